@@ -1,0 +1,136 @@
+package event
+
+import (
+	"bytes"
+	"errors"
+	"io"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/errata-stream/errata/internal/fault"
+)
+
+const whitespace = " \t\r\n"
+
+var byteOrderMark = []byte("\xef\xbb\xbf")
+
+// ReadBatch reads a JSON array of events, or any number of events one after the
+// other. It fails on the first bad line, or with skipInvalid returns such lines
+// as Invalid. A malformed array always fails: nothing marks its next element.
+func (r *Reader) ReadBatch(body []byte, skipInvalid bool) (Batch, error) {
+	body = bytes.TrimPrefix(body, byteOrderMark)
+	text := bytes.TrimLeft(body, whitespace)
+	if len(text) == 0 {
+		return Batch{}, fault.New(fault.InvalidRequest, "the body is empty: send an event, an array of events or NDJSON")
+	}
+	read := r.readSequence
+	if text[0] == '[' {
+		read = r.readArray
+	}
+	lines, err := read(body, skipInvalid)
+	return Batch{Lines: lines, Warnings: r.warnings()}, err
+}
+
+func malformed(err error) *fault.Error {
+	if errors.Is(err, errNesting) {
+		return fault.New(fault.InvalidEvent, "%v", err)
+	}
+	e := fault.New(fault.InvalidEvent, "not valid JSON: %s", fault.Syntax(err))
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		e.Field = fault.FieldOf(syntax.JSONPointer)
+	}
+	return e
+}
+
+func (r *Reader) readArray(body []byte, skipInvalid bool) ([]Line, error) {
+	r.scan.reset(body)
+	r.scan.floor = 1
+	var lines []Line
+	_, err := r.scan.dec.ReadToken()
+	for err == nil && r.scan.dec.PeekKind() != ']' {
+		l := Line{Number: int32(len(lines) + 1)}
+		if l.Raw, err = r.scan.object(r.names, r.found); err != nil {
+			l.fail(malformed(withinElement(err)))
+			return nil, l.Err
+		}
+		if r.interpret(&l); l.Err != nil && !skipInvalid {
+			return nil, l.Err
+		}
+		lines = append(lines, l)
+	}
+	if _, err = r.scan.dec.ReadToken(); err != nil || len(bytes.Trim(body[r.scan.offset():], whitespace)) > 0 {
+		return nil, &fault.Error{Code: fault.InvalidEvent, Line: len(lines) + 1,
+			Detail: "more text follows the array: send one array, or one event on each line"}
+	}
+	return lines, nil
+}
+
+// withinElement drops the array index from the position of a syntax error.
+func withinElement(err error) error {
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		var inner jsontext.Pointer
+		index := true
+		for token := range syntax.JSONPointer.Tokens() {
+			if !index {
+				inner = inner.AppendToken(token)
+			}
+			index = false
+		}
+		syntax.JSONPointer = inner
+	}
+	return err
+}
+
+func (r *Reader) readSequence(body []byte, skipInvalid bool) ([]Line, error) {
+	const minLineBytes = 32 // so that a body of empty lines reserves little
+	lines := make([]Line, 0, min(bytes.Count(body, []byte("\n")), len(body)/minLineBytes)+1)
+	r.scan.reset(body)
+	// Events that share a line of text take the next numbers, as assigned IDs need.
+	var number, textLine int32 = 0, 1
+	for rest := body; ; {
+		start := bytes.TrimLeft(rest, whitespace)
+		if len(start) == 0 {
+			return lines, nil
+		}
+		textLine += countLines(rest[:len(rest)-len(start)])
+		number = max(number+1, textLine)
+		lines = append(lines, Line{Number: number})
+		l := &lines[len(lines)-1]
+		var err error
+		if l.Raw, err = r.scan.object(r.names, r.found); err == nil && l.Raw[0] == '{' {
+			r.interpret(l)
+		} else {
+			r.readBadLine(l, start)
+			r.scan.reset(start[len(l.Raw):])
+		}
+		if l.Err != nil && !skipInvalid {
+			return nil, l.Err
+		}
+		textLine += countLines(l.Raw)
+		rest = start[len(l.Raw):]
+	}
+}
+
+func countLines(text []byte) int32 { return int32(bytes.Count(text, []byte("\n"))) }
+
+// readBadLine takes what fails to be an object at the start of text: the rest of
+// the line, or all the lines of an indented object.
+func (r *Reader) readBadLine(l *Line, text []byte) {
+	l.Raw, _, _ = bytes.Cut(text, []byte("\n"))
+	if l.Raw = bytes.TrimRight(l.Raw, whitespace); string(l.Raw) == "{" {
+		l.Raw, _, _ = bytes.Cut(text, []byte("\n{"))
+		l.Raw = bytes.TrimRight(l.Raw, whitespace)
+	}
+	r.scan.reset(l.Raw)
+	value, err := r.scan.object(r.names, r.found)
+	if err == nil && len(value) == len(l.Raw) {
+		r.interpret(l)
+		return
+	} else if err == nil {
+		if _, err = r.scan.value(); err == nil || errors.Is(err, io.EOF) {
+			err = errors.New("several values stand where an object should")
+		}
+	}
+	l.Form = Malformed
+	l.fail(malformed(err))
+}

@@ -1,0 +1,74 @@
+// Package event reads events: it splits a request into lines, and takes from
+// each the ID, time, key and operands that its job computes with.
+package event
+
+import (
+	"regexp"
+	"strconv"
+
+	"github.com/errata-stream/errata/internal/fault"
+)
+
+// Limits on one event.
+const (
+	MaxBytes    = 1 << 20
+	MaxNesting  = 64
+	MaxIDBytes  = 1024
+	MaxKeyBytes = 1024
+)
+
+// Op is what a line asks for.
+type Op uint8
+
+// The operations.
+const (
+	Put Op = iota
+	Retract
+	Invalid // nothing: Line.Err says why
+)
+
+// Form says how to read a line's raw text again. The values are stored.
+type Form uint8
+
+// The forms.
+const (
+	AsSent    Form = iota // a JSON value: an event, or a retraction marked by "_op"
+	ByID                  // {"id": ID}: a retraction from a transaction
+	Malformed             // not JSON
+)
+
+// Line is one change, read and checked. Its slices are never modified.
+type Line struct {
+	Raw      []byte
+	ID       []byte // nil if the server is to assign one
+	Key      []byte // an encoded row.Key
+	Operands []byte // see UnpackOperands
+	Time     int64
+	Err      *fault.Error
+	Number   int32 // from 1, and rising within a request
+	Op       Op
+	Form     Form
+}
+
+// Name returns the line's ID in the commit of that version: its own, or the one
+// assigned to it. Only a line that is Invalid can have none.
+func (l *Line) Name(version uint64) []byte {
+	if l.ID != nil || l.Op == Invalid {
+		return l.ID
+	}
+	id := strconv.AppendUint(append(make([]byte, 0, 24), '~'), version, 10)
+	return strconv.AppendInt(append(id, '-'), int64(l.Number), 10)
+}
+
+var assignedPattern = regexp.MustCompile(`^~[0-9]+-[0-9]+$`)
+
+// LooksAssigned reports whether id has the form of the IDs that the server assigns.
+func LooksAssigned(id []byte) bool {
+	return len(id) > 0 && id[0] == '~' && assignedPattern.Match(id)
+}
+
+// Batch is the lines of one request.
+type Batch struct {
+	Lines    []Line
+	Warnings []string
+}

@@ -1,0 +1,150 @@
+package event
+
+import (
+	"bytes"
+	"errors"
+	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/spec"
+)
+
+// Transaction is a batch of valid lines with different IDs.
+type Transaction struct {
+	Batch
+	IfVersion *uint64
+}
+
+// ReadTransaction reads {"changes": [...], "if_version": N}. A change's line is
+// its position.
+func (r *Reader) ReadTransaction(body []byte) (Transaction, error) {
+	var t Transaction
+	body = bytes.Trim(bytes.TrimPrefix(body, byteOrderMark), whitespace)
+	if err := checkObject(body); err != nil {
+		return t, err
+	}
+	var changes []byte
+	for name, value := range members(body) {
+		switch {
+		case string(name) == "changes":
+			changes = value
+		case string(name) != "if_version":
+			return t, badRequest(string(name), "is not a field of a transaction, which takes changes and if_version")
+		case !absent(value):
+			version, err := strconv.ParseUint(string(value), 10, 64)
+			if err != nil {
+				return t, badRequest("if_version", "must be a whole number from 0")
+			}
+			t.IfVersion = &version
+		}
+	}
+	if changes == nil || changes[0] != '[' {
+		return t, badRequest("changes", `must be a list such as [{"op": "retract", "id": "a"}]`)
+	}
+	var err error
+	t.Lines, err = r.readChanges(changes)
+	t.Warnings = r.warnings()
+	return t, err
+}
+
+func checkObject(body []byte) error {
+	value, err := jsontext.NewDecoder(bytes.NewBuffer(body)).ReadValue()
+	if err != nil {
+		return fault.New(fault.InvalidRequest, "the body is not valid JSON: %s", fault.Syntax(err))
+	} else if value[0] != '{' || len(value) < len(body) {
+		return fault.New(fault.InvalidRequest, `the body must be one JSON object: {"changes": [...]}`)
+	}
+	return nil
+}
+
+func badRequest(field, why string) *fault.Error {
+	return fault.InField(fault.InvalidRequest, field, "%s", why)
+}
+
+func (r *Reader) readChanges(changes []byte) ([]Line, error) {
+	var lines []Line
+	named := map[string]int32{}
+	for _, change := range members(changes) {
+		l := Line{Number: int32(len(lines) + 1)}
+		if err := r.readChange(&l, change); err != nil {
+			l.fail(err)
+		} else if first, twice := named[string(l.ID)]; twice && l.ID != nil {
+			l.fail(fault.New(fault.InvalidRequest, "event %s is also named by change %d, and a transaction "+
+				"names each ID once: a put alone replaces an event", fault.Quote(l.ID), first))
+		}
+		if l.Err != nil {
+			return nil, l.Err
+		}
+		named[string(l.ID)], lines = l.Number, append(lines, l)
+	}
+	return lines, nil
+}
+
+func (r *Reader) readChange(l *Line, change []byte) *fault.Error {
+	op := descend(change, "op")
+	if op == nil || string(literal(op)) != "put" && string(literal(op)) != "retract" {
+		return badRequest("op", `must be "put" or "retract"`)
+	}
+	subject, read := "event", r.readPutChange
+	if string(literal(op)) == "retract" {
+		subject, read = "id", r.readRetraction
+	}
+	for name := range members(change) {
+		if string(name) != "op" && string(name) != subject {
+			return badRequest(string(name), "is not a field of a "+string(literal(op))+", which takes op and "+subject)
+		}
+	}
+	value := descend(change, subject)
+	if absent(value) {
+		return badRequest(subject, "is required for a "+string(literal(op)))
+	}
+	return read(l, value)
+}
+
+func (r *Reader) readPutChange(l *Line, event []byte) *fault.Error {
+	r.scan.reset(event)
+	var err error
+	if l.Raw, err = r.scan.object(r.names, r.found); err != nil {
+		return malformed(err)
+	}
+	if r.interpret(l); l.Op == Retract {
+		return invalid("_op", r.get(r.op), errors.New("contradicts the change's op"))
+	}
+	return l.Err
+}
+
+// readRetraction takes an ID, or for an ID of several fields the list of their values.
+func (r *Reader) readRetraction(l *Line, id []byte) *fault.Error {
+	if text := jsontext.Value(literal(id)); r.idMode == spec.IDList && text.Kind() == '[' && text.IsValid() {
+		var values [][]byte
+		for _, value := range members(bytes.TrimSpace(text)) {
+			values = append(values, value)
+		}
+		if len(values) != len(r.id) {
+			return badRequest("id", "must list one value for each field of the job's input.id")
+		}
+		composed, err := r.composeID(values)
+		l.retractByID(composed)
+		return err
+	}
+	text, err := idText("id", id)
+	l.retractByID(text)
+	return err
+}
+
+func (l *Line) retractByID(id []byte) {
+	l.Op, l.Form, l.ID = Retract, ByID, id
+	l.Raw = append(row.AppendText([]byte(`{"id":`), id), '}')
+}
+
+// Retraction returns the transaction that retracts one event.
+func (r *Reader) Retraction(id string) (Transaction, error) {
+	l := Line{Number: 1}
+	if err := r.readRetraction(&l, row.AppendText(nil, id)); err != nil {
+		return Transaction{}, err
+	}
+	return Transaction{Batch: Batch{Lines: []Line{l}}}, nil
+}

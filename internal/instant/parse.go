@@ -1,0 +1,176 @@
+package instant
+
+import (
+	"errors"
+	"time"
+
+	"github.com/errata-stream/errata/internal/num"
+)
+
+// Unit is how a time that is a number is read.
+type Unit string
+
+// The units.
+const (
+	Auto         Unit = "auto"
+	Seconds      Unit = "s"
+	Milliseconds Unit = "ms"
+	Microseconds Unit = "us"
+	Nanoseconds  Unit = "ns"
+)
+
+// Parser reads the times of one input.
+type Parser struct {
+	Unit Unit
+	Zone *time.Location // of text that names none
+}
+
+// The errors read as the rest of a sentence that starts with the value.
+var (
+	errSyntax = errors.New(`is not a time: write RFC 3339, such as "2024-01-31T09:30:00Z", or a number since 1970`)
+	errNoSuch = errors.New("is not a date and time that exists")
+	errRange  = errors.New("is outside the years 0001 to 9999; if it is a number, check input.time_unit")
+	errDigits = errors.New(`could be a date or a count since 1970: write it as "2024-01-31", ` +
+		`or set input.time_unit to "s" or "ms" to read it as a count`)
+)
+
+// Parse reads a number or a date and time. Anything finer than a millisecond is floored.
+func (p Parser) Parse(text []byte) (int64, error) {
+	parse := p.parseNumber
+	if len(text) >= len("2006-01-02") && text[4] == '-' && text[7] == '-' {
+		parse = p.parseText
+	}
+	t, err := parse(text)
+	if err == nil && (t < Min || t > Max) {
+		return 0, errRange
+	}
+	return t, err
+}
+
+func (p Parser) parseNumber(text []byte) (int64, error) {
+	d, err := num.Parse(text)
+	if errors.Is(err, num.ErrSyntax) {
+		return 0, errSyntax
+	} else if err != nil {
+		return 0, err
+	}
+	auto := p.Unit == Auto
+	if auto && spellsDate(text) {
+		return 0, errDigits
+	}
+	shift := int32(-6)
+	switch {
+	case p.Unit == Seconds || auto && d.Below(11):
+		shift = 3
+	case p.Unit == Milliseconds || auto && d.Below(14):
+		shift = 0
+	case p.Unit == Microseconds || auto && d.Below(17):
+		shift = -3
+	}
+	t, ok := d.Floor(shift)
+	if !ok {
+		return 0, errRange
+	}
+	return t, nil
+}
+
+func spellsDate(text []byte) bool {
+	const layout = "20060102150405"
+	if len(text) != len("20060102") && len(text) != len(layout) {
+		return false
+	}
+	t, err := time.Parse(layout[:len(text)], string(text))
+	return err == nil && t.Year() >= 1900 && t.Year() <= 2100
+}
+
+// scanner reads fixed-width fields, and remembers whether one was malformed.
+type scanner struct {
+	rest []byte
+	bad  bool
+}
+
+func (s *scanner) atDigit() bool { return len(s.rest) > 0 && s.rest[0]-'0' <= 9 }
+
+func (s *scanner) digits(width int) int {
+	n := 0
+	for range width {
+		if !s.atDigit() {
+			s.bad = true
+			return 0
+		}
+		n, s.rest = n*10+int(s.rest[0]-'0'), s.rest[1:]
+	}
+	return n
+}
+
+func (s *scanner) skip(c byte) bool {
+	if len(s.rest) == 0 || s.rest[0] != c {
+		return false
+	}
+	s.rest = s.rest[1:]
+	return true
+}
+
+func (s *scanner) after(c byte, width int) int {
+	s.bad = !s.skip(c) || s.bad
+	return s.digits(width)
+}
+
+// clock reads hh:mm[:ss[.fraction]] as milliseconds into the day.
+func (s *scanner) clock() (ms int64, exists bool) {
+	hour, minute, second := s.digits(2), s.after(':', 2), 0
+	if s.skip(':') {
+		second = s.digits(2)
+		if s.skip('.') {
+			ms = int64(s.digits(1)) * 100
+			for weight := int64(10); s.atDigit(); weight /= 10 {
+				ms += int64(s.digits(1)) * weight
+			}
+		}
+	}
+	if second == 60 { // a leap second stays in its minute
+		second, ms = 59, 999
+	}
+	return ms + int64(hour)*Hour + int64(minute)*Minute + int64(second)*Second, hour < 24 && minute < 60 && second < 60
+}
+
+// offset reads Z or ±hh[[:]mm], if one is there.
+func (s *scanner) offset() (ms int64, given bool) {
+	sign := int64(1)
+	switch {
+	case s.skip('Z') || s.skip('z'):
+		return 0, true
+	case s.skip('-'):
+		sign = -1
+	case !s.skip('+'):
+		return 0, false
+	}
+	hour, minute := s.digits(2), 0
+	if s.skip(':') || s.atDigit() {
+		minute = s.digits(2)
+	}
+	s.bad = s.bad || hour > 23 || minute > 59
+	return sign * (int64(hour)*Hour + int64(minute)*Minute), true
+}
+
+func (p Parser) parseText(text []byte) (int64, error) {
+	s := scanner{rest: text}
+	year, month, day := s.digits(4), time.Month(s.after('-', 2)), s.after('-', 2)
+	var clock, offset int64
+	exists, zoned := true, false
+	if s.skip('T') || s.skip('t') || s.skip(' ') {
+		clock, exists = s.clock()
+		offset, zoned = s.offset()
+	}
+	if s.bad || len(s.rest) > 0 {
+		return 0, errSyntax
+	}
+	date := time.Date(year, month, day, 0, 0, 0, 0, time.UTC)
+	if !exists || date.Month() != month {
+		return 0, errNoSuch
+	}
+	if zoned {
+		return date.UnixMilli() + clock - offset, nil
+	}
+	return FromWall(date.UnixMilli()+clock, p.Zone), nil
+}

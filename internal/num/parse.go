@@ -1,0 +1,133 @@
+package num
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+
+	"github.com/cockroachdb/apd/v3"
+)
+
+// Limits on a number that is computed with.
+const (
+	MaxDigits   = 60
+	MaxExponent = 400 // of the leading digit
+)
+
+// The errors of Parse.
+var (
+	ErrSyntax = errors.New("is not a number")
+	ErrRange  = fmt.Errorf("is past the limit for a number: %d digits and an exponent within ±%d",
+		MaxDigits, MaxExponent)
+)
+
+// Parse reads a decimal with an optional sign, fraction and exponent. Equal
+// values give equal Decimals, however they are written.
+func Parse(text []byte) (Decimal, error) {
+	negative, text := cutSign(text)
+	whole, rest := cutDigits(text)
+	if len(rest) == 0 && len(whole) > 0 && len(whole) < len(pow10) {
+		return Decimal{coef: signed(atoi(whole), negative)}, nil
+	}
+	var fraction []byte
+	if len(rest) > 0 && rest[0] == '.' {
+		fraction, rest = cutDigits(rest[1:])
+	}
+	exp, ok := parseExponent(rest)
+	if !ok || len(whole)+len(fraction) == 0 {
+		return Decimal{}, ErrSyntax
+	}
+	fraction = trimZeros(fraction)
+	var buf [MaxDigits]byte
+	digits := append(append(buf[:0], whole...), fraction...)
+	for len(digits) > 0 && digits[0] == '0' {
+		digits = digits[1:]
+	}
+	if len(digits) == 0 {
+		return Decimal{}, nil
+	}
+	exp -= int64(len(fraction))
+	if len(digits) > MaxDigits || abs(exp+int64(len(digits))-1) > MaxExponent {
+		return Decimal{}, ErrRange
+	}
+	short := trimZeros(digits)
+	return compose(negative, short, int32(exp)+int32(len(digits)-len(short))), nil
+}
+
+// compose builds the canonical form from digits that have no zero at either end.
+func compose(negative bool, digits []byte, exp int32) Decimal {
+	if len(digits) > len(pow10) || atoi(digits) > math.MaxInt64 {
+		w := &apd.Decimal{Negative: negative, Exponent: exp}
+		w.Coeff.SetString(string(digits), 10)
+		return Decimal{big: w}
+	}
+	d := Decimal{coef: signed(atoi(digits), negative), exp: exp}
+	if exp > 0 {
+		if coef, ok := scale(d.coef, exp); ok {
+			return Decimal{coef: coef}
+		}
+	}
+	return d
+}
+
+// parseExponent reads "", or all of a suffix like "e-7". A huge one is clamped.
+func parseExponent(text []byte) (int64, bool) {
+	if len(text) == 0 {
+		return 0, true
+	}
+	if text[0] != 'e' && text[0] != 'E' {
+		return 0, false
+	}
+	negative, text := cutSign(text[1:])
+	digits, rest := cutDigits(text)
+	if len(digits) == 0 || len(rest) > 0 {
+		return 0, false
+	}
+	exp, _ := strconv.ParseUint(string(digits), 10, 32) // on overflow, the largest
+	return signed(exp, negative), true
+}
+
+func cutSign(text []byte) (negative bool, rest []byte) {
+	if len(text) > 0 && (text[0] == '-' || text[0] == '+') {
+		return text[0] == '-', text[1:]
+	}
+	return false, text
+}
+
+func cutDigits(text []byte) (digits, rest []byte) {
+	n := 0
+	for n < len(text) && text[n]-'0' <= 9 {
+		n++
+	}
+	return text[:n], text[n:]
+}
+
+func trimZeros(digits []byte) []byte {
+	for len(digits) > 0 && digits[len(digits)-1] == '0' {
+		digits = digits[:len(digits)-1]
+	}
+	return digits
+}
+
+// atoi takes at most 19 digits.
+func atoi(digits []byte) uint64 {
+	var n uint64
+	for _, c := range digits {
+		n = n*10 + uint64(c-'0')
+	}
+	return n
+}
+
+func signed(n uint64, negative bool) int64 {
+	if negative {
+		return -int64(n)
+	}
+	return int64(n)
+}
+
+// Valid reports whether text is written as a number, within the limits or not.
+func Valid(text []byte) bool {
+	_, err := Parse(text)
+	return !errors.Is(err, ErrSyntax)
+}

@@ -1,0 +1,61 @@
+package row
+
+import (
+	"strings"
+)
+
+// Key is a list of texts, encoded so that keys compare part by part as strings
+// do, and a key's first parts are its string prefix. Each part ends in a 0 byte;
+// inside a part, 0 and 1 are written as 1 1 and 1 2.
+type Key string
+
+const (
+	partEnd = 0
+	escape  = 1
+)
+
+// AppendPart appends one more part to an encoded key.
+func AppendPart(key, part []byte) []byte {
+	for _, c := range part {
+		if c <= escape {
+			key = append(key, escape)
+			c++
+		}
+		key = append(key, c)
+	}
+	return append(key, partEnd)
+}
+
+// KeyOf encodes parts.
+func KeyOf(parts ...string) Key {
+	var key []byte
+	for _, part := range parts {
+		key = AppendPart(key, []byte(part))
+	}
+	return Key(key)
+}
+
+var unescape = strings.NewReplacer("\x01\x01", "\x00", "\x01\x02", "\x01")
+
+// Cut returns the first part of a key that has one, and the key of the others.
+func (k Key) Cut() (string, Key) {
+	part, rest, _ := strings.Cut(string(k), "\x00")
+	if strings.IndexByte(part, escape) >= 0 {
+		part = unescape.Replace(part)
+	}
+	return part, Key(rest)
+}
+
+// Parts decodes k. The result is never nil.
+func (k Key) Parts() []string {
+	parts := []string{}
+	for k != "" {
+		var part string
+		part, k = k.Cut()
+		parts = append(parts, part)
+	}
+	return parts
+}
+
+// HasPrefix reports whether k starts with the parts of prefix.
+func (k Key) HasPrefix(prefix Key) bool { return strings.HasPrefix(string(k), string(prefix)) }
