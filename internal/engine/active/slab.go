@@ -1,0 +1,130 @@
+package active
+
+import (
+	"encoding/binary"
+	"math/bits"
+)
+
+// Ref names a record for as long as it is allocated. The zero Ref names none.
+type Ref uint32
+
+const (
+	slotBits  = 9
+	pageSlots = 1 << slotBits
+	maxPages  = 1 << (32 - slotBits)
+
+	// A size class starts with small pages, so that a small job stays small.
+	firstPageSlots = 16
+	maxPageBytes   = 256 << 10
+)
+
+// slab allocates records in pages of bytes, which the collector does not scan.
+// A page holds one size class, and is given back once it is empty.
+type slab struct {
+	pages   []page // pages[0] is not used
+	unused  []uint32
+	classes map[int32]*class
+	recent  *class
+	bytes   int64
+}
+
+type page struct {
+	data     []byte
+	class    *class
+	size     int32 // of a slot
+	used     int32
+	fresh    int32 // the slots from here on were never used
+	free     int32 // one more than the first slot of the free list, or 0
+	roomyPos int32 // the position in class.roomy
+}
+
+type class struct {
+	size  int32
+	slots int      // in all its pages
+	roomy []uint32 // the pages that have a free slot
+}
+
+// classSize rounds up to 8 bytes, and to at most an eighth more for large sizes.
+func classSize(size int) int32 {
+	step := max(8, 1<<bits.Len(uint(size))>>4)
+	return int32((size + step - 1) &^ (step - 1))
+}
+
+func (p *page) slot(i int32) []byte { return p.data[i*p.size : (i+1)*p.size] }
+
+func (p *page) full() bool { return int(p.used*p.size) == len(p.data) }
+
+func (s *slab) get(ref Ref) []byte { return s.pages[ref>>slotBits].slot(int32(ref % pageSlots)) }
+
+func (s *slab) classOf(size int32) *class {
+	if s.recent == nil || s.recent.size != size {
+		if s.classes[size] == nil {
+			s.classes[size] = &class{size: size}
+		}
+		s.recent = s.classes[size]
+	}
+	return s.recent
+}
+
+func (s *slab) alloc(size int) (Ref, []byte) {
+	c := s.classOf(classSize(size))
+	if len(c.roomy) == 0 {
+		s.addPage(c)
+	}
+	index := c.roomy[len(c.roomy)-1]
+	p := &s.pages[index]
+	slot := p.fresh
+	if p.free > 0 {
+		slot = p.free - 1
+		p.free = int32(binary.LittleEndian.Uint32(p.slot(slot)))
+	} else {
+		p.fresh++
+	}
+	if p.used++; p.full() {
+		c.roomy = c.roomy[:len(c.roomy)-1]
+	}
+	return Ref(index<<slotBits | uint32(slot)), p.slot(slot)
+}
+
+func (s *slab) addPage(c *class) {
+	slots := max(1, min(max(c.slots, firstPageSlots), pageSlots, maxPageBytes/int(c.size)))
+	index := uint32(len(s.pages))
+	if n := len(s.unused); n > 0 {
+		index, s.unused = s.unused[n-1], s.unused[:n-1]
+	} else if index == maxPages {
+		panic("active: too many active events")
+	} else {
+		s.pages = append(s.pages, page{})
+	}
+	s.pages[index] = page{data: make([]byte, slots*int(c.size)), class: c, size: c.size}
+	s.bytes += int64(slots) * int64(c.size)
+	c.slots += slots
+	s.markRoomy(index)
+}
+
+func (s *slab) markRoomy(index uint32) {
+	p := &s.pages[index]
+	p.roomyPos = int32(len(p.class.roomy))
+	p.class.roomy = append(p.class.roomy, index)
+}
+
+// release overwrites the record's first four bytes and leaves the rest.
+func (s *slab) release(ref Ref) {
+	index, slot := uint32(ref>>slotBits), int32(ref%pageSlots)
+	p := &s.pages[index]
+	if p.full() {
+		s.markRoomy(index)
+	}
+	binary.LittleEndian.PutUint32(p.slot(slot), uint32(p.free))
+	p.free = slot + 1
+	if p.used--; p.used > 0 {
+		return
+	}
+	c := p.class
+	last := c.roomy[len(c.roomy)-1]
+	c.roomy[p.roomyPos], s.pages[last].roomyPos = last, p.roomyPos
+	c.roomy = c.roomy[:len(c.roomy)-1]
+	c.slots -= len(p.data) / int(p.size)
+	s.bytes -= int64(len(p.data))
+	*p, s.unused = page{}, append(s.unused, index)
+}

@@ -1,0 +1,169 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/errata-stream/errata/internal/engine/active"
+	"github.com/errata-stream/errata/internal/row"
+)
+
+// difference is a change in the making. It is small, since it gets sorted.
+type difference struct {
+	row.Identity
+	key           *keyState
+	before, after *touched // nil where that side is not emitted
+}
+
+// changes returns the net difference that the staged command and a watermark make
+// to the emitted rows.
+func (e *Engine) changes(cmd *Command, watermark int64, past History) ([]row.Change, error) {
+	diffs := e.differences(watermark)
+	if len(diffs) == 0 {
+		return nil, nil
+	}
+	marks, err := e.gatherMarks(cmd, diffs, past)
+	defer releaseMarks(diffs)
+	if err != nil {
+		return nil, err
+	}
+	changes := make([]row.Change, 0, len(diffs))
+	for _, deletes := range [...]bool{true, false} {
+		for _, d := range diffs {
+			if (d.after == nil) != deletes {
+				continue
+			}
+			c := row.Change{Identity: d.Identity, Cause: causeOf(marks[d.key.marksFrom:d.key.marksTo], e.layout.causes(d.Span))}
+			if d.before != nil {
+				c.Before = d.before.before
+			}
+			if d.after != nil {
+				r := d.after.row
+				c.After = row.Image{Phase: e.phaseAt(r, watermark), Count: r.count, Values: e.valuesOf(r)}
+			}
+			if len(c.Cause) > 0 || c.Before.Phase != c.After.Phase {
+				changes = append(changes, c)
+			}
+		}
+	}
+	return changes, nil
+}
+
+// differences pairs the touched rows' two sides by identity, in row order.
+func (e *Engine) differences(watermark int64) []difference {
+	var diffs []difference
+	for i := range e.touched {
+		t, r := &e.touched[i], e.touched[i].row
+		was, is := t.before.Phase >= e.spec.Emit, e.phaseAt(r, watermark) >= e.spec.Emit
+		if !was && !is {
+			continue
+		} else if diffs == nil {
+			diffs = make([]difference, 0, len(e.touched)-i)
+		}
+		if was && is && t.span == r.Span {
+			diffs = append(diffs, difference{r.identity(), r.key, t, t})
+			continue
+		}
+		if was {
+			diffs = append(diffs, difference{row.Identity{Span: t.span, Key: r.key.name}, r.key, t, nil})
+		}
+		if is {
+			diffs = append(diffs, difference{r.identity(), r.key, nil, t})
+		}
+	}
+	slices.SortFunc(diffs, func(a, b difference) int { return a.Compare(b.Identity) })
+	// A row that went and came back has its two sides in two entries.
+	paired := diffs[:0]
+	for _, d := range diffs {
+		if n := len(paired) - 1; n >= 0 && paired[n].Identity == d.Identity {
+			paired[n].before, paired[n].after = cmp.Or(paired[n].before, d.before), cmp.Or(paired[n].after, d.after)
+		} else {
+			paired = append(paired, d)
+		}
+	}
+	return paired
+}
+
+// mark is where an event that the command changed was before it, or is after it.
+type mark struct {
+	time int64
+	id   string
+}
+
+// gatherMarks returns the marks of the keys in diffs. Each key's are together and
+// in time order, where its marksFrom and marksTo say.
+func (e *Engine) gatherMarks(cmd *Command, diffs []difference, past History) ([]mark, error) {
+	var keys []*keyState
+	for _, d := range diffs {
+		if !d.key.wantsMarks {
+			d.key.wantsMarks, keys = true, append(keys, d.key)
+		}
+	}
+	refs, err := e.netVersions(cmd, past)
+	if err != nil {
+		return nil, err
+	}
+	for _, ref := range refs {
+		e.keyOf(e.events.Get(ref)).marksTo++
+	}
+	var total int32
+	for _, k := range keys {
+		k.marksFrom, k.marksTo, total = total, total, total+k.marksTo
+	}
+	marks := make([]mark, total)
+	for _, ref := range refs {
+		ev := e.events.Get(ref)
+		k := e.keyOf(ev)
+		marks[k.marksTo] = mark{ev.Time(), string(ev.ID())}
+		k.marksTo++
+	}
+	for _, k := range keys {
+		slices.SortFunc(marks[k.marksFrom:k.marksTo], func(a, b mark) int { return cmp.Compare(a.time, b.time) })
+	}
+	return marks, nil
+}
+
+func releaseMarks(diffs []difference) {
+	for _, d := range diffs {
+		d.key.wantsMarks, d.key.marksFrom, d.key.marksTo = false, 0, 0
+	}
+}
+
+// netVersions returns the first and last versions of the events that the command
+// changed on the whole, for the keys that want marks.
+func (e *Engine) netVersions(cmd *Command, past History) ([]active.Ref, error) {
+	refs := make([]active.Ref, 0, len(e.edits))
+	for i, d := range e.edits {
+		if d.superseded {
+			continue
+		}
+		if d.origin != d.removed && d.origin != 0 && d.added != 0 {
+			if restored, err := e.same(cmd, past, e.events.Get(d.origin), &cmd.Lines[i]); err != nil {
+				return nil, err
+			} else if restored {
+				continue
+			}
+		}
+		for _, ref := range [...]active.Ref{d.origin, d.added} {
+			if ref != 0 && e.keyOf(e.events.Get(ref)).wantsMarks {
+				refs = append(refs, ref)
+			}
+		}
+	}
+	return refs, nil
+}
+
+func causeOf(marks []mark, times row.Span) []string {
+	byTime := func(m mark, t int64) int { return cmp.Compare(m.time, t) }
+	from, _ := slices.BinarySearchFunc(marks, times.Start, byTime)
+	to, _ := slices.BinarySearchFunc(marks, times.End, byTime)
+	if from == to {
+		return nil
+	}
+	ids := make([]string, to-from)
+	for i, m := range marks[from:to] {
+		ids[i] = m.id
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}

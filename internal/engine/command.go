@@ -1,0 +1,112 @@
+package engine
+
+import (
+	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/row"
+)
+
+// Kind is a kind of command. The values are stored.
+type Kind uint8
+
+// The kinds.
+const (
+	Batch       Kind = iota // lines that each stand alone
+	Transaction             // lines that commit together or not at all
+	Advance                 // move the watermark, on request
+	Forget                  // Advance, then seal
+	Idle                    // Advance, because the input is idle
+)
+
+// Command is one write.
+type Command struct {
+	Kind        Kind
+	Lines       []event.Line
+	SkipInvalid bool  // refuse a batch's invalid lines one by one
+	To          int64 // the new watermark
+	Now         int64 // the server's clock, for the future guard and the watermark's cap
+	DryRun      bool
+}
+
+// Outcome is what became of a line. The values are stored.
+type Outcome uint8
+
+// The outcomes.
+const (
+	Inserted Outcome = iota
+	Replaced
+	Retracted
+	Unchanged
+	Filtered
+	Refused
+	Outcomes // how many there are
+)
+
+func (o Outcome) String() string {
+	return [...]string{"inserted", "replaced", "retracted", "unchanged", "filtered", "refused"}[o]
+}
+
+// Changed reports whether the line changed an event.
+func (o Outcome) Changed() bool { return o <= Retracted }
+
+// State is all that a job is at one version, apart from its events.
+type State struct {
+	Version       uint64
+	NextSeq       uint64 // every line of every commit takes the next sequence number
+	Watermark     int64  // or instant.None, like the next two
+	Highest       int64  // the highest time accepted
+	SealedThrough int64  // the events whose last window ends by then are sealed
+	SealedEvents  uint64
+	RefusedEvents uint64
+	FinalRows     uint64
+}
+
+// Initial is the state of a new job.
+var Initial = State{Watermark: instant.None, Highest: instant.None, SealedThrough: instant.None}
+
+// Horizon returns the time by which final rows end, or instant.None.
+func (s *State) Horizon(lateness int64) int64 {
+	if s.Watermark == instant.None {
+		return instant.None
+	}
+	return s.Watermark - lateness
+}
+
+// Commit is the effect of a command.
+type Commit struct {
+	State    State
+	Outcomes []Outcome // one for each line
+	Refusals []Refusal
+	Changes  []row.Change // in changelog order; every row that became final is among them
+	Sealed   []Sealed     // in row order
+}
+
+// Refusal says why a line was refused.
+type Refusal struct {
+	Index int // of the line
+	Err   *fault.Error
+}
+
+// Sealed lists, in (time, ID) order, the events whose last window was that row's.
+type Sealed struct {
+	Row    row.Identity
+	Events []Member
+}
+
+// Member locates an event in the journal.
+type Member struct {
+	Time int64
+	Seq  uint64
+}
+
+// History answers for what has left memory. It reflects every earlier commit.
+type History interface {
+	// Line returns a line of the journal.
+	Line(seq uint64) (event.Line, error)
+	// Current returns the put that last changed the event with that ID, or nil
+	// if there is none or a retraction followed it.
+	Current(id []byte) (*event.Line, error)
+	// FinalAfter returns the first final row of a key that ends after t.
+	FinalAfter(key row.Key, t int64) (span row.Span, found bool, err error)
+}

@@ -1,0 +1,100 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/errata-stream/errata/internal/engine/active"
+	"github.com/errata-stream/errata/internal/engine/timeline"
+	"github.com/errata-stream/errata/internal/event"
+)
+
+// edit is what one line of the command in progress did to one event. Every version
+// of the event stays stored until the command ends.
+type edit struct {
+	removed, added active.Ref // either may be 0
+	origin         active.Ref // the event before the command, or 0
+	superseded     bool       // a later line changed the event again
+}
+
+func (e *Engine) keyOf(ev active.Event) *keyState { return e.keys.byNumber[ev.Key()] }
+
+func (e *Engine) link(ref active.Ref) {
+	if ref != 0 {
+		ev := e.events.Get(ref)
+		e.events.Index(ref)
+		e.layout.add(e.keyOf(ev), timeline.Entry{Time: ev.Time(), Ref: ref})
+	}
+}
+
+func (e *Engine) unlink(ref active.Ref) {
+	if ref != 0 {
+		ev := e.events.Get(ref)
+		e.events.Unindex(ref)
+		e.layout.remove(e.keyOf(ev), timeline.Entry{Time: ev.Time(), Ref: ref})
+	}
+}
+
+func (e *Engine) free(ref active.Ref) {
+	if ref != 0 {
+		e.events.Free(ref)
+	}
+}
+
+// perform carries out a line, whose ID names the active event old, or none.
+func (e *Engine) perform(l *event.Line, id []byte, seq uint64, old active.Ref) edit {
+	d := edit{removed: old, origin: old}
+	e.unlink(old)
+	if l.Op == event.Put {
+		d.added = e.events.Store(id, e.keys.findOrAdd(l.Key).number, l.Time, seq, l.Operands)
+		e.link(d.added)
+	}
+	return d
+}
+
+func (e *Engine) undo(d edit) {
+	e.unlink(d.added)
+	e.link(d.removed)
+	e.free(d.added)
+}
+
+// record files the edit of line i, after any earlier one to the same event.
+func (e *Engine) record(i int, id []byte, d edit) {
+	earlier, chained := e.retracted[string(id)]
+	if d.removed != 0 {
+		earlier, chained = e.lineOf(e.events.Get(d.removed))
+	}
+	if chained {
+		e.edits[earlier].superseded = true
+		d.origin = e.edits[earlier].origin
+	}
+	if d.added == 0 {
+		if e.retracted == nil {
+			e.retracted = map[string]int{}
+		}
+		e.retracted[string(id)] = i
+	}
+	e.edits[i] = d
+}
+
+// lineOf returns the line that put an event, if the command in progress did.
+func (e *Engine) lineOf(ev active.Event) (int, bool) {
+	return int(ev.Seq() - e.state.NextSeq), ev.Seq() >= e.state.NextSeq
+}
+
+// rollback ends a command by undoing it.
+func (e *Engine) rollback() {
+	for _, d := range slices.Backward(e.edits) {
+		e.undo(d)
+	}
+	e.edits, e.retracted = reuse(e.edits), nil
+	e.settle(e.state.Watermark)
+}
+
+// keep ends a command by keeping it, and returns how many rows became final.
+func (e *Engine) keep(watermark int64) uint64 {
+	for _, d := range e.edits {
+		e.free(d.removed)
+	}
+	e.edits, e.retracted = reuse(e.edits), nil
+	return e.settle(watermark)
+}

@@ -1,0 +1,132 @@
+// Package engine is a job's state machine: a command goes in and changes come
+// out. It does no I/O, reads no clock and starts no goroutine.
+//
+// A command is staged in place, with an undo list, and each row is noted as it
+// was when first touched. The changes are the difference between those notes and
+// the rows. So a command costs what it changes.
+package engine
+
+import (
+	"github.com/errata-stream/errata/internal/engine/active"
+	"github.com/errata-stream/errata/internal/engine/agg"
+	"github.com/errata-stream/errata/internal/engine/timeline"
+	"github.com/errata-stream/errata/internal/engine/window"
+	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/spec"
+)
+
+// Engine holds one job's active events and the rows that are not final. It is
+// not safe for concurrent use, even to read.
+type Engine struct {
+	spec   *spec.Spec
+	plan   *agg.Plan
+	layout layout
+	state  State
+
+	events   *active.Set
+	source   *timeline.Source
+	keys     keyTable
+	timers   timers
+	live     [row.Final]uint64 // rows, by phase
+	unsealed []finalRow        // in row order
+
+	// The command in progress.
+	edits     []edit
+	retracted map[string]int // the line that last retracted each ID
+	touched   []touched
+
+	scratchSet   agg.Set
+	scratchBytes []byte
+}
+
+// layout is how a kind of window makes rows of events.
+type layout interface {
+	// add and remove change a key's timeline and its rows. They touch a row
+	// before they change anything in it.
+	add(k *keyState, entry timeline.Entry)
+	remove(k *keyState, entry timeline.Entry)
+	// slot returns where a row is filed in keyState.rows.
+	slot(w row.Span) int64
+	// causes returns the times of the events that can cause a change to a row.
+	causes(w row.Span) row.Span
+	// sealsBefore returns the time before which a key's events have no window
+	// after this one.
+	sealsBefore(w row.Span) int64
+
+	// finalAt returns a final window that an event at t, which is before the
+	// horizon, is or would be in. It is asked before the change.
+	finalAt(key []byte, t int64, past History) (row.Span, bool, error)
+	// bornFinal returns a row that adding or removing an event at t has left
+	// ending by the horizon. It is asked after the change.
+	bornFinal(k *keyState, t int64) (row.Span, bool)
+}
+
+// New returns the engine of a job that has no commits. The lines that it is given
+// must be read with the plan's columns.
+func New(job *spec.Spec, plan *agg.Plan) *Engine {
+	e := &Engine{spec: job, plan: plan, state: Initial, events: active.NewSet(), scratchSet: plan.NewSet()}
+	e.source = timeline.NewSource(e.events, plan)
+	e.keys.byName = map[row.Key]*keyState{}
+	if grid := window.NewGrid(job); grid != nil {
+		e.layout = gridLayout{e, grid}
+	} else {
+		e.layout = sessionLayout{e, window.NewSessions(job)}
+	}
+	return e
+}
+
+func (e *Engine) horizon() int64 { return e.state.Horizon(e.spec.Lateness) }
+
+// Apply runs a command. After an error or a dry run the engine is as it was.
+func (e *Engine) Apply(cmd *Command, past History) (*Commit, error) {
+	c := &Commit{State: e.state}
+	c.State.Version++
+	c.State.NextSeq += uint64(len(cmd.Lines))
+	err := e.stage(cmd, c, past)
+	if err == nil {
+		e.touchDue(c.State.Watermark)
+		c.Changes, err = e.changes(cmd, c.State.Watermark, past)
+	}
+	if err != nil {
+		e.rollback()
+		return nil, err
+	}
+	if cmd.DryRun {
+		e.rollback()
+		return c, nil
+	}
+	if cmd.Kind == Forget || !e.spec.ManualSeal {
+		c.State.SealedThrough = c.State.Horizon(e.spec.Lateness)
+	}
+	c.State.FinalRows += e.keep(c.State.Watermark)
+	c.Sealed = e.seal(c.State.SealedThrough)
+	for _, s := range c.Sealed {
+		c.State.SealedEvents += uint64(len(s.Events))
+	}
+	e.state = c.State
+	return c, nil
+}
+
+// stage applies the command's lines and works out the next watermark.
+func (e *Engine) stage(cmd *Command, c *Commit, past History) error {
+	next := &c.State
+	if cmd.Kind != Batch && cmd.Kind != Transaction {
+		if cmd.To < next.Watermark {
+			return fault.InField(fault.WatermarkRegression, "to", "%s is before the watermark, %s, which only moves forward",
+				instant.Format(cmd.To), instant.Format(next.Watermark))
+		}
+		next.Watermark = cmd.To
+		return nil
+	}
+	j := judge{Engine: e, cmd: cmd, commit: c, past: past}
+	if err := j.run(); err != nil {
+		return err
+	}
+	next.RefusedEvents += uint64(len(c.Refusals))
+	if auto := e.spec.Input.Watermark; auto != nil && next.Highest != instant.None {
+		next.Watermark = max(next.Watermark, min(next.Highest, cmd.Now)-auto.Delay)
+	}
+	return nil
+}

@@ -1,0 +1,53 @@
+package engine
+
+import (
+	"github.com/errata-stream/errata/internal/engine/timeline"
+	"github.com/errata-stream/errata/internal/engine/window"
+	"github.com/errata-stream/errata/internal/row"
+)
+
+// gridLayout makes rows of windows that do not depend on the events.
+type gridLayout struct {
+	*Engine
+	grid window.Grid
+}
+
+func (g gridLayout) slot(w row.Span) int64        { return w.End }
+func (g gridLayout) causes(w row.Span) row.Span   { return w }
+func (g gridLayout) sealsBefore(w row.Span) int64 { return g.grid.Next(w).Start }
+
+func (g gridLayout) add(k *keyState, entry timeline.Entry) {
+	g.recountAt(k, entry.Time, 1)
+	k.events.Insert(g.source, entry)
+}
+
+func (g gridLayout) remove(k *keyState, entry timeline.Entry) {
+	g.recountAt(k, entry.Time, -1)
+	k.events.Remove(g.source, entry)
+}
+
+func (g gridLayout) recountAt(k *keyState, t, by int64) {
+	guess := &k.recent
+	for w := g.grid.First(t); w.Start <= t; w = g.grid.Next(w) {
+		r := *guess
+		if r == nil || r.count == 0 || r.End != w.End {
+			r, _ = k.rows.Get(w.End)
+		}
+		if r == nil {
+			r = g.newRow(k, w, by)
+		} else {
+			g.recount(r, by)
+		}
+		if *guess != r {
+			*guess = r
+		}
+		guess = &r.next
+	}
+}
+
+func (g gridLayout) finalAt(_ []byte, t int64, _ History) (row.Span, bool, error) {
+	w := g.grid.First(t)
+	return w, w.End <= g.horizon(), nil
+}
+
+func (g gridLayout) bornFinal(*keyState, int64) (row.Span, bool) { return row.Span{}, false }

@@ -1,0 +1,236 @@
+package engine
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+
+	"github.com/errata-stream/errata/internal/engine/active"
+	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/spec"
+)
+
+// MaxChangedRows is how many rows the lines of one command may change.
+const MaxChangedRows = 5_000_000
+
+// judge decides on the lines of one command, and stages those that it accepts.
+type judge struct {
+	*Engine
+	cmd    *Command
+	commit *Commit
+	past   History
+}
+
+// refusal is the judge's verdict on a line, as against a failure of the History.
+type refusal struct{ err *fault.Error }
+
+func (r refusal) Error() string { return r.err.Error() }
+
+func (j *judge) run() error {
+	lines, c := j.cmd.Lines, j.commit
+	c.Outcomes = make([]Outcome, len(lines))
+	j.edits = slices.Grow(j.edits, len(lines))[:len(lines)]
+	for i := range lines {
+		var err error
+		if c.Outcomes[i], err = j.line(i); err != nil {
+			if err := j.refuse(i, err); err != nil {
+				return err
+			}
+		} else if len(j.touched) > MaxChangedRows {
+			return fault.New(fault.TooLarge, "the request changes more than the limit of 5,000,000 rows: send it in parts")
+		}
+	}
+	if j.cmd.Kind == Transaction {
+		for i, d := range j.edits {
+			if err := j.checkAfter(d); err != nil {
+				return j.refuse(i, err)
+			}
+		}
+	}
+	return nil
+}
+
+// refuse lists a refused line, or returns the error that fails the whole command.
+func (j *judge) refuse(i int, err error) error {
+	r, refused := errors.AsType[refusal](err)
+	if !refused {
+		return err
+	}
+	l := &j.cmd.Lines[i]
+	r.err.Line, r.err.ID = int(l.Number), string(l.Name(j.commit.State.Version))
+	if j.cmd.Kind == Transaction || r.err.Code == fault.InvalidEvent && !j.cmd.SkipInvalid {
+		return r.err
+	}
+	j.commit.Refusals = append(j.commit.Refusals, Refusal{Index: i, Err: r.err})
+	return nil
+}
+
+func (j *judge) line(i int) (Outcome, error) {
+	l := &j.cmd.Lines[i]
+	if l.Op == event.Invalid {
+		return Refused, refusal{l.Err}
+	}
+	id := l.Name(j.commit.State.Version)
+	old := j.events.Find(id)
+	unchanged, err := j.checkOld(l, old)
+	if err == nil && !unchanged && l.Op == event.Put {
+		err = j.checkNew(l, id)
+	}
+	if err != nil {
+		return Refused, err
+	} else if unchanged {
+		return Unchanged, nil
+	}
+	d := j.perform(l, id, j.state.NextSeq+uint64(i), old)
+	if j.cmd.Kind == Batch {
+		if err := j.checkAfter(d); err != nil {
+			j.undo(d)
+			return Refused, err
+		}
+	}
+	j.record(i, id, d)
+	if l.Op == event.Retract {
+		return Retracted, nil
+	}
+	j.commit.State.Highest = max(j.commit.State.Highest, l.Time)
+	if old != 0 {
+		return Replaced, nil
+	}
+	return Inserted, nil
+}
+
+// checkOld judges a line against the event that has its ID.
+func (j *judge) checkOld(l *event.Line, old active.Ref) (unchanged bool, err error) {
+	if old == 0 {
+		return j.checkSealed(l)
+	}
+	ev := j.events.Get(old)
+	if l.Op == event.Put {
+		if same, err := j.same(j.cmd, j.past, ev, l); same || err != nil {
+			return same, err
+		}
+	}
+	if ev.Time() >= j.horizon() {
+		return false, nil
+	}
+	return false, j.checkFinal(ev.ID(), []byte(j.keyOf(ev).name), ev.Time(), "is in")
+}
+
+// checkSealed judges a line whose ID names no active event.
+func (j *judge) checkSealed(l *event.Line) (unchanged bool, err error) {
+	if l.ID == nil {
+		return false, nil
+	}
+	var sealed *event.Line
+	if _, justRetracted := j.retracted[string(l.ID)]; !justRetracted {
+		if sealed, err = j.past.Current(l.ID); err != nil {
+			return false, err
+		}
+	}
+	switch {
+	case sealed != nil && l.Op == event.Put && event.Equal(sealed.Raw, l.Raw):
+		return true, nil
+	case sealed != nil:
+		w, _, err := j.layout.finalAt(sealed.Key, sealed.Time, j.past)
+		if err != nil {
+			return false, err
+		}
+		return false, j.late(l.ID, row.Key(sealed.Key), w, "is in")
+	case l.Op == event.Retract:
+		return false, refusal{fault.New(fault.UnknownEvent,
+			"there is no event %s to retract: it was never accepted, or is already retracted", fault.Quote(l.ID))}
+	case event.LooksAssigned(l.ID):
+		return false, refusal{fault.InField(fault.InvalidEvent, j.spec.Input.ID[0],
+			"%s has the form of the IDs that the server assigns, and no event has it: choose another", fault.Quote(l.ID))}
+	}
+	return false, nil
+}
+
+// same reports whether a put equals an active event. Only if everything held in
+// memory agrees is the event's text fetched.
+func (e *Engine) same(cmd *Command, past History, ev active.Event, l *event.Line) (bool, error) {
+	if ev.Time() != l.Time || string(e.keyOf(ev).name) != string(l.Key) || !bytes.Equal(ev.Operands(), l.Operands) {
+		return false, nil
+	}
+	if i, pending := e.lineOf(ev); pending {
+		return event.Equal(cmd.Lines[i].Raw, l.Raw), nil
+	}
+	stored, err := past.Line(ev.Seq())
+	return err == nil && event.Equal(stored.Raw, l.Raw), err
+}
+
+// checkNew judges where a put lands.
+func (j *judge) checkNew(l *event.Line, id []byte) error {
+	if guards := j.spec.Input.Watermark; guards != nil {
+		highest := j.commit.State.Highest
+		if j.cmd.Kind == Transaction { // the order of its changes means nothing
+			highest = j.state.Highest
+		}
+		if l.Time > j.cmd.Now+guards.MaxFuture {
+			return future(id, l.Time, "the server's clock", j.cmd.Now, "max_future", guards.MaxFuture)
+		} else if guards.MaxJump != spec.Off && highest != instant.None && l.Time > highest+guards.MaxJump {
+			return future(id, l.Time, "the highest time so far", highest, "max_jump", guards.MaxJump)
+		}
+	}
+	if l.Time >= j.horizon() { // then its windows all end after the horizon
+		return nil
+	}
+	return j.checkFinal(id, l.Key, l.Time, "would be in")
+}
+
+func (j *judge) checkFinal(id, key []byte, t int64, relation string) error {
+	w, final, err := j.layout.finalAt(key, t, j.past)
+	if err != nil || !final {
+		return err
+	}
+	return j.late(id, row.Key(key), w, relation)
+}
+
+// checkAfter refuses a staged edit that leaves a row which is final from birth.
+func (j *judge) checkAfter(d edit) error {
+	if j.horizon() == instant.None {
+		return nil
+	}
+	for _, ref := range [...]active.Ref{d.added, d.removed} {
+		if ref == 0 {
+			continue
+		}
+		if ev := j.events.Get(ref); ev.Time() < j.horizon() {
+			if w, born := j.layout.bornFinal(j.keyOf(ev), ev.Time()); born {
+				return j.late(ev.ID(), j.keyOf(ev).name, w, "would, by this change, create")
+			}
+		}
+	}
+	return nil
+}
+
+func (j *judge) late(id []byte, key row.Key, w row.Span, relation string) error {
+	err := fault.New(fault.Late, "event %s %s the window %s, which is final: the watermark is %s and the lateness %s. "+
+		"Only a job with more lateness takes such a change",
+		fault.Quote(id), relation, w, instant.Format(j.state.Watermark), j.spec.LatenessText)
+	err.Final = &fault.FinalRow{
+		Key: key.Parts(), Start: w.Start, End: w.End, Watermark: j.state.Watermark, Lateness: j.spec.LatenessText,
+	}
+	return refusal{err}
+}
+
+func future(id []byte, t int64, what string, base int64, setting string, limit int64) error {
+	return refusal{fault.New(fault.Future, "event %s is at %s, more than %s ahead of %s, %s: "+
+		"correct its time, or raise input.watermark.%s",
+		fault.Quote(id), instant.Format(t), instant.FormatDuration(limit), what, instant.Format(base), setting)}
+}
+
+// Probe returns why a new event with that key and time would be refused, or nil.
+func (e *Engine) Probe(key row.Key, t, now int64, past History) (*fault.Error, error) {
+	l := event.Line{Key: []byte(key), Time: t, Operands: make([]byte, len(e.plan.Columns()))}
+	c := &Commit{State: e.state}
+	err := e.stage(&Command{Kind: Batch, Lines: []event.Line{l}, Now: now}, c, past)
+	e.rollback()
+	if err != nil || len(c.Refusals) == 0 {
+		return nil, err
+	}
+	return c.Refusals[0].Err, nil
+}

@@ -1,0 +1,118 @@
+package engine
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+
+	"github.com/errata-stream/errata/internal/engine/active"
+	"github.com/errata-stream/errata/internal/row"
+)
+
+// Status is the state, and the size of what is in memory.
+type Status struct {
+	State
+	ActiveEvents          uint64
+	OpenRows, ClosingRows uint64
+}
+
+// Status returns the status as of the last command.
+func (e *Engine) Status() Status {
+	return Status{
+		State: e.state, ActiveEvents: uint64(e.events.Len()),
+		OpenRows: e.live[row.Open], ClosingRows: e.live[row.Closing],
+	}
+}
+
+// LiveRows returns the selected rows that are not final, in no particular order.
+func (e *Engine) LiveRows(f row.Filter) []row.Row {
+	keys := e.keys.byNumber
+	if len(f.Key.Parts()) == len(e.spec.Input.Key) {
+		keys = []*keyState{e.keys.byName[f.Key]}
+	}
+	var rows []row.Row
+	for _, k := range keys {
+		if k == nil || !k.name.HasPrefix(f.Key) {
+			continue
+		}
+		k.rows.Scan(func(_ int64, r *liveRow) bool {
+			if f.Matches(r.identity(), r.phase) {
+				image := row.Image{Phase: r.phase, Count: r.count, Values: e.valuesOf(r)}
+				rows = append(rows, row.Row{Identity: r.identity(), Image: image})
+			}
+			return r.Start < f.Span.End
+		})
+	}
+	return rows
+}
+
+// HasLiveRow reports whether a row exists and is not final.
+func (e *Engine) HasLiveRow(id row.Identity) bool {
+	if k := e.keys.byName[id.Key]; k != nil {
+		r, ok := k.rows.Get(e.layout.slot(id.Span))
+		return ok && r.Span == id.Span
+	}
+	return false
+}
+
+// Position is a place in the (time, ID) order of events.
+type Position struct {
+	Time int64
+	ID   []byte
+}
+
+// Compare orders positions.
+func (p Position) Compare(o Position) int {
+	if p.Time != o.Time {
+		return cmp.Compare(p.Time, o.Time)
+	}
+	return bytes.Compare(p.ID, o.ID)
+}
+
+func positionOf(ev active.Event) Position { return Position{ev.Time(), ev.ID()} }
+
+// Members returns the first active events of a key in a span that come after a position.
+func (e *Engine) Members(id row.Identity, after Position, limit int) []Member {
+	k := e.keys.byName[id.Key]
+	if k == nil || after.Time >= id.End {
+		return nil
+	}
+	var members []Member
+	for entry := range k.events.In(row.Span{Start: max(id.Start, after.Time), End: id.End}) {
+		if len(members) == limit {
+			break
+		} else if ev := e.events.Get(entry.Ref); positionOf(ev).Compare(after) > 0 {
+			members = append(members, Member{Time: ev.Time(), Seq: ev.Seq()})
+		}
+	}
+	return members
+}
+
+// ActiveEvents returns the first active events that come after a position. It
+// looks at them all, since no index has this order across keys.
+func (e *Engine) ActiveEvents(after Position, limit int) []Member {
+	var first []active.Event
+	var bound active.Event // nothing after it can be among the first
+	trim := func() {
+		slices.SortFunc(first, func(a, b active.Event) int { return positionOf(a).Compare(positionOf(b)) })
+		if len(first) >= limit {
+			first, bound = first[:limit], first[limit-1]
+		}
+	}
+	for ev := range e.events.All() {
+		if at := positionOf(ev); at.Compare(after) > 0 && (bound == nil || at.Compare(positionOf(bound)) < 0) {
+			if first = append(first, ev); len(first) == 2*limit {
+				trim()
+			}
+		}
+	}
+	trim()
+	members := make([]Member, len(first))
+	for i, ev := range first {
+		members[i] = Member{Time: ev.Time(), Seq: ev.Seq()}
+	}
+	return members
+}
+
+// IsActive reports whether an event with that ID is in memory.
+func (e *Engine) IsActive(id []byte) bool { return e.events.Find(id) != 0 }

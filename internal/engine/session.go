@@ -1,0 +1,96 @@
+package engine
+
+import (
+	"github.com/errata-stream/errata/internal/engine/timeline"
+	"github.com/errata-stream/errata/internal/engine/window"
+	"github.com/errata-stream/errata/internal/row"
+)
+
+// sessionLayout makes rows of sessions. A key's sessions never overlap, and its
+// live ones all come after its final ones.
+type sessionLayout struct {
+	*Engine
+	sessions window.Sessions
+}
+
+func (s sessionLayout) slot(w row.Span) int64        { return w.Start }
+func (s sessionLayout) causes(w row.Span) row.Span   { return s.sessions.Reaching(w) }
+func (s sessionLayout) sealsBefore(w row.Span) int64 { return w.End }
+
+// overlapping returns the live sessions that overlap an event's own span, which
+// are at most two.
+func (s sessionLayout) overlapping(k *keyState, own row.Span) (first, second *liveRow) {
+	k.rows.Descend(own.End-1, func(_ int64, r *liveRow) bool {
+		if r.End <= own.Start {
+			return false
+		}
+		first, second = r, first
+		return r.Start > own.Start
+	})
+	return first, second
+}
+
+func (s sessionLayout) add(k *keyState, entry timeline.Entry) {
+	own := s.sessions.Own(entry.Time)
+	if r, next := s.overlapping(k, own); r == nil {
+		s.newRow(k, own, 1)
+	} else {
+		s.recount(r, 1)
+		if next != nil {
+			own.End = next.End
+			s.recount(r, next.count)
+			s.recount(next, -next.count)
+		}
+		s.moveStart(r, min(r.Start, own.Start))
+		r.End = max(r.End, own.End)
+	}
+	k.events.Insert(s.source, entry)
+}
+
+func (s sessionLayout) moveStart(r *liveRow, start int64) {
+	if start != r.Start {
+		r.key.rows.Delete(r.Start)
+		r.key.rows.Set(start, r)
+		r.Start = start
+	}
+}
+
+func (s sessionLayout) remove(k *keyState, entry timeline.Entry) {
+	r, _ := s.overlapping(k, s.sessions.Own(entry.Time))
+	s.recount(r, -1)
+	k.events.Remove(s.source, entry)
+	switch earlier, later := k.events.Around(entry.Time); {
+	case r.count == 0:
+	case earlier < r.Start:
+		s.moveStart(r, later)
+	case later >= r.End:
+		r.End = s.sessions.Own(earlier).End
+	case later >= s.sessions.Own(earlier).End:
+		right := row.Span{Start: later, End: r.End}
+		r.End = s.sessions.Own(earlier).End
+		s.recount(r, -s.newRow(k, right, int64(k.events.Count(right))).count)
+	}
+}
+
+func (s sessionLayout) finalAt(key []byte, t int64, past History) (row.Span, bool, error) {
+	own := s.sessions.Own(t)
+	if k := s.keys.find(key); k != nil {
+		if r, _ := s.overlapping(k, own); r != nil && r.Holds(t) {
+			return row.Span{}, false, nil
+		}
+	}
+	// An event before the end of a final session either joins it, or is in an
+	// earlier one, which is final too.
+	w, found, err := past.FinalAfter(row.Key(key), t)
+	if !w.Overlaps(own) {
+		w = own
+	}
+	return w, found, err
+}
+
+func (s sessionLayout) bornFinal(k *keyState, t int64) (row.Span, bool) {
+	if r, _ := s.overlapping(k, s.sessions.Own(t)); r != nil && r.End <= s.horizon() {
+		return r.Span, true
+	}
+	return row.Span{}, false
+}

@@ -1,0 +1,109 @@
+package timeline
+
+import (
+	"iter"
+
+	"github.com/errata-stream/errata/internal/engine/agg"
+	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/row"
+)
+
+// Count returns the number of events in a span.
+func (t *Tree) Count(span row.Span) int { return t.rank(span.End) - t.rank(span.Start) }
+
+// rank returns the number of events earlier than time.
+func (t *Tree) rank(time int64) (count int) {
+	for n := &t.root; ; {
+		at := n.before(time)
+		if n.children == nil || at == 0 {
+			return count + at
+		}
+		count += total(n.children[:at-1])
+		n = n.children[at-1]
+	}
+}
+
+// Around returns the latest time of an event before time, or instant.None, and
+// the earliest at or after it, or instant.Never.
+func (t *Tree) Around(time int64) (earlier, later int64) {
+	earlier, later = instant.None, instant.Never
+	for n := &t.root; ; {
+		at := n.before(time)
+		if at < len(n.entries) {
+			later = n.entries[at].Time
+		}
+		if at == 0 {
+			return earlier, later
+		} else if n.children == nil {
+			return n.entries[at-1].Time, later
+		}
+		n = n.children[at-1]
+	}
+}
+
+// In yields the events of a span in order.
+func (t *Tree) In(span row.Span) iter.Seq[Entry] {
+	return func(yield func(Entry) bool) { t.root.each(span, yield) }
+}
+
+func (n *node) each(span row.Span, yield func(Entry) bool) bool {
+	from, to := n.before(span.Start), n.before(span.End)
+	if n.children == nil {
+		for _, e := range n.entries[from:to] {
+			if !yield(e) {
+				return false
+			}
+		}
+		return true
+	}
+	for _, child := range n.children[max(from-1, 0):to] {
+		if !child.each(span, yield) {
+			return false
+		}
+	}
+	return true
+}
+
+// Fold appends the events of a span to set.
+func (t *Tree) Fold(src *Source, set agg.Set, span row.Span) { t.root.fold(src, set, span) }
+
+// fold uses the partials of the children that lie between the first and the last
+// one that the span reaches, and descends into those two.
+func (n *node) fold(src *Source, set agg.Set, span row.Span) {
+	from, to := n.before(span.Start), n.before(span.End)
+	if n.children == nil {
+		for _, e := range n.entries[from:to] {
+			event.UnpackOperands(src.operands, src.plan.Columns(), src.events.Get(e.Ref).Operands())
+			src.plan.Add(set, src.operands)
+		}
+		return
+	}
+	for i := max(from-1, 0); i < to; i++ {
+		if child := n.children[i]; i >= from && (i < to-1 || span.End == instant.Never || child.last() < span.End) {
+			set.Merge(child.whole(src))
+		} else {
+			child.fold(src, set, span)
+		}
+	}
+}
+
+func (n *node) last() int64 {
+	for n.children != nil {
+		n = n.children[len(n.children)-1]
+	}
+	return n.entries[len(n.entries)-1].Time
+}
+
+// whole returns the aggregates of all the node's events.
+func (n *node) whole(src *Source) agg.Set {
+	if !n.fresh {
+		if n.partial == nil {
+			n.partial = src.plan.NewSet()
+		}
+		n.partial.Reset()
+		n.fold(src, n.partial, row.Always)
+		n.fresh = true
+	}
+	return n.partial
+}

@@ -1,0 +1,224 @@
+// Package timeline keeps one key's events in (time, ID) order, in a B+ tree whose
+// nodes cache partial aggregates. Any span of time is then counted or aggregated
+// in O(log n), whatever was inserted or removed before.
+package timeline
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/errata-stream/errata/internal/engine/active"
+	"github.com/errata-stream/errata/internal/engine/agg"
+	"github.com/errata-stream/errata/internal/event"
+)
+
+// Entry is one event.
+type Entry struct {
+	Time int64
+	Ref  active.Ref
+}
+
+const (
+	maxLeafEntries = 64
+	maxChildren    = 32
+)
+
+// Tree is empty at its zero value. A key with few events is one slice.
+type Tree struct{ root node }
+
+type node struct {
+	entries  []Entry // a leaf's events, or the first event under each child
+	children []*node // nil in a leaf
+	count    int
+	partial  agg.Set // made when a fold first covers the whole node
+	fresh    bool    // partial is up to date
+}
+
+// Source gives the trees of one engine their events and aggregates.
+type Source struct {
+	events   *active.Set
+	plan     *agg.Plan
+	operands []event.Operand
+}
+
+// NewSource returns a source for one goroutine at a time.
+func NewSource(events *active.Set, plan *agg.Plan) *Source {
+	return &Source{events: events, plan: plan, operands: make([]event.Operand, len(plan.Columns()))}
+}
+
+// Len returns the number of events.
+func (t *Tree) Len() int { return t.root.count }
+
+func (n *node) limit() int {
+	if n.children == nil {
+		return maxLeafEntries
+	}
+	return maxChildren
+}
+
+// before returns how many of the node's entries are earlier than time.
+func (n *node) before(time int64) int {
+	low, high := 0, len(n.entries)
+	if high == 0 || n.entries[high-1].Time < time { // most events arrive near the end
+		return high
+	}
+	for low < high {
+		if mid := int(uint(low+high) >> 1); n.entries[mid].Time < time {
+			low = mid + 1
+		} else {
+			high = mid
+		}
+	}
+	return low
+}
+
+// through returns how many of the node's entries are at or before e.
+func (n *node) through(src *Source, e Entry) int {
+	low := n.before(e.Time)
+	if low == len(n.entries) || n.entries[low].Time != e.Time {
+		return low
+	}
+	id := src.events.Get(e.Ref).ID()
+	for high := n.before(e.Time + 1); low < high; {
+		if mid := int(uint(low+high) >> 1); bytes.Compare(src.events.Get(n.entries[mid].Ref).ID(), id) <= 0 {
+			low = mid + 1
+		} else {
+			high = mid
+		}
+	}
+	return low
+}
+
+// Insert adds an event whose ID no other in the tree has.
+func (t *Tree) Insert(src *Source, e Entry) {
+	if right := t.root.insert(src, e); right != nil {
+		left := t.root
+		t.root = node{
+			entries:  []Entry{left.entries[0], right.entries[0]},
+			children: []*node{&left, right},
+			count:    left.count + right.count,
+		}
+	}
+}
+
+// insert returns the node's new right sibling if it had to split.
+func (n *node) insert(src *Source, e Entry) (right *node) {
+	n.count++
+	n.fresh = false
+	at := n.through(src, e)
+	if n.children == nil {
+		n.entries = slices.Insert(n.entries, at, e)
+	} else {
+		at = max(at-1, 0)
+		child := n.children[at]
+		sibling := child.insert(src, e)
+		n.entries[at] = child.entries[0]
+		if sibling != nil {
+			n.entries = slices.Insert(n.entries, at+1, sibling.entries[0])
+			n.children = slices.Insert(n.children, at+1, sibling)
+		}
+	}
+	if len(n.entries) < n.limit() {
+		return nil
+	}
+	return n.split()
+}
+
+// split leaves the roomy slice to the right half, where events usually arrive.
+func (n *node) split() *node {
+	half := len(n.entries) / 2
+	left := slices.Clone(n.entries[:half])
+	right := &node{entries: slices.Delete(n.entries, 0, half)}
+	n.entries = left
+	right.count = len(right.entries)
+	if n.children != nil {
+		right.children = slices.Clone(n.children[half:])
+		n.children = slices.Delete(n.children, half, len(n.children))
+		right.count = total(right.children)
+	}
+	n.count -= right.count
+	return right
+}
+
+func total(nodes []*node) (count int) {
+	for _, n := range nodes {
+		count += n.count
+	}
+	return count
+}
+
+// Remove takes out an event that is in the tree.
+func (t *Tree) Remove(src *Source, e Entry) {
+	t.root.remove(src, e)
+	t.lowerRoot()
+}
+
+func (t *Tree) lowerRoot() {
+	for len(t.root.children) == 1 {
+		t.root = *t.root.children[0]
+	}
+	if t.root.count == 0 {
+		t.root = node{}
+	}
+}
+
+func (n *node) remove(src *Source, e Entry) {
+	n.count--
+	n.fresh = false
+	at := n.through(src, e) - 1
+	if n.children == nil {
+		n.entries = slices.Delete(n.entries, at, at+1)
+		return
+	}
+	n.children[at].remove(src, e)
+	n.mend(at)
+}
+
+// mend looks after a child that shrank: it drops an empty one, and joins a sparse
+// one with a neighbour.
+func (n *node) mend(at int) {
+	if n.children[at].count > 0 {
+		n.entries[at] = n.children[at].entries[0]
+		if at = max(at, 1); at == len(n.children) {
+			return
+		}
+		left, right := n.children[at-1], n.children[at]
+		if len(left.entries)+len(right.entries) > left.limit()/2 {
+			return
+		}
+		left.entries = append(left.entries, right.entries...)
+		left.children = append(left.children, right.children...)
+		left.count += right.count
+		left.fresh = false
+	}
+	n.entries = slices.Delete(n.entries, at, at+1)
+	n.children = slices.Delete(n.children, at, at+1)
+}
+
+// RemoveBefore takes out the events earlier than time and appends them to dst, in order.
+func (t *Tree) RemoveBefore(dst []Entry, time int64) []Entry {
+	dst = t.root.removeBefore(dst, time)
+	t.lowerRoot()
+	return dst
+}
+
+func (n *node) removeBefore(dst []Entry, time int64) []Entry {
+	end, had := n.before(time), len(dst)
+	if end == 0 {
+		return dst
+	}
+	if n.children == nil {
+		dst = append(dst, n.entries[:end]...)
+		n.entries = slices.Delete(n.entries, 0, end)
+	} else {
+		for _, child := range n.children[:end] {
+			dst = child.removeBefore(dst, time)
+		}
+		n.entries = slices.Delete(n.entries, 0, end-1)
+		n.children = slices.Delete(n.children, 0, end-1)
+		n.mend(0)
+	}
+	n.count -= len(dst) - had
+	n.fresh = false
+	return dst
+}
