@@ -1,0 +1,135 @@
+package store
+
+import (
+	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/event"
+)
+
+// Commit is the journal's record of one version: the command apart from its lines,
+// and what came of it.
+type Commit struct {
+	Kind           engine.Kind
+	To, Now        int64
+	IdempotencyKey string
+	Fingerprint    []byte // of the request that the key came with
+	Warnings       []string
+
+	State    engine.State
+	Outcomes []engine.Outcome
+	Changes  int
+}
+
+// FirstSeq returns the sequence number of the commit's first line.
+func (c *Commit) FirstSeq() uint64 { return c.State.NextSeq - uint64(len(c.Outcomes)) }
+
+func appendState(dst []byte, s *engine.State) []byte {
+	dst = appendUint(appendUint(dst, s.Version), s.NextSeq)
+	dst = appendInt(appendInt(appendInt(dst, s.Watermark), s.Highest), s.SealedThrough)
+	return appendUint(appendUint(appendUint(dst, s.SealedEvents), s.RefusedEvents), s.FinalRows)
+}
+
+func (d *decoder) state() engine.State {
+	return engine.State{
+		Version: d.uint(), NextSeq: d.uint(),
+		Watermark: d.int(), Highest: d.int(), SealedThrough: d.int(),
+		SealedEvents: d.uint(), RefusedEvents: d.uint(), FinalRows: d.uint(),
+	}
+}
+
+func appendCommit(dst []byte, c *Commit) []byte {
+	dst = appendInt(appendInt(append(dst, byte(c.Kind)), c.To), c.Now)
+	dst = appendStrings(appendBytes(appendBytes(dst, c.IdempotencyKey), c.Fingerprint), c.Warnings)
+	dst = appendLen(appendLen(appendState(dst, &c.State), c.Changes), len(c.Outcomes))
+	for _, outcome := range c.Outcomes {
+		dst = append(dst, byte(outcome))
+	}
+	return dst
+}
+
+func decodeCommit(value []byte) (*Commit, error) {
+	d := decoder{rest: value}
+	c := &Commit{
+		Kind: engine.Kind(d.uint()), To: d.int(), Now: d.int(),
+		IdempotencyKey: string(d.bytes()), Fingerprint: d.bytes(), Warnings: d.strings(),
+		State: d.state(), Changes: int(d.uint()),
+	}
+	outcomes := d.bytes()
+	c.Outcomes = make([]engine.Outcome, len(outcomes))
+	for i, outcome := range outcomes {
+		if c.Outcomes[i] = engine.Outcome(outcome); c.Outcomes[i] >= engine.Outcomes {
+			d.fail()
+		}
+	}
+	return c, d.err()
+}
+
+// Append stores the next version: its record, its lines, also as packed by
+// PackLines, and all that the engine made of them.
+func (w *Writer) Append(c *Commit, lines []event.Line, packed []Chunk, effect *engine.Commit) error {
+	w.dirty = true
+	version := c.State.Version
+	w.value = appendCommit(w.value[:0], c)
+	if err := w.add(commitTable, uintKey(version), w.value); err != nil {
+		return err
+	}
+	if c.IdempotencyKey != "" {
+		if err := put(w.bucket(idempotencyBucket), []byte(c.IdempotencyKey), appendUint(nil, version), false); err != nil {
+			return err
+		}
+	}
+	for i := range lines {
+		if c.Outcomes[i].Changed() {
+			w.store.NoteID(lines[i].Name(version), c.FirstSeq()+uint64(i))
+			w.addedIDs++
+		}
+	}
+	if err := w.appendLines(c, packed); err != nil {
+		return err
+	}
+	if err := w.appendRefusals(c, effect.Refusals); err != nil {
+		return err
+	}
+	if err := w.appendChanges(version, effect.Changes); err != nil {
+		return err
+	}
+	if err := w.appendFinalRows(effect.Changes); err != nil {
+		return err
+	}
+	return w.appendSealed(effect.Sealed)
+}
+
+// Commits visits the commits from a version on, until visit returns false.
+func (r *Reader) Commits(from uint64, visit func(*Commit) (more bool, err error)) error {
+	next := from
+	return r.scan(commitTable, uintKey(from), func(_, value []byte) (bool, error) {
+		c, err := decodeCommit(value)
+		if err != nil {
+			return false, err
+		} else if c.State.Version != next {
+			return false, damaged("version %d is missing", next)
+		}
+		next++
+		return visit(c)
+	})
+}
+
+// Commit returns the commit of a version that exists.
+func (r *Reader) Commit(version uint64) (found *Commit, err error) {
+	err = r.Commits(version, func(c *Commit) (bool, error) {
+		found = c
+		return false, nil
+	})
+	if err == nil && found == nil {
+		err = damaged("version %d is missing", version)
+	}
+	return found, err
+}
+
+// CommitByKey returns the commit that came with an idempotency key, or nil.
+func (r *Reader) CommitByKey(key string) (*Commit, error) {
+	d, err := r.get(idempotencyBucket, []byte(key))
+	if err != nil || !d.more() {
+		return nil, err
+	}
+	return r.Commit(d.uint())
+}

@@ -1,0 +1,120 @@
+package store
+
+import (
+	"github.com/errata-stream/errata/internal/event"
+)
+
+// chunkBytes trades compression against the cost of fetching one line.
+const chunkBytes = 32 << 10
+
+// Chunk is some lines of one command, ready to store.
+type Chunk struct {
+	lines  int
+	packed []byte
+}
+
+// PackLines prepares a command's lines for Append. It does the compressing, and
+// needs no turn at the store.
+func PackLines(lines []event.Line) []Chunk {
+	scratch := scratchPool.Get().(*[]byte)
+	defer scratchPool.Put(scratch)
+	var chunks []Chunk
+	for len(lines) > 0 {
+		// All the headers and then all the texts, which compress better unbroken.
+		payload, n, number := (*scratch)[:0], 0, int32(0)
+		for size := 0; n < len(lines) && size < chunkBytes; n++ {
+			l := &lines[n]
+			payload = appendLen(appendLen(payload, len(l.Raw)<<2|int(l.Form)), int(l.Number-number))
+			size, number = size+len(l.Raw), l.Number
+		}
+		for i := range n {
+			payload = append(payload, lines[i].Raw...)
+		}
+		chunks = append(chunks, Chunk{lines: n, packed: pack(nil, payload, len(payload) >= reopenBytes)})
+		*scratch, lines = payload, lines[n:]
+	}
+	return chunks
+}
+
+func (w *Writer) appendLines(c *Commit, chunks []Chunk) error {
+	next := c.FirstSeq()
+	for _, chunk := range chunks {
+		next += uint64(chunk.lines)
+		w.value = append(appendLen(appendUint(w.value[:0], c.State.Version), chunk.lines), chunk.packed...)
+		add := w.addPacked
+		if chunk.packed[0] == codecPlain {
+			add = w.add
+		}
+		if err := add(lineTable, uintKey(next-1), w.value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Line is a line of the journal, as it was sent.
+type Line struct {
+	Seq, Version uint64
+	Raw          []byte
+	Number       int32
+	Form         event.Form
+}
+
+// lineChunk is a decoded chunk.
+type lineChunk struct {
+	firstSeq, version uint64
+	headers           []lineHeader
+	text              []byte
+}
+
+type lineHeader struct {
+	start, end uint32 // in the text
+	number     int32
+	form       event.Form
+}
+
+func decodeChunk(lastSeq uint64, value []byte) (*lineChunk, error) {
+	d := decoder{rest: value}
+	version, count := d.uint(), d.uint()
+	payload, err := unpack(d.rest)
+	if err != nil {
+		return nil, err
+	}
+	if d = (decoder{rest: payload}); count > uint64(len(payload)) {
+		return nil, damaged("a chunk of lines is too short")
+	}
+	c := &lineChunk{firstSeq: lastSeq + 1 - count, version: version, headers: make([]lineHeader, count)}
+	var end, number uint64
+	for i := range c.headers {
+		first, start := d.uint(), end
+		if end, number = end+first>>2, number+d.uint(); end > uint64(len(payload)) {
+			d.fail()
+		}
+		c.headers[i] = lineHeader{uint32(start), uint32(end), int32(number), event.Form(first & 3)}
+	}
+	if c.text = d.rest; end != uint64(len(c.text)) {
+		d.fail()
+	}
+	return c, d.err()
+}
+
+func (c *lineChunk) has(seq uint64) bool { return c != nil && seq-c.firstSeq < uint64(len(c.headers)) }
+
+// Line returns a line that exists. Lines are cheapest in rising order.
+func (r *Reader) Line(seq uint64) (Line, error) {
+	if !r.chunk.has(seq) {
+		err := r.scan(lineTable, uintKey(seq), func(key, value []byte) (more bool, err error) {
+			r.chunk, err = decodeChunk(keyUint(key), value)
+			return false, err
+		})
+		if err != nil {
+			r.chunk = nil
+			return Line{}, err
+		} else if !r.chunk.has(seq) {
+			return Line{}, damaged("line %d of the journal is missing", seq)
+		}
+	}
+	h := r.chunk.headers[seq-r.chunk.firstSeq]
+	raw := r.chunk.text[h.start:h.end:h.end]
+	return Line{Seq: seq, Version: r.chunk.version, Raw: raw, Number: h.number, Form: h.form}, nil
+}

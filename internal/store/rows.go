@@ -1,0 +1,115 @@
+package store
+
+import (
+	"bytes"
+	"fmt"
+
+	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/row"
+)
+
+// Rows become final in row order, and none appears behind the horizon later, so
+// the table of final rows only grows at its end.
+
+func (w *Writer) appendFinalRows(changes []row.Change) error {
+	for i := range changes {
+		if c := &changes[i]; c.After.Phase == row.Final {
+			w.key = appendRowKey(w.key[:0], c.Identity)
+			w.value = append(appendUint(w.value[:0], uint64(c.After.Count)), c.After.Values...)
+			if err := w.add(rowTable, w.key, w.value); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// summarizeRows returns what lets a search skip a block of rows: their earliest
+// start, and a filter of their keys and of those keys' first parts.
+func (s *Store) summarizeRows(block []byte) []byte {
+	hashes := make([]uint64, 0, 512)
+	earliest := instant.Never
+	for e := (entries{decoder: decoder{rest: block}}); e.next(); {
+		earliest = min(earliest, keySpan(e.key).Start)
+		for key, end := e.key[spanKeyBytes:], 0; end < len(key); {
+			end += bytes.IndexByte(key[end:], 0) + 1
+			hashes = append(hashes, s.hash(key[:end]))
+		}
+	}
+	keys := newFilter(len(hashes))
+	for _, hash := range hashes {
+		keys.add(hash)
+	}
+	return append(appendInt(nil, earliest), keys...)
+}
+
+// RowRange selects final rows.
+type RowRange struct {
+	Filter  row.Filter
+	After   row.Identity // in row order
+	Horizon int64        // the latest end
+}
+
+// Beginning comes before every row.
+var Beginning = row.Identity{Span: row.Span{Start: instant.None, End: instant.None}}
+
+// FinalRows returns the first final rows of a range, in order.
+func (r *Reader) FinalRows(q RowRange, limit int) (rows []row.Row, err error) {
+	if q.Filter.MaxPhase < row.Final || q.After.End > q.Horizon {
+		return nil, nil
+	}
+	from := append(appendRowKey(nil, q.After), 0)
+	if q.Filter.Span.Start >= q.After.End {
+		from = appendTimeKey(nil, q.Filter.Span.Start+1)
+	}
+	prefix := []byte(q.Filter.Key)
+	err = r.scanRows(q, from, func(key, value []byte) (bool, error) {
+		span := keySpan(key)
+		if span.End > q.Horizon {
+			return false, nil
+		} else if !span.Overlaps(q.Filter.Span) || !bytes.HasPrefix(key[spanKeyBytes:], prefix) {
+			return true, nil
+		}
+		d := decoder{rest: value}
+		image := row.Image{Phase: row.Final, Count: int64(d.uint())}
+		image.Values = bytes.Clone(d.rest) // so that one row does not hold a whole block
+		rows = append(rows, row.Row{Identity: row.Identity{Span: span, Key: row.Key(key[spanKeyBytes:])}, Image: image})
+		return len(rows) < limit, d.err()
+	})
+	if err != nil {
+		return nil, fmt.Errorf("reading final rows: %w", err)
+	}
+	return rows, nil
+}
+
+// scanRows is scan, less the blocks whose summaries rule them out.
+func (r *Reader) scanRows(q RowRange, from []byte, visit visitor) error {
+	if err := r.flush(rowTable); err != nil {
+		return err
+	}
+	wanted := newProbe(r.store.hash([]byte(q.Filter.Key)))
+	blocks, index := r.bucket(tableBuckets[rowTable]), r.bucket(rowIndexBucket).Cursor()
+	for key, record := index.Seek(from); key != nil; key, record = index.Next() {
+		summary, err := viewRecord(key, record)
+		if err != nil {
+			return err
+		}
+		d := decoder{rest: summary}
+		if d.int() < q.Filter.Span.End && (q.Filter.Key == "" || filter(d.rest).mayHave(&wanted)) {
+			if more, err := scanBlock(key, blocks.Get(key), from, visit); !more || err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// HasFinalRow reports whether a row is among the final ones.
+func (r *Reader) HasFinalRow(id row.Identity) (found bool, err error) {
+	wanted := appendRowKey(nil, id)
+	err = r.scan(rowTable, wanted, func(key, _ []byte) (bool, error) {
+		found = bytes.Equal(key, wanted)
+		return false, nil
+	})
+	return found, err
+}

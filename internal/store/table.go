@@ -1,0 +1,176 @@
+package store
+
+import (
+	"bytes"
+	"fmt"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+// table is a list of entries that grows only at its end, in key order. The entries
+// are packed into compressed blocks, each stored under its last key: a bbolt key
+// for each event or row would cost fifty times as much.
+type table int
+
+const (
+	commitTable table = iota
+	lineTable
+	changeTable
+	refusedTable
+	rowTable
+	memberTable
+	tableCount
+)
+
+var tableBuckets = [tableCount]string{"commits", "lines", "changes", "refused", "rows", "members"}
+
+const (
+	blockBytes = 16 << 10
+	// A last block below this size is taken up again by the next transaction, so
+	// that small commits share blocks too.
+	reopenBytes = 3 << 10
+)
+
+// entries walks a block. An entry is the length of the prefix that its key shares
+// with the one before, the rest of its key, and its value.
+type entries struct {
+	decoder
+	key, value []byte // the key is overwritten by next
+}
+
+func (e *entries) next() bool {
+	if !e.more() {
+		return false
+	}
+	if shared := e.uint(); shared <= uint64(len(e.key)) {
+		e.key = append(e.key[:shared], e.bytes()...)
+		e.value = e.bytes()
+	} else {
+		e.fail()
+	}
+	return !e.bad
+}
+
+// visitor is given entries in order until it returns false or an error. It may
+// keep the value but not the key.
+type visitor func(key, value []byte) (more bool, err error)
+
+func scanBlock(key, record, from []byte, visit visitor) (more bool, err error) {
+	block, err := decodeRecord(key, record)
+	if err != nil {
+		return false, err
+	}
+	e := entries{decoder: decoder{rest: block}}
+	for e.next() {
+		if from != nil && bytes.Compare(e.key, from) < 0 {
+			continue
+		}
+		from = nil
+		if more, err := visit(e.key, e.value); !more || err != nil {
+			return false, err
+		}
+	}
+	return true, e.err()
+}
+
+// scan visits a table's entries from a key on.
+func (r *Reader) scan(t table, from []byte, visit visitor) error {
+	if err := r.flush(t); err != nil {
+		return err
+	}
+	c := r.bucket(tableBuckets[t]).Cursor()
+	for key, record := c.Seek(from); key != nil; key, record = c.Next() {
+		if more, err := scanBlock(key, record, from, visit); err != nil {
+			return fmt.Errorf("reading %s: %w", tableBuckets[t], err)
+		} else if !more {
+			break
+		}
+	}
+	return nil
+}
+
+// tail is the block of a table that a write transaction is filling.
+type tail struct {
+	block   []byte
+	lastKey []byte
+	looked  bool // at the stored last block, for whether to take it up
+}
+
+// add appends an entry, whose key is above all others in the table.
+func (w *Writer) add(t table, key, value []byte) error {
+	if !w.tails[t].looked {
+		if err := w.reopen(t); err != nil {
+			return err
+		}
+	}
+	if w.tails[t].add(key, value); len(w.tails[t].block) >= blockBytes {
+		return w.closeBlock(t, true)
+	}
+	return nil
+}
+
+// addPacked appends an entry whose value is already compressed, as a block of its own.
+func (w *Writer) addPacked(t table, key, value []byte) error {
+	if err := w.closeBlock(t, true); err != nil {
+		return err
+	}
+	w.tails[t].add(key, value)
+	return w.closeBlock(t, false)
+}
+
+func (t *tail) add(key, value []byte) {
+	shared := 0
+	for len(t.block) > 0 && shared < min(len(key), len(t.lastKey)) && key[shared] == t.lastKey[shared] {
+		shared++
+	}
+	t.block = appendBytes(appendBytes(appendLen(t.block, shared), key[shared:]), value)
+	t.lastKey = append(t.lastKey[:0], key...)
+}
+
+func (w *Writer) reopen(t table) error {
+	w.tails[t].looked = true
+	bucket := w.bucket(tableBuckets[t])
+	key, record := bucket.Cursor().Last()
+	if key == nil || len(record) >= reopenBytes {
+		return nil
+	}
+	block, err := decodeRecord(key, record)
+	if err != nil || len(block) >= blockBytes {
+		return err
+	}
+	w.tails[t].block, w.tails[t].lastKey = append(w.tails[t].block, block...), bytes.Clone(key)
+	if t == rowTable {
+		if err := w.bucket(rowIndexBucket).Delete(key); err != nil {
+			return err
+		}
+	}
+	return bucket.Delete(key)
+}
+
+func (r *Reader) closeBlock(t table, compress bool) error {
+	tail := &r.tails[t]
+	if len(tail.block) == 0 {
+		return nil
+	}
+	block := tail.block
+	tail.block, tail.looked = block[:0], true
+	if t == rowTable {
+		if err := put(r.bucket(rowIndexBucket), tail.lastKey, r.store.summarizeRows(block), false); err != nil {
+			return err
+		}
+	}
+	return put(r.bucket(tableBuckets[t]), tail.lastKey, block, compress)
+}
+
+// flush stores the block being filled, if this is a write transaction that has one.
+func (r *Reader) flush(t table) error {
+	if r.tails == nil || len(r.tails[t].block) == 0 {
+		return nil
+	}
+	defer func() { r.tails[t].looked = false }()
+	return r.closeBlock(t, true)
+}
+
+func put(b *bolt.Bucket, key, payload []byte, compress bool) error {
+	return b.Put(key, encodeRecord(key, payload, compress))
+}
