@@ -1,0 +1,881 @@
+openapi: 3.0.3
+info:
+  title: Errata
+  version: "1"
+  license: {name: MIT}
+  description: |
+    Event-time windowed aggregates that stay exact while the events behind them arrive late, get
+    corrected or are withdrawn.
+
+    Times come out as RFC 3339 in UTC with three decimals, and go in as the job's events' times do.
+    Numbers come out with all their digits, so do not read them as floats if you need them exact.
+    A write is answered once it is on disk. An error is an RFC 9457 problem document with a stable
+    `code`. A query parameter that a route does not have is refused, unless it starts with `_`.
+    Answers may gain fields.
+servers:
+  - url: /
+tags:
+  - {name: jobs, description: "Create, inspect and delete jobs."}
+  - {name: writing, description: Change events and move the watermark.}
+  - {name: reading, description: "Rows, events and the changelog."}
+  - {name: server, description: Health and metrics.}
+paths:
+  /healthz:
+    get:
+      operationId: getHealth
+      tags: [server]
+      summary: Whether the process answers
+      responses:
+        "200": {$ref: "#/components/responses/Health"}
+  /readyz:
+    get:
+      operationId: getReadiness
+      tags: [server]
+      summary: Whether the jobs are recovered
+      description: Until they are, this gives 503, and requests under /v1 wait.
+      responses:
+        "200": {$ref: "#/components/responses/Health"}
+        default: {$ref: "#/components/responses/Problem"}
+  /metrics:
+    get:
+      operationId: getMetrics
+      tags: [server]
+      summary: Prometheus metrics
+      responses:
+        "200":
+          description: The Prometheus text format.
+          content:
+            text/plain:
+              schema: {type: string}
+              example: |
+                errata_events_total{job="visits",outcome="inserted"} 3
+  /openapi.yaml:
+    get:
+      operationId: getOpenAPI
+      tags: [server]
+      summary: This document
+      responses:
+        "200":
+          description: The contract.
+          content:
+            application/yaml: {}
+
+  /v1/jobs:
+    get:
+      operationId: listJobs
+      tags: [jobs]
+      summary: List the jobs by name
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: A page of jobs.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/JobList"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/jobs/{job}:
+    parameters:
+      - $ref: "#/components/parameters/JobName"
+    put:
+      operationId: createJob
+      tags: [jobs]
+      summary: Create a job
+      description: |
+        Safe to repeat. If the job exists with a spec that means something else, the answer is 409
+        `job_exists`. An unknown or inapplicable setting is refused by name, as `invalid_spec`.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Spec"}
+      responses:
+        "200": {$ref: "#/components/responses/Job"}
+        "201": {$ref: "#/components/responses/Job"}
+        default: {$ref: "#/components/responses/Problem"}
+    get:
+      operationId: getJob
+      tags: [jobs]
+      summary: Read a job's spec and status
+      responses:
+        "200": {$ref: "#/components/responses/Job"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: deleteJob
+      tags: [jobs]
+      summary: Delete a job and its data
+      responses:
+        "204": {description: The job is gone and its disk space is free.}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/jobs/{job}/checkpoint:
+    parameters:
+      - $ref: "#/components/parameters/JobName"
+    post:
+      operationId: takeCheckpoint
+      tags: [jobs]
+      summary: Take a checkpoint now
+      description: Checkpoints also happen by themselves. They shorten a restart, and take no version.
+      responses:
+        "200":
+          description: The checkpoint is on disk.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Checkpoint"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/jobs/{job}/events:
+    parameters:
+      - $ref: "#/components/parameters/JobName"
+    post:
+      operationId: postEvents
+      tags: [writing]
+      summary: Put and retract events
+      description: |
+        Each line stands alone and sees the lines before it. Lines that are late, too far in the
+        future or retract an unknown ID go to the refused list, and the others commit together. A
+        malformed or invalid line fails the whole request, unless `on_invalid` is `skip`.
+
+        The body is one object, an array or NDJSON, whatever its `Content-Type`, and at most 64 MiB
+        once decompressed. `Content-Encoding` may be `gzip` or `zstd`.
+      parameters:
+        - name: on_invalid
+          in: query
+          description: With `skip`, invalid lines go to the refused list.
+          schema: {type: string, enum: [fail, skip], default: fail}
+        - $ref: "#/components/parameters/DryRun"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              x-go-type: json.RawMessage
+              oneOf:
+                - $ref: "#/components/schemas/EventBody"
+                - {type: array, items: {$ref: "#/components/schemas/EventBody"}}
+            example: {id: a, time: "2024-01-31T09:30:00Z", user: ada, amount: 12.5}
+          application/x-ndjson:
+            schema: {type: string}
+            example: |
+              {"id": "a", "time": "2024-01-31T09:30:00Z", "user": "ada", "amount": 12.5}
+              {"_op": "retract", "id": "b"}
+      responses:
+        "200": {$ref: "#/components/responses/Receipt"}
+        default: {$ref: "#/components/responses/Problem"}
+    get:
+      operationId: listEvents
+      tags: [reading]
+      summary: List the active events by time and ID
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200": {$ref: "#/components/responses/Events"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/jobs/{job}/events/{id}:
+    parameters:
+      - $ref: "#/components/parameters/JobName"
+      - $ref: "#/components/parameters/EventID"
+    get:
+      operationId: getEvent
+      tags: [reading]
+      summary: Read one event, sealed or not
+      responses:
+        "200":
+          description: The event.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Event"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: retractEvent
+      tags: [writing]
+      summary: Retract one event
+      description: A transaction of one retraction, so it fails with 409 `late` or `unknown_event`.
+      parameters:
+        - $ref: "#/components/parameters/DryRun"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      responses:
+        "200": {$ref: "#/components/responses/Receipt"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/jobs/{job}/transactions:
+    parameters:
+      - $ref: "#/components/parameters/JobName"
+    post:
+      operationId: postTransaction
+      tags: [writing]
+      summary: Make several changes, all or none
+      description: |
+        A transaction names each ID once and is judged on its net effect. One that is refused
+        leaves no trace, and is answered with 409 `late`, `future`, `unknown_event` or
+        `version_mismatch`.
+      parameters:
+        - $ref: "#/components/parameters/DryRun"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Transaction"}
+      responses:
+        "200": {$ref: "#/components/responses/Receipt"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/jobs/{job}/watermark:
+    parameters:
+      - $ref: "#/components/parameters/JobName"
+    post:
+      operationId: advanceWatermark
+      tags: [writing]
+      summary: Move the watermark forward
+      description: The same time again is fine. An earlier one is 409 `watermark_regression`.
+      parameters:
+        - $ref: "#/components/parameters/DryRun"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody: {$ref: "#/components/requestBodies/Advance"}
+      responses:
+        "200": {$ref: "#/components/responses/Receipt"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/jobs/{job}/forget:
+    parameters:
+      - $ref: "#/components/parameters/JobName"
+    post:
+      operationId: forget
+      tags: [writing]
+      summary: Move the watermark forward, then seal
+      description: Events whose windows are all final leave memory. They stay on disk, in their rows' members.
+      parameters:
+        - $ref: "#/components/parameters/DryRun"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody: {$ref: "#/components/requestBodies/Advance"}
+      responses:
+        "200": {$ref: "#/components/responses/Receipt"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/jobs/{job}/results:
+    parameters:
+      - $ref: "#/components/parameters/JobName"
+    get:
+      operationId: getResults
+      tags: [reading]
+      summary: Read rows, ordered by end, start and key
+      description: |
+        Every row is here, whatever `emit` is. All pages of one listing show one version. CSV and
+        NDJSON stream all selected rows, with no `limit` or `cursor`.
+      parameters:
+        - $ref: "#/components/parameters/KeyPrefix"
+        - name: from
+          in: query
+          description: Only rows that end after this time.
+          schema: {type: string}
+          example: "2024-01-31T00:00:00Z"
+        - name: to
+          in: query
+          description: Only rows that start before this time.
+          schema: {type: string}
+        - name: phase
+          in: query
+          schema: {$ref: "#/components/schemas/Phase"}
+        - $ref: "#/components/parameters/AsOf"
+        - name: format
+          in: query
+          description: Overrides the `Accept` header.
+          schema: {type: string, enum: [json, ndjson, csv]}
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: The rows.
+          headers:
+            Errata-Version:
+              description: The version that the rows are of.
+              schema: {type: integer, format: uint64}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Results"}
+            application/x-ndjson:
+              schema: {type: string, description: A Row on each line.}
+            text/csv:
+              schema: {type: string}
+              example: |
+                user,start,end,phase,count,total
+                ada,2024-01-31T09:00:00.000Z,2024-01-31T10:00:00.000Z,open,1,12.5
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/jobs/{job}/members:
+    parameters:
+      - $ref: "#/components/parameters/JobName"
+    get:
+      operationId: getMembers
+      tags: [reading]
+      summary: List a row's events by time and ID, sealed ones too
+      description: If there is no such row, the answer is 404 `not_found`.
+      parameters:
+        - $ref: "#/components/parameters/Key"
+        - {name: start, in: query, required: true, schema: {type: string}, example: "2024-01-31T09:00:00Z"}
+        - {name: end, in: query, required: true, schema: {type: string}, example: "2024-01-31T10:00:00Z"}
+        - $ref: "#/components/parameters/AsOf"
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200": {$ref: "#/components/responses/Events"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/jobs/{job}/lateness:
+    parameters:
+      - $ref: "#/components/parameters/JobName"
+    get:
+      operationId: probeLateness
+      tags: [reading]
+      summary: Ask whether a new event would be accepted
+      parameters:
+        - {name: time, in: query, required: true, schema: {type: string}, example: "2024-01-31T09:30:00Z"}
+        - name: key
+          in: query
+          description: Once for each part of the key. Parts left out are empty. Only sessions depend on it.
+          schema: {type: array, items: {type: string}}
+      responses:
+        "200":
+          description: The answer, as of now.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Lateness"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/jobs/{job}/refused:
+    parameters:
+      - $ref: "#/components/parameters/JobName"
+    get:
+      operationId: listRefused
+      tags: [reading]
+      summary: List the lines that batches had refused, oldest first
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: A page of refused lines.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/RefusedList"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/jobs/{job}/changelog:
+    parameters:
+      - $ref: "#/components/parameters/JobName"
+    get:
+      operationId: getChangelog
+      tags: [reading]
+      summary: Follow the changes, as server-sent events or in pages
+      description: |
+        Each commit is its `change` events (a Change each) and then one `commit` event (a
+        CommitMarker), the only one with an `id`. Apply the changes when the marker arrives, and
+        drop those of a commit whose marker never did.
+
+        A cursor that cannot be served gets a `reset` event (a Reset) and then a snapshot; as a
+        page it gets 410 `cursor_expired`. A comment is sent every 15 seconds.
+      parameters:
+        - name: after
+          in: query
+          description: Start after this version, or this event ID. By default, from the first.
+          schema: {type: string}
+          example: 7@c41f09e2
+        - name: Last-Event-ID
+          in: header
+          description: The same, and it wins over `after` and `snapshot`.
+          schema: {type: string}
+        - name: snapshot
+          in: query
+          description: Begin with the current emitted rows, as inserts, and go on from their version. Streams only.
+          schema: {type: boolean, default: false}
+        - $ref: "#/components/parameters/KeyPrefix"
+        - name: format
+          in: query
+          schema: {type: string, enum: [sse, json], default: sse}
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: The stream, or a page of whole commits.
+          content:
+            text/event-stream:
+              schema: {type: string}
+              example: |
+                retry: 1000
+
+                event: change
+                data: {"op":"insert","before":null,"after":{"key":["ada"],"start":"2024-01-31T09:00:00.000Z","end":"2024-01-31T10:00:00.000Z","phase":"open","count":1,"values":{"total":12.5}},"cause":["a"]}
+
+                event: commit
+                id: 1@c41f09e2
+                data: {"version":1,"watermark":null,"changes":1}
+            application/json:
+              schema: {$ref: "#/components/schemas/ChangelogPage"}
+        default: {$ref: "#/components/responses/Problem"}
+
+components:
+  parameters:
+    JobName:
+      name: job
+      in: path
+      required: true
+      schema: {type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"}
+      example: visits
+    EventID:
+      name: id
+      in: path
+      required: true
+      description: Percent-encoded. An ID of several fields is the JSON array of their texts.
+      schema: {type: string}
+    Limit:
+      name: limit
+      in: query
+      description: The most items on a page. A page of very large items may end sooner, with `next`.
+      schema: {type: integer, minimum: 1, maximum: 10000, default: 1000}
+    Cursor:
+      name: cursor
+      in: query
+      description: The `next` of the page before. Send the other parameters again with it.
+      schema: {type: string}
+    Key:
+      name: key
+      in: query
+      description: Once for each part of the key.
+      schema: {type: array, items: {type: string}}
+    KeyPrefix:
+      name: key
+      in: query
+      description: Once for each part of the key. Fewer parts match as a prefix.
+      schema: {type: array, items: {type: string}}
+    AsOf:
+      name: as_of
+      in: query
+      description: Read this version instead of the latest.
+      schema: {type: integer, format: uint64, minimum: 0}
+    DryRun:
+      name: dry_run
+      in: query
+      description: Give the receipt and the `changes` that the write would make, and commit nothing.
+      schema: {type: boolean, default: false}
+    IdempotencyKey:
+      name: Idempotency-Key
+      in: header
+      description: |
+        Up to 1,024 bytes, quoted or bare. A repeat of the request gets the first receipt, with
+        `duplicate`, and takes no version. Another request with the key gets 422 `idempotency_conflict`.
+      schema: {type: string}
+
+  requestBodies:
+    Advance:
+      required: true
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Advance"}
+
+  responses:
+    Health:
+      description: All is well.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Health"}
+    Job:
+      description: The job.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Job"}
+    Receipt:
+      description: The write is on disk.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Receipt"}
+    Events:
+      description: A page of events.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/EventList"}
+    Problem:
+      description: |
+        | status | code |
+        | --- | --- |
+        | 400 | `invalid_spec`, `invalid_event`, `invalid_request` |
+        | 404 | `unknown_job`, `not_found` |
+        | 405 | `method_not_allowed` |
+        | 409 | `late`, `future`, `unknown_event`, `watermark_regression`, `version_mismatch`, `job_exists` |
+        | 410 | `cursor_expired` |
+        | 413 | `too_large` |
+        | 422 | `idempotency_conflict` |
+        | 429 | `overloaded`, with `Retry-After` |
+        | 500 | `internal` |
+        | 503 | `unavailable`, with `Retry-After` |
+        | 507 | `storage_full` |
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+
+  schemas:
+    Time:
+      type: string
+      description: RFC 3339 in UTC, with three decimals.
+      example: "2024-01-31T09:00:00.000Z"
+    Watermark:
+      type: string
+      nullable: true
+      description: A time, or null before the job has a watermark.
+      example: "2024-01-31T09:00:00.000Z"
+    Duration:
+      type: string
+      description: In `ms`, `s`, `m`, `h` and `d` (24 hours).
+      example: 1h30m
+    Version:
+      type: integer
+      format: uint64
+      description: Each accepted write takes the next, from 1.
+      example: 7
+    Next:
+      type: string
+      description: The `cursor` for the next page. Absent on the last.
+    Phase:
+      type: string
+      enum: [open, closing, final]
+    Health:
+      type: object
+      required: [status]
+      properties:
+        status: {type: string, example: ok}
+
+    Spec:
+      type: object
+      description: What a job computes. It is shown as it was written.
+      x-go-type: json.RawMessage
+      additionalProperties: false
+      required: [window]
+      properties:
+        input: {$ref: "#/components/schemas/Input"}
+        window: {$ref: "#/components/schemas/Window"}
+        lateness: {$ref: "#/components/schemas/Duration"}
+        trigger: {$ref: "#/components/schemas/Trigger"}
+        emit:
+          type: string
+          enum: [all, fired, final]
+          default: all
+          description: Which rows the changelog carries. `fired` is the closing and final ones.
+        cleanup:
+          type: string
+          enum: [auto, manual]
+          default: auto
+          description: Whether events are sealed as the watermark moves, or only by `forget`.
+        timezone: {type: string, default: UTC, description: The IANA zone of times that name none.}
+        aggregates:
+          type: object
+          maxProperties: 100
+          additionalProperties: {$ref: "#/components/schemas/Aggregate"}
+      example:
+        input: {key: [user], watermark: {delay: 1m}}
+        window: {type: tumbling, size: 1h}
+        lateness: 6h
+        aggregates: {total: {fn: sum, field: amount}}
+    Input:
+      type: object
+      description: How events are read. In a field's name, `a.b` reaches into a nested object.
+      additionalProperties: false
+      properties:
+        id:
+          description: |
+            The field, or list of fields, that every event's ID is read from. With null, the server
+            assigns all IDs. If left out, `id` is used where present and one is assigned where not.
+          nullable: true
+          x-go-type: json.RawMessage
+          oneOf: [{type: string}, {type: array, items: {type: string}}]
+        time: {type: string, default: time}
+        time_unit:
+          type: string
+          enum: [auto, s, ms, us, ns]
+          default: auto
+          description: Of times that are numbers.
+        key:
+          description: The fields that rows are grouped by.
+          x-go-type: json.RawMessage
+          oneOf: [{type: string}, {type: array, items: {type: string}}]
+        watermark:
+          type: object
+          description: With `delay`, the watermark follows the events. The other settings need it.
+          additionalProperties: false
+          properties:
+            delay: {$ref: "#/components/schemas/Duration"}
+            idle: {$ref: "#/components/schemas/Duration"}
+            max_future: {$ref: "#/components/schemas/Duration"}
+            max_jump: {$ref: "#/components/schemas/Duration"}
+    Window:
+      type: object
+      description: "`tumbling` takes `size` and `offset`, `sliding` also `slide`, and `session` takes `gap`."
+      additionalProperties: false
+      required: [type]
+      properties:
+        type: {type: string, enum: [tumbling, sliding, session]}
+        size: {$ref: "#/components/schemas/Duration"}
+        slide: {$ref: "#/components/schemas/Duration"}
+        offset: {$ref: "#/components/schemas/Duration"}
+        gap: {$ref: "#/components/schemas/Duration"}
+    Trigger:
+      type: object
+      additionalProperties: false
+      properties:
+        type: {type: string, enum: [watermark, count], default: watermark}
+        count: {type: integer, minimum: 1, description: A row with this many events is closing.}
+    Aggregate:
+      type: object
+      additionalProperties: false
+      required: [fn]
+      properties:
+        fn: {type: string, enum: [count, sum, min, max, avg]}
+        field: {type: string, description: Optional for `count`.}
+
+    Job:
+      type: object
+      required: [name, spec, version, watermark, active_events, sealed_events, refused_events, rows, waiting_for]
+      properties:
+        name: {type: string, example: visits}
+        spec: {$ref: "#/components/schemas/Spec"}
+        version: {$ref: "#/components/schemas/Version"}
+        watermark: {$ref: "#/components/schemas/Watermark"}
+        active_events: {type: integer, format: uint64}
+        sealed_events: {type: integer, format: uint64}
+        refused_events: {type: integer, format: uint64}
+        rows: {$ref: "#/components/schemas/RowCounts"}
+        waiting_for: {type: string, description: "In words, what holds the watermark back.", example: the first event}
+    RowCounts:
+      type: object
+      required: [open, closing, final]
+      properties:
+        open: {type: integer, format: uint64}
+        closing: {type: integer, format: uint64}
+        final: {type: integer, format: uint64}
+    JobList:
+      type: object
+      required: [jobs]
+      properties:
+        jobs: {type: array, items: {$ref: "#/components/schemas/Job"}}
+        unavailable:
+          type: array
+          description: The jobs that are out of service.
+          x-go-type-skip-optional-pointer: true
+          items: {$ref: "#/components/schemas/UnavailableJob"}
+        next: {$ref: "#/components/schemas/Next"}
+    UnavailableJob:
+      type: object
+      required: [name, detail]
+      properties:
+        name: {type: string}
+        detail: {type: string}
+    Checkpoint:
+      type: object
+      required: [version]
+      properties:
+        version: {$ref: "#/components/schemas/Version"}
+
+    EventBody:
+      type: object
+      description: |
+        Any fields, kept as sent: at most 1 MiB and 64 levels. With `"_op": "retract"` it retracts
+        the event that has its ID.
+      x-go-type: json.RawMessage
+      example: {id: a, time: "2024-01-31T09:30:00Z", user: ada, amount: 12.5}
+    Transaction:
+      type: object
+      additionalProperties: false
+      required: [changes]
+      properties:
+        changes:
+          type: array
+          items:
+            type: object
+            description: A `put` has an `event`, and a `retract` an `id`.
+            additionalProperties: false
+            required: [op]
+            properties:
+              op: {type: string, enum: [put, retract]}
+              event: {$ref: "#/components/schemas/EventBody"}
+              id:
+                x-go-type: json.RawMessage
+                oneOf: [{type: string}, {type: number}, {type: array, items: {}}]
+        if_version: {type: integer, format: uint64, description: Commit only if the job is at this version.}
+      example:
+        changes:
+          - {op: retract, id: b}
+          - {op: put, event: {id: d, time: "2024-01-31T09:31:00Z", user: ada, amount: 3}}
+    Advance:
+      type: object
+      additionalProperties: false
+      required: [to]
+      properties:
+        to:
+          description: A time, written as the job's events' times are.
+          x-go-type: json.RawMessage
+          oneOf: [{type: string}, {type: number}]
+      example: {to: "2024-01-31T10:00:00Z"}
+    Receipt:
+      type: object
+      required: [version, watermark, inserted, replaced, retracted, unchanged, filtered, refused, duplicate, refusals, warnings]
+      properties:
+        version: {$ref: "#/components/schemas/Version"}
+        watermark: {$ref: "#/components/schemas/Watermark"}
+        inserted: {type: integer}
+        replaced: {type: integer}
+        retracted: {type: integer}
+        unchanged: {type: integer}
+        filtered: {type: integer}
+        refused: {type: integer}
+        duplicate: {type: boolean}
+        refusals: {type: array, description: The first 100., items: {$ref: "#/components/schemas/Refusal"}}
+        warnings: {type: array, items: {type: string}}
+        changes: {$ref: "#/components/schemas/Changes"}
+      example:
+        {version: 7, watermark: null, inserted: 10, replaced: 2, retracted: 1, unchanged: 0, filtered: 0,
+         refused: 1, duplicate: false, warnings: [],
+         refusals: [{line: 4, id: x, code: unknown_event, detail: there is no event "x" to retract}]}
+    Refusal:
+      type: object
+      required: [line, id, code, detail]
+      properties:
+        line: {type: integer, description: "From 1. In an array, the position."}
+        id: {type: string, description: Empty if none could be read.}
+        code: {type: string, description: "`late`, `future`, `unknown_event` or `invalid_event`."}
+        field: {type: string}
+        detail: {type: string}
+    RefusedLine:
+      type: object
+      required: [version, line, id, code, detail, event]
+      properties:
+        version: {$ref: "#/components/schemas/Version"}
+        line: {type: integer}
+        id: {type: string, description: Empty if none could be read.}
+        code: {type: string, example: late}
+        field: {type: string}
+        detail: {type: string}
+        event:
+          description: The line as sent, or as a string if it was not JSON.
+          nullable: true
+          x-go-type: json.RawMessage
+    RefusedList:
+      type: object
+      required: [refused]
+      properties:
+        refused: {type: array, items: {$ref: "#/components/schemas/RefusedLine"}}
+        next: {$ref: "#/components/schemas/Next"}
+
+    Row:
+      type: object
+      required: [key, start, end, phase, count, values]
+      properties:
+        key: {type: array, items: {type: string}}
+        start: {$ref: "#/components/schemas/Time"}
+        end: {$ref: "#/components/schemas/Time"}
+        phase: {$ref: "#/components/schemas/Phase"}
+        count: {type: integer, format: int64}
+        values: {type: object, description: By the aggregates' names., x-go-type: json.RawMessage}
+      example:
+        {key: [ada], start: "2024-01-31T09:00:00.000Z", end: "2024-01-31T10:00:00.000Z", phase: open,
+         count: 1, values: {total: 12.5}}
+    Results:
+      type: object
+      required: [version, watermark, rows]
+      properties:
+        version: {$ref: "#/components/schemas/Version"}
+        watermark: {$ref: "#/components/schemas/Watermark"}
+        rows: {type: array, items: {$ref: "#/components/schemas/Row"}, x-go-type: json.RawMessage}
+        next: {$ref: "#/components/schemas/Next"}
+    Event:
+      type: object
+      required: [id, time, key, sealed, event]
+      properties:
+        id: {type: string, example: a}
+        time: {$ref: "#/components/schemas/Time"}
+        key: {type: array, items: {type: string}, example: [ada]}
+        sealed: {type: boolean}
+        event: {$ref: "#/components/schemas/EventBody"}
+    EventList:
+      type: object
+      required: [version, events]
+      properties:
+        version: {$ref: "#/components/schemas/Version"}
+        events: {type: array, items: {$ref: "#/components/schemas/Event"}}
+        next: {$ref: "#/components/schemas/Next"}
+    Lateness:
+      type: object
+      required: [within_lateness, accepted, watermark]
+      properties:
+        within_lateness: {type: boolean, description: Whether `time + lateness >= watermark`.}
+        accepted: {type: boolean, description: Whether a new event there would be.}
+        watermark: {$ref: "#/components/schemas/Watermark"}
+        code: {type: string, description: "If not, `late` or `future`."}
+      example: {within_lateness: false, accepted: true, watermark: "2024-01-31T09:45:00.000Z"}
+
+    Change:
+      type: object
+      required: [op, before, after, cause]
+      properties:
+        op: {type: string, enum: [insert, update, delete]}
+        before: {nullable: true, allOf: [{$ref: "#/components/schemas/Row"}]}
+        after: {nullable: true, allOf: [{$ref: "#/components/schemas/Row"}]}
+        cause:
+          type: array
+          description: The sorted IDs of the changed events that were or are in the row. Empty if only its phase moved.
+          items: {type: string}
+    Changes:
+      type: array
+      description: Deletes first, then inserts and updates, each in row order. A receipt has them only in a dry run.
+      x-go-type: json.RawMessage
+      items: {$ref: "#/components/schemas/Change"}
+    CommitMarker:
+      type: object
+      required: [version, watermark, changes]
+      properties:
+        version: {$ref: "#/components/schemas/Version"}
+        watermark: {$ref: "#/components/schemas/Watermark"}
+        changes: {type: integer, description: How many `change` events this stream was sent for the commit.}
+        snapshot: {type: boolean, description: True if they are all the rows.}
+    Reset:
+      type: object
+      description: Empty your table. A snapshot follows.
+      required: [code, detail]
+      properties:
+        code: {type: string, example: cursor_expired}
+        detail: {type: string}
+    ChangelogPage:
+      type: object
+      required: [commits]
+      properties:
+        commits:
+          type: array
+          x-go-type: json.RawMessage
+          items:
+            type: object
+            required: [version, watermark, changes]
+            properties:
+              version: {$ref: "#/components/schemas/Version"}
+              watermark: {$ref: "#/components/schemas/Watermark"}
+              changes: {$ref: "#/components/schemas/Changes"}
+        next: {$ref: "#/components/schemas/Next"}
+
+    Problem:
+      type: object
+      required: [type, title, status, code, detail]
+      properties:
+        type: {type: string}
+        title: {type: string}
+        status: {type: integer}
+        code: {type: string}
+        detail: {type: string}
+        line: {type: integer, description: "Of the body, from 1. In an array or a transaction, the position."}
+        field: {type: string, description: "Of the event, the spec or the request."}
+        id: {type: string, description: Of the event.}
+        window: {$ref: "#/components/schemas/FinalWindow"}
+        watermark: {$ref: "#/components/schemas/Time"}
+        lateness: {$ref: "#/components/schemas/Duration"}
+      example:
+        {type: "about:blank", title: Bad Request, status: 400, code: invalid_event, line: 2, field: amount, id: b,
+         detail: 'line 2: amount: "ten" is not a number'}
+    FinalWindow:
+      type: object
+      description: The final row that makes a change `late`.
+      required: [key, start, end]
+      properties:
+        key: {type: array, items: {type: string}}
+        start: {$ref: "#/components/schemas/Time"}
+        end: {$ref: "#/components/schemas/Time"}

@@ -1,0 +1,120 @@
+// Command server is the Errata service.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/errata-stream/errata/internal/demo"
+	api "github.com/errata-stream/errata/internal/http"
+	"github.com/errata-stream/errata/internal/job"
+	"github.com/errata-stream/errata/internal/metrics"
+)
+
+type options struct {
+	Listen          string     `default:"127.0.0.1:8080" help:"Address to listen on. Port 0 takes a free one, which the log names."`
+	Data            string     `default:"./data" help:"Folder that holds the jobs."`
+	Demo            bool       `help:"Load a sample of New York's flights into the job \"flights\", and print requests to try."`
+	MaxRequestBytes int64      `default:"${max_request_bytes}" help:"Largest body of events, once decompressed."`
+	LogLevel        slog.Level `default:"info" help:"debug, info, warn or error. debug logs every request."`
+	LogFormat       string     `default:"text" enum:"text,json" help:"text or json."`
+	HealthCheck     bool       `env:"-" help:"Ask the server at --listen whether it is ready, and exit with 0 if so."`
+}
+
+func (o *options) Validate() error {
+	if o.MaxRequestBytes < 1 || o.MaxRequestBytes > 1<<30 {
+		return errors.New("--max-request-bytes must be from 1 to 1073741824")
+	}
+	return nil
+}
+
+const (
+	headerTimeout = 10 * time.Second
+	idleTimeout   = 2 * time.Minute
+	// stopTimeout is how long requests get to finish: less than container runtimes wait.
+	stopTimeout = 5 * time.Second
+)
+
+func main() {
+	var o options
+	cli := kong.Parse(&o, kong.Name("errata-server"), kong.DefaultEnvars("ERRATA"),
+		kong.Description("Keeps windowed aggregates exact while events arrive late, get corrected or are withdrawn."),
+		kong.Vars{"max_request_bytes": fmt.Sprint(api.DefaultMaxRequestBytes)})
+	running, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(running, stop) // a second signal ends the process at once
+	if o.HealthCheck {
+		cli.FatalIfErrorf(checkHealth(running, o.Listen))
+		return
+	}
+	log := newLogger(&o)
+	if err := run(running, &o, log); err != nil {
+		log.Error("the server failed", "error", err)
+		os.Exit(1)
+	}
+	log.Info("stopped")
+}
+
+func newLogger(o *options) *slog.Logger {
+	settings := &slog.HandlerOptions{Level: o.LogLevel}
+	if o.LogFormat == "json" {
+		return slog.New(slog.NewJSONHandler(os.Stderr, settings))
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, settings))
+}
+
+// run serves until running ends, then lets requests finish and closes the jobs.
+func run(running context.Context, o *options, log *slog.Logger) (err error) {
+	listener, err := new(net.ListenConfig).Listen(running, "tcp", o.Listen)
+	if err != nil {
+		return fmt.Errorf("%w: choose another address with --listen", err)
+	}
+	collectors := metrics.New()
+	jobs, err := job.Open(o.Data, log, collectors)
+	if err != nil {
+		return errors.Join(err, listener.Close())
+	}
+	defer func() { err = errors.Join(err, jobs.Close()) }()
+	if o.Demo {
+		<-jobs.Ready()
+		if err := demo.Load(running, jobs); err != nil {
+			return errors.Join(fmt.Errorf("loading the demo: %w", err), listener.Close())
+		}
+	}
+	server := &http.Server{
+		Handler: api.NewHandler(running, api.Config{
+			Jobs: jobs, Metrics: collectors, Log: log, MaxRequestBytes: o.MaxRequestBytes,
+		}),
+		ReadHeaderTimeout: headerTimeout,
+		IdleTimeout:       idleTimeout,
+		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	log.Info("listening", "address", listener.Addr().String(), "data", o.Data)
+	if o.Demo {
+		fmt.Print(demo.Guide(localURL(listener.Addr().String())))
+	}
+	select {
+	case err := <-failed:
+		return err
+	case <-running.Done():
+	}
+	log.Info("stopping")
+	grace, cancel := context.WithTimeout(context.WithoutCancel(running), stopTimeout)
+	defer cancel()
+	if server.Shutdown(grace) != nil {
+		log.Warn("closing connections that did not finish", "after", stopTimeout)
+		return server.Close()
+	}
+	return nil
+}

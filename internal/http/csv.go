@@ -1,0 +1,72 @@
+package http
+
+import (
+	"bytes"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/num"
+	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/spec"
+)
+
+// csvHeader names the key's fields, the row's own columns and the aggregates. A name
+// that is taken gets "key." or "values." before it.
+func csvHeader(job *spec.Spec) []byte {
+	own := []string{"start", "end", "phase", "count"}
+	var names []string
+	add := func(prefix, name string) {
+		for slices.Contains(own, name) || slices.Contains(names, name) {
+			name = prefix + name
+		}
+		names = append(names, name)
+	}
+	for _, field := range job.Input.Key {
+		add("key.", field)
+	}
+	names = append(names, own...)
+	for _, a := range job.Aggregates {
+		add("values.", a.Name)
+	}
+	var line []byte
+	for _, name := range names {
+		line = append(appendCell(line, name), ',')
+	}
+	return append(line[:len(line)-1], '\n')
+}
+
+func appendCSVRow(dst []byte, r *row.Row) []byte {
+	for _, part := range r.Key.Parts() {
+		dst = append(appendCell(dst, part), ',')
+	}
+	dst = append(instant.Append(append(instant.Append(dst, r.Start), ','), r.End), ',')
+	dst = strconv.AppendInt(append(append(dst, r.Phase.String()...), ','), r.Count, 10)
+	dec := jsontext.NewDecoder(bytes.NewBuffer(r.Values))
+	for _, _ = dec.ReadToken(); dec.PeekKind() == '"'; {
+		_, _ = dec.ReadToken() // the name; the values are our own, and valid
+		value, _ := dec.ReadValue()
+		if dst = append(dst, ','); value.Kind() == '"' {
+			value, _ = jsontext.AppendUnquote(nil, value)
+			dst = appendCell(dst, string(value))
+		} else if value.Kind() != 'n' {
+			dst = appendCell(dst, string(value))
+		}
+	}
+	return append(dst, '\n')
+}
+
+// appendCell quotes as RFC 4180 does. Text that a spreadsheet would run as a formula
+// gets an apostrophe first.
+func appendCell(dst []byte, text string) []byte {
+	if start := strings.TrimLeft(text, " "); start != "" && strings.IndexByte("=+-@\t\r\n", start[0]) >= 0 && !num.Valid([]byte(text)) {
+		text = "'" + text
+	}
+	if !strings.ContainsAny(text, ",;\t\"\r\n") {
+		return append(dst, text...)
+	}
+	return append(append(append(dst, '"'), strings.ReplaceAll(text, `"`, `""`)...), '"')
+}

@@ -1,0 +1,149 @@
+package http
+
+import (
+	"encoding/json"
+	"net/http"
+
+	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/http/gen"
+	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/job"
+	"github.com/errata-stream/errata/internal/row"
+)
+
+func describeEvent(e job.Event) gen.Event {
+	return gen.Event{ID: e.ID, Time: instant.Format(e.Time), Key: e.Key.Parts(), Sealed: e.Sealed, Event: e.Raw}
+}
+
+// eventCursor is the last event of a page, and the version of the first page.
+type eventCursor struct {
+	Version uint64
+	After   engine.Position
+}
+
+// listEvents answers with the page that read gives. It is told the version of the
+// listing's first page, if this is a later one.
+func listEvents(w http.ResponseWriter, j *job.Job, listing string, givenLimit *gen.Limit, givenCursor *gen.Cursor,
+	read func(version *uint64, after engine.Position, limit int) (job.EventPage, error),
+) error {
+	limit, err := pageLimit(givenLimit)
+	if err != nil {
+		return err
+	}
+	at, err := decodeCursor[eventCursor](j, listing, givenCursor)
+	if err != nil {
+		return err
+	}
+	var version *uint64
+	after := engine.Position{Time: instant.None}
+	if at != nil {
+		version, after = &at.Version, at.After
+	}
+	page, err := read(version, after, limit)
+	if err != nil {
+		return err
+	}
+	list := gen.EventList{Version: page.Version, Events: make([]gen.Event, len(page.Events))}
+	for i, e := range page.Events {
+		list.Events[i] = describeEvent(e)
+	}
+	if page.More {
+		last := page.Events[len(page.Events)-1]
+		list.Next = encodeCursor(j, listing, eventCursor{page.Version, engine.Position{Time: last.Time, ID: []byte(last.ID)}})
+	}
+	return respond(w, http.StatusOK, list)
+}
+
+func (s *server) ListEvents(w http.ResponseWriter, r *http.Request, name string, p gen.ListEventsParams) {
+	serveJob(s, w, r, name, p, func(j *job.Job) error {
+		return listEvents(w, j, "events", p.Limit, p.Cursor, func(_ *uint64, after engine.Position, limit int) (job.EventPage, error) {
+			return j.ActiveEvents(after, limit)
+		})
+	})
+}
+
+func (s *server) GetMembers(w http.ResponseWriter, r *http.Request, name string, p gen.GetMembersParams) {
+	serveJob(s, w, r, name, p, func(j *job.Job) (err error) {
+		var id row.Identity
+		if id.Key, err = keyParameter(j, value(p.Key), len(j.Spec().Input.Key)); err != nil {
+			return err
+		} else if id.Start, err = timeParameter(j, "start", p.Start); err != nil {
+			return err
+		} else if id.End, err = timeParameter(j, "end", p.End); err != nil {
+			return err
+		}
+		return listEvents(w, j, "members", p.Limit, p.Cursor, func(version *uint64, after engine.Position, limit int) (job.EventPage, error) {
+			if version == nil {
+				version = p.AsOf
+			}
+			return j.Members(id, version, after, limit)
+		})
+	})
+}
+
+func (s *server) GetEvent(w http.ResponseWriter, r *http.Request, name, id string) {
+	serveJob(s, w, r, name, noParams{}, func(j *job.Job) error {
+		e, err := j.Event(id)
+		if err != nil {
+			return err
+		}
+		return respond(w, http.StatusOK, describeEvent(e))
+	})
+}
+
+func (s *server) ProbeLateness(w http.ResponseWriter, r *http.Request, name string, p gen.ProbeLatenessParams) {
+	serveJob(s, w, r, name, p, func(j *job.Job) error {
+		t, err := timeParameter(j, "time", p.Time)
+		if err != nil {
+			return err
+		}
+		parts := value(p.Key)
+		for len(parts) < len(j.Spec().Input.Key) {
+			parts = append(parts, "")
+		}
+		key, err := keyParameter(j, parts, 0)
+		if err != nil {
+			return err
+		}
+		probe, err := j.Probe(key, t)
+		if err != nil {
+			return err
+		}
+		body := gen.Lateness{WithinLateness: probe.WithinLateness, Accepted: probe.Refusal == nil, Watermark: watermark(probe.Watermark)}
+		if probe.Refusal != nil {
+			body.Code = new(string(probe.Refusal.Code))
+		}
+		return respond(w, http.StatusOK, body)
+	})
+}
+
+func (s *server) ListRefused(w http.ResponseWriter, r *http.Request, name string, p gen.ListRefusedParams) {
+	serveJob(s, w, r, name, p, func(j *job.Job) error {
+		limit, err := pageLimit(p.Limit)
+		if err != nil {
+			return err
+		}
+		from, err := decodeCursor[uint64](j, "refused", p.Cursor)
+		if err != nil {
+			return err
+		}
+		refused, more, err := j.Refused(value(from), limit)
+		if err != nil {
+			return err
+		}
+		list := gen.RefusedList{Refused: make([]gen.RefusedLine, len(refused))}
+		for i, l := range refused {
+			if l.Malformed {
+				l.Raw = row.AppendText(nil, l.Raw)
+			}
+			list.Refused[i] = gen.RefusedLine{
+				Version: l.Version, Line: l.Line, ID: l.ID, Code: string(l.Code), Field: optional(l.Field), Detail: l.Detail,
+				Event: new(json.RawMessage(l.Raw)),
+			}
+		}
+		if more {
+			list.Next = encodeCursor(j, "refused", refused[len(refused)-1].Seq+1)
+		}
+		return respond(w, http.StatusOK, list)
+	})
+}

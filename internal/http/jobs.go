@@ -1,0 +1,98 @@
+package http
+
+import (
+	"net/http"
+
+	"github.com/errata-stream/errata/internal/http/gen"
+	"github.com/errata-stream/errata/internal/job"
+	"github.com/errata-stream/errata/internal/spec"
+)
+
+func describeJob(j *job.Job) (gen.Job, error) {
+	status, err := j.Status()
+	if err != nil {
+		return gen.Job{}, err
+	}
+	return gen.Job{
+		Name: j.Name(), Spec: j.Spec().Source, Version: status.Version, Watermark: watermark(status.Watermark),
+		ActiveEvents: status.ActiveEvents, SealedEvents: status.SealedEvents, RefusedEvents: status.RefusedEvents,
+		Rows:       gen.RowCounts{Open: status.OpenRows, Closing: status.ClosingRows, Final: status.FinalRows},
+		WaitingFor: status.WaitingFor,
+	}, nil
+}
+
+func respondJob(w http.ResponseWriter, status int, j *job.Job) error {
+	described, err := describeJob(j)
+	if err != nil {
+		return err
+	}
+	return respond(w, status, described)
+}
+
+func (s *server) ListJobs(w http.ResponseWriter, r *http.Request, p gen.ListJobsParams) {
+	serve(s, w, r, p, func() error {
+		limit, err := pageLimit(p.Limit)
+		if err != nil {
+			return err
+		}
+		list := gen.JobList{Jobs: []gen.Job{}}
+		for _, j := range s.Jobs.List() {
+			if j.Name() < value(p.Cursor) {
+				continue
+			} else if len(list.Jobs)+len(list.Unavailable) == limit {
+				list.Next = new(j.Name())
+				break
+			}
+			if described, err := describeJob(j); err != nil {
+				list.Unavailable = append(list.Unavailable, gen.UnavailableJob{Name: j.Name(), Detail: err.Error()})
+			} else {
+				list.Jobs = append(list.Jobs, described)
+			}
+		}
+		return respond(w, http.StatusOK, list)
+	})
+}
+
+func (s *server) CreateJob(w http.ResponseWriter, r *http.Request, name string) {
+	serve(s, w, r, noParams{}, func() error {
+		body, err := readBody(r, maxSettingsBytes)
+		if err != nil {
+			return err
+		}
+		parsed, err := spec.Parse(body)
+		if err != nil {
+			return err
+		}
+		j, created, err := s.Jobs.Create(name, parsed)
+		if err != nil {
+			return err
+		} else if created {
+			return respondJob(w, http.StatusCreated, j)
+		}
+		return respondJob(w, http.StatusOK, j)
+	})
+}
+
+func (s *server) GetJob(w http.ResponseWriter, r *http.Request, name string) {
+	serveJob(s, w, r, name, noParams{}, func(j *job.Job) error { return respondJob(w, http.StatusOK, j) })
+}
+
+func (s *server) DeleteJob(w http.ResponseWriter, r *http.Request, name string) {
+	serve(s, w, r, noParams{}, func() error {
+		err := s.Jobs.Delete(name)
+		if err == nil {
+			w.WriteHeader(http.StatusNoContent)
+		}
+		return err
+	})
+}
+
+func (s *server) TakeCheckpoint(w http.ResponseWriter, r *http.Request, name string) {
+	serveJob(s, w, r, name, noParams{}, func(j *job.Job) error {
+		version, err := j.Checkpoint()
+		if err != nil {
+			return err
+		}
+		return respond(w, http.StatusOK, gen.Checkpoint{Version: version})
+	})
+}

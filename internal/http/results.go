@@ -1,0 +1,143 @@
+package http
+
+import (
+	"net/http"
+	"strconv"
+
+	"github.com/munnerz/goautoneg"
+
+	"github.com/errata-stream/errata/internal/http/gen"
+	"github.com/errata-stream/errata/internal/job"
+	"github.com/errata-stream/errata/internal/row"
+)
+
+const (
+	ndjsonType = "application/x-ndjson"
+	csvType    = "text/csv"
+)
+
+// rowCursor is the last row of a page, and the version of the whole listing.
+type rowCursor struct {
+	Version uint64
+	After   row.Identity
+}
+
+func (s *server) GetResults(w http.ResponseWriter, r *http.Request, name string, p gen.GetResultsParams) {
+	serveJob(s, w, r, name, p, func(j *job.Job) error {
+		filter, err := rowFilter(j, &p)
+		if err != nil {
+			return err
+		}
+		w.Header().Set("Vary", "Accept")
+		switch resultsFormat(r, p.Format) {
+		case gen.GetResultsParamsFormatJSON:
+			return respondResults(w, j, filter, &p)
+		case gen.GetResultsParamsFormatNdjson:
+			return streamResults(w, j, filter, p.AsOf, ndjsonType, nil, func(dst []byte, r *row.Row) []byte {
+				return append(r.AppendJSON(dst), '\n')
+			})
+		case gen.GetResultsParamsFormatCsv:
+			return streamResults(w, j, filter, p.AsOf, csvType+"; charset=utf-8", csvHeader(j.Spec()), appendCSVRow)
+		}
+		return badParameter("format", "must be json, ndjson or csv")
+	})
+}
+
+func resultsFormat(r *http.Request, given *gen.GetResultsParamsFormat) gen.GetResultsParamsFormat {
+	if given != nil {
+		return *given
+	}
+	switch goautoneg.Negotiate(r.Header.Get("Accept"), []string{"application/json", ndjsonType, "application/ndjson", csvType}) {
+	case csvType:
+		return gen.GetResultsParamsFormatCsv
+	case ndjsonType, "application/ndjson":
+		return gen.GetResultsParamsFormatNdjson
+	}
+	return gen.GetResultsParamsFormatJSON
+}
+
+func rowFilter(j *job.Job, p *gen.GetResultsParams) (f row.Filter, err error) {
+	f = row.All
+	if f.Key, err = keyParameter(j, value(p.Key), 0); err != nil {
+		return f, err
+	}
+	if p.From != nil {
+		if f.Span.Start, err = timeParameter(j, "from", *p.From); err != nil {
+			return f, err
+		}
+	}
+	if p.To != nil {
+		if f.Span.End, err = timeParameter(j, "to", *p.To); err != nil {
+			return f, err
+		} else if f.Span.End < f.Span.Start {
+			return f, badParameter("to", "is before from")
+		}
+	}
+	if p.Phase != nil {
+		if f.MinPhase = row.ParsePhase(string(*p.Phase)); f.MinPhase == row.Absent {
+			return f, badParameter("phase", "must be open, closing or final")
+		}
+		f.MaxPhase = f.MinPhase
+	}
+	return f, nil
+}
+
+func listRows(w http.ResponseWriter, j *job.Job, filter row.Filter, version *uint64) (*job.Listing, error) {
+	listing, err := j.Results(filter, version)
+	if err == nil {
+		w.Header().Set("Errata-Version", strconv.FormatUint(listing.Version, 10))
+	}
+	return listing, err
+}
+
+func respondResults(w http.ResponseWriter, j *job.Job, filter row.Filter, p *gen.GetResultsParams) error {
+	limit, err := pageLimit(p.Limit)
+	if err != nil {
+		return err
+	}
+	at, err := decodeCursor[rowCursor](j, "results", p.Cursor)
+	if err != nil {
+		return err
+	}
+	version, after := p.AsOf, (*row.Identity)(nil)
+	if at != nil {
+		version, after = &at.Version, &at.After
+	}
+	listing, err := listRows(w, j, filter, version)
+	if err != nil {
+		return err
+	}
+	rows, more, err := listing.Page(after, limit)
+	if err != nil {
+		return err
+	}
+	body := gen.Results{Version: listing.Version, Watermark: watermark(listing.Watermark), Rows: array(rows, (*row.Row).AppendJSON)}
+	if more {
+		body.Next = encodeCursor(j, "results", rowCursor{listing.Version, rows[len(rows)-1].Identity})
+	}
+	return respond(w, http.StatusOK, body)
+}
+
+func streamResults(w http.ResponseWriter, j *job.Job, filter row.Filter, version *uint64,
+	contentType string, header []byte, appendRow func([]byte, *row.Row) []byte,
+) error {
+	listing, err := listRows(w, j, filter, version)
+	if err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", contentType)
+	text := header
+	for rows, err := range listing.All() {
+		if err != nil {
+			return err
+		}
+		for i := range rows {
+			text = appendRow(text, &rows[i])
+		}
+		if err := send(w, text); err != nil {
+			return err
+		}
+		text = text[:0]
+	}
+	return nil
+}

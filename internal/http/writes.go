@@ -1,0 +1,179 @@
+package http
+
+import (
+	"crypto/sha256"
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/http/gen"
+	"github.com/errata-stream/errata/internal/job"
+	"github.com/errata-stream/errata/internal/row"
+)
+
+const maxIdempotencyKeyBytes = 1024
+
+// writeParams is what every write takes.
+type writeParams struct {
+	DryRun         *gen.DryRun
+	IdempotencyKey *gen.IdempotencyKey
+}
+
+func (s *server) PostEvents(w http.ResponseWriter, r *http.Request, name string, p gen.PostEventsParams) {
+	serveJob(s, w, r, name, p, func(j *job.Job) error {
+		if p.OnInvalid != nil && !p.OnInvalid.Valid() {
+			return badParameter("on_invalid", "must be fail or skip")
+		}
+		body, err := readBody(r, s.MaxRequestBytes)
+		if err != nil {
+			return err
+		}
+		skip := value(p.OnInvalid) == gen.PostEventsParamsOnInvalidSkip
+		batch, err := j.NewReader().ReadBatch(body, skip)
+		if err != nil {
+			return err
+		}
+		write := &job.Write{
+			Command:  engine.Command{Kind: engine.Batch, Lines: batch.Lines, SkipInvalid: skip},
+			Warnings: batch.Warnings,
+		}
+		return submit(w, r, j, write, writeParams{p.DryRun, p.IdempotencyKey}, body)
+	})
+}
+
+func transactionWrite(t event.Transaction) *job.Write {
+	return &job.Write{
+		Command:  engine.Command{Kind: engine.Transaction, Lines: t.Lines},
+		Warnings: t.Warnings, IfVersion: t.IfVersion,
+	}
+}
+
+func (s *server) PostTransaction(w http.ResponseWriter, r *http.Request, name string, p gen.PostTransactionParams) {
+	serveJob(s, w, r, name, p, func(j *job.Job) error {
+		body, err := readBody(r, s.MaxRequestBytes)
+		if err != nil {
+			return err
+		}
+		t, err := j.NewReader().ReadTransaction(body)
+		if err != nil {
+			return err
+		}
+		return submit(w, r, j, transactionWrite(t), writeParams(p), body)
+	})
+}
+
+func (s *server) RetractEvent(w http.ResponseWriter, r *http.Request, name, id string, p gen.RetractEventParams) {
+	serveJob(s, w, r, name, p, func(j *job.Job) error {
+		t, err := j.NewReader().Retraction(id)
+		if err != nil {
+			return err
+		}
+		return submit(w, r, j, transactionWrite(t), writeParams(p), t.Lines[0].Raw)
+	})
+}
+
+func (s *server) AdvanceWatermark(w http.ResponseWriter, r *http.Request, name string, p gen.AdvanceWatermarkParams) {
+	serveJob(s, w, r, name, p, func(j *job.Job) error { return advance(w, r, j, engine.Advance, writeParams(p)) })
+}
+
+func (s *server) Forget(w http.ResponseWriter, r *http.Request, name string, p gen.ForgetParams) {
+	serveJob(s, w, r, name, p, func(j *job.Job) error { return advance(w, r, j, engine.Forget, writeParams(p)) })
+}
+
+func advance(w http.ResponseWriter, r *http.Request, j *job.Job, kind engine.Kind, p writeParams) error {
+	body, err := readBody(r, maxSettingsBytes)
+	if err != nil {
+		return err
+	}
+	fields, err := readObject(body, "to")
+	if err != nil {
+		return err
+	}
+	to := fields["to"]
+	if to == nil {
+		return badParameter("to", `is required, as in {"to": "2024-01-31T10:00:00Z"}`)
+	} else if to.Kind() == '"' {
+		to, _ = jsontext.AppendUnquote(nil, to) // already checked
+	}
+	t, err := j.Spec().Times().Parse(to)
+	if err != nil {
+		return badParameter("to", "%s %v", fault.Quote(to), err)
+	}
+	return submit(w, r, j, &job.Write{Command: engine.Command{Kind: kind, To: t}}, p, body)
+}
+
+// readObject reads a JSON object that has no fields but the known ones.
+func readObject(body []byte, known ...string) (map[string]jsontext.Value, error) {
+	var fields map[string]jsontext.Value
+	if jsontext.Value(body).Kind() != '{' {
+		return nil, fault.New(fault.InvalidRequest, "the body must be a JSON object, with the fields %v", known)
+	} else if err := json.Unmarshal(body, &fields); err != nil {
+		return nil, fault.New(fault.InvalidRequest, "the body is not valid JSON: %s", fault.Syntax(err))
+	}
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		if !slices.Contains(known, name) {
+			return nil, badParameter(name, "is not a field of this request, which takes %v", known)
+		}
+	}
+	return fields, nil
+}
+
+// submit runs a write and answers with its receipt. content is what the write was read from.
+func submit(w http.ResponseWriter, r *http.Request, j *job.Job, write *job.Write, p writeParams, content []byte) error {
+	write.DryRun = value(p.DryRun)
+	if p.IdempotencyKey != nil {
+		key := *p.IdempotencyKey
+		if unquoted, err := strconv.Unquote(key); err == nil && strings.HasPrefix(key, `"`) {
+			key = unquoted
+		}
+		if key == "" || len(key) > maxIdempotencyKeyBytes {
+			return badParameter("Idempotency-Key", "must have from 1 to %d bytes", maxIdempotencyKeyBytes)
+		}
+		write.IdempotencyKey, write.Fingerprint = key, fingerprint(&write.Command, content)
+	}
+	receipt, err := j.Submit(r.Context(), write)
+	if err != nil {
+		return err
+	}
+	body := describeReceipt(receipt)
+	if write.DryRun {
+		body.Changes = new(array(receipt.Changes, (*row.Change).AppendJSON))
+	}
+	return respond(w, http.StatusOK, body)
+}
+
+// fingerprint tells a repeat of a request from another request. It is stored, so it
+// must not change.
+func fingerprint(cmd *engine.Command, content []byte) []byte {
+	head := [2]byte{byte(cmd.Kind)}
+	if cmd.SkipInvalid {
+		head[1] = 1
+	}
+	digest := sha256.New()
+	digest.Write(head[:])
+	digest.Write(content)
+	return digest.Sum(nil)[:16]
+}
+
+func describeReceipt(r *job.Receipt) gen.Receipt {
+	body := gen.Receipt{
+		Version: r.Version, Watermark: watermark(r.Watermark), Duplicate: r.Duplicate,
+		Inserted: r.Lines[engine.Inserted], Replaced: r.Lines[engine.Replaced], Retracted: r.Lines[engine.Retracted],
+		Unchanged: r.Lines[engine.Unchanged], Filtered: r.Lines[engine.Filtered], Refused: r.Lines[engine.Refused],
+		Refusals: []gen.Refusal{}, Warnings: append([]string{}, r.Warnings...),
+	}
+	for _, refusal := range r.Refusals {
+		body.Refusals = append(body.Refusals, gen.Refusal{
+			Line: refusal.Line, ID: refusal.ID, Code: string(refusal.Code), Field: optional(refusal.Field), Detail: refusal.Detail,
+		})
+	}
+	return body
+}

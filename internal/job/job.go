@@ -1,0 +1,187 @@
+// Package job runs jobs: one writer each, group commit, recovery, reads, and all
+// that needs a clock.
+package job
+
+import (
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/engine/agg"
+	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/metrics"
+	"github.com/errata-stream/errata/internal/spec"
+	"github.com/errata-stream/errata/internal/store"
+)
+
+// Job is one running job. Its methods are safe for concurrent use.
+type Job struct {
+	file    store.File
+	log     *slog.Logger
+	metrics *metrics.Job
+
+	// Set by the first load. They stay nil in a job whose file never opened, and
+	// the Registry hands out no such job.
+	incarnation string
+	spec        *spec.Spec
+	plan        *agg.Plan
+	schema      *event.Schema
+
+	head atomic.Pointer[head]
+
+	// mu is held from applying a write until it is durable, so that whoever else
+	// gets it sees only what is on disk.
+	mu     sync.Mutex
+	engine *engine.Engine
+
+	queue    chan *request
+	stop     chan struct{}
+	stopped  chan struct{}
+	writer   writerState
+	past     pastEngine
+	listings listings
+	audience audience
+}
+
+// head is the job as of its latest durable version.
+type head struct {
+	engine.Status
+	store      *store.Store
+	err        error         // why the job is out of service, if it is
+	superseded chan struct{} // closed when there is a newer head
+}
+
+func start(file store.File, log *slog.Logger, m *metrics.Metrics) *Job {
+	j := &Job{
+		file: file, log: log.With("job", file.Job),
+		queue: make(chan *request, maxQueuedWrites), stop: make(chan struct{}), stopped: make(chan struct{}),
+	}
+	j.head.Store(&head{superseded: make(chan struct{})})
+	j.load()
+	var outcomes []string
+	for outcome := range engine.Outcomes {
+		outcomes = append(outcomes, outcome.String())
+	}
+	j.metrics = m.AddJob(file.Job, outcomes, j.gauges)
+	if j.spec == nil {
+		close(j.stopped)
+	} else {
+		go j.run()
+	}
+	return j
+}
+
+// Name returns the job's name.
+func (j *Job) Name() string { return j.file.Job }
+
+// Incarnation tells this job from others that had or will have its name.
+func (j *Job) Incarnation() string { return j.incarnation }
+
+// Spec returns the job's spec.
+func (j *Job) Spec() *spec.Spec { return j.spec }
+
+// NewReader returns a reader for the events of one request.
+func (j *Job) NewReader() *event.Reader { return j.schema.NewReader() }
+
+func (j *Job) publish(h *head) {
+	h.superseded = make(chan struct{})
+	close(j.head.Swap(h).superseded)
+}
+
+// load opens the file and recovers the engine, or takes the job out of service.
+func (j *Job) load() {
+	began := time.Now()
+	s, err := store.Open(j.file.Path)
+	if err == nil {
+		if err = j.recoverFrom(s); err != nil {
+			err = errors.Join(err, s.Close())
+		}
+	}
+	j.writer.loadedAt = time.Now()
+	if err != nil {
+		j.logFailure("the job is out of service", err)
+		j.engine = nil
+		j.publish(&head{err: fault.New(fault.Unavailable, "job %s is out of service, since its file cannot be read (%v): "+
+			"restore the file from a backup and restart the server, or delete the job", j.Name(), err)})
+		return
+	}
+	status := j.engine.Status()
+	j.writer.idle.restart(status.Watermark)
+	j.publish(&head{Status: status, store: s})
+	j.log.Info("job loaded", "version", status.Version, "active_events", status.ActiveEvents, "took", time.Since(began))
+}
+
+// reload starts again from disk, after a transaction whose outcome is unknown.
+func (j *Job) reload() {
+	if s := j.head.Load().store; s != nil {
+		if err := s.Close(); err != nil {
+			j.logFailure("closing the job's file failed", err)
+		}
+	}
+	j.load()
+}
+
+func (j *Job) logFailure(message string, err error) {
+	if p, ok := errors.AsType[*store.PanicError](err); ok {
+		j.log.Error(message, "error", err, "stack", string(p.Stack))
+	} else {
+		j.log.Error(message, "error", err)
+	}
+}
+
+// close stops the writer and closes the file. From then on every call gives reason.
+func (j *Job) close(reason error, checkpoint bool) error {
+	close(j.stop)
+	<-j.stopped
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if checkpoint && j.head.Load().err == nil {
+		_ = j.checkpoint() // it only saves time at the next start, and a failure is logged
+	}
+	s := j.head.Load().store
+	j.publish(&head{err: reason})
+	j.engine = nil
+	j.metrics.Remove()
+	if s == nil {
+		return nil
+	}
+	return s.Close()
+}
+
+// view reads the job's file. The reader may hold more than is durable, so read must
+// keep within a version that a head has shown.
+func (j *Job) view(read func(*journal) error) error {
+	h := j.head.Load()
+	if h.err != nil {
+		return h.err
+	}
+	err := h.store.View(func(r *store.Reader) error { return read(j.newJournal(r)) })
+	if errors.Is(err, store.ErrClosed) {
+		return fault.New(fault.Unavailable, "job %s is being reloaded or closed: try again", j.Name())
+	}
+	return err
+}
+
+// locked runs read on the engine, between writes.
+func (j *Job) locked(read func(*engine.Engine) error) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if err := j.head.Load().err; err != nil {
+		return err
+	}
+	return read(j.engine)
+}
+
+// storageFault words a failure to write.
+func storageFault(err error) *fault.Error {
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EFBIG) {
+		return fault.New(fault.StorageFull, "the disk is full: make room in the data folder and send the request again")
+	}
+	return fault.New(fault.Unavailable, "storing failed (%v), and the request may or may not have taken effect: "+
+		"send it again, with the same Idempotency-Key if it had one", err)
+}

@@ -1,0 +1,80 @@
+package job
+
+import (
+	"bytes"
+	"sort"
+
+	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/engine/window"
+	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/row"
+)
+
+// Members returns the first events of a row after a position, at a version, or at
+// the latest one for nil.
+func (j *Job) Members(id row.Identity, version *uint64, after engine.Position, limit int) (page EventPage, err error) {
+	var state engine.State
+	var live bool
+	var active []engine.Member
+	err = j.at(version, func(e *engine.Engine) error {
+		state, live, active = e.Status().State, e.HasLiveRow(id), e.Members(id, after, limit+1)
+		return nil
+	})
+	if err != nil {
+		return page, err
+	}
+	page.Version = state.Version
+	err = j.view(func(h *journal) error {
+		exists := live
+		if !live && id.End <= state.Horizon(j.spec.Lateness) {
+			if exists, err = h.store.HasFinalRow(id); err != nil {
+				return err
+			}
+		}
+		if !exists {
+			return fault.New(fault.NotFound, "version %d has no row with the key %s and the window %s: "+
+				"take them from /results, and add as_of for a row that is gone", state.Version, id.Key.AppendJSON(nil), id.Span)
+		}
+		// A row's sealed events are all earlier than its active ones.
+		sealed, err := j.sealedMembers(h, id, state.SealedThrough, after, limit+1)
+		if err != nil {
+			return err
+		}
+		return page.fill(h, append(sealed, active...), len(sealed), limit)
+	})
+	return page, err
+}
+
+// sealedMembers returns at least limit of a row's sealed events after a position,
+// if it has as many. They are filed under their last windows, which on a grid may
+// be later ones than the row's.
+func (j *Job) sealedMembers(h *journal, id row.Identity, sealedThrough int64, after engine.Position, limit int) ([]engine.Member, error) {
+	var members []engine.Member
+	collect := func(group []engine.Member) (bool, error) {
+		group, err := dropThrough(h, group, after)
+		inRow := sort.Search(len(group), func(i int) bool { return group[i].Time >= id.End })
+		members = append(members, group[:inRow]...)
+		return inRow == len(group) && len(members) < limit, err
+	}
+	grid := window.NewGrid(j.spec)
+	for w := id.Span; w.Start < id.End && w.End <= sealedThrough && len(members) < limit; w = grid.Next(w) {
+		if err := h.store.Sealed(row.Identity{Span: w, Key: id.Key}, after.Time, collect); err != nil || grid == nil {
+			return members, err
+		}
+	}
+	return members, nil
+}
+
+// dropThrough returns the members that come after a position. IDs are only in the
+// journal, so it reads as few as it can.
+func dropThrough(h *journal, members []engine.Member, after engine.Position) (rest []engine.Member, err error) {
+	first := sort.Search(len(members), func(i int) bool {
+		if members[i].Time != after.Time || err != nil {
+			return members[i].Time > after.Time
+		}
+		l, lineErr := h.Line(members[i].Seq)
+		err = lineErr
+		return bytes.Compare(l.ID, after.ID) > 0
+	})
+	return members[first:], err
+}

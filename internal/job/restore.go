@@ -1,0 +1,186 @@
+package job
+
+import (
+	"fmt"
+	"iter"
+	"math"
+	"sync"
+	"time"
+
+	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/engine/agg"
+	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/spec"
+	"github.com/errata-stream/errata/internal/store"
+)
+
+const (
+	latest = math.MaxUint64
+
+	// linesPerView keeps read transactions short: an open one can hold up the writer.
+	linesPerView = 1 << 14
+)
+
+// viewer opens a read transaction.
+type viewer func(read func(*journal) error) error
+
+// recoverFrom brings back the engine and the part of the ID index that is not stored.
+func (j *Job) recoverFrom(s *store.Store) error {
+	if j.spec == nil {
+		parsed, err := spec.Parse(s.Spec)
+		if err != nil {
+			return fmt.Errorf("its spec no longer reads: %s", err.Error())
+		}
+		j.incarnation, j.spec, j.plan = s.Incarnation, parsed, agg.NewPlan(parsed.Aggregates)
+		j.schema = event.NewSchema(parsed, j.plan.Columns())
+	}
+	view := func(read func(*journal) error) error {
+		return s.View(func(r *store.Reader) error { return read(j.newJournal(r)) })
+	}
+	var from engine.State
+	var err error
+	j.engine, from, err = j.restore(view, latest, func(l *event.Line, seq uint64) {
+		// Each checkpoint stores the index, so the tail covers all that is missing.
+		if seq >= s.IndexedThrough() {
+			s.NoteID(l.ID, seq)
+		}
+	})
+	j.writer.checkpointed, j.writer.checkpointedAt = from, time.Now()
+	return err
+}
+
+// restore builds the engine of a version, from a checkpoint, whose state it also
+// returns, and the changes after it, which it shows to replayed.
+func (j *Job) restore(view viewer, version uint64, replayed func(*event.Line, uint64)) (*engine.Engine, engine.State, error) {
+	var checkpoint *store.Checkpoint
+	err := view(func(h *journal) error {
+		var passed int
+		if checkpoint, passed = h.store.Checkpoint(version); passed > 0 {
+			j.log.Warn("passed over damaged checkpoints", "count", passed, "using_version", checkpoint.State.Version)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, engine.Initial, err
+	}
+	e := engine.New(j.spec, j.plan)
+	if err := loadCheckpoint(view, e, checkpoint); err != nil {
+		return nil, engine.Initial, err
+	}
+	return e, checkpoint.State, replay(view, e, version, replayed)
+}
+
+func loadCheckpoint(view viewer, e *engine.Engine, checkpoint *store.Checkpoint) error {
+	for seqs := range inGroups(checkpoint.ActiveSeqs(), linesPerView) {
+		err := view(func(h *journal) error {
+			for _, seq := range seqs {
+				l, err := h.Line(seq)
+				if err != nil {
+					return err
+				}
+				e.Redo(&l, seq)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	e.Reach(checkpoint.State)
+	return nil
+}
+
+// inGroups yields items in slices of a size, each valid until the next.
+func inGroups[T any](items iter.Seq[T], size int) iter.Seq[[]T] {
+	return func(yield func([]T) bool) {
+		var group []T
+		for item := range items {
+			if group = append(group, item); len(group) == size {
+				if !yield(group) {
+					return
+				}
+				group = group[:0]
+			}
+		}
+		if len(group) > 0 {
+			yield(group)
+		}
+	}
+}
+
+// replay takes an engine through the journal, up to a version or the journal's end.
+func replay(view viewer, e *engine.Engine, version uint64, replayed func(*event.Line, uint64)) error {
+	for work := linesPerView; work >= linesPerView && e.Status().Version < version; {
+		work = 0
+		err := view(func(h *journal) error {
+			return h.store.Commits(e.Status().Version+1, func(c *store.Commit) (bool, error) {
+				for i, outcome := range c.Outcomes {
+					if seq := c.FirstSeq() + uint64(i); outcome.Changed() {
+						l, err := h.Line(seq)
+						if err != nil {
+							return false, err
+						}
+						e.Redo(&l, seq)
+						replayed(&l, seq)
+					}
+				}
+				e.Reach(c.State)
+				work += 1 + len(c.Outcomes)
+				return work < linesPerView && c.State.Version < version, nil
+			})
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// cacheTime is how long what one page of a listing built is kept for the next.
+const cacheTime = time.Minute
+
+// pastEngine is the engine of an earlier version. There is one at a time, which
+// bounds the memory that reading the past takes.
+type pastEngine struct {
+	mu     sync.Mutex
+	engine *engine.Engine
+	expiry *time.Timer
+}
+
+// at runs read on the engine of a version, or of the latest one for nil.
+func (j *Job) at(version *uint64, read func(*engine.Engine) error) error {
+	served := false
+	err := j.locked(func(e *engine.Engine) error {
+		now := e.Status().Version
+		if served = version == nil || *version == now; served {
+			return read(e)
+		} else if *version > now {
+			return fault.InField(fault.InvalidRequest, "as_of", "there is no version %d yet: the latest is %d", *version, now)
+		}
+		return nil
+	})
+	if served || err != nil {
+		return err
+	}
+	p := &j.past
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.engine == nil || p.engine.Status().Version != *version {
+		p.engine = nil
+		e, _, err := j.restore(j.view, *version, func(*event.Line, uint64) {})
+		if err != nil {
+			return err
+		}
+		p.engine = e
+	}
+	if p.expiry != nil {
+		p.expiry.Stop()
+	}
+	p.expiry = time.AfterFunc(cacheTime, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.engine = nil
+	})
+	return read(p.engine)
+}

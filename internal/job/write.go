@@ -1,0 +1,134 @@
+package job
+
+import (
+	"bytes"
+	"context"
+	"time"
+
+	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/store"
+)
+
+// Write is a request to change a job.
+type Write struct {
+	engine.Command // Now is filled in when the write's turn comes
+	Warnings       []string
+	IfVersion      *uint64
+	IdempotencyKey string
+	Fingerprint    []byte // a repeat under the same key must have the same one
+}
+
+// MaxReceiptRefusals is how many refusals a receipt lists.
+const MaxReceiptRefusals = 100
+
+// Receipt is the answer to a write.
+type Receipt struct {
+	Version   uint64
+	Watermark int64
+	Lines     [engine.Outcomes]int
+	Duplicate bool
+	Refusals  []store.Refusal
+	Warnings  []string
+	Changes   []row.Change // of a dry run
+}
+
+func newReceipt(c *store.Commit) *Receipt {
+	r := &Receipt{Version: c.State.Version, Watermark: c.State.Watermark, Warnings: c.Warnings}
+	for _, outcome := range c.Outcomes {
+		r.Lines[outcome]++
+	}
+	return r
+}
+
+// request is a write on its way through the writer.
+type request struct {
+	*Write
+	packed    []store.Chunk
+	receipt   *Receipt
+	err       error
+	committed bool
+	done      chan struct{}
+}
+
+// Submit returns once the write is durable or refused. If ctx ends first, the write
+// may still commit.
+func (j *Job) Submit(ctx context.Context, w *Write) (*Receipt, error) {
+	r := &request{Write: w, done: make(chan struct{})}
+	if !w.DryRun {
+		r.packed = store.PackLines(w.Lines)
+	}
+	select {
+	case j.queue <- r:
+	default:
+		return nil, fault.New(fault.Overloaded, "job %s has %d writes waiting, which is the limit: "+
+			"try again shortly, with more events in each request", j.Name(), maxQueuedWrites)
+	}
+	select {
+	case <-r.done:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case <-j.stopped:
+		select {
+		case <-r.done:
+		default:
+			return nil, fault.New(fault.Unavailable, "job %s was stopped or deleted, and the write was not made", j.Name())
+		}
+	}
+	return r.receipt, r.err
+}
+
+// apply runs one write within a transaction. A refusal goes into the request; an
+// error is the store's, and spoils the transaction.
+func (j *Job) apply(tx *store.Writer, past *journal, r *request) error {
+	if r.IdempotencyKey != "" {
+		if first, err := tx.CommitByKey(r.IdempotencyKey); err != nil {
+			return err
+		} else if first != nil {
+			return repeat(tx, first, r)
+		}
+	}
+	if now := j.engine.Status().Version; r.IfVersion != nil && *r.IfVersion != now {
+		r.err = fault.InField(fault.VersionMismatch, "if_version",
+			"the job is at version %d, not %d: read it again and decide anew", now, *r.IfVersion)
+		return nil
+	}
+	r.Now = time.Now().UnixMilli()
+	effect, err := j.engine.Apply(&r.Command, past)
+	if err != nil && fault.From(err).Code == fault.Internal {
+		return err
+	} else if err != nil {
+		r.err = err
+		return nil
+	}
+	c := &store.Commit{
+		Kind: r.Kind, To: r.To, Now: r.Now,
+		IdempotencyKey: r.IdempotencyKey, Fingerprint: r.Fingerprint, Warnings: r.Warnings,
+		State: effect.State, Outcomes: effect.Outcomes, Changes: len(effect.Changes),
+	}
+	r.receipt = newReceipt(c)
+	for _, refusal := range effect.Refusals[:min(len(effect.Refusals), MaxReceiptRefusals)] {
+		r.receipt.Refusals = append(r.receipt.Refusals, store.NewRefusal(c, refusal))
+	}
+	if r.DryRun {
+		r.receipt.Changes = effect.Changes
+		return nil
+	}
+	r.committed = true
+	j.writer.idle.note(&r.Command, c.State.Watermark)
+	return tx.Append(c, r.Lines, r.packed, effect)
+}
+
+// repeat answers a write whose idempotency key came with an earlier commit.
+func repeat(tx *store.Writer, first *store.Commit, r *request) (err error) {
+	if !bytes.Equal(first.Fingerprint, r.Fingerprint) {
+		r.err = fault.New(fault.IdempotencyConflict, "the Idempotency-Key %s came with another request, "+
+			"which made version %d: use a new key for a new request", fault.Quote(r.IdempotencyKey), first.State.Version)
+		return nil
+	}
+	r.receipt = newReceipt(first)
+	r.receipt.Duplicate = true
+	r.receipt.Refusals, err = tx.Refusals(first.FirstSeq(), first.State.NextSeq, MaxReceiptRefusals)
+	return err
+}
