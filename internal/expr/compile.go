@@ -1,0 +1,274 @@
+package expr
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/expr-lang/expr/ast"
+
+	"github.com/errata-stream/errata/internal/num"
+)
+
+// compiler turns a syntax tree into closures.
+type compiler struct {
+	program *Program
+	scope   Scope
+	source  []rune   // as positions count it
+	bound   []string // the name in each slot
+	inputs  int      // how many reads of a field or a slot were compiled so far
+}
+
+func newCompiler(p *Program, scope Scope) *compiler {
+	p.slots = len(scope.Variables)
+	return &compiler{program: p, scope: scope, source: []rune(p.Source), bound: slices.Clone(scope.Variables)}
+}
+
+func (c *compiler) compile(root ast.Node) (err error) {
+	defer catch(&err)
+	c.program.root = c.node(root)
+	if !c.scope.Condition {
+		return nil
+	}
+	if binary, ok := root.(*ast.BinaryNode); ok && arithmetic[binary.Operator] != nil {
+		refuse(root, "this gives a number, and a condition must be true or false: compare it with something")
+	} else if c.inputs == 0 {
+		if _, err := c.program.Holds(nil); err != nil {
+			refuse(root, "%v", err)
+		}
+	}
+	return nil
+}
+
+// node compiles n. What reads no input is worked out now, so its mistakes show now.
+func (c *compiler) node(n ast.Node) node {
+	inputs := c.inputs
+	run := c.dispatch(n)
+	if c.inputs > inputs {
+		return run
+	}
+	v, err := (&Program{root: run, slots: c.program.slots, times: c.scope.Times}).Eval(nil)
+	if err != nil {
+		refuse(n, "%v", err)
+	}
+	return constant(v)
+}
+
+func constant(v Value) node { return func(*frame) Value { return v } }
+
+func (c *compiler) nodes(list []ast.Node) []node {
+	compiled := make([]node, len(list))
+	for i, n := range list {
+		compiled[i] = c.node(n)
+	}
+	return compiled
+}
+
+func evalAll(f *frame, nodes []node) List {
+	f.spend(len(nodes))
+	values := make(List, len(nodes))
+	for i, n := range nodes {
+		values[i] = n(f)
+	}
+	return values
+}
+
+func (c *compiler) dispatch(n ast.Node) node {
+	switch n := n.(type) {
+	case *ast.NilNode:
+		return constant(nil)
+	case *ast.BoolNode:
+		return constant(n.Value)
+	case *ast.StringNode:
+		return constant(strings.ToValidUTF8(n.Value, "\ufffd"))
+	case *ast.IntegerNode:
+		return constant(fromInt(n.Value))
+	case *ast.FloatNode:
+		return c.decimal(n)
+	case *ast.IdentifierNode:
+		return c.name(n, n.Value)
+	case *ast.PointerNode:
+		return c.name(n, "#"+n.Name)
+	case *ast.ChainNode:
+		return c.node(n.Node)
+	case *ast.MemberNode:
+		return c.member(n)
+	case *ast.SliceNode:
+		return c.slice(n)
+	case *ast.UnaryNode:
+		return c.unary(n)
+	case *ast.BinaryNode:
+		return c.binary(n)
+	case *ast.ConditionalNode:
+		condition, yes, no := c.node(n.Cond), c.node(n.Exp1), c.node(n.Exp2)
+		return func(f *frame) Value {
+			if truth(condition(f)) {
+				return yes(f)
+			}
+			return no(f)
+		}
+	case *ast.VariableDeclaratorNode:
+		return c.let(n)
+	case *ast.ArrayNode:
+		items := c.nodes(n.Nodes)
+		return func(f *frame) Value { return evalAll(f, items) }
+	case *ast.MapNode:
+		return c.mapLiteral(n)
+	case *ast.BuiltinNode:
+		return c.call(n, n.Name, n.Arguments)
+	case *ast.CallNode:
+		return c.callee(n)
+	}
+	refuse(n, "this kind of expression is not available")
+	return nil
+}
+
+// decimal reads a literal from the source again, since the parser made a float of it.
+func (c *compiler) decimal(n *ast.FloatNode) node {
+	text := string(c.source[n.Location().From:n.Location().To])
+	d, err := num.Parse([]byte(strings.ReplaceAll(text, "_", "")))
+	if err != nil {
+		refuse(n, "%s %v", text, err)
+	}
+	return constant(d)
+}
+
+func (c *compiler) slotOf(name string) int {
+	for slot, bound := range slices.Backward(c.bound) {
+		if bound == name {
+			return slot
+		}
+	}
+	return -1
+}
+
+// bind gives names the next slots while body is compiled, and returns the first slot.
+func (c *compiler) bind(body ast.Node, names ...string) (compiled node, slot int) {
+	slot = len(c.bound)
+	c.bound = append(c.bound, names...)
+	c.program.slots = max(c.program.slots, len(c.bound))
+	compiled = c.node(body)
+	c.bound = c.bound[:slot]
+	return compiled, slot
+}
+
+func (c *compiler) let(n *ast.VariableDeclaratorNode) node {
+	value := c.node(n.Value)
+	body, slot := c.bind(n.Expr, n.Name)
+	return func(f *frame) Value {
+		f.slots[slot] = value(f)
+		return body(f)
+	}
+}
+
+func (c *compiler) name(n ast.Node, name string) node {
+	if slot := c.slotOf(name); slot >= 0 {
+		c.inputs++
+		return func(f *frame) Value { return f.slots[slot] }
+	} else if name == "null" {
+		return constant(nil)
+	} else if name[0] == '#' || name == "$env" {
+		refuse(n, "%s is not available here", name)
+	}
+	return c.field(n, name)
+}
+
+func (c *compiler) field(n ast.Node, name string) node {
+	if !c.scope.Fields {
+		refuse(n, "unknown name %s: this expression sees only %v", name, c.scope.Variables)
+	}
+	c.inputs++
+	i := slices.Index(c.program.Fields, name)
+	if i < 0 {
+		i, c.program.Fields = len(c.program.Fields), append(c.program.Fields, name)
+	}
+	return func(f *frame) Value {
+		text := f.fields(i)
+		f.spend(len(text) / bytesPerStep)
+		return must(FromJSON(text))
+	}
+}
+
+// path returns the dotted name of a field that n spells: a.b, or $env["a b"].
+func (c *compiler) path(n ast.Node) (string, bool) {
+	switch n := n.(type) {
+	case *ast.IdentifierNode:
+		return n.Value, c.slotOf(n.Value) < 0
+	case *ast.MemberNode:
+		outer, isField := c.path(n.Node)
+		if inner, named := n.Property.(*ast.StringNode); isField && named && inner.Value != "" {
+			return strings.TrimPrefix(outer+"."+inner.Value, "$env."), true
+		}
+	}
+	return "", false
+}
+
+func (c *compiler) member(n *ast.MemberNode) node {
+	if name, isField := c.path(n); isField {
+		return c.field(n, name)
+	}
+	of, property := c.node(n.Node), c.node(n.Property)
+	return func(f *frame) Value { return element(of(f), property(f)) }
+}
+
+// element gives nil for what is not there. A negative index counts from the end.
+func element(of, at Value) Value {
+	if of == nil || at == nil {
+		return nil
+	} else if list, ok := of.(List); ok {
+		i := toInt(at)
+		if i < 0 {
+			i += len(list)
+		}
+		if i < 0 || i >= len(list) {
+			return nil
+		}
+		return list[i]
+	}
+	return toMap(of)[toText(at)]
+}
+
+func (c *compiler) slice(n *ast.SliceNode) node {
+	of, bounds := c.node(n.Node), []node{constant(nil), constant(nil)}
+	for i, bound := range []ast.Node{n.From, n.To} {
+		if bound != nil {
+			bounds[i] = c.node(bound)
+		}
+	}
+	return func(f *frame) Value {
+		switch v := of(f).(type) {
+		case nil:
+			return nil
+		case List:
+			return cut(v, bounds[0](f), bounds[1](f))
+		default:
+			return string(cut([]rune(f.text(toText(v))), bounds[0](f), bounds[1](f)))
+		}
+	}
+}
+
+func cut[S ~[]E, E any](items S, from, to Value) S {
+	index := func(bound Value, fallback int) int {
+		if bound == nil {
+			return fallback
+		} else if i := toInt(bound); i >= 0 {
+			return min(i, len(items))
+		}
+		return max(toInt(bound)+len(items), 0)
+	}
+	start := index(from, 0)
+	return items[start:max(start, index(to, len(items)))]
+}
+
+func (c *compiler) mapLiteral(n *ast.MapNode) node {
+	var parts []node
+	for _, pair := range n.Pairs {
+		parts = append(parts, c.node(pair.(*ast.PairNode).Key), c.node(pair.(*ast.PairNode).Value))
+	}
+	return func(f *frame) Value {
+		fields := make(Map, len(parts)/2)
+		for pair := range slices.Chunk(evalAll(f, parts), 2) {
+			fields[toText(pair[0])] = pair[1]
+		}
+		return fields
+	}
+}

@@ -1,0 +1,234 @@
+package expr
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/num"
+	"github.com/errata-stream/errata/internal/row"
+)
+
+// Value is nil, a bool, a num.Decimal, a string, a Time, a List or a Map. No value
+// is ever modified.
+type Value any
+
+// The kinds of Value that are not Go's own.
+type (
+	Time int64 // in milliseconds
+	List []Value
+	Map  map[string]Value
+)
+
+// Limits on a value.
+const (
+	maxValueBytes = 1 << 20
+	maxNesting    = 64
+)
+
+var errTooLarge = errors.New("the value is over the limit of 1 MiB or 64 levels")
+
+// FromJSON reads a valid JSON value, or nothing as nil.
+func FromJSON(text []byte) (Value, error) {
+	if len(text) == 0 {
+		return nil, nil
+	} else if text[0] == '{' || text[0] == '[' {
+		return decode(jsontext.NewDecoder(bytes.NewBuffer(text)))
+	}
+	switch text[0] {
+	case 'n':
+		return nil, nil
+	case 't', 'f':
+		return text[0] == 't', nil
+	case '"':
+		unquoted, err := jsontext.AppendUnquote(make([]byte, 0, 64), text)
+		return string(unquoted), err
+	}
+	d, err := num.Parse(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s %w", fault.Quote(text), err)
+	}
+	return d, nil
+}
+
+func decode(dec *jsontext.Decoder) (Value, error) {
+	kind := dec.PeekKind()
+	if kind != '{' && kind != '[' {
+		text, err := dec.ReadValue()
+		if err != nil {
+			return nil, err
+		}
+		return FromJSON(text)
+	}
+	items := List{} // of an object, names and values in turn
+	for _, _ = dec.ReadToken(); dec.PeekKind() != '}' && dec.PeekKind() != ']'; {
+		item, err := decode(dec)
+		if err != nil {
+			return nil, err
+		}
+		items = append(items, item)
+	}
+	if _, err := dec.ReadToken(); err != nil || kind == '[' {
+		return items, err
+	}
+	fields := make(Map, len(items)/2)
+	for pair := range slices.Chunk(items, 2) {
+		fields[pair[0].(string)] = pair[1]
+	}
+	return fields, nil
+}
+
+// AppendJSON appends a value, with a map's keys sorted and a time as text.
+func AppendJSON(dst []byte, v Value) ([]byte, error) {
+	w := jsonWriter{text: dst, limit: len(dst) + maxValueBytes}
+	if !w.write(v, 0) {
+		return dst, errTooLarge
+	}
+	return w.text, nil
+}
+
+type jsonWriter struct {
+	text  []byte
+	limit int
+}
+
+func (w *jsonWriter) write(v Value, depth int) (fits bool) {
+	switch v := v.(type) {
+	case bool:
+		w.text = strconv.AppendBool(w.text, v)
+	case num.Decimal:
+		w.text = v.Append(w.text)
+	case string:
+		w.text = row.AppendText(w.text, v)
+	case Time:
+		w.text = instant.AppendJSON(w.text, int64(v))
+	case List:
+		return w.writeItems("[]", len(v), depth, func(i int) Value { return v[i] })
+	case Map:
+		names := slices.Sorted(maps.Keys(v))
+		return w.writeItems("{}", len(v), depth, func(i int) Value {
+			w.text = append(row.AppendText(w.text, names[i]), ':')
+			return v[names[i]]
+		})
+	default:
+		w.text = append(w.text, "null"...)
+	}
+	return len(w.text) <= w.limit
+}
+
+func (w *jsonWriter) writeItems(brackets string, n, depth int, item func(int) Value) (fits bool) {
+	w.text = append(w.text, brackets[0])
+	for i := range n {
+		if i > 0 {
+			w.text = append(w.text, ',')
+		}
+		if depth == maxNesting || !w.write(item(i), depth+1) {
+			return false
+		}
+	}
+	w.text = append(w.text, brackets[1])
+	return len(w.text) <= w.limit
+}
+
+// describe names a value in an error.
+func describe(v Value) string {
+	switch v := v.(type) {
+	case nil:
+		return "nil"
+	case string:
+		return "the text " + fault.Quote(v)
+	case List:
+		return "a list"
+	case Map:
+		return "a map"
+	}
+	text, _ := AppendJSON(nil, v)
+	return fault.Quote(bytes.Trim(text, `"`))
+}
+
+// failure is how an evaluation ends early. It never leaves the package as a panic.
+type failure struct{ error }
+
+func fail(format string, args ...any) { panic(failure{fmt.Errorf(format, args...)}) }
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(failure{err})
+	}
+	return v
+}
+
+// asNumber reads a number, or text that is one.
+func asNumber(v Value) (num.Decimal, bool) {
+	switch v := v.(type) {
+	case num.Decimal:
+		return v, true
+	case string:
+		d, err := num.Parse([]byte(v))
+		return d, err == nil
+	}
+	return num.Decimal{}, false
+}
+
+func toNumber(v Value) num.Decimal {
+	d, ok := asNumber(v)
+	if !ok {
+		fail("%s is not a number", describe(v))
+	}
+	return d
+}
+
+func toInt(v Value) int {
+	n, ok := toNumber(v).Int64()
+	if !ok || n != int64(int32(n)) {
+		fail("%s is not a small whole number", describe(v))
+	}
+	return int(n)
+}
+
+func fromInt(n int) Value { return num.Int(int64(n)) }
+
+// toText writes a value as a key would have it.
+func toText(v Value) string {
+	switch v := v.(type) {
+	case string:
+		return v
+	case Time:
+		return instant.Format(int64(v))
+	case nil, List, Map:
+		fail("%s is not text", describe(v))
+	}
+	return string(must(AppendJSON(nil, v)))
+}
+
+func toList(v Value) List {
+	list, ok := v.(List)
+	if !ok {
+		fail("%s is not a list", describe(v))
+	}
+	return list
+}
+
+func toMap(v Value) Map {
+	fields, ok := v.(Map)
+	if !ok && v != nil {
+		fail("%s is not a map", describe(v))
+	}
+	return fields
+}
+
+// truth reads a condition, in which nil is false.
+func truth(v Value) bool {
+	b, ok := v.(bool)
+	if !ok && v != nil {
+		fail("%s is not true or false", describe(v))
+	}
+	return b
+}

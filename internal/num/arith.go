@@ -1,0 +1,112 @@
+package num
+
+import (
+	"errors"
+	"math/big"
+
+	"github.com/cockroachdb/apd/v3"
+)
+
+// ErrDivision is the error of dividing by zero.
+var ErrDivision = errors.New("division by zero")
+
+// inexact is the precision of the results that may have no end: that of a decimal128.
+var inexact = apd.Context{
+	Precision: 34, Rounding: apd.RoundHalfEven,
+	MaxExponent: apd.MaxExponent, MinExponent: apd.MinExponent, Traps: apd.DefaultTraps,
+}
+
+// Sign returns -1, 0 or 1.
+func (d Decimal) Sign() int { return d.Cmp(Decimal{}) }
+
+// Neg returns -d.
+func (d Decimal) Neg() Decimal {
+	if d.big != nil {
+		return Decimal{big: new(apd.Decimal).Neg(d.big)}
+	}
+	return Decimal{coef: -d.coef, exp: d.exp}
+}
+
+// Sub returns d - o.
+func (d Decimal) Sub(o Decimal) Decimal { return d.Add(o.Neg()) }
+
+// Mul returns d × o.
+func (d Decimal) Mul(o Decimal) Decimal {
+	if coef, ok := mul64(d.coef, o.coef); ok && d.big == nil && o.big == nil {
+		return Decimal{coef: coef, exp: d.exp + o.exp}
+	}
+	return exact(apd.BaseContext.Mul, d, o)
+}
+
+// Shift returns d × 10^places.
+func (d Decimal) Shift(places int32) Decimal { return d.Mul(Decimal{coef: 1, exp: places}) }
+
+// Quo returns d / o to 34 digits, rounded half to even.
+func (d Decimal) Quo(o Decimal) (Decimal, error) {
+	if o.Sign() == 0 {
+		return Decimal{}, ErrDivision
+	}
+	z := new(apd.Decimal)
+	_, err := inexact.Quo(z, d.wide(), o.wide())
+	z.Reduce(z)
+	return narrow(z), err
+}
+
+// Rem returns what is left of d / o, with the sign of d.
+func (d Decimal) Rem(o Decimal) (Decimal, error) {
+	if o.Sign() == 0 {
+		return Decimal{}, ErrDivision
+	} else if x, y, exp, ok := align(d, o); ok {
+		return Decimal{coef: x % y, exp: exp}, nil
+	}
+	q := new(big.Rat).Quo(d.Rat(), o.Rat())
+	whole := apd.NewWithBigInt(new(apd.BigInt).SetMathBigInt(new(big.Int).Quo(q.Num(), q.Denom())), 0)
+	return d.Sub(narrow(whole).Mul(o)), nil
+}
+
+// Sqrt returns the square root to 34 digits.
+func (d Decimal) Sqrt() (Decimal, error) {
+	if d.Sign() < 0 {
+		return Decimal{}, errors.New("the square root of a negative number")
+	}
+	z := new(apd.Decimal)
+	_, err := inexact.Sqrt(z, d.wide())
+	z.Reduce(z)
+	return narrow(z), err
+}
+
+// Trunc returns d without its fraction.
+func (d Decimal) Trunc() Decimal {
+	fraction, _ := d.Rem(Int(1))
+	return d.Sub(fraction)
+}
+
+// Int64 returns d, if it is a whole number that fits.
+func (d Decimal) Int64() (int64, bool) {
+	n, ok := d.Floor(0)
+	return n, ok && d.Cmp(Int(n)) == 0
+}
+
+// maxWorkingDigits bounds the steps of a computation: its digits, and how far they
+// are from the point.
+const maxWorkingDigits = 2000
+
+// Tame returns d in its shortest form, and whether it is small enough to compute on.
+// Repeated multiplication would otherwise grow without bound.
+func (d Decimal) Tame() (Decimal, bool) {
+	if d.big == nil && abs(int64(d.exp)) <= MaxExponent {
+		return d, true
+	}
+	z, _ := new(apd.Decimal).Reduce(d.wide())
+	return narrow(z), z.NumDigits() <= maxWorkingDigits && abs(int64(z.Exponent)) <= maxWorkingDigits
+}
+
+// AppendRootOfQuotient appends the square root of d / n, for d >= 0 and n > 0,
+// rounded to a float64.
+func (d Decimal) AppendRootOfQuotient(dst []byte, n int64) []byte {
+	const workingBits = 4 * floatBits
+	r := d.Rat()
+	square := new(big.Float).SetPrec(workingBits).SetRat(r.Quo(r, big.NewRat(n, 1)))
+	root, _ := square.Sqrt(square).Rat(nil)
+	return appendRounded(dst, root)
+}
