@@ -230,11 +230,11 @@ func (r *Reader) warnings() []string {
 		if seen || r.puts == 0 {
 			continue
 		}
-		name, effect := "", "aggregates of it skip them"
+		var name, effect string
 		if i < len(r.key) {
 			name, effect = r.key[i].name, `that part of their key is ""`
 		} else {
-			name = r.operands[i-len(r.key)].name
+			name, effect = r.operands[i-len(r.key)].name, "aggregates of it skip them"
 		}
 		if !warned[name] {
 			list = append(list, fmt.Sprintf("none of the events has the field %s, so %s", fault.Quote(name), effect))

@@ -34,11 +34,12 @@ func eventID(j *job.Job, version uint64) string {
 func startAfter(j *job.Job, p *gen.GetChangelogParams) (version uint64, err error) {
 	name, text := "after", value(p.After)
 	code := fault.InvalidRequest
-	if value(p.LastEventID) != "" { // a browser's own, which it cannot be asked to correct
+	switch {
+	case value(p.LastEventID) != "": // a browser's own, which it cannot be asked to correct
 		name, text, code = "Last-Event-ID", *p.LastEventID, fault.CursorExpired
-	} else if value(p.Cursor) != "" {
+	case value(p.Cursor) != "":
 		name, text = "cursor", *p.Cursor
-	} else if text == "" {
+	case text == "":
 		return 0, nil
 	}
 	number, incarnation, named := strings.Cut(text, "@")

@@ -66,12 +66,11 @@ func eachInParallel[T any](items []T, do func(T) error) error {
 	return group.Wait()
 }
 
-func (r *Registry) add(file store.File) *Job {
+func (r *Registry) add(file store.File) {
 	j := start(file, r.log, r.metrics)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.jobs[file.Job] = j
-	return j
 }
 
 // Ready is closed once the jobs are recovered.

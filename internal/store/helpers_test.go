@@ -1,0 +1,62 @@
+package store
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/event"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// fixture is a store and the state of its latest commit.
+type fixture struct {
+	*Store
+	t     *testing.T
+	state engine.State
+}
+
+func newFixture(t *testing.T) *fixture {
+	f := &fixture{Store: &Store{path: t.TempDir() + "/job.db"}, t: t, state: engine.Initial}
+	check(t, initialize(f.path, Meta{Name: "job", Spec: []byte("{}"), hashSeed: 7}))
+	f.open()
+	t.Cleanup(func() { check(t, f.Close()) })
+	return f
+}
+
+func (f *fixture) open() {
+	s, err := Open(f.path)
+	check(f.t, err)
+	f.Store, s.db.NoSync = s, true
+}
+
+func (f *fixture) reopen() {
+	check(f.t, f.Close())
+	f.open()
+}
+
+// commit appends a version whose lines are all inserts.
+func (f *fixture) commit(lines []event.Line, effect engine.Commit) {
+	f.t.Helper()
+	f.state.Version++
+	f.state.NextSeq += uint64(len(lines))
+	c := &Commit{State: f.state, Outcomes: make([]engine.Outcome, len(lines)), Changes: len(effect.Changes)}
+	check(f.t, f.Update(func(w *Writer) error { return w.Append(c, lines, PackLines(lines), &effect) }))
+}
+
+func (f *fixture) checkpoint(active ...uint64) {
+	f.t.Helper()
+	c := NewCheckpoint(f.state, slices.Values(active))
+	check(f.t, f.Update(func(w *Writer) error { return w.PutCheckpoint(c) }))
+}
+
+func (f *fixture) read(read func(*Reader)) {
+	f.t.Helper()
+	check(f.t, f.View(func(r *Reader) error { read(r); return nil }))
+}

@@ -1,0 +1,83 @@
+package store
+
+import (
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"testing"
+
+	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/event"
+)
+
+func TestIDIndexAgreesWithAMap(t *testing.T) {
+	f, random := newFixture(t), rand.New(rand.NewPCG(1, 2))
+	var journal []string
+	want := map[string][]uint64{} // latest first
+	verify := func(ids []string) {
+		f.read(func(r *Reader) {
+			for _, id := range ids {
+				var got []uint64
+				check(t, r.IDSeqs([]byte(id), func(seq uint64) (bool, error) { got = append(got, seq); return true, nil }))
+				if !slices.Equal(got, want[id]) {
+					t.Fatalf("version %d, ID %s: got lines %v, want %v", f.state.Version, id, got, want[id])
+				}
+			}
+		})
+	}
+	var interrupted, nested, flushes int
+	for range 600 {
+		lines := make([]event.Line, 1+random.IntN([]int{3, 3, 3, 600}[random.IntN(4)]))
+		for i := range lines {
+			id := strconv.Itoa(random.IntN(30_000))
+			if random.IntN(10) == 0 {
+				id = "hot" // its entries fill many blocks
+			}
+			lines[i] = event.Line{ID: []byte(id), Raw: []byte(id), Number: int32(i + 1)}
+			want[id], journal = slices.Insert(want[id], 0, uint64(len(journal))), append(journal, id)
+		}
+		f.commit(lines, engine.Commit{})
+		if random.IntN(3) == 0 {
+			f.checkpoint()
+			flushes++
+		}
+		if len(f.ids.merges) > 1 {
+			nested++
+		}
+		if len(f.ids.merges) > 0 && random.IntN(12) == 0 {
+			interrupted++
+			f.reopen()
+			for seq := f.IndexedThrough(); seq < f.state.NextSeq; seq++ {
+				f.NoteID([]byte(journal[seq]), seq)
+			}
+		}
+		verify([]string{"hot", "absent", journal[random.IntN(len(journal))], journal[len(journal)-1]})
+	}
+	verify(slices.Compact(slices.Sorted(slices.Values(journal))))
+	if interrupted == 0 || len(want["hot"]) < 2000 || len(f.ids.runs) > flushes/8 {
+		t.Errorf("%d merges interrupted, %d nested, %d changes of one ID, %d runs from %d flushes",
+			interrupted, nested, len(want["hot"]), len(f.ids.runs), flushes)
+	}
+}
+
+func TestRecentIDsAreStoredWithoutACheckpoint(t *testing.T) {
+	f := newFixture(t)
+	lines := make([]event.Line, maxRecentIDs)
+	for i := range lines {
+		lines[i] = event.Line{ID: []byte(strconv.Itoa(i)), Number: int32(i + 1)}
+	}
+	f.commit(lines, engine.Commit{})
+	f.reopen()
+	if got := f.IndexedThrough(); got != maxRecentIDs {
+		t.Fatalf("indexed through %d", got)
+	}
+	f.read(func(r *Reader) {
+		for i := 0; i < len(lines); i += 97 {
+			found := -1
+			check(t, r.IDSeqs(lines[i].ID, func(seq uint64) (bool, error) { found = int(seq); return false, nil }))
+			if found != i {
+				t.Fatalf("ID %d is at line %d", i, found)
+			}
+		}
+	})
+}
