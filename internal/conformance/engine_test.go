@@ -1,0 +1,225 @@
+package conformance
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/errata-stream/errata/internal/conformance/wire"
+	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/engine/agg"
+	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/spec"
+)
+
+// memory is an engine.History that never leaves the process.
+type memory struct {
+	journal []event.Line // by sequence number, each with its ID
+	current map[string]*event.Line
+	final   []row.Row // in row order
+	sealed  []uint64
+	refused []wire.Refusal
+	steps   []step // the last checkpoint, then each later commit
+}
+
+// step is lines to redo, and the state that they lead to.
+type step struct {
+	seqs  []uint64
+	state engine.State
+}
+
+func (m *memory) Line(seq uint64) (event.Line, error)    { return m.journal[seq], nil }
+func (m *memory) Current(id []byte) (*event.Line, error) { return m.current[string(id)], nil }
+
+func (m *memory) FinalAfter(key row.Key, t int64) (row.Span, bool, error) {
+	for _, r := range m.final {
+		if r.Key == key && r.End > t {
+			return r.Span, true, nil
+		}
+	}
+	return row.Span{}, false, nil
+}
+
+func (m *memory) record(lines []event.Line, c *engine.Commit) {
+	s := step{state: c.State}
+	for i, l := range lines {
+		l.ID = l.Name(c.State.Version)
+		if c.Outcomes[i].Changed() {
+			s.seqs = append(s.seqs, uint64(len(m.journal)))
+			if m.current[string(l.ID)] = &l; l.Op == event.Retract {
+				delete(m.current, string(l.ID))
+			}
+		}
+		m.journal = append(m.journal, l)
+	}
+	m.steps = append(m.steps, s)
+	for _, r := range c.Refusals {
+		m.refused = append(m.refused, wire.Refusal{Version: c.State.Version, Line: r.Err.Line, ID: r.Err.ID, Code: string(r.Err.Code)})
+	}
+	for _, change := range c.Changes {
+		if change.After.Phase == row.Final {
+			m.final = append(m.final, row.Row{Identity: change.Identity, Image: change.After})
+		}
+	}
+	for _, sealed := range c.Sealed {
+		for _, member := range sealed.Events {
+			m.sealed = append(m.sealed, member.Seq)
+		}
+	}
+}
+
+// bareEngine is the engine with no store or server around it.
+type bareEngine struct {
+	t      *testing.T
+	spec   *spec.Spec
+	plan   *agg.Plan
+	engine *engine.Engine
+	past   *memory
+}
+
+func openEngine(t *testing.T, text string) *bareEngine {
+	s, err := spec.Parse([]byte(text))
+	check(t, err)
+	plan := agg.NewPlan(s.Aggregates)
+	return &bareEngine{t, s, plan, engine.New(s, plan), &memory{current: map[string]*event.Line{}}}
+}
+
+func (b *bareEngine) command(w wire.Write) (*engine.Command, error) {
+	cmd := &engine.Command{To: int64(w.To), Now: time.Now().UnixMilli(), DryRun: w.DryRun, SkipInvalid: w.SkipInvalid}
+	reader, body := event.NewSchema(b.spec, b.plan.Columns()).NewReader(), []byte(requestBody(w))
+	switch w.Kind {
+	case wire.Batch:
+		batch, err := reader.ReadBatch(body, w.SkipInvalid)
+		cmd.Kind, cmd.Lines = engine.Batch, batch.Lines
+		return cmd, err
+	case wire.Transaction:
+		tx, err := reader.ReadTransaction(body)
+		cmd.Kind, cmd.Lines = engine.Transaction, tx.Lines
+		return cmd, err
+	case wire.Watermark:
+		cmd.Kind = engine.Advance
+	case wire.Forget:
+		cmd.Kind = engine.Forget
+	}
+	return cmd, nil
+}
+
+func problemOf(err error) *wire.Problem {
+	f := fault.From(err)
+	p := &wire.Problem{Code: string(f.Code), ID: f.ID}
+	if f.Final != nil {
+		p.Window = &wire.Window{Key: f.Final.Key, Start: wire.Time(f.Final.Start), End: wire.Time(f.Final.End)}
+	}
+	return p
+}
+
+func (b *bareEngine) Write(w wire.Write) (wire.Receipt, *wire.Problem) {
+	cmd, err := b.command(w)
+	if err != nil {
+		return wire.Receipt{}, problemOf(err)
+	}
+	c, err := b.engine.Apply(cmd, b.past)
+	if err != nil {
+		return wire.Receipt{}, problemOf(err)
+	}
+	if !w.DryRun {
+		b.past.record(cmd.Lines, c)
+	}
+	var n [engine.Outcomes]int
+	for _, outcome := range c.Outcomes {
+		n[outcome]++
+	}
+	r := wire.Receipt{
+		Version: c.State.Version, Watermark: wire.Time(c.State.Watermark), Inserted: n[engine.Inserted],
+		Replaced: n[engine.Replaced], Retracted: n[engine.Retracted], Unchanged: n[engine.Unchanged], Refused: n[engine.Refused],
+	}
+	for _, refusal := range c.Refusals[:min(len(c.Refusals), wire.MaxReceiptRefusals)] {
+		r.Refusals = append(r.Refusals, wire.Refusal{Line: refusal.Err.Line, ID: refusal.Err.ID, Code: string(refusal.Err.Code)})
+	}
+	for _, change := range c.Changes {
+		r.Changes = append(r.Changes, decode[wire.Change](b.t, change.AppendJSON(nil)))
+	}
+	return r, nil
+}
+
+func (b *bareEngine) Results() (rows []wire.Row) {
+	all := append(b.engine.LiveRows(row.All), b.past.final...)
+	slices.SortFunc(all, func(x, y row.Row) int { return x.Compare(y.Identity) })
+	for _, r := range all {
+		rows = append(rows, decode[wire.Row](b.t, r.AppendJSON(nil)))
+	}
+	return rows
+}
+
+func (b *bareEngine) Members(w wire.Window) (members []wire.Member, _ *wire.Problem) {
+	id := row.Identity{Key: row.KeyOf(w.Key...), Span: row.Span{Start: int64(w.Start), End: int64(w.End)}}
+	if !b.engine.HasLiveRow(id) && !slices.ContainsFunc(b.past.final, func(r row.Row) bool { return r.Identity == id }) {
+		return nil, &wire.Problem{Code: string(fault.NotFound)}
+	}
+	add := func(l event.Line) {
+		members = append(members, wire.Member{
+			ID: string(l.ID), Time: wire.Time(l.Time), Key: row.Key(l.Key).Parts(), Sealed: !b.engine.IsActive(l.ID), Event: l.Raw,
+		})
+	}
+	for _, seq := range b.past.sealed {
+		if l := b.past.journal[seq]; row.Key(l.Key) == id.Key && id.Holds(l.Time) {
+			add(l)
+		}
+	}
+	slices.SortFunc(members, func(x, y wire.Member) int { return cmp.Or(cmp.Compare(x.Time, y.Time), strings.Compare(x.ID, y.ID)) })
+	for after := (engine.Position{Time: instant.None}); ; {
+		page := b.engine.Members(id, after, pageLimit(len(members)))
+		if len(page) == 0 {
+			return members, nil
+		}
+		for _, m := range page {
+			add(b.past.journal[m.Seq])
+			after = engine.Position{Time: m.Time, ID: b.past.journal[m.Seq].ID}
+		}
+	}
+}
+
+func (b *bareEngine) Refused() []wire.Refusal { return b.past.refused }
+
+func (b *bareEngine) Status() wire.Status {
+	s := b.engine.Status()
+	status := wire.Status{
+		Version: s.Version, Watermark: wire.Time(s.Watermark),
+		Active: int(s.ActiveEvents), Sealed: int(s.SealedEvents), Refused: int(s.RefusedEvents),
+	}
+	status.Rows.Open, status.Rows.Closing, status.Rows.Final = int(s.OpenRows), int(s.ClosingRows), int(s.FinalRows)
+	return status
+}
+
+func (b *bareEngine) Probe(key []string, t wire.Time) wire.Probe {
+	refusal, err := b.engine.Probe(row.KeyOf(key...), int64(t), time.Now().UnixMilli(), b.past)
+	check(b.t, err)
+	s := b.engine.Status()
+	p := wire.Probe{WithinLateness: int64(t) >= s.Horizon(b.spec.Lateness)}
+	if refusal != nil {
+		p.Code = string(refusal.Code)
+	}
+	return p
+}
+
+func (b *bareEngine) Checkpoint() {
+	b.past.steps = []step{{slices.Sorted(b.engine.ActiveSeqs()), b.engine.Status().State}}
+}
+
+func (b *bareEngine) Restart(crash bool) {
+	if !crash {
+		b.Checkpoint()
+	}
+	b.engine = engine.New(b.spec, b.plan)
+	for _, s := range b.past.steps {
+		for _, seq := range s.seqs {
+			b.engine.Redo(&b.past.journal[seq], seq)
+		}
+		b.engine.Reach(s.state)
+	}
+}

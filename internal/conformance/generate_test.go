@@ -1,0 +1,155 @@
+package conformance
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+
+	"github.com/errata-stream/errata/internal/conformance/wire"
+)
+
+// shape is the size of a random history.
+type shape struct {
+	writes, maxLines, ids int
+	keys                  []string // values of the field k, as JSON
+	spread                int      // seconds that times scatter over
+	pace                  int      // one write in this many moves time on
+}
+
+var (
+	// sparse has many small rows, which merge, split and become final all the time.
+	sparse = shape{writes: 50, maxLines: 6, ids: 12, keys: []string{`"x"`, `"x"`, `"x"`, `"xy"`, `7`, `"7"`, `null`}, spread: 20, pace: 2}
+	// dense has hundreds of events in a row, many at one time, so its trees split and merge.
+	dense = shape{writes: 16, maxLines: 300, ids: 700, keys: []string{`"x"`}, spread: 8, pace: 3}
+)
+
+// generator makes one spec and its writes. Times are on a coarse grid, so that they
+// often meet each other, the bounds of windows and the watermark.
+type generator struct {
+	*rand.Rand
+	shape
+	clock wire.Time             // what times scatter around
+	sent  map[string][][]string // each ID's versions, as lists of fields
+	ids   []string              // in the order first sent
+}
+
+func newGenerator(seed uint64, s shape) *generator {
+	return &generator{Rand: rand.New(rand.NewPCG(seed, 0)), shape: s, clock: -20_000, sent: map[string][][]string{}}
+}
+
+func pick[T any](g *generator, from ...T) T { return from[g.IntN(len(from))] }
+
+func (g *generator) oneIn(n int) bool { return g.IntN(n) == 0 }
+
+func (g *generator) spec() string {
+	window := pick(g,
+		`"tumbling","size":"10s"`, `"tumbling","size":"7s","offset":"2s"`,
+		`"sliding","size":"10s","slide":"5s"`, `"sliding","size":"10s","slide":"3s","offset":"1s"`,
+		`"session","gap":"1s"`, `"session","gap":"3s"`, `"session","gap":"4s"`, `"session","gap":"6s"`)
+	watermark := pick(g, ``, ``, `,"watermark":{"delay":"4s"}`, `,"watermark":{"delay":"9s","max_jump":"6s"}`)
+	return fmt.Sprintf(`{"input":{"key":["k"]%s},"window":{"type":%s},"lateness":%q,"trigger":%s,"emit":%q,"cleanup":%q,`+
+		`"aggregates":{"sum":{"fn":"sum","field":"v"},"min":{"fn":"min","field":"v"},"max":{"fn":"max","field":"v"},`+
+		`"avg":{"fn":"avg","field":"v"},"notes":{"fn":"count","field":"note"},"all":{"fn":"count"}}}`,
+		watermark, window, pick(g, "0s", "0s", "2s", "7s"), pick(g, `{"type":"watermark"}`, `{"type":"count","count":3}`),
+		pick(g, "all", "all", "fired", "final"), pick(g, "auto", "auto", "manual"))
+}
+
+func (g *generator) time() wire.Time {
+	return g.clock + wire.Time((g.IntN(g.spread)-g.spread/2)*1000+pick(g, 0, 0, 0, 0, 0, 0, -1, 500))
+}
+
+func (g *generator) write() wire.Write {
+	if g.oneIn(g.pace) {
+		g.clock += wire.Time(g.IntN(6) * 1000)
+	}
+	w := wire.Write{DryRun: g.oneIn(10)}
+	w.Kind = pick(g, wire.Batch, wire.Batch, wire.Batch, wire.Batch, wire.Batch, wire.Batch,
+		wire.Transaction, wire.Transaction, wire.Transaction, wire.Watermark, wire.Watermark, wire.Forget)
+	switch w.Kind {
+	case wire.Batch:
+		w.SkipInvalid = g.oneIn(5)
+		purge := g.oneIn(8)
+		for n := 1 + g.IntN(g.maxLines); len(w.Lines) < n; {
+			if id := g.id(); purge {
+				w.Lines = append(w.Lines, wire.Line{Retract: id})
+			} else {
+				w.Lines = append(w.Lines, g.burst(id)...)
+			}
+		}
+		if w.SkipInvalid || g.oneIn(40) {
+			w.Lines = slices.Insert(w.Lines, g.IntN(len(w.Lines)), wire.Line{Put: `{"id":"bad","time":1,"v":"ten"}`})
+		}
+	case wire.Transaction:
+		named := map[string]bool{}
+		for range 1 + g.IntN(4) {
+			if id := g.id(); !named[id] {
+				named[id], w.Lines = true, append(w.Lines, g.burst(id)[0])
+			}
+		}
+	case wire.Watermark, wire.Forget:
+		w.To = g.clock - wire.Time(g.IntN(8)*1000+pick(g, 0, 0, 0, 1))
+	}
+	return w
+}
+
+// id returns mostly a new ID or a recent one, and sometimes one that may be sealed.
+func (g *generator) id() string {
+	switch n := len(g.ids); {
+	case n == 0 || g.IntN(5) < 2:
+		g.ids = append(g.ids, fmt.Sprintf("e%d", n))
+		return g.ids[n]
+	case g.oneIn(6):
+		return pick(g, g.ids...)
+	default:
+		return pick(g, g.ids[max(0, n-g.shape.ids):]...)
+	}
+}
+
+// burst returns one or more changes to an ID.
+func (g *generator) burst(id string) []wire.Line {
+	retract := wire.Line{Retract: id}
+	versions := g.sent[id]
+	if len(versions) == 0 {
+		return []wire.Line{g.put(id, g.fields())}
+	}
+	last := versions[len(versions)-1]
+	switch g.IntN(10) {
+	case 0, 1:
+		return []wire.Line{retract}
+	case 2:
+		return []wire.Line{g.put(id, pick(g, versions...))}
+	case 3:
+		return []wire.Line{g.put(id, g.fields()), g.put(id, last)}
+	case 4:
+		return []wire.Line{retract, g.put(id, pick(g, last, g.fields()))}
+	case 5:
+		return []wire.Line{g.put(id, g.fields()), retract}
+	case 6, 7: // one field differs at most
+		edited, i := slices.Clone(last), g.IntN(len(last))
+		edited[i] = g.fields()[i]
+		return []wire.Line{g.put(id, edited)}
+	}
+	return []wire.Line{g.put(id, g.fields())}
+}
+
+func (g *generator) fields() []string {
+	return []string{
+		`"time":` + g.time().String(),
+		`"k":` + pick(g, g.keys...),
+		pick(g, `"v":`, `"v":`, `"v":`, `"v":`, `"w":`) + pick(g, fmt.Sprint(g.IntN(2000)-1000), fmt.Sprint(g.IntN(3)),
+			pick(g, `0.1`, `0.2`, `-0.3`, `12.5`, `12.50`, `"12.5"`, `125e-1`, `1e16`, `1e-20`, `9223372036854775807`, `null`, `""`)),
+		`"note":` + pick(g, `"a"`, `"b"`, `""`, `null`),
+	}
+}
+
+// put sends fields in a new order each time.
+func (g *generator) put(id string, fields []string) wire.Line {
+	g.sent[id] = append(g.sent[id], fields)
+	all := append(slices.Clone(fields), `"id":"`+id+`"`)
+	if g.oneIn(25) { // the server assigns the ID
+		all = all[:len(fields)]
+	}
+	g.Shuffle(len(all), func(a, b int) { all[a], all[b] = all[b], all[a] })
+	return wire.Line{Put: "{" + strings.Join(all, ",") + "}"}
+}

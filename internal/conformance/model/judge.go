@@ -1,0 +1,98 @@
+package model
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/errata-stream/errata/internal/conformance/wire"
+)
+
+// judge refuses edits unless the final rows have the same events after them as
+// before. What else it does only picks the reason when there are several: edit by
+// edit, the old version, then the guards, then where the new version lands.
+func (j *Job) judge(edits []edit) *wire.Problem {
+	after := maps.Clone(j.events)
+	for _, d := range edits {
+		if after[d.id] = d.put; d.put == nil {
+			delete(after, d.id)
+		}
+	}
+	was, is := j.finalGroups(j.events), j.finalGroups(after)
+	for _, d := range edits {
+		old := j.events[d.id]
+		if old == nil && d.put == nil {
+			return &wire.Problem{Code: "unknown_event", ID: d.id}
+		} else if problem := lateIn(was, old); problem != nil {
+			return problem
+		} else if d.put != nil && j.tooFarAhead(d.put.time) {
+			return &wire.Problem{Code: "future", ID: d.id}
+		} else if problem := j.lateLanding(was, is, d.put); problem != nil {
+			return problem
+		}
+	}
+	for _, g := range slices.Concat(altered(was, is), altered(is, was)) {
+		for _, d := range edits {
+			if j.spec.Window.reaches(d.put, g.Window) || j.spec.Window.reaches(j.events[d.id], g.Window) {
+				return &wire.Problem{Code: "late", ID: d.id, Window: &g.Window}
+			}
+		}
+		panic("a final row changed with no cause: " + g.String())
+	}
+	return nil
+}
+
+func (j *Job) finalGroups(events map[string]*event) []group {
+	if j.watermark == wire.None {
+		return nil
+	}
+	groups := j.spec.Window.groups(slices.Collect(maps.Values(events)))
+	return slices.DeleteFunc(groups, func(g group) bool { return !j.finalAt(j.watermark, g.Window) })
+}
+
+// altered returns the groups that are not among the others, with the same events.
+func altered(groups, others []group) []group {
+	return slices.DeleteFunc(slices.Clone(groups), func(g group) bool {
+		return slices.ContainsFunc(others, func(o group) bool {
+			return g.Start == o.Start && g.End == o.End && slices.Equal(g.events, o.events)
+		})
+	})
+}
+
+func lateIn(final []group, e *event) *wire.Problem {
+	for _, g := range final {
+		if slices.Contains(g.events, e) {
+			return &wire.Problem{Code: "late", ID: e.id, Window: &g.Window}
+		}
+	}
+	return nil
+}
+
+// lateLanding refuses a put that is late whatever the other edits do. They can
+// extend a new session, but not past a final one.
+func (j *Job) lateLanding(was, is []group, e *event) *wire.Problem {
+	if j.spec.Window.Type != "session" || e == nil {
+		return lateIn(is, e)
+	}
+	for _, g := range was {
+		if e.time < g.End && slices.Equal(e.key, g.Key) {
+			if !j.spec.Window.reaches(e, g.Window) {
+				g.Window = j.spec.Window.own(e)[0]
+			}
+			return &wire.Problem{Code: "late", ID: e.id, Window: &g.Window}
+		}
+	}
+	return nil
+}
+
+func (j *Job) tooFarAhead(t wire.Time) bool {
+	guards := j.spec.Input.Watermark
+	if guards == nil {
+		return false
+	}
+	maxFuture := wire.Time((5 * time.Minute).Milliseconds())
+	if guards.MaxFuture != nil {
+		maxFuture = guards.MaxFuture.ms()
+	}
+	return t > now()+maxFuture || guards.MaxJump != nil && j.highest != wire.None && t > j.highest+guards.MaxJump.ms()
+}

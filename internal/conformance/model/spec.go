@@ -1,0 +1,78 @@
+package model
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"time"
+
+	"github.com/errata-stream/errata/internal/conformance/wire"
+)
+
+// spec is the settings that the model knows. Any other is an error, so that a test
+// cannot pass on a setting that the model ignores.
+type spec struct {
+	Input struct {
+		ID        json.RawMessage
+		Key       []string
+		Watermark *struct {
+			Delay     duration
+			MaxFuture *duration `json:"max_future"`
+			MaxJump   *duration `json:"max_jump"`
+		}
+	}
+	Window   windowSpec
+	Lateness duration
+	Trigger  struct {
+		Type  string
+		Count int
+	}
+	Emit, Cleanup string
+	Aggregates    aggregates
+}
+
+type duration wire.Time
+
+func (d *duration) UnmarshalText(text []byte) error {
+	parsed, err := time.ParseDuration(string(text))
+	*d = duration(parsed.Milliseconds())
+	return err
+}
+
+func (d duration) ms() wire.Time { return wire.Time(d) }
+
+// aggregates keeps the order in which they are written, which rows follow.
+type aggregates []aggregate
+
+func (as *aggregates) UnmarshalJSON(text []byte) error {
+	d := strictDecoder(text)
+	if _, err := d.Token(); err != nil {
+		return err
+	}
+	for d.More() {
+		name, err := d.Token()
+		var a aggregate
+		if err = cmp.Or(err, d.Decode(&a)); err != nil {
+			return err
+		}
+		a.name, _ = name.(string)
+		*as = append(*as, a)
+	}
+	return nil
+}
+
+func strictDecoder(text []byte) *json.Decoder {
+	d := json.NewDecoder(bytes.NewReader(text))
+	d.DisallowUnknownFields()
+	return d
+}
+
+func (s *spec) emits(phase string) bool {
+	switch s.Emit {
+	case "fired":
+		return phase != "open"
+	case "final":
+		return phase == "final"
+	}
+	return true
+}

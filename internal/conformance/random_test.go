@@ -1,0 +1,140 @@
+package conformance
+
+import (
+	"flag"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/errata-stream/errata/internal/conformance/wire"
+)
+
+var scale = flag.Int("histories", 1, "run this many times as many random histories")
+
+// history is a spec and its writes, each with the answers that the model gives.
+type history struct {
+	spec  string
+	turns []turn
+}
+
+// turn is a write, what happens to the process after it, and what is read then.
+type turn struct {
+	write  wire.Write
+	upset  string // a script's command, or ""
+	row    wire.Window
+	probe  wire.Time
+	status wire.Status
+	want   answers
+}
+
+type answers struct{ receipt, results, members, probe string }
+
+func newHistory(t *testing.T, seed uint64, s shape) (h history, refused string) {
+	g := newGenerator(seed, s)
+	h.spec = g.spec()
+	m := openModel(t, h.spec)
+	seen := []wire.Window{{Key: []string{"x"}, End: 10_000}}
+	for range s.writes {
+		u := turn{write: g.write(), probe: g.time()}
+		if g.oneIn(5) {
+			u.upset = pick(g, "checkpoint", "checkpoint", "restart", "restart crash", "restart crash")
+		}
+		u.want.receipt = outcome(m.Write(u.write))
+		rows := m.Results()
+		if u.row = pick(g, seen...); len(rows) > 0 && !g.oneIn(4) { // else one that may be gone
+			u.row = pick(g, rows...).Window
+			seen = append(seen, u.row)
+		}
+		u.status, u.want.results = m.Status(), wire.Lines(rows)
+		u.want.members, u.want.probe = membersText(m.Members(u.row)), m.Probe(u.row.Key, u.probe).String()
+		h.turns = append(h.turns, u)
+	}
+	return h, wire.Lines(m.Refused())
+}
+
+// outcome gives only the code of a problem: where several events and rows make a
+// write late, any may be named.
+func outcome(r wire.Receipt, problem *wire.Problem) string {
+	if problem != nil {
+		problem = &wire.Problem{Code: problem.Code}
+	}
+	return receiptText(r, problem)
+}
+
+// expect fails with the commands up to a turn, as a script has them.
+func (h history) expect(t *testing.T, turn int, what, got, want string) {
+	t.Helper()
+	if got == want {
+		return
+	}
+	var script strings.Builder
+	for _, u := range h.turns[:turn+1] {
+		script.WriteString(u.write.String() + "----\n\n")
+		if u.upset != "" {
+			script.WriteString(u.upset + "\n----\nok\n\n")
+		}
+	}
+	t.Fatalf("job\n%s\n----\nok\n\n%s%s after write %d:\n%s\nwant:\n%s", h.spec, &script, what, turn+1, got, want)
+}
+
+// play holds a system to the model's answers, through checkpoints and restarts.
+func (h history) play(t *testing.T, sys system, refused string) {
+	for i, u := range h.turns {
+		h.expect(t, i, "the receipt", outcome(sys.Write(u.write)), u.want.receipt)
+		if u.upset == "checkpoint" {
+			sys.Checkpoint()
+		} else if u.upset != "" {
+			sys.Restart(u.upset == "restart crash")
+		}
+		h.expect(t, i, "the probe at "+u.probe.String(), sys.Probe(u.row.Key, u.probe).String(), u.want.probe)
+		h.expect(t, i, "the results", wire.Lines(sys.Results()), u.want.results)
+		h.expect(t, i, "the status", sys.Status().String(), u.status.String())
+		h.expect(t, i, "the members of "+u.row.String(), membersText(sys.Members(u.row)), u.want.members)
+	}
+	h.expect(t, len(h.turns)-1, "the refused list", wire.Lines(sys.Refused()), refused)
+}
+
+// reread holds what a service says of each past version to what was read then.
+func (h history) reread(t *testing.T, s *service) {
+	for _, u := range h.turns {
+		v, last := u.status.Version, len(h.turns)-1
+		h.expect(t, last, fmt.Sprintf("the results as of v%d", v), wire.Lines(s.mustList("/results", asOf(v)).Rows), u.want.results)
+		h.expect(t, last, fmt.Sprintf("the members of %s as of v%d", u.row, v), membersText(s.members(u.row, asOf(v))), u.want.members)
+	}
+}
+
+func eachHistory(t *testing.T, firstSeed uint64, sparseCount, denseCount int, test func(t *testing.T, h history, refused string)) {
+	for _, kind := range []struct {
+		name  string
+		shape shape
+		count int
+	}{{"dense", dense, denseCount}, {"sparse", sparse, sparseCount}} {
+		for i := range uint64(kind.count * *scale) {
+			t.Run(fmt.Sprintf("%s-%d", kind.name, firstSeed+i), func(t *testing.T) {
+				t.Parallel()
+				h, refused := newHistory(t, firstSeed+i, kind.shape)
+				test(t, h, refused)
+			})
+		}
+	}
+}
+
+func TestEngineAgreesWithModel(t *testing.T) {
+	eachHistory(t, 0, 80, 5, func(t *testing.T, h history, refused string) {
+		h.play(t, openEngine(t, h.spec), refused)
+	})
+}
+
+func TestServiceAgreesWithModel(t *testing.T) {
+	eachHistory(t, 1_000_000, 14, 3, func(t *testing.T, h history, refused string) {
+		s := openService(t, h.spec)
+		h.play(t, s, refused)
+		h.reread(t, s)
+
+		undisturbed := openService(t, h.spec)
+		for _, u := range h.turns {
+			undisturbed.Write(u.write)
+		}
+		h.expect(t, len(h.turns)-1, "the changelog, against that of a run with no restart,", s.changelog(), undisturbed.changelog())
+	})
+}

@@ -1,0 +1,129 @@
+package conformance
+
+import (
+	"cmp"
+	"encoding/json"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/cockroachdb/datadriven"
+
+	"github.com/errata-stream/errata/internal/conformance/wire"
+)
+
+func TestScripts(t *testing.T) {
+	for name, open := range systems {
+		t.Run(name, func(t *testing.T) {
+			datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
+				var sys system
+				datadriven.RunTest(t, path, func(_ *testing.T, d *datadriven.TestData) string {
+					if d.Cmd == "job" {
+						sys = open(t, overDefaults(t, d.Input))
+						return "ok"
+					}
+					return cmp.Or(run(t, sys, d), "none")
+				})
+			})
+		})
+	}
+}
+
+// run carries out one command of a script.
+func run(t *testing.T, sys system, d *datadriven.TestData) string {
+	switch d.Cmd {
+	case "batch", "transaction":
+		return receiptText(sys.Write(wire.Write{
+			Kind: wire.Kind(d.Cmd), Lines: parseLines(t, d.Input), DryRun: d.HasArg("dry-run"), SkipInvalid: d.HasArg("skip-invalid"),
+		}))
+	case "watermark", "forget":
+		return receiptText(sys.Write(wire.Write{Kind: wire.Kind(d.Cmd), To: timeArg(t, d, "to"), DryRun: d.HasArg("dry-run")}))
+	case "checkpoint":
+		sys.Checkpoint()
+	case "restart":
+		sys.Restart(d.HasArg("crash"))
+	case "results":
+		return wire.Lines(sys.Results())
+	case "members":
+		return membersText(sys.Members(wire.Window{Key: keyArg(d), Start: timeArg(t, d, "start"), End: timeArg(t, d, "end")}))
+	case "probe":
+		return sys.Probe(keyArg(d), timeArg(t, d, "time")).String()
+	case "refused":
+		return wire.Lines(sys.Refused())
+	case "status":
+		return sys.Status().String()
+	default:
+		d.Fatalf(t, "unknown command %q", d.Cmd)
+	}
+	return "ok"
+}
+
+func overDefaults(t *testing.T, settings string) string {
+	spec := map[string]json.RawMessage{
+		"window":     []byte(`{"type":"tumbling","size":"10s"}`),
+		"aggregates": []byte(`{"sum":{"fn":"sum","field":"v"}}`),
+	}
+	check(t, json.Unmarshal([]byte(cmp.Or(settings, "{}")), &spec))
+	text, err := json.Marshal(spec)
+	check(t, err)
+	return string(text)
+}
+
+func timeArg(t *testing.T, d *datadriven.TestData, name string) wire.Time {
+	var text string
+	d.ScanArgs(t, name, &text)
+	seconds, err := strconv.ParseFloat(text, 64)
+	check(t, err)
+	return wire.Time(math.Round(seconds * 1000))
+}
+
+func keyArg(d *datadriven.TestData) []string {
+	arg, _ := d.Arg("key")
+	return arg.Vals
+}
+
+func parseLines(t *testing.T, input string) (lines []wire.Line) {
+	for text := range strings.Lines(input) {
+		if strings.HasPrefix(text, "{") {
+			lines = append(lines, wire.Line{Put: strings.TrimSpace(text)})
+			continue
+		}
+		for word := range strings.FieldsSeq(text) {
+			if id, retracts := strings.CutPrefix(word, "-"); retracts {
+				lines = append(lines, wire.Line{Retract: id})
+			} else {
+				lines = append(lines, wire.Line{Put: parsePut(t, word)})
+			}
+		}
+	}
+	return lines
+}
+
+var putNotation = regexp.MustCompile(`^([^@]*)@([^=/]+)(?:=([^/]+))?(?:/(.+))?$`)
+
+func parsePut(t *testing.T, word string) string {
+	parts := putNotation.FindStringSubmatch(word)
+	if parts == nil {
+		t.Fatalf("%q is not of the form id@time=value/key", word)
+	}
+	id, at, value, key := parts[1], parts[2], parts[3], parts[4]
+	if ahead, relative := strings.CutPrefix(at, "now"); relative {
+		d, err := time.ParseDuration(ahead)
+		check(t, err)
+		at = strconv.FormatInt(time.Now().Add(d).Unix(), 10)
+	}
+	fields := `"time":` + at
+	if id != "" {
+		fields = `"id":` + strconv.Quote(id) + "," + fields
+	}
+	if value != "" {
+		fields += `,"v":` + value
+	}
+	if key != "" {
+		fields += `,"k":` + strconv.Quote(key)
+	}
+	return "{" + fields + "}"
+}

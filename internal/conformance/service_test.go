@@ -1,0 +1,200 @@
+package conformance
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/errata-stream/errata/internal/conformance/wire"
+	api "github.com/errata-stream/errata/internal/http"
+	"github.com/errata-stream/errata/internal/job"
+	"github.com/errata-stream/errata/internal/metrics"
+)
+
+// service is a job behind the HTTP API, with its store on disk.
+type service struct {
+	t      *testing.T
+	dir    string
+	jobs   *job.Registry
+	server *httptest.Server
+}
+
+func openService(t *testing.T, spec string) *service {
+	s := &service{t: t, dir: t.TempDir()}
+	s.start()
+	t.Cleanup(s.stop)
+	mustCall[wire.Status](s, http.MethodPut, "", spec)
+	return s
+}
+
+func (s *service) start() {
+	log, m := slog.New(slog.DiscardHandler), metrics.New()
+	jobs, err := job.Open(s.dir, log, m)
+	check(s.t, err)
+	<-jobs.Ready()
+	config := api.Config{Jobs: jobs, Metrics: m, Log: log, MaxRequestBytes: api.DefaultMaxRequestBytes}
+	s.jobs, s.server = jobs, httptest.NewServer(api.NewHandler(s.t.Context(), config))
+}
+
+func (s *service) stop() {
+	s.server.Close()
+	check(s.t, s.jobs.Close())
+}
+
+// Restart goes on, after a crash, from a copy of the folder made before the stop.
+func (s *service) Restart(crash bool) {
+	if crash {
+		copied := s.t.TempDir()
+		check(s.t, os.CopyFS(copied, os.DirFS(s.dir)))
+		s.dir = copied
+	}
+	s.stop()
+	s.start()
+}
+
+func (s *service) send(method, path, body string) *http.Response {
+	request, err := http.NewRequestWithContext(s.t.Context(), method, s.server.URL+"/v1/jobs/test"+path, strings.NewReader(body))
+	check(s.t, err)
+	response, err := s.server.Client().Do(request)
+	check(s.t, err)
+	return response
+}
+
+var problemStatus = map[string]int{
+	"invalid_event": 400, "not_found": 404, "late": 409, "future": 409, "unknown_event": 409, "watermark_regression": 409,
+}
+
+func call[T any](s *service, method, path, body string) (answer T, _ *wire.Problem) {
+	response := s.send(method, path, body)
+	text, err := io.ReadAll(response.Body)
+	check(s.t, err)
+	check(s.t, response.Body.Close())
+	if response.StatusCode < http.StatusMultipleChoices {
+		return decode[T](s.t, text), nil
+	}
+	problem := decode[wire.Problem](s.t, text)
+	if response.StatusCode != problemStatus[problem.Code] {
+		s.t.Fatalf("%s %s: %s %s", method, path, response.Status, text)
+	}
+	return answer, &problem
+}
+
+func mustCall[T any](s *service, method, path, body string) T {
+	answer, problem := call[T](s, method, path, body)
+	if problem != nil {
+		s.t.Fatalf("%s %s: %s", method, path, problem)
+	}
+	return answer
+}
+
+var writePaths = map[wire.Kind]string{
+	wire.Batch: "/events", wire.Transaction: "/transactions", wire.Watermark: "/watermark", wire.Forget: "/forget",
+}
+
+func (s *service) Write(w wire.Write) (wire.Receipt, *wire.Problem) {
+	path := writePaths[w.Kind] + "?dry_run=" + strconv.FormatBool(w.DryRun)
+	if w.SkipInvalid {
+		path += "&on_invalid=skip"
+	}
+	r, problem := call[wire.Receipt](s, http.MethodPost, path, requestBody(w))
+	if problem != nil || w.DryRun {
+		return r, problem
+	}
+	log := mustCall[struct{ Commits []wire.Receipt }](s, http.MethodGet, fmt.Sprintf("/changelog?format=json&after=%d", r.Version-1), "")
+	if len(log.Commits) != 1 || log.Commits[0].Version != r.Version || log.Commits[0].Watermark != r.Watermark {
+		s.t.Fatalf("after the receipt %s the changelog ends with %s", r, log.Commits)
+	}
+	r.Changes = log.Commits[0].Changes
+	return r, nil
+}
+
+// pageLimit starts small, so that short lists have several pages too, and grows, so
+// that long ones have few.
+func pageLimit(read int) int { return 2 + read }
+
+// page is a page of any list.
+type page struct {
+	Rows    []wire.Row
+	Events  []wire.Member
+	Refused []wire.Refusal
+	Next    string
+}
+
+// list returns all the pages of a list as one.
+func (s *service) list(path string, query url.Values) (all page, _ *wire.Problem) {
+	for {
+		limit := pageLimit(len(all.Rows) + len(all.Events) + len(all.Refused))
+		query.Set("limit", strconv.Itoa(limit))
+		p, problem := call[page](s, http.MethodGet, path+"?"+query.Encode(), "")
+		if len(p.Rows)+len(p.Events)+len(p.Refused) > limit {
+			s.t.Fatalf("%s?%s: the page is over its limit", path, query.Encode())
+		}
+		all.Rows, all.Events, all.Refused = append(all.Rows, p.Rows...), append(all.Events, p.Events...), append(all.Refused, p.Refused...)
+		if p.Next == "" {
+			return all, problem
+		}
+		query.Set("cursor", p.Next)
+	}
+}
+
+func (s *service) mustList(path string, query url.Values) page {
+	all, problem := s.list(path, query)
+	if problem != nil {
+		s.t.Fatalf("%s: %s", path, problem)
+	}
+	return all
+}
+
+func (s *service) Results() []wire.Row     { return s.mustList("/results", url.Values{}).Rows }
+func (s *service) Refused() []wire.Refusal { return s.mustList("/refused", url.Values{}).Refused }
+func (s *service) Status() wire.Status     { return mustCall[wire.Status](s, http.MethodGet, "", "") }
+func (s *service) Checkpoint()             { mustCall[wire.Status](s, http.MethodPost, "/checkpoint", "") }
+
+func (s *service) Members(w wire.Window) ([]wire.Member, *wire.Problem) {
+	return s.members(w, url.Values{})
+}
+
+func (s *service) members(w wire.Window, query url.Values) ([]wire.Member, *wire.Problem) {
+	query["key"], query["start"], query["end"] = w.Key, []string{w.Start.RFC3339()}, []string{w.End.RFC3339()}
+	all, problem := s.list("/members", query)
+	return all.Events, problem
+}
+
+func asOf(version uint64) url.Values { return url.Values{"as_of": {strconv.FormatUint(version, 10)}} }
+
+func (s *service) Probe(key []string, t wire.Time) wire.Probe {
+	p := mustCall[struct {
+		wire.Probe
+		Accepted bool
+	}](s, http.MethodGet, "/lateness?"+url.Values{"key": key, "time": {t.RFC3339()}}.Encode(), "")
+	if p.Accepted != (p.Code == "") {
+		s.t.Fatalf("the probe has accepted=%t and the code %q", p.Accepted, p.Code)
+	}
+	return p.Probe
+}
+
+// changelog returns the SSE stream up to the latest commit, without the incarnation in its IDs.
+func (s *service) changelog() string {
+	last := fmt.Sprintf("id: %d", s.Status().Version)
+	response := s.send(http.MethodGet, "/changelog", "")
+	defer func() { _ = response.Body.Close() }()
+	var text strings.Builder
+	for lines, inLast := bufio.NewReader(response.Body), false; ; {
+		line, err := lines.ReadString('\n')
+		check(s.t, err)
+		if id, _, named := strings.Cut(line, "@"); named && strings.HasPrefix(id, "id: ") {
+			line, inLast = id+"\n", id == last
+		}
+		if text.WriteString(line); inLast && line == "\n" {
+			return text.String()
+		}
+	}
+}
