@@ -4,7 +4,9 @@ import (
 	"context"
 	"net/http/httptest"
 	"regexp"
+	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -83,5 +85,33 @@ func TestChangelogPagesAndTheirCursors(t *testing.T) {
 		c.do("PUT", "", jobSpec)
 		c.post("/events", put("a", "x", 1, 1))
 		c.expect(c.do("GET", path, ""), problem{410, 0, "cursor_expired", "cursor"})
+	})
+}
+
+// Streams that keep up share pieces, and a large commit takes several.
+func TestManyStreamsCountALargeCommit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newClient(t)
+		var body strings.Builder
+		for i := range 8000 {
+			body.WriteString(put(strconv.Itoa(i), "xy"[i%2:][:1], i*10, 1))
+		}
+		var streams sync.WaitGroup
+		for _, query := range []string{"", "", "key=x", "key=y"} {
+			streams.Go(func() {
+				w := httptest.NewRecorder()
+				c.handler.ServeHTTP(w, newRequest("GET", "/changelog?"+query, ""))
+				want := 8000
+				if query != "" {
+					want /= 2
+				}
+				equal(t, "changes", strings.Count(w.Body.String(), "event: change\n"), want)
+				equal(t, "marker", strings.HasSuffix(w.Body.String(), `"changes":`+strconv.Itoa(want)+"}\n\n"), true)
+			})
+		}
+		c.post("/events", body.String())
+		synctest.Wait()
+		c.do("DELETE", "", "")
+		streams.Wait()
 	})
 }
