@@ -22,6 +22,8 @@ var (
 	sparse = shape{writes: 50, maxLines: 6, ids: 12, keys: []string{`"x"`, `"x"`, `"x"`, `"xy"`, `7`, `"7"`, `null`}, spread: 20, pace: 2}
 	// dense has hundreds of events in a row, many at one time, so its trees split and merge.
 	dense = shape{writes: 16, maxLines: 300, ids: 700, keys: []string{`"x"`}, spread: 8, pace: 3}
+	// deep has enough events under one key for a tree of three levels.
+	deep = shape{writes: 2, maxLines: 2500, keys: []string{`"x"`}, spread: 80}
 )
 
 // generator makes one spec and its writes. Times are on a coarse grid, so that they
@@ -57,6 +59,42 @@ func (g *generator) spec() string {
 
 func (g *generator) time() wire.Time {
 	return g.clock + wire.Time((g.IntN(g.spread)-g.spread/2)*1000+pick(g, 0, 0, 0, 0, 0, 0, -1, 500))
+}
+
+// mixed yields writes of every kind.
+func (g *generator) mixed(yield func(wire.Write) bool) {
+	for range g.writes {
+		if !yield(g.write()) {
+			return
+		}
+	}
+}
+
+// tides yields rounds that fill a key, drain most of it, and seal part of what is
+// left. They are transactions, which the model judges once and not line by line.
+func (g *generator) tides(yield func(wire.Write) bool) {
+	for round := range g.writes {
+		g.clock += wire.Time(2 * g.spread * 1000)
+		var lines []wire.Line
+		var retractions [3][]wire.Line // the last are never made
+		for i := range g.maxLines {
+			id, fields := fmt.Sprintf("r%d-%d", round, i), g.fields()
+			lines = append(lines, wire.Line{Put: `{"id":"` + id + `",` + strings.Join(fields, ",") + "}"})
+			part := pick(g, 0, 0, 1, 1, 1, 1, 1, 1, 1, 2)
+			retractions[part] = append(retractions[part], wire.Line{Retract: id})
+		}
+		for _, w := range []wire.Write{
+			{Kind: wire.Transaction, Lines: lines},
+			{Kind: wire.Transaction, Lines: retractions[1], DryRun: true},
+			{Kind: wire.Transaction, Lines: retractions[0]},
+			{Kind: wire.Transaction, Lines: retractions[1], DryRun: round%2 == 1}, // odd rounds seal a full tree
+			{Kind: wire.Watermark, To: g.clock + 25_000},
+		} {
+			if !yield(w) {
+				return
+			}
+		}
+	}
 }
 
 func (g *generator) write() wire.Write {

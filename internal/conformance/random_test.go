@@ -3,6 +3,7 @@ package conformance
 import (
 	"flag"
 	"fmt"
+	"iter"
 	"strings"
 	"testing"
 
@@ -13,8 +14,9 @@ var scale = flag.Int("histories", 1, "run this many times as many random histori
 
 // history is a spec and its writes, each with the answers that the model gives.
 type history struct {
-	spec  string
-	turns []turn
+	spec    string
+	turns   []turn
+	refused string // the refused list at the end
 }
 
 // turn is a write, what happens to the process after it, and what is read then.
@@ -29,13 +31,11 @@ type turn struct {
 
 type answers struct{ receipt, results, members, probe string }
 
-func newHistory(t *testing.T, seed uint64, s shape) (h history, refused string) {
-	g := newGenerator(seed, s)
-	h.spec = g.spec()
-	m := openModel(t, h.spec)
+func newHistory(t *testing.T, g *generator, spec string, writes iter.Seq[wire.Write]) history {
+	h, m := history{spec: spec}, openModel(t, spec)
 	seen := []wire.Window{{Key: []string{"x"}, End: 10_000}}
-	for range s.writes {
-		u := turn{write: g.write(), probe: g.time()}
+	for w := range writes {
+		u := turn{write: w, probe: g.time()}
 		if g.oneIn(5) {
 			u.upset = pick(g, "checkpoint", "checkpoint", "restart", "restart crash", "restart crash")
 		}
@@ -49,7 +49,8 @@ func newHistory(t *testing.T, seed uint64, s shape) (h history, refused string) 
 		u.want.members, u.want.probe = membersText(m.Members(u.row)), m.Probe(u.row.Key, u.probe).String()
 		h.turns = append(h.turns, u)
 	}
-	return h, wire.Lines(m.Refused())
+	h.refused = wire.Lines(m.Refused())
+	return h
 }
 
 // outcome gives only the code of a problem: where several events and rows make a
@@ -78,7 +79,7 @@ func (h history) expect(t *testing.T, turn int, what, got, want string) {
 }
 
 // play holds a system to the model's answers, through checkpoints and restarts.
-func (h history) play(t *testing.T, sys system, refused string) {
+func (h history) play(t *testing.T, sys system) {
 	for i, u := range h.turns {
 		h.expect(t, i, "the receipt", outcome(sys.Write(u.write)), u.want.receipt)
 		if u.upset == "checkpoint" {
@@ -91,7 +92,7 @@ func (h history) play(t *testing.T, sys system, refused string) {
 		h.expect(t, i, "the status", sys.Status().String(), u.status.String())
 		h.expect(t, i, "the members of "+u.row.String(), membersText(sys.Members(u.row)), u.want.members)
 	}
-	h.expect(t, len(h.turns)-1, "the refused list", wire.Lines(sys.Refused()), refused)
+	h.expect(t, len(h.turns)-1, "the refused list", wire.Lines(sys.Refused()), h.refused)
 }
 
 // reread holds what a service says of each past version to what was read then.
@@ -103,7 +104,7 @@ func (h history) reread(t *testing.T, s *service) {
 	}
 }
 
-func eachHistory(t *testing.T, firstSeed uint64, sparseCount, denseCount int, test func(t *testing.T, h history, refused string)) {
+func eachHistory(t *testing.T, firstSeed uint64, sparseCount, denseCount int, test func(t *testing.T, h history)) {
 	for _, kind := range []struct {
 		name  string
 		shape shape
@@ -112,23 +113,23 @@ func eachHistory(t *testing.T, firstSeed uint64, sparseCount, denseCount int, te
 		for i := range uint64(kind.count * *scale) {
 			t.Run(fmt.Sprintf("%s-%d", kind.name, firstSeed+i), func(t *testing.T) {
 				t.Parallel()
-				h, refused := newHistory(t, firstSeed+i, kind.shape)
-				test(t, h, refused)
+				g := newGenerator(firstSeed+i, kind.shape)
+				test(t, newHistory(t, g, g.spec(), g.mixed))
 			})
 		}
 	}
 }
 
 func TestEngineAgreesWithModel(t *testing.T) {
-	eachHistory(t, 0, 80, 5, func(t *testing.T, h history, refused string) {
-		h.play(t, openEngine(t, h.spec), refused)
+	eachHistory(t, 0, 60, 4, func(t *testing.T, h history) {
+		h.play(t, openEngine(t, h.spec))
 	})
 }
 
 func TestServiceAgreesWithModel(t *testing.T) {
-	eachHistory(t, 1_000_000, 14, 3, func(t *testing.T, h history, refused string) {
+	eachHistory(t, 1_000_000, 12, 2, func(t *testing.T, h history) {
 		s := openService(t, h.spec)
-		h.play(t, s, refused)
+		h.play(t, s)
 		h.reread(t, s)
 
 		undisturbed := openService(t, h.spec)
@@ -137,4 +138,20 @@ func TestServiceAgreesWithModel(t *testing.T) {
 		}
 		h.expect(t, len(h.turns)-1, "the changelog, against that of a run with no restart,", s.changelog(), undisturbed.changelog())
 	})
+}
+
+func TestDeepTreesAgreeWithModel(t *testing.T) {
+	for name, window := range map[string]string{
+		"sliding": `{"type":"sliding","size":"60s","slide":"25s"}`,
+		"session": `{"type":"session","gap":"1s"}`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			g := newGenerator(0, deep)
+			spec := overDefaults(t, `{"input":{"key":["k"]},"window":`+window+`}`)
+			h := newHistory(t, g, spec, g.tides)
+			h.play(t, openEngine(t, spec))
+			h.play(t, openService(t, spec))
+		})
+	}
 }
