@@ -76,20 +76,26 @@ func (g *generator) tides(yield func(wire.Write) bool) {
 	for round := range g.writes {
 		g.clock += wire.Time(2 * g.spread * 1000)
 		var lines []wire.Line
-		var retractions [3][]wire.Line // the last are never made
+		var retractions [3][]wire.Line
 		for i := range g.maxLines {
 			id, fields := fmt.Sprintf("r%d-%d", round, i), g.fields()
 			lines = append(lines, wire.Line{Put: `{"id":"` + id + `",` + strings.Join(fields, ",") + "}"})
 			part := pick(g, 0, 0, 1, 1, 1, 1, 1, 1, 1, 2)
 			retractions[part] = append(retractions[part], wire.Line{Retract: id})
 		}
-		for _, w := range []wire.Write{
+		writes := []wire.Write{
 			{Kind: wire.Transaction, Lines: lines},
 			{Kind: wire.Transaction, Lines: retractions[1], DryRun: true},
 			{Kind: wire.Transaction, Lines: retractions[0]},
-			{Kind: wire.Transaction, Lines: retractions[1], DryRun: round%2 == 1}, // odd rounds seal a full tree
-			{Kind: wire.Watermark, To: g.clock + 25_000},
-		} {
+		}
+		if round%2 == 0 { // odd rounds seal a full tree
+			writes = append(writes, wire.Write{Kind: wire.Transaction, Lines: retractions[1]})
+			// Small steps make a node merge with one whose partial result is cached.
+			for few := range slices.Chunk(retractions[2][:len(retractions[2])/2], 4) {
+				writes = append(writes, wire.Write{Kind: wire.Transaction, Lines: few})
+			}
+		}
+		for _, w := range append(writes, wire.Write{Kind: wire.Watermark, To: g.clock + 25_000}) {
 			if !yield(w) {
 				return
 			}
