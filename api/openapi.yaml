@@ -101,12 +101,48 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Job"}
         default: {$ref: "#/components/responses/Problem"}
+    patch:
+      operationId: patchJob
+      tags: [jobs]
+      summary: Change the settings that no row depends on
+      description: |
+        A JSON merge patch of the spec, in which null removes a setting. Only `retention` and the
+        watermark's `idle`, `max_future` and `max_jump` can change; any other change is `invalid_spec`.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, x-go-type: json.RawMessage}
+            example: {retention: 90d}
+      responses:
+        "200": {$ref: "#/components/responses/Job"}
+        default: {$ref: "#/components/responses/Problem"}
     delete:
       operationId: deleteJob
       tags: [jobs]
       summary: Delete a job and its data
       responses:
         "204": {description: The job is gone and its disk space is free.}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/jobs/{job}/fork:
+    parameters:
+      - $ref: "#/components/parameters/JobName"
+    post:
+      operationId: forkJob
+      tags: [jobs]
+      summary: Replay the job's writes so far into a new job, under another spec
+      description: |
+        Lines that were refused are replayed too. The answer waits up to two seconds for the replay;
+        after that, `fork` in the new job's status shows the progress. Until it is done, the new job
+        answers writes with 503. A repeat of the request gives 200.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Fork"}
+      responses:
+        "200": {$ref: "#/components/responses/Job"}
+        "201": {$ref: "#/components/responses/Job"}
         default: {$ref: "#/components/responses/Problem"}
   /v1/jobs/{job}/checkpoint:
     parameters:
@@ -194,6 +230,10 @@ paths:
       summary: Retract one event
       description: A transaction of one retraction, so it fails with 409 `late` or `unknown_event`.
       parameters:
+        - name: revision
+          in: query
+          description: For an input with revisions. Without it, the retraction always wins.
+          schema: {type: string}
         - $ref: "#/components/parameters/DryRun"
         - $ref: "#/components/parameters/IdempotencyKey"
       responses:
@@ -318,6 +358,63 @@ paths:
         - $ref: "#/components/parameters/Cursor"
       responses:
         "200": {$ref: "#/components/responses/Events"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/jobs/{job}/events/{id}/history:
+    parameters:
+      - $ref: "#/components/parameters/JobName"
+      - $ref: "#/components/parameters/EventID"
+    get:
+      operationId: getEventHistory
+      tags: [reading]
+      summary: List the accepted changes to one event, oldest first
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: A page of changes.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/EventHistory"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/jobs/{job}/history:
+    parameters:
+      - $ref: "#/components/parameters/JobName"
+    get:
+      operationId: getRowHistory
+      tags: [reading]
+      summary: List the emitted changes to a key's rows within a span, oldest first
+      parameters:
+        - $ref: "#/components/parameters/KeyPrefix"
+        - {name: start, in: query, description: Only rows that start at or after this time., schema: {type: string}}
+        - {name: end, in: query, description: Only rows that end at or before this time., schema: {type: string}}
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: A page of changes.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/RowHistory"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/jobs/{job}/query:
+    parameters:
+      - $ref: "#/components/parameters/JobName"
+    post:
+      operationId: query
+      tags: [reading]
+      summary: Compute any aggregates over any range of time, sealed events included
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Query"}
+      responses:
+        "200":
+          description: One row for each group that has events, by key.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/QueryResult"}
         default: {$ref: "#/components/responses/Problem"}
   /v1/jobs/{job}/lateness:
     parameters:
@@ -544,11 +641,11 @@ components:
       description: What a job computes. It is shown as it was written.
       x-go-type: json.RawMessage
       additionalProperties: false
-      required: [window]
       properties:
         input: {$ref: "#/components/schemas/Input"}
         window: {$ref: "#/components/schemas/Window"}
         lateness: {$ref: "#/components/schemas/Duration"}
+        retention: {$ref: "#/components/schemas/Duration"}
         trigger: {$ref: "#/components/schemas/Trigger"}
         emit:
           type: string
@@ -560,7 +657,7 @@ components:
           enum: [auto, manual]
           default: auto
           description: Whether events are sealed as the watermark moves, or only by `forget`.
-        timezone: {type: string, default: UTC, description: The IANA zone of times that name none.}
+        timezone: {type: string, default: UTC, description: The IANA zone of calendars and of times that name none.}
         aggregates:
           type: object
           maxProperties: 100
@@ -592,6 +689,13 @@ components:
           description: The fields that rows are grouped by.
           x-go-type: json.RawMessage
           oneOf: [{type: string}, {type: array, items: {type: string}}]
+        revision: {type: string, description: "A field, holding a number or a time, that orders the changes to one ID."}
+        where: {$ref: "#/components/schemas/Expression"}
+        map:
+          type: object
+          description: Fields to add or override.
+          maxProperties: 100
+          additionalProperties: {$ref: "#/components/schemas/Expression"}
         watermark:
           type: object
           description: With `delay`, the watermark follows the events. The other settings need it.
@@ -601,17 +705,27 @@ components:
             idle: {$ref: "#/components/schemas/Duration"}
             max_future: {$ref: "#/components/schemas/Duration"}
             max_jump: {$ref: "#/components/schemas/Duration"}
+    Expression:
+      description: In expr-lang's syntax, with exact arithmetic; at most 4 KiB. JSON that is not a string stands for itself.
+      x-go-type: json.RawMessage
+      example: status != 'test'
     Window:
       type: object
-      description: "`tumbling` takes `size` and `offset`, `sliding` also `slide`, and `session` takes `gap`."
+      description: |
+        `tumbling` takes `size` and `offset`; `sliding` also `slide`; `cumulating` also `step`.
+        `session` takes `gap` and `cut`, and `calendar` takes `unit`. In a job with no window, each
+        event is a row.
       additionalProperties: false
       required: [type]
       properties:
-        type: {type: string, enum: [tumbling, sliding, session]}
+        type: {type: string, enum: [tumbling, sliding, session, cumulating, calendar]}
         size: {$ref: "#/components/schemas/Duration"}
         slide: {$ref: "#/components/schemas/Duration"}
         offset: {$ref: "#/components/schemas/Duration"}
+        step: {$ref: "#/components/schemas/Duration"}
         gap: {$ref: "#/components/schemas/Duration"}
+        cut: {type: string, description: A duration or a calendar unit whose boundaries no session crosses.}
+        unit: {type: string, enum: [day, week, month, quarter, year]}
     Trigger:
       type: object
       additionalProperties: false
@@ -623,8 +737,34 @@ components:
       additionalProperties: false
       required: [fn]
       properties:
-        fn: {type: string, enum: [count, sum, min, max, avg]}
-        field: {type: string, description: Optional for `count`.}
+        fn: {type: string, enum: [count, sum, min, max, avg, variance, stddev, distinct, top_k, quantile, first, last, custom]}
+        field: {type: string, description: "Optional for `count`, and not for `custom`."}
+        where: {$ref: "#/components/schemas/Expression"}
+        k: {type: integer, minimum: 1, maximum: 10000, description: For `top_k`.}
+        weight: {type: string, description: "For `top_k`: a field to sum, instead of counting events."}
+        q: {type: number, minimum: 0, maximum: 1, description: For `quantile`., x-go-type: json.Number}
+        init: {$ref: "#/components/schemas/Expression"}
+        step: {$ref: "#/components/schemas/Expression"}
+        merge: {$ref: "#/components/schemas/Expression"}
+        finish: {$ref: "#/components/schemas/Expression"}
+    Fork:
+      type: object
+      additionalProperties: false
+      required: [name]
+      properties:
+        name: {type: string}
+        spec: {$ref: "#/components/schemas/Spec"}
+      description: The spec is a whole one, and by default the source's.
+      example: {name: visits-restated, spec: {input: {key: [user]}, window: {type: tumbling, size: 1h}, lateness: 30d}}
+    ForkProgress:
+      type: object
+      required: [from, state, replayed, total]
+      properties:
+        from: {type: string, description: The source's name.}
+        state: {type: string, enum: [replaying, done, stopped]}
+        replayed: {type: integer, format: uint64, description: The last version replayed.}
+        total: {type: integer, format: uint64, description: The source's version when it was forked.}
+        detail: {type: string, description: Why it has stopped.}
 
     Job:
       type: object
@@ -639,6 +779,7 @@ components:
         refused_events: {type: integer, format: uint64}
         rows: {$ref: "#/components/schemas/RowCounts"}
         waiting_for: {type: string, description: "In words, what holds the watermark back.", example: the first event}
+        fork: {$ref: "#/components/schemas/ForkProgress"}
     RowCounts:
       type: object
       required: [open, closing, final]
@@ -694,6 +835,10 @@ components:
               id:
                 x-go-type: json.RawMessage
                 oneOf: [{type: string}, {type: number}, {type: array, items: {}}]
+              revision:
+                description: Of a retraction.
+                x-go-type: json.RawMessage
+                oneOf: [{type: string}, {type: number}]
         if_version: {type: integer, format: uint64, description: Commit only if the job is at this version.}
       example:
         changes:
@@ -768,10 +913,71 @@ components:
         end: {$ref: "#/components/schemas/Time"}
         phase: {$ref: "#/components/schemas/Phase"}
         count: {type: integer, format: int64}
-        values: {type: object, description: By the aggregates' names., x-go-type: json.RawMessage}
+        values: {type: object, description: "By the aggregates' names; with no window, the event's fields.", x-go-type: json.RawMessage}
+        errors: {$ref: "#/components/schemas/Errors"}
+        ids: {type: array, items: {type: string}, description: "With no window, the row's event."}
       example:
         {key: [ada], start: "2024-01-31T09:00:00.000Z", end: "2024-01-31T10:00:00.000Z", phase: open,
          count: 1, values: {total: 12.5}}
+    Errors:
+      type: object
+      description: Why custom aggregates failed, by name. Their values are null.
+      x-go-type: json.RawMessage
+      additionalProperties: {type: string}
+    Query:
+      type: object
+      additionalProperties: false
+      description: The range is `last`, or `from` and `to`, either of which may be left open.
+      properties:
+        from: {x-go-type: json.RawMessage, oneOf: [{type: string}, {type: number}]}
+        to: {x-go-type: json.RawMessage, oneOf: [{type: string}, {type: number}]}
+        last: {type: string, description: "A duration, back from the server's clock."}
+        key: {type: array, items: {type: string}, description: The first parts of the job's key.}
+        group_by: {type: array, items: {type: string}, description: Any fields. With none there is one group.}
+        aggregates:
+          type: object
+          description: By default, the job's.
+          additionalProperties: {$ref: "#/components/schemas/Aggregate"}
+      example:
+        last: 15m
+        aggregates:
+          visitors: {fn: distinct, field: user}
+          pages: {fn: top_k, field: page, k: 10}
+          p90: {fn: quantile, field: latency, q: 0.9}
+    QueryResult:
+      type: object
+      required: [version, rows]
+      properties:
+        version: {$ref: "#/components/schemas/Version"}
+        rows: {type: array, items: {$ref: "#/components/schemas/QueryRow"}}
+    QueryRow:
+      type: object
+      required: [key, count, values]
+      properties:
+        key: {type: array, items: {type: string}, description: The values of `group_by`.}
+        count: {type: integer, format: int64}
+        values: {type: object, x-go-type: json.RawMessage}
+        errors: {$ref: "#/components/schemas/Errors"}
+      example: {key: [], count: 3, values: {visitors: 2, pages: [{item: /, score: 3}], p90: 41}}
+    EventHistory:
+      type: object
+      required: [history]
+      properties:
+        history: {type: array, items: {$ref: "#/components/schemas/EventChange"}}
+        next: {$ref: "#/components/schemas/Next"}
+    EventChange:
+      type: object
+      required: [version, op, event]
+      properties:
+        version: {$ref: "#/components/schemas/Version"}
+        op: {type: string, enum: [put, retract]}
+        event: {type: object, nullable: true, description: As sent; null for a retraction., x-go-type: json.RawMessage}
+    RowHistory:
+      type: object
+      required: [changes]
+      properties:
+        changes: {$ref: "#/components/schemas/Changes"}
+        next: {$ref: "#/components/schemas/Next"}
     Results:
       type: object
       required: [version, watermark, rows]
@@ -810,6 +1016,7 @@ components:
       type: object
       required: [op, before, after, cause]
       properties:
+        version: {type: integer, format: uint64, description: Only in a row's history.}
         op: {type: string, enum: [insert, update, delete]}
         before: {nullable: true, allOf: [{$ref: "#/components/schemas/Row"}]}
         after: {nullable: true, allOf: [{$ref: "#/components/schemas/Row"}]}

@@ -16,7 +16,8 @@ const (
 	Transaction             // lines that commit together or not at all
 	Advance                 // move the watermark, on request
 	Forget                  // Advance, then seal
-	Idle                    // Advance, because the input is idle
+	Step                    // Advance, of the job's own accord: it is idle, or its retention is shorter
+	Carry                   // a Batch of the events that a fork takes over, with their IDs and unguarded
 )
 
 // Command is one write.
@@ -40,15 +41,26 @@ const (
 	Unchanged
 	Filtered
 	Refused
-	Outcomes // how many there are
+	Outcomes // how many a receipt tells apart
+
+	// Noted is Filtered, for a line that leaves its revision behind.
+	Noted = Outcomes
 )
 
-func (o Outcome) String() string {
-	return [...]string{"inserted", "replaced", "retracted", "unchanged", "filtered", "refused"}[o]
+// Counted returns the outcome that a line is counted under.
+func (o Outcome) Counted() Outcome {
+	if o == Noted {
+		return Filtered
+	}
+	return o
 }
 
-// Changed reports whether the line changed an event.
-func (o Outcome) Changed() bool { return o <= Retracted }
+func (o Outcome) String() string {
+	return [...]string{"inserted", "replaced", "retracted", "unchanged", "filtered", "refused"}[o.Counted()]
+}
+
+// Changed reports whether the line changed what is known of its ID.
+func (o Outcome) Changed() bool { return o <= Retracted || o == Noted }
 
 // State is all that a job is at one version, apart from its events.
 type State struct {
@@ -60,10 +72,21 @@ type State struct {
 	SealedEvents  uint64
 	RefusedEvents uint64
 	FinalRows     uint64
+
+	// Retention has deleted the rows that end by ExpiredThrough, the events that
+	// are in no others, and the commits up to version Floor, which end at FloorSeq.
+	ExpiredThrough  int64
+	Floor, FloorSeq uint64
+	// KeepUntil is the end of the last window that this commit could have reached,
+	// events from the future aside. The commit expires with that window.
+	KeepUntil int64
 }
 
 // Initial is the state of a new job.
-var Initial = State{Watermark: instant.None, Highest: instant.None, SealedThrough: instant.None}
+var Initial = State{
+	Watermark: instant.None, Highest: instant.None, SealedThrough: instant.None,
+	ExpiredThrough: instant.None, KeepUntil: instant.None,
+}
 
 // Horizon returns the time by which final rows end, or instant.None.
 func (s *State) Horizon(lateness int64) int64 {
@@ -100,13 +123,22 @@ type Member struct {
 	Seq  uint64
 }
 
+// Past is a line of the journal, with its ID filled in.
+type Past struct {
+	event.Line
+	Version uint64
+}
+
 // History answers for what has left memory. It reflects every earlier commit.
 type History interface {
 	// Line returns a line of the journal.
-	Line(seq uint64) (event.Line, error)
-	// Current returns the put that last changed the event with that ID, or nil
-	// if there is none or a retraction followed it.
-	Current(id []byte) (*event.Line, error)
-	// FinalAfter returns the first final row of a key that ends after t.
+	Line(seq uint64) (Past, error)
+	// Latest returns the line that last changed what is known of an ID, or nil. A
+	// retraction that gave no revision has that of the line before it.
+	Latest(id []byte) (*Past, error)
+	// Expiry returns what expires beyond a state's own, through a time.
+	Expiry(from *State, through int64) (Expiry, error)
+	// FinalAfter returns the first final row of a key that ends after t. For
+	// sessions, it still knows those that expired less than a gap ago.
 	FinalAfter(key row.Key, t int64) (span row.Span, found bool, err error)
 }

@@ -6,6 +6,8 @@ import (
 	"github.com/errata-stream/errata/internal/engine/active"
 	"github.com/errata-stream/errata/internal/engine/timeline"
 	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/spec"
 )
 
 // edit is what one line of the command in progress did to one event. Every version
@@ -17,6 +19,16 @@ type edit struct {
 }
 
 func (e *Engine) keyOf(ev active.Event) *keyState { return e.keys.byNumber[ev.Key()] }
+
+// rowKey returns the key of a put's rows, until the next call. With no window, that
+// includes the ID, so that each event is a row.
+func (e *Engine) rowKey(l *event.Line, id []byte) []byte {
+	if e.spec.Window.Type != spec.NoWindow {
+		return l.Key
+	}
+	e.scratchKey = row.AppendID(append(e.scratchKey[:0], l.Key...), id)
+	return e.scratchKey
+}
 
 func (e *Engine) link(ref active.Ref) {
 	if ref != 0 {
@@ -45,7 +57,7 @@ func (e *Engine) perform(l *event.Line, id []byte, seq uint64, old active.Ref) e
 	d := edit{removed: old, origin: old}
 	e.unlink(old)
 	if l.Op == event.Put {
-		d.added = e.events.Store(id, e.keys.findOrAdd(l.Key).number, l.Time, seq, l.Operands)
+		d.added = e.events.Store(id, e.keys.findOrAdd(e.rowKey(l, id)).number, l.Time, seq, l.Operands)
 		e.link(d.added)
 	}
 	return d
@@ -90,11 +102,11 @@ func (e *Engine) rollback() {
 	e.settle(e.state.Watermark)
 }
 
-// keep ends a command by keeping it, and returns how many rows became final.
-func (e *Engine) keep(watermark int64) uint64 {
+// keep ends a command by keeping it.
+func (e *Engine) keep(watermark int64) {
 	for _, d := range e.edits {
 		e.free(d.removed)
 	}
 	e.edits, e.retracted = reuse(e.edits), nil
-	return e.settle(watermark)
+	e.settle(watermark)
 }

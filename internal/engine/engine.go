@@ -37,8 +37,8 @@ type Engine struct {
 	retracted map[string]int // the line that last retracted each ID
 	touched   []touched
 
-	scratchSet   agg.Set
-	scratchBytes []byte
+	scratchSets              agg.Sets
+	scratchBytes, scratchKey []byte
 }
 
 // layout is how a kind of window makes rows of events.
@@ -54,6 +54,11 @@ type layout interface {
 	// sealsBefore returns the time before which a key's events have no window
 	// after this one.
 	sealsBefore(w row.Span) int64
+	// lastEnd returns the end of the last window of a lone event at t.
+	lastEnd(t int64) int64
+	// retains reports whether an event before State.ExpiredThrough is in a row
+	// that ends after it.
+	retains(key []byte, t int64, past History) (bool, error)
 
 	// finalAt returns a final window that an event at t, which is before the
 	// horizon, is or would be in. It is asked before the change.
@@ -66,7 +71,7 @@ type layout interface {
 // New returns the engine of a job that has no commits. The lines that it is given
 // must be read with the plan's columns.
 func New(job *spec.Spec, plan *agg.Plan) *Engine {
-	e := &Engine{spec: job, plan: plan, state: Initial, events: active.NewSet(), scratchSet: plan.NewSet()}
+	e := &Engine{spec: job, plan: plan, state: Initial, events: active.NewSet(), scratchSets: plan.NewSets()}
 	e.source = timeline.NewSource(e.events, plan)
 	e.keys.byName = map[row.Key]*keyState{}
 	if grid := window.NewGrid(job); grid != nil {
@@ -77,6 +82,9 @@ func New(job *spec.Spec, plan *agg.Plan) *Engine {
 	return e
 }
 
+// SetSpec takes a spec that Patch made of the engine's.
+func (e *Engine) SetSpec(patched *spec.Spec) { e.spec = patched }
+
 func (e *Engine) horizon() int64 { return e.state.Horizon(e.spec.Lateness) }
 
 // Apply runs a command. After an error or a dry run the engine is as it was.
@@ -85,6 +93,9 @@ func (e *Engine) Apply(cmd *Command, past History) (*Commit, error) {
 	c.State.Version++
 	c.State.NextSeq += uint64(len(cmd.Lines))
 	err := e.stage(cmd, c, past)
+	if err == nil {
+		err = e.expire(&c.State, cmd.Now, past)
+	}
 	if err == nil {
 		e.touchDue(c.State.Watermark)
 		c.Changes, err = e.changes(cmd, c.State.Watermark, past)
@@ -100,11 +111,10 @@ func (e *Engine) Apply(cmd *Command, past History) (*Commit, error) {
 	if cmd.Kind == Forget || !e.spec.ManualSeal {
 		c.State.SealedThrough = c.State.Horizon(e.spec.Lateness)
 	}
-	c.State.FinalRows += e.keep(c.State.Watermark)
+	c.State.SealedThrough = max(c.State.SealedThrough, c.State.ExpiredThrough)
+	e.keep(c.State.Watermark)
 	c.Sealed = e.seal(c.State.SealedThrough)
-	for _, s := range c.Sealed {
-		c.State.SealedEvents += uint64(len(s.Events))
-	}
+	c.count()
 	e.state = c.State
 	return c, nil
 }
@@ -112,7 +122,7 @@ func (e *Engine) Apply(cmd *Command, past History) (*Commit, error) {
 // stage applies the command's lines and works out the next watermark.
 func (e *Engine) stage(cmd *Command, c *Commit, past History) error {
 	next := &c.State
-	if cmd.Kind != Batch && cmd.Kind != Transaction {
+	if cmd.Kind == Advance || cmd.Kind == Forget || cmd.Kind == Step {
 		if cmd.To < next.Watermark {
 			return fault.InField(fault.WatermarkRegression, "to", "%s is before the watermark, %s, which only moves forward",
 				instant.Format(cmd.To), instant.Format(next.Watermark))

@@ -17,27 +17,26 @@ func (g gridLayout) causes(w row.Span) row.Span   { return w }
 func (g gridLayout) sealsBefore(w row.Span) int64 { return g.grid.Next(w).Start }
 
 func (g gridLayout) add(k *keyState, entry timeline.Entry) {
-	g.recountAt(k, entry.Time, 1)
+	g.admitAll(k, entry, 1)
 	k.events.Insert(g.source, entry)
 }
 
 func (g gridLayout) remove(k *keyState, entry timeline.Entry) {
-	g.recountAt(k, entry.Time, -1)
+	g.admitAll(k, entry, -1)
 	k.events.Remove(g.source, entry)
 }
 
-func (g gridLayout) recountAt(k *keyState, t, by int64) {
+func (g gridLayout) admitAll(k *keyState, entry timeline.Entry, by int64) {
 	guess := &k.recent
-	for w := g.grid.First(t); w.Start <= t; w = g.grid.Next(w) {
+	for w := g.grid.First(entry.Time); w.Start <= entry.Time; w = g.grid.Next(w) {
 		r := *guess
 		if r == nil || r.count == 0 || r.End != w.End {
 			r, _ = k.rows.Get(w.End)
 		}
 		if r == nil {
-			r = g.newRow(k, w, by)
-		} else {
-			g.recount(r, by)
+			r = g.newRow(k, w)
 		}
+		g.admit(r, entry.Ref, by)
 		if *guess != r {
 			*guess = r
 		}
@@ -51,3 +50,14 @@ func (g gridLayout) finalAt(_ []byte, t int64, _ History) (row.Span, bool, error
 }
 
 func (g gridLayout) bornFinal(*keyState, int64) (row.Span, bool) { return row.Span{}, false }
+
+func (g gridLayout) lastEnd(t int64) (end int64) {
+	for w := g.grid.First(t); w.Start <= t; w = g.grid.Next(w) {
+		end = w.End
+	}
+	return end
+}
+
+func (g gridLayout) retains(_ []byte, t int64, _ History) (bool, error) {
+	return g.grid.First(g.state.ExpiredThrough).Start <= t, nil
+}

@@ -73,86 +73,138 @@ func (j *judge) line(i int) (Outcome, error) {
 	if l.Op == event.Invalid {
 		return Refused, refusal{l.Err}
 	}
+	if l.Op == event.Filtered && l.Time != instant.None && j.checkFuture(l, nil) == nil {
+		j.commit.State.Highest = max(j.commit.State.Highest, l.Time)
+	}
 	id := l.Name(j.commit.State.Version)
+	if id == nil {
+		return Filtered, nil
+	}
 	old := j.events.Find(id)
-	unchanged, err := j.checkOld(l, old)
-	if err == nil && !unchanged && l.Op == event.Put {
+	outcome, err := j.checkOld(l, old)
+	if err == nil && outcome.Changed() && l.Op == event.Put {
 		err = j.checkNew(l, id)
 	}
 	if err != nil {
 		return Refused, err
-	} else if unchanged {
-		return Unchanged, nil
+	} else if !outcome.Changed() {
+		return outcome, nil
 	}
 	d := j.perform(l, id, j.state.NextSeq+uint64(i), old)
-	if j.cmd.Kind == Batch {
+	if j.cmd.Kind != Transaction {
 		if err := j.checkAfter(d); err != nil {
 			j.undo(d)
 			return Refused, err
 		}
 	}
 	j.record(i, id, d)
-	if l.Op == event.Retract {
-		return Retracted, nil
+	if l.Op == event.Put {
+		j.commit.State.Highest = max(j.commit.State.Highest, l.Time)
 	}
-	j.commit.State.Highest = max(j.commit.State.Highest, l.Time)
-	if old != 0 {
-		return Replaced, nil
+	return outcome, nil
+}
+
+// stale reports whether a line's revision loses to that of an event or, if it is
+// not alive, of a retraction.
+func (j *judge) stale(l *event.Line, stored []byte, alive bool) bool {
+	if j.spec.Input.Revision == "" {
+		return false
+	}
+	mine, given := event.RevisionOf(l.Operands)
+	theirs, known := event.RevisionOf(stored)
+	if !given || !known {
+		return false
+	}
+	order := mine.Cmp(theirs)
+	return order < 0 || order == 0 && (l.Op != event.Retract || !alive)
+}
+
+// checkOld judges a line against the event that has its ID, and returns what would
+// become of the line.
+func (j *judge) checkOld(l *event.Line, old active.Ref) (Outcome, error) {
+	if old == 0 {
+		return j.checkInactive(l)
+	}
+	ev, outcome := j.events.Get(old), Retracted
+	if j.stale(l, ev.Operands(), true) {
+		return Unchanged, nil
+	} else if l.Op == event.Put {
+		if same, err := j.same(j.cmd, j.past, ev, l); same || err != nil {
+			return Unchanged, err
+		}
+		outcome = Replaced
+	}
+	if ev.Time() >= j.horizon() {
+		return outcome, nil
+	}
+	return outcome, j.checkFinal(ev.ID(), []byte(j.keyOf(ev).name), ev.Time(), "is in")
+}
+
+// latest returns the last word on an ID that names no active event, or nil: a sealed
+// event or a retraction.
+func (j *judge) latest(id []byte) (*event.Line, error) {
+	if i, justRetracted := j.retracted[string(id)]; justRetracted {
+		l := j.cmd.Lines[i]
+		if l.Operands == nil && j.edits[i].removed != 0 {
+			l.Operands = j.events.Get(j.edits[i].removed).Operands()
+		}
+		return &l, nil
+	}
+	l, err := j.past.Latest(id)
+	if l == nil || err != nil {
+		return nil, err
+	} else if kept, err := j.Retains(l, j.past); !kept {
+		return nil, err
+	}
+	return &l.Line, nil
+}
+
+// checkInactive is checkOld for a line whose ID names no active event.
+func (j *judge) checkInactive(l *event.Line) (Outcome, error) {
+	if l.ID == nil {
+		return Inserted, nil
+	}
+	last, err := j.latest(l.ID)
+	if err != nil {
+		return Refused, err
+	} else if last != nil && last.Op == event.Put {
+		return j.checkSealed(l, last)
+	}
+	stale, revised := last != nil && j.stale(l, last.Operands, false), l.Operands != nil
+	switch {
+	case l.Op == event.Filtered && revised && !stale:
+		return Noted, nil
+	case l.Op == event.Filtered:
+		return Filtered, nil
+	case stale:
+		return Unchanged, nil
+	case l.Op == event.Retract && revised:
+		return Retracted, nil
+	case l.Op == event.Retract:
+		return Refused, refusal{fault.New(fault.UnknownEvent,
+			"there is no event %s to retract: it was never accepted, or is already retracted", fault.Quote(l.ID))}
+	case event.LooksAssigned(l.ID) && j.cmd.Kind != Carry:
+		return Refused, refusal{fault.InField(fault.InvalidEvent, j.spec.Input.ID[0],
+			"%s has the form of the IDs that the server assigns, and no event has it: choose another", fault.Quote(l.ID))}
 	}
 	return Inserted, nil
 }
 
-// checkOld judges a line against the event that has its ID.
-func (j *judge) checkOld(l *event.Line, old active.Ref) (unchanged bool, err error) {
-	if old == 0 {
-		return j.checkSealed(l)
+func (j *judge) checkSealed(l, sealed *event.Line) (Outcome, error) {
+	if j.stale(l, sealed.Operands, true) || l.Op == event.Put && event.Equal(sealed.Raw, l.Raw) {
+		return Unchanged, nil
 	}
-	ev := j.events.Get(old)
-	if l.Op == event.Put {
-		if same, err := j.same(j.cmd, j.past, ev, l); same || err != nil {
-			return same, err
-		}
+	w, _, err := j.layout.finalAt(sealed.Key, sealed.Time, j.past)
+	if err != nil {
+		return Refused, err
 	}
-	if ev.Time() >= j.horizon() {
-		return false, nil
-	}
-	return false, j.checkFinal(ev.ID(), []byte(j.keyOf(ev).name), ev.Time(), "is in")
-}
-
-// checkSealed judges a line whose ID names no active event.
-func (j *judge) checkSealed(l *event.Line) (unchanged bool, err error) {
-	if l.ID == nil {
-		return false, nil
-	}
-	var sealed *event.Line
-	if _, justRetracted := j.retracted[string(l.ID)]; !justRetracted {
-		if sealed, err = j.past.Current(l.ID); err != nil {
-			return false, err
-		}
-	}
-	switch {
-	case sealed != nil && l.Op == event.Put && event.Equal(sealed.Raw, l.Raw):
-		return true, nil
-	case sealed != nil:
-		w, _, err := j.layout.finalAt(sealed.Key, sealed.Time, j.past)
-		if err != nil {
-			return false, err
-		}
-		return false, j.late(l.ID, row.Key(sealed.Key), w, "is in")
-	case l.Op == event.Retract:
-		return false, refusal{fault.New(fault.UnknownEvent,
-			"there is no event %s to retract: it was never accepted, or is already retracted", fault.Quote(l.ID))}
-	case event.LooksAssigned(l.ID):
-		return false, refusal{fault.InField(fault.InvalidEvent, j.spec.Input.ID[0],
-			"%s has the form of the IDs that the server assigns, and no event has it: choose another", fault.Quote(l.ID))}
-	}
-	return false, nil
+	return Refused, j.late(l.ID, row.Key(sealed.Key), w, "is in")
 }
 
 // same reports whether a put equals an active event. Only if everything held in
 // memory agrees is the event's text fetched.
 func (e *Engine) same(cmd *Command, past History, ev active.Event, l *event.Line) (bool, error) {
-	if ev.Time() != l.Time || string(e.keyOf(ev).name) != string(l.Key) || !bytes.Equal(ev.Operands(), l.Operands) {
+	if ev.Time() != l.Time || string(e.keyOf(ev).name) != string(e.rowKey(l, ev.ID())) || !bytes.Equal(ev.Operands(), l.Operands) {
 		return false, nil
 	}
 	if i, pending := e.lineOf(ev); pending {
@@ -162,18 +214,25 @@ func (e *Engine) same(cmd *Command, past History, ev active.Event, l *event.Line
 	return err == nil && event.Equal(stored.Raw, l.Raw), err
 }
 
+func (j *judge) checkFuture(l *event.Line, id []byte) error {
+	guards, highest := j.spec.Input.Watermark, j.commit.State.Highest
+	if j.cmd.Kind == Transaction { // the order of its changes means nothing
+		highest = j.state.Highest
+	}
+	switch {
+	case guards == nil || j.cmd.Kind == Carry:
+	case l.Time > j.cmd.Now+guards.MaxFuture:
+		return future(id, l.Time, "the server's clock", j.cmd.Now, "max_future", guards.MaxFuture)
+	case guards.MaxJump != spec.Off && highest != instant.None && l.Time > highest+guards.MaxJump:
+		return future(id, l.Time, "the highest time so far", highest, "max_jump", guards.MaxJump)
+	}
+	return nil
+}
+
 // checkNew judges where a put lands.
 func (j *judge) checkNew(l *event.Line, id []byte) error {
-	if guards := j.spec.Input.Watermark; guards != nil {
-		highest := j.commit.State.Highest
-		if j.cmd.Kind == Transaction { // the order of its changes means nothing
-			highest = j.state.Highest
-		}
-		if l.Time > j.cmd.Now+guards.MaxFuture {
-			return future(id, l.Time, "the server's clock", j.cmd.Now, "max_future", guards.MaxFuture)
-		} else if guards.MaxJump != spec.Off && highest != instant.None && l.Time > highest+guards.MaxJump {
-			return future(id, l.Time, "the highest time so far", highest, "max_jump", guards.MaxJump)
-		}
+	if err := j.checkFuture(l, id); err != nil {
+		return err
 	}
 	if l.Time >= j.horizon() { // then its windows all end after the horizon
 		return nil
@@ -209,7 +268,7 @@ func (j *judge) checkAfter(d edit) error {
 
 func (j *judge) late(id []byte, key row.Key, w row.Span, relation string) error {
 	err := fault.New(fault.Late, "event %s %s the window %s, which is final: the watermark is %s and the lateness %s. "+
-		"Only a job with more lateness takes such a change",
+		"To restate it, fork the job with more lateness",
 		fault.Quote(id), relation, w, instant.Format(j.state.Watermark), j.spec.LatenessText)
 	err.Final = &fault.FinalRow{
 		Key: key.Parts(), Start: w.Start, End: w.End, Watermark: j.state.Watermark, Lateness: j.spec.LatenessText,

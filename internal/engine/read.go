@@ -3,10 +3,12 @@ package engine
 import (
 	"bytes"
 	"cmp"
+	"iter"
 	"slices"
 
 	"github.com/errata-stream/errata/internal/engine/active"
 	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/spec"
 )
 
 // Status is the state, and the size of what is in memory.
@@ -27,7 +29,7 @@ func (e *Engine) Status() Status {
 // LiveRows returns the selected rows that are not final, in no particular order.
 func (e *Engine) LiveRows(f row.Filter) []row.Row {
 	keys := e.keys.byNumber
-	if len(f.Key.Parts()) == len(e.spec.Input.Key) {
+	if len(f.Key.Parts()) == len(e.spec.Input.Key) && e.spec.Window.Type != spec.NoWindow {
 		keys = []*keyState{e.keys.byName[f.Key]}
 	}
 	var rows []row.Row
@@ -37,7 +39,7 @@ func (e *Engine) LiveRows(f row.Filter) []row.Row {
 		}
 		k.rows.Scan(func(_ int64, r *liveRow) bool {
 			if f.Matches(r.identity(), r.phase) {
-				image := row.Image{Phase: r.phase, Count: r.count, Values: e.valuesOf(r)}
+				image := row.Image{Phase: r.phase, Count: r.count, Result: e.resultOf(r)}
 				rows = append(rows, row.Row{Identity: r.identity(), Image: image})
 			}
 			return r.Start < f.Span.End
@@ -116,3 +118,15 @@ func (e *Engine) ActiveEvents(after Position, limit int) []Member {
 
 // IsActive reports whether an event with that ID is in memory.
 func (e *Engine) IsActive(id []byte) bool { return e.events.Find(id) != 0 }
+
+// ActiveIn yields the sequence numbers of the active events in a span whose keys
+// start with a prefix, in no particular order.
+func (e *Engine) ActiveIn(prefix row.Key, span row.Span) iter.Seq[uint64] {
+	return func(yield func(uint64) bool) {
+		for ev := range e.events.All() {
+			if span.Holds(ev.Time()) && (prefix == "" || e.keyOf(ev).name.HasPrefix(prefix)) && !yield(ev.Seq()) {
+				return
+			}
+		}
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"iter"
 
 	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/row"
 )
 
 // Everything in an engine follows from its State and its active events. So a
@@ -11,15 +12,7 @@ import (
 // not depend on how they are held in memory.
 
 // ActiveSeqs yields the sequence number of each active event, in no particular order.
-func (e *Engine) ActiveSeqs() iter.Seq[uint64] {
-	return func(yield func(uint64) bool) {
-		for ev := range e.events.All() {
-			if !yield(ev.Seq()) {
-				return
-			}
-		}
-	}
-}
+func (e *Engine) ActiveSeqs() iter.Seq[uint64] { return e.ActiveIn("", row.Always) }
 
 // Redo carries out a line that was accepted, without judging it. The line must have
 // its ID. To restore an engine, Redo a checkpoint's events and Reach its state, then

@@ -1,9 +1,10 @@
 package engine
 
 import (
-	"bytes"
 	"slices"
 
+	"github.com/errata-stream/errata/internal/engine/active"
+	"github.com/errata-stream/errata/internal/engine/agg"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
 )
@@ -14,10 +15,11 @@ type liveRow struct {
 	row.Span
 	key     *keyState
 	count   int64
-	values  []byte    // nil until someone needs them
-	next    *liveRow  // on a grid, a guess at the row of the next window
-	timer   int32     // one more than the position in the timers, or 0
-	phase   row.Phase // as of the last commit
+	result  row.Result // has no values until someone needs them
+	counted agg.Set    // of the Counted aggregates
+	next    *liveRow   // on a grid, a guess at the row of the next window
+	timer   int32      // one more than the position in the timers, or 0
+	phase   row.Phase  // as of the last commit
 	touched bool
 }
 
@@ -38,7 +40,7 @@ func (e *Engine) touch(r *liveRow) {
 	r.touched = true
 	t := touched{row: r, span: r.Span, before: row.Image{Phase: r.phase, Count: r.count}}
 	if r.phase >= e.spec.Emit {
-		t.before.Values = e.valuesOf(r)
+		t.before.Result = e.resultOf(r)
 	}
 	e.touched = append(e.touched, t)
 }
@@ -46,32 +48,52 @@ func (e *Engine) touch(r *liveRow) {
 // recount notes that a row is about to gain or lose events.
 func (e *Engine) recount(r *liveRow, by int64) {
 	e.touch(r)
-	r.values = nil
+	r.result = row.Result{}
 	if r.count += by; r.count == 0 {
 		e.unfile(r)
 	}
 }
 
-func (e *Engine) newRow(k *keyState, w row.Span, count int64) *liveRow {
-	r := &liveRow{Span: w, key: k}
+// admit counts an event into a row, or with by -1 out of it.
+func (e *Engine) admit(r *liveRow, ref active.Ref, by int64) {
+	e.recount(r, by)
+	if counted := e.plan.Groups[agg.Counted]; len(counted) > 0 && by > 0 {
+		counted.Add(r.counted, e.source.Operands(ref))
+	} else if len(counted) > 0 && r.count > 0 {
+		counted.Remove(r.counted, e.source.Operands(ref))
+	}
+}
+
+// newRow files a row that is about to be given its events.
+func (e *Engine) newRow(k *keyState, w row.Span) *liveRow {
+	r := &liveRow{Span: w, key: k, counted: e.plan.Groups[agg.Counted].NewSet()}
 	k.rows.Set(e.layout.slot(w), r)
-	e.recount(r, count)
 	return r
 }
 
 func (e *Engine) unfile(r *liveRow) {
 	r.key.rows.Delete(e.layout.slot(r.Span))
-	r.count, r.next = 0, nil
+	r.count, r.next, r.counted = 0, nil, nil
 }
 
-func (e *Engine) valuesOf(r *liveRow) []byte {
-	if r.values == nil {
-		e.scratchSet.Reset()
-		r.key.events.Fold(e.source, e.scratchSet, r.Span)
-		e.scratchBytes = e.plan.AppendValues(e.scratchBytes[:0], e.scratchSet)
-		r.values = bytes.Clone(e.scratchBytes)
+func (e *Engine) resultOf(r *liveRow) row.Result {
+	if r.result.Values != nil {
+		return r.result
 	}
-	return r.values
+	sets := e.scratchSets
+	sets[agg.Counted] = r.counted
+	if merged := sets[agg.Merged]; len(merged) > 0 {
+		merged.Reset()
+		r.key.events.Fold(e.source, merged, r.Span)
+	}
+	if folded := sets[agg.Folded]; len(folded) > 0 {
+		folded.Reset()
+		for entry := range r.key.events.In(r.Span) {
+			e.plan.Groups[agg.Folded].Add(folded, e.source.Operands(entry.Ref))
+		}
+	}
+	r.result = e.plan.Result(&sets, &e.scratchBytes)
+	return r.result
 }
 
 func (e *Engine) phaseAt(r *liveRow, watermark int64) row.Phase {
@@ -128,8 +150,8 @@ type finalRow struct {
 }
 
 // settle ends a command: it brings the touched rows' phases and timers in line
-// with a watermark, and returns how many became final.
-func (e *Engine) settle(watermark int64) uint64 {
+// with a watermark.
+func (e *Engine) settle(watermark int64) {
 	had := len(e.unsealed)
 	for _, t := range e.touched {
 		r := t.row
@@ -152,7 +174,6 @@ func (e *Engine) settle(watermark int64) uint64 {
 	}
 	e.touched = reuse(e.touched)
 	slices.SortFunc(e.unsealed[had:], func(a, b finalRow) int { return a.Compare(b.Identity) })
-	return uint64(len(e.unsealed) - had)
 }
 
 // maxReusedItems bounds what a list keeps between commands, so that one huge

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"github.com/errata-stream/errata/internal/engine/agg"
 	"github.com/errata-stream/errata/internal/engine/timeline"
 	"github.com/errata-stream/errata/internal/engine/window"
 	"github.com/errata-stream/errata/internal/row"
@@ -32,19 +33,51 @@ func (s sessionLayout) overlapping(k *keyState, own row.Span) (first, second *li
 
 func (s sessionLayout) add(k *keyState, entry timeline.Entry) {
 	own := s.sessions.Own(entry.Time)
-	if r, next := s.overlapping(k, own); r == nil {
-		s.newRow(k, own, 1)
-	} else {
-		s.recount(r, 1)
-		if next != nil {
-			own.End = next.End
-			s.recount(r, next.count)
-			s.recount(next, -next.count)
-		}
-		s.moveStart(r, min(r.Start, own.Start))
-		r.End = max(r.End, own.End)
+	r, next := s.overlapping(k, own)
+	if r == nil {
+		r = s.newRow(k, own)
 	}
+	s.admit(r, entry.Ref, 1)
+	if next != nil {
+		s.join(r, next)
+	}
+	s.moveStart(r, min(r.Start, own.Start))
+	r.End = max(r.End, own.End)
 	k.events.Insert(s.source, entry)
+}
+
+// join gives a touched session the events of the next.
+func (s sessionLayout) join(r, next *liveRow) {
+	s.touch(next)
+	if next.count > r.count { // the smaller side is the one that moves
+		r.counted, next.counted = next.counted, r.counted
+	}
+	r.counted.Merge(next.counted)
+	r.End = next.End
+	s.recount(r, next.count)
+	s.recount(next, -next.count)
+}
+
+// split ends a touched session, and makes another of its events from a time on.
+func (s sessionLayout) split(r *liveRow, end, from int64) {
+	next := s.newRow(r.key, row.Span{Start: from, End: r.End})
+	r.End = end
+	s.recount(next, int64(r.key.events.Count(next.Span)))
+	s.recount(r, -next.count)
+	counted := s.plan.Groups[agg.Counted]
+	if len(counted) == 0 {
+		return
+	}
+	smaller, larger := next, r
+	if next.count > r.count {
+		r.counted, next.counted = next.counted, r.counted
+		smaller, larger = r, next
+	}
+	for entry := range r.key.events.In(smaller.Span) {
+		operands := s.source.Operands(entry.Ref)
+		counted.Remove(larger.counted, operands)
+		counted.Add(smaller.counted, operands)
+	}
 }
 
 func (s sessionLayout) moveStart(r *liveRow, start int64) {
@@ -57,7 +90,7 @@ func (s sessionLayout) moveStart(r *liveRow, start int64) {
 
 func (s sessionLayout) remove(k *keyState, entry timeline.Entry) {
 	r, _ := s.overlapping(k, s.sessions.Own(entry.Time))
-	s.recount(r, -1)
+	s.admit(r, entry.Ref, -1)
 	k.events.Remove(s.source, entry)
 	switch earlier, later := k.events.Around(entry.Time); {
 	case r.count == 0:
@@ -66,9 +99,7 @@ func (s sessionLayout) remove(k *keyState, entry timeline.Entry) {
 	case later >= r.End:
 		r.End = s.sessions.Own(earlier).End
 	case later >= s.sessions.Own(earlier).End:
-		right := row.Span{Start: later, End: r.End}
-		r.End = s.sessions.Own(earlier).End
-		s.recount(r, -s.newRow(k, right, int64(k.events.Count(right))).count)
+		s.split(r, s.sessions.Own(earlier).End, later)
 	}
 }
 
@@ -78,6 +109,9 @@ func (s sessionLayout) finalAt(key []byte, t int64, past History) (row.Span, boo
 		if r, _ := s.overlapping(k, own); r != nil && r.Holds(t) {
 			return row.Span{}, false, nil
 		}
+	}
+	if t+s.spec.Window.Gap < s.state.ExpiredThrough { // it could join a session that is forgotten
+		return own, true, nil
 	}
 	// An event before the end of a final session either joins it, or is in an
 	// earlier one, which is final too.
@@ -93,4 +127,16 @@ func (s sessionLayout) bornFinal(k *keyState, t int64) (row.Span, bool) {
 		return r.Span, true
 	}
 	return row.Span{}, false
+}
+
+func (s sessionLayout) lastEnd(t int64) int64 { return s.sessions.Own(t).End }
+
+func (s sessionLayout) retains(key []byte, t int64, past History) (bool, error) {
+	if k := s.keys.find(key); k != nil {
+		if r, _ := s.overlapping(k, s.sessions.Own(t)); r != nil && r.Holds(t) {
+			return true, nil
+		}
+	}
+	w, found, err := past.FinalAfter(row.Key(key), s.state.ExpiredThrough)
+	return found && w.Start <= t, err
 }

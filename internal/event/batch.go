@@ -12,6 +12,27 @@ import (
 
 const whitespace = " \t\r\n"
 
+// Limits on a request, since a line takes memory however short it is.
+const (
+	maxLines        = 5_000_000
+	maxInvalidLines = 100_000
+)
+
+// admit returns the error that ends a batch at one of its lines, if there is one.
+func (r *Reader) admit(l *Line, before int, skipInvalid bool) error {
+	if l.Err != nil && !skipInvalid {
+		return l.Err
+	} else if l.Err != nil {
+		r.invalid++
+	}
+	if r.invalid > maxInvalidLines {
+		return fault.New(fault.TooLarge, "more than the limit of 100,000 lines are invalid; the last is %s", l.Err.Error())
+	} else if before == maxLines {
+		return fault.New(fault.TooLarge, "the request has more than the limit of 5,000,000 lines: send it in parts")
+	}
+	return nil
+}
+
 var byteOrderMark = []byte("\xef\xbb\xbf")
 
 // ReadBatch reads a JSON array of events, or any number of events one after the
@@ -53,8 +74,9 @@ func (r *Reader) readArray(body []byte, skipInvalid bool) ([]Line, error) {
 			l.fail(malformed(withinElement(err)))
 			return nil, l.Err
 		}
-		if r.interpret(&l); l.Err != nil && !skipInvalid {
-			return nil, l.Err
+		r.interpret(&l)
+		if err := r.admit(&l, len(lines), skipInvalid); err != nil {
+			return nil, err
 		}
 		lines = append(lines, l)
 	}
@@ -103,8 +125,8 @@ func (r *Reader) readSequence(body []byte, skipInvalid bool) ([]Line, error) {
 			r.readBadLine(l, start)
 			r.scan.reset(start[len(l.Raw):])
 		}
-		if l.Err != nil && !skipInvalid {
-			return nil, l.Err
+		if err := r.admit(l, len(lines)-1, skipInvalid); err != nil {
+			return nil, err
 		}
 		textLine += countLines(l.Raw)
 		rest = start[len(l.Raw):]

@@ -24,7 +24,8 @@ type Op uint8
 const (
 	Put Op = iota
 	Retract
-	Invalid // nothing: Line.Err says why
+	Filtered // a put that the input's where leaves out: it retracts, if there is anything to
+	Invalid  // nothing: Line.Err says why
 )
 
 // Form says how to read a line's raw text again. The values are stored.
@@ -40,10 +41,10 @@ const (
 // Line is one change, read and checked. Its slices are never modified.
 type Line struct {
 	Raw      []byte
-	ID       []byte // nil if the server is to assign one
+	ID       []byte // nil in a put that the server is to assign one
 	Key      []byte // an encoded row.Key
-	Operands []byte // see UnpackOperands
-	Time     int64
+	Operands []byte // see UnpackOperands; if the line is not a put, at most its revision
+	Time     int64  // in a Filtered line, instant.None if it has none
 	Err      *fault.Error
 	Number   int32 // from 1, and rising within a request
 	Op       Op
@@ -51,9 +52,9 @@ type Line struct {
 }
 
 // Name returns the line's ID in the commit of that version: its own, or the one
-// assigned to it. Only a line that is Invalid can have none.
+// assigned to it. Only a line that is Invalid or Filtered can have none.
 func (l *Line) Name(version uint64) []byte {
-	if l.ID != nil || l.Op == Invalid {
+	if l.ID != nil || l.Op != Put {
 		return l.ID
 	}
 	id := strconv.AppendUint(append(make([]byte, 0, 24), '~'), version, 10)

@@ -156,8 +156,8 @@ func literal(value []byte) []byte {
 	return value
 }
 
-// scalarText returns the text by which IDs and keys compare a value.
-func scalarText(value []byte) ([]byte, error) {
+// KeyText returns the text by which IDs and keys compare a value.
+func KeyText(value []byte) ([]byte, error) {
 	switch {
 	case blank(value):
 		return nil, nil

@@ -2,7 +2,11 @@ package event
 
 import (
 	"encoding/binary"
+	"errors"
+	"regexp"
 
+	"github.com/errata-stream/errata/internal/expr"
+	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/num"
 )
 
@@ -13,19 +17,30 @@ type Kind uint8
 const (
 	Presence Kind = iota // only whether the event has the field
 	Number
+	Text     // as keys are compared
+	Value    // JSON in a normal form
+	Argument // the same, and also when it is empty text
+	Whole    // the event with its mapped fields, as JSON in a normal form
+	Revision // a number, or a time as one. It is the first column of an input that has it
 )
 
 // Column is one field that aggregates use. Aggregates that agree on it share it.
 type Column struct {
-	Field string
+	Field string // "" for a Presence that every event has
 	Kind  Kind
+	Where *expr.Program // if set, events that fail it do not have the field
+	Owner string        // the first aggregate that uses it, for errors
 }
 
 // Operand is one event's value for one column.
 type Operand struct {
 	Present bool
 	Number  num.Decimal
+	Text    []byte // of the kinds that are not numbers; valid until the event is changed
 }
+
+// maxOperandBytes bounds what one event holds in memory.
+const maxOperandBytes = 8 << 20
 
 // Packed operands are each a length and that many bytes; one that is absent has
 // none. Equal values pack to equal bytes.
@@ -39,9 +54,112 @@ func UnpackOperands(dst []Operand, columns []Column, packed []byte) {
 		size, n := binary.Uvarint(packed)
 		payload := packed[n : n+int(size)]
 		packed = packed[n+int(size):]
-		dst[i].Present = size > 0
+		dst[i].Present, dst[i].Text = size > 0, payload
 		if size > 0 && column.Kind == Number {
 			dst[i].Number = num.Unpack(payload)
 		}
 	}
+}
+
+// RevisionOf returns the revision among the operands of an input that has revisions.
+// A retraction may have none.
+func RevisionOf(packed []byte) (num.Decimal, bool) {
+	size, n := binary.Uvarint(packed)
+	if size == 0 {
+		return num.Decimal{}, false
+	}
+	return num.Unpack(packed[n : n+int(size)]), true
+}
+
+func (r *Reader) appendOperands() *fault.Error {
+	clear(r.held)
+	for i := range r.columns {
+		r.payload = r.payload[:0]
+		applies, err := r.applies(&r.operands[i])
+		if err == nil && applies {
+			err = r.readOperand(r.columns[i].Kind, r.operands[i].field)
+		}
+		if err != nil {
+			return err
+		}
+		if r.scratch = appendOperand(r.scratch, r.payload); len(r.scratch) > maxOperandBytes {
+			return fault.New(fault.InvalidEvent, "the values that the job takes from the event are over the limit of 8 MiB")
+		}
+	}
+	return nil
+}
+
+// applies reports whether a column's where holds, and works each out once an event.
+func (r *Reader) applies(o *operand) (bool, *fault.Error) {
+	if o.where < 0 {
+		return true, nil
+	} else if r.held[o.where] == unknown {
+		holds, err := r.holds(&r.conditions[o.where])
+		if r.held[o.where] = no; err != nil {
+			return false, err
+		} else if holds {
+			r.held[o.where] = yes
+		}
+	}
+	return r.held[o.where] == yes, nil
+}
+
+type verdict uint8
+
+const (
+	unknown verdict = iota
+	yes
+	no
+)
+
+// readOperand appends to r.payload, or not if the operand is absent.
+func (r *Reader) readOperand(kind Kind, f field) *fault.Error {
+	value := r.get(f)
+	var err error
+	switch {
+	case kind == Whole:
+		r.payload = r.appendWhole(r.payload)
+	case kind == Presence && (f.name == "" || !blank(value)):
+		r.payload = append(r.payload, 1)
+	case kind == Revision && blank(value):
+		return fault.InField(fault.InvalidEvent, f.name, "is missing or empty, and the event's revision is read from it")
+	case absent(value) || blank(value) && kind != Argument:
+	case kind == Number:
+		var d num.Decimal
+		d, err = num.Parse(literal(value))
+		r.payload = d.Pack(r.payload)
+	case kind == Revision:
+		r.payload, err = r.packRevision(r.payload, value)
+	case kind == Text:
+		var text []byte
+		text, err = KeyText(value)
+		r.payload = append(r.payload, text...)
+	default:
+		r.payload = appendNormal(r.payload, value)
+	}
+	if err != nil {
+		return invalid(f.name, value, err)
+	}
+	return nil
+}
+
+var subMillisecond = regexp.MustCompile(`:\d\d\.\d{3}(\d{1,30})`)
+
+// packRevision reads a number, or a time with all its decimals: two changes to a
+// table's row can be microseconds apart.
+func (r *Reader) packRevision(dst, value []byte) ([]byte, error) {
+	text := literal(value)
+	d, err := num.Parse(text)
+	if errors.Is(err, num.ErrSyntax) {
+		t, timeErr := r.times.Parse(text)
+		if timeErr != nil {
+			return dst, errors.New("is not a number or a time, as a revision must be")
+		}
+		if d = num.Int(t); subMillisecond.Match(text) {
+			finer, _ := num.Parse(append([]byte("0."), subMillisecond.FindSubmatch(text)[1]...))
+			d = d.Add(finer)
+		}
+		d, err = num.Parse(d.Append(nil)) // for the form that equal values share
+	}
+	return d.Pack(dst), err
 }

@@ -3,9 +3,10 @@ package event
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/errata-stream/errata/internal/fault"
-	"github.com/errata-stream/errata/internal/num"
+	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/spec"
 )
@@ -16,17 +17,24 @@ var errNotScalar = errors.New("must be a text, a number or a boolean")
 // the text that they were read from.
 type Reader struct {
 	*Schema
-	scan    scanner
-	found   [][]byte // the current object's members, by Schema.names
-	arena   []byte   // holds the keys and operands of the lines read
-	scratch []byte
-	puts    int
-	seen    []bool // for each key field and then each column: was it in some put?
+	scan             scanner
+	found            [][]byte // the current object's members, by Schema.names
+	arena            []byte   // holds the keys and operands of the lines read
+	scratch, payload []byte
+	mapped           [][]byte  // the current event's mapped fields, nil until worked out
+	held             []verdict // of the current event, for each of Schema.conditions
+	raw              []byte    // the current event
+	retracting       bool      // the current line is
+	puts, invalid    int
+	unseen           []watched // the fields that no put has had yet
 }
 
 // NewReader returns a reader for one request or one pass over stored lines.
 func (s *Schema) NewReader() *Reader {
-	return &Reader{Schema: s, found: make([][]byte, len(s.names)), seen: make([]bool, len(s.key)+len(s.operands))}
+	return &Reader{
+		Schema: s, found: make([][]byte, len(s.names)), unseen: slices.Clone(s.watched),
+		mapped: make([][]byte, len(s.maps)), held: make([]verdict, len(s.conditions)),
+	}
 }
 
 // Reread reads a stored line again.
@@ -34,6 +42,9 @@ func (r *Reader) Reread(form Form, number int32, raw []byte) Line {
 	l := Line{Number: number, Form: form, Raw: raw}
 	if form == ByID {
 		l.Op, l.ID = Retract, literal(descend(raw, "id"))
+		if err := r.readRevision(&l, descend(raw, "revision")); err != nil {
+			l.fail(err)
+		}
 		return l
 	}
 	r.scan.reset(raw)
@@ -54,26 +65,81 @@ func invalid(field string, value []byte, why error) *fault.Error {
 	return fault.InField(fault.InvalidEvent, field, "%s %v", fault.Quote(literal(value)), why)
 }
 
+// get returns the JSON text of a field of the current event, or nil.
 func (r *Reader) get(f field) []byte {
 	for _, route := range f.routes {
-		if value := descend(r.found[route.member], route.inside); value != nil {
+		value := r.member(route)
+		if route.inside != "" {
+			value = descend(value, route.inside)
+		}
+		if value != nil {
 			return value
 		}
 	}
 	return nil
 }
 
+func (r *Reader) member(route route) []byte {
+	if route.mapping < 0 {
+		return r.found[route.member]
+	}
+	// A retraction may lack what a mapping reads, and give the mapped field itself.
+	if r.evaluate(route.mapping) != nil || r.retracting && absent(r.mapped[route.mapping]) {
+		return r.found[route.member]
+	}
+	return r.mapped[route.mapping]
+}
+
 // interpret fills in a line whose members were just scanned.
 func (r *Reader) interpret(l *Line) {
+	clear(r.mapped)
 	err := r.readOp(l)
-	if err == nil {
-		err = r.readID(l)
+	if r.raw, r.retracting = l.Raw, l.Op == Retract; err == nil && l.Op == Put {
+		r.notePut()
+		err = r.prepare(l)
 	}
-	if err == nil && l.Op == Put {
-		err = r.readPut(l)
+	switch {
+	case l.Op == Filtered:
+		r.readFiltered(l)
+	case err == nil:
+		if err = r.readID(l); err == nil && l.Op == Put {
+			err = r.readPut(l)
+		} else if err == nil {
+			err = r.readRevision(l, r.get(r.revision))
+		}
+	case l.Raw[0] == '{':
+		_ = r.readID(l) // to name the event, if it can be
 	}
 	if err != nil {
 		l.fail(err)
+	}
+}
+
+// readRevision gives a line that is not a put its revision, if there is one.
+func (r *Reader) readRevision(l *Line, value []byte) *fault.Error {
+	if r.revision.name == "" || blank(value) {
+		return nil
+	}
+	payload, err := r.packRevision(nil, value)
+	if err != nil {
+		return invalid(r.revision.name, value, err)
+	}
+	l.Operands = appendOperand(nil, payload)
+	return nil
+}
+
+// readFiltered takes what it can from an event that is never invalid.
+func (r *Reader) readFiltered(l *Line) {
+	l.Time = instant.None
+	if value := r.get(r.time); !blank(value) {
+		if t, err := r.times.Parse(literal(value)); err == nil {
+			l.Time = t
+		}
+	}
+	if r.idMode == spec.IDAssigned || r.readID(l) != nil {
+		l.ID = nil
+	} else if _ = r.readRevision(l, r.get(r.revision)); r.revision.name != "" && l.Operands == nil {
+		l.ID = nil // nothing says that it is newer than what is stored
 	}
 }
 
@@ -131,7 +197,7 @@ func idText(field string, value []byte) ([]byte, *fault.Error) {
 	if blank(value) {
 		return nil, fault.InField(fault.InvalidEvent, field, "is missing or empty, and the event's ID is read from it")
 	}
-	text, err := scalarText(value)
+	text, err := KeyText(value)
 	if err != nil {
 		return nil, invalid(field, value, err)
 	} else if err := checkIDSize(field, text); err != nil {
@@ -157,7 +223,6 @@ func (r *Reader) readPut(l *Line) *fault.Error {
 	if l.Time, err = r.times.Parse(literal(value)); err != nil {
 		return invalid(r.time.name, value, err)
 	}
-	r.puts++
 	r.scratch = r.scratch[:0]
 	if err := r.appendKey(); err != nil {
 		return err
@@ -173,10 +238,9 @@ func (r *Reader) readPut(l *Line) *fault.Error {
 
 func (r *Reader) appendKey() *fault.Error {
 	size := 0
-	for i, f := range r.key {
+	for _, f := range r.key {
 		value := r.get(f)
-		r.seen[i] = r.seen[i] || value != nil
-		part, err := scalarText(value)
+		part, err := KeyText(value)
 		if err != nil {
 			return invalid(f.name, value, err)
 		}
@@ -184,27 +248,6 @@ func (r *Reader) appendKey() *fault.Error {
 			return fault.InField(fault.InvalidEvent, f.name, "makes the key longer than the limit of %d bytes", MaxKeyBytes)
 		}
 		r.scratch = row.AppendPart(r.scratch, part)
-	}
-	return nil
-}
-
-func (r *Reader) appendOperands() *fault.Error {
-	var buf [64]byte
-	for i, f := range r.operands {
-		value, payload := r.get(f), buf[:0]
-		r.seen[len(r.key)+i] = r.seen[len(r.key)+i] || value != nil
-		switch {
-		case blank(value):
-		case r.columns[i].Kind == Presence:
-			payload = append(payload, 1)
-		default:
-			d, err := num.Parse(literal(value))
-			if err != nil {
-				return invalid(f.name, value, err)
-			}
-			payload = d.Pack(payload)
-		}
-		r.scratch = appendOperand(r.scratch, payload)
 	}
 	return nil
 }
@@ -221,25 +264,19 @@ func (r *Reader) keep(b []byte) []byte {
 	return r.arena[start:len(r.arena):len(r.arena)]
 }
 
+func (r *Reader) notePut() {
+	if r.puts++; len(r.unseen) > 0 {
+		r.unseen = slices.DeleteFunc(r.unseen, func(w watched) bool { return r.get(w.field) != nil })
+	}
+}
+
 // warnings names the fields that the spec uses and that no put had, which is
 // usually a spelling mistake.
-func (r *Reader) warnings() []string {
-	var list []string
-	warned := map[string]bool{}
-	for i, seen := range r.seen {
-		if seen || r.puts == 0 {
-			continue
+func (r *Reader) warnings() (list []string) {
+	for _, w := range r.unseen {
+		if r.puts > 0 {
+			list = append(list, fmt.Sprintf("none of the events has the field %s, so %s", fault.Quote(w.name), w.effect))
 		}
-		var name, effect string
-		if i < len(r.key) {
-			name, effect = r.key[i].name, `that part of their key is ""`
-		} else {
-			name, effect = r.operands[i-len(r.key)].name, "aggregates of it skip them"
-		}
-		if !warned[name] {
-			list = append(list, fmt.Sprintf("none of the events has the field %s, so %s", fault.Quote(name), effect))
-		}
-		warned[name] = true
 	}
 	return list
 }

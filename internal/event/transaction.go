@@ -3,6 +3,8 @@ package event
 import (
 	"bytes"
 	"errors"
+	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -88,20 +90,22 @@ func (r *Reader) readChange(l *Line, change []byte) *fault.Error {
 	if op == nil || string(literal(op)) != "put" && string(literal(op)) != "retract" {
 		return badRequest("op", `must be "put" or "retract"`)
 	}
-	subject, read := "event", r.readPutChange
+	takes := []string{"op", "event"}
 	if string(literal(op)) == "retract" {
-		subject, read = "id", r.readRetraction
+		takes = []string{"op", "id", "revision"}
 	}
 	for name := range members(change) {
-		if string(name) != "op" && string(name) != subject {
-			return badRequest(string(name), "is not a field of a "+string(literal(op))+", which takes op and "+subject)
+		if !slices.Contains(takes, string(name)) {
+			return badRequest(string(name), fmt.Sprintf("is not a field of a %s, which takes %v", literal(op), takes))
 		}
 	}
-	value := descend(change, subject)
-	if absent(value) {
-		return badRequest(subject, "is required for a "+string(literal(op)))
+	subject := descend(change, takes[1])
+	if absent(subject) {
+		return badRequest(takes[1], "is required for a "+string(literal(op)))
+	} else if string(literal(op)) == "put" {
+		return r.readPutChange(l, subject)
 	}
-	return read(l, value)
+	return r.readRetraction(l, subject, descend(change, "revision"))
 }
 
 func (r *Reader) readPutChange(l *Line, event []byte) *fault.Error {
@@ -116,34 +120,41 @@ func (r *Reader) readPutChange(l *Line, event []byte) *fault.Error {
 	return l.Err
 }
 
-// readRetraction takes an ID, or for an ID of several fields the list of their values.
-func (r *Reader) readRetraction(l *Line, id []byte) *fault.Error {
-	if text := jsontext.Value(literal(id)); r.idMode == spec.IDList && text.Kind() == '[' && text.IsValid() {
-		var values [][]byte
-		for _, value := range members(bytes.TrimSpace(text)) {
-			values = append(values, value)
-		}
-		if len(values) != len(r.id) {
-			return badRequest("id", "must list one value for each field of the job's input.id")
-		}
-		composed, err := r.composeID(values)
-		l.retractByID(composed)
+func (r *Reader) readRetraction(l *Line, id, revision []byte) (err *fault.Error) {
+	if l.ID, err = r.retractedID(id); err != nil {
 		return err
 	}
-	text, err := idText("id", id)
-	l.retractByID(text)
-	return err
+	l.Op, l.Form, l.Raw = Retract, ByID, row.AppendText([]byte(`{"id":`), l.ID)
+	if !blank(revision) {
+		if r.revision.name == "" {
+			return badRequest("revision", "means nothing here, since the job has no input.revision")
+		}
+		l.Raw = append(append(l.Raw, `,"revision":`...), revision...)
+	}
+	l.Raw = append(l.Raw, '}')
+	return r.readRevision(l, revision)
 }
 
-func (l *Line) retractByID(id []byte) {
-	l.Op, l.Form, l.ID = Retract, ByID, id
-	l.Raw = append(row.AppendText([]byte(`{"id":`), id), '}')
+// retractedID takes an ID, or for an ID of several fields the list of their values.
+func (r *Reader) retractedID(id []byte) ([]byte, *fault.Error) {
+	list := jsontext.Value(literal(id))
+	if r.idMode != spec.IDList || list.Kind() != '[' || !list.IsValid() {
+		return idText("id", id)
+	}
+	var values [][]byte
+	for _, value := range members(bytes.TrimSpace(list)) {
+		values = append(values, value)
+	}
+	if len(values) != len(r.id) {
+		return nil, badRequest("id", "must list one value for each field of the job's input.id")
+	}
+	return r.composeID(values)
 }
 
-// Retraction returns the transaction that retracts one event.
-func (r *Reader) Retraction(id string) (Transaction, error) {
+// Retraction returns the transaction that retracts one event. The revision may be "".
+func (r *Reader) Retraction(id, revision string) (Transaction, error) {
 	l := Line{Number: 1}
-	if err := r.readRetraction(&l, row.AppendText(nil, id)); err != nil {
+	if err := r.readRetraction(&l, row.AppendText(nil, id), row.AppendText(nil, revision)); err != nil {
 		return Transaction{}, err
 	}
 	return Transaction{Batch: Batch{Lines: []Line{l}}}, nil

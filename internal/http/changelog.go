@@ -40,7 +40,7 @@ func startAfter(j *job.Job, p *gen.GetChangelogParams) (version uint64, err erro
 	case value(p.Cursor) != "":
 		name, text = "cursor", *p.Cursor
 	case text == "":
-		return 0, nil
+		text = "0"
 	}
 	number, incarnation, named := strings.Cut(text, "@")
 	if version, err = strconv.ParseUint(number, 10, 64); err != nil {
@@ -52,6 +52,9 @@ func startAfter(j *job.Job, p *gen.GetChangelogParams) (version uint64, err erro
 	case named && incarnation != j.Incarnation():
 		err = fault.InField(fault.CursorExpired, name, "%s is of another job, or of one since deleted: "+
 			"start again from a snapshot", fault.Quote(text))
+	case version < j.Floor():
+		err = fault.InField(fault.CursorExpired, name, "retention has deleted the changes up to version %d: "+
+			"start again from a snapshot", j.Floor())
 	case version > latest:
 		err = fault.InField(fault.CursorExpired, name, "version %d is past the latest, %d: start again from a snapshot", version, latest)
 	}

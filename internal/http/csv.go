@@ -29,6 +29,10 @@ func csvHeader(job *spec.Spec) []byte {
 		add("key.", field)
 	}
 	names = append(names, own...)
+	if job.Window.Type == spec.NoWindow {
+		add("row.", "ids")
+		add("row.", "values")
+	}
 	for _, a := range job.Aggregates {
 		add("values.", a.Name)
 	}
@@ -45,15 +49,16 @@ func appendCSVRow(dst []byte, r *row.Row) []byte {
 	}
 	dst = append(instant.Append(append(instant.Append(dst, r.Start), ','), r.End), ',')
 	dst = strconv.AppendInt(append(append(dst, r.Phase.String()...), ','), r.Count, 10)
+	if _, ids := r.Key.Split(); ids != "" { // events differ in their fields, so those stay JSON
+		dst = appendCell(append(dst, ','), string(ids.AppendJSON(nil)))
+		return append(appendCell(append(dst, ','), string(r.Values)), '\n')
+	}
 	dec := jsontext.NewDecoder(bytes.NewBuffer(r.Values))
 	for _, _ = dec.ReadToken(); dec.PeekKind() == '"'; {
 		_, _ = dec.ReadToken() // the name; the values are our own, and valid
 		value, _ := dec.ReadValue()
-		if dst = append(dst, ','); value.Kind() == '"' {
-			value, _ = jsontext.AppendUnquote(nil, value)
-			dst = appendCell(dst, string(value))
-		} else if value.Kind() != 'n' {
-			dst = appendCell(dst, string(value))
+		if dst = append(dst, ','); value.Kind() != 'n' {
+			dst = appendCell(dst, literal(value))
 		}
 	}
 	return append(dst, '\n')

@@ -26,11 +26,7 @@ type eventCursor struct {
 func listEvents(w http.ResponseWriter, j *job.Job, listing string, givenLimit *gen.Limit, givenCursor *gen.Cursor,
 	read func(version *uint64, after engine.Position, limit int) (job.EventPage, error),
 ) error {
-	limit, err := pageLimit(givenLimit)
-	if err != nil {
-		return err
-	}
-	at, err := decodeCursor[eventCursor](j, listing, givenCursor)
+	limit, at, err := paging[eventCursor](j, listing, givenLimit, givenCursor)
 	if err != nil {
 		return err
 	}
@@ -119,11 +115,7 @@ func (s *server) ProbeLateness(w http.ResponseWriter, r *http.Request, name stri
 
 func (s *server) ListRefused(w http.ResponseWriter, r *http.Request, name string, p gen.ListRefusedParams) {
 	serveJob(s, w, r, name, p, func(j *job.Job) error {
-		limit, err := pageLimit(p.Limit)
-		if err != nil {
-			return err
-		}
-		from, err := decodeCursor[uint64](j, "refused", p.Cursor)
+		limit, from, err := paging[uint64](j, "refused", p.Limit, p.Cursor)
 		if err != nil {
 			return err
 		}

@@ -2,6 +2,7 @@ package http
 
 import (
 	"net/http"
+	"time"
 
 	"github.com/errata-stream/errata/internal/http/gen"
 	"github.com/errata-stream/errata/internal/job"
@@ -17,8 +18,28 @@ func describeJob(j *job.Job) (gen.Job, error) {
 		Name: j.Name(), Spec: j.Spec().Source, Version: status.Version, Watermark: watermark(status.Watermark),
 		ActiveEvents: status.ActiveEvents, SealedEvents: status.SealedEvents, RefusedEvents: status.RefusedEvents,
 		Rows:       gen.RowCounts{Open: status.OpenRows, Closing: status.ClosingRows, Final: status.FinalRows},
-		WaitingFor: status.WaitingFor,
+		WaitingFor: status.WaitingFor, Fork: describeFork(status.Fork, status.Version),
 	}, nil
+}
+
+func describeFork(f *job.Fork, version uint64) *gen.ForkProgress {
+	if f == nil {
+		return nil
+	}
+	progress := &gen.ForkProgress{From: f.Job, Replayed: min(version, f.Through), Total: f.Through, State: gen.ForkProgressStateReplaying}
+	if f.Done {
+		progress.State = gen.ForkProgressStateDone
+	} else if f.Err != nil {
+		progress.State, progress.Detail = gen.ForkProgressStateStopped, new(f.Err.Error())
+	}
+	return progress
+}
+
+func respondCreated(w http.ResponseWriter, j *job.Job, created bool) error {
+	if created {
+		return respondJob(w, http.StatusCreated, j)
+	}
+	return respondJob(w, http.StatusOK, j)
 }
 
 func respondJob(w http.ResponseWriter, status int, j *job.Job) error {
@@ -66,10 +87,50 @@ func (s *server) CreateJob(w http.ResponseWriter, r *http.Request, name string) 
 		j, created, err := s.Jobs.Create(name, parsed)
 		if err != nil {
 			return err
-		} else if created {
-			return respondJob(w, http.StatusCreated, j)
+		}
+		return respondCreated(w, j, created)
+	})
+}
+
+func (s *server) PatchJob(w http.ResponseWriter, r *http.Request, name string) {
+	serveJob(s, w, r, name, noParams{}, func(j *job.Job) error {
+		body, err := readBody(r, maxSettingsBytes)
+		if err != nil {
+			return err
+		} else if err := j.Patch(body); err != nil {
+			return err
 		}
 		return respondJob(w, http.StatusOK, j)
+	})
+}
+
+// forkWait is how long an answer waits for the replay, so that a small fork comes back done.
+const forkWait = 2 * time.Second
+
+func (s *server) ForkJob(w http.ResponseWriter, r *http.Request, name string) {
+	serveJob(s, w, r, name, noParams{}, func(source *job.Job) error {
+		_, f, err := readObject(r, "name", "spec")
+		if err != nil {
+			return err
+		} else if f["name"].Kind() != '"' {
+			return badParameter("name", "is required, as a string: the name of the new job")
+		}
+		parsed := source.Spec()
+		if f["spec"] != nil {
+			if parsed, err = spec.Parse(f["spec"]); err != nil {
+				return err
+			}
+		}
+		j, created, err := s.Jobs.Fork(source, literal(f["name"]), parsed)
+		if err != nil {
+			return err
+		}
+		select {
+		case <-j.Replayed():
+		case <-time.After(forkWait):
+		}
+		w.Header().Set("Location", "/v1/jobs/"+j.Name())
+		return respondCreated(w, j, created)
 	})
 }
 

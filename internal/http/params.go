@@ -97,6 +97,20 @@ func timeParameter(j *job.Job, name, text string) (int64, error) {
 	return t, nil
 }
 
+// spanParameters reads two times, either of which may be left open.
+func spanParameters(j *job.Job, startName string, start *string, endName string, end *string) (span row.Span, err error) {
+	if span = row.Always; start != nil {
+		span.Start, err = timeParameter(j, startName, *start)
+	}
+	if end != nil && err == nil {
+		span.End, err = timeParameter(j, endName, *end)
+	}
+	if err == nil && span.End < span.Start {
+		err = badParameter(endName, "is before %s", startName)
+	}
+	return span, err
+}
+
 // keyParameter takes at least that many parts of a key, and at most all of them.
 func keyParameter(j *job.Job, parts []string, least int) (row.Key, error) {
 	if fields := j.Spec().Input.Key; len(parts) < least || len(parts) > len(fields) {
@@ -118,17 +132,17 @@ func encodeCursor[T any](j *job.Job, listing string, at T) *string {
 	return new(base64.RawURLEncoding.EncodeToString(text))
 }
 
-// decodeCursor returns nil if no cursor was given.
-func decodeCursor[T any](j *job.Job, listing string, given *gen.Cursor) (at *T, err error) {
-	if value(given) == "" {
-		return at, nil
+// paging reads a listing's limit, and its cursor, which is nil on the first page.
+func paging[T any](j *job.Job, listing string, givenLimit *gen.Limit, given *gen.Cursor) (limit int, at *T, err error) {
+	if limit, err = pageLimit(givenLimit); err != nil || value(given) == "" {
+		return limit, nil, err
 	}
 	var c cursor[T]
 	text, err := base64.RawURLEncoding.DecodeString(*given)
 	if err != nil || json.Unmarshal(text, &c) != nil || c.Listing != listing {
-		return nil, badParameter("cursor", `must be the "next" of an earlier page of this listing`)
+		return 0, nil, badParameter("cursor", `must be the "next" of an earlier page of this listing`)
 	} else if c.Incarnation != j.Incarnation() {
-		return nil, fault.InField(fault.CursorExpired, "cursor", "is of another job, or of one since deleted: start again without it")
+		return 0, nil, fault.InField(fault.CursorExpired, "cursor", "is of another job, or of one since deleted: start again without it")
 	}
-	return &c.At, nil
+	return limit, &c.At, nil
 }

@@ -19,7 +19,8 @@ const (
 // rowCursor is the last row of a page, and the version of the whole listing.
 type rowCursor struct {
 	Version uint64
-	After   row.Identity
+	Span    row.Span
+	Key     []byte // not always UTF-8, which a JSON string must be
 }
 
 func (s *server) GetResults(w http.ResponseWriter, r *http.Request, name string, p gen.GetResultsParams) {
@@ -61,17 +62,8 @@ func rowFilter(j *job.Job, p *gen.GetResultsParams) (f row.Filter, err error) {
 	if f.Key, err = keyParameter(j, value(p.Key), 0); err != nil {
 		return f, err
 	}
-	if p.From != nil {
-		if f.Span.Start, err = timeParameter(j, "from", *p.From); err != nil {
-			return f, err
-		}
-	}
-	if p.To != nil {
-		if f.Span.End, err = timeParameter(j, "to", *p.To); err != nil {
-			return f, err
-		} else if f.Span.End < f.Span.Start {
-			return f, badParameter("to", "is before from")
-		}
+	if f.Span, err = spanParameters(j, "from", p.From, "to", p.To); err != nil {
+		return f, err
 	}
 	if p.Phase != nil {
 		if f.MinPhase = row.ParsePhase(string(*p.Phase)); f.MinPhase == row.Absent {
@@ -91,17 +83,13 @@ func listRows(w http.ResponseWriter, j *job.Job, filter row.Filter, version *uin
 }
 
 func respondResults(w http.ResponseWriter, j *job.Job, filter row.Filter, p *gen.GetResultsParams) error {
-	limit, err := pageLimit(p.Limit)
-	if err != nil {
-		return err
-	}
-	at, err := decodeCursor[rowCursor](j, "results", p.Cursor)
+	limit, at, err := paging[rowCursor](j, "results", p.Limit, p.Cursor)
 	if err != nil {
 		return err
 	}
 	version, after := p.AsOf, (*row.Identity)(nil)
 	if at != nil {
-		version, after = &at.Version, &at.After
+		version, after = &at.Version, &row.Identity{Span: at.Span, Key: row.Key(at.Key)}
 	}
 	listing, err := listRows(w, j, filter, version)
 	if err != nil {
@@ -113,7 +101,8 @@ func respondResults(w http.ResponseWriter, j *job.Job, filter row.Filter, p *gen
 	}
 	body := gen.Results{Version: listing.Version, Watermark: watermark(listing.Watermark), Rows: array(rows, (*row.Row).AppendJSON)}
 	if more {
-		body.Next = encodeCursor(j, "results", rowCursor{listing.Version, rows[len(rows)-1].Identity})
+		last := rows[len(rows)-1]
+		body.Next = encodeCursor(j, "results", rowCursor{listing.Version, last.Span, []byte(last.Key)})
 	}
 	return respond(w, http.StatusOK, body)
 }

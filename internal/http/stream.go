@@ -65,8 +65,11 @@ func (s *server) prepareStream(st *stream, r *http.Request, name string, p *gen.
 	} else if st.key, err = keyParameter(st.job, value(p.Key), 0); err != nil {
 		return 0, false, err
 	}
+	if value(p.Snapshot) && value(p.LastEventID) == "" {
+		return 0, true, nil
+	}
 	after, err = startAfter(st.job, p)
-	return after, value(p.Snapshot) && value(p.LastEventID) == "", err
+	return after, false, err
 }
 
 func (st *stream) begin() error {

@@ -2,19 +2,14 @@ package http
 
 import (
 	"crypto/sha256"
-	"maps"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/event"
-	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/http/gen"
+	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/job"
 	"github.com/errata-stream/errata/internal/row"
 )
@@ -72,11 +67,11 @@ func (s *server) PostTransaction(w http.ResponseWriter, r *http.Request, name st
 
 func (s *server) RetractEvent(w http.ResponseWriter, r *http.Request, name, id string, p gen.RetractEventParams) {
 	serveJob(s, w, r, name, p, func(j *job.Job) error {
-		t, err := j.NewReader().Retraction(id)
+		t, err := j.NewReader().Retraction(id, value(p.Revision))
 		if err != nil {
 			return err
 		}
-		return submit(w, r, j, transactionWrite(t), writeParams(p), t.Lines[0].Raw)
+		return submit(w, r, j, transactionWrite(t), writeParams{p.DryRun, p.IdempotencyKey}, t.Lines[0].Raw)
 	})
 }
 
@@ -89,41 +84,17 @@ func (s *server) Forget(w http.ResponseWriter, r *http.Request, name string, p g
 }
 
 func advance(w http.ResponseWriter, r *http.Request, j *job.Job, kind engine.Kind, p writeParams) error {
-	body, err := readBody(r, maxSettingsBytes)
+	body, fields, err := readObject(r, "to")
 	if err != nil {
 		return err
 	}
-	fields, err := readObject(body, "to")
+	t, err := timeField(j, fields, "to", instant.None)
 	if err != nil {
 		return err
-	}
-	to := fields["to"]
-	if to == nil {
+	} else if t == instant.None {
 		return badParameter("to", `is required, as in {"to": "2024-01-31T10:00:00Z"}`)
-	} else if to.Kind() == '"' {
-		to, _ = jsontext.AppendUnquote(nil, to) // already checked
-	}
-	t, err := j.Spec().Times().Parse(to)
-	if err != nil {
-		return badParameter("to", "%s %v", fault.Quote(to), err)
 	}
 	return submit(w, r, j, &job.Write{Command: engine.Command{Kind: kind, To: t}}, p, body)
-}
-
-// readObject reads a JSON object that has no fields but the known ones.
-func readObject(body []byte, known ...string) (map[string]jsontext.Value, error) {
-	var fields map[string]jsontext.Value
-	if jsontext.Value(body).Kind() != '{' {
-		return nil, fault.New(fault.InvalidRequest, "the body must be a JSON object, with the fields %v", known)
-	} else if err := json.Unmarshal(body, &fields); err != nil {
-		return nil, fault.New(fault.InvalidRequest, "the body is not valid JSON: %s", fault.Syntax(err))
-	}
-	for _, name := range slices.Sorted(maps.Keys(fields)) {
-		if !slices.Contains(known, name) {
-			return nil, badParameter(name, "is not a field of this request, which takes %v", known)
-		}
-	}
-	return fields, nil
 }
 
 // submit runs a write and answers with its receipt. content is what the write was read from.

@@ -60,6 +60,9 @@ func (j *Job) Changelog(from Position) (entries []Entry, next Position, err erro
 	return entries, next, err
 }
 
+// Floor returns the last version that retention has taken from the changelog.
+func (j *Job) Floor() uint64 { return j.head.Load().Floor }
+
 // Watch returns the latest version, and a channel that closes when there is news:
 // a later version, or that the job is out of service.
 func (j *Job) Watch() (version uint64, news <-chan struct{}, err error) {

@@ -52,7 +52,7 @@ func (p *EventPage) fill(h *journal, members []engine.Member, sealed, limit int)
 			if err != nil {
 				return err
 			}
-			p.Events[i], size = newEvent(&l, i < sealed), size+len(l.Raw)
+			p.Events[i], size = newEvent(&l.Line, i < sealed), size+len(l.Raw)
 		}
 	}
 	p.More = len(p.Events) < len(members)
@@ -76,14 +76,18 @@ func (j *Job) ActiveEvents(after engine.Position, limit int) (page EventPage, er
 func (j *Job) Event(id string) (found Event, err error) {
 	err = j.locked(func(e *engine.Engine) error {
 		return j.view(func(h *journal) error {
-			l, err := h.Current([]byte(id))
+			l, err := h.Latest([]byte(id))
+			exists := err == nil && l != nil && l.Op == event.Put
+			if exists {
+				exists, err = e.Retains(l, h)
+			}
 			if err != nil {
 				return err
-			} else if l == nil {
-				return fault.New(fault.NotFound, "job %s has no event %s: it was never accepted, or is retracted",
+			} else if !exists {
+				return fault.New(fault.NotFound, "job %s has no event %s: it was never accepted, is retracted or has expired",
 					j.Name(), fault.Quote(id))
 			}
-			found = newEvent(l, !e.IsActive(l.ID))
+			found = newEvent(&l.Line, !e.IsActive(l.ID))
 			return nil
 		})
 	})
@@ -101,7 +105,7 @@ type Probe struct {
 func (j *Job) Probe(key row.Key, t int64) (p Probe, err error) {
 	err = j.locked(func(e *engine.Engine) error {
 		p.Watermark = e.Status().Watermark
-		p.WithinLateness = t+j.spec.Lateness >= p.Watermark
+		p.WithinLateness = t+j.Spec().Lateness >= p.Watermark
 		return j.view(func(h *journal) (err error) {
 			p.Refusal, err = e.Probe(key, t, time.Now().UnixMilli(), h)
 			return err
@@ -121,9 +125,9 @@ type Refused struct {
 // Refused returns the first refused lines from a sequence number on, and whether
 // there are more.
 func (j *Job) Refused(from uint64, limit int) (list []Refused, more bool, err error) {
-	durable := j.head.Load().NextSeq
+	durable := j.head.Load()
 	err = j.view(func(h *journal) error {
-		refusals, err := h.store.Refusals(from, durable, limit+1)
+		refusals, err := h.store.Refusals(max(from, durable.FloorSeq), durable.NextSeq, limit+1)
 		for size := 0; err == nil && len(list) < min(len(refusals), limit) && size < maxPageBytes; {
 			var l store.Line
 			l, err = h.store.Line(refusals[len(list)].Seq)

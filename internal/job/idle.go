@@ -29,11 +29,11 @@ func (c *idleClock) restart(watermark int64) {
 }
 
 // note records a committed command and the watermark after it.
-func (c *idleClock) note(cmd *engine.Command, watermark int64) {
+func (c *idleClock) note(cmd *engine.Command, replayed bool, watermark int64) {
 	switch {
-	case len(cmd.Lines) > 0:
+	case len(cmd.Lines) > 0 || replayed:
 		c.restart(watermark)
-	case cmd.Kind == engine.Idle:
+	case cmd.Kind == engine.Step:
 		c.lastStep = time.Now()
 	case watermark > c.base:
 		c.lastMove, c.base = time.Now(), watermark
@@ -49,8 +49,8 @@ func (c *idleClock) reading(idleMs int64) int64 {
 // followClock moves the watermark of an idle job if that changes a row's phase, and
 // returns how long until it next may.
 func (j *Job) followClock() time.Duration {
-	auto, c := j.spec.Input.Watermark, &j.writer.idle
-	if auto == nil || auto.Idle == spec.Off || c.base == instant.None || j.head.Load().err != nil {
+	auto, c := j.Spec().Input.Watermark, &j.writer.idle
+	if auto == nil || auto.Idle == spec.Off || c.base == instant.None || j.head.Load().err != nil || j.checkNotReplaying() != nil {
 		return maxSleep
 	}
 	to, due := c.reading(auto.Idle), j.engine.NextPhaseChange()
@@ -59,7 +59,7 @@ func (j *Job) followClock() time.Duration {
 	}
 	// A write that is waiting means that the input is not idle.
 	if len(j.queue) == 0 && time.Since(c.lastStep) >= minIdleStep {
-		_ = j.commitLocked([]*request{{Write: &Write{Command: engine.Command{Kind: engine.Idle, To: to}}}}) // logged
+		_ = j.step(to) // logged
 	}
 	return minIdleStep
 }

@@ -28,7 +28,7 @@ type Job struct {
 	// Set by the first load. They stay nil in a job whose file never opened, and
 	// the Registry hands out no such job.
 	incarnation string
-	spec        *spec.Spec
+	spec        atomic.Pointer[spec.Spec] // and by Patch
 	plan        *agg.Plan
 	schema      *event.Schema
 
@@ -40,12 +40,15 @@ type Job struct {
 	engine *engine.Engine
 
 	queue    chan *request
+	nudge    chan struct{}
 	stop     chan struct{}
 	stopped  chan struct{}
 	writer   writerState
 	past     pastEngine
 	listings listings
 	audience audience
+	fork     forkState
+	pins     atomic.Int32 // forks that are replaying the journal, which is not trimmed meanwhile
 }
 
 // head is the job as of its latest durable version.
@@ -60,6 +63,7 @@ func start(file store.File, log *slog.Logger, m *metrics.Metrics) *Job {
 	j := &Job{
 		file: file, log: log.With("job", file.Job),
 		queue: make(chan *request, maxQueuedWrites), stop: make(chan struct{}), stopped: make(chan struct{}),
+		nudge: make(chan struct{}, 1), fork: forkState{ended: make(chan struct{})},
 	}
 	j.head.Store(&head{superseded: make(chan struct{})})
 	j.load()
@@ -68,7 +72,7 @@ func start(file store.File, log *slog.Logger, m *metrics.Metrics) *Job {
 		outcomes = append(outcomes, outcome.String())
 	}
 	j.metrics = m.AddJob(file.Job, outcomes, j.gauges)
-	if j.spec == nil {
+	if j.Spec() == nil {
 		close(j.stopped)
 	} else {
 		go j.run()
@@ -83,7 +87,7 @@ func (j *Job) Name() string { return j.file.Job }
 func (j *Job) Incarnation() string { return j.incarnation }
 
 // Spec returns the job's spec.
-func (j *Job) Spec() *spec.Spec { return j.spec }
+func (j *Job) Spec() *spec.Spec { return j.spec.Load() }
 
 // NewReader returns a reader for the events of one request.
 func (j *Job) NewReader() *event.Reader { return j.schema.NewReader() }
@@ -163,6 +167,8 @@ func (j *Job) view(read func(*journal) error) error {
 	err := h.store.View(func(r *store.Reader) error { return read(j.newJournal(r)) })
 	if errors.Is(err, store.ErrClosed) {
 		return fault.New(fault.Unavailable, "job %s is being reloaded or closed: try again", j.Name())
+	} else if errors.Is(err, store.ErrTrimmed) {
+		return fault.New(fault.CursorExpired, "retention deleted part of what was being read: start again from the latest version")
 	}
 	return err
 }

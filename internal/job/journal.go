@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 
+	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
@@ -12,47 +13,51 @@ import (
 
 // journal reads a store's lines as events. It is the engine's History.
 type journal struct {
-	store  *store.Reader
-	schema *event.Schema
-	events *event.Reader // made on first use
+	store   *store.Reader
+	schema  *event.Schema
+	events  *event.Reader // made on first use
+	revised bool          // the input has revisions
 }
 
-func (j *Job) newJournal(r *store.Reader) *journal { return &journal{store: r, schema: j.schema} }
+func (j *Job) newJournal(r *store.Reader) *journal {
+	return &journal{store: r, schema: j.schema, revised: j.Spec().Input.Revision != ""}
+}
 
-// accepted returns a line that changed an event, with its ID filled in, and its version.
-func (h *journal) accepted(seq uint64) (event.Line, uint64, error) {
+// Line returns a line that changed what is known of its ID.
+func (h *journal) Line(seq uint64) (engine.Past, error) {
 	stored, err := h.store.Line(seq)
 	if err != nil {
-		return event.Line{}, 0, err
+		return engine.Past{}, err
 	}
 	if h.events == nil {
 		h.events = h.schema.NewReader()
 	}
-	l := h.events.Reread(stored.Form, stored.Number, stored.Raw)
+	l := engine.Past{Line: h.events.Reread(stored.Form, stored.Number, stored.Raw), Version: stored.Version}
 	if l.Err != nil {
-		return l, 0, fmt.Errorf("%w: version %d no longer reads: %s", store.ErrDamaged, stored.Version, l.Err.Error())
+		return l, fmt.Errorf("%w: version %d no longer reads: %s", store.ErrDamaged, stored.Version, l.Err.Error())
 	}
 	l.ID = l.Name(stored.Version)
-	return l, stored.Version, nil
+	return l, nil
 }
 
-func (h *journal) Line(seq uint64) (event.Line, error) {
-	l, _, err := h.accepted(seq)
-	return l, err
-}
-
-// Current needs the job's lock, as the ID index does.
-func (h *journal) Current(id []byte) (current *event.Line, err error) {
+// Latest needs the job's lock, as the ID index does.
+func (h *journal) Latest(id []byte) (latest *engine.Past, err error) {
 	err = h.store.IDSeqs(id, func(seq uint64) (bool, error) {
 		l, err := h.Line(seq)
 		if err != nil || !bytes.Equal(l.ID, id) {
 			return true, err
-		} else if l.Op == event.Put {
-			current = new(l)
+		} else if latest == nil {
+			latest = new(l)
+		} else {
+			latest.Operands = l.Operands
 		}
-		return false, nil
+		return h.revised && latest.Operands == nil, nil
 	})
-	return current, err
+	return latest, err
+}
+
+func (h *journal) Expiry(from *engine.State, through int64) (engine.Expiry, error) {
+	return h.store.Expiry(from, through)
 }
 
 func (h *journal) FinalAfter(key row.Key, t int64) (row.Span, bool, error) {

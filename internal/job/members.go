@@ -7,12 +7,21 @@ import (
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/engine/window"
 	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/spec"
 )
 
 // Members returns the first events of a row after a position, at a version, or at
-// the latest one for nil.
-func (j *Job) Members(id row.Identity, version *uint64, after engine.Position, limit int) (page EventPage, err error) {
+// the latest one for nil. With no window, it is of all the rows of that key and time.
+func (j *Job) Members(id row.Identity, version *uint64, after engine.Position, limit int) (EventPage, error) {
+	if j.Spec().Window.Type == spec.NoWindow {
+		return j.windowlessMembers(id, version, after, limit)
+	}
+	return j.rowMembers(id, version, after, limit)
+}
+
+func (j *Job) rowMembers(id row.Identity, version *uint64, after engine.Position, limit int) (page EventPage, err error) {
 	var state engine.State
 	var live bool
 	var active []engine.Member
@@ -24,16 +33,16 @@ func (j *Job) Members(id row.Identity, version *uint64, after engine.Position, l
 		return page, err
 	}
 	page.Version = state.Version
+	expired := j.head.Load().ExpiredThrough
 	err = j.view(func(h *journal) error {
 		exists := live
-		if !live && id.End <= state.Horizon(j.spec.Lateness) {
+		if !live && expired < id.End && id.End <= state.Horizon(j.Spec().Lateness) {
 			if exists, err = h.store.HasFinalRow(id); err != nil {
 				return err
 			}
 		}
 		if !exists {
-			return fault.New(fault.NotFound, "version %d has no row with the key %s and the window %s: "+
-				"take them from /results, and add as_of for a row that is gone", state.Version, id.Key.AppendJSON(nil), id.Span)
+			return noSuchRow(id, state.Version)
 		}
 		// A row's sealed events are all earlier than its active ones.
 		sealed, err := j.sealedMembers(h, id, state.SealedThrough, after, limit+1)
@@ -42,6 +51,33 @@ func (j *Job) Members(id row.Identity, version *uint64, after engine.Position, l
 		}
 		return page.fill(h, append(sealed, active...), len(sealed), limit)
 	})
+	return page, err
+}
+
+func noSuchRow(id row.Identity, version uint64) error {
+	return fault.New(fault.NotFound, "version %d has no row with the key %q and the window %s: "+
+		"take them from /results, and add as_of for a row that is gone", version, id.Key.Parts(), id.Span)
+}
+
+// windowlessMembers returns the events of the rows that a key has at one time.
+func (j *Job) windowlessMembers(id row.Identity, version *uint64, after engine.Position, limit int) (page EventPage, err error) {
+	filter := row.All
+	filter.Key, filter.Span = id.Key, id.Span
+	listing, err := j.Results(filter, version)
+	if err != nil {
+		return page, err
+	}
+	from := row.Identity{Span: id.Span, Key: row.Key(row.AppendID([]byte(id.Key), after.ID))}
+	rows, more, err := listing.Page(&from, limit)
+	if err == nil && (len(rows) == 0 || id.End != id.Start+1) {
+		err = noSuchRow(id, listing.Version)
+	}
+	page = EventPage{Version: listing.Version, More: more}
+	for i := 0; i < len(rows) && err == nil; i++ {
+		var one EventPage
+		one, err = j.rowMembers(rows[i].Identity, &listing.Version, engine.Position{Time: instant.None}, 1)
+		page.Events = append(page.Events, one.Events...)
+	}
 	return page, err
 }
 
@@ -56,7 +92,7 @@ func (j *Job) sealedMembers(h *journal, id row.Identity, sealedThrough int64, af
 		members = append(members, group[:inRow]...)
 		return inRow == len(group) && len(members) < limit, err
 	}
-	grid := window.NewGrid(j.spec)
+	grid := window.NewGrid(j.Spec())
 	for w := id.Span; w.Start < id.End && w.End <= sealedThrough && len(members) < limit; w = grid.Next(w) {
 		if err := h.store.Sealed(row.Identity{Span: w, Key: id.Key}, after.Time, collect); err != nil || grid == nil {
 			return members, err

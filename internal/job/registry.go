@@ -53,6 +53,9 @@ func Open(path string, log *slog.Logger, m *metrics.Metrics) (*Registry, error) 
 			r.add(file) // a job that fails to load stays listed, out of service
 			return nil
 		})
+		for _, j := range r.List() {
+			j.resumeFork(r.find(j.fork.origin.Job))
+		}
 	}()
 	return r, nil
 }
@@ -107,6 +110,21 @@ func (r *Registry) List() []*Job {
 
 // Create makes a job, or returns the one of that name if its spec is equal.
 func (r *Registry) Create(name string, s *spec.Spec) (j *Job, created bool, err error) {
+	return r.create(name, s, nil)
+}
+
+// Fork makes a job that replays the source's commits so far, in the background. It
+// returns the job of that name if that is a fork of the source with an equal spec.
+func (r *Registry) Fork(source *Job, name string, s *spec.Spec) (j *Job, created bool, err error) {
+	if err := source.checkNotReplaying(); err != nil {
+		return nil, false, err
+	}
+	source.pins.Add(1)
+	defer source.pins.Add(-1)
+	return r.create(name, s, source)
+}
+
+func (r *Registry) create(name string, s *spec.Spec, source *Job) (j *Job, created bool, err error) {
 	if err := spec.CheckName(name); err != nil {
 		return nil, false, err
 	}
@@ -115,17 +133,28 @@ func (r *Registry) Create(name string, s *spec.Spec) (j *Job, created bool, err 
 	if r.closed {
 		return nil, false, errStopping
 	}
+	var origin store.Origin
+	if source != nil {
+		status, err := source.Status()
+		if err != nil {
+			return nil, false, err
+		}
+		origin = store.Origin{Job: source.Name(), Incarnation: source.incarnation, Floor: status.Floor, Through: status.Version}
+	}
 	if created = r.find(name) == nil; created {
-		file, err := r.folder.Create(name, s.Source)
+		file, err := r.folder.Create(name, s.Source, origin)
 		if err != nil {
 			r.log.Error("creating a job failed", "job", name, "error", err)
 			return nil, false, storageFault(err)
 		}
 		r.add(file)
+		r.find(name).resumeFork(source)
 	}
-	if j, err = r.Get(name); err == nil && !j.spec.Equal(s) {
+	if j, err = r.Get(name); err == nil && !j.Spec().Equal(s) {
 		return nil, false, fault.New(fault.JobExists,
 			"job %s exists with another spec: choose another name, or delete the job and its data first", name)
+	} else if err == nil && source != nil && j.fork.origin.Incarnation != source.incarnation {
+		return nil, false, fault.New(fault.JobExists, "job %s exists, and is not a fork of %s: choose another name", name, source.Name())
 	}
 	return j, created, err
 }
@@ -146,6 +175,7 @@ func (r *Registry) Delete(name string) error {
 	_ = j.close(unknownJob(name), false) // the file goes anyway
 	if err := r.folder.Remove(j.file); err != nil {
 		r.add(j.file)
+		r.find(name).resumeFork(r.find(j.fork.origin.Job))
 		return storageFault(err)
 	}
 	r.log.Info("job deleted", "job", name)

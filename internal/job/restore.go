@@ -27,19 +27,18 @@ type viewer func(read func(*journal) error) error
 
 // recoverFrom brings back the engine and the part of the ID index that is not stored.
 func (j *Job) recoverFrom(s *store.Store) error {
-	if j.spec == nil {
-		parsed, err := spec.Parse(s.Spec)
-		if err != nil {
-			return fmt.Errorf("its spec no longer reads: %s", err.Error())
-		}
-		j.incarnation, j.spec, j.plan = s.Incarnation, parsed, agg.NewPlan(parsed.Aggregates)
+	parsed, err := spec.Parse(s.Spec)
+	if err != nil {
+		return fmt.Errorf("its spec no longer reads: %s", err.Error())
+	}
+	if j.spec.Swap(parsed) == nil {
+		j.incarnation, j.fork.origin, j.plan = s.Incarnation, s.Origin, agg.NewPlan(parsed)
 		j.schema = event.NewSchema(parsed, j.plan.Columns())
 	}
 	view := func(read func(*journal) error) error {
 		return s.View(func(r *store.Reader) error { return read(j.newJournal(r)) })
 	}
 	var from engine.State
-	var err error
 	j.engine, from, err = j.restore(view, latest, func(l *event.Line, seq uint64) {
 		// Each checkpoint stores the index, so the tail covers all that is missing.
 		if seq >= s.IndexedThrough() {
@@ -59,12 +58,15 @@ func (j *Job) restore(view viewer, version uint64, replayed func(*event.Line, ui
 		if checkpoint, passed = h.store.Checkpoint(version); passed > 0 {
 			j.log.Warn("passed over damaged checkpoints", "count", passed, "using_version", checkpoint.State.Version)
 		}
+		if checkpoint.State.Version > version {
+			return store.ErrTrimmed
+		}
 		return nil
 	})
 	if err != nil {
 		return nil, engine.Initial, err
 	}
-	e := engine.New(j.spec, j.plan)
+	e := engine.New(j.Spec(), j.plan)
 	if err := loadCheckpoint(view, e, checkpoint); err != nil {
 		return nil, engine.Initial, err
 	}
@@ -72,14 +74,14 @@ func (j *Job) restore(view viewer, version uint64, replayed func(*event.Line, ui
 }
 
 func loadCheckpoint(view viewer, e *engine.Engine, checkpoint *store.Checkpoint) error {
-	for seqs := range inGroups(checkpoint.ActiveSeqs(), linesPerView) {
+	for seqs := range inGroups(checkpoint.Active.From(0), linesPerView) {
 		err := view(func(h *journal) error {
 			for _, seq := range seqs {
 				l, err := h.Line(seq)
 				if err != nil {
 					return err
 				}
-				e.Redo(&l, seq)
+				e.Redo(&l.Line, seq)
 			}
 			return nil
 		})
@@ -121,8 +123,8 @@ func replay(view viewer, e *engine.Engine, version uint64, replayed func(*event.
 						if err != nil {
 							return false, err
 						}
-						e.Redo(&l, seq)
-						replayed(&l, seq)
+						e.Redo(&l.Line, seq)
+						replayed(&l.Line, seq)
 					}
 				}
 				e.Reach(c.State)
@@ -157,6 +159,8 @@ func (j *Job) at(version *uint64, read func(*engine.Engine) error) error {
 			return read(e)
 		} else if *version > now {
 			return fault.InField(fault.InvalidRequest, "as_of", "there is no version %d yet: the latest is %d", *version, now)
+		} else if floor := e.Status().Floor; *version < floor {
+			return fault.InField(fault.CursorExpired, "as_of", "retention has deleted version %d: the earliest is %d", *version, floor)
 		}
 		return nil
 	})

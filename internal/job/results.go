@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/store"
 )
@@ -32,7 +33,7 @@ func (j *Job) Results(filter row.Filter, version *uint64) (*Listing, error) {
 	l := &Listing{job: j, filter: filter}
 	err := j.at(version, func(e *engine.Engine) error {
 		status := e.Status()
-		l.Version, l.Watermark, l.horizon = status.Version, status.Watermark, status.Horizon(j.spec.Lateness)
+		l.Version, l.Watermark, l.horizon = status.Version, status.Watermark, status.Horizon(j.Spec().Lateness)
 		if filter.MinPhase < row.Final {
 			l.live = e.LiveRows(filter)
 		}
@@ -56,8 +57,13 @@ func (l *Listing) read(after *row.Identity, limit int) (rows []row.Row, err erro
 	if after == nil {
 		after = &store.Beginning
 	}
+	expired := l.job.head.Load().ExpiredThrough
 	err = l.job.view(func(h *journal) (err error) {
-		rows, err = h.store.FinalRows(store.RowRange{Filter: l.filter, After: *after, Horizon: l.horizon}, limit)
+		selected := store.RowRange{Filter: l.filter, After: *after, Horizon: l.horizon}
+		if after.End <= expired {
+			selected.After = row.Identity{Span: row.Span{Start: instant.Never, End: expired}}
+		}
+		rows, err = h.store.FinalRows(selected, limit)
 		return err
 	})
 	if err != nil {

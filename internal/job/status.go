@@ -13,6 +13,7 @@ import (
 type Status struct {
 	engine.Status
 	WaitingFor string // in words, what holds the watermark back
+	Fork       *Fork  // or nil
 }
 
 // Status never waits for the writer.
@@ -21,12 +22,14 @@ func (j *Job) Status() (Status, error) {
 	if h.err != nil {
 		return Status{}, h.err
 	}
-	return Status{Status: h.Status, WaitingFor: j.waitingFor(&h.State)}, nil
+	return Status{Status: h.Status, WaitingFor: j.waitingFor(&h.State), Fork: j.forkStatus(h.Version)}, nil
 }
 
 func (j *Job) waitingFor(s *engine.State) string {
-	auto := j.spec.Input.Watermark
+	auto := j.Spec().Input.Watermark
 	switch {
+	case s.Version < j.fork.origin.Through:
+		return fmt.Sprintf("the replay of job %s, at version %d of %d", j.fork.origin.Job, s.Version, j.fork.origin.Through)
 	case auto == nil:
 		return fmt.Sprintf("a request to POST /v1/jobs/%s/watermark: the job has no input.watermark.delay, "+
 			"so events do not move its watermark", j.Name())

@@ -37,7 +37,7 @@ type Receipt struct {
 func newReceipt(c *store.Commit) *Receipt {
 	r := &Receipt{Version: c.State.Version, Watermark: c.State.Watermark, Warnings: c.Warnings}
 	for _, outcome := range c.Outcomes {
-		r.Lines[outcome]++
+		r.Lines[outcome.Counted()]++
 	}
 	return r
 }
@@ -49,12 +49,16 @@ type request struct {
 	receipt   *Receipt
 	err       error
 	committed bool
+	replay    bool // of another job's commit, in a fork
 	done      chan struct{}
 }
 
 // Submit returns once the write is durable or refused. If ctx ends first, the write
 // may still commit.
 func (j *Job) Submit(ctx context.Context, w *Write) (*Receipt, error) {
+	if err := j.checkNotReplaying(); err != nil {
+		return nil, err
+	}
 	r := &request{Write: w, done: make(chan struct{})}
 	if !w.DryRun {
 		r.packed = store.PackLines(w.Lines)
@@ -65,25 +69,33 @@ func (j *Job) Submit(ctx context.Context, w *Write) (*Receipt, error) {
 		return nil, fault.New(fault.Overloaded, "job %s has %d writes waiting, which is the limit: "+
 			"try again shortly, with more events in each request", j.Name(), maxQueuedWrites)
 	}
+	if err := j.await(ctx.Done(), r); err != nil {
+		return nil, err
+	}
+	return r.receipt, r.err
+}
+
+// await returns nil once a queued request has its answer.
+func (j *Job) await(cancel <-chan struct{}, r *request) error {
 	select {
 	case <-r.done:
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	case <-cancel:
+		return context.Canceled
 	case <-j.stopped:
 		select {
 		case <-r.done:
 		default:
-			return nil, fault.New(fault.Unavailable, "job %s was stopped or deleted, and the write was not made", j.Name())
+			return fault.New(fault.Unavailable, "job %s was stopped or deleted, and the write was not made", j.Name())
 		}
 	}
-	return r.receipt, r.err
+	return nil
 }
 
 // apply runs one write within a transaction. A refusal goes into the request; an
 // error is the store's, and spoils the transaction.
 func (j *Job) apply(tx *store.Writer, past *journal, r *request) error {
-	if r.IdempotencyKey != "" {
-		if first, err := tx.CommitByKey(r.IdempotencyKey); err != nil {
+	if r.IdempotencyKey != "" && !r.replay {
+		if first, err := tx.CommitByKey(r.IdempotencyKey, j.engine.Status().Floor); err != nil {
 			return err
 		} else if first != nil {
 			return repeat(tx, first, r)
@@ -94,8 +106,14 @@ func (j *Job) apply(tx *store.Writer, past *journal, r *request) error {
 			"the job is at version %d, not %d: read it again and decide anew", now, *r.IfVersion)
 		return nil
 	}
-	r.Now = time.Now().UnixMilli()
-	effect, err := j.engine.Apply(&r.Command, past)
+	var effect *engine.Commit
+	var err error
+	if r.replay {
+		effect, err = j.applyReplay(&r.Command, past)
+	} else {
+		r.Now = time.Now().UnixMilli()
+		effect, err = j.engine.Apply(&r.Command, past)
+	}
 	if err != nil && fault.From(err).Code == fault.Internal {
 		return err
 	} else if err != nil {
@@ -116,7 +134,7 @@ func (j *Job) apply(tx *store.Writer, past *journal, r *request) error {
 		return nil
 	}
 	r.committed = true
-	j.writer.idle.note(&r.Command, c.State.Watermark)
+	j.writer.idle.note(&r.Command, r.replay, c.State.Watermark)
 	return tx.Append(c, r.Lines, r.packed, effect)
 }
 

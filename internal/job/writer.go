@@ -13,9 +13,7 @@ const (
 	// long its first write waits for its last.
 	maxGroupLines = 1 << 15
 
-	// A job with few writes gets a checkpoint this long after the last one.
-	checkpointAge = time.Minute
-	reloadPause   = 30 * time.Second
+	reloadPause = 30 * time.Second
 )
 
 // writerState is guarded by the job's lock.
@@ -38,6 +36,7 @@ func (j *Job) run() {
 		case r := <-j.queue:
 			j.commit(j.gather(r))
 		case <-timer.C:
+		case <-j.nudge:
 		}
 		timer.Reset(j.upkeep())
 	}
@@ -124,41 +123,10 @@ func (j *Job) upkeep() time.Duration {
 	if j.head.Load().err != nil {
 		return reloadPause
 	}
-	now, then := j.engine.Status(), &j.writer.checkpointed
-	if now.Version == then.Version {
-		return wait
-	}
-	// A checkpoint visits every active event, so a large job takes them less often.
-	left := checkpointAge - time.Since(j.writer.checkpointedAt)
-	if left <= 0 || now.Version-then.Version >= store.CheckpointCommits ||
-		now.NextSeq-then.NextSeq >= max(store.CheckpointLines, now.ActiveEvents/4) {
-		_ = j.checkpoint() // a failure is logged, and it is tried again
-		left = checkpointAge
-	}
-	return min(wait, left)
+	return min(wait, j.checkpointIfDue())
 }
 
-// Checkpoint takes a checkpoint now and returns its version.
-func (j *Job) Checkpoint() (version uint64, err error) {
-	err = j.locked(func(e *engine.Engine) error {
-		version = e.Status().Version
-		return j.checkpoint()
-	})
-	return version, err
-}
-
-func (j *Job) checkpoint() error {
-	began, state := time.Now(), j.engine.Status().State
-	if state.Version == j.writer.checkpointed.Version {
-		return nil
-	}
-	err := j.update(func(tx *store.Writer) error {
-		return tx.PutCheckpoint(store.NewCheckpoint(state, j.engine.ActiveSeqs()))
-	})
-	if err == nil {
-		j.writer.checkpointed, j.writer.checkpointedAt = state, time.Now()
-		j.metrics.Checkpointed(time.Since(began))
-		j.log.Debug("checkpoint", "version", state.Version, "took", time.Since(began))
-	}
-	return err
+// step commits a watermark that no request asked for.
+func (j *Job) step(to int64) error {
+	return j.commitLocked([]*request{{Write: &Write{Command: engine.Command{Kind: engine.Step, To: to}}}})
 }

@@ -14,7 +14,7 @@ func AppendText[T ~string | ~[]byte](dst []byte, text T) []byte {
 	return dst
 }
 
-// AppendJSON appends the key as an array of strings.
+// AppendJSON appends a key that has no IDs as an array of strings.
 func (k Key) AppendJSON(dst []byte) []byte {
 	dst = append(dst, '[')
 	for k != "" {
@@ -32,12 +32,19 @@ func (r Row) AppendJSON(dst []byte) []byte {
 	if r.Phase == Absent {
 		return append(dst, "null"...)
 	}
-	dst = r.Key.AppendJSON(append(dst, `{"key":`...))
+	key, ids := r.Key.Split()
+	dst = key.AppendJSON(append(dst, `{"key":`...))
 	dst = instant.AppendJSON(append(dst, `,"start":`...), r.Start)
 	dst = instant.AppendJSON(append(dst, `,"end":`...), r.End)
+	if ids != "" {
+		dst = ids.AppendJSON(append(dst, `,"ids":`...))
+	}
 	dst = append(append(dst, `,"phase":"`...), r.Phase.String()...)
 	dst = strconv.AppendInt(append(dst, `","count":`...), r.Count, 10)
 	dst = append(append(dst, `,"values":`...), r.Values...)
+	if len(r.Errors) > 0 {
+		dst = append(append(dst, `,"errors":`...), r.Errors...)
+	}
 	return append(dst, '}')
 }
 

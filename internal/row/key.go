@@ -7,11 +7,15 @@ import (
 // Key is a list of texts, encoded so that keys compare part by part as strings
 // do, and a key's first parts are its string prefix. Each part ends in a 0 byte;
 // inside a part, 0 and 1 are written as 1 1 and 1 2.
+//
+// In a job with no window, a row's key goes on with the byte 255, which no text has,
+// and its event's ID as one more part.
 type Key string
 
 const (
 	partEnd = 0
 	escape  = 1
+	idsMark = "\xff"
 )
 
 // AppendPart appends one more part to an encoded key.
@@ -24,6 +28,15 @@ func AppendPart(key, part []byte) []byte {
 		key = append(key, c)
 	}
 	return append(key, partEnd)
+}
+
+// AppendID appends an event's ID to a whole encoded key.
+func AppendID(key, id []byte) []byte { return AppendPart(append(key, idsMark...), id) }
+
+// Split returns the key proper, and any IDs that follow it.
+func (k Key) Split() (key, ids Key) {
+	before, after, _ := strings.Cut(string(k), idsMark)
+	return Key(before), Key(after)
 }
 
 // KeyOf encodes parts.
@@ -46,10 +59,10 @@ func (k Key) Cut() (string, Key) {
 	return part, Key(rest)
 }
 
-// Parts decodes k. The result is never nil.
+// Parts decodes k, less any IDs. The result is never nil.
 func (k Key) Parts() []string {
 	parts := []string{}
-	for k != "" {
+	for k, _ = k.Split(); k != ""; {
 		var part string
 		part, k = k.Cut()
 		parts = append(parts, part)

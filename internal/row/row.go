@@ -2,6 +2,7 @@
 package row
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 
@@ -61,9 +62,15 @@ func ParsePhase(name string) Phase { return Phase(max(slices.Index(phaseNames, n
 
 // Image is what a row holds at one version.
 type Image struct {
-	Phase  Phase
-	Count  int64
-	Values []byte // a JSON object on one line; never modified
+	Phase Phase
+	Count int64
+	Result
+}
+
+// Result is JSON objects by aggregate, each on one line and never modified.
+type Result struct {
+	Values []byte
+	Errors []byte // why values are null; empty if none failed
 }
 
 // Row is one key's result in one window.
@@ -105,3 +112,6 @@ var All = Filter{Span: Always, MinPhase: Open, MaxPhase: Final}
 func (f Filter) Matches(id Identity, phase Phase) bool {
 	return f.MinPhase <= phase && phase <= f.MaxPhase && f.Span.Overlaps(id.Span) && id.Key.HasPrefix(f.Key)
 }
+
+// Clone returns a copy that shares no memory.
+func (r Result) Clone() Result { return Result{bytes.Clone(r.Values), bytes.Clone(r.Errors)} }

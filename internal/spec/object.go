@@ -2,6 +2,7 @@ package spec
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -9,23 +10,31 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/errata-stream/errata/internal/expr"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/instant"
 )
 
-// object hands out the settings of one JSON object. The objects of a document
-// share its first mistake, so callers read on and check once.
-type object struct {
-	path    string
-	names   []string // as written
-	values  map[string]jsontext.Value
-	asked   []string
-	mistake **fault.Error
+// document is what the objects of one spec share. It keeps the first mistake, so
+// callers read on and check once.
+type document struct {
+	mistake *fault.Error
+	meaning map[string]string
+	times   instant.Parser
 }
 
-// parseObject takes valid JSON, or nil for an object that was left out.
-func parseObject(path string, value jsontext.Value, mistake **fault.Error) *object {
-	o := &object{path: path, values: map[string]jsontext.Value{}, mistake: mistake}
+// object hands out the settings of one JSON object.
+type object struct {
+	*document
+	path   string
+	names  []string // as written
+	values map[string]jsontext.Value
+	asked  []string
+}
+
+// parse takes valid JSON, or nil for an object that was left out.
+func (d *document) parse(path string, value jsontext.Value) *object {
+	o := &object{document: d, path: path, values: map[string]jsontext.Value{}}
 	if value == nil {
 		return o
 	}
@@ -52,8 +61,8 @@ func (o *object) pathOf(name string) string {
 }
 
 func (o *object) fail(name, format string, args ...any) {
-	if *o.mistake == nil {
-		*o.mistake = fault.InField(fault.InvalidSpec, o.pathOf(name), format, args...)
+	if o.mistake == nil {
+		o.mistake = fault.InField(fault.InvalidSpec, o.pathOf(name), format, args...)
 	}
 }
 
@@ -88,15 +97,20 @@ func (o *object) close(what string) {
 }
 
 func (o *object) child(name string) *object {
-	return parseObject(o.pathOf(name), o.take(name), o.mistake)
+	return o.parse(o.pathOf(name), o.take(name))
 }
 
-func (o *object) text(name, fallback string) string {
+// means records what a setting came to. It is deferred, so it takes a pointer.
+func means[T any](o *object, name string, value *T) {
+	o.meaning[o.pathOf(name)] = fmt.Sprintf("%#v", *value)
+}
+
+func (o *object) text(name, fallback string) (text string) {
+	defer means(o, name, &text)
 	value := o.take(name)
 	if value == nil {
 		return fallback
 	}
-	var text string
 	if json.Unmarshal(value, &text) != nil || text == "" {
 		o.fail(name, "must be a string that is not empty")
 		return fallback
@@ -122,14 +136,14 @@ func oneOf[T ~string](o *object, name string, fallback T, choices ...T) T {
 }
 
 // fields reads one field name or a list of them.
-func (o *object) fields(name string) []string {
+func (o *object) fields(name string) (list []string) {
+	defer means(o, name, &list)
 	value := o.take(name)
 	if value == nil {
 		return nil
 	} else if value.Kind() == '"' {
 		return []string{o.text(name, "")}
 	}
-	var list []string
 	if json.Unmarshal(value, &list) != nil || slices.Contains(list, "") {
 		o.fail(name, "must be a field name or a list of them")
 	}
@@ -142,7 +156,8 @@ func (o *object) fields(name string) []string {
 }
 
 // duration reads a duration that is no less than least.
-func (o *object) duration(name string, fallback, least int64) int64 {
+func (o *object) duration(name string, fallback, least int64) (ms int64) {
+	defer means(o, name, &ms)
 	value := o.take(name)
 	if value == nil {
 		return fallback
@@ -164,7 +179,8 @@ func (o *object) duration(name string, fallback, least int64) int64 {
 }
 
 // positive reads a whole number from 1, and gives 0 for none.
-func (o *object) positive(name string) int64 {
+func (o *object) positive(name string) (n int64) {
+	defer means(o, name, &n)
 	value := o.take(name)
 	if value == nil {
 		return 0
@@ -174,4 +190,28 @@ func (o *object) positive(name string) int64 {
 		o.fail(name, "must be a whole number from 1")
 	}
 	return n
+}
+
+// expression compiles a setting, and gives nil for none. JSON that is not a string
+// stands for itself.
+func (o *object) expression(name string, scope expr.Scope) *expr.Program {
+	value := o.take(name)
+	if value == nil {
+		return nil
+	}
+	source := string(value)
+	defer means(o, name, &source)
+	if value.Kind() == '"' {
+		source = o.text(name, "nil")
+	}
+	scope.Times = o.times
+	program, err := expr.Compile(source, scope)
+	if err != nil {
+		o.fail(name, "%v", err)
+	}
+	return program
+}
+
+func (o *object) where() *expr.Program {
+	return o.expression("where", expr.Scope{Fields: true, Condition: true})
 }

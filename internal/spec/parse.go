@@ -2,9 +2,15 @@ package spec
 
 import (
 	"bytes"
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/errata-stream/errata/internal/expr"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
@@ -15,32 +21,34 @@ const defaultMaxFuture = 5 * instant.Minute
 // Parse reads a spec. Its error names the first setting that is unknown,
 // inapplicable or wrong.
 func Parse(text []byte) (*Spec, error) {
-	source := jsontext.Value(bytes.Clone(bytes.TrimPrefix(text, []byte("\ufeff"))))
-	if err := source.Compact(jsontext.AllowDuplicateNames(false), jsontext.AllowInvalidUTF8(false)); err != nil {
-		return nil, fault.New(fault.InvalidSpec, "the spec is not valid JSON: %s", fault.Syntax(err))
-	} else if source.Kind() != '{' {
-		return nil, fault.New(fault.InvalidSpec, "the spec must be a JSON object")
+	source, err := compactObject(text)
+	if err != nil {
+		return nil, err
 	}
-	var mistake *fault.Error
-	o := parseObject("", source, &mistake)
-	s := &Spec{Source: source, Input: parseInput(o.child("input"))}
+	o := (&document{meaning: map[string]string{}}).parse("", source)
+	s := &Spec{Source: source, meaning: o.meaning}
+	if s.Zone, err = instant.Zone(o.text("timezone", "UTC")); err != nil {
+		o.fail("timezone", "%v", err)
+		s.Zone = time.UTC
+	}
+	o.times.Zone = s.Zone
+	s.Input = parseInput(o.child("input"))
 	if o.take("window") != nil {
 		s.Window = parseWindow(o.child("window"))
 	}
-	s.Lateness, s.LatenessText = o.duration("lateness", 0, 0), o.text("lateness", "0s")
+	s.Lateness, s.Retention = o.duration("lateness", 0, 0), o.duration("retention", Off, 0)
+	s.LatenessText = cmp.Or(strings.Trim(string(o.take("lateness")), `"`), "0s")
 	s.TriggerCount = parseTrigger(o.child("trigger"))
 	emit := oneOf(o, "emit", "all", "all", "fired", "final")
 	s.Emit = map[string]row.Phase{"all": row.Open, "fired": row.Closing, "final": row.Final}[emit]
 	s.ManualSeal = oneOf(o, "cleanup", "auto", "auto", "manual") == "manual"
-	var err error
-	if s.Zone, err = instant.Zone(o.text("timezone", "UTC")); err != nil {
-		o.fail("timezone", "%v", err)
-	}
 	s.Aggregates = parseAggregates(o.child("aggregates"))
 	o.close("a job")
-	o.require("a job", "window")
-	if mistake != nil {
-		return nil, mistake
+	if s.Window.Type == NoWindow && len(s.Aggregates) > 0 {
+		o.fail("aggregates", "need a window: without one, each event is a row and its fields are the values")
+	}
+	if o.mistake != nil {
+		return nil, o.mistake
 	}
 	return s, nil
 }
@@ -59,10 +67,16 @@ func parseInput(o *object) Input {
 	default:
 		in.IDMode, in.ID = IDOptional, []string{"id"}
 	}
+	o.meaning[o.pathOf("id")] = fmt.Sprintf("%d %q", in.IDMode, in.ID)
 	in.Time = o.text("time", "time")
 	in.TimeUnit = oneOf(o, "time_unit", instant.Auto,
 		instant.Auto, instant.Seconds, instant.Milliseconds, instant.Microseconds, instant.Nanoseconds)
-	in.Key = o.fields("key")
+	o.times.Unit = in.TimeUnit
+	in.Key, in.Revision, in.Where = o.fields("key"), o.text("revision", ""), o.where()
+	if in.Revision != "" && in.IDMode == IDAssigned {
+		o.fail("revision", "orders the changes to one ID, so the events need IDs of their own")
+	}
+	in.Map = parseMap(o.child("map"))
 	if w := o.child("watermark"); len(w.names) > 0 {
 		in.Watermark = &Watermark{
 			Delay:     w.duration("delay", 0, 0),
@@ -77,31 +91,20 @@ func parseInput(o *object) Input {
 	return in
 }
 
-func parseWindow(o *object) Window {
-	w := Window{Type: oneOf(o, "type", "", Tumbling, Sliding, Session)}
-	var required []string
-	switch w.Type {
-	case Tumbling:
-		w.Size, w.Offset = o.duration("size", 0, 1), o.duration("offset", 0, instant.None)
-		required = []string{"size"}
-	case Sliding:
-		w.Size, w.Slide = o.duration("size", 0, 1), o.duration("slide", 0, 1)
-		w.Offset = o.duration("offset", 0, instant.None)
-		required = []string{"size", "slide"}
-	case Session:
-		w.Gap = o.duration("gap", 0, 1)
-		required = []string{"gap"}
+func parseMap(o *object) []Mapping {
+	if len(o.names) > MaxMappings {
+		o.fail("", "has %d entries, and the limit is %d", len(o.names), MaxMappings)
+		return nil
 	}
-	what := "a " + string(w.Type) + " window"
-	o.close(what)
-	o.require(what, required...)
-	if w.Slide > w.Size {
-		o.fail("slide", "must be at most the size, or events between windows would be lost")
-	} else if w.Slide > 0 && w.Size > w.Slide*MaxWindowsPerEvent {
-		o.fail("slide", "puts an event in %d windows, and the limit is %d: slide further or use a smaller size",
-			(w.Size+w.Slide-1)/w.Slide, MaxWindowsPerEvent)
+	var list []Mapping
+	for _, name := range slices.Sorted(slices.Values(o.names)) {
+		if name == "" || name == "_op" {
+			o.fail("", "cannot set a field named %q", name)
+		}
+		o.require("a field that is mapped", name)
+		list = append(list, Mapping{name, o.expression(name, expr.Scope{Fields: true})})
 	}
-	return w
+	return list
 }
 
 func parseTrigger(o *object) (count int64) {
@@ -115,26 +118,12 @@ func parseTrigger(o *object) (count int64) {
 	return count
 }
 
-func parseAggregates(o *object) []Aggregate {
-	if len(o.names) > MaxAggregates {
-		o.fail("", "has %d entries, and the limit is %d", len(o.names), MaxAggregates)
-		return nil
+func compactObject(text []byte) (jsontext.Value, error) {
+	source := jsontext.Value(bytes.Clone(bytes.TrimPrefix(text, []byte("\ufeff"))))
+	if err := source.Compact(jsontext.AllowDuplicateNames(false), jsontext.AllowInvalidUTF8(false)); err != nil {
+		return nil, fault.New(fault.InvalidSpec, "the spec is not valid JSON: %s", fault.Syntax(err))
+	} else if source.Kind() != '{' {
+		return nil, fault.New(fault.InvalidSpec, "the spec must be a JSON object")
 	}
-	var list []Aggregate
-	for _, name := range o.names {
-		if name == "" {
-			o.fail("", "has an entry with an empty name")
-		}
-		list = append(list, parseAggregate(name, o.child(name)))
-	}
-	return list
-}
-
-func parseAggregate(name string, o *object) Aggregate {
-	a := Aggregate{Name: name, Fn: oneOf(o, "fn", "", Count, Sum, Min, Max, Avg), Field: o.text("field", "")}
-	o.close(string(a.Fn))
-	if a.Fn != Count {
-		o.require(string(a.Fn), "field")
-	}
-	return a
+	return source, nil
 }

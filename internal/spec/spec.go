@@ -2,12 +2,11 @@
 package spec
 
 import (
-	"reflect"
+	"maps"
 	"regexp"
-	"slices"
-	"strings"
 	"time"
 
+	"github.com/errata-stream/errata/internal/expr"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
@@ -17,6 +16,8 @@ import (
 const (
 	MaxAggregates      = 100
 	MaxWindowsPerEvent = 3600
+	MaxMappings        = 100
+	MaxTopK            = 10_000
 )
 
 // Spec is a checked spec with its defaults filled in. Durations are in milliseconds.
@@ -27,10 +28,13 @@ type Spec struct {
 	LatenessText string    // as written, for messages
 	TriggerCount int64     // 0 with the watermark trigger
 	Emit         row.Phase // the earliest phase that the changelog carries
+	Retention    int64     // or Off
 	ManualSeal   bool
 	Zone         *time.Location
 	Aggregates   []Aggregate // in the order written
 	Source       []byte      // the JSON as written, compacted
+
+	meaning map[string]string // each setting, or its default, in a normal form
 }
 
 // IDMode says where an event's ID comes from.
@@ -51,10 +55,19 @@ type Input struct {
 	Time      string
 	TimeUnit  instant.Unit
 	Key       []string
+	Revision  string        // a field, or ""
+	Where     *expr.Program // or nil
+	Map       []Mapping
 	Watermark *Watermark // nil if only requests move it
 }
 
-// Off is the value of a guard that is not in force.
+// Mapping is a field that is computed from the event as sent.
+type Mapping struct {
+	Name  string
+	Value *expr.Program
+}
+
+// Off is the value of a duration that is not in force.
 const Off int64 = -1
 
 // Watermark is an automatic watermark and its guards.
@@ -70,52 +83,41 @@ type WindowType string
 
 // The window types.
 const (
-	Tumbling WindowType = "tumbling"
-	Sliding  WindowType = "sliding"
-	Session  WindowType = "session"
+	NoWindow   WindowType = "" // each event is a row
+	Tumbling   WindowType = "tumbling"
+	Sliding    WindowType = "sliding"
+	Session    WindowType = "session"
+	Cumulating WindowType = "cumulating"
+	Calendar   WindowType = "calendar"
 )
+
+// Unit is a length of the calendar.
+type Unit string
+
+// The units.
+const (
+	Day     Unit = "day"
+	Week    Unit = "week"
+	Month   Unit = "month"
+	Quarter Unit = "quarter"
+	Year    Unit = "year"
+)
+
+var units = []Unit{Day, Week, Month, Quarter, Year}
 
 // Window says how events are grouped in time. Only its type's settings are set.
+// A session's cut is in Size or Unit.
 type Window struct {
-	Type                     WindowType
-	Size, Slide, Offset, Gap int64
-}
-
-// Fn names an aggregate function.
-type Fn string
-
-// The aggregate functions.
-const (
-	Count Fn = "count"
-	Sum   Fn = "sum"
-	Min   Fn = "min"
-	Max   Fn = "max"
-	Avg   Fn = "avg"
-)
-
-// Aggregate is one named value of each row.
-type Aggregate struct {
-	Name  string
-	Fn    Fn
-	Field string
+	Type                           WindowType
+	Size, Slide, Step, Offset, Gap int64
+	Unit                           Unit
 }
 
 // Times returns the parser for the times of this job's events and requests.
 func (s *Spec) Times() instant.Parser { return instant.Parser{Unit: s.Input.TimeUnit, Zone: s.Zone} }
 
 // Equal reports whether two specs mean the same, however they are written.
-func (s *Spec) Equal(o *Spec) bool {
-	return s.Zone.String() == o.Zone.String() && reflect.DeepEqual(s.meaning(), o.meaning())
-}
-
-func (s *Spec) meaning() Spec {
-	m := *s
-	m.Source, m.Zone, m.LatenessText = nil, nil, ""
-	m.Aggregates = slices.SortedFunc(slices.Values(s.Aggregates), func(a, b Aggregate) int {
-		return strings.Compare(a.Name, b.Name)
-	})
-	return m
-}
+func (s *Spec) Equal(o *Spec) bool { return maps.Equal(s.meaning, o.meaning) }
 
 var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
 

@@ -23,7 +23,7 @@ func appendImage(dst []byte, image row.Image) []byte {
 	if dst = append(dst, byte(image.Phase)); image.Phase == row.Absent {
 		return dst
 	}
-	return appendBytes(appendUint(dst, uint64(image.Count)), image.Values)
+	return appendBytes(appendBytes(appendUint(dst, uint64(image.Count)), image.Values), image.Errors)
 }
 
 func (d *decoder) image() row.Image {
@@ -34,7 +34,7 @@ func (d *decoder) image() row.Image {
 	if d.bad || row.Phase(phase) == row.Absent {
 		return row.Image{}
 	}
-	return row.Image{Phase: row.Phase(phase), Count: int64(d.uint()), Values: d.bytes()}
+	return row.Image{Phase: row.Phase(phase), Count: int64(d.uint()), Result: row.Result{Values: d.bytes(), Errors: d.bytes()}}
 }
 
 func (w *Writer) appendChanges(version uint64, changes []row.Change) error {

@@ -25,7 +25,8 @@ func (c *Commit) FirstSeq() uint64 { return c.State.NextSeq - uint64(len(c.Outco
 func appendState(dst []byte, s *engine.State) []byte {
 	dst = appendUint(appendUint(dst, s.Version), s.NextSeq)
 	dst = appendInt(appendInt(appendInt(dst, s.Watermark), s.Highest), s.SealedThrough)
-	return appendUint(appendUint(appendUint(dst, s.SealedEvents), s.RefusedEvents), s.FinalRows)
+	dst = appendUint(appendUint(appendUint(dst, s.SealedEvents), s.RefusedEvents), s.FinalRows)
+	return appendInt(appendUint(appendUint(appendInt(dst, s.ExpiredThrough), s.Floor), s.FloorSeq), s.KeepUntil)
 }
 
 func (d *decoder) state() engine.State {
@@ -33,6 +34,7 @@ func (d *decoder) state() engine.State {
 		Version: d.uint(), NextSeq: d.uint(),
 		Watermark: d.int(), Highest: d.int(), SealedThrough: d.int(),
 		SealedEvents: d.uint(), RefusedEvents: d.uint(), FinalRows: d.uint(),
+		ExpiredThrough: d.int(), Floor: d.uint(), FloorSeq: d.uint(), KeepUntil: d.int(),
 	}
 }
 
@@ -56,7 +58,7 @@ func decodeCommit(value []byte) (*Commit, error) {
 	outcomes := d.bytes()
 	c.Outcomes = make([]engine.Outcome, len(outcomes))
 	for i, outcome := range outcomes {
-		if c.Outcomes[i] = engine.Outcome(outcome); c.Outcomes[i] >= engine.Outcomes {
+		if c.Outcomes[i] = engine.Outcome(outcome); c.Outcomes[i] > engine.Noted {
 			d.fail()
 		}
 	}
@@ -100,6 +102,9 @@ func (w *Writer) Append(c *Commit, lines []event.Line, packed []Chunk, effect *e
 
 // Commits visits the commits from a version on, until visit returns false.
 func (r *Reader) Commits(from uint64, visit func(*Commit) (more bool, err error)) error {
+	if from <= r.store.base.Load().State.Version {
+		return ErrTrimmed
+	}
 	next := from
 	return r.scan(commitTable, uintKey(from), func(_, value []byte) (bool, error) {
 		c, err := decodeCommit(value)
@@ -125,11 +130,16 @@ func (r *Reader) Commit(version uint64) (found *Commit, err error) {
 	return found, err
 }
 
-// CommitByKey returns the commit that came with an idempotency key, or nil.
-func (r *Reader) CommitByKey(key string) (*Commit, error) {
+func (r *Reader) versionByKey(key string) (uint64, error) {
 	d, err := r.get(idempotencyBucket, []byte(key))
-	if err != nil || !d.more() {
-		return nil, err
+	return d.uint(), err
+}
+
+// CommitByKey returns the commit after a version that came with an idempotency key, or nil.
+func (r *Reader) CommitByKey(key string, after uint64) (found *Commit, err error) {
+	version, err := r.versionByKey(key)
+	if err != nil || version <= after {
+		return found, err
 	}
-	return r.Commit(d.uint())
+	return r.Commit(version)
 }

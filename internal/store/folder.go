@@ -75,11 +75,11 @@ func (f *Folder) List() ([]File, error) {
 
 // Create makes a job's file, whole or not at all. The incarnation in its name
 // keeps "a" and "A" apart on file systems that would not.
-func (f *Folder) Create(name string, spec []byte) (File, error) {
+func (f *Folder) Create(name string, spec []byte, origin Origin) (File, error) {
 	var random [12]byte
 	_, _ = rand.Read(random[:]) // never fails
 	meta := Meta{
-		Name: name, Spec: spec,
+		Name: name, Spec: spec, Origin: origin,
 		Incarnation: hex.EncodeToString(random[:4]), hashSeed: binary.LittleEndian.Uint64(random[4:]),
 	}
 	path := filepath.Join(f.jobs, name+"@"+meta.Incarnation+jobSuffix)

@@ -102,6 +102,7 @@ func (x *idIndex) planMerge(w *Writer) error {
 
 func (m *idMerge) step(w *Writer, entries int) error {
 	m.out.out = m.out.bucket(&w.Reader)
+	base := w.store.base.Load()
 	for ; entries > 0 && len(m.heads) > 0; entries-- {
 		least := 0
 		for i, head := range m.heads {
@@ -109,8 +110,10 @@ func (m *idMerge) step(w *Writer, entries int) error {
 				least = i
 			}
 		}
-		if err := m.out.add(m.heads[least].entry); err != nil {
-			return err
+		if e := m.heads[least].entry; base.keeps(e.seq) {
+			if err := m.out.add(e); err != nil {
+				return err
+			}
 		}
 		if ok, err := m.heads[least].advance(&w.Reader); err != nil {
 			return err

@@ -66,6 +66,8 @@ func (run *idRun) find(r *Reader, hash uint64, visit func(uint64) (bool, error))
 		for i := sort.Search(n, func(i int) bool { return entryAt(block, i).hash >= hash }); i < n; i++ {
 			if e := entryAt(block, i); e.hash != hash {
 				return true, nil
+			} else if !r.store.base.Load().keeps(e.seq) {
+				continue
 			} else if more, err := visit(e.seq); !more || err != nil {
 				return false, err
 			}

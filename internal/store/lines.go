@@ -1,6 +1,8 @@
 package store
 
 import (
+	"cmp"
+
 	"github.com/errata-stream/errata/internal/event"
 )
 
@@ -9,13 +11,17 @@ const chunkBytes = 32 << 10
 
 // Chunk is some lines of one command, ready to store.
 type Chunk struct {
-	lines  int
-	packed []byte
+	lines   int
+	packed  []byte
+	version uint64 // in which they were sent, if not that of their commit
 }
 
 // PackLines prepares a command's lines for Append. It does the compressing, and
 // needs no turn at the store.
-func PackLines(lines []event.Line) []Chunk {
+func PackLines(lines []event.Line) []Chunk { return PackCarriedLines(lines, 0) }
+
+// PackCarriedLines is PackLines for lines that were first sent in a version of another job.
+func PackCarriedLines(lines []event.Line, version uint64) []Chunk {
 	scratch := scratchPool.Get().(*[]byte)
 	defer scratchPool.Put(scratch)
 	var chunks []Chunk
@@ -30,7 +36,7 @@ func PackLines(lines []event.Line) []Chunk {
 		for i := range n {
 			payload = append(payload, lines[i].Raw...)
 		}
-		chunks = append(chunks, Chunk{lines: n, packed: pack(nil, payload, len(payload) >= reopenBytes)})
+		chunks = append(chunks, Chunk{version: version, lines: n, packed: pack(nil, payload, len(payload) >= reopenBytes)})
 		*scratch, lines = payload, lines[n:]
 	}
 	return chunks
@@ -40,7 +46,7 @@ func (w *Writer) appendLines(c *Commit, chunks []Chunk) error {
 	next := c.FirstSeq()
 	for _, chunk := range chunks {
 		next += uint64(chunk.lines)
-		w.value = append(appendLen(appendUint(w.value[:0], c.State.Version), chunk.lines), chunk.packed...)
+		w.value = append(appendLen(appendUint(w.value[:0], cmp.Or(chunk.version, c.State.Version)), chunk.lines), chunk.packed...)
 		add := w.addPacked
 		if chunk.packed[0] == codecPlain {
 			add = w.add
@@ -110,6 +116,8 @@ func (r *Reader) Line(seq uint64) (Line, error) {
 		if err != nil {
 			r.chunk = nil
 			return Line{}, err
+		} else if !r.chunk.has(seq) && !r.store.base.Load().keeps(seq) {
+			return Line{}, ErrTrimmed
 		} else if !r.chunk.has(seq) {
 			return Line{}, damaged("line %d of the journal is missing", seq)
 		}

@@ -62,3 +62,48 @@ func (r *Reader) Sealed(id row.Identity, from int64, visit func([]engine.Member)
 		return visit(group)
 	})
 }
+
+// SealedScan finds the sealed events of a span, a step in each transaction.
+type SealedScan struct {
+	key     []byte
+	span    row.Span
+	through int64
+	onGrid  bool   // so rows that end later do not start earlier
+	next    []byte // nil when done
+}
+
+// NewSealedScan starts a scan of a state's events whose keys have a prefix.
+func NewSealedScan(state *engine.State, prefix row.Key, span row.Span, onGrid bool) *SealedScan {
+	return &SealedScan{
+		key: []byte(prefix), span: span, through: state.SealedThrough, onGrid: onGrid,
+		next: appendTimeKey(nil, max(span.Start, state.ExpiredThrough)+1),
+	}
+}
+
+// Done reports whether the last step has been taken.
+func (s *SealedScan) Done() bool { return s.next == nil }
+
+// Step adds some more of the events to found.
+func (s *SealedScan) Step(r *Reader, found *SeqSet) error {
+	const bytesPerStep = 1 << 20
+	from, read := s.next, 0
+	s.next = nil
+	return r.scan(memberTable, from, func(key, value []byte) (bool, error) {
+		w := keySpan(key)
+		if w.End > s.through || s.onGrid && w.Start >= s.span.End {
+			return false, nil
+		} else if read >= bytesPerStep {
+			s.next = bytes.Clone(key)
+			return false, nil
+		} else if read += len(key) + len(value); w.Start >= s.span.End || !bytes.HasPrefix(key[spanKeyBytes:], s.key) {
+			return true, nil
+		}
+		group, err := decodeMembers(w.Start, value)
+		for _, m := range group {
+			if s.span.Holds(m.Time) {
+				found.Add(m.Seq)
+			}
+		}
+		return true, err
+	})
+}

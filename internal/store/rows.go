@@ -15,7 +15,7 @@ func (w *Writer) appendFinalRows(changes []row.Change) error {
 	for i := range changes {
 		if c := &changes[i]; c.After.Phase == row.Final {
 			w.key = appendRowKey(w.key[:0], c.Identity)
-			w.value = append(appendUint(w.value[:0], uint64(c.After.Count)), c.After.Values...)
+			w.value = appendImage(w.value[:0], c.After)
 			if err := w.add(rowTable, w.key, w.value); err != nil {
 				return err
 			}
@@ -71,8 +71,8 @@ func (r *Reader) FinalRows(q RowRange, limit int) (rows []row.Row, err error) {
 			return true, nil
 		}
 		d := decoder{rest: value}
-		image := row.Image{Phase: row.Final, Count: int64(d.uint())}
-		image.Values = bytes.Clone(d.rest) // so that one row does not hold a whole block
+		image := d.image()
+		image.Result = image.Clone() // so that one row does not hold a whole block
 		rows = append(rows, row.Row{Identity: row.Identity{Span: span, Key: row.Key(key[spanKeyBytes:])}, Image: image})
 		return len(rows) < limit, d.err()
 	})

@@ -8,6 +8,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"sync/atomic"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -33,14 +34,6 @@ const (
 // ErrClosed is returned by a store that has been closed.
 var ErrClosed = bolterrors.ErrDatabaseNotOpen
 
-// Meta is what a job is created with.
-type Meta struct {
-	Name        string
-	Incarnation string // tells this job from others of its name
-	Spec        []byte
-	hashSeed    uint64 // secret, so that no producer can choose IDs that collide
-}
-
 // Store is one job's file. View may be called at any time; Update and
 // Reader.IDSeqs take turns, which the caller arranges.
 type Store struct {
@@ -48,6 +41,7 @@ type Store struct {
 	path  string
 	db    *bolt.DB
 	ids   idIndex
+	base  atomic.Pointer[Checkpoint] // where the journal starts
 	tails [tableCount]tail
 }
 
@@ -90,7 +84,7 @@ func initialize(path string, meta Meta) error {
 			}
 		}
 		b := tx.Bucket([]byte(metaBucket))
-		job := appendUint(appendBytes(appendBytes(appendBytes(nil, meta.Name), meta.Incarnation), meta.Spec), meta.hashSeed)
+		job := appendMeta(nil, &meta)
 		return errors.Join(put(b, []byte(formatKey), appendUint(nil, Format), false), put(b, []byte(jobKey), job, false))
 	})
 	return errors.Join(err, db.Close())
@@ -127,8 +121,8 @@ func (s *Store) load(r *Reader) error {
 	if d, err = r.get(metaBucket, []byte(jobKey)); err != nil {
 		return err
 	}
-	s.Meta = Meta{Name: string(d.bytes()), Incarnation: string(d.bytes()), Spec: d.bytes(), hashSeed: d.uint()}
-	return errors.Join(d.err(), s.ids.load(r))
+	s.Meta = d.meta()
+	return errors.Join(d.err(), r.loadBase(), s.ids.load(r))
 }
 
 // Close waits for open transactions and closes the file.

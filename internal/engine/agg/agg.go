@@ -1,12 +1,9 @@
-// Package agg computes a job's aggregates, all through one incremental contract.
+// Package agg computes aggregates, built-in and custom, all through one
+// incremental contract.
 package agg
 
 import (
-	"slices"
-
 	"github.com/errata-stream/errata/internal/event"
-	"github.com/errata-stream/errata/internal/row"
-	"github.com/errata-stream/errata/internal/spec"
 )
 
 // Accumulator is one aggregate's state over a run of events that is in (time, ID)
@@ -14,86 +11,49 @@ import (
 type Accumulator interface {
 	// Reset returns to the state of no events.
 	Reset()
-	// Add appends one event, whose operand is present.
-	Add(operand *event.Operand)
+	// Add appends one event, whose first argument, if any, is present.
+	Add(args Args)
 	// Merge appends the run of another accumulator of the same aggregate, which
-	// stays as it is.
+	// stays as it is. It is never called on a custom aggregate that has no merge.
 	Merge(later Accumulator)
-	// AppendResult appends the value as JSON.
-	AppendResult(dst []byte) []byte
+	// AppendResult appends the value as JSON, or says why there is none.
+	AppendResult(dst []byte) ([]byte, error)
 }
 
-type aggregate struct {
-	label  []byte // `"name":`
-	column int    // -1 if it needs no field
-	create func() Accumulator
+// Remover is an Accumulator that has no use for order, and can take an event out again.
+type Remover interface {
+	Accumulator
+	Remove(args Args)
 }
 
-// Plan is a list of aggregates and the columns that they read. It is safe to share.
-type Plan struct {
-	aggregates []aggregate
-	columns    []event.Column
+// Args is one event's operands, as one aggregate sees them.
+type Args struct {
+	operands *[]event.Operand
+	columns  *[]int
 }
 
-// NewPlan prepares checked aggregates.
-func NewPlan(specs []spec.Aggregate) *Plan {
-	p := &Plan{}
-	for _, s := range specs {
-		fn := functions[s.Fn]
-		a := aggregate{label: append(row.AppendText(nil, s.Name), ':'), column: -1, create: fn.create}
-		if s.Field != "" {
-			a.column = p.column(event.Column{Field: s.Field, Kind: fn.reads})
-		}
-		p.aggregates = append(p.aggregates, a)
-	}
-	return p
-}
+// At returns the aggregate's argument of that number.
+func (a Args) At(i int) *event.Operand { return &(*a.operands)[(*a.columns)[i]] }
 
-func (p *Plan) column(c event.Column) int {
-	if i := slices.Index(p.columns, c); i >= 0 {
-		return i
-	}
-	p.columns = append(p.columns, c)
-	return len(p.columns) - 1
-}
+// Upkeep is how a row's accumulator is kept up as events come and go.
+type Upkeep int
 
-// Columns lists what to read from each event.
-func (p *Plan) Columns() []event.Column { return p.columns }
+// The kinds of upkeep.
+const (
+	// Merged states are small, so a key's tree holds one for each of its nodes.
+	Merged Upkeep = iota
+	// Counted states grow with their events, so each row has just one, a Remover.
+	Counted
+	// Folded states cannot be merged, and are made anew from all the row's events.
+	Folded
+	upkeeps
+)
 
-// Set is one accumulator for each aggregate of a plan.
+// Set is one accumulator for each aggregate of a Group.
 type Set []Accumulator
 
-// NewSet returns the state of no events.
-func (p *Plan) NewSet() Set {
-	set := make(Set, len(p.aggregates))
-	for i, a := range p.aggregates {
-		set[i] = a.create()
-	}
-	return set
-}
-
-// Add appends one event, given as one operand for each column.
-func (p *Plan) Add(set Set, operands []event.Operand) {
-	for i := range p.aggregates {
-		if column := p.aggregates[i].column; column < 0 {
-			set[i].Add(nil)
-		} else if operands[column].Present {
-			set[i].Add(&operands[column])
-		}
-	}
-}
-
-// AppendValues appends the results as a JSON object.
-func (p *Plan) AppendValues(dst []byte, set Set) []byte {
-	dst = append(dst, '{')
-	for i := range p.aggregates {
-		if i > 0 {
-			dst = append(dst, ',')
-		}
-		dst = set[i].AppendResult(append(dst, p.aggregates[i].label...))
-	}
-	return append(dst, '}')
-}
+// Sets is a Set for each kind of upkeep: the state of a whole row.
+type Sets [upkeeps]Set
 
 // Reset returns to the state of no events.
 func (s Set) Reset() {
@@ -106,5 +66,44 @@ func (s Set) Reset() {
 func (s Set) Merge(later Set) {
 	for i, a := range s {
 		a.Merge(later[i])
+	}
+}
+
+// Group is the aggregates of a plan that have one kind of upkeep.
+type Group []aggregate
+
+type aggregate struct {
+	columns []int // of its arguments
+	create  func() Accumulator
+}
+
+func (a *aggregate) takes(operands []event.Operand) bool {
+	return len(a.columns) == 0 || operands[a.columns[0]].Present
+}
+
+// NewSet returns the state of no events.
+func (g Group) NewSet() Set {
+	set := make(Set, len(g))
+	for i := range g {
+		set[i] = g[i].create()
+	}
+	return set
+}
+
+// Add appends one event, given as one operand for each of the plan's columns.
+func (g Group) Add(set Set, operands *[]event.Operand) {
+	for i := range g {
+		if a := &g[i]; a.takes(*operands) {
+			set[i].Add(Args{operands, &a.columns})
+		}
+	}
+}
+
+// Remove undoes Add, in the Counted group.
+func (g Group) Remove(set Set, operands *[]event.Operand) {
+	for i := range g {
+		if a := &g[i]; a.takes(*operands) {
+			set[i].(Remover).Remove(Args{operands, &a.columns})
+		}
 	}
 }

@@ -3,30 +3,18 @@ package agg
 import (
 	"strconv"
 
-	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/num"
-	"github.com/errata-stream/errata/internal/spec"
 )
-
-var functions = map[spec.Fn]struct {
-	reads  event.Kind
-	create func() Accumulator
-}{
-	spec.Count: {event.Presence, func() Accumulator { return new(count) }},
-	spec.Sum:   {event.Number, func() Accumulator { return new(sum) }},
-	spec.Avg:   {event.Number, func() Accumulator { return new(avg) }},
-	spec.Min:   {event.Number, func() Accumulator { return &extreme{better: -1} }},
-	spec.Max:   {event.Number, func() Accumulator { return &extreme{better: 1} }},
-}
 
 const null = "null"
 
 type count struct{ n int64 }
 
-func (c *count) Reset()                         { c.n = 0 }
-func (c *count) Add(*event.Operand)             { c.n++ }
-func (c *count) Merge(later Accumulator)        { c.n += later.(*count).n }
-func (c *count) AppendResult(dst []byte) []byte { return strconv.AppendInt(dst, c.n, 10) }
+func (c *count) Reset()                  { c.n = 0 }
+func (c *count) Add(Args)                { c.n++ }
+func (c *count) Merge(later Accumulator) { c.n += later.(*count).n }
+
+func (c *count) AppendResult(dst []byte) ([]byte, error) { return strconv.AppendInt(dst, c.n, 10), nil }
 
 type sum struct {
 	total num.Decimal
@@ -34,54 +22,87 @@ type sum struct {
 }
 
 func (s *sum) Reset()                  { *s = sum{} }
-func (s *sum) Add(o *event.Operand)    { s.add(o.Number, 1) }
+func (s *sum) Add(args Args)           { s.add(args.At(0).Number, 1) }
 func (s *sum) Merge(later Accumulator) { s.add(later.(*sum).total, later.(*sum).n) }
 
 func (s *sum) add(total num.Decimal, n int64) { s.total, s.n = s.total.Add(total), s.n+n }
 
-func (s *sum) AppendResult(dst []byte) []byte {
+func (s *sum) AppendResult(dst []byte) ([]byte, error) {
 	if s.n == 0 {
-		return append(dst, null...)
+		return append(dst, null...), nil
 	}
-	return s.total.Append(dst)
+	return s.total.Append(dst), nil
 }
 
 type avg struct{ sum }
 
 func (a *avg) Merge(later Accumulator) { a.sum.Merge(&later.(*avg).sum) }
 
-func (a *avg) AppendResult(dst []byte) []byte {
+func (a *avg) AppendResult(dst []byte) ([]byte, error) {
 	if a.n == 0 {
-		return append(dst, null...)
+		return append(dst, null...), nil
 	}
-	return a.total.AppendQuotient(dst, a.n)
+	return a.total.AppendQuotient(dst, a.n), nil
+}
+
+// spread is a sample's variance, or its root. The sums are exact, so the textbook
+// formula loses nothing.
+type spread struct {
+	sum
+	squares num.Decimal
+	root    bool
+}
+
+func (s *spread) Reset() { s.sum, s.squares = sum{}, num.Decimal{} }
+
+func (s *spread) Add(args Args) {
+	x := args.At(0).Number
+	s.add(x, 1)
+	s.squares = s.squares.Add(x.Mul(x))
+}
+
+func (s *spread) Merge(later Accumulator) {
+	other := later.(*spread)
+	s.add(other.total, other.n)
+	s.squares = s.squares.Add(other.squares)
+}
+
+func (s *spread) AppendResult(dst []byte) ([]byte, error) {
+	if s.n < 2 {
+		return append(dst, null...), nil
+	}
+	scaled := s.squares.Mul(num.Int(s.n)).Sub(s.total.Mul(s.total))
+	if s.root {
+		return scaled.AppendRootOfQuotient(dst, s.n*(s.n-1)), nil
+	}
+	return scaled.AppendQuotient(dst, s.n*(s.n-1)), nil
 }
 
 // extreme is a minimum or a maximum.
 type extreme struct {
 	best   num.Decimal
-	any    bool
+	found  bool
 	better int8 // what Cmp gives for a value that beats the best
 }
 
-func (e *extreme) Reset()               { e.any = false }
-func (e *extreme) Add(o *event.Operand) { e.offer(o.Number) }
+func (e *extreme) Reset()        { e.found = false }
+func (e *extreme) Add(args Args) { e.offer(args.At(0).Number) }
 
 func (e *extreme) Merge(later Accumulator) {
-	if other := later.(*extreme); other.any {
+	if other := later.(*extreme); other.found {
 		e.offer(other.best)
 	}
 }
 
 func (e *extreme) offer(d num.Decimal) {
-	if !e.any || d.Cmp(e.best) == int(e.better) {
-		e.best, e.any = d, true
+	if !e.found || d.Cmp(e.best) == int(e.better) {
+		e.best, e.found = d, true
 	}
 }
 
-func (e *extreme) AppendResult(dst []byte) []byte {
-	if !e.any {
-		return append(dst, null...)
+func (e *extreme) AppendResult(dst []byte) ([]byte, error) {
+	if !e.found {
+		return append(dst, null...), nil
 	}
-	return e.best.Append(dst)
+	return e.best.Append(dst), nil
 }

@@ -4,7 +4,6 @@ import (
 	"iter"
 
 	"github.com/errata-stream/errata/internal/engine/agg"
-	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
 )
@@ -65,7 +64,7 @@ func (n *node) each(span row.Span, yield func(Entry) bool) bool {
 	return true
 }
 
-// Fold appends the events of a span to set.
+// Fold appends the events of a span to a set of the Merged aggregates.
 func (t *Tree) Fold(src *Source, set agg.Set, span row.Span) { t.root.fold(src, set, span) }
 
 // fold uses the partials of the children that lie between the first and the last
@@ -74,8 +73,7 @@ func (n *node) fold(src *Source, set agg.Set, span row.Span) {
 	from, to := n.before(span.Start), n.before(span.End)
 	if n.children == nil {
 		for _, e := range n.entries[from:to] {
-			event.UnpackOperands(src.operands, src.plan.Columns(), src.events.Get(e.Ref).Operands())
-			src.plan.Add(set, src.operands)
+			src.plan.Groups[agg.Merged].Add(set, src.Operands(e.Ref))
 		}
 		return
 	}
@@ -99,7 +97,7 @@ func (n *node) last() int64 {
 func (n *node) whole(src *Source) agg.Set {
 	if !n.fresh {
 		if n.partial == nil {
-			n.partial = src.plan.NewSet()
+			n.partial = src.plan.Groups[agg.Merged].NewSet()
 		}
 		n.partial.Reset()
 		n.fold(src, n.partial, row.Always)

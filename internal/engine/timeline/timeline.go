@@ -46,6 +46,12 @@ func NewSource(events *active.Set, plan *agg.Plan) *Source {
 	return &Source{events: events, plan: plan, operands: make([]event.Operand, len(plan.Columns()))}
 }
 
+// Operands returns an event's operands, until the next call.
+func (s *Source) Operands(ref active.Ref) *[]event.Operand {
+	event.UnpackOperands(s.operands, s.plan.Columns(), s.events.Get(ref).Operands())
+	return &s.operands
+}
+
 // Len returns the number of events.
 func (t *Tree) Len() int { return t.root.count }
 

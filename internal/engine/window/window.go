@@ -15,13 +15,19 @@ type Grid interface {
 	Next(w row.Span) row.Span
 }
 
-// NewGrid returns a job's grid, or nil if it has sessions.
+// NewGrid returns a job's grid, for one goroutine, or nil if it has sessions.
 func NewGrid(job *spec.Spec) Grid {
 	switch w := job.Window; w.Type {
 	case spec.Tumbling:
 		return sliding{size: w.Size, slide: w.Size, offset: w.Offset}
 	case spec.Sliding:
 		return sliding{size: w.Size, slide: w.Slide, offset: w.Offset}
+	case spec.Cumulating:
+		return cumulating{size: w.Size, step: w.Step, offset: w.Offset}
+	case spec.Calendar:
+		return &calendar{unit: w.Unit, zone: job.Zone}
+	case spec.NoWindow:
+		return sliding{size: 1, slide: 1}
 	default:
 		return nil
 	}
@@ -38,17 +44,49 @@ func (s sliding) Next(w row.Span) row.Span {
 	return row.Span{Start: w.Start + s.slide, End: w.End + s.slide}
 }
 
-// Sessions groups events that are less than a gap apart.
-type Sessions struct{ gap int64 }
+type cumulating struct{ size, step, offset int64 }
 
-// NewSessions returns the sessions of a job that has them.
-func NewSessions(job *spec.Spec) Sessions { return Sessions{gap: job.Window.Gap} }
+func (c cumulating) First(t int64) row.Span {
+	return row.Span{
+		Start: instant.Floor(t-c.offset, c.size) + c.offset,
+		End:   instant.Floor(t-c.offset, c.step) + c.offset + c.step,
+	}
+}
+
+func (c cumulating) Next(w row.Span) row.Span { return c.First(w.End) }
+
+// Sessions groups events that are less than a gap apart, and not across a cut.
+type Sessions struct {
+	gap int64
+	cut Grid // or nil
+}
+
+// NewSessions returns the sessions of a job that has them, for one goroutine.
+func NewSessions(job *spec.Spec) Sessions {
+	s := Sessions{gap: job.Window.Gap}
+	if w := job.Window; w.Unit != "" {
+		s.cut = &calendar{unit: w.Unit, zone: job.Zone}
+	} else if w.Size > 0 {
+		s.cut = sliding{size: w.Size, slide: w.Size}
+	}
+	return s
+}
 
 // Own returns the session of an event at t that has no neighbours. Two events
 // are in one session if their own spans overlap.
-func (s Sessions) Own(t int64) row.Span { return row.Span{Start: t, End: t + s.gap} }
+func (s Sessions) Own(t int64) row.Span {
+	own := row.Span{Start: t, End: t + s.gap}
+	if s.cut != nil {
+		own.End = min(own.End, s.cut.First(t).End)
+	}
+	return own
+}
 
-// Reaching returns the times of the events whose own spans overlap w.
+// Reaching returns the times of the events whose own spans overlap a session.
 func (s Sessions) Reaching(w row.Span) row.Span {
-	return row.Span{Start: w.Start - s.gap + 1, End: w.End}
+	times := row.Span{Start: w.Start - s.gap + 1, End: w.End}
+	if s.cut != nil {
+		times.Start = max(times.Start, s.cut.First(w.Start).Start)
+	}
+	return times
 }

@@ -15,11 +15,19 @@ import (
 
 // Defines values for AggregateFn.
 const (
-	AggregateFnAvg   AggregateFn = "avg"
-	AggregateFnCount AggregateFn = "count"
-	AggregateFnMax   AggregateFn = "max"
-	AggregateFnMin   AggregateFn = "min"
-	AggregateFnSum   AggregateFn = "sum"
+	AggregateFnAvg      AggregateFn = "avg"
+	AggregateFnCount    AggregateFn = "count"
+	AggregateFnCustom   AggregateFn = "custom"
+	AggregateFnDistinct AggregateFn = "distinct"
+	AggregateFnFirst    AggregateFn = "first"
+	AggregateFnLast     AggregateFn = "last"
+	AggregateFnMax      AggregateFn = "max"
+	AggregateFnMin      AggregateFn = "min"
+	AggregateFnQuantile AggregateFn = "quantile"
+	AggregateFnStddev   AggregateFn = "stddev"
+	AggregateFnSum      AggregateFn = "sum"
+	AggregateFnTopK     AggregateFn = "top_k"
+	AggregateFnVariance AggregateFn = "variance"
 )
 
 // Valid indicates whether the value is a known member of the AggregateFn enum.
@@ -29,11 +37,27 @@ func (e AggregateFn) Valid() bool {
 		return true
 	case AggregateFnCount:
 		return true
+	case AggregateFnCustom:
+		return true
+	case AggregateFnDistinct:
+		return true
+	case AggregateFnFirst:
+		return true
+	case AggregateFnLast:
+		return true
 	case AggregateFnMax:
 		return true
 	case AggregateFnMin:
 		return true
+	case AggregateFnQuantile:
+		return true
+	case AggregateFnStddev:
+		return true
 	case AggregateFnSum:
+		return true
+	case AggregateFnTopK:
+		return true
+	case AggregateFnVariance:
 		return true
 	default:
 		return false
@@ -55,6 +79,45 @@ func (e ChangeOp) Valid() bool {
 	case ChangeOpInsert:
 		return true
 	case ChangeOpUpdate:
+		return true
+	default:
+		return false
+	}
+}
+
+// Defines values for EventChangeOp.
+const (
+	EventChangeOpPut     EventChangeOp = "put"
+	EventChangeOpRetract EventChangeOp = "retract"
+)
+
+// Valid indicates whether the value is a known member of the EventChangeOp enum.
+func (e EventChangeOp) Valid() bool {
+	switch e {
+	case EventChangeOpPut:
+		return true
+	case EventChangeOpRetract:
+		return true
+	default:
+		return false
+	}
+}
+
+// Defines values for ForkProgressState.
+const (
+	ForkProgressStateDone      ForkProgressState = "done"
+	ForkProgressStateReplaying ForkProgressState = "replaying"
+	ForkProgressStateStopped   ForkProgressState = "stopped"
+)
+
+// Valid indicates whether the value is a known member of the ForkProgressState enum.
+func (e ForkProgressState) Valid() bool {
+	switch e {
+	case ForkProgressStateDone:
+		return true
+	case ForkProgressStateReplaying:
+		return true
+	case ForkProgressStateStopped:
 		return true
 	default:
 		return false
@@ -147,19 +210,52 @@ func (e TriggerType) Valid() bool {
 
 // Defines values for WindowType.
 const (
-	WindowTypeSession  WindowType = "session"
-	WindowTypeSliding  WindowType = "sliding"
-	WindowTypeTumbling WindowType = "tumbling"
+	WindowTypeCalendar   WindowType = "calendar"
+	WindowTypeCumulating WindowType = "cumulating"
+	WindowTypeSession    WindowType = "session"
+	WindowTypeSliding    WindowType = "sliding"
+	WindowTypeTumbling   WindowType = "tumbling"
 )
 
 // Valid indicates whether the value is a known member of the WindowType enum.
 func (e WindowType) Valid() bool {
 	switch e {
+	case WindowTypeCalendar:
+		return true
+	case WindowTypeCumulating:
+		return true
 	case WindowTypeSession:
 		return true
 	case WindowTypeSliding:
 		return true
 	case WindowTypeTumbling:
+		return true
+	default:
+		return false
+	}
+}
+
+// Defines values for WindowUnit.
+const (
+	WindowUnitDay     WindowUnit = "day"
+	WindowUnitMonth   WindowUnit = "month"
+	WindowUnitQuarter WindowUnit = "quarter"
+	WindowUnitWeek    WindowUnit = "week"
+	WindowUnitYear    WindowUnit = "year"
+)
+
+// Valid indicates whether the value is a known member of the WindowUnit enum.
+func (e WindowUnit) Valid() bool {
+	switch e {
+	case WindowUnitDay:
+		return true
+	case WindowUnitMonth:
+		return true
+	case WindowUnitQuarter:
+		return true
+	case WindowUnitWeek:
+		return true
+	case WindowUnitYear:
 		return true
 	default:
 		return false
@@ -231,9 +327,43 @@ type Advance struct {
 
 // Aggregate defines model for Aggregate.
 type Aggregate struct {
-	// Field Optional for `count`.
-	Field *string     `json:"field,omitempty"`
-	Fn    AggregateFn `json:"fn"`
+	// Field Optional for `count`, and not for `custom`.
+	Field *string `json:"field,omitempty"`
+
+	// Finish In expr-lang's syntax, with exact arithmetic; at most 4 KiB. JSON that is not a string stands for itself.
+	//
+	// Example: status != 'test'
+	Finish *Expression `json:"finish,omitempty"`
+	Fn     AggregateFn `json:"fn"`
+
+	// Init In expr-lang's syntax, with exact arithmetic; at most 4 KiB. JSON that is not a string stands for itself.
+	//
+	// Example: status != 'test'
+	Init *Expression `json:"init,omitempty"`
+
+	// K For `top_k`.
+	K *int `json:"k,omitempty"`
+
+	// Merge In expr-lang's syntax, with exact arithmetic; at most 4 KiB. JSON that is not a string stands for itself.
+	//
+	// Example: status != 'test'
+	Merge *Expression `json:"merge,omitempty"`
+
+	// Q For `quantile`.
+	Q *json.Number `json:"q,omitempty"`
+
+	// Step In expr-lang's syntax, with exact arithmetic; at most 4 KiB. JSON that is not a string stands for itself.
+	//
+	// Example: status != 'test'
+	Step *Expression `json:"step,omitempty"`
+
+	// Weight For `top_k`: a field to sum, instead of counting events.
+	Weight *string `json:"weight,omitempty"`
+
+	// Where In expr-lang's syntax, with exact arithmetic; at most 4 KiB. JSON that is not a string stands for itself.
+	//
+	// Example: status != 'test'
+	Where *Expression `json:"where,omitempty"`
 }
 
 // AggregateFn defines model for Aggregate.Fn.
@@ -247,6 +377,9 @@ type Change struct {
 	// Cause The sorted IDs of the changed events that were or are in the row. Empty if only its phase moved.
 	Cause []string `json:"cause"`
 	Op    ChangeOp `json:"op"`
+
+	// Version Only in a row's history.
+	Version *uint64 `json:"version,omitempty"`
 }
 
 // ChangeOp defines model for Change.Op.
@@ -295,6 +428,9 @@ type CommitMarker struct {
 // Example: 1h30m
 type Duration = string
 
+// Errors Why custom aggregates failed, by name. Their values are null.
+type Errors = json.RawMessage
+
 // Event defines model for Event.
 type Event struct {
 	// Event Any fields, kept as sent: at most 1 MiB and 64 levels. With `"_op": "retract"` it retracts
@@ -323,6 +459,29 @@ type Event struct {
 // Example: {"amount":12.5,"id":"a","time":"2024-01-31T09:30:00Z","user":"ada"}
 type EventBody = json.RawMessage
 
+// EventChange defines model for EventChange.
+type EventChange struct {
+	// Event As sent; null for a retraction.
+	Event *json.RawMessage `json:"event"`
+	Op    EventChangeOp    `json:"op"`
+
+	// Version Each accepted write takes the next, from 1.
+	//
+	// Example: 7
+	Version Version `json:"version"`
+}
+
+// EventChangeOp defines model for EventChange.Op.
+type EventChangeOp string
+
+// EventHistory defines model for EventHistory.
+type EventHistory struct {
+	History []EventChange `json:"history"`
+
+	// Next The `cursor` for the next page. Absent on the last.
+	Next *Next `json:"next,omitempty"`
+}
+
 // EventList defines model for EventList.
 type EventList struct {
 	Events []Event `json:"events"`
@@ -335,6 +494,11 @@ type EventList struct {
 	// Example: 7
 	Version Version `json:"version"`
 }
+
+// Expression In expr-lang's syntax, with exact arithmetic; at most 4 KiB. JSON that is not a string stands for itself.
+//
+// Example: status != 'test'
+type Expression = json.RawMessage
 
 // FinalWindow The final row that makes a change `late`.
 type FinalWindow struct {
@@ -350,6 +514,37 @@ type FinalWindow struct {
 	Start Time `json:"start"`
 }
 
+// Fork The spec is a whole one, and by default the source's.
+//
+// Example: {"name":"visits-restated","spec":{"input":{"key":["user"]},"lateness":"30d","window":{"size":"1h","type":"tumbling"}}}
+type Fork struct {
+	Name string `json:"name"`
+
+	// Spec What a job computes. It is shown as it was written.
+	//
+	// Example: {"aggregates":{"total":{"field":"amount","fn":"sum"}},"input":{"key":["user"],"watermark":{"delay":"1m"}},"lateness":"6h","window":{"size":"1h","type":"tumbling"}}
+	Spec *Spec `json:"spec,omitempty"`
+}
+
+// ForkProgress defines model for ForkProgress.
+type ForkProgress struct {
+	// Detail Why it has stopped.
+	Detail *string `json:"detail,omitempty"`
+
+	// From The source's name.
+	From string `json:"from"`
+
+	// Replayed The last version replayed.
+	Replayed uint64            `json:"replayed"`
+	State    ForkProgressState `json:"state"`
+
+	// Total The source's version when it was forked.
+	Total uint64 `json:"total"`
+}
+
+// ForkProgressState defines model for ForkProgress.State.
+type ForkProgressState string
+
 // Health defines model for Health.
 type Health struct {
 	// Status Example: ok
@@ -363,8 +558,14 @@ type Input struct {
 	ID *json.RawMessage `json:"id"`
 
 	// Key The fields that rows are grouped by.
-	Key  *json.RawMessage `json:"key,omitempty"`
-	Time *string          `json:"time,omitempty"`
+	Key *json.RawMessage `json:"key,omitempty"`
+
+	// Map Fields to add or override.
+	Map *map[string]Expression `json:"map,omitempty"`
+
+	// Revision A field, holding a number or a time, that orders the changes to one ID.
+	Revision *string `json:"revision,omitempty"`
+	Time     *string `json:"time,omitempty"`
 
 	// TimeUnit Of times that are numbers.
 	TimeUnit *InputTimeUnit `json:"time_unit,omitempty"`
@@ -391,6 +592,11 @@ type Input struct {
 		// Example: 1h30m
 		MaxJump *Duration `json:"max_jump,omitempty"`
 	} `json:"watermark,omitempty"`
+
+	// Where In expr-lang's syntax, with exact arithmetic; at most 4 KiB. JSON that is not a string stands for itself.
+	//
+	// Example: status != 'test'
+	Where *Expression `json:"where,omitempty"`
 }
 
 // InputTimeUnit Of times that are numbers.
@@ -398,7 +604,8 @@ type InputTimeUnit string
 
 // Job defines model for Job.
 type Job struct {
-	ActiveEvents uint64 `json:"active_events"`
+	ActiveEvents uint64        `json:"active_events"`
+	Fork         *ForkProgress `json:"fork,omitempty"`
 
 	// Name Example: visits
 	Name          string    `json:"name"`
@@ -490,6 +697,47 @@ type Problem struct {
 
 	// Window The final row that makes a change `late`.
 	Window *FinalWindow `json:"window,omitempty"`
+}
+
+// Query The range is `last`, or `from` and `to`, either of which may be left open.
+//
+// Example: {"aggregates":{"p90":{"field":"latency","fn":"quantile","q":0.9},"pages":{"field":"page","fn":"top_k","k":10},"visitors":{"field":"user","fn":"distinct"}},"last":"15m"}
+type Query struct {
+	// Aggregates By default, the job's.
+	Aggregates *map[string]Aggregate `json:"aggregates,omitempty"`
+	From       *json.RawMessage      `json:"from,omitempty"`
+
+	// GroupBy Any fields. With none there is one group.
+	GroupBy *[]string `json:"group_by,omitempty"`
+
+	// Key The first parts of the job's key.
+	Key *[]string `json:"key,omitempty"`
+
+	// Last A duration, back from the server's clock.
+	Last *string          `json:"last,omitempty"`
+	To   *json.RawMessage `json:"to,omitempty"`
+}
+
+// QueryResult defines model for QueryResult.
+type QueryResult struct {
+	Rows []QueryRow `json:"rows"`
+
+	// Version Each accepted write takes the next, from 1.
+	//
+	// Example: 7
+	Version Version `json:"version"`
+}
+
+// QueryRow Example: {"count":3,"key":[],"values":{"p90":41,"pages":[{"item":"/","score":3}],"visitors":2}}
+type QueryRow struct {
+	Count int64 `json:"count"`
+
+	// Errors Why custom aggregates failed, by name. Their values are null.
+	Errors *Errors `json:"errors,omitempty"`
+
+	// Key The values of `group_by`.
+	Key    []string        `json:"key"`
+	Values json.RawMessage `json:"values"`
 }
 
 // Receipt Example: {"duplicate":false,"filtered":0,"inserted":10,"refusals":[{"code":"unknown_event","detail":"there is no event \"x\" to retract","id":"x","line":4}],"refused":1,"replaced":2,"retracted":1,"unchanged":0,"version":7,"warnings":[],"watermark":null}
@@ -591,16 +839,22 @@ type Row struct {
 	// End RFC 3339 in UTC, with three decimals.
 	//
 	// Example: 2024-01-31T09:00:00.000Z
-	End   Time     `json:"end"`
-	Key   []string `json:"key"`
-	Phase Phase    `json:"phase"`
+	End Time `json:"end"`
+
+	// Errors Why custom aggregates failed, by name. Their values are null.
+	Errors *Errors `json:"errors,omitempty"`
+
+	// Ids With no window, the row's event.
+	Ids   *[]string `json:"ids,omitempty"`
+	Key   []string  `json:"key"`
+	Phase Phase     `json:"phase"`
 
 	// Start RFC 3339 in UTC, with three decimals.
 	//
 	// Example: 2024-01-31T09:00:00.000Z
 	Start Time `json:"start"`
 
-	// Values By the aggregates' names.
+	// Values By the aggregates' names; with no window, the event's fields.
 	Values json.RawMessage `json:"values"`
 }
 
@@ -609,6 +863,15 @@ type RowCounts struct {
 	Closing uint64 `json:"closing"`
 	Final   uint64 `json:"final"`
 	Open    uint64 `json:"open"`
+}
+
+// RowHistory defines model for RowHistory.
+type RowHistory struct {
+	// Changes Deletes first, then inserts and updates, each in row order. A receipt has them only in a dry run.
+	Changes Changes `json:"changes"`
+
+	// Next The `cursor` for the next page. Absent on the last.
+	Next *Next `json:"next,omitempty"`
 }
 
 // Spec What a job computes. It is shown as it was written.
@@ -632,6 +895,9 @@ type Transaction struct {
 		Event *EventBody           `json:"event,omitempty"`
 		ID    *json.RawMessage     `json:"id,omitempty"`
 		Op    TransactionChangesOp `json:"op"`
+
+		// Revision Of a retraction.
+		Revision *json.RawMessage `json:"revision,omitempty"`
 	} `json:"changes"`
 
 	// IfVersion Commit only if the job is at this version.
@@ -667,8 +933,13 @@ type Version = uint64
 // Example: 2024-01-31T09:00:00.000Z
 type Watermark = string
 
-// Window `tumbling` takes `size` and `offset`, `sliding` also `slide`, and `session` takes `gap`.
+// Window `tumbling` takes `size` and `offset`; `sliding` also `slide`; `cumulating` also `step`.
+// `session` takes `gap` and `cut`, and `calendar` takes `unit`. In a job with no window, each
+// event is a row.
 type Window struct {
+	// Cut A duration or a calendar unit whose boundaries no session crosses.
+	Cut *string `json:"cut,omitempty"`
+
 	// Gap In `ms`, `s`, `m`, `h` and `d` (24 hours).
 	//
 	// Example: 1h30m
@@ -687,12 +958,21 @@ type Window struct {
 	// Slide In `ms`, `s`, `m`, `h` and `d` (24 hours).
 	//
 	// Example: 1h30m
-	Slide *Duration  `json:"slide,omitempty"`
-	Type  WindowType `json:"type"`
+	Slide *Duration `json:"slide,omitempty"`
+
+	// Step In `ms`, `s`, `m`, `h` and `d` (24 hours).
+	//
+	// Example: 1h30m
+	Step *Duration   `json:"step,omitempty"`
+	Type WindowType  `json:"type"`
+	Unit *WindowUnit `json:"unit,omitempty"`
 }
 
 // WindowType defines model for Window.Type.
 type WindowType string
+
+// WindowUnit defines model for Window.Unit.
+type WindowUnit string
 
 // AsOf defines model for AsOf.
 type AsOf = uint64
@@ -732,6 +1012,9 @@ type ListJobsParams struct {
 	// Cursor The `next` of the page before. Send the other parameters again with it.
 	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
 }
+
+// PatchJobJSONBody defines body for PatchJob for application/json ContentType.
+type PatchJobJSONBody = json.RawMessage
 
 // GetChangelogParams defines parameters for GetChangelog.
 type GetChangelogParams struct {
@@ -788,12 +1071,24 @@ type PostEventsParamsOnInvalid string
 
 // RetractEventParams defines parameters for RetractEvent.
 type RetractEventParams struct {
+	// Revision For an input with revisions. Without it, the retraction always wins.
+	Revision *string `form:"revision,omitempty" json:"revision,omitempty"`
+
 	// DryRun Give the receipt and the `changes` that the write would make, and commit nothing.
 	DryRun *DryRun `form:"dry_run,omitempty" json:"dry_run,omitempty"`
 
 	// IdempotencyKey Up to 1,024 bytes, quoted or bare. A repeat of the request gets the first receipt, with
 	// `duplicate`, and takes no version. Another request with the key gets 422 `idempotency_conflict`.
 	IdempotencyKey *IdempotencyKey `json:"Idempotency-Key,omitempty"`
+}
+
+// GetEventHistoryParams defines parameters for GetEventHistory.
+type GetEventHistoryParams struct {
+	// Limit The most items on a page. A page of very large items may end sooner, with `next`.
+	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
+
+	// Cursor The `next` of the page before. Send the other parameters again with it.
+	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
 }
 
 // ForgetParams defines parameters for Forget.
@@ -804,6 +1099,24 @@ type ForgetParams struct {
 	// IdempotencyKey Up to 1,024 bytes, quoted or bare. A repeat of the request gets the first receipt, with
 	// `duplicate`, and takes no version. Another request with the key gets 422 `idempotency_conflict`.
 	IdempotencyKey *IdempotencyKey `json:"Idempotency-Key,omitempty"`
+}
+
+// GetRowHistoryParams defines parameters for GetRowHistory.
+type GetRowHistoryParams struct {
+	// Key Once for each part of the key. Fewer parts match as a prefix.
+	Key *KeyPrefix `form:"key,omitempty" json:"key,omitempty"`
+
+	// Start Only rows that start at or after this time.
+	Start *string `form:"start,omitempty" json:"start,omitempty"`
+
+	// End Only rows that end at or before this time.
+	End *string `form:"end,omitempty" json:"end,omitempty"`
+
+	// Limit The most items on a page. A page of very large items may end sooner, with `next`.
+	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
+
+	// Cursor The `next` of the page before. Send the other parameters again with it.
+	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
 }
 
 // ProbeLatenessParams defines parameters for ProbeLateness.
@@ -888,6 +1201,9 @@ type AdvanceWatermarkParams struct {
 	IdempotencyKey *IdempotencyKey `json:"Idempotency-Key,omitempty"`
 }
 
+// PatchJobJSONRequestBody defines body for PatchJob for application/json ContentType.
+type PatchJobJSONRequestBody = PatchJobJSONBody
+
 // CreateJobJSONRequestBody defines body for CreateJob for application/json ContentType.
 type CreateJobJSONRequestBody = Spec
 
@@ -896,6 +1212,12 @@ type PostEventsJSONRequestBody = PostEventsJSONBody
 
 // ForgetJSONRequestBody defines body for Forget for application/json ContentType.
 type ForgetJSONRequestBody = Advance
+
+// ForkJobJSONRequestBody defines body for ForkJob for application/json ContentType.
+type ForkJobJSONRequestBody = Fork
+
+// QueryJSONRequestBody defines body for Query for application/json ContentType.
+type QueryJSONRequestBody = Query
 
 // PostTransactionJSONRequestBody defines body for PostTransaction for application/json ContentType.
 type PostTransactionJSONRequestBody = Transaction
@@ -926,6 +1248,9 @@ type ServerInterface interface {
 	// GetJob Read a job's spec and status
 	// (GET /v1/jobs/{job})
 	GetJob(w http.ResponseWriter, r *http.Request, job JobName)
+	// PatchJob Change the settings that no row depends on
+	// (PATCH /v1/jobs/{job})
+	PatchJob(w http.ResponseWriter, r *http.Request, job JobName)
 	// CreateJob Create a job
 	// (PUT /v1/jobs/{job})
 	CreateJob(w http.ResponseWriter, r *http.Request, job JobName)
@@ -947,15 +1272,27 @@ type ServerInterface interface {
 	// GetEvent Read one event, sealed or not
 	// (GET /v1/jobs/{job}/events/{id})
 	GetEvent(w http.ResponseWriter, r *http.Request, job JobName, id EventID)
+	// GetEventHistory List the accepted changes to one event, oldest first
+	// (GET /v1/jobs/{job}/events/{id}/history)
+	GetEventHistory(w http.ResponseWriter, r *http.Request, job JobName, id EventID, params GetEventHistoryParams)
 	// Forget Move the watermark forward, then seal
 	// (POST /v1/jobs/{job}/forget)
 	Forget(w http.ResponseWriter, r *http.Request, job JobName, params ForgetParams)
+	// ForkJob Replay the job's writes so far into a new job, under another spec
+	// (POST /v1/jobs/{job}/fork)
+	ForkJob(w http.ResponseWriter, r *http.Request, job JobName)
+	// GetRowHistory List the emitted changes to a key's rows within a span, oldest first
+	// (GET /v1/jobs/{job}/history)
+	GetRowHistory(w http.ResponseWriter, r *http.Request, job JobName, params GetRowHistoryParams)
 	// ProbeLateness Ask whether a new event would be accepted
 	// (GET /v1/jobs/{job}/lateness)
 	ProbeLateness(w http.ResponseWriter, r *http.Request, job JobName, params ProbeLatenessParams)
 	// GetMembers List a row's events by time and ID, sealed ones too
 	// (GET /v1/jobs/{job}/members)
 	GetMembers(w http.ResponseWriter, r *http.Request, job JobName, params GetMembersParams)
+	// Query Compute any aggregates over any range of time, sealed events included
+	// (POST /v1/jobs/{job}/query)
+	Query(w http.ResponseWriter, r *http.Request, job JobName)
 	// ListRefused List the lines that batches had refused, oldest first
 	// (GET /v1/jobs/{job}/refused)
 	ListRefused(w http.ResponseWriter, r *http.Request, job JobName, params ListRefusedParams)
@@ -1015,6 +1352,12 @@ func (_ Unimplemented) GetJob(w http.ResponseWriter, r *http.Request, job JobNam
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
+// PatchJob Change the settings that no row depends on
+// (PATCH /v1/jobs/{job})
+func (_ Unimplemented) PatchJob(w http.ResponseWriter, r *http.Request, job JobName) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
 // CreateJob Create a job
 // (PUT /v1/jobs/{job})
 func (_ Unimplemented) CreateJob(w http.ResponseWriter, r *http.Request, job JobName) {
@@ -1057,9 +1400,27 @@ func (_ Unimplemented) GetEvent(w http.ResponseWriter, r *http.Request, job JobN
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
+// GetEventHistory List the accepted changes to one event, oldest first
+// (GET /v1/jobs/{job}/events/{id}/history)
+func (_ Unimplemented) GetEventHistory(w http.ResponseWriter, r *http.Request, job JobName, id EventID, params GetEventHistoryParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
 // Forget Move the watermark forward, then seal
 // (POST /v1/jobs/{job}/forget)
 func (_ Unimplemented) Forget(w http.ResponseWriter, r *http.Request, job JobName, params ForgetParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// ForkJob Replay the job's writes so far into a new job, under another spec
+// (POST /v1/jobs/{job}/fork)
+func (_ Unimplemented) ForkJob(w http.ResponseWriter, r *http.Request, job JobName) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// GetRowHistory List the emitted changes to a key's rows within a span, oldest first
+// (GET /v1/jobs/{job}/history)
+func (_ Unimplemented) GetRowHistory(w http.ResponseWriter, r *http.Request, job JobName, params GetRowHistoryParams) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -1072,6 +1433,12 @@ func (_ Unimplemented) ProbeLateness(w http.ResponseWriter, r *http.Request, job
 // GetMembers List a row's events by time and ID, sealed ones too
 // (GET /v1/jobs/{job}/members)
 func (_ Unimplemented) GetMembers(w http.ResponseWriter, r *http.Request, job JobName, params GetMembersParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// Query Compute any aggregates over any range of time, sealed events included
+// (POST /v1/jobs/{job}/query)
+func (_ Unimplemented) Query(w http.ResponseWriter, r *http.Request, job JobName) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -1253,6 +1620,32 @@ func (siw *ServerInterfaceWrapper) GetJob(w http.ResponseWriter, r *http.Request
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.GetJob(w, r, job)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// PatchJob operation middleware
+func (siw *ServerInterfaceWrapper) PatchJob(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "job" -------------
+	var job JobName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "job", chi.URLParam(r, "job"), &job, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "job", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.PatchJob(w, r, job)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -1600,6 +1993,19 @@ func (siw *ServerInterfaceWrapper) RetractEvent(w http.ResponseWriter, r *http.R
 	// Parameter object where we will unmarshal all parameters from the context
 	var params RetractEventParams
 
+	// ------------- Optional query parameter "revision" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "revision", r.URL.Query(), &params.Revision, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "revision"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "revision", Err: err})
+		}
+		return
+	}
+
 	// ------------- Optional query parameter "dry_run" -------------
 
 	err = runtime.BindQueryParameterWithOptions("form", true, false, "dry_run", r.URL.Query(), &params.DryRun, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
@@ -1680,6 +2086,70 @@ func (siw *ServerInterfaceWrapper) GetEvent(w http.ResponseWriter, r *http.Reque
 	handler.ServeHTTP(w, r)
 }
 
+// GetEventHistory operation middleware
+func (siw *ServerInterfaceWrapper) GetEventHistory(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "job" -------------
+	var job JobName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "job", chi.URLParam(r, "job"), &job, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "job", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "id" -------------
+	var id EventID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params GetEventHistoryParams
+
+	// ------------- Optional query parameter "limit" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "limit", r.URL.Query(), &params.Limit, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "limit"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "limit", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "cursor" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "cursor", r.URL.Query(), &params.Cursor, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "cursor"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "cursor", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.GetEventHistory(w, r, job, id, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // Forget operation middleware
 func (siw *ServerInterfaceWrapper) Forget(w http.ResponseWriter, r *http.Request) {
 
@@ -1734,6 +2204,126 @@ func (siw *ServerInterfaceWrapper) Forget(w http.ResponseWriter, r *http.Request
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.Forget(w, r, job, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// ForkJob operation middleware
+func (siw *ServerInterfaceWrapper) ForkJob(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "job" -------------
+	var job JobName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "job", chi.URLParam(r, "job"), &job, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "job", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ForkJob(w, r, job)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// GetRowHistory operation middleware
+func (siw *ServerInterfaceWrapper) GetRowHistory(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "job" -------------
+	var job JobName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "job", chi.URLParam(r, "job"), &job, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "job", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params GetRowHistoryParams
+
+	// ------------- Optional query parameter "key" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "key", r.URL.Query(), &params.Key, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "key"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "key", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "start" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "start", r.URL.Query(), &params.Start, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "start"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "start", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "end" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "end", r.URL.Query(), &params.End, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "end"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "end", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "limit" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "limit", r.URL.Query(), &params.Limit, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "limit"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "limit", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "cursor" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "cursor", r.URL.Query(), &params.Cursor, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "cursor"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "cursor", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.GetRowHistory(w, r, job, params)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -1896,6 +2486,32 @@ func (siw *ServerInterfaceWrapper) GetMembers(w http.ResponseWriter, r *http.Req
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.GetMembers(w, r, job, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// Query operation middleware
+func (siw *ServerInterfaceWrapper) Query(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "job" -------------
+	var job JobName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "job", chi.URLParam(r, "job"), &job, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "job", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.Query(w, r, job)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -2355,7 +2971,13 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 		r.Get(options.BaseURL+"/v1/jobs/{job}", wrapper.GetJob)
 	})
 	r.Group(func(r chi.Router) {
+		r.Patch(options.BaseURL+"/v1/jobs/{job}", wrapper.PatchJob)
+	})
+	r.Group(func(r chi.Router) {
 		r.Put(options.BaseURL+"/v1/jobs/{job}", wrapper.CreateJob)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/jobs/{job}/fork", wrapper.ForkJob)
 	})
 	r.Group(func(r chi.Router) {
 		r.Post(options.BaseURL+"/v1/jobs/{job}/checkpoint", wrapper.TakeCheckpoint)
@@ -2386,6 +3008,15 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/v1/jobs/{job}/members", wrapper.GetMembers)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/v1/jobs/{job}/events/{id}/history", wrapper.GetEventHistory)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/v1/jobs/{job}/history", wrapper.GetRowHistory)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/jobs/{job}/query", wrapper.Query)
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/v1/jobs/{job}/lateness", wrapper.ProbeLateness)

@@ -1,0 +1,64 @@
+package engine
+
+import (
+	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/spec"
+)
+
+// Retention is decided here, as part of the state, so it is exact and the same on
+// every machine. The store frees the bytes some time later.
+
+// Expiry is what retention takes from the History when State.ExpiredThrough moves.
+type Expiry struct {
+	Rows, Events    uint64
+	Floor, FloorSeq uint64
+}
+
+// expire brings the next state's retention up to its watermark, apart from the rows
+// and events that this commit has yet to hand over.
+func (e *Engine) expire(next *State, now int64, past History) error {
+	if present := max(next.Watermark, min(next.Highest, now)); present != instant.None {
+		next.KeepUntil = max(next.KeepUntil, e.layout.lastEnd(present))
+	}
+	if !e.Expires(next.Watermark) {
+		return nil
+	}
+	next.ExpiredThrough = next.Horizon(e.spec.Lateness) - e.spec.Retention
+	gone, err := past.Expiry(&e.state, next.ExpiredThrough)
+	next.FinalRows, next.SealedEvents = next.FinalRows-gone.Rows, next.SealedEvents-gone.Events
+	next.Floor, next.FloorSeq = gone.Floor, gone.FloorSeq
+	return err
+}
+
+// Expires reports whether a commit at a watermark would move State.ExpiredThrough.
+func (e *Engine) Expires(watermark int64) bool {
+	return e.spec.Retention != spec.Off && watermark != instant.None &&
+		watermark-e.spec.Lateness-e.spec.Retention > e.state.ExpiredThrough
+}
+
+// count adds what a commit hands over to the History, and that is kept, to its state.
+func (c *Commit) count() {
+	for i := range c.Changes {
+		if change := &c.Changes[i]; change.After.Phase == row.Final && change.End > c.State.ExpiredThrough {
+			c.State.FinalRows++
+		}
+	}
+	for _, s := range c.Sealed {
+		if s.Row.End > c.State.ExpiredThrough {
+			c.State.SealedEvents += uint64(len(s.Events))
+		}
+	}
+}
+
+// Retains reports whether a line of the History still counts: a put until its last
+// row expires, and a retraction's revision until its commit does.
+func (e *Engine) Retains(l *Past, past History) (bool, error) {
+	if l.Op != event.Put {
+		return l.Version > e.state.Floor, nil
+	} else if l.Time >= e.state.ExpiredThrough {
+		return true, nil
+	}
+	return e.layout.retains(l.Key, l.Time, past)
+}

@@ -1,0 +1,74 @@
+package job
+
+import (
+	"time"
+
+	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/spec"
+	"github.com/errata-stream/errata/internal/store"
+)
+
+const (
+	// A job with few writes gets a checkpoint this long after the last one.
+	checkpointAge         = time.Minute
+	minCheckpointDistance = 1 << 10
+)
+
+// checkpointDistance returns how far apart checkpoints should be. Retention frees
+// space a checkpoint at a time, so there they are a share of what is retained.
+func (j *Job) checkpointDistance(s *engine.Status) uint64 {
+	distance := uint64(store.CheckpointLines)
+	if j.Spec().Retention != spec.Off {
+		retained := store.Distance(s.Version-s.Floor, s.NextSeq-s.FloorSeq)
+		distance = min(distance, max(retained/4, minCheckpointDistance))
+	}
+	return max(distance, s.ActiveEvents/4) // each visits all the active events
+}
+
+// checkpointIfDue returns how long until one next may be, without more writes.
+func (j *Job) checkpointIfDue() time.Duration {
+	now, then := j.engine.Status(), &j.writer.checkpointed
+	if now.Version == then.Version {
+		return maxSleep
+	}
+	left := checkpointAge - time.Since(j.writer.checkpointedAt)
+	if left > 0 && store.Distance(now.Version-then.Version, now.NextSeq-then.NextSeq) < j.checkpointDistance(&now) {
+		return left
+	}
+	_ = j.checkpoint() // a failure is logged, and it is tried again
+	return checkpointAge
+}
+
+// Checkpoint takes a checkpoint now and returns its version.
+func (j *Job) Checkpoint() (version uint64, err error) {
+	err = j.locked(func(e *engine.Engine) error {
+		version = e.Status().Version
+		return j.checkpoint()
+	})
+	return version, err
+}
+
+// checkpoint also frees what retention has deleted.
+func (j *Job) checkpoint() error {
+	began, status := time.Now(), j.engine.Status()
+	if status.Version == j.writer.checkpointed.Version {
+		return nil
+	}
+	err := j.update(func(tx *store.Writer) error {
+		c := &store.Checkpoint{State: status.State}
+		c.Active.AddAll(j.engine.ActiveSeqs())
+		if err := tx.PutCheckpoint(c, j.checkpointDistance(&status)); err != nil ||
+			status.ExpiredThrough == instant.None || j.pins.Load() > 0 {
+			return err
+		}
+		// An expired session is remembered for one more gap, so that no event joins it.
+		return tx.Trim(status.ExpiredThrough-j.Spec().Window.Gap, status.Floor)
+	})
+	if err == nil {
+		j.writer.checkpointed, j.writer.checkpointedAt = status.State, time.Now()
+		j.metrics.Checkpointed(time.Since(began))
+		j.log.Debug("checkpoint", "version", status.Version, "took", time.Since(began))
+	}
+	return err
+}

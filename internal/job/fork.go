@@ -1,0 +1,221 @@
+package job
+
+import (
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/store"
+)
+
+// A fork is sent its source's commands again, each under its own version and with
+// its own clock, so the IDs that were assigned come out the same. Its progress is
+// just its version, and a restart goes on from there.
+
+// Fork is where a job came from, and how its replay stands.
+type Fork struct {
+	store.Origin
+	Done bool
+	Err  error // why the replay has stopped
+}
+
+// forkState is fixed after the job's first load, but for err.
+type forkState struct {
+	origin store.Origin
+	err    atomic.Pointer[error]
+	ended  chan struct{}
+}
+
+// Replayed is closed once a fork's replay is done or has stopped.
+func (j *Job) Replayed() <-chan struct{} { return j.fork.ended }
+
+func (j *Job) forkStatus(version uint64) *Fork {
+	if j.fork.origin.Job == "" {
+		return nil
+	}
+	f := &Fork{Origin: j.fork.origin, Done: version >= j.fork.origin.Through}
+	if err := j.fork.err.Load(); err != nil {
+		f.Err = *err
+	}
+	return f
+}
+
+func (j *Job) checkNotReplaying() error {
+	if j.head.Load().Version >= j.fork.origin.Through {
+		return nil
+	}
+	return fault.New(fault.Unavailable, "job %s takes writes once it has replayed %s: its status shows the progress",
+		j.Name(), j.fork.origin.Job)
+}
+
+// resumeFork finishes the replay of a job that is a fork, in the background. The
+// source may be nil.
+func (j *Job) resumeFork(source *Job) {
+	if j.head.Load().err != nil || j.checkNotReplaying() == nil {
+		close(j.fork.ended)
+		return
+	}
+	err := errors.New("its source has been deleted")
+	if source != nil && source.incarnation == j.fork.origin.Incarnation {
+		source.pins.Add(1)
+		err = nil
+	}
+	go func() {
+		defer close(j.fork.ended)
+		if err == nil {
+			defer source.pins.Add(-1)
+			err = j.replayFrom(source)
+		}
+		if err != nil {
+			j.log.Warn("the fork's replay stopped", "error", err)
+			j.fork.err.Store(new(fmt.Errorf("the replay stopped: %w. A restart resumes it; or delete the job and fork again", err)))
+		}
+	}()
+}
+
+func (j *Job) replayFrom(source *Job) error {
+	origin := j.fork.origin
+	if j.head.Load().Version < origin.Floor {
+		if err := j.carryOver(source); err != nil {
+			return err
+		}
+	}
+	reader := j.NewReader()
+	for version := j.head.Load().Version; version < origin.Through; {
+		var group []*request
+		err := source.view(func(h *journal) error {
+			lines := 0
+			return h.store.Commits(version+1, func(c *store.Commit) (bool, error) {
+				r, err := replayOf(h.store, reader, c)
+				group, lines, version = append(group, r), lines+1+len(c.Outcomes), c.State.Version
+				return lines < maxGroupLines/2 && len(group) < maxQueuedWrites/2 && version < origin.Through, err
+			})
+		})
+		if err != nil {
+			return err
+		} else if len(group) == 0 {
+			return store.ErrTrimmed
+		} else if err := j.submitReplay(group); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// replayOf returns the request that makes a commit again.
+func replayOf(r *store.Reader, reader *event.Reader, c *store.Commit) (*request, error) {
+	w := &Write{
+		Command:   engine.Command{Kind: c.Kind, To: c.To, Now: c.Now, SkipInvalid: true},
+		IfVersion: new(c.State.Version - 1), IdempotencyKey: c.IdempotencyKey, Fingerprint: c.Fingerprint,
+	}
+	var stored []store.Line
+	for seq := c.FirstSeq(); seq < c.State.NextSeq; seq++ {
+		l, err := r.Line(seq)
+		if err != nil {
+			return nil, err
+		}
+		stored = append(stored, l)
+	}
+	return newReplay(w, reader, stored), nil
+}
+
+// newReplay gives a write its lines. Those that were first sent in earlier versions
+// keep those versions, and so their assigned IDs.
+func newReplay(w *Write, reader *event.Reader, stored []store.Line) *request {
+	r := &request{Write: w, replay: true, done: make(chan struct{})}
+	start := 0
+	for i, s := range stored {
+		l := reader.Reread(s.Form, s.Number, s.Raw)
+		if w.Kind == engine.Carry {
+			l.ID = l.Name(s.Version)
+		}
+		w.Lines = append(w.Lines, l)
+		if i+1 == len(stored) || stored[i+1].Version != s.Version {
+			r.packed = append(r.packed, store.PackCarriedLines(w.Lines[start:], s.Version)...)
+			start = i + 1
+		}
+	}
+	return r
+}
+
+// carryOver starts the fork of a job that retention has cut: the events that were
+// active at the cut make one commit, under the version of the cut.
+func (j *Job) carryOver(source *Job) error {
+	floor := j.fork.origin.Floor
+	e, _, err := source.restore(source.view, floor, func(*event.Line, uint64) {})
+	if err != nil {
+		return err
+	}
+	var seqs store.SeqSet
+	seqs.AddAll(e.ActiveSeqs())
+	var stored []store.Line
+	for group := range inGroups(seqs.From(0), linesPerView) {
+		err := source.view(func(h *journal) error {
+			for _, seq := range group {
+				l, err := h.store.Line(seq)
+				if err != nil {
+					return err
+				}
+				stored = append(stored, l)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	start := engine.Initial
+	start.Version, start.Floor = floor-1, floor-1
+	err = j.locked(func(own *engine.Engine) error {
+		own.Reach(start)
+		return j.update(func(tx *store.Writer) error { return tx.PutBase(&store.Checkpoint{State: start}) })
+	})
+	if err != nil {
+		return err
+	}
+	// The clock caps an automatic watermark, which must not pass the source's.
+	w := &Write{Command: engine.Command{Kind: engine.Carry, Now: min(e.Status().Highest, time.Now().UnixMilli()), SkipInvalid: true}, IfVersion: &start.Version}
+	return j.submitReplay([]*request{newReplay(w, j.NewReader(), stored)})
+}
+
+func (j *Job) submitReplay(group []*request) error {
+	for _, r := range group {
+		select {
+		case j.queue <- r:
+		case <-j.stopped:
+			return errStopping
+		}
+	}
+	for _, r := range group {
+		if err := j.await(nil, r); err != nil {
+			return err
+		} else if r.err != nil {
+			return r.err
+		}
+	}
+	return nil
+}
+
+// applyReplay runs a command that must take its version whatever this job makes of
+// it. A watermark that is behind stays where it is, and a command that is refused
+// whole has all its lines put on the refused list.
+func (j *Job) applyReplay(cmd *engine.Command, past *journal) (*engine.Commit, error) {
+	cmd.To = max(cmd.To, j.engine.Status().Watermark)
+	effect, err := j.engine.Apply(cmd, past)
+	if err == nil || fault.From(err).Code == fault.Internal {
+		return effect, err
+	}
+	why := fault.From(err)
+	refused := *cmd
+	refused.Kind, refused.Lines = engine.Batch, make([]event.Line, len(cmd.Lines))
+	for i, l := range cmd.Lines {
+		l.ID = l.Name(j.engine.Status().Version + 1)
+		l.Op, l.Err = event.Invalid, fault.New(why.Code, "its whole commit is refused: %s", why.Error())
+		refused.Lines[i] = l
+	}
+	return j.engine.Apply(&refused, past)
+}

@@ -1,0 +1,37 @@
+package job
+
+import (
+	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/store"
+)
+
+// Patch changes settings that no row depends on. It takes no version, unless a
+// shorter retention deletes something at once: that is a commit.
+func (j *Job) Patch(patch []byte) error {
+	defer j.wake()
+	return j.locked(func(e *engine.Engine) error {
+		patched, err := j.Spec().Patch(patch)
+		if err != nil {
+			return err
+		} else if err := j.checkNotReplaying(); err != nil {
+			return err
+		} else if err := j.update(func(tx *store.Writer) error { return tx.PutSpec(patched.Source) }); err != nil {
+			return err
+		}
+		j.spec.Store(patched)
+		e.SetSpec(patched)
+		watermark := e.Status().Watermark
+		if j.writer.idle.restart(watermark); e.Expires(watermark) {
+			return j.step(watermark)
+		}
+		return nil
+	})
+}
+
+// wake has the writer look at its timers again.
+func (j *Job) wake() {
+	select {
+	case j.nudge <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,65 @@
+package spec
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/row"
+)
+
+// changeable is the settings that cannot change a row.
+var changeable = []string{"retention", "input.watermark.idle", "input.watermark.max_future", "input.watermark.max_jump"}
+
+// Patch returns the spec after a JSON merge patch (RFC 7396). It refuses a change
+// to a setting that rows depend on.
+func (s *Spec) Patch(text []byte) (*Spec, error) {
+	patch, err := compactObject(text)
+	if err != nil {
+		return nil, err
+	}
+	patched, err := Parse(mergePatch("", s.Source, patch))
+	if err != nil {
+		return nil, err
+	}
+	both := maps.Clone(s.meaning)
+	maps.Copy(both, patched.meaning)
+	for _, path := range slices.Sorted(maps.Keys(both)) {
+		if s.meaning[path] != patched.meaning[path] && !slices.Contains(changeable, path) {
+			return nil, fault.InField(fault.InvalidSpec, path, "cannot be changed, since results depend on it: "+
+				"fork the job instead. PATCH takes %s", strings.Join(changeable, ", "))
+		}
+	}
+	return patched, nil
+}
+
+// mergePatch keeps the order of the target's members.
+func mergePatch(path string, target, patch jsontext.Value) jsontext.Value {
+	if patch.Kind() != '{' {
+		return patch
+	}
+	old, changes := new(document).parse(path, target), new(document).parse(path, patch)
+	merged := []byte{'{'}
+	for _, name := range changes.names {
+		if old.values[name] == nil {
+			old.names = append(old.names, name)
+		}
+	}
+	for _, name := range old.names {
+		value, change := old.values[name], changes.values[name]
+		// Elsewhere null removes a setting, but the ID's null is one.
+		if change.Kind() == 'n' && old.pathOf(name) != "input.id" {
+			continue
+		} else if change != nil {
+			value = mergePatch(old.pathOf(name), value, change)
+		}
+		if len(merged) > 1 {
+			merged = append(merged, ',')
+		}
+		merged = append(append(row.AppendText(merged, name), ':'), value...)
+	}
+	return append(merged, '}')
+}

@@ -1,0 +1,35 @@
+package store
+
+// Meta is a job's settings.
+type Meta struct {
+	Name        string
+	Incarnation string // tells this job from others of its name
+	Spec        []byte
+	Origin      Origin
+	hashSeed    uint64 // secret, so that no producer can choose IDs that collide
+}
+
+// Origin is what a fork replays. It has no Job in a job that is not one.
+type Origin struct {
+	Job, Incarnation string
+	Floor, Through   uint64 // the source's floor and version when it was forked
+}
+
+func appendMeta(dst []byte, m *Meta) []byte {
+	dst = appendUint(appendBytes(appendBytes(appendBytes(dst, m.Name), m.Incarnation), m.Spec), m.hashSeed)
+	o := &m.Origin
+	return appendUint(appendUint(appendBytes(appendBytes(dst, o.Job), o.Incarnation), o.Floor), o.Through)
+}
+
+func (d *decoder) meta() Meta {
+	return Meta{
+		Name: string(d.bytes()), Incarnation: string(d.bytes()), Spec: d.bytes(), hashSeed: d.uint(),
+		Origin: Origin{Job: string(d.bytes()), Incarnation: string(d.bytes()), Floor: d.uint(), Through: d.uint()},
+	}
+}
+
+// PutSpec replaces the stored spec.
+func (w *Writer) PutSpec(spec []byte) error {
+	w.dirty, w.store.Spec = true, spec
+	return put(w.bucket(metaBucket), []byte(jobKey), appendMeta(nil, &w.store.Meta), false)
+}

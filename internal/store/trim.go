@@ -1,0 +1,126 @@
+package store
+
+import (
+	"bytes"
+	"errors"
+
+	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/row"
+)
+
+// Retention frees the journal up to a checkpoint, the base, once every event that
+// was sealed by then has expired. Of the lines before the base, only those of its
+// active events can still be needed, and they stay until a later base lets them go.
+
+const baseKey = "base"
+
+// ErrTrimmed means that retention freed what a read of an earlier version needed.
+var ErrTrimmed = errors.New("retention has deleted this part of the journal")
+
+func (r *Reader) loadBase() error {
+	base := &Checkpoint{State: engine.Initial}
+	if record := r.bucket(metaBucket).Get([]byte(baseKey)); record != nil {
+		var err error
+		if base, err = decodeCheckpoint([]byte(baseKey), record); err != nil {
+			return err
+		}
+	}
+	r.store.base.Store(base)
+	return nil
+}
+
+// PutBase makes a checkpoint the start of the journal.
+func (w *Writer) PutBase(c *Checkpoint) error {
+	w.dirty = true
+	w.store.base.Store(c)
+	return put(w.bucket(metaBucket), []byte(baseKey), c.encode(), true)
+}
+
+func (c *Checkpoint) keeps(seq uint64) bool { return seq >= c.State.NextSeq || c.Active.has(seq) }
+
+// Expiry returns what expires beyond a state's own, through a time.
+func (r *Reader) Expiry(from *engine.State, through int64) (engine.Expiry, error) {
+	gone := engine.Expiry{Floor: from.Floor, FloorSeq: from.FloorSeq}
+	first := appendTimeKey(nil, from.ExpiredThrough+1)
+	rowsErr := r.scan(rowTable, first, func(key, _ []byte) (bool, error) {
+		if keyTime(key) <= through {
+			gone.Rows++
+		}
+		return keyTime(key) <= through, nil
+	})
+	eventsErr := r.scan(memberTable, first, func(key, value []byte) (bool, error) {
+		if keyTime(key) > through {
+			return false, nil
+		}
+		group, err := decodeMembers(0, value)
+		gone.Events += uint64(len(group))
+		return true, err
+	})
+	commitsErr := r.Commits(from.Floor+1, func(c *Commit) (bool, error) {
+		// Commits from before the job had any time go with the first that has one.
+		if c.State.KeepUntil != instant.None && c.State.KeepUntil <= through {
+			gone.Floor, gone.FloorSeq = c.State.Version, c.State.NextSeq
+		}
+		return c.State.KeepUntil <= through, nil
+	})
+	return gone, errors.Join(rowsErr, eventsErr, commitsErr)
+}
+
+// Trim frees the rows that end by a time with their members, and the journal up to
+// the last checkpoint at or before a version.
+func (w *Writer) Trim(rowsThrough int64, floor uint64) error {
+	w.dirty = true
+	end := appendRowKey(nil, row.Identity{Span: row.Span{End: rowsThrough + 1, Start: instant.None}})
+	err := errors.Join(w.drop(tableBuckets[rowTable], end, nil), w.drop(rowIndexBucket, end, nil),
+		w.drop(tableBuckets[memberTable], end, nil))
+	old := w.store.base.Load()
+	base, _ := w.Checkpoint(floor)
+	if err != nil || base.State.Version <= old.State.Version {
+		return err
+	}
+	if err := w.dropIdempotencyKeys(old.State.Version+1, base.State.Version); err != nil {
+		return err
+	}
+	var first uint64 // no more than the first line of the next block
+	needed := func(key []byte) bool {
+		defer func() { first = keyUint(key) + 1 }()
+		return base.Active.hasIn(first, keyUint(key))
+	}
+	nextVersion, nextSeq := uintKey(base.State.Version+1), uintKey(base.State.NextSeq)
+	return errors.Join(
+		w.drop(tableBuckets[commitTable], nextVersion, nil), w.drop(tableBuckets[changeTable], nextVersion, nil),
+		w.drop(tableBuckets[lineTable], nextSeq, needed), w.drop(tableBuckets[refusedTable], nextSeq, nil),
+		w.drop(checkpointBucket, nextVersion, nil), w.PutBase(base))
+}
+
+// drop deletes a bucket's records below a key, but for those that are needed.
+func (w *Writer) drop(bucket string, end []byte, needed func(key []byte) bool) error {
+	b := w.bucket(bucket)
+	var doomed [][]byte // a bbolt cursor skips keys if it deletes as it goes
+	c := b.Cursor()
+	for key, _ := c.First(); key != nil && bytes.Compare(key, end) < 0; key, _ = c.Next() {
+		if needed == nil || !needed(key) {
+			doomed = append(doomed, key)
+		}
+	}
+	for _, key := range doomed {
+		if err := b.Delete(key); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *Writer) dropIdempotencyKeys(from, through uint64) error {
+	return w.Commits(from, func(c *Commit) (bool, error) {
+		if c.IdempotencyKey == "" {
+			return c.State.Version < through, nil
+		}
+		version, err := w.versionByKey(c.IdempotencyKey)
+		if err == nil && version == c.State.Version { // else it has been used again
+			err = w.bucket(idempotencyBucket).Delete([]byte(c.IdempotencyKey))
+		}
+		return c.State.Version < through, err
+	})
+}
