@@ -1,71 +1,123 @@
 package main
 
 import (
-	"bytes"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
-	"path/filepath"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/errata-stream/errata/internal/http/gen"
 )
 
 const (
 	jobPath    = "/v1/jobs/bench"
-	batchLines = 10_000
-	inFlight   = 4
-
-	tumbling = `{
-		"input": {"id": "id", "key": ["key"], "watermark": {"delay": "2s"}},
-		"window": {"type": "tumbling", "size": "10s"}, "lateness": "30s", "emit": "fired",
-		"aggregates": {
-			"sum": {"fn": "sum", "field": "value"},
-			"min": {"fn": "min", "field": "value"},
-			"max": {"fn": "max", "field": "value"}
-		}
+	usualKeys  = 10_000
+	firstTime  = 1_700_000_000_000 // of gen.go
+	aggregates = `{
+		"sum": {"fn": "sum", "field": "value"},
+		"min": {"fn": "min", "field": "value"},
+		"max": {"fn": "max", "field": "value"}
 	}`
 )
 
-// ingest posts the input to a new server and returns the events per second, up to
-// the answer to a last watermark that makes every row final.
-func (b *bench) ingest(input []byte) (float64, error) {
-	data := filepath.Join(b.scratch, "data")
-	defer func() { _ = os.RemoveAll(data) }()
-	s, err := b.start(data)
-	if err != nil {
-		return 0, err
+// workload is a job and its input.
+type workload struct {
+	shape                  // with no lines, --events of them
+	window, emit           string
+	inFlight               int
+	flinkWindow, flinkMode string
+	endsEarlier            int64 // in Flink's rows, by this many milliseconds
+}
+
+var (
+	tumbling = workload{
+		shape: shape{keys: usualKeys}, window: `{"type": "tumbling", "size": "10s"}`, emit: "fired", inFlight: 4,
+		flinkWindow: "tumbling:10000", flinkMode: "bench",
 	}
-	defer s.kill()
-	if _, err := s.call(http.MethodPut, jobPath, []byte(tumbling)); err != nil {
-		return 0, err
+	// Flink also joins events that are exactly a gap apart, so its gap is 1 ms less.
+	session = workload{
+		shape: shape{keys: usualKeys}, window: `{"type": "session", "gap": "5s"}`, emit: "fired", inFlight: 4,
+		flinkWindow: "session:4999", flinkMode: "bench", endsEarlier: 1,
 	}
-	began := time.Now()
-	var posts errgroup.Group
-	posts.SetLimit(inFlight)
-	for len(input) > 0 {
-		size := 0
-		for n := 0; n < batchLines && size < len(input); n++ {
-			size += bytes.IndexByte(input[size:], '\n') + 1
+	sliding = workload{
+		shape: shape{keys: usualKeys}, window: `{"type": "sliding", "size": "60s", "slide": "5s"}`, emit: "fired", inFlight: 4,
+		flinkWindow: "sliding:60000:5000", flinkMode: "bench",
+	}
+	// One batch at a time, since a correction must follow what it corrects.
+	corrected = workload{
+		shape: shape{keys: usualKeys, corrections: 0.1}, window: tumbling.window, emit: "fired", inFlight: 1,
+		flinkWindow: tumbling.flinkWindow, flinkMode: "sql-retract",
+	}
+)
+
+func (w workload) spec() string {
+	return fmt.Sprintf(`{"input": {"id": "id", "key": ["key"], "watermark": {"delay": "2s"}},
+		"window": %s, "lateness": "30s", "emit": %q, "aggregates": %s}`, w.window, w.emit, aggregates)
+}
+
+// prepare returns the workload with its lines filled in, and its input.
+func (b *bench) prepare(w workload) (workload, string, error) {
+	if w.lines == 0 {
+		w.lines = b.Events
+	}
+	path, err := b.input(w.shape)
+	return w, path, err
+}
+
+// post sends a file in batches, with some in flight. A batch is not sent until all
+// but that many before it are answered.
+func (s *server) post(path string, inFlight int) error {
+	var pending []chan error
+	var err error
+	for batch, readErr := range batches(path, batchLines, inFlight) {
+		if len(pending) == inFlight {
+			err, pending = <-pending[0], pending[1:]
 		}
-		batch := input[:size]
-		input = input[size:]
-		posts.Go(func() error {
-			_, err := s.call(http.MethodPost, jobPath+"/events", batch)
-			return err
-		})
+		if err = errors.Join(err, readErr); err != nil {
+			break
+		}
+		done := make(chan error, 1)
+		pending = append(pending, done)
+		go func() { done <- s.write("/events", batch) }()
 	}
-	if err := posts.Wait(); err != nil {
-		return 0, err
-	} else if _, err := s.call(http.MethodPost, jobPath+"/watermark", []byte(`{"to": "9999-01-01"}`)); err != nil {
-		return 0, err
+	for _, done := range pending {
+		err = errors.Join(err, <-done)
 	}
-	took := time.Since(began)
-	status, err := ask[gen.Job](s, http.MethodGet, jobPath, nil)
-	if err == nil && status.SealedEvents != uint64(b.Events) {
-		err = fmt.Errorf("%d of %d events were sealed, and %d refused", status.SealedEvents, b.Events, status.RefusedEvents)
+	return err
+}
+
+// write fails if any line is refused.
+func (s *server) write(route string, body []byte) error {
+	receipt, err := ask[gen.Receipt](s, http.MethodPost, jobPath+route, body)
+	if err == nil && receipt.Refused > 0 {
+		err = fmt.Errorf("%d lines were refused: %s", receipt.Refused, receipt.Refusals[0].Detail)
 	}
-	return float64(b.Events) / took.Seconds(), err
+	return err
+}
+
+func (s *server) finish() error { return s.write("/watermark", []byte(`{"to": "9999-01-01"}`)) }
+
+// ingest posts an input and returns the events per second, up to the answer to a last
+// watermark that makes every row final.
+func (b *bench) ingest(s *server, w workload, path string) (float64, error) {
+	profiled := make(chan error, 1)
+	go func() { profiled <- b.profile(s) }()
+	began := time.Now()
+	err := s.post(path, w.inFlight)
+	if err == nil {
+		err = s.finish()
+	}
+	return float64(w.lines) / time.Since(began).Seconds(), errors.Join(err, <-profiled)
+}
+
+func (b *bench) profile(s *server) error {
+	if b.Profile == "" {
+		return nil
+	}
+	profile, err := s.call(http.MethodGet, "/debug/pprof/profile?seconds=10", nil)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(b.Profile, profile, 0o600)
 }

@@ -1,5 +1,6 @@
-// Command bench measures the built server over HTTP, on loopback.
-// docs/performance.md has the method and the figures.
+// Command bench measures the built server over HTTP, on loopback, beside Apache
+// Flink. docs/performance.md has the method and the figures. It reads /proc, so it
+// needs Linux.
 package main
 
 import (
@@ -9,28 +10,52 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 
 	"github.com/alecthomas/kong"
 )
 
-const module = "github.com/errata-stream/errata"
-
 type options struct {
-	Events int    `default:"5000000" help:"Lines in the input."`
-	Runs   int    `default:"3" help:"Runs to take the median of."`
-	Dir    string `help:"Where to keep the input and the data; it should be on a real disk. By default, the temporary folder."`
+	Parts    []string `arg:"" optional:"" help:"What to measure; by default, all of ${parts}."`
+	Events   int      `default:"5000000" help:"Lines in each input; scale takes ten times as many."`
+	Runs     int      `default:"3" help:"Runs to take each median of."`
+	FlinkLib string   `env:"FLINK_LIB" help:"The folder of Flink 2.1's jars. Without it, only Errata runs."`
+	Dir      string   `help:"Where to keep inputs and data, on a real disk. By default, the temporary folder."`
+	Profile  string   `help:"Write a CPU profile of the server's first seconds of ingest to this file."`
 }
 
 // bench is a scratch folder with the server's binary in it.
 type bench struct {
 	options
 	scratch, binary string
+	inputs          map[shape]string
+}
+
+type part struct {
+	name    string
+	measure func(*bench) error
+}
+
+var parts = []part{
+	{"tumbling", tumbling.compare}, {"session", session.compare}, {"sliding", sliding.compare},
+	{"corrections", corrected.compare}, {"variants", (*bench).variants}, {"scale", (*bench).scale},
+	{"small", (*bench).smallWrites}, {"latency", (*bench).latency}, {"one-correction", (*bench).oneCorrection},
 }
 
 func main() {
-	var b bench
-	cli := kong.Parse(&b.options, kong.Name("bench"))
+	var names []string
+	for _, p := range parts {
+		names = append(names, p.name)
+	}
+	b := bench{inputs: map[shape]string{}}
+	cli := kong.Parse(&b.options, kong.Name("bench"), kong.Vars{"parts": fmt.Sprint(names)})
+	for _, name := range b.Parts {
+		if !slices.Contains(names, name) {
+			cli.Fatalf("%s is not one of %v", name, names)
+		}
+	}
+	if b.Runs < 1 || b.Events < 1 {
+		cli.Fatalf("--runs and --events must be at least 1")
+	}
 	cli.FatalIfErrorf(b.run())
 }
 
@@ -40,30 +65,62 @@ func (b *bench) run() (err error) {
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(b.scratch)) }()
 	b.binary = filepath.Join(b.scratch, "server")
-	if _, err := goTool("build", "-o", b.binary, module+"/cmd/server"); err != nil {
-		return err
-	}
-	input, err := goTool("run", "bench/gen.go", "-n", strconv.Itoa(b.Events))
-	if err != nil {
+	if err := command("go", "build", "-o", b.binary, "./cmd/server").Run(); err != nil {
 		return fmt.Errorf("run this from the root of the repository: %w", err)
 	}
-	var rates []float64
-	for run := range b.Runs {
-		rate, err := b.ingest(input)
-		if err != nil {
-			return err
+	for _, p := range parts {
+		if len(b.Parts) == 0 || slices.Contains(b.Parts, p.name) {
+			fmt.Printf("\n== %s\n", p.name)
+			if err := p.measure(b); err != nil {
+				return fmt.Errorf("%s: %w", p.name, err)
+			}
 		}
-		fmt.Printf("run %d: %.0f events/s\n", run+1, rate)
-		rates = append(rates, rate)
 	}
-	fmt.Printf("tumbling 10 s, %d events: %.0f events/s, the median of %d\n", b.Events, median(rates), b.Runs)
 	return nil
 }
 
-func goTool(args ...string) ([]byte, error) {
-	cmd := exec.Command("go", args...)
+func command(name string, args ...string) *exec.Cmd {
+	cmd := exec.Command(name, args...)
 	cmd.Stderr = os.Stderr
-	return cmd.Output()
+	return cmd
 }
 
-func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+// figures is named measurements over several runs.
+type figures struct {
+	names  []string
+	values map[string][]float64
+}
+
+func (f *figures) add(name string, value float64) {
+	if f.values == nil {
+		f.values = map[string][]float64{}
+	}
+	if f.values[name] == nil {
+		f.names = append(f.names, name)
+	}
+	f.values[name] = append(f.values[name], value)
+}
+
+func (f *figures) median(name string) float64 { return quantile(f.values[name], 0.5) }
+
+func (f *figures) ratio(label, over, under string) {
+	fmt.Printf("%-52s %12.2f\n", label, f.median(over)/f.median(under))
+}
+
+func quantile(values []float64, q float64) float64 {
+	return slices.Sorted(slices.Values(values))[int(q*float64(len(values)-1))]
+}
+
+// repeat measures once for each run, and prints the medians and the runs.
+func (b *bench) repeat(measure func(*figures) error) (*figures, error) {
+	f := new(figures)
+	for range b.Runs {
+		if err := measure(f); err != nil {
+			return nil, err
+		}
+	}
+	for _, name := range f.names {
+		fmt.Printf("%-52s %12.2f   %.4g\n", name, f.median(name), f.values[name])
+	}
+	return f, nil
+}

@@ -10,26 +10,44 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"strings"
 )
 
-// server is a running server process.
+// server is a server process and its data folder.
 type server struct {
+	args   []string
+	data   string
 	cmd    *exec.Cmd
 	url    string
 	client *http.Client
 }
 
-// start runs the server on a data folder, with its usual settings.
-func (b *bench) start(data string) (*server, error) {
+// withJob runs use on a new server, with its usual settings and one job.
+func (b *bench) withJob(spec string, use func(*server) error) error {
 	s := &server{
-		cmd:    exec.Command(b.binary, "--listen", "127.0.0.1:0", "--data", data, "--log-format", "json"),
+		data:   filepath.Join(b.scratch, "data"),
 		client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 1024, DisableCompression: true}},
 	}
+	s.args = []string{b.binary, "--listen=127.0.0.1:0", "--data", s.data, "--log-format=json", fmt.Sprint("--pprof=", b.Profile != "")}
+	if err := s.start(); err != nil {
+		return err
+	}
+	_, err := s.call(http.MethodPut, jobPath, []byte(spec))
+	if err == nil {
+		err = use(s)
+	}
+	s.kill()
+	return errors.Join(err, os.RemoveAll(s.data))
+}
+
+func (s *server) start() error {
+	s.cmd = exec.Command(s.args[0], s.args[1:]...)
 	stderr, err := s.cmd.StderrPipe()
 	if err != nil {
-		return nil, err
+		return err
 	} else if err := s.cmd.Start(); err != nil {
-		return nil, err
+		return err
 	}
 	address := make(chan string)
 	go func() {
@@ -45,10 +63,10 @@ func (b *bench) start(data string) (*server, error) {
 	}()
 	listening, ok := <-address
 	if !ok {
-		return nil, errors.Join(errors.New("the server did not start"), s.cmd.Wait())
+		return errors.Join(errors.New("the server did not start"), s.cmd.Wait())
 	}
 	s.url = "http://" + listening
-	return s, nil
+	return nil
 }
 
 func (s *server) kill() {
@@ -57,8 +75,23 @@ func (s *server) kill() {
 	s.client.CloseIdleConnections()
 }
 
-// call returns the body of a successful answer.
-func (s *server) call(method, path string, body []byte) ([]byte, error) {
+// memory returns a line of the process's status, in MiB.
+func (s *server) memory(name string) (mib float64) {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.cmd.Process.Pid))
+	_, rest, _ := strings.Cut(string(status), name+":")
+	_, _ = fmt.Sscan(rest, &mib) // 0 if the process has ended
+	return mib / 1024
+}
+
+func (s *server) cpuSeconds() (seconds float64) {
+	metrics, _ := s.call(http.MethodGet, "/metrics", nil)
+	_, rest, _ := strings.Cut(string(metrics), "\nprocess_cpu_seconds_total ")
+	_, _ = fmt.Sscan(rest, &seconds)
+	return seconds
+}
+
+// open returns the body of a successful answer, to read and close.
+func (s *server) open(method, path string, body []byte) (io.ReadCloser, error) {
 	request, err := http.NewRequest(method, s.url+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
@@ -66,13 +99,20 @@ func (s *server) call(method, path string, body []byte) ([]byte, error) {
 	response, err := s.client.Do(request)
 	if err != nil {
 		return nil, err
+	} else if response.StatusCode >= http.StatusMultipleChoices {
+		problem, _ := io.ReadAll(response.Body)
+		return nil, errors.Join(fmt.Errorf("%s %s: %s", method, path, problem), response.Body.Close())
 	}
-	defer func() { _ = response.Body.Close() }()
-	answer, err := io.ReadAll(response.Body)
-	if err == nil && response.StatusCode >= http.StatusMultipleChoices {
-		err = fmt.Errorf("%s %s: %s", method, path, answer)
+	return response.Body, nil
+}
+
+func (s *server) call(method, path string, body []byte) ([]byte, error) {
+	answer, err := s.open(method, path, body)
+	if err != nil {
+		return nil, err
 	}
-	return answer, err
+	text, err := io.ReadAll(answer)
+	return text, errors.Join(err, answer.Close())
 }
 
 // ask is call for an answer in JSON.

@@ -28,6 +28,7 @@ type options struct {
 	MaxRequestBytes int64      `default:"${max_request_bytes}" help:"Largest body of events, once decompressed."`
 	LogLevel        slog.Level `default:"info" help:"debug, info, warn or error. debug logs every request."`
 	LogFormat       string     `default:"text" enum:"text,json" help:"text or json."`
+	Pprof           bool       `help:"Serve Go's profiles under /debug/pprof/."`
 	HealthCheck     bool       `env:"-" help:"Ask the server at --listen whether it is ready, and exit with 0 if so."`
 }
 
@@ -97,6 +98,9 @@ func run(running context.Context, o *options, log *slog.Logger) (err error) {
 		ReadHeaderTimeout: headerTimeout,
 		IdleTimeout:       idleTimeout,
 		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+	}
+	if o.Pprof {
+		server.Handler = withProfiles(server.Handler)
 	}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
