@@ -29,7 +29,10 @@ func (e *Engine) changes(cmd *Command, watermark int64, past History) ([]row.Cha
 	}
 	changes := make([]row.Change, 0, len(diffs))
 	for _, deletes := range [...]bool{true, false} {
-		for _, d := range diffs {
+		for i, d := range diffs {
+			if i%warmRun == 0 && !deletes {
+				e.warmRows(diffs[i:min(i+warmRun, len(diffs))])
+			}
 			if (d.after == nil) != deletes {
 				continue
 			}

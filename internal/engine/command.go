@@ -133,6 +133,9 @@ type Past struct {
 type History interface {
 	// Line returns a line of the journal.
 	Line(seq uint64) (Past, error)
+	// MayKnow gives false for the lines whose IDs Latest surely has nothing for.
+	// That is nearly all, and asking for all at once is much the quicker.
+	MayKnow(lines []event.Line) []bool
 	// Latest returns the line that last changed what is known of an ID, or nil. A
 	// retraction that gave no revision has that of the line before it.
 	Latest(id []byte) (*Past, error)

@@ -37,6 +37,8 @@ type Engine struct {
 	retracted map[string]int // the line that last retracted each ID
 	touched   []touched
 
+	warmed                   int64 // keeps the compiler from dropping the loads that warm the cache
+	scratchRefs              []active.Ref
 	scratchSets              agg.Sets
 	scratchBytes, scratchKey []byte
 }

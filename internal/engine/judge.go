@@ -22,6 +22,7 @@ type judge struct {
 	cmd    *Command
 	commit *Commit
 	past   History
+	known  []bool // for each line: may the History have its ID?
 }
 
 // refusal is the judge's verdict on a line, as against a failure of the History.
@@ -33,7 +34,11 @@ func (j *judge) run() error {
 	lines, c := j.cmd.Lines, j.commit
 	c.Outcomes = make([]Outcome, len(lines))
 	j.edits = slices.Grow(j.edits, len(lines))[:len(lines)]
+	j.known = j.past.MayKnow(lines)
 	for i := range lines {
+		if i%warmRun == 0 {
+			j.warmLines(lines[i:min(i+warmRun, len(lines))])
+		}
 		var err error
 		if c.Outcomes[i], err = j.line(i); err != nil {
 			if err := j.refuse(i, err); err != nil {
@@ -81,7 +86,7 @@ func (j *judge) line(i int) (Outcome, error) {
 		return Filtered, nil
 	}
 	old := j.events.Find(id)
-	outcome, err := j.checkOld(l, old)
+	outcome, err := j.checkOld(l, old, j.known[i])
 	if err == nil && outcome.Changed() && l.Op == event.Put {
 		err = j.checkNew(l, id)
 	}
@@ -121,9 +126,9 @@ func (j *judge) stale(l *event.Line, stored []byte, alive bool) bool {
 
 // checkOld judges a line against the event that has its ID, and returns what would
 // become of the line.
-func (j *judge) checkOld(l *event.Line, old active.Ref) (Outcome, error) {
+func (j *judge) checkOld(l *event.Line, old active.Ref, known bool) (Outcome, error) {
 	if old == 0 {
-		return j.checkInactive(l)
+		return j.checkInactive(l, known)
 	}
 	ev, outcome := j.events.Get(old), Retracted
 	if j.stale(l, ev.Operands(), true) {
@@ -142,13 +147,15 @@ func (j *judge) checkOld(l *event.Line, old active.Ref) (Outcome, error) {
 
 // latest returns the last word on an ID that names no active event, or nil: a sealed
 // event or a retraction.
-func (j *judge) latest(id []byte) (*event.Line, error) {
+func (j *judge) latest(id []byte, known bool) (*event.Line, error) {
 	if i, justRetracted := j.retracted[string(id)]; justRetracted {
 		l := j.cmd.Lines[i]
 		if l.Operands == nil && j.edits[i].removed != 0 {
 			l.Operands = j.events.Get(j.edits[i].removed).Operands()
 		}
 		return &l, nil
+	} else if !known {
+		return nil, nil
 	}
 	l, err := j.past.Latest(id)
 	if l == nil || err != nil {
@@ -160,11 +167,11 @@ func (j *judge) latest(id []byte) (*event.Line, error) {
 }
 
 // checkInactive is checkOld for a line whose ID names no active event.
-func (j *judge) checkInactive(l *event.Line) (Outcome, error) {
+func (j *judge) checkInactive(l *event.Line, known bool) (Outcome, error) {
 	if l.ID == nil {
 		return Inserted, nil
 	}
-	last, err := j.latest(l.ID)
+	last, err := j.latest(l.ID, known)
 	if err != nil {
 		return Refused, err
 	} else if last != nil && last.Op == event.Put {

@@ -1,34 +1,36 @@
 package engine
 
 import (
+	"slices"
+	"sort"
+
 	"github.com/errata-stream/errata/internal/engine/timeline"
 )
 
 // seal takes out of memory the events whose last window ends by a time.
 func (e *Engine) seal(through int64) []Sealed {
-	const membersPerAlloc = 4096
-	var sealed []Sealed
+	done := sort.Search(len(e.unsealed), func(i int) bool { return e.unsealed[i].End > through })
+	sealed := make([]Sealed, 0, done)
 	var entries []timeline.Entry
-	var members []Member
-	done := 0
-	for _, r := range e.unsealed {
-		if r.End > through {
-			break
+	for rows := range slices.Chunk(e.unsealed[:done], warmRun) {
+		var keys [warmRun]*keyState
+		var ends [warmRun]int
+		for i, r := range rows {
+			keys[i] = r.key
 		}
-		done++
-		if entries = r.key.events.RemoveBefore(entries[:0], e.layout.sealsBefore(r.Span)); len(entries) == 0 {
-			continue
+		e.warmKeys(keys[:len(rows)])
+		entries = entries[:0]
+		for i, r := range rows {
+			entries = r.key.events.RemoveBefore(entries, e.layout.sealsBefore(r.Span))
+			ends[i] = len(entries)
+			e.keys.dropIfEmpty(r.key)
 		}
-		if len(entries) > cap(members) {
-			members = make([]Member, 0, max(len(entries), min(membersPerAlloc, len(e.unsealed))))
+		members, start := e.release(entries), 0
+		for i, r := range rows {
+			if ends[i] > start {
+				sealed, start = append(sealed, Sealed{Row: r.Identity, Events: members[start:ends[i]]}), ends[i]
+			}
 		}
-		for _, entry := range entries {
-			members = append(members, Member{Time: entry.Time, Seq: e.events.Get(entry.Ref).Seq()})
-			e.events.Unindex(entry.Ref)
-			e.events.Free(entry.Ref)
-		}
-		sealed, members = append(sealed, Sealed{Row: r.Identity, Events: members}), members[len(members):]
-		e.keys.dropIfEmpty(r.key)
 	}
 	if done == len(e.unsealed) {
 		e.unsealed = reuse(e.unsealed)
@@ -37,4 +39,19 @@ func (e *Engine) seal(through int64) []Sealed {
 		e.unsealed = e.unsealed[done:]
 	}
 	return sealed
+}
+
+// release frees events that have left their timelines, and returns where they are
+// in the journal.
+func (e *Engine) release(entries []timeline.Entry) []Member {
+	members := make([]Member, 0, len(entries))
+	for run := range slices.Chunk(entries, warmRun) {
+		refs := e.scratchRefs[:0]
+		for _, entry := range run {
+			refs, members = append(refs, entry.Ref), append(members, Member{entry.Time, e.events.Get(entry.Ref).Seq()})
+		}
+		e.events.Drop(refs)
+		e.scratchRefs = refs
+	}
+	return members
 }

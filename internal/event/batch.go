@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -66,7 +67,7 @@ func malformed(err error) *fault.Error {
 func (r *Reader) readArray(body []byte, skipInvalid bool) ([]Line, error) {
 	r.scan.reset(body)
 	r.scan.floor = 1
-	var lines []Line
+	lines := r.Lines[:0]
 	_, err := r.scan.dec.ReadToken()
 	for err == nil && r.scan.dec.PeekKind() != ']' {
 		l := Line{Number: int32(len(lines) + 1)}
@@ -105,32 +106,32 @@ func withinElement(err error) error {
 
 func (r *Reader) readSequence(body []byte, skipInvalid bool) ([]Line, error) {
 	const minLineBytes = 32 // so that a body of empty lines reserves little
-	lines := make([]Line, 0, min(bytes.Count(body, []byte("\n")), len(body)/minLineBytes)+1)
-	r.scan.reset(body)
+	lines := slices.Grow(r.Lines[:0], min(bytes.Count(body, []byte("\n")), len(body)/minLineBytes)+1)
 	// Events that share a line of text take the next numbers, as assigned IDs need.
 	var number, textLine int32 = 0, 1
-	for rest := body; ; {
-		start := bytes.TrimLeft(rest, whitespace)
-		if len(start) == 0 {
-			return lines, nil
+	for rest := body; len(rest) > 0; {
+		if c := rest[0]; c == '\n' || c == '\r' || c == ' ' || c == '\t' {
+			if rest = rest[1:]; c == '\n' {
+				textLine++
+			}
+			continue
 		}
-		textLine += countLines(rest[:len(rest)-len(start)])
 		number = max(number+1, textLine)
 		lines = append(lines, Line{Number: number})
 		l := &lines[len(lines)-1]
 		var err error
-		if l.Raw, err = r.scan.object(r.names, r.found); err == nil && l.Raw[0] == '{' {
+		if l.Raw, err = r.readObject(rest); err == nil && l.Raw[0] == '{' {
 			r.interpret(l)
 		} else {
-			r.readBadLine(l, start)
-			r.scan.reset(start[len(l.Raw):])
+			r.readBadLine(l, rest)
 		}
 		if err := r.admit(l, len(lines)-1, skipInvalid); err != nil {
 			return nil, err
 		}
 		textLine += countLines(l.Raw)
-		rest = start[len(l.Raw):]
+		rest = rest[len(l.Raw):]
 	}
+	return lines, nil
 }
 
 func countLines(text []byte) int32 { return int32(bytes.Count(text, []byte("\n"))) }

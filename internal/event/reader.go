@@ -17,6 +17,9 @@ var errNotScalar = errors.New("must be a text, a number or a boolean")
 // the text that they were read from.
 type Reader struct {
 	*Schema
+	// Lines is memory that ReadBatch may use for its lines.
+	Lines []Line
+
 	scan             scanner
 	found            [][]byte // the current object's members, by Schema.names
 	arena            []byte   // holds the keys and operands of the lines read
@@ -47,13 +50,21 @@ func (r *Reader) Reread(form Form, number int32, raw []byte) Line {
 		}
 		return l
 	}
-	r.scan.reset(raw)
-	if _, err := r.scan.object(r.names, r.found); err != nil || form == Malformed {
+	if _, err := r.readObject(raw); err != nil || form == Malformed {
 		l.fail(fault.New(fault.InvalidEvent, "not valid JSON"))
 	} else {
 		r.interpret(&l)
 	}
 	return l
+}
+
+// readObject reads the value at the start of text, and notes its members if it is an object.
+func (r *Reader) readObject(text []byte) ([]byte, error) {
+	if size := scanFlat(text, r.names, r.found); size > 0 {
+		return text[:size], nil
+	}
+	r.scan.reset(text)
+	return r.scan.object(r.names, r.found)
 }
 
 func (l *Line) fail(err *fault.Error) {

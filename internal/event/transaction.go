@@ -109,9 +109,8 @@ func (r *Reader) readChange(l *Line, change []byte) *fault.Error {
 }
 
 func (r *Reader) readPutChange(l *Line, event []byte) *fault.Error {
-	r.scan.reset(event)
 	var err error
-	if l.Raw, err = r.scan.object(r.names, r.found); err != nil {
+	if l.Raw, err = r.readObject(event); err != nil {
 		return malformed(err)
 	}
 	if r.interpret(l); l.Op == Retract {

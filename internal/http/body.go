@@ -7,10 +7,12 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/fault"
 )
 
@@ -21,15 +23,33 @@ const (
 	maxTrustedLength = 4 << 20
 )
 
+// batchMemory is the large buffers of one batch. Fresh ones for each would have the
+// collector run many times a second.
+type batchMemory struct {
+	body  []byte
+	lines []event.Line
+}
+
+var spareBatches = sync.Pool{New: func() any { return new(batchMemory) }}
+
+// release hands the buffers on, once nothing points into them.
+func (m *batchMemory) release() {
+	if clear(m.lines); cap(m.body) <= 2*maxTrustedLength {
+		spareBatches.Put(m)
+	}
+}
+
 // readBody returns a body of at most limit bytes, decompressed. The Content-Type is
 // not consulted, since curl -d sends that of a form.
-func readBody(r *http.Request, limit int64) ([]byte, error) {
+func readBody(r *http.Request, limit int64) ([]byte, error) { return readBodyInto(nil, r, limit) }
+
+func readBodyInto(spare []byte, r *http.Request, limit int64) ([]byte, error) {
 	if r.ContentLength > limit {
 		return nil, tooLarge(limit)
 	}
 	sent := &io.LimitedReader{R: r.Body, N: limit + 1}
 	plain, encoding, err := decompress(sent, r.Header.Get("Content-Encoding"), limit)
-	var body bytes.Buffer
+	body := bytes.NewBuffer(spare[:0])
 	if err == nil {
 		defer func() { _ = plain.Close() }() // its errors are those of Read
 		body.Grow(int(min(max(r.ContentLength, 0), maxTrustedLength)) + bytes.MinRead)

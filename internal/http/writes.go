@@ -27,12 +27,15 @@ func (s *server) PostEvents(w http.ResponseWriter, r *http.Request, name string,
 		if p.OnInvalid != nil && !p.OnInvalid.Valid() {
 			return badParameter("on_invalid", "must be fail or skip")
 		}
-		body, err := readBody(r, s.MaxRequestBytes)
+		memory := spareBatches.Get().(*batchMemory)
+		body, err := readBodyInto(memory.body, r, s.MaxRequestBytes)
 		if err != nil {
 			return err
 		}
+		reader := j.NewReader()
+		reader.Lines = memory.lines
 		skip := value(p.OnInvalid) == gen.PostEventsParamsOnInvalidSkip
-		batch, err := j.NewReader().ReadBatch(body, skip)
+		batch, err := reader.ReadBatch(body, skip)
 		if err != nil {
 			return err
 		}
@@ -40,7 +43,12 @@ func (s *server) PostEvents(w http.ResponseWriter, r *http.Request, name string,
 			Command:  engine.Command{Kind: engine.Batch, Lines: batch.Lines, SkipInvalid: skip},
 			Warnings: batch.Warnings,
 		}
-		return submit(w, r, j, write, writeParams{p.DryRun, p.IdempotencyKey}, body)
+		// After an error the writer may not be done with the lines.
+		if err = submit(w, r, j, write, writeParams{p.DryRun, p.IdempotencyKey}, body); err == nil {
+			*memory = batchMemory{body, batch.Lines}
+			memory.release()
+		}
+		return err
 	})
 }
 

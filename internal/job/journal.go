@@ -40,6 +40,8 @@ func (h *journal) Line(seq uint64) (engine.Past, error) {
 	return l, nil
 }
 
+func (h *journal) MayKnow(lines []event.Line) []bool { return h.store.MayKnow(lines) }
+
 // Latest needs the job's lock, as the ID index does.
 func (h *journal) Latest(id []byte) (latest *engine.Past, err error) {
 	err = h.store.IDSeqs(id, func(seq uint64) (bool, error) {

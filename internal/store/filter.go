@@ -19,6 +19,7 @@ type filter []byte
 const (
 	filterBlockBytes   = 32
 	filterBytesPerItem = 2 // for about one false hit in 700
+	probesPerPass      = 256
 )
 
 func newFilter(items int) filter {
@@ -46,9 +47,26 @@ func (f filter) offset(hash uint64) int {
 }
 
 func (f filter) add(hash uint64) {
-	block := f[f.offset(hash):][:filterBlockBytes]
-	for i, mask := range newProbe(hash).masks {
-		binary.LittleEndian.PutUint64(block[8*i:], binary.LittleEndian.Uint64(block[8*i:])|mask)
+	p, block := newProbe(hash), (*[filterBlockBytes]byte)(f[f.offset(hash):])
+	for i := range p.masks {
+		binary.LittleEndian.PutUint64(block[8*i:], binary.LittleEndian.Uint64(block[8*i:])|p.masks[i])
+	}
+}
+
+// markAll sets hits[i] if the filter may have probes[i]. The first loop only loads, so
+// that many loads are under way at once.
+func (f filter) markAll(probes []probe, hits []bool) {
+	if f == nil {
+		return
+	}
+	var firstWords [probesPerPass]uint64
+	for i := range probes {
+		firstWords[i] = binary.LittleEndian.Uint64(f[f.offset(probes[i].hash):])
+	}
+	for i := range probes {
+		if p := &probes[i]; p.masks[0]&^firstWords[i] == 0 && f.mayHave(p) {
+			hits[i] = true
+		}
 	}
 }
 

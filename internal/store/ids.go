@@ -2,14 +2,15 @@ package store
 
 import (
 	"cmp"
-	"math/bits"
 	"slices"
+
+	"github.com/errata-stream/errata/internal/event"
 )
 
 // idIndex finds the journal lines that changed the event with a given ID. Every
 // put of an ID that is not active asks it, and the answer is nearly always "none",
-// so that answer comes from memory: from a hash table of the recent changes, and
-// from a filter for each sorted run of older ones.
+// so that answer comes from memory: from a filter of the recent changes, and one
+// for each sorted run of older ones.
 //
 // The index is derived from the journal. The recent part is not stored; recovery
 // notes it again.
@@ -53,9 +54,11 @@ func (s *Store) NoteID(id []byte, seq uint64) { s.ids.recent.add(idEntry{s.hash(
 func (r *Reader) IDSeqs(id []byte, visit func(seq uint64) (more bool, err error)) error {
 	x := &r.store.ids
 	p := newProbe(r.store.hash(id))
-	for link := x.recent.head(p.hash); link != 0; link = x.recent.links[link-1] {
-		if e := x.recent.entries[link-1]; e.hash == p.hash {
-			if more, err := visit(e.seq); !more || err != nil {
+	if x.recent.filter != nil && x.recent.filter.mayHave(&p) {
+		for _, e := range slices.Backward(x.recent.buckets[bucketOf(p.hash)]) {
+			if e.hash != p.hash {
+				continue
+			} else if more, err := visit(e.seq); !more || err != nil {
 				return err
 			}
 		}
@@ -70,12 +73,30 @@ func (r *Reader) IDSeqs(id []byte, visit func(seq uint64) (more bool, err error)
 	return nil
 }
 
+// MayKnow gives false for the lines whose IDs surely have no entries. It asks one
+// filter about many IDs at a time, so that the waits for memory overlap.
+func (r *Reader) MayKnow(lines []event.Line) []bool {
+	x, known := &r.store.ids, make([]bool, len(lines))
+	probes := make([]probe, 0, min(probesPerPass, len(lines)))
+	for from := 0; from < len(lines); from += probesPerPass {
+		probes = probes[:0]
+		for i := from; i < min(from+probesPerPass, len(lines)); i++ {
+			probes = append(probes, newProbe(r.store.hash(lines[i].ID)))
+		}
+		x.recent.filter.markAll(probes, known[from:])
+		for _, run := range x.runs {
+			run.filter.markAll(probes, known[from:])
+		}
+	}
+	return known
+}
+
 // flush stores the recent part as a run that reaches up to a sequence number.
 func (x *idIndex) flush(w *Writer, toSeq uint64) error {
-	if len(x.recent.entries) == 0 {
+	if x.recent.count == 0 {
 		return nil
 	}
-	out, err := newRunWriter(w, x.through(), toSeq, len(x.recent.entries))
+	out, err := newRunWriter(w, x.through(), toSeq, x.recent.count)
 	if err != nil {
 		return err
 	}
@@ -94,69 +115,87 @@ func (x *idIndex) maintain(w *Writer) error {
 		}
 	}
 	x.litter = nil
-	if n := len(x.recent.entries); n >= maxRecentIDs {
-		if err := x.flush(w, x.recent.entries[n-1].seq+1); err != nil {
+	if x.recent.count >= maxRecentIDs {
+		if err := x.flush(w, x.recent.lastSeq+1); err != nil {
 			return err
 		}
 	}
 	return x.merge(w)
 }
 
-// recentIDs is a hash table with chains. Buckets go by a hash's high bits, so
-// walking them in order all but sorts the entries.
+// recentIDs is entries in the order that they came, in buckets by their hashes' high
+// bits. A bucket is searched only after a hit in the filter, and is small enough to
+// sort within the cache.
 type recentIDs struct {
-	entries []idEntry
-	links   []uint32 // one more than the index of the next older entry in the bucket, or 0
-	heads   []uint32
-	shift   int
+	buckets [1 << bucketBits][]idEntry
+	filter  filter
+	count   int
+	lastSeq uint64
 }
 
-func (t *recentIDs) head(hash uint64) uint32 {
-	if t.heads == nil {
-		return 0
-	}
-	return t.heads[hash>>t.shift]
-}
+const bucketBits = 8
+
+func bucketOf(hash uint64) uint64 { return hash >> (hashBits - bucketBits) }
 
 func (t *recentIDs) add(e idEntry) {
-	if len(t.entries) >= len(t.heads) {
-		t.heads = make([]uint32, max(64, 4*len(t.heads)))
-		t.shift = hashBits - bits.TrailingZeros(uint(len(t.heads)))
-		t.links = t.links[:0]
-		for _, old := range t.entries {
-			t.link(old.hash)
+	if t.count*filterBytesPerItem >= len(t.filter) {
+		t.filter = newFilter(max(2*t.count, min(4*t.count, maxRecentIDs), 64))
+		for _, bucket := range t.buckets {
+			for _, old := range bucket {
+				t.filter.add(old.hash)
+			}
 		}
 	}
-	t.entries = append(t.entries, e)
-	t.link(e.hash)
-}
-
-func (t *recentIDs) link(hash uint64) {
-	head := &t.heads[hash>>t.shift]
-	t.links = append(t.links, *head)
-	*head = uint32(len(t.links))
+	bucket := &t.buckets[bucketOf(e.hash)]
+	*bucket, t.count, t.lastSeq = append(*bucket, e), t.count+1, e.seq
+	t.filter.add(e.hash)
 }
 
 // drain hands over the entries in order and empties the table.
 func (t *recentIDs) drain(emit func(idEntry) error) error {
-	var bucket []idEntry
-	for _, link := range t.heads {
-		for bucket = bucket[:0]; link != 0; link = t.links[link-1] {
-			bucket = append(bucket, t.entries[link-1])
-		}
-		if len(bucket) > 1 {
-			slices.SortFunc(bucket, idEntry.compare)
-		}
-		for _, e := range bucket {
+	var sorted []idEntry
+	for i, bucket := range t.buckets {
+		sorted, t.buckets[i] = sortBucket(sorted, bucket), bucket[:0]
+		for _, e := range sorted {
 			if err := emit(e); err != nil {
 				return err
 			}
 		}
 	}
-	if len(t.entries) < CheckpointLines/2 { // a slow job gives the memory back
+	if clear(t.filter); t.count < CheckpointLines/2 { // a slow job gives the memory back
 		*t = recentIDs{}
 	}
-	clear(t.heads)
-	t.entries, t.links = t.entries[:0], t.links[:0]
+	t.count = 0
 	return nil
+}
+
+// sortBucket deals the entries out by their hashes' next bits, which leaves about one
+// to a pile, and then sorts the piles.
+func sortBucket(dst, bucket []idEntry) []idEntry {
+	const pileBits = 11
+	dst = append(dst[:0], bucket...)
+	if len(bucket) < 1<<pileBits/32 {
+		slices.SortFunc(dst, idEntry.compare)
+		return dst
+	}
+	pileOf := func(e idEntry) uint64 { return e.hash >> (hashBits - bucketBits - pileBits) % (1 << pileBits) }
+	var next [1<<pileBits + 1]int32
+	for _, e := range bucket {
+		next[pileOf(e)+1]++
+	}
+	for pile := range 1 << pileBits {
+		next[pile+1] += next[pile]
+	}
+	for _, e := range bucket {
+		dst[next[pileOf(e)]] = e
+		next[pileOf(e)]++
+	}
+	start := int32(0)
+	for _, end := range next[:1<<pileBits] {
+		if end-start > 1 {
+			slices.SortFunc(dst[start:end], idEntry.compare)
+		}
+		start = end
+	}
+	return dst
 }

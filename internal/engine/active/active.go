@@ -54,6 +54,7 @@ type Set struct {
 	// table is open addressing with linear probing: a hash above a Ref, or 0.
 	table   []uint64
 	indexed int
+	warmed  uint64 // keeps the compiler from dropping the loads that warm the cache
 }
 
 // NewSet returns an empty set.
@@ -167,5 +168,35 @@ func (s *Set) All() iter.Seq[Event] {
 				}
 			}
 		}
+	}
+}
+
+// WarmIDs reads the parts of the table that finding some IDs will.
+func (s *Set) WarmIDs(ids [][]byte) {
+	hashes := make([]uint32, 0, 128)
+	for _, id := range ids {
+		hashes = append(hashes, s.hash(id))
+	}
+	for _, hash := range hashes {
+		s.warmed += s.table[hash&uint32(len(s.table)-1)]
+	}
+}
+
+// Warm reads the memory of some events.
+func (s *Set) Warm(refs []Ref) {
+	for _, ref := range refs {
+		e := s.Get(ref)
+		s.warmed += uint64(e[0]) + uint64(e[len(e)-1])
+	}
+}
+
+// Drop is Unindex and Free for many events, whose memory it reads ahead.
+func (s *Set) Drop(refs []Ref) {
+	for _, ref := range refs {
+		s.warmed += s.table[le.Uint32(s.Get(ref)[hashAt:])&uint32(len(s.table)-1)]
+	}
+	for _, ref := range refs {
+		s.Unindex(ref)
+		s.Free(ref)
 	}
 }

@@ -3,6 +3,7 @@ package timeline
 import (
 	"iter"
 
+	"github.com/errata-stream/errata/internal/engine/active"
 	"github.com/errata-stream/errata/internal/engine/agg"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
@@ -72,8 +73,10 @@ func (t *Tree) Fold(src *Source, set agg.Set, span row.Span) { t.root.fold(src, 
 func (n *node) fold(src *Source, set agg.Set, span row.Span) {
 	from, to := n.before(span.Start), n.before(span.End)
 	if n.children == nil {
-		for _, e := range n.entries[from:to] {
-			src.plan.Groups[agg.Merged].Add(set, src.Operands(e.Ref))
+		refs := appendRefs(make([]active.Ref, 0, maxLeafEntries), n.entries[from:to])
+		src.events.Warm(refs)
+		for _, ref := range refs {
+			src.plan.Groups[agg.Merged].Add(set, src.Operands(ref))
 		}
 		return
 	}
@@ -104,4 +107,28 @@ func (n *node) whole(src *Source) agg.Set {
 		n.fresh = true
 	}
 	return n.partial
+}
+
+// WarmEnds reads the memory where events usually come and go.
+func (t *Tree) WarmEnds() int64 {
+	if entries := t.root.entries; len(entries) > 0 {
+		return entries[0].Time + entries[len(entries)/2].Time + entries[len(entries)-1].Time
+	}
+	return 0
+}
+
+// AppendUnfolded appends the events that folding a span will read, if the tree is
+// one leaf. A larger one reads ahead leaf by leaf.
+func (t *Tree) AppendUnfolded(refs []active.Ref, span row.Span) []active.Ref {
+	if n := &t.root; n.children == nil {
+		refs = appendRefs(refs, n.entries[n.before(span.Start):n.before(span.End)])
+	}
+	return refs
+}
+
+func appendRefs(refs []active.Ref, entries []Entry) []active.Ref {
+	for _, e := range entries {
+		refs = append(refs, e.Ref)
+	}
+	return refs
 }

@@ -1,0 +1,59 @@
+package engine
+
+import (
+	"github.com/errata-stream/errata/internal/event"
+)
+
+// A large job's time goes mostly to waiting for memory: each event is in a new part
+// of the ID table, and of its key's tree. Loads that do not depend on each other
+// overlap, so before a run of items is worked on, a short loop reads what each will
+// need. This only fills the cache: leaving it out changes no result.
+
+// warmRun is how many items are warmed at a time: few enough to stay in the cache.
+const warmRun = 128
+
+func (e *Engine) warmLines(lines []event.Line) {
+	var ids [warmRun][]byte
+	var keys [warmRun]*keyState
+	for i := range lines {
+		ids[i], keys[i] = lines[i].ID, e.keys.find(lines[i].Key)
+	}
+	e.events.WarmIDs(ids[:len(lines)])
+	e.warmKeys(keys[:len(lines)])
+	for _, k := range keys[:len(lines)] {
+		if k != nil && k.recent != nil {
+			e.warmed += k.recent.count + int64(k.recent.timer)
+		}
+	}
+}
+
+func (e *Engine) warmKeys(keys []*keyState) {
+	for _, k := range keys {
+		if k != nil {
+			e.warmed += int64(k.events.Len()) + int64(k.number)
+		}
+	}
+	for _, k := range keys {
+		if k != nil {
+			e.warmed += k.events.WarmEnds()
+		}
+	}
+}
+
+// warmRows prepares for working out the results of rows.
+func (e *Engine) warmRows(diffs []difference) {
+	var keys [warmRun]*keyState
+	for i, d := range diffs {
+		if keys[i] = d.key; d.after != nil {
+			e.warmed += d.after.row.count
+		}
+	}
+	e.warmKeys(keys[:len(diffs)])
+	e.scratchRefs = e.scratchRefs[:0]
+	for _, d := range diffs {
+		if d.after != nil && d.after.row.result.Values == nil {
+			e.scratchRefs = d.key.events.AppendUnfolded(e.scratchRefs, d.Span)
+		}
+	}
+	e.events.Warm(e.scratchRefs)
+}
