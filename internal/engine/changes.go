@@ -10,8 +10,7 @@ import (
 
 // difference is a change in the making. It is small, since it gets sorted.
 type difference struct {
-	row.Identity
-	key           *keyState
+	rowName
 	before, after *touched // nil where that side is not emitted
 }
 
@@ -36,7 +35,7 @@ func (e *Engine) changes(cmd *Command, watermark int64, past History) ([]row.Cha
 			if (d.after == nil) != deletes {
 				continue
 			}
-			c := row.Change{Identity: d.Identity, Cause: causeOf(marks[d.key.marksFrom:d.key.marksTo], e.layout.causes(d.Span))}
+			c := row.Change{Identity: d.identity(), Cause: causeOf(marks[d.key.marksFrom:d.key.marksTo], e.layout.causes(d.Span))}
 			if d.before != nil {
 				c.Before = d.before.before
 			}
@@ -64,21 +63,21 @@ func (e *Engine) differences(watermark int64) []difference {
 			diffs = make([]difference, 0, len(e.touched)-i)
 		}
 		if was && is && t.span == r.Span {
-			diffs = append(diffs, difference{r.identity(), r.key, t, t})
+			diffs = append(diffs, difference{r.key.rowIn(r.Span), t, t})
 			continue
 		}
 		if was {
-			diffs = append(diffs, difference{row.Identity{Span: t.span, Key: r.key.name}, r.key, t, nil})
+			diffs = append(diffs, difference{r.key.rowIn(t.span), t, nil})
 		}
 		if is {
-			diffs = append(diffs, difference{r.identity(), r.key, nil, t})
+			diffs = append(diffs, difference{r.key.rowIn(r.Span), nil, t})
 		}
 	}
-	slices.SortFunc(diffs, func(a, b difference) int { return a.Compare(b.Identity) })
+	slices.SortFunc(diffs, func(a, b difference) int { return a.compare(&b.rowName) })
 	// A row that went and came back has its two sides in two entries.
 	paired := diffs[:0]
 	for _, d := range diffs {
-		if n := len(paired) - 1; n >= 0 && paired[n].Identity == d.Identity {
+		if n := len(paired) - 1; n >= 0 && paired[n].rowName == d.rowName {
 			paired[n].before, paired[n].after = cmp.Or(paired[n].before, d.before), cmp.Or(paired[n].after, d.after)
 		} else {
 			paired = append(paired, d)

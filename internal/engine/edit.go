@@ -52,12 +52,16 @@ func (e *Engine) free(ref active.Ref) {
 	}
 }
 
-// perform carries out a line, whose ID names the active event old, or none.
-func (e *Engine) perform(l *event.Line, id []byte, seq uint64, old active.Ref) edit {
+// perform carries out a line, whose ID names the active event old, or none. k is
+// the line's key, or nil to look it up.
+func (e *Engine) perform(l *event.Line, id []byte, seq uint64, old active.Ref, k *keyState) edit {
 	d := edit{removed: old, origin: old}
 	e.unlink(old)
 	if l.Op == event.Put {
-		d.added = e.events.Store(id, e.keys.findOrAdd(e.rowKey(l, id)).number, l.Time, seq, l.Operands)
+		if k == nil {
+			k = e.keys.findOrAdd(e.rowKey(l, id))
+		}
+		d.added = e.events.Store(id, k.number, l.Time, seq, l.Operands)
 		e.link(d.added)
 	}
 	return d

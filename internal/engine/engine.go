@@ -30,7 +30,7 @@ type Engine struct {
 	keys     keyTable
 	timers   timers
 	live     [row.Final]uint64 // rows, by phase
-	unsealed []finalRow        // in row order
+	unsealed []rowName         // the final rows whose events are still in memory, in row order
 
 	// The command in progress.
 	edits     []edit

@@ -19,10 +19,11 @@ const MaxChangedRows = 5_000_000
 // judge decides on the lines of one command, and stages those that it accepts.
 type judge struct {
 	*Engine
-	cmd    *Command
-	commit *Commit
-	past   History
-	known  []bool // for each line: may the History have its ID?
+	cmd      *Command
+	commit   *Commit
+	past     History
+	known    []bool             // for each line: may the History have its ID?
+	lineKeys [warmRun]*keyState // of the current run of lines, where they existed before it
 }
 
 // refusal is the judge's verdict on a line, as against a failure of the History.
@@ -37,7 +38,7 @@ func (j *judge) run() error {
 	j.known = j.past.MayKnow(lines)
 	for i := range lines {
 		if i%warmRun == 0 {
-			j.warmLines(lines[i:min(i+warmRun, len(lines))])
+			j.warmLines(lines[i:min(i+warmRun, len(lines))], &j.lineKeys)
 		}
 		var err error
 		if c.Outcomes[i], err = j.line(i); err != nil {
@@ -95,7 +96,7 @@ func (j *judge) line(i int) (Outcome, error) {
 	} else if !outcome.Changed() {
 		return outcome, nil
 	}
-	d := j.perform(l, id, j.state.NextSeq+uint64(i), old)
+	d := j.perform(l, id, j.state.NextSeq+uint64(i), old, j.lineKeys[i%warmRun])
 	if j.cmd.Kind != Transaction {
 		if err := j.checkAfter(d); err != nil {
 			j.undo(d)

@@ -1,6 +1,9 @@
 package engine
 
 import (
+	"cmp"
+	"encoding/binary"
+
 	"github.com/tidwall/btree"
 
 	"github.com/errata-stream/errata/internal/engine/timeline"
@@ -10,6 +13,7 @@ import (
 // keyState exists for as long as its key has an active event.
 type keyState struct {
 	name   row.Key
+	prefix uint64 // the name's first bytes, which settle most comparisons
 	number uint32 // what its events refer to it by
 	events timeline.Tree
 	rows   btree.Map[int64, *liveRow] // by layout.slot
@@ -32,7 +36,9 @@ func (t *keyTable) findOrAdd(name []byte) *keyState {
 	if k := t.find(name); k != nil {
 		return k
 	}
-	k := &keyState{name: row.Key(name), number: uint32(len(t.byNumber))}
+	var first [8]byte
+	copy(first[:], name)
+	k := &keyState{name: row.Key(name), prefix: binary.BigEndian.Uint64(first[:]), number: uint32(len(t.byNumber))}
 	if n := len(t.unused); n > 0 {
 		k.number, t.unused = t.unused[n-1], t.unused[:n-1]
 		t.byNumber[k.number] = k
@@ -48,4 +54,28 @@ func (t *keyTable) dropIfEmpty(k *keyState) {
 		delete(t.byName, k.name)
 		t.byNumber[k.number], t.unused = nil, append(t.unused, k.number)
 	}
+}
+
+// rowName is a row's identity, in a form that is quick to sort.
+type rowName struct {
+	row.Span
+	prefix uint64
+	key    *keyState
+}
+
+func (k *keyState) rowIn(w row.Span) rowName { return rowName{w, k.prefix, k} }
+
+func (n rowName) identity() row.Identity { return row.Identity{Span: n.Span, Key: n.key.name} }
+
+// compare orders rows as row.Identity does.
+func (n *rowName) compare(o *rowName) int {
+	switch {
+	case n.End != o.End:
+		return cmp.Compare(n.End, o.End)
+	case n.Start != o.Start:
+		return cmp.Compare(n.Start, o.Start)
+	case n.prefix != o.prefix:
+		return cmp.Compare(n.prefix, o.prefix)
+	}
+	return cmp.Compare(n.key.name, o.key.name)
 }

@@ -143,12 +143,6 @@ func (e *Engine) nextDue(limit int64) int64 {
 // or instant.Never.
 func (e *Engine) NextPhaseChange() int64 { return e.nextDue(instant.Never) }
 
-// finalRow is a final row whose events are still in memory.
-type finalRow struct {
-	row.Identity
-	key *keyState
-}
-
 // settle ends a command: it brings the touched rows' phases and timers in line
 // with a watermark.
 func (e *Engine) settle(watermark int64) {
@@ -166,14 +160,14 @@ func (e *Engine) settle(watermark int64) {
 		case row.Final:
 			e.timers.cancel(r)
 			e.unfile(r)
-			e.unsealed = append(e.unsealed, finalRow{r.identity(), r.key})
+			e.unsealed = append(e.unsealed, r.key.rowIn(r.Span))
 		default:
 			e.live[r.phase]++
 			e.timers.ringBy(r, e.dueAt(r))
 		}
 	}
 	e.touched = reuse(e.touched)
-	slices.SortFunc(e.unsealed[had:], func(a, b finalRow) int { return a.Compare(b.Identity) })
+	slices.SortFunc(e.unsealed[had:], func(a, b rowName) int { return a.compare(&b) })
 }
 
 // maxReusedItems bounds what a list keeps between commands, so that one huge

@@ -28,7 +28,7 @@ func (e *Engine) seal(through int64) []Sealed {
 		members, start := e.release(entries), 0
 		for i, r := range rows {
 			if ends[i] > start {
-				sealed, start = append(sealed, Sealed{Row: r.Identity, Events: members[start:ends[i]]}), ends[i]
+				sealed, start = append(sealed, Sealed{Row: r.identity(), Events: members[start:ends[i]]}), ends[i]
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"github.com/errata-stream/errata/internal/engine/timeline"
 	"github.com/errata-stream/errata/internal/event"
 )
 
@@ -12,19 +13,24 @@ import (
 // warmRun is how many items are warmed at a time: few enough to stay in the cache.
 const warmRun = 128
 
-func (e *Engine) warmLines(lines []event.Line) {
+// warmLines also notes the lines' keys, where they exist.
+func (e *Engine) warmLines(lines []event.Line, keys *[warmRun]*keyState) {
 	var ids [warmRun][]byte
-	var keys [warmRun]*keyState
 	for i := range lines {
 		ids[i], keys[i] = lines[i].ID, e.keys.find(lines[i].Key)
 	}
 	e.events.WarmIDs(ids[:len(lines)])
 	e.warmKeys(keys[:len(lines)])
-	for _, k := range keys[:len(lines)] {
+	var probes [warmRun]timeline.Probe
+	for i, k := range keys[:len(lines)] {
+		if k != nil {
+			probes[i] = k.events.Probe(lines[i].Time)
+		}
 		if k != nil && k.recent != nil {
-			e.warmed += k.recent.count + int64(k.recent.timer)
+			e.warmed += k.recent.End + int64(k.recent.timer)
 		}
 	}
+	e.warmed += timeline.Warm(probes[:len(lines)])
 }
 
 func (e *Engine) warmKeys(keys []*keyState) {

@@ -5,8 +5,8 @@ import (
 	"github.com/errata-stream/errata/internal/store"
 )
 
-// Patch changes settings that no row depends on. It takes no version, unless a
-// shorter retention deletes something at once: that is a commit.
+// Patch changes settings that no row depends on. It takes no version, unless the
+// retention now reaches further: applying that is a commit.
 func (j *Job) Patch(patch []byte) error {
 	defer j.wake()
 	return j.locked(func(e *engine.Engine) error {

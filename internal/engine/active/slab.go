@@ -1,7 +1,7 @@
 package active
 
 import (
-	"encoding/binary"
+	"math"
 	"math/bits"
 )
 
@@ -34,7 +34,7 @@ type page struct {
 	size     int32 // of a slot
 	used     int32
 	fresh    int32 // the slots from here on were never used
-	free     int32 // one more than the first slot of the free list, or 0
+	taken    [pageSlots / 64]uint64
 	roomyPos int32 // the position in class.roomy
 }
 
@@ -73,13 +73,13 @@ func (s *slab) alloc(size int) (Ref, []byte) {
 	}
 	index := c.roomy[len(c.roomy)-1]
 	p := &s.pages[index]
-	slot := p.fresh
-	if p.free > 0 {
-		slot = p.free - 1
-		p.free = int32(binary.LittleEndian.Uint32(p.slot(slot)))
-	} else {
-		p.fresh++
+	word := 0
+	for p.taken[word] == math.MaxUint64 {
+		word++
 	}
+	slot := int32(64*word + bits.TrailingZeros64(^p.taken[word]))
+	p.taken[word] |= 1 << (slot % 64)
+	p.fresh = max(p.fresh, slot+1)
 	if p.used++; p.full() {
 		c.roomy = c.roomy[:len(c.roomy)-1]
 	}
@@ -108,15 +108,13 @@ func (s *slab) markRoomy(index uint32) {
 	p.class.roomy = append(p.class.roomy, index)
 }
 
-// release overwrites the record's first four bytes and leaves the rest.
 func (s *slab) release(ref Ref) {
 	index, slot := uint32(ref>>slotBits), int32(ref%pageSlots)
 	p := &s.pages[index]
 	if p.full() {
 		s.markRoomy(index)
 	}
-	binary.LittleEndian.PutUint32(p.slot(slot), uint32(p.free))
-	p.free = slot + 1
+	p.taken[slot/64] &^= 1 << (slot % 64)
 	if p.used--; p.used > 0 {
 		return
 	}

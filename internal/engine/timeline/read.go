@@ -2,6 +2,7 @@ package timeline
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/errata-stream/errata/internal/engine/active"
 	"github.com/errata-stream/errata/internal/engine/agg"
@@ -131,4 +132,39 @@ func appendRefs(refs []active.Ref, entries []Entry) []active.Ref {
 		refs = append(refs, e.Ref)
 	}
 	return refs
+}
+
+// Probe is a search for a time that has reached some node, or with none has ended.
+type Probe struct {
+	node *node
+	time int64
+}
+
+// Probe starts a search, if the tree is more than the one leaf that WarmEnds reads.
+func (t *Tree) Probe(time int64) Probe {
+	if t.root.children == nil {
+		return Probe{}
+	}
+	return Probe{&t.root, time}
+}
+
+// Warm takes many searches down to their leaves, a level at a time, and reads those.
+func Warm(probes []Probe) (sum int64) {
+	const entriesPerCacheLine = 4
+	probes = slices.DeleteFunc(probes, func(p Probe) bool { return p.node == nil })
+	for len(probes) > 0 {
+		for i, p := range probes {
+			probes[i].node = p.node.children[max(p.node.before(p.time)-1, 0)]
+		}
+		for _, p := range probes {
+			sum += int64(len(p.node.entries) + p.node.count)
+		}
+		for _, p := range probes {
+			for i := len(p.node.entries) - 1; i >= 0; i -= entriesPerCacheLine {
+				sum += p.node.entries[i].Time
+			}
+		}
+		probes = slices.DeleteFunc(probes, func(p Probe) bool { return p.node.children == nil })
+	}
+	return sum
 }

@@ -64,18 +64,23 @@ func (n *node) limit() int {
 
 // before returns how many of the node's entries are earlier than time.
 func (n *node) before(time int64) int {
-	low, high := 0, len(n.entries)
-	if high == 0 || n.entries[high-1].Time < time { // most events arrive near the end
-		return high
+	entries := n.entries
+	if len(entries) == 0 || entries[len(entries)-1].Time < time { // most events arrive near the end
+		return len(entries)
 	}
-	for low < high {
-		if mid := int(uint(low+high) >> 1); n.entries[mid].Time < time {
-			low = mid + 1
-		} else {
-			high = mid
-		}
+	// A binary search whose steps do not branch: their outcomes cannot be predicted.
+	low := 0
+	for size := len(entries); size > 1; size -= size / 2 {
+		low += size / 2 * oneIfBelow(entries[low+size/2-1].Time, time)
 	}
 	return low
+}
+
+func oneIfBelow(a, b int64) (one int) {
+	if a < b {
+		one = 1
+	}
+	return one
 }
 
 // through returns how many of the node's entries are at or before e.
@@ -85,7 +90,11 @@ func (n *node) through(src *Source, e Entry) int {
 		return low
 	}
 	id := src.events.Get(e.Ref).ID()
-	for high := n.before(e.Time + 1); low < high; {
+	high := low + 1
+	for high < len(n.entries) && n.entries[high].Time == e.Time {
+		high++
+	}
+	for low < high {
 		if mid := int(uint(low+high) >> 1); bytes.Compare(src.events.Get(n.entries[mid].Ref).ID(), id) <= 0 {
 			low = mid + 1
 		} else {
