@@ -93,8 +93,16 @@ func TestEveryOperation(t *testing.T) {
 		{"GET $JOB/lateness?time=3", "", 200, `"accepted":false`},
 		{"GET $JOB/refused", "", 200, `"event":"not JSON"`},
 		{"GET $JOB/changelog?format=json&limit=2", "", 200, `"next":"2@`},
+		{"GET $JOB/events/b/history", "", 200, `{"event":null,"op":"retract","version":2}`},
+		{"GET $JOB/history?key=ada&start=0&end=10", "", 200, `"cause":["b"],"version":2`},
+		{"POST $JOB/query", `{"to": 10, "group_by": ["user"]}`, 200, `[{"count":1,"key":["ada"],"values":{"total":0.1}}]`},
+		{"POST $JOB/fork", `{"name": "copy"}`, 201, `"total":6`},
+		{"POST $JOB/fork", `{"name": "copy"}`, 200, `"from":"visits"`},
 
-		{"PUT /v1/jobs/other", `{}`, 400, `"field":"window"`},
+		{"PUT /v1/jobs/other", `{"input": {"where": "amount >"}}`, 400, `"field":"input.where"`},
+		{"PATCH $JOB", `{"lateness": "1h"}`, 400, `"field":"lateness"`},
+		{"POST $JOB/query", `{"last": "1h", "from": 0}`, 400, `"field":"last"`},
+		{"GET $JOB/events/z/history", "", 404, `"not_found"`},
 		{"POST $JOB/events", `{"time": 15, "amount": "ten"}`, 400, `"field":"amount"`},
 		{"DELETE $JOB/events/c?dryrun=true", "", 400, `"invalid_request"`},
 		{"GET $JOB/members?key=eve&start=0&end=10", "", 404, `"not_found"`},
@@ -108,6 +116,9 @@ func TestEveryOperation(t *testing.T) {
 		{"GET $JOB/changelog?format=json&after=99", "", 410, `"cursor_expired"`},
 		{"GET $JOB", "", 200, `"version":6`},
 
+		{"PATCH $JOB", `{"retention": "1s"}`, 200, `"retention":"1s"`},
+		{"GET $JOB/results?key=ada", "", 200, `"rows":[]`},
+		{"GET $JOB/results?as_of=0", "", 410, `"cursor_expired"`},
 		{"DELETE $JOB", "", 204, ""},
 		{"GET $JOB", "", 404, `"unknown_job"`},
 	} {

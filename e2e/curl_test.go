@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -56,13 +57,20 @@ func transcript(page string) (script, output string) {
 
 func TestDocumentedExamples(t *testing.T) {
 	t.Parallel()
-	for _, name := range []string{"README.md", "docs/jobs.md"} {
+	for _, name := range []string{
+		"README.md", "docs/jobs.md", "docs/expressions.md",
+		"examples/billing/README.md", "examples/visits/README.md", "examples/sensors/README.md",
+	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			page, err := os.ReadFile("../" + name)
 			check(t, err)
 			script, want := transcript(string(page))
-			got, err := startServer(t, t.TempDir()).shell("127.0.0.1:8080")(script).CombinedOutput()
+			cmd := startServer(t, t.TempDir()).shell("127.0.0.1:8080")(script)
+			cmd.Dir = filepath.Dir("../" + name)
+			_, err = os.ReadDir(cmd.Dir) // so that the test cache sees the files that curl sends
+			check(t, err)
+			got, err := cmd.CombinedOutput()
 			if err != nil || string(got) != want {
 				t.Errorf("the example printed (error: %v):\n%s\nand the page shows:\n%s", err, got, want)
 			}

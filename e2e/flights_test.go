@@ -42,12 +42,18 @@ func TestSampleFlightsSurviveKill(t *testing.T) {
 	}
 }
 
-func TestJanuaryFlightsSurviveKill(t *testing.T) {
-	t.Parallel()
+func januaryFolder(t *testing.T) string {
+	t.Helper()
 	folder := os.Getenv("ERRATA_FLIGHTS")
 	if folder == "" {
-		t.Skip("set ERRATA_FLIGHTS to a folder with flights.ndjson.gz, expected-hourly.csv.gz and expected-rotations.csv.gz")
+		t.Skip("set ERRATA_FLIGHTS to a folder with flights.ndjson.gz, and expected-NAME.csv.gz for hourly, rotations and daily")
 	}
+	return folder
+}
+
+func TestJanuaryFlightsSurviveKill(t *testing.T) {
+	t.Parallel()
+	folder := januaryFolder(t)
 	feed := slices.Collect(strings.Lines(gunzip(t, filepath.Join(folder, "flights.ndjson.gz"))))
 	for _, job := range flightJobs {
 		t.Run(job.name, func(t *testing.T) {
