@@ -118,7 +118,7 @@ func TestEveryOperation(t *testing.T) {
 
 		{"PATCH $JOB", `{"retention": "1s"}`, 200, `"retention":"1s"`},
 		{"GET $JOB/results?key=ada", "", 200, `"rows":[]`},
-		{"GET $JOB/results?as_of=0", "", 410, `"cursor_expired"`},
+		{"GET $JOB/events/a", "", 404, `"not_found"`},
 		{"DELETE $JOB", "", 204, ""},
 		{"GET $JOB", "", 404, `"unknown_job"`},
 	} {
