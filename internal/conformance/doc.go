@@ -21,5 +21,6 @@
 //
 // Times are in seconds. The change a@3=5/x puts event a at 3 s with v 5 and k "x";
 // the ID, the value and the key are each optional, and a@now+1h follows the clock.
-// The change -a retracts a. A line that starts with "{" is an event as sent.
+// The change -a retracts a, and -a#2 does so at revision 2 of the field rev. A null
+// in a spec removes that default. A line that starts with "{" is an event as sent.
 package conformance

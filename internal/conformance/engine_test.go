@@ -19,10 +19,11 @@ import (
 
 // memory is an engine.History that never leaves the process.
 type memory struct {
-	journal []event.Line // by sequence number, each with its ID
-	current map[string]*event.Line
-	final   []row.Row // in row order
-	sealed  []uint64
+	journal []engine.Past // by sequence number, each with its ID
+	latest  map[string]*engine.Past
+	states  []engine.State // by version, from 1
+	final   []row.Row      // in row order
+	sealed  []engine.Sealed
 	refused []wire.Refusal
 	steps   []step // the last checkpoint, then each later commit
 }
@@ -33,8 +34,28 @@ type step struct {
 	state engine.State
 }
 
-func (m *memory) Line(seq uint64) (event.Line, error)    { return m.journal[seq], nil }
-func (m *memory) Current(id []byte) (*event.Line, error) { return m.current[string(id)], nil }
+func (m *memory) Line(seq uint64) (engine.Past, error)   { return m.journal[seq], nil }
+func (m *memory) Latest(id []byte) (*engine.Past, error) { return m.latest[string(id)], nil }
+
+func (m *memory) Expiry(from *engine.State, through int64) (gone engine.Expiry, _ error) {
+	expires := func(end int64) bool { return from.ExpiredThrough < end && end <= through }
+	for _, r := range m.final {
+		if expires(r.End) {
+			gone.Rows++
+		}
+	}
+	for _, s := range m.sealed {
+		if expires(s.Row.End) {
+			gone.Events += uint64(len(s.Events))
+		}
+	}
+	for _, s := range m.states {
+		if s.KeepUntil != instant.None && s.KeepUntil <= through {
+			gone.Floor, gone.FloorSeq = s.Version, s.NextSeq
+		}
+	}
+	return gone, nil
+}
 
 func (m *memory) FinalAfter(key row.Key, t int64) (row.Span, bool, error) {
 	for _, r := range m.final {
@@ -51,24 +72,21 @@ func (m *memory) record(lines []event.Line, c *engine.Commit) {
 		l.ID = l.Name(c.State.Version)
 		if c.Outcomes[i].Changed() {
 			s.seqs = append(s.seqs, uint64(len(m.journal)))
-			if m.current[string(l.ID)] = &l; l.Op == event.Retract {
-				delete(m.current, string(l.ID))
+			latest := &engine.Past{Line: l, Version: c.State.Version}
+			if before := m.latest[string(l.ID)]; before != nil && l.Operands == nil {
+				latest.Operands = before.Operands
 			}
+			m.latest[string(l.ID)] = latest
 		}
-		m.journal = append(m.journal, l)
+		m.journal = append(m.journal, engine.Past{Line: l, Version: c.State.Version})
 	}
-	m.steps = append(m.steps, s)
+	m.steps, m.states, m.sealed = append(m.steps, s), append(m.states, c.State), append(m.sealed, c.Sealed...)
 	for _, r := range c.Refusals {
 		m.refused = append(m.refused, wire.Refusal{Version: c.State.Version, Line: r.Err.Line, ID: r.Err.ID, Code: string(r.Err.Code)})
 	}
 	for _, change := range c.Changes {
 		if change.After.Phase == row.Final {
 			m.final = append(m.final, row.Row{Identity: change.Identity, Image: change.After})
-		}
-	}
-	for _, sealed := range c.Sealed {
-		for _, member := range sealed.Events {
-			m.sealed = append(m.sealed, member.Seq)
 		}
 	}
 }
@@ -85,8 +103,8 @@ type bareEngine struct {
 func openEngine(t *testing.T, text string) *bareEngine {
 	s, err := spec.Parse([]byte(text))
 	check(t, err)
-	plan := agg.NewPlan(s.Aggregates)
-	return &bareEngine{t, s, plan, engine.New(s, plan), &memory{current: map[string]*event.Line{}}}
+	plan := agg.NewPlan(s)
+	return &bareEngine{t, s, plan, engine.New(s, plan), &memory{latest: map[string]*engine.Past{}}}
 }
 
 func (b *bareEngine) command(w wire.Write) (*engine.Command, error) {
@@ -132,11 +150,12 @@ func (b *bareEngine) Write(w wire.Write) (wire.Receipt, *wire.Problem) {
 	}
 	var n [engine.Outcomes]int
 	for _, outcome := range c.Outcomes {
-		n[outcome]++
+		n[outcome.Counted()]++
 	}
 	r := wire.Receipt{
 		Version: c.State.Version, Watermark: wire.Time(c.State.Watermark), Inserted: n[engine.Inserted],
-		Replaced: n[engine.Replaced], Retracted: n[engine.Retracted], Unchanged: n[engine.Unchanged], Refused: n[engine.Refused],
+		Replaced: n[engine.Replaced], Retracted: n[engine.Retracted], Unchanged: n[engine.Unchanged],
+		Filtered: n[engine.Filtered], Refused: n[engine.Refused],
 	}
 	for _, refusal := range c.Refusals[:min(len(c.Refusals), wire.MaxReceiptRefusals)] {
 		r.Refusals = append(r.Refusals, wire.Refusal{Line: refusal.Err.Line, ID: refusal.Err.ID, Code: string(refusal.Err.Code)})
@@ -147,44 +166,61 @@ func (b *bareEngine) Write(w wire.Write) (wire.Receipt, *wire.Problem) {
 	return r, nil
 }
 
-func (b *bareEngine) Results() (rows []wire.Row) {
-	all := append(b.engine.LiveRows(row.All), b.past.final...)
+func (b *bareEngine) rows() []row.Row {
+	all, expired := append(b.engine.LiveRows(row.All), b.past.final...), b.engine.Status().ExpiredThrough
 	slices.SortFunc(all, func(x, y row.Row) int { return x.Compare(y.Identity) })
-	for _, r := range all {
+	return slices.DeleteFunc(all, func(r row.Row) bool { return r.End <= expired })
+}
+
+func (b *bareEngine) Results() (rows []wire.Row) {
+	for _, r := range b.rows() {
 		rows = append(rows, decode[wire.Row](b.t, r.AppendJSON(nil)))
 	}
 	return rows
 }
 
 func (b *bareEngine) Members(w wire.Window) (members []wire.Member, _ *wire.Problem) {
-	id := row.Identity{Key: row.KeyOf(w.Key...), Span: row.Span{Start: int64(w.Start), End: int64(w.End)}}
-	if !b.engine.HasLiveRow(id) && !slices.ContainsFunc(b.past.final, func(r row.Row) bool { return r.Identity == id }) {
+	for _, r := range b.rows() {
+		if r.Start == int64(w.Start) && r.End == int64(w.End) && r.Key.HasPrefix(row.KeyOf(w.Key...)) {
+			members = append(members, b.membersOf(r.Identity)...)
+		}
+	}
+	if members == nil {
 		return nil, &wire.Problem{Code: string(fault.NotFound)}
 	}
-	add := func(l event.Line) {
+	return members, nil
+}
+
+func (b *bareEngine) membersOf(id row.Identity) (members []wire.Member) {
+	add := func(seq uint64, sealed bool) {
+		l := b.past.journal[seq]
 		members = append(members, wire.Member{
-			ID: string(l.ID), Time: wire.Time(l.Time), Key: row.Key(l.Key).Parts(), Sealed: !b.engine.IsActive(l.ID), Event: l.Raw,
+			ID: string(l.ID), Time: wire.Time(l.Time), Key: row.Key(l.Key).Parts(), Sealed: sealed, Event: l.Raw,
 		})
 	}
-	for _, seq := range b.past.sealed {
-		if l := b.past.journal[seq]; row.Key(l.Key) == id.Key && id.Holds(l.Time) {
-			add(l)
+	for _, s := range b.past.sealed {
+		for _, m := range s.Events {
+			if s.Row.Key == id.Key && id.Holds(m.Time) {
+				add(m.Seq, true)
+			}
 		}
 	}
 	slices.SortFunc(members, func(x, y wire.Member) int { return cmp.Or(cmp.Compare(x.Time, y.Time), strings.Compare(x.ID, y.ID)) })
 	for after := (engine.Position{Time: instant.None}); ; {
 		page := b.engine.Members(id, after, pageLimit(len(members)))
 		if len(page) == 0 {
-			return members, nil
+			return members
 		}
 		for _, m := range page {
-			add(b.past.journal[m.Seq])
+			add(m.Seq, false)
 			after = engine.Position{Time: m.Time, ID: b.past.journal[m.Seq].ID}
 		}
 	}
 }
 
-func (b *bareEngine) Refused() []wire.Refusal { return b.past.refused }
+func (b *bareEngine) Refused() []wire.Refusal {
+	return slices.DeleteFunc(slices.Clone(b.past.refused), func(r wire.Refusal) bool { return r.Version <= b.engine.Status().Floor })
+}
 
 func (b *bareEngine) Status() wire.Status {
 	s := b.engine.Status()
@@ -218,7 +254,7 @@ func (b *bareEngine) Restart(crash bool) {
 	b.engine = engine.New(b.spec, b.plan)
 	for _, s := range b.past.steps {
 		for _, seq := range s.seqs {
-			b.engine.Redo(&b.past.journal[seq], seq)
+			b.engine.Redo(&b.past.journal[seq].Line, seq)
 		}
 		b.engine.Reach(s.state)
 	}

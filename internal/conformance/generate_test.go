@@ -13,7 +13,7 @@ import (
 type shape struct {
 	writes, maxLines, ids int
 	keys                  []string // values of the field k, as JSON
-	spread                int      // seconds that times scatter over
+	spread                int      // ticks that times scatter over
 	pace                  int      // one write in this many moves time on
 }
 
@@ -31,34 +31,25 @@ var (
 type generator struct {
 	*rand.Rand
 	shape
-	clock wire.Time             // what times scatter around
-	sent  map[string][][]string // each ID's versions, as lists of fields
-	ids   []string              // in the order first sent
+	tick    wire.Time // the step of the grid
+	key     []string  // the fields of the key
+	revised bool
+	written int
+	clock   wire.Time             // what times scatter around
+	sent    map[string][][]string // each ID's versions, as lists of fields
+	ids     []string              // in the order first sent
 }
 
 func newGenerator(seed uint64, s shape) *generator {
-	return &generator{Rand: rand.New(rand.NewPCG(seed, 0)), shape: s, clock: -20_000, sent: map[string][][]string{}}
+	return &generator{Rand: rand.New(rand.NewPCG(seed, 0)), shape: s, tick: 1000, key: []string{"k"}, clock: -20_000, sent: map[string][][]string{}}
 }
 
 func pick[T any](g *generator, from ...T) T { return from[g.IntN(len(from))] }
 
 func (g *generator) oneIn(n int) bool { return g.IntN(n) == 0 }
 
-func (g *generator) spec() string {
-	window := pick(g,
-		`"tumbling","size":"10s"`, `"tumbling","size":"7s","offset":"2s"`,
-		`"sliding","size":"10s","slide":"5s"`, `"sliding","size":"10s","slide":"3s","offset":"1s"`,
-		`"session","gap":"1s"`, `"session","gap":"3s"`, `"session","gap":"4s"`, `"session","gap":"6s"`)
-	watermark := pick(g, ``, ``, `,"watermark":{"delay":"4s"}`, `,"watermark":{"delay":"9s","max_jump":"6s"}`)
-	return fmt.Sprintf(`{"input":{"key":["k"]%s},"window":{"type":%s},"lateness":%q,"trigger":%s,"emit":%q,"cleanup":%q,`+
-		`"aggregates":{"sum":{"fn":"sum","field":"v"},"min":{"fn":"min","field":"v"},"max":{"fn":"max","field":"v"},`+
-		`"avg":{"fn":"avg","field":"v"},"notes":{"fn":"count","field":"note"},"all":{"fn":"count"}}}`,
-		watermark, window, pick(g, "0s", "0s", "2s", "7s"), pick(g, `{"type":"watermark"}`, `{"type":"count","count":3}`),
-		pick(g, "all", "all", "fired", "final"), pick(g, "auto", "auto", "manual"))
-}
-
 func (g *generator) time() wire.Time {
-	return g.clock + wire.Time((g.IntN(g.spread)-g.spread/2)*1000+pick(g, 0, 0, 0, 0, 0, 0, -1, 500))
+	return g.clock + wire.Time(g.IntN(g.spread)-g.spread/2)*g.tick + pick(g, 0, 0, 0, 0, 0, 0, -1, g.tick/2)
 }
 
 // mixed yields writes of every kind.
@@ -104,8 +95,9 @@ func (g *generator) tides(yield func(wire.Write) bool) {
 }
 
 func (g *generator) write() wire.Write {
+	g.written++
 	if g.oneIn(g.pace) {
-		g.clock += wire.Time(g.IntN(6) * 1000)
+		g.clock += wire.Time(g.IntN(6)) * g.tick
 	}
 	w := wire.Write{DryRun: g.oneIn(10)}
 	w.Kind = pick(g, wire.Batch, wire.Batch, wire.Batch, wire.Batch, wire.Batch, wire.Batch,
@@ -116,13 +108,13 @@ func (g *generator) write() wire.Write {
 		purge := g.oneIn(8)
 		for n := 1 + g.IntN(g.maxLines); len(w.Lines) < n; {
 			if id := g.id(); purge {
-				w.Lines = append(w.Lines, wire.Line{Retract: id})
+				w.Lines = append(w.Lines, g.retract(id))
 			} else {
 				w.Lines = append(w.Lines, g.burst(id)...)
 			}
 		}
 		if w.SkipInvalid || g.oneIn(40) {
-			w.Lines = slices.Insert(w.Lines, g.IntN(len(w.Lines)), wire.Line{Put: `{"id":"bad","time":1,"v":"ten"}`})
+			w.Lines = slices.Insert(w.Lines, g.IntN(len(w.Lines)), wire.Line{Put: `{"id":"bad","time":` + g.time().String() + `,"v":"ten"}`})
 		}
 	case wire.Transaction:
 		named := map[string]bool{}
@@ -132,7 +124,7 @@ func (g *generator) write() wire.Write {
 			}
 		}
 	case wire.Watermark, wire.Forget:
-		w.To = g.clock - wire.Time(g.IntN(8)*1000+pick(g, 0, 0, 0, 1))
+		w.To = g.clock - wire.Time(g.IntN(8))*g.tick - pick[wire.Time](g, 0, 0, 0, 1)
 	}
 	return w
 }
@@ -152,7 +144,7 @@ func (g *generator) id() string {
 
 // burst returns one or more changes to an ID.
 func (g *generator) burst(id string) []wire.Line {
-	retract := wire.Line{Retract: id}
+	retract := g.retract(id)
 	versions := g.sent[id]
 	if len(versions) == 0 {
 		return []wire.Line{g.put(id, g.fields())}
@@ -184,7 +176,19 @@ func (g *generator) fields() []string {
 		pick(g, `"v":`, `"v":`, `"v":`, `"v":`, `"w":`) + pick(g, fmt.Sprint(g.IntN(2000)-1000), fmt.Sprint(g.IntN(3)),
 			pick(g, `0.1`, `0.2`, `-0.3`, `12.5`, `12.50`, `"12.5"`, `125e-1`, `1e16`, `1e-20`, `9223372036854775807`, `null`, `""`)),
 		`"note":` + pick(g, `"a"`, `"b"`, `""`, `null`),
+		`"n":` + pick(g, `0`, `1`, `1`, `2`, `"2"`, `3`, `3.0`, `3`, `4`, `null`),
+		`"rev":` + g.revision(),
 	}
+}
+
+// revision rises on the whole, but is often repeated or out of order.
+func (g *generator) revision() string { return fmt.Sprint(g.written/6 + g.IntN(4)) }
+
+func (g *generator) retract(id string) wire.Line {
+	if g.revised && !g.oneIn(4) {
+		return wire.Line{Retract: id, Revision: g.revision()}
+	}
+	return wire.Line{Retract: id}
 }
 
 // put sends fields in a new order each time.

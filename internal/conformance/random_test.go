@@ -14,42 +14,46 @@ var scale = flag.Int("histories", 1, "run this many times as many random histori
 
 // history is a spec and its writes, each with the answers that the model gives.
 type history struct {
-	spec    string
-	turns   []turn
-	refused string // the refused list at the end
+	spec  string
+	turns []turn
+	model modelSystem // after the last turn
+	g     *generator
 }
 
 // turn is a write, what happens to the process after it, and what is read then.
 type turn struct {
-	write  wire.Write
-	upset  string // a script's command, or ""
-	row    wire.Window
-	probe  wire.Time
-	status wire.Status
-	want   answers
+	write     wire.Write
+	upset     string // a script's command, or ""
+	row       wire.Window
+	probe     wire.Time
+	status    wire.Status
+	rows      []wire.Row
+	committed bool
+	want      answers
 }
 
 type answers struct{ receipt, results, members, probe string }
 
 func newHistory(t *testing.T, g *generator, spec string, writes iter.Seq[wire.Write]) history {
-	h, m := history{spec: spec}, openModel(t, spec)
-	seen := []wire.Window{{Key: []string{"x"}, End: 10_000}}
+	m := openModel(t, spec)
+	h := history{spec: spec, model: m, g: g}
+	seen := []wire.Window{{Key: []string{"x", "h"}[:len(g.key)], End: 10_000}}
 	for w := range writes {
 		u := turn{write: w, probe: g.time()}
 		if g.oneIn(5) {
 			u.upset = pick(g, "checkpoint", "checkpoint", "restart", "restart crash", "restart crash")
 		}
-		u.want.receipt = outcome(m.Write(u.write))
+		receipt, problem := m.Write(w)
+		u.want.receipt, u.committed = outcome(receipt, problem), problem == nil && !w.DryRun
 		rows := m.Results()
 		if u.row = pick(g, seen...); len(rows) > 0 && !g.oneIn(4) { // else one that may be gone
 			u.row = pick(g, rows...).Window
 			seen = append(seen, u.row)
 		}
-		u.status, u.want.results = m.Status(), wire.Lines(rows)
+		u.status, u.rows, u.want.results = m.Status(), rows, wire.Lines(rows)
 		u.want.members, u.want.probe = membersText(m.Members(u.row)), m.Probe(u.row.Key, u.probe).String()
 		h.turns = append(h.turns, u)
 	}
-	h.refused = wire.Lines(m.Refused())
 	return h
 }
 
@@ -92,16 +96,7 @@ func (h history) play(t *testing.T, sys system) {
 		h.expect(t, i, "the status", sys.Status().String(), u.status.String())
 		h.expect(t, i, "the members of "+u.row.String(), membersText(sys.Members(u.row)), u.want.members)
 	}
-	h.expect(t, len(h.turns)-1, "the refused list", wire.Lines(sys.Refused()), h.refused)
-}
-
-// reread holds what a service says of each past version to what was read then.
-func (h history) reread(t *testing.T, s *service) {
-	for _, u := range h.turns {
-		v, last := u.status.Version, len(h.turns)-1
-		h.expect(t, last, fmt.Sprintf("the results as of v%d", v), wire.Lines(s.mustList("/results", asOf(v)).Rows), u.want.results)
-		h.expect(t, last, fmt.Sprintf("the members of %s as of v%d", u.row, v), membersText(s.members(u.row, asOf(v))), u.want.members)
-	}
+	h.expect(t, len(h.turns)-1, "the refused list", wire.Lines(sys.Refused()), wire.Lines(h.model.Refused()))
 }
 
 func eachHistory(t *testing.T, firstSeed uint64, sparseCount, denseCount int, test func(t *testing.T, h history)) {
@@ -114,24 +109,31 @@ func eachHistory(t *testing.T, firstSeed uint64, sparseCount, denseCount int, te
 			t.Run(fmt.Sprintf("%s-%d", kind.name, firstSeed+i), func(t *testing.T) {
 				t.Parallel()
 				g := newGenerator(firstSeed+i, kind.shape)
-				test(t, newHistory(t, g, g.spec(), g.mixed))
+				test(t, newHistory(t, g, g.spec(windowChoices[i%uint64(len(windowChoices))]), g.mixed))
 			})
 		}
 	}
 }
 
 func TestEngineAgreesWithModel(t *testing.T) {
-	eachHistory(t, 0, 60, 4, func(t *testing.T, h history) {
+	eachHistory(t, 0, 4*len(windowChoices), 4, func(t *testing.T, h history) {
 		h.play(t, openEngine(t, h.spec))
 	})
 }
 
 func TestServiceAgreesWithModel(t *testing.T) {
-	eachHistory(t, 1_000_000, 12, 2, func(t *testing.T, h history) {
+	eachHistory(t, 1_000_000, len(windowChoices), 2, func(t *testing.T, h history) {
 		s := openService(t, h.spec)
 		h.play(t, s)
 		h.reread(t, s)
+		h.query(t, s)
+		h.eventHistories(t, s)
+		h.rowHistories(t, s)
+		h.forks(t, s)
 
+		if _, floor := h.model.Expired(); floor > 0 {
+			return // the changelog has lost its start
+		}
 		undisturbed := openService(t, h.spec)
 		for _, u := range h.turns {
 			undisturbed.Write(u.write)
@@ -148,7 +150,7 @@ func TestDeepTreesAgreeWithModel(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			g := newGenerator(0, deep)
-			spec := overDefaults(t, `{"input":{"key":["k"]},"window":`+window+`}`)
+			spec := overDefaults(t, `{"input":{"key":["k"]},"window":`+window+`,"aggregates":{"sum":{"fn":"sum","field":"v"},"last":{"fn":"last","field":"v"}}}`)
 			h := newHistory(t, g, spec, g.tides)
 			h.play(t, openEngine(t, spec))
 			h.play(t, openService(t, spec))

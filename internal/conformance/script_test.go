@@ -3,6 +3,7 @@ package conformance
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"math"
 	"regexp"
 	"strconv"
@@ -67,6 +68,7 @@ func overDefaults(t *testing.T, settings string) string {
 		"aggregates": []byte(`{"sum":{"fn":"sum","field":"v"}}`),
 	}
 	check(t, json.Unmarshal([]byte(cmp.Or(settings, "{}")), &spec))
+	maps.DeleteFunc(spec, func(_ string, setting json.RawMessage) bool { return string(setting) == "null" })
 	text, err := json.Marshal(spec)
 	check(t, err)
 	return string(text)
@@ -93,7 +95,8 @@ func parseLines(t *testing.T, input string) (lines []wire.Line) {
 		}
 		for word := range strings.FieldsSeq(text) {
 			if id, retracts := strings.CutPrefix(word, "-"); retracts {
-				lines = append(lines, wire.Line{Retract: id})
+				id, revision, _ := strings.Cut(id, "#")
+				lines = append(lines, wire.Line{Retract: id, Revision: revision})
 			} else {
 				lines = append(lines, wire.Line{Put: parsePut(t, word)})
 			}

@@ -21,14 +21,14 @@ import (
 
 // service is a job behind the HTTP API, with its store on disk.
 type service struct {
-	t      *testing.T
-	dir    string
-	jobs   *job.Registry
-	server *httptest.Server
+	t         *testing.T
+	name, dir string
+	jobs      *job.Registry
+	server    *httptest.Server
 }
 
 func openService(t *testing.T, spec string) *service {
-	s := &service{t: t, dir: t.TempDir()}
+	s := &service{t: t, name: "test", dir: t.TempDir()}
 	s.start()
 	t.Cleanup(s.stop)
 	mustCall[wire.Status](s, http.MethodPut, "", spec)
@@ -61,7 +61,7 @@ func (s *service) Restart(crash bool) {
 }
 
 func (s *service) send(method, path, body string) *http.Response {
-	request, err := http.NewRequestWithContext(s.t.Context(), method, s.server.URL+"/v1/jobs/test"+path, strings.NewReader(body))
+	request, err := http.NewRequestWithContext(s.t.Context(), method, s.server.URL+"/v1/jobs/"+s.name+path, strings.NewReader(body))
 	check(s.t, err)
 	response, err := s.server.Client().Do(request)
 	check(s.t, err)
@@ -70,6 +70,7 @@ func (s *service) send(method, path, body string) *http.Response {
 
 var problemStatus = map[string]int{
 	"invalid_event": 400, "not_found": 404, "late": 409, "future": 409, "unknown_event": 409, "watermark_regression": 409,
+	"cursor_expired": 410,
 }
 
 func call[T any](s *service, method, path, body string) (answer T, _ *wire.Problem) {
@@ -125,19 +126,26 @@ type page struct {
 	Rows    []wire.Row
 	Events  []wire.Member
 	Refused []wire.Refusal
+	History []wire.EventChange
+	Changes []wire.Change
 	Next    string
+}
+
+func (p page) size() int {
+	return len(p.Rows) + len(p.Events) + len(p.Refused) + len(p.History) + len(p.Changes)
 }
 
 // list returns all the pages of a list as one.
 func (s *service) list(path string, query url.Values) (all page, _ *wire.Problem) {
 	for {
-		limit := pageLimit(len(all.Rows) + len(all.Events) + len(all.Refused))
+		limit := pageLimit(all.size())
 		query.Set("limit", strconv.Itoa(limit))
 		p, problem := call[page](s, http.MethodGet, path+"?"+query.Encode(), "")
-		if len(p.Rows)+len(p.Events)+len(p.Refused) > limit {
+		if p.size() > limit {
 			s.t.Fatalf("%s?%s: the page is over its limit", path, query.Encode())
 		}
 		all.Rows, all.Events, all.Refused = append(all.Rows, p.Rows...), append(all.Events, p.Events...), append(all.Refused, p.Refused...)
+		all.History, all.Changes = append(all.History, p.History...), append(all.Changes, p.Changes...)
 		if p.Next == "" {
 			return all, problem
 		}

@@ -27,7 +27,7 @@ type system interface {
 type opener func(t *testing.T, spec string) system
 
 var systems = map[string]opener{
-	"model":  openModel,
+	"model":  func(t *testing.T, spec string) system { return openModel(t, spec) },
 	"engine": func(t *testing.T, spec string) system { return openEngine(t, spec) },
 	"http":   func(t *testing.T, spec string) system { return openService(t, spec) },
 }
@@ -38,7 +38,7 @@ type modelSystem struct{ *model.Job }
 func (modelSystem) Checkpoint()  {}
 func (modelSystem) Restart(bool) {}
 
-func openModel(t *testing.T, spec string) system {
+func openModel(t *testing.T, spec string) modelSystem {
 	j, err := model.New(spec)
 	check(t, err)
 	return modelSystem{j}
@@ -61,16 +61,19 @@ func decode[T any](t *testing.T, text []byte) (v T) {
 
 // requestBody returns a write as the API takes it.
 func requestBody(w wire.Write) string {
-	put, retract := "%s", `{"_op":"retract","id":%q}`
+	put, retract, revision := "%s", `{"_op":"retract","id":%q%s}`, `,"rev":`
 	if w.Kind == wire.Transaction {
-		put, retract = `{"op":"put","event":%s}`, `{"op":"retract","id":%q}`
+		put, retract, revision = `{"op":"put","event":%s}`, `{"op":"retract","id":%q%s}`, `,"revision":`
 	}
 	var lines []string
 	for _, l := range w.Lines {
-		if l.Put != "" {
+		switch {
+		case l.Put != "":
 			lines = append(lines, fmt.Sprintf(put, l.Put))
-		} else {
-			lines = append(lines, fmt.Sprintf(retract, l.Retract))
+		case l.Revision != "":
+			lines = append(lines, fmt.Sprintf(retract, l.Retract, revision+l.Revision))
+		default:
+			lines = append(lines, fmt.Sprintf(retract, l.Retract, ""))
 		}
 	}
 	switch w.Kind {

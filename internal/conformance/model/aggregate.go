@@ -1,16 +1,26 @@
 package model
 
 import (
+	"cmp"
 	"encoding/json"
+	"fmt"
+	"maps"
 	"math/big"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/errata-stream/errata/internal/conformance/wire"
 )
 
 type aggregate struct {
-	name      string
-	Fn, Field string
+	name                      string
+	Fn, Field, Weight         string
+	Where                     condition
+	K                         int
+	Q                         json.Number
+	Init, Step, Merge, Finish string
+	fold                      fold
 }
 
 // numeric maps a function to its result, as JSON, over one or more numbers in
@@ -19,10 +29,35 @@ var numeric = map[string]func([]*big.Rat) string{
 	"sum": func(ns []*big.Rat) string { return decimal(sum(ns)) },
 	"min": func(ns []*big.Rat) string { return decimal(slices.MinFunc(ns, (*big.Rat).Cmp)) },
 	"max": func(ns []*big.Rat) string { return decimal(slices.MaxFunc(ns, (*big.Rat).Cmp)) },
-	"avg": func(ns []*big.Rat) string {
-		mean, _ := new(big.Rat).Quo(sum(ns), big.NewRat(int64(len(ns)), 1)).Float64()
-		return strconv.FormatFloat(mean, 'f', -1, 64)
+	"avg": func(ns []*big.Rat) string { return rounded(mean(ns).Float64()) },
+	"variance": func(ns []*big.Rat) string {
+		if len(ns) < 2 {
+			return "null"
+		}
+		return rounded(variance(ns).Float64())
 	},
+	"stddev": func(ns []*big.Rat) string {
+		if len(ns) < 2 {
+			return "null"
+		}
+		exact := new(big.Float).SetPrec(512).SetRat(variance(ns))
+		return rounded(exact.Sqrt(exact).Float64())
+	},
+}
+
+func rounded[Accuracy bool | big.Accuracy](f float64, _ Accuracy) string {
+	return strconv.FormatFloat(f, 'f', -1, 64)
+}
+
+func mean(ns []*big.Rat) *big.Rat { return new(big.Rat).Quo(sum(ns), big.NewRat(int64(len(ns)), 1)) }
+
+func variance(ns []*big.Rat) *big.Rat {
+	m, total := mean(ns), new(big.Rat)
+	for _, n := range ns {
+		d := new(big.Rat).Sub(n, m)
+		total.Add(total, d.Mul(d, d))
+	}
+	return total.Quo(total, big.NewRat(int64(len(ns)-1), 1))
 }
 
 func sum(ns []*big.Rat) *big.Rat {
@@ -34,30 +69,85 @@ func sum(ns []*big.Rat) *big.Rat {
 }
 
 func (a aggregate) accepts(e *event) bool {
-	v := e.fields[a.Field]
-	return numeric[a.Fn] == nil || v.text == "" || v.number != nil
+	field := a.Weight
+	if numeric[a.Fn] != nil || a.Fn == "quantile" {
+		field = a.Field
+	}
+	v := e.fields[field]
+	return !a.Where.holds(e.fields) || v.text == "" || v.number != nil
 }
 
-func (a aggregate) over(events []*event) string {
+// over returns the result as JSON, or "" if it fails.
+func (a aggregate) over(all []*event) string {
+	var events []*event
 	var numbers []*big.Rat
-	for _, e := range events {
-		if v := e.fields[a.Field]; a.Field == "" || v.text != "" {
-			numbers = append(numbers, v.number)
+	for _, e := range all {
+		if v := e.fields[a.Field]; a.Where.holds(e.fields) && (a.Field == "" || v.text != "") {
+			events, numbers = append(events, e), append(numbers, v.number)
 		}
 	}
 	switch {
 	case a.Fn == "count":
-		return strconv.Itoa(len(numbers))
-	case len(numbers) == 0:
+		return strconv.Itoa(len(events))
+	case a.Fn == "distinct":
+		return strconv.Itoa(len(a.scores(events)))
+	case a.Fn == "top_k":
+		return a.top(a.scores(events))
+	case a.Fn == "custom":
+		return a.fold(events)
+	case len(events) == 0:
 		return "null"
+	case a.Fn == "first":
+		return events[0].fields[a.Field].json()
+	case a.Fn == "last":
+		return events[len(events)-1].fields[a.Field].json()
+	case a.Fn == "quantile":
+		slices.SortFunc(numbers, (*big.Rat).Cmp)
+		q, _ := new(big.Rat).SetString(a.Q.String())
+		return decimal(numbers[q.Num().Int64()*int64(len(numbers)-1)/q.Denom().Int64()])
 	}
 	return numeric[a.Fn](numbers)
 }
 
-func (as aggregates) over(events []*event) json.RawMessage {
+func (a aggregate) scores(events []*event) map[string]*big.Rat {
+	scores := map[string]*big.Rat{}
+	for _, e := range events {
+		item, weight := e.fields[a.Field].text, big.NewRat(1, 1)
+		if a.Weight != "" {
+			weight = e.fields[a.Weight].number
+		}
+		if weight != nil {
+			scores[item] = new(big.Rat).Add(cmp.Or(scores[item], new(big.Rat)), weight)
+		}
+	}
+	return scores
+}
+
+func (a aggregate) top(scores map[string]*big.Rat) string {
+	items := slices.SortedFunc(maps.Keys(scores), func(x, y string) int { return cmp.Or(scores[y].Cmp(scores[x]), cmp.Compare(x, y)) })
+	var list []string
+	for _, item := range items[:min(a.K, len(items))] {
+		list = append(list, fmt.Sprintf(`{"item":%q,"score":%s}`, item, decimal(scores[item])))
+	}
+	return "[" + strings.Join(list, ",") + "]"
+}
+
+// row returns a group's row, without its phase.
+func (as aggregates) row(g group) wire.Row {
+	r := wire.Row{Window: g.Window, Count: len(g.events), Errors: map[string]string{}}
 	var values []string
 	for _, a := range as {
-		values = append(values, strconv.Quote(a.name)+":"+a.over(events))
+		result := a.over(g.events)
+		if result == "" {
+			result, r.Errors[a.name] = "null", "failed"
+		}
+		values = append(values, strconv.Quote(a.name)+":"+result)
 	}
-	return json.RawMessage("{" + strings.Join(values, ",") + "}")
+	if g.IDs != nil {
+		for _, name := range slices.Sorted(maps.Keys(g.events[0].fields)) {
+			values = append(values, strconv.Quote(name)+":"+g.events[0].fields[name].json())
+		}
+	}
+	r.Values = json.RawMessage("{" + strings.Join(values, ",") + "}")
+	return r
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"maps"
 	"math/big"
+	"strconv"
 	"strings"
 	"time"
 
@@ -12,11 +13,14 @@ import (
 
 // event is one version of an event. It is never modified.
 type event struct {
-	id     string
-	time   wire.Time
-	key    []string
-	fields map[string]value
-	raw    string
+	id       string
+	time     wire.Time
+	key      []string
+	sent     fields
+	fields   fields // with the mapped ones
+	filtered bool
+	revision *big.Rat // or nil
+	raw      string
 }
 
 // value is a field. The zero value is a missing one.
@@ -55,6 +59,17 @@ func (v *value) UnmarshalJSON(raw []byte) error {
 	return nil
 }
 
+func (v value) json() string {
+	switch v.kind {
+	case missing, null:
+		return "null"
+	case text:
+		return strconv.Quote(v.text)
+	default:
+		return v.text
+	}
+}
+
 func decimal(n *big.Rat) string {
 	digits, _ := n.FloatPrec()
 	return n.FloatString(digits)
@@ -66,14 +81,18 @@ func same(a, b *event) bool {
 	if a == b || a == nil || b == nil {
 		return a == b
 	}
-	return maps.EqualFunc(a.fields, b.fields, func(x, y value) bool { return x.kind == y.kind && x.text == y.text })
+	return maps.EqualFunc(a.sent, b.sent, func(x, y value) bool { return x.kind == y.kind && x.text == y.text })
 }
 
 // read returns an event, with its ID even if it is not valid.
 func (s *spec) read(raw, assignedID string) (e *event, valid bool) {
 	e = &event{id: assignedID, raw: raw, key: []string{}}
-	if json.Unmarshal([]byte(raw), &e.fields) != nil {
+	if json.Unmarshal([]byte(raw), &e.sent) != nil {
 		return e, false
+	}
+	e.fields, e.filtered, e.revision = maps.Clone(e.sent), !s.Input.Where.holds(e.sent), e.sent[s.Input.Revision].number
+	for name, compute := range s.Input.Map {
+		e.fields[name] = compute(e.sent)
 	}
 	if id := e.fields["id"].text; id != "" && string(s.Input.ID) != "null" {
 		e.id = id
@@ -82,10 +101,14 @@ func (s *spec) read(raw, assignedID string) (e *event, valid bool) {
 		e.key = append(e.key, e.fields[field].text)
 	}
 	e.time, valid = readTime(e.fields["time"])
+	if !valid {
+		e.time = wire.None
+	}
+	valid = valid && (s.Input.Revision == "" || e.revision != nil)
 	for _, a := range s.Aggregates {
 		valid = valid && a.accepts(e)
 	}
-	return e, valid
+	return e, valid || e.filtered
 }
 
 // readTime knows seconds and full RFC 3339.

@@ -14,14 +14,13 @@ import (
 func (j *Job) judge(edits []edit) *wire.Problem {
 	after := maps.Clone(j.events)
 	for _, d := range edits {
-		if after[d.id] = d.put; d.put == nil {
-			delete(after, d.id)
-		}
+		d.applyTo(after)
 	}
 	was, is := j.finalGroups(j.events), j.finalGroups(after)
+	sofar := maps.Clone(j.events)
 	for _, d := range edits {
 		old := j.events[d.id]
-		if old == nil && d.put == nil {
+		if old == nil && d.put == nil && d.revision == nil {
 			return &wire.Problem{Code: "unknown_event", ID: d.id}
 		} else if problem := lateIn(was, old); problem != nil {
 			return problem
@@ -29,7 +28,10 @@ func (j *Job) judge(edits []edit) *wire.Problem {
 			return &wire.Problem{Code: "future", ID: d.id}
 		} else if problem := j.lateLanding(was, is, d.put); problem != nil {
 			return problem
+		} else if j.beyondRecall(sofar, d.put) {
+			return &wire.Problem{Code: "late", ID: d.id, Window: &j.spec.Window.own(d.put)[0]}
 		}
+		d.applyTo(sofar)
 	}
 	for _, g := range slices.Concat(altered(was, is), altered(is, was)) {
 		for _, d := range edits {
@@ -74,7 +76,7 @@ func (j *Job) lateLanding(was, is []group, e *event) *wire.Problem {
 	if j.spec.Window.Type != "session" || e == nil {
 		return lateIn(is, e)
 	}
-	for _, g := range was {
+	for _, g := range slices.Concat(j.deleted, was) {
 		if e.time < g.End && slices.Equal(e.key, g.Key) {
 			if !j.spec.Window.reaches(e, g.Window) {
 				g.Window = j.spec.Window.own(e)[0]

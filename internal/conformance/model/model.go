@@ -12,30 +12,50 @@ import (
 
 // Job is one job at one version.
 type Job struct {
-	spec      *spec
-	events    map[string]*event
-	version   uint64
-	watermark wire.Time
-	sealedAt  wire.Time // the watermark when events were last sealed
-	highest   wire.Time
-	refused   []wire.Refusal
+	spec       *spec
+	events     map[string]*event
+	version    uint64
+	watermark  wire.Time
+	sealedAt   wire.Time // the watermark when events were last sealed
+	highest    wire.Time
+	refused    []wire.Refusal
+	tombstones map[string]tombstone
+	journal    []entry
+	changelog  []wire.Change
+
+	expired   wire.Time   // the rows that end by then are deleted
+	deleted   []group     // those rows, without their events
+	floor     uint64      // the last version that is deleted
+	keepUntil []wire.Time // for each version, the expiry time that deletes it
 }
 
 // New returns a job with no commits.
 func New(specJSON string) (*Job, error) {
-	j := &Job{spec: &spec{}, events: map[string]*event{}, watermark: wire.None, sealedAt: wire.None, highest: wire.None}
-	return j, strictDecoder([]byte(specJSON)).Decode(j.spec)
+	j := &Job{
+		spec: &spec{}, events: map[string]*event{}, tombstones: map[string]tombstone{},
+		watermark: wire.None, sealedAt: wire.None, highest: wire.None, expired: wire.None,
+	}
+	if err := strictDecoder([]byte(specJSON)).Decode(j.spec); err != nil {
+		return nil, err
+	}
+	zone, err := time.LoadLocation(j.spec.Timezone)
+	j.spec.Window.calendar = &calendar{zone: zone}
+	return j, err
 }
 
 func (j *Job) clone() *Job {
 	c := *j
 	c.events, c.refused = maps.Clone(j.events), slices.Clone(j.refused)
+	c.tombstones, c.journal, c.changelog = maps.Clone(j.tombstones), slices.Clip(j.journal), slices.Clip(j.changelog)
 	return &c
 }
 
 func now() wire.Time { return wire.Time(time.Now().UnixMilli()) }
 
-func (j *Job) groups() []group { return j.spec.Window.groups(slices.Collect(maps.Values(j.events))) }
+func (j *Job) groups() []group {
+	groups := j.spec.Window.groups(slices.Collect(maps.Values(j.events)))
+	return slices.DeleteFunc(groups, func(g group) bool { return g.End <= j.expired })
+}
 
 func (j *Job) finalAt(watermark wire.Time, w wire.Window) bool {
 	return watermark >= w.End+j.spec.Lateness.ms()
@@ -55,7 +75,9 @@ func (j *Job) phase(g group) string {
 func (j *Job) Results() []wire.Row {
 	var rows []wire.Row
 	for _, g := range j.groups() {
-		rows = append(rows, wire.Row{Window: g.Window, Phase: j.phase(g), Count: len(g.events), Values: j.spec.Aggregates.over(g.events)})
+		r := j.spec.Aggregates.row(g)
+		r.Phase = j.phase(g)
+		rows = append(rows, r)
 	}
 	return rows
 }
@@ -73,22 +95,28 @@ func (j *Job) active() map[*event]bool {
 	return active
 }
 
-// Members returns a row's events.
+// Members returns a row's events; with no window, those of all rows with that key and span.
 func (j *Job) Members(w wire.Window) ([]wire.Member, *wire.Problem) {
-	groups, active := j.groups(), j.active()
-	i := slices.IndexFunc(groups, func(g group) bool { return rowOrder(g.Window, w) == 0 })
-	if i < 0 {
-		return nil, &wire.Problem{Code: "not_found"}
-	}
 	var members []wire.Member
-	for _, e := range groups[i].events {
-		members = append(members, wire.Member{ID: e.id, Time: e.time, Key: e.key, Sealed: !active[e], Event: []byte(e.raw)})
+	active := j.active()
+	for _, g := range j.groups() {
+		if g.IDs = w.IDs; rowOrder(g.Window, w) != 0 {
+			continue
+		}
+		for _, e := range g.events {
+			members = append(members, wire.Member{ID: e.id, Time: e.time, Key: e.key, Sealed: !active[e], Event: []byte(e.raw)})
+		}
+	}
+	if members == nil {
+		return nil, &wire.Problem{Code: "not_found"}
 	}
 	return members, nil
 }
 
 // Refused returns the refused list.
-func (j *Job) Refused() []wire.Refusal { return j.refused }
+func (j *Job) Refused() []wire.Refusal {
+	return slices.DeleteFunc(slices.Clone(j.refused), func(r wire.Refusal) bool { return r.Version <= j.floor })
+}
 
 // Status returns the job's counts.
 func (j *Job) Status() wire.Status {

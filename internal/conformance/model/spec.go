@@ -15,15 +15,20 @@ type spec struct {
 	Input struct {
 		ID        json.RawMessage
 		Key       []string
+		Revision  string
+		Where     condition
+		Map       map[string]mapping
 		Watermark *struct {
 			Delay     duration
 			MaxFuture *duration `json:"max_future"`
 			MaxJump   *duration `json:"max_jump"`
 		}
 	}
-	Window   windowSpec
-	Lateness duration
-	Trigger  struct {
+	Window    windowSpec
+	Timezone  string
+	Lateness  duration
+	Retention *duration
+	Trigger   struct {
 		Type  string
 		Count int
 	}
@@ -54,6 +59,11 @@ func (as *aggregates) UnmarshalJSON(text []byte) error {
 		var a aggregate
 		if err = cmp.Or(err, d.Decode(&a)); err != nil {
 			return err
+		}
+		if a.Fn == "custom" {
+			if err := lookUp(&a.fold, folds, a.Init+"; "+a.Step+"; "+a.Finish); err != nil {
+				return err
+			}
 		}
 		a.name, _ = name.(string)
 		*as = append(*as, a)

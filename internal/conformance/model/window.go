@@ -2,15 +2,34 @@ package model
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/errata-stream/errata/internal/conformance/wire"
 )
 
 type windowSpec struct {
-	Type                     string
-	Size, Slide, Offset, Gap duration
+	Type, Unit                     string // no type is no window
+	Size, Slide, Step, Offset, Gap duration
+	Cut                            cut
+	calendar                       *calendar
 }
+
+// cut is a calendar unit or a duration, or neither.
+type cut struct {
+	unit  string
+	every duration
+}
+
+func (c *cut) UnmarshalText(text []byte) error {
+	if units[string(text)] != nil {
+		c.unit = string(text)
+		return nil
+	}
+	return c.every.UnmarshalText(text)
+}
+
+func floor(t wire.Time, step duration) wire.Time { return t - (t%step.ms()+step.ms())%step.ms() }
 
 // group is a row's events, in (time, ID) order.
 type group struct {
@@ -19,21 +38,42 @@ type group struct {
 }
 
 func rowOrder(a, b wire.Window) int {
-	return cmp.Or(cmp.Compare(a.End, b.End), cmp.Compare(a.Start, b.Start), slices.Compare(a.Key, b.Key))
+	return cmp.Or(cmp.Compare(a.End, b.End), cmp.Compare(a.Start, b.Start), slices.Compare(a.Key, b.Key), slices.Compare(a.IDs, b.IDs))
 }
 
 // own returns the windows that an event would have if it were alone.
 func (w windowSpec) own(e *event) []wire.Window {
-	if w.Type == "session" {
-		return []wire.Window{{Key: e.key, Start: e.time, End: e.time + w.Gap.ms()}}
-	}
-	step := cmp.Or(w.Slide, w.Size).ms()
 	var windows []wire.Window
-	last := e.time - ((e.time-w.Offset.ms())%step+step)%step
-	for start := last; start+w.Size.ms() > e.time; start -= step {
-		windows = append(windows, wire.Window{Key: e.key, Start: start, End: start + w.Size.ms()})
+	add := func(start, end wire.Time) { windows = append(windows, wire.Window{Key: e.key, Start: start, End: end}) }
+	step := cmp.Or(w.Slide, w.Size)
+	switch w.Type {
+	case "":
+		return []wire.Window{{Key: e.key, Start: e.time, End: e.time + 1, IDs: []string{e.id}}}
+	case "session":
+		add(e.time, min(e.time+w.Gap.ms(), w.nextCut(e.time)))
+	case "calendar":
+		add(w.calendar.around(w.Unit, e.time))
+	case "cumulating":
+		start := floor(e.time-w.Offset.ms(), step) + w.Offset.ms()
+		for end := start + w.Size.ms(); end > e.time; end -= w.Step.ms() {
+			add(start, end)
+		}
+	default:
+		for start := floor(e.time-w.Offset.ms(), step) + w.Offset.ms(); start+w.Size.ms() > e.time; start -= step.ms() {
+			add(start, start+w.Size.ms())
+		}
 	}
 	return windows
+}
+
+func (w windowSpec) nextCut(t wire.Time) wire.Time {
+	if w.Cut.unit != "" {
+		_, end := w.calendar.around(w.Cut.unit, t)
+		return end
+	} else if w.Cut.every > 0 {
+		return floor(t, w.Cut.every) + w.Cut.every.ms()
+	}
+	return math.MaxInt64
 }
 
 // groups returns the rows of some events, in row order.
@@ -58,7 +98,7 @@ func (w windowSpec) joins(own, row wire.Window) bool {
 	if w.Type == "session" {
 		return own.Start < row.End && row.Start < own.End && slices.Equal(own.Key, row.Key)
 	}
-	return own.Start == row.Start && own.End == row.End && slices.Equal(own.Key, row.Key)
+	return own.Start == row.Start && own.End == row.End && slices.Equal(own.Key, row.Key) && slices.Equal(own.IDs, row.IDs)
 }
 
 // reaches reports whether a version of an event, which may be nil, is a cause for a row.

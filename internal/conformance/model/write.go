@@ -2,6 +2,7 @@ package model
 
 import (
 	"fmt"
+	"math/big"
 	"slices"
 
 	"github.com/errata-stream/errata/internal/conformance/wire"
@@ -9,9 +10,23 @@ import (
 
 // edit puts an event under an ID, or retracts the ID if put is nil.
 type edit struct {
-	id      string
-	put     *event
-	invalid bool
+	id       string
+	put      *event
+	invalid  bool
+	revision *big.Rat // or nil
+	filtered *event   // the put that this retraction stands for, or nil
+}
+
+func (d edit) applyTo(events map[string]*event) {
+	if events[d.id] = d.put; d.put == nil {
+		delete(events, d.id)
+	}
+}
+
+// tombstone is the revision that a retraction left behind.
+type tombstone struct {
+	revision *big.Rat
+	version  uint64
 }
 
 // Write carries out a write, or refuses it and changes nothing.
@@ -40,6 +55,11 @@ func (j *Job) Write(w wire.Write) (wire.Receipt, *wire.Problem) {
 		next.sealedAt = next.watermark
 	}
 	r.Watermark, r.Changes = next.watermark, changes(j, next)
+	for _, c := range r.Changes {
+		c.Version = next.version
+		next.changelog = append(next.changelog, c)
+	}
+	next.expire()
 	if !w.DryRun {
 		*j = *next
 	}
@@ -49,9 +69,13 @@ func (j *Job) Write(w wire.Write) (wire.Receipt, *wire.Problem) {
 func (j *Job) edits(lines []wire.Line) []edit {
 	edits := make([]edit, len(lines))
 	for i, l := range lines {
+		edits[i].revision, _ = new(big.Rat).SetString(l.Revision)
 		if edits[i].id = l.Retract; l.Put != "" {
 			e, valid := j.spec.read(l.Put, fmt.Sprintf("~%d-%d", j.version, i+1))
-			edits[i] = edit{id: e.id, put: e, invalid: !valid}
+			edits[i] = edit{id: e.id, put: e, invalid: !valid, revision: e.revision}
+			if e.filtered {
+				edits[i].put, edits[i].filtered = nil, e
+			}
 		}
 	}
 	return edits
@@ -81,23 +105,66 @@ func (j *Job) commit(edits []edit, r *wire.Receipt) *wire.Problem {
 	if i := slices.IndexFunc(edits, func(d edit) bool { return d.invalid }); i >= 0 {
 		return &wire.Problem{Code: "invalid_event", ID: edits[i].id}
 	}
-	net := slices.DeleteFunc(slices.Clone(edits), func(d edit) bool { return d.put != nil && same(j.events[d.id], d.put) })
-	if problem := j.judge(net); problem != nil {
+	var net []edit
+	highest := j.highest
+	for _, d := range edits {
+		if d.filtered != nil && !j.tooFarAhead(d.filtered.time) {
+			highest = max(highest, d.filtered.time)
+		}
+		switch old := j.events[d.id]; {
+		case d.filtered != nil && old == nil && (j.stale(d) || d.revision == nil || d.filtered.fields["id"].text == ""):
+			r.Filtered++
+		case j.stale(d), d.put != nil && same(old, d.put):
+			r.Unchanged++
+		default:
+			net = append(net, d)
+		}
+	}
+	problem := j.judge(net)
+	if j.highest = highest; problem != nil {
 		return problem
 	}
-	r.Unchanged += len(edits) - len(net)
 	for _, d := range net {
-		switch {
-		case d.put == nil:
-			r.Retracted++
-			delete(j.events, d.id)
-			continue
-		case j.events[d.id] == nil:
-			r.Inserted++
-		default:
-			r.Replaced++
-		}
-		j.events[d.id], j.highest = d.put, max(j.highest, d.put.time)
+		j.apply(d, r)
 	}
 	return nil
+}
+
+// stale reports whether an edit's revision loses to the stored one.
+func (j *Job) stale(d edit) bool {
+	stored, winsTie := j.tombstones[d.id].revision, false
+	if old := j.events[d.id]; old != nil {
+		stored, winsTie = old.revision, d.put == nil && d.filtered == nil
+	}
+	if stored == nil || d.revision == nil {
+		return false
+	}
+	order := d.revision.Cmp(stored)
+	return order < 0 || order == 0 && !winsTie
+}
+
+func (j *Job) apply(d edit, r *wire.Receipt) {
+	old := j.events[d.id]
+	switch {
+	case d.filtered != nil && old == nil:
+		r.Filtered++
+	case d.put == nil:
+		r.Retracted++
+	case old == nil:
+		r.Inserted++
+	default:
+		r.Replaced++
+	}
+	change := wire.EventChange{Version: j.version, Op: "retract", Event: []byte("null")}
+	switch {
+	case d.put != nil:
+		change.Op, change.Event, j.highest = "put", []byte(d.put.raw), max(j.highest, d.put.time)
+		delete(j.tombstones, d.id)
+	case d.revision != nil:
+		j.tombstones[d.id] = tombstone{d.revision, j.version}
+	default:
+		j.tombstones[d.id] = tombstone{old.revision, j.version}
+	}
+	j.journal = append(j.journal, entry{d.id, change})
+	d.applyTo(j.events)
 }

@@ -2,6 +2,8 @@ package wire
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -24,7 +26,9 @@ func (t Time) String() string {
 }
 
 func (l Line) String() string {
-	if l.Put == "" {
+	if l.Revision != "" {
+		return "-" + l.Retract + "#" + l.Revision
+	} else if l.Put == "" {
 		return "-" + l.Retract
 	}
 	return l.Put
@@ -47,8 +51,8 @@ func (w Write) String() string {
 
 func (r Receipt) String() string {
 	text := fmt.Sprintf("v%d W=%s", r.Version, r.Watermark)
-	names := []string{"inserted", "replaced", "retracted", "unchanged", "refused"}
-	for i, n := range []int{r.Inserted, r.Replaced, r.Retracted, r.Unchanged, r.Refused} {
+	names := []string{"inserted", "replaced", "retracted", "unchanged", "filtered", "refused"}
+	for i, n := range []int{r.Inserted, r.Replaced, r.Retracted, r.Unchanged, r.Filtered, r.Refused} {
 		if n != 0 {
 			text += fmt.Sprintf(" %s=%d", names[i], n)
 		}
@@ -76,11 +80,15 @@ func (p *Problem) String() string {
 }
 
 func (w Window) String() string {
-	return strings.Join(w.Key, "/") + "[" + w.Start.String() + "," + w.End.String() + ")"
+	return strings.Join(w.Key, "/") + "[" + w.Start.String() + "," + w.End.String() + ")" + strings.Join(w.IDs, ",")
 }
 
 func (r Row) String() string {
-	return fmt.Sprintf("%s %s n=%d %s", r.Window, r.Phase, r.Count, r.Values)
+	text := fmt.Sprintf("%s %s n=%d %s", r.Window, r.Phase, r.Count, r.Values)
+	if len(r.Errors) > 0 {
+		text += " errors=" + strings.Join(slices.Sorted(maps.Keys(r.Errors)), ",")
+	}
+	return text
 }
 
 func (c Change) String() string {
@@ -91,6 +99,9 @@ func (c Change) String() string {
 		}
 	}
 	text := c.Op + " " + strings.Join(sides, " -> ")
+	if c.Version != 0 {
+		text = fmt.Sprintf("v%d %s", c.Version, text)
+	}
 	if len(c.Cause) > 0 {
 		text += " cause=" + strings.Join(c.Cause, ",")
 	}
@@ -118,3 +129,5 @@ func (p Probe) String() string {
 	}
 	return fmt.Sprintf("%s within_lateness=%t", verdict, p.WithinLateness)
 }
+
+func (c EventChange) String() string { return fmt.Sprintf("v%d %s %s", c.Version, c.Op, c.Event) }

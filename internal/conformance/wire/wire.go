@@ -48,16 +48,16 @@ type Write struct {
 	SkipInvalid bool
 }
 
-// Line puts an event, given as JSON, or else retracts an ID.
-type Line struct{ Put, Retract string }
+// Line puts an event, given as JSON, or else retracts an ID, perhaps at a revision.
+type Line struct{ Put, Retract, Revision string }
 
 // Receipt is the answer to an accepted write, with the changes that it emitted.
 type Receipt struct {
-	Version                                           uint64
-	Watermark                                         Time
-	Inserted, Replaced, Retracted, Unchanged, Refused int
-	Refusals                                          []Refusal
-	Changes                                           []Change
+	Version                                                     uint64
+	Watermark                                                   Time
+	Inserted, Replaced, Retracted, Unchanged, Filtered, Refused int
+	Refusals                                                    []Refusal
+	Changes                                                     []Change
 }
 
 // MaxReceiptRefusals is how many refusals a receipt lists.
@@ -80,6 +80,7 @@ type Problem struct {
 type Window struct {
 	Key        []string
 	Start, End Time
+	IDs        []string // only with no window
 }
 
 // Row is one key's result in one window.
@@ -88,10 +89,12 @@ type Row struct {
 	Phase  string
 	Count  int
 	Values json.RawMessage
+	Errors map[string]string // only the names are compared
 }
 
 // Change is the net difference that a commit made to a row.
 type Change struct {
+	Version       uint64 // only in a row's history
 	Op            string
 	Before, After *Row
 	Cause         []string
@@ -120,4 +123,18 @@ type Status struct {
 type Probe struct {
 	WithinLateness bool `json:"within_lateness"`
 	Code           string
+}
+
+// EventChange is an entry of an event's history.
+type EventChange struct {
+	Version uint64
+	Op      string
+	Event   json.RawMessage
+}
+
+// Query is aggregates over the events in [From, To) whose key starts with Key.
+type Query struct {
+	From, To     Time
+	Key, GroupBy []string
+	Aggregates   string // as JSON
 }

@@ -1,0 +1,58 @@
+package model
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/errata-stream/errata/internal/conformance/wire"
+)
+
+// Expired returns the time by which deleted rows end, and the last deleted version.
+func (j *Job) Expired() (through wire.Time, version uint64) { return j.expired, j.floor }
+
+// expire ends a commit: it deletes what is past retention, and notes how long the
+// commit itself lasts, which is as long as the last window that it could have reached.
+func (j *Job) expire() {
+	if j.spec.Retention == nil {
+		return
+	}
+	if through := j.watermark - j.spec.Lateness.ms() - j.spec.Retention.ms(); j.watermark != wire.None && through > j.expired {
+		j.expireThrough(through)
+	}
+	until := wire.None
+	if present := max(j.watermark, min(j.highest, now())); present != wire.None {
+		until = slices.MaxFunc(j.spec.Window.own(&event{time: present}), rowOrder).End
+	}
+	j.keepUntil = append(slices.Clip(j.keepUntil), until)
+}
+
+func (j *Job) expireThrough(through wire.Time) {
+	kept := map[string]*event{}
+	for _, g := range j.groups() {
+		if g.End <= through {
+			j.deleted = append(slices.Clip(j.deleted), group{Window: g.Window})
+			continue
+		}
+		for _, e := range g.events {
+			kept[e.id] = e
+		}
+	}
+	j.events, j.expired = kept, through
+	for i, until := range j.keepUntil {
+		if until != wire.None && until <= through {
+			j.floor = uint64(i + 1)
+		}
+	}
+	maps.DeleteFunc(j.tombstones, func(_ string, t tombstone) bool { return t.version <= j.floor })
+}
+
+// beyondRecall reports whether an event is too old to tell if it would join a deleted
+// session: it is more than a gap before the expiry time, and in no session of these events.
+func (j *Job) beyondRecall(events map[string]*event, e *event) bool {
+	if j.spec.Window.Type != "session" || e == nil || e.time+j.spec.Window.Gap.ms() >= j.expired {
+		return false
+	}
+	return !slices.ContainsFunc(j.spec.Window.groups(slices.Collect(maps.Values(events))), func(g group) bool {
+		return slices.Equal(g.Key, e.key) && g.Start <= e.time && e.time < g.End
+	})
+}

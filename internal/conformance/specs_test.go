@@ -1,0 +1,91 @@
+package conformance
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/errata-stream/errata/internal/conformance/wire"
+)
+
+// windowChoice is a window, and the scale of time that suits it.
+type windowChoice struct {
+	settings   string        // or "" for no window
+	tick       time.Duration // or 0 for a second
+	zone, date string        // the history passes this date, on which the zone's clocks change
+}
+
+var windowChoices = []windowChoice{
+	{settings: `"tumbling","size":"10s"`},
+	{settings: `"session","gap":"3s"`},
+	{settings: `"sliding","size":"10s","slide":"3s","offset":"1s"`},
+	{settings: `"session","gap":"4s","cut":"10s"`},
+	{settings: `"cumulating","size":"12s","step":"4s"`},
+	{`"calendar","unit":"day"`, 2 * time.Hour, "Europe/Berlin", "2021-03-28"},
+	{},
+	{`"session","gap":"5h","cut":"day"`, time.Hour, "America/Sao_Paulo", "2018-02-18"}, // back from midnight
+	{settings: `"tumbling","size":"7s","offset":"2s"`},
+	{settings: `"sliding","size":"10s","slide":"5s"`},
+	{settings: `"session","gap":"1s"`},
+	{settings: `"session","gap":"6s"`},
+	{settings: `"session","gap":"6s","cut":"5s"`},
+	{`"calendar","unit":"day"`, time.Hour, "America/Sao_Paulo", "2017-10-15"}, // no midnight
+	{`"calendar","unit":"day"`, time.Hour, "America/Havana", "2019-11-03"},    // midnight twice
+	{`"calendar","unit":"week"`, 13 * time.Hour, "Australia/Lord_Howe", "2021-04-04"},
+	{`"calendar","unit":"month"`, 71 * time.Hour, "Europe/Berlin", "2021-10-31"},
+	{`"calendar","unit":"quarter"`, 9 * 24 * time.Hour, "America/New_York", "2019-03-10"},
+	{`"calendar","unit":"year"`, 36 * 24 * time.Hour, "Pacific/Auckland", "2010-04-04"},
+}
+
+var aggregateChoices = []string{
+	`"min","field":"v"`, `"max","field":"v"`, `"avg","field":"v"`, `"count","field":"note"`, `"count"`,
+	`"sum","field":"n"`, `"variance","field":"v"`, `"stddev","field":"v"`,
+	`"distinct","field":"v"`, `"top_k","field":"n","k":2`, `"top_k","field":"note","k":3,"weight":"v"`,
+	`"quantile","field":"v","q":0.9`, `"quantile","field":"n","q":0.5`, `"first","field":"v"`, `"last","field":"v"`,
+	`"custom","init":"0","step":"coalesce(n, 0) - acc","finish":"acc * 2"`,
+	`"custom","init":"''","step":"concat(acc, n > 2 ? 'h' : 'l')","merge":"concat(a, b)"`,
+	`"custom","init":"0","step":"acc + 12 / (4 - coalesce(n, 1))","merge":"a + b"`, // fails on n = 4
+}
+
+// where returns a where setting, one time in n.
+func (g *generator) where(n int) string {
+	if !g.oneIn(n) {
+		return ""
+	}
+	return `,"where":"` + pick(g, "note != 'b'", "n > 0", "n > 2 || note == 'a'") + `"`
+}
+
+// aggregates returns the sum of v, and n of the choices.
+func (g *generator) aggregates(n int) string {
+	list := []string{`"sum":{"fn":"sum","field":"v"}`}
+	for _, i := range g.Perm(len(aggregateChoices))[:n] {
+		list = append(list, fmt.Sprintf(`"a%d":{"fn":%s%s}`, i, aggregateChoices[i], g.where(3)))
+	}
+	return "{" + strings.Join(list, ",") + "}"
+}
+
+func (g *generator) ticks(n int) string { return fmt.Sprintf(`"%ds"`, g.tick*wire.Time(n)/1000) }
+
+// spec returns a spec with that window, and sets the generator's scale of time to suit.
+func (g *generator) spec(w windowChoice) string {
+	var more string
+	if date, err := time.Parse(time.DateOnly, w.date); err == nil {
+		g.tick = wire.Time(w.tick.Milliseconds())
+		g.clock, more = wire.Time(date.UnixMilli())-20*g.tick, fmt.Sprintf(`,"timezone":%q`, w.zone)
+	}
+	if w.settings != "" {
+		more += `,"window":{"type":` + w.settings + `},"aggregates":` + g.aggregates(7) + pick(g, ``, `,"trigger":{"type":"count","count":3}`)
+	}
+	if g.oneIn(3) {
+		more += `,"retention":` + g.ticks(pick(g, 1, 5, 15))
+	}
+	g.key = pick(g, []string{"k"}, []string{"k"}, []string{"k", "level"})
+	input := `"key":["` + strings.Join(g.key, `","`) + `"]` + g.where(3)
+	input += pick(g, ``, ``, `,"map":{"level":"n > 2 ? 'h' : 'l'"}`, `,"map":{"v":"n * 19.99","level":"n > 2 ? 'h' : 'l'"}`)
+	input += pick(g, ``, ``, `,"watermark":{"delay":`+g.ticks(4)+`}`, `,"watermark":{"delay":`+g.ticks(9)+`,"max_jump":`+g.ticks(6)+`}`)
+	if g.revised = g.oneIn(3); g.revised {
+		input += `,"revision":"rev"`
+	}
+	return fmt.Sprintf(`{"input":{%s},"lateness":%s,"emit":%q,"cleanup":%q%s}`,
+		input, g.ticks(pick(g, 0, 0, 2, 7)), pick(g, "all", "all", "fired", "final"), pick(g, "auto", "auto", "manual"), more)
+}
