@@ -135,7 +135,11 @@ func onText(least, most int, op func([]string) Value) function {
 		for i, arg := range args {
 			parts[i] = f.text(toText(arg))
 		}
-		return op(parts)
+		result := op(parts)
+		if text, ok := result.(string); ok {
+			f.text(text) // it can be far longer than the arguments
+		}
+		return result
 	}}
 }
 

@@ -90,7 +90,10 @@ func (c *compiler) binary(n *ast.BinaryNode) node {
 	case op == "matches":
 		return c.matches(left, n.Right)
 	case arithmetic[op] != nil:
-		return func(f *frame) Value { return calculate(op, left(f), right(f)) }
+		return func(f *frame) Value {
+			f.spend(1)
+			return calculate(op, left(f), right(f))
+		}
 	case orderings[op] != nil:
 		holds := orderings[op]
 		return func(f *frame) Value {
