@@ -59,13 +59,14 @@ type head struct {
 	superseded chan struct{} // closed when there is a newer head
 }
 
-func start(file store.File, log *slog.Logger, m *metrics.Metrics) *Job {
+func start(file store.File, log *slog.Logger, m *metrics.Metrics, pins int32) *Job {
 	j := &Job{
 		file: file, log: log.With("job", file.Job),
 		queue: make(chan *request, maxQueuedWrites), stop: make(chan struct{}), stopped: make(chan struct{}),
 		nudge: make(chan struct{}, 1), fork: forkState{ended: make(chan struct{})},
 	}
 	j.head.Store(&head{superseded: make(chan struct{})})
+	j.pins.Store(pins)
 	j.load()
 	var outcomes []string
 	for outcome := range engine.Outcomes {

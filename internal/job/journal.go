@@ -46,7 +46,8 @@ func (h *journal) Latest(id []byte) (latest *engine.Past, err error) {
 		l, err := h.Line(seq)
 		if err != nil || !bytes.Equal(l.ID, id) {
 			return true, err
-		} else if latest == nil {
+		}
+		if latest == nil {
 			latest = new(l)
 		} else {
 			latest.Operands = l.Operands

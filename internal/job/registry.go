@@ -50,11 +50,16 @@ func Open(path string, log *slog.Logger, m *metrics.Metrics) (*Registry, error) 
 	go func() {
 		defer close(r.ready)
 		_ = eachInParallel(files, func(file store.File) error {
-			r.add(file) // a job that fails to load stays listed, out of service
+			// A job that fails to load stays listed, out of service. Each is pinned
+			// until it is known which forks still need it.
+			r.add(file, 1)
 			return nil
 		})
 		for _, j := range r.List() {
 			j.resumeFork(r.find(j.fork.origin.Job))
+		}
+		for _, j := range r.List() {
+			j.pins.Add(-1)
 		}
 	}()
 	return r, nil
@@ -69,8 +74,8 @@ func eachInParallel[T any](items []T, do func(T) error) error {
 	return group.Wait()
 }
 
-func (r *Registry) add(file store.File) {
-	j := start(file, r.log, r.metrics)
+func (r *Registry) add(file store.File, pins int32) {
+	j := start(file, r.log, r.metrics, pins)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.jobs[file.Job] = j
@@ -147,7 +152,7 @@ func (r *Registry) create(name string, s *spec.Spec, source *Job) (j *Job, creat
 			r.log.Error("creating a job failed", "job", name, "error", err)
 			return nil, false, storageFault(err)
 		}
-		r.add(file)
+		r.add(file, 0)
 		r.find(name).resumeFork(source)
 	}
 	if j, err = r.Get(name); err == nil && !j.Spec().Equal(s) {
@@ -174,7 +179,7 @@ func (r *Registry) Delete(name string) error {
 	r.mu.Unlock()
 	_ = j.close(unknownJob(name), false) // the file goes anyway
 	if err := r.folder.Remove(j.file); err != nil {
-		r.add(j.file)
+		r.add(j.file, 0)
 		r.find(name).resumeFork(r.find(j.fork.origin.Job))
 		return storageFault(err)
 	}
@@ -191,6 +196,11 @@ func (r *Registry) Close() error {
 		return nil
 	}
 	r.closed = true
+	for _, j := range r.List() {
+		if source := r.find(j.fork.origin.Job); source != nil && j.checkNotReplaying() != nil {
+			source.pins.Add(1) // the replay goes on after the restart
+		}
+	}
 	err := eachInParallel(r.List(), func(j *Job) error { return j.close(errStopping, true) })
 	return errors.Join(err, r.folder.Close())
 }

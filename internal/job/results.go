@@ -27,7 +27,7 @@ type Listing struct {
 
 // Results lists the rows of a version, or of the latest one for nil.
 func (j *Job) Results(filter row.Filter, version *uint64) (*Listing, error) {
-	if l := j.listings.find(filter, version); l != nil {
+	if l := j.listings.find(filter, version); l != nil && l.Version >= j.Floor() {
 		return l, nil
 	}
 	l := &Listing{job: j, filter: filter}

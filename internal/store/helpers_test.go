@@ -52,8 +52,9 @@ func (f *fixture) commit(lines []event.Line, effect engine.Commit) {
 
 func (f *fixture) checkpoint(active ...uint64) {
 	f.t.Helper()
-	c := NewCheckpoint(f.state, slices.Values(active))
-	check(f.t, f.Update(func(w *Writer) error { return w.PutCheckpoint(c) }))
+	c := &Checkpoint{State: f.state}
+	c.Active.AddAll(slices.Values(active))
+	check(f.t, f.Update(func(w *Writer) error { return w.PutCheckpoint(c, CheckpointLines) }))
 }
 
 func (f *fixture) read(read func(*Reader)) {

@@ -116,7 +116,8 @@ func (r *Reader) Line(seq uint64) (Line, error) {
 		if err != nil {
 			r.chunk = nil
 			return Line{}, err
-		} else if !r.chunk.has(seq) && !r.store.base.Load().keeps(seq) {
+		}
+		if !r.chunk.has(seq) && !r.store.base.Load().keeps(seq) {
 			return Line{}, ErrTrimmed
 		} else if !r.chunk.has(seq) {
 			return Line{}, damaged("line %d of the journal is missing", seq)

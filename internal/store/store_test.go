@@ -58,7 +58,7 @@ func TestFolderIsLockedAndDropsHalfMadeFiles(t *testing.T) {
 	if _, err := OpenFolder(dir); err == nil || !strings.Contains(err.Error(), "another server") {
 		t.Errorf("a second open gave %v", err)
 	}
-	file, err := folder.Create("a.db", []byte("{}"))
+	file, err := folder.Create("a.db", []byte("{}"), Origin{})
 	check(t, err)
 	check(t, os.WriteFile(file.Path+partialSuffix, nil, 0o600))
 	if files, err := folder.List(); err != nil || len(files) != 1 || files[0] != file {

@@ -28,7 +28,7 @@ func TestTablesReturnWhatWasAppended(t *testing.T) {
 			end := version*10 - 500
 			effect.Changes = append(effect.Changes, row.Change{
 				Identity: row.Identity{Span: row.Span{Start: end - 25, End: end}, Key: row.KeyOf(fmt.Sprintf("%03d", i/10), fmt.Sprint(i%10))},
-				After:    row.Image{Phase: row.Final, Count: int64(i + 1), Values: text}, Cause: []string{string(text)},
+				After:    row.Image{Phase: row.Final, Count: int64(i + 1), Result: row.Result{Values: text, Errors: text[:i%3]}}, Cause: []string{string(text)},
 			})
 		}
 		f.commit(lines, effect)
@@ -74,19 +74,22 @@ func TestTablesReturnWhatWasAppended(t *testing.T) {
 }
 
 func TestCheckpointsAreThinnedAndFallBack(t *testing.T) {
+	checkpointCommits := CheckpointLines / Distance(1, 0)
 	f := newFixture(t)
 	active := []uint64{0, 63, 64, pageSeqs - 1, 3 * pageSeqs}
 	f.state.NextSeq = 3*pageSeqs + 1
+	base := f.base.Swap(&Checkpoint{State: f.state}) // so that only commits make up the distance
 	for range 20 {
-		f.state.Version += CheckpointCommits / 8
+		f.state.Version += checkpointCommits / 8
 		f.checkpoint(active...)
 	}
+	f.base.Store(base)
 	check(t, f.Update(func(w *Writer) error {
 		w.dirty = true
 		b := w.bucket(checkpointBucket)
 		var eighths []uint64
 		check(t, b.ForEach(func(key, _ []byte) error {
-			eighths = append(eighths, keyUint(key)/(CheckpointCommits/8))
+			eighths = append(eighths, keyUint(key)/(checkpointCommits/8))
 			return nil
 		}))
 		if want := []uint64{4, 8, 12, 16, 19, 20}; !slices.Equal(eighths, want) {
@@ -98,7 +101,7 @@ func TestCheckpointsAreThinnedAndFallBack(t *testing.T) {
 	}))
 	f.read(func(r *Reader) {
 		c, passed := r.Checkpoint(f.state.Version)
-		if got := slices.Collect(c.ActiveSeqs()); passed != 1 || c.State.Version != 19*CheckpointCommits/8 || !slices.Equal(got, active) {
+		if got := slices.Collect(c.Active.From(0)); passed != 1 || c.State.Version != 19*checkpointCommits/8 || !slices.Equal(got, active) {
 			t.Errorf("passed %d to reach version %d with %v", passed, c.State.Version, got)
 		}
 		if c, _ := r.Checkpoint(1); c.State != engine.Initial {
