@@ -20,20 +20,20 @@ func (h history) expectAtEnd(t *testing.T, what, got, want string) {
 }
 
 // reread holds what a service says of each past version to what was read then, less
-// what retention has deleted since.
+// the final rows that retention has deleted since.
 func (h history) reread(t *testing.T, s *service) {
 	expired, floor := h.model.Expired()
 	for _, u := range h.turns {
 		v := u.status.Version
 		what := fmt.Sprintf("the results as of v%d", v)
 		got, problem := s.list("/results", asOf(v))
-		if v < floor || v == floor && problem != nil && floor > 0 {
+		if v < floor {
 			h.expectAtEnd(t, what, outcome(wire.Receipt{}, problem), "error: cursor_expired")
 			continue
 		} else if problem != nil {
 			t.Fatalf("%s: %s", what, problem)
 		}
-		kept := slices.DeleteFunc(slices.Clone(u.rows), func(r wire.Row) bool { return r.End <= expired })
+		kept := slices.DeleteFunc(slices.Clone(u.rows), func(r wire.Row) bool { return r.Phase == "final" && r.End <= expired })
 		h.expectAtEnd(t, what, wire.Lines(got.Rows), wire.Lines(kept))
 		if u.row.End > expired {
 			h.expectAtEnd(t, fmt.Sprintf("the members of %s as of v%d", u.row, v), membersText(s.members(u.row, asOf(v))), u.want.members)

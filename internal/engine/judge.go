@@ -22,6 +22,8 @@ type judge struct {
 	cmd    *Command
 	commit *Commit
 	past   History
+
+	landings map[*event.Line]error // see judgeOldPuts
 }
 
 // refusal is the judge's verdict on a line, as against a failure of the History.
@@ -33,6 +35,9 @@ func (j *judge) run() error {
 	lines, c := j.cmd.Lines, j.commit
 	c.Outcomes = make([]Outcome, len(lines))
 	j.edits = slices.Grow(j.edits, len(lines))[:len(lines)]
+	if j.cmd.Kind == Transaction {
+		j.judgeOldPuts()
+	}
 	for i := range lines {
 		var err error
 		if c.Outcomes[i], err = j.line(i); err != nil {
@@ -51,6 +56,20 @@ func (j *judge) run() error {
 		}
 	}
 	return nil
+}
+
+// judgeOldPuts judges where the puts from before the expiry time land, before anything
+// is staged. Such a put must be inside a live session, and a transaction's other
+// changes, which come in no order, must not decide that.
+func (j *judge) judgeOldPuts() {
+	for i := range j.cmd.Lines {
+		if l := &j.cmd.Lines[i]; l.Op == event.Put && l.Time < j.state.ExpiredThrough {
+			if j.landings == nil {
+				j.landings = map[*event.Line]error{}
+			}
+			j.landings[l] = j.checkFinal(l.Name(j.commit.State.Version), l.Key, l.Time, "would be in")
+		}
+	}
 }
 
 // refuse lists a refused line, or returns the error that fails the whole command.
@@ -236,6 +255,8 @@ func (j *judge) checkNew(l *event.Line, id []byte) error {
 	}
 	if l.Time >= j.horizon() { // then its windows all end after the horizon
 		return nil
+	} else if err, judged := j.landings[l]; judged {
+		return err
 	}
 	return j.checkFinal(id, l.Key, l.Time, "would be in")
 }

@@ -17,7 +17,6 @@ func (j *Job) judge(edits []edit) *wire.Problem {
 		d.applyTo(after)
 	}
 	was, is := j.finalGroups(j.events), j.finalGroups(after)
-	sofar := maps.Clone(j.events)
 	for _, d := range edits {
 		old := j.events[d.id]
 		if old == nil && d.put == nil && d.revision == nil {
@@ -28,10 +27,9 @@ func (j *Job) judge(edits []edit) *wire.Problem {
 			return &wire.Problem{Code: "future", ID: d.id}
 		} else if problem := j.lateLanding(was, is, d.put); problem != nil {
 			return problem
-		} else if j.beyondRecall(sofar, d.put) {
+		} else if j.beyondRecall(d.put) {
 			return &wire.Problem{Code: "late", ID: d.id, Window: &j.spec.Window.own(d.put)[0]}
 		}
-		d.applyTo(sofar)
 	}
 	for _, g := range slices.Concat(altered(was, is), altered(is, was)) {
 		for _, d := range edits {

@@ -47,12 +47,12 @@ func (j *Job) expireThrough(through wire.Time) {
 }
 
 // beyondRecall reports whether an event is too old to tell if it would join a deleted
-// session: it is more than a gap before the expiry time, and in no session of these events.
-func (j *Job) beyondRecall(events map[string]*event, e *event) bool {
+// session: it is more than a gap before the expiry time, and in no session that is kept.
+func (j *Job) beyondRecall(e *event) bool {
 	if j.spec.Window.Type != "session" || e == nil || e.time+j.spec.Window.Gap.ms() >= j.expired {
 		return false
 	}
-	return !slices.ContainsFunc(j.spec.Window.groups(slices.Collect(maps.Values(events))), func(g group) bool {
+	return !slices.ContainsFunc(j.groups(), func(g group) bool {
 		return slices.Equal(g.Key, e.key) && g.Start <= e.time && e.time < g.End
 	})
 }
