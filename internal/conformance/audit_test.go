@@ -113,10 +113,10 @@ func (s *service) fork(name, spec string) *service {
 }
 
 func (h history) forks(t *testing.T, s *service) {
-	h.expectAtEnd(t, "a fork under the same spec", wire.Lines(s.fork("same", h.spec).Results()), wire.Lines(h.model.Results()))
 	if _, floor := h.model.Expired(); floor > 0 {
-		return // not all commands are left to replay
+		return // a fork knows nothing of the sealed events and tombstones of deleted commits
 	}
+	h.expectAtEnd(t, "a fork under the same spec", wire.Lines(s.fork("same", h.spec).Results()), wire.Lines(h.model.Results()))
 	settings := decode[map[string]json.RawMessage](t, []byte(h.spec))
 	settings["lateness"] = []byte(h.g.ticks(500))
 	spec, err := json.Marshal(settings)
@@ -132,4 +132,15 @@ func (h history) forks(t *testing.T, s *service) {
 		}
 	}
 	h.expectAtEnd(t, "a fork with more lateness", wire.Lines(s.fork("patient", string(spec)).Results()), wire.Lines(m.Results()))
+}
+
+func TestForkTakesOverTheWatermarkOfDeletedCommits(t *testing.T) {
+	spec := overDefaults(t, `{"retention":"5s"}`)
+	s := openService(t, spec)
+	s.Write(wire.Write{Kind: wire.Watermark, To: 10_000})
+	s.Write(wire.Write{Kind: wire.Batch, Lines: parseLines(t, "b@35=1 b@3=2")}) // the move is late
+	s.Write(wire.Write{Kind: wire.Watermark, To: 25_000})                       // deletes the first commit
+	if got, want := wire.Lines(s.fork("same", spec).Results()), `[30,40) open n=1 {"sum":1}`+"\n"; got != want {
+		t.Errorf("the fork has %q, want %q", got, want)
+	}
 }

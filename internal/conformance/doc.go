@@ -2,7 +2,8 @@
 //
 // Three systems answer the same commands: the bare engine, the HTTP service, and
 // a slow model that shares no code with them. Each must give the answers in the
-// scripts in testdata, and all must agree on seeded random histories.
+// scripts in testdata, and all must agree on seeded random histories. The
+// service must also agree with the model on past versions, queries, histories and forks.
 //
 // A script is commands, each followed by "----" and its answer:
 //

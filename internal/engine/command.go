@@ -17,7 +17,7 @@ const (
 	Advance                 // move the watermark, on request
 	Forget                  // Advance, then seal
 	Step                    // Advance, of the job's own accord: it is idle, or its retention is shorter
-	Carry                   // a Batch of the events that a fork takes over, with their IDs and unguarded
+	Carry                   // an unguarded Batch of the events that a fork takes over, then its watermark (To) and highest time (Now)
 )
 
 // Command is one write.

@@ -134,6 +134,9 @@ func (e *Engine) stage(cmd *Command, c *Commit, past History) error {
 	if err := j.run(); err != nil {
 		return err
 	}
+	if cmd.Kind == Carry { // or the commands that follow would find the source's final windows open
+		next.Watermark, next.Highest = max(next.Watermark, cmd.To), max(next.Highest, cmd.Now)
+	}
 	next.RefusedEvents += uint64(len(c.Refusals))
 	if auto := e.spec.Input.Watermark; auto != nil && next.Highest != instant.None {
 		next.Watermark = max(next.Watermark, min(next.Highest, cmd.Now)-auto.Delay)

@@ -103,7 +103,7 @@ func (tr trial) merged(t *testing.T, events []operands) *agg.Sets {
 
 func eachTrial(t *testing.T, aggregates map[string]string, test func(*testing.T, trial)) {
 	for name, settings := range aggregates {
-		for suffix, where := range map[string]string{"": "", " with where": `,"where":"n != 3"`} {
+		for suffix, where := range map[string]string{"": "", "+where": `,"where":"n != 3"`} {
 			t.Run(name+suffix, func(t *testing.T) {
 				job, err := spec.Parse([]byte(`{"window":{"type":"tumbling","size":"1s"},"aggregates":{"a":{"fn":` + settings + where + `}}}`))
 				if err != nil {

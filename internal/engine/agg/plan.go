@@ -132,7 +132,8 @@ func (p *Plan) Result(sets *Sets, scratch *[]byte) (r row.Result) {
 		r.Values, _ = sets[Merged][0].AppendResult(nil)
 		return r
 	}
-	text := append((*scratch)[:0], '{')
+	text := (*scratch)[:0]
+	text = append(text, '{')
 	for i, o := range p.outputs {
 		if i > 0 {
 			text = append(text, ',')
@@ -148,7 +149,7 @@ func (p *Plan) Result(sets *Sets, scratch *[]byte) (r row.Result) {
 		r.Errors = append(r.Errors, '}')
 		r.Errors[0] = '{'
 	}
-	*scratch = append(text, '}')
-	r.Values = bytes.Clone(*scratch)
+	text = append(text, '}')
+	*scratch, r.Values = text, bytes.Clone(text)
 	return r
 }
