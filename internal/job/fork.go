@@ -178,7 +178,7 @@ func (j *Job) carryOver(source *Job) error {
 		return err
 	}
 	// The clock caps an automatic watermark, which must not pass the source's.
-	w := &Write{Command: engine.Command{Kind: engine.Carry, Now: min(e.Status().Highest, time.Now().UnixMilli()), SkipInvalid: true}, IfVersion: &start.Version}
+	w := &Write{Command: engine.Command{Kind: engine.Carry, To: e.Status().Watermark, Now: min(e.Status().Highest, time.Now().UnixMilli()), SkipInvalid: true}, IfVersion: &start.Version}
 	return j.submitReplay([]*request{newReplay(w, j.NewReader(), stored)})
 }
 
