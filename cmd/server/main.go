@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -56,6 +57,10 @@ func main() {
 	if o.HealthCheck {
 		cli.FatalIfErrorf(checkHealth(running, o.Listen))
 		return
+	}
+	if os.Getenv("GOGC") == "" {
+		// Most of a large heap has no pointers, so collecting it more often costs little.
+		debug.SetGCPercent(50)
 	}
 	log := newLogger(&o)
 	if err := run(running, &o, log); err != nil {

@@ -2,7 +2,8 @@
 //
 // Three systems answer the same commands: the bare engine, the HTTP service, and
 // a slow model that shares no code with them. Each must give the answers in the
-// scripts in testdata, and all must agree on seeded random histories.
+// scripts in testdata, and all must agree on seeded random histories. The
+// service must also agree with the model on past versions, queries, histories and forks.
 //
 // A script is commands, each followed by "----" and its answer:
 //
@@ -21,5 +22,6 @@
 //
 // Times are in seconds. The change a@3=5/x puts event a at 3 s with v 5 and k "x";
 // the ID, the value and the key are each optional, and a@now+1h follows the clock.
-// The change -a retracts a. A line that starts with "{" is an event as sent.
+// The change -a retracts a, and -a#2 does so at revision 2 of the field rev. A null
+// in a spec removes that default. A line that starts with "{" is an event as sent.
 package conformance

@@ -19,11 +19,13 @@ const MaxChangedRows = 5_000_000
 // judge decides on the lines of one command, and stages those that it accepts.
 type judge struct {
 	*Engine
-	cmd      *Command
-	commit   *Commit
-	past     History
-	known    []bool             // for each line: may the History have its ID?
-	lineKeys [warmRun]*keyState // of the current run of lines, where they existed before it
+	cmd    *Command
+	commit *Commit
+	past   History
+
+	landings map[*event.Line]error // see judgeOldPuts
+	known    []bool                // for each line: may the History have its ID?
+	lineKeys [warmRun]*keyState    // of the current run of lines, where they existed before it
 }
 
 // refusal is the judge's verdict on a line, as against a failure of the History.
@@ -36,6 +38,9 @@ func (j *judge) run() error {
 	c.Outcomes = make([]Outcome, len(lines))
 	j.edits = slices.Grow(j.edits, len(lines))[:len(lines)]
 	j.known = j.past.MayKnow(lines)
+	if j.cmd.Kind == Transaction {
+		j.judgeOldPuts()
+	}
 	for i := range lines {
 		if i%warmRun == 0 {
 			j.warmLines(lines[i:min(i+warmRun, len(lines))], &j.lineKeys)
@@ -57,6 +62,20 @@ func (j *judge) run() error {
 		}
 	}
 	return nil
+}
+
+// judgeOldPuts judges where the puts from before the expiry time land, before anything
+// is staged. Such a put must be inside a live session, and a transaction's other
+// changes, which come in no order, must not decide that.
+func (j *judge) judgeOldPuts() {
+	for i := range j.cmd.Lines {
+		if l := &j.cmd.Lines[i]; l.Op == event.Put && l.Time < j.state.ExpiredThrough {
+			if j.landings == nil {
+				j.landings = map[*event.Line]error{}
+			}
+			j.landings[l] = j.checkFinal(l.Name(j.commit.State.Version), l.Key, l.Time, "would be in")
+		}
+	}
 }
 
 // refuse lists a refused line, or returns the error that fails the whole command.
@@ -244,6 +263,8 @@ func (j *judge) checkNew(l *event.Line, id []byte) error {
 	}
 	if l.Time >= j.horizon() { // then its windows all end after the horizon
 		return nil
+	} else if err, judged := j.landings[l]; judged {
+		return err
 	}
 	return j.checkFinal(id, l.Key, l.Time, "would be in")
 }

@@ -17,7 +17,7 @@ type keyState struct {
 	number uint32 // what its events refer to it by
 	events timeline.Tree
 	rows   btree.Map[int64, *liveRow] // by layout.slot
-	recent *liveRow                   // where the last event fell: a guess that saves a search
+	recent *liveRow                   // saves a search: on a grid where the last event fell, else the last session; may be stale or nil
 
 	// While causes are gathered: the key's part of the list of marks.
 	wantsMarks         bool

@@ -15,12 +15,15 @@ type liveRow struct {
 	row.Span
 	key     *keyState
 	count   int64
-	result  row.Result // has no values until someone needs them
-	counted agg.Set    // of the Counted aggregates
-	next    *liveRow   // on a grid, a guess at the row of the next window
-	timer   int32      // one more than the position in the timers, or 0
-	phase   row.Phase  // as of the last commit
+	next    *liveRow  // on a grid, a guess at the row of the next window
+	timer   int32     // one more than the position in the timers, or 0
+	phase   row.Phase // as of the last commit
 	touched bool
+	fresh   bool // result is up to date
+
+	// Most events need only the fields above, which share a cache line.
+	result  row.Result
+	counted agg.Set // of the Counted aggregates
 }
 
 // touched is a row as it was before the command in progress. Its values are noted
@@ -47,8 +50,11 @@ func (e *Engine) touch(r *liveRow) {
 
 // recount notes that a row is about to gain or lose events.
 func (e *Engine) recount(r *liveRow, by int64) {
-	e.touch(r)
-	r.result = row.Result{}
+	// Growing cannot show in an open row that is not emitted, unless a count closes it.
+	if by < 0 || r.phase != row.Open || e.spec.Emit == row.Open || e.spec.TriggerCount > 0 {
+		e.touch(r)
+	}
+	r.fresh = false
 	if r.count += by; r.count == 0 {
 		e.unfile(r)
 	}
@@ -77,7 +83,7 @@ func (e *Engine) unfile(r *liveRow) {
 }
 
 func (e *Engine) resultOf(r *liveRow) row.Result {
-	if r.result.Values != nil {
+	if r.fresh {
 		return r.result
 	}
 	sets := e.scratchSets
@@ -92,7 +98,7 @@ func (e *Engine) resultOf(r *liveRow) row.Result {
 			e.plan.Groups[agg.Folded].Add(folded, e.source.Operands(entry.Ref))
 		}
 	}
-	r.result = e.plan.Result(&sets, &e.scratchBytes)
+	r.result, r.fresh = e.plan.Result(&sets, &e.scratchBytes), true
 	return r.result
 }
 

@@ -21,6 +21,14 @@ func (s sessionLayout) sealsBefore(w row.Span) int64 { return w.End }
 // overlapping returns the live sessions that overlap an event's own span, which
 // are at most two.
 func (s sessionLayout) overlapping(k *keyState, own row.Span) (first, second *liveRow) {
+	if k.recent == nil || k.recent.count == 0 {
+		_, k.recent, _ = k.rows.Max()
+	}
+	if last := k.recent; last == nil || last.End <= own.Start {
+		return nil, nil
+	} else if last.Start <= own.Start {
+		return last, nil
+	}
 	k.rows.Descend(own.End-1, func(_ int64, r *liveRow) bool {
 		if r.End <= own.Start {
 			return false
@@ -35,7 +43,7 @@ func (s sessionLayout) add(k *keyState, entry timeline.Entry) {
 	own := s.sessions.Own(entry.Time)
 	r, next := s.overlapping(k, own)
 	if r == nil {
-		r = s.newRow(k, own)
+		r = s.newSession(k, own)
 	}
 	s.admit(r, entry.Ref, 1)
 	if next != nil {
@@ -44,6 +52,11 @@ func (s sessionLayout) add(k *keyState, entry timeline.Entry) {
 	s.moveStart(r, min(r.Start, own.Start))
 	r.End = max(r.End, own.End)
 	k.events.Insert(s.source, entry)
+}
+
+func (s sessionLayout) newSession(k *keyState, w row.Span) *liveRow {
+	k.recent = nil // it may no longer be the last
+	return s.newRow(k, w)
 }
 
 // join gives a touched session the events of the next.
@@ -60,7 +73,7 @@ func (s sessionLayout) join(r, next *liveRow) {
 
 // split ends a touched session, and makes another of its events from a time on.
 func (s sessionLayout) split(r *liveRow, end, from int64) {
-	next := s.newRow(r.key, row.Span{Start: from, End: r.End})
+	next := s.newSession(r.key, row.Span{Start: from, End: r.End})
 	r.End = end
 	s.recount(next, int64(r.key.events.Count(next.Span)))
 	s.recount(r, -next.count)

@@ -11,7 +11,10 @@ import (
 // need. This only fills the cache: leaving it out changes no result.
 
 // warmRun is how many items are warmed at a time: few enough to stay in the cache.
-const warmRun = 128
+const (
+	warmRun      = 128
+	maxWarmLinks = 16
+)
 
 // warmLines also notes the lines' keys, where they exist.
 func (e *Engine) warmLines(lines []event.Line, keys *[warmRun]*keyState) {
@@ -22,13 +25,24 @@ func (e *Engine) warmLines(lines []event.Line, keys *[warmRun]*keyState) {
 	e.events.WarmIDs(ids[:len(lines)])
 	e.warmKeys(keys[:len(lines)])
 	var probes [warmRun]timeline.Probe
+	rows := make([]*liveRow, 0, warmRun)
 	for i, k := range keys[:len(lines)] {
 		if k != nil {
 			probes[i] = k.events.Probe(lines[i].Time)
 		}
 		if k != nil && k.recent != nil {
-			e.warmed += k.recent.End + int64(k.recent.timer)
+			rows = append(rows, k.recent)
 		}
+	}
+	// Overlapping windows are chained, and each pass goes one link further.
+	for pass := 0; pass < maxWarmLinks && len(rows) > 0; pass++ {
+		further := rows[:0]
+		for _, r := range rows {
+			if next := r.next; next != nil {
+				further = append(further, next)
+			}
+		}
+		rows = further
 	}
 	e.warmed += timeline.Warm(probes[:len(lines)])
 }
@@ -57,7 +71,7 @@ func (e *Engine) warmRows(diffs []difference) {
 	e.warmKeys(keys[:len(diffs)])
 	e.scratchRefs = e.scratchRefs[:0]
 	for _, d := range diffs {
-		if d.after != nil && d.after.row.result.Values == nil {
+		if d.after != nil && !d.after.row.fresh {
 			e.scratchRefs = d.key.events.AppendUnfolded(e.scratchRefs, d.Span)
 		}
 	}

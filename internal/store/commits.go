@@ -79,12 +79,7 @@ func (w *Writer) Append(c *Commit, lines []event.Line, packed []Chunk, effect *e
 			return err
 		}
 	}
-	for i := range lines {
-		if c.Outcomes[i].Changed() {
-			w.store.NoteID(lines[i].Name(version), c.FirstSeq()+uint64(i))
-			w.addedIDs++
-		}
-	}
+	w.noteIDs(c, lines)
 	if err := w.appendLines(c, packed); err != nil {
 		return err
 	}

@@ -49,6 +49,27 @@ func (s *Store) IndexedThrough() uint64 { return s.ids.through() }
 // NoteID notes that a line changed an event. Lines come in rising order.
 func (s *Store) NoteID(id []byte, seq uint64) { s.ids.recent.add(idEntry{s.hash(id), seq}) }
 
+// noteIDs is NoteID for a commit, in passes that let the waits for memory overlap.
+func (w *Writer) noteIDs(c *Commit, lines []event.Line) {
+	recent := &w.store.ids.recent
+	entries := make([]idEntry, 0, min(probesPerPass, len(lines)))
+	for i := range lines {
+		if c.Outcomes[i].Changed() {
+			entries = append(entries, idEntry{w.store.hash(lines[i].Name(c.State.Version)), c.FirstSeq() + uint64(i)})
+		}
+		if len(entries) < cap(entries) && i < len(lines)-1 {
+			continue
+		}
+		for k := 0; k < len(entries) && recent.filter != nil; k++ {
+			recent.warmed += recent.filter[recent.filter.offset(entries[k].hash)]
+		}
+		for _, e := range entries {
+			recent.add(e)
+		}
+		w.addedIDs, entries = w.addedIDs+len(entries), entries[:0]
+	}
+}
+
 // IDSeqs visits, latest first, the lines that changed the event with an ID. A few
 // may belong to other IDs, so the caller checks each.
 func (r *Reader) IDSeqs(id []byte, visit func(seq uint64) (more bool, err error)) error {
@@ -131,6 +152,7 @@ type recentIDs struct {
 	filter  filter
 	count   int
 	lastSeq uint64
+	warmed  byte // keeps the compiler from dropping the loads that warm the cache
 }
 
 const bucketBits = 8
