@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -57,10 +56,6 @@ func main() {
 	if o.HealthCheck {
 		cli.FatalIfErrorf(checkHealth(running, o.Listen))
 		return
-	}
-	if os.Getenv("GOGC") == "" {
-		// Most of a large heap has no pointers, so collecting it more often costs little.
-		debug.SetGCPercent(50)
 	}
 	log := newLogger(&o)
 	if err := run(running, &o, log); err != nil {

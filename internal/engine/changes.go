@@ -18,6 +18,7 @@ type difference struct {
 // to the emitted rows.
 func (e *Engine) changes(cmd *Command, watermark int64, past History) ([]row.Change, error) {
 	diffs := e.differences(watermark)
+	defer func() { e.scratchDiffs = reuse(diffs) }()
 	if len(diffs) == 0 {
 		return nil, nil
 	}
@@ -53,14 +54,12 @@ func (e *Engine) changes(cmd *Command, watermark int64, past History) ([]row.Cha
 
 // differences pairs the touched rows' two sides by identity, in row order.
 func (e *Engine) differences(watermark int64) []difference {
-	var diffs []difference
+	diffs := e.scratchDiffs
 	for i := range e.touched {
 		t, r := &e.touched[i], e.touched[i].row
 		was, is := t.before.Phase >= e.spec.Emit, e.phaseAt(r, watermark) >= e.spec.Emit
 		if !was && !is {
 			continue
-		} else if diffs == nil {
-			diffs = make([]difference, 0, len(e.touched)-i)
 		}
 		if was && is && t.span == r.Span {
 			diffs = append(diffs, difference{r.key.rowIn(r.Span), t, t})
@@ -83,6 +82,7 @@ func (e *Engine) differences(watermark int64) []difference {
 			paired = append(paired, d)
 		}
 	}
+	clear(diffs[len(paired):])
 	return paired
 }
 

@@ -38,6 +38,7 @@ type Engine struct {
 	touched   []touched
 
 	warmed                   int64 // keeps the compiler from dropping the loads that warm the cache
+	scratchDiffs             []difference
 	scratchRefs              []active.Ref
 	scratchSets              agg.Sets
 	scratchBytes, scratchKey []byte

@@ -78,7 +78,14 @@ func invalid(field string, value []byte, why error) *fault.Error {
 
 // get returns the JSON text of a field of the current event, or nil.
 func (r *Reader) get(f field) []byte {
-	for _, route := range f.routes {
+	if f.plain > 0 {
+		return r.found[f.plain-1]
+	}
+	return r.search(f.routes)
+}
+
+func (r *Reader) search(routes []route) []byte {
+	for _, route := range routes {
 		value := r.member(route)
 		if route.inside != "" {
 			value = descend(value, route.inside)
@@ -171,16 +178,19 @@ func (r *Reader) readOp(l *Line) *fault.Error {
 	return nil
 }
 
-func (r *Reader) readID(l *Line) *fault.Error {
+func (r *Reader) readID(l *Line) (err *fault.Error) {
 	if l.Op == Put && (r.idMode == spec.IDAssigned || r.idMode == spec.IDOptional && absent(r.get(r.id[0]))) {
 		return nil
+	}
+	if r.idMode != spec.IDList {
+		l.ID, err = idText(r.id[0].name, r.get(r.id[0]))
+		return err
 	}
 	var list [8][]byte
 	values := list[:0]
 	for _, f := range r.id {
 		values = append(values, r.get(f))
 	}
-	var err *fault.Error
 	l.ID, err = r.composeID(values)
 	return err
 }
@@ -195,8 +205,6 @@ func (r *Reader) composeID(values [][]byte) ([]byte, *fault.Error) {
 		text, err := idText(r.id[i].name, value)
 		if err != nil {
 			return nil, err
-		} else if r.idMode != spec.IDList {
-			return text, nil
 		}
 		id, separator = row.AppendText(append(id, separator), text), ','
 	}

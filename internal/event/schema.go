@@ -29,6 +29,7 @@ type Schema struct {
 type field struct {
 	name   string
 	routes []route
+	plain  int // if its one route is a member as sent, one more than that member
 }
 
 // route is a top-level member, and the name that is left to find inside it.
@@ -114,6 +115,9 @@ func (s *Schema) field(name, effect string) field {
 			member, s.names = len(s.names), append(s.names, outer)
 		}
 		f.routes = append(f.routes, route{member, slices.Index(s.mapNames, outer), inside})
+	}
+	if len(f.routes) == 1 && f.routes[0].mapping < 0 {
+		f.plain = f.routes[0].member + 1
 	}
 	if effect != "" && !slices.ContainsFunc(s.watched, func(w watched) bool { return w.name == name }) {
 		s.watched = append(s.watched, watched{f, effect})

@@ -51,6 +51,9 @@ func (j *Job) Checkpoint() (version uint64, err error) {
 
 // checkpoint also frees what retention has deleted.
 func (j *Job) checkpoint() error {
+	if j.catchUp(); j.head.Load().err != nil {
+		return j.head.Load().err
+	}
 	began, status := time.Now(), j.engine.Status()
 	if status.Version == j.writer.checkpointed.Version {
 		return nil

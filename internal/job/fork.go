@@ -127,6 +127,8 @@ func replayOf(r *store.Reader, reader *event.Reader, c *store.Commit) (*request,
 // keep those versions, and so their assigned IDs.
 func newReplay(w *Write, reader *event.Reader, stored []store.Line) *request {
 	r := &request{Write: w, replay: true, done: make(chan struct{})}
+	var chunks []store.Chunk
+	r.packed = func() []store.Chunk { return chunks }
 	start := 0
 	for i, s := range stored {
 		l := reader.Reread(s.Form, s.Number, s.Raw)
@@ -135,7 +137,7 @@ func newReplay(w *Write, reader *event.Reader, stored []store.Line) *request {
 		}
 		w.Lines = append(w.Lines, l)
 		if i+1 == len(stored) || stored[i+1].Version != s.Version {
-			r.packed = append(r.packed, store.PackCarriedLines(w.Lines[start:], s.Version)...)
+			chunks = append(chunks, store.PackCarriedLines(w.Lines[start:], s.Version)...)
 			start = i + 1
 		}
 	}

@@ -34,8 +34,8 @@ type Job struct {
 
 	head atomic.Pointer[head]
 
-	// mu is held from applying a write until it is durable, so that whoever else
-	// gets it sees only what is on disk.
+	// mu guards the engine, which is ahead of the disk while a group syncs. Readers
+	// go through locked, which waits for that.
 	mu     sync.Mutex
 	engine *engine.Engine
 
@@ -145,7 +145,7 @@ func (j *Job) close(reason error, checkpoint bool) error {
 	<-j.stopped
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if checkpoint && j.head.Load().err == nil {
+	if j.catchUp(); checkpoint && j.head.Load().err == nil {
 		_ = j.checkpoint() // it only saves time at the next start, and a failure is logged
 	}
 	s := j.head.Load().store
@@ -178,6 +178,7 @@ func (j *Job) view(read func(*journal) error) error {
 func (j *Job) locked(read func(*engine.Engine) error) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	j.catchUp()
 	if err := j.head.Load().err; err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package job
 import (
 	"bytes"
 	"context"
+	"sync"
 	"time"
 
 	"github.com/errata-stream/errata/internal/engine"
@@ -45,12 +46,19 @@ func newReceipt(c *store.Commit) *Receipt {
 // request is a write on its way through the writer.
 type request struct {
 	*Write
-	packed    []store.Chunk
+	packed    func() []store.Chunk
 	receipt   *Receipt
 	err       error
 	committed bool
 	replay    bool // of another job's commit, in a fork
 	done      chan struct{}
+}
+
+func (r *request) chunks() []store.Chunk {
+	if r.packed == nil { // it has no lines
+		return nil
+	}
+	return r.packed()
 }
 
 // Submit returns once the write is durable or refused. If ctx ends first, the write
@@ -60,14 +68,15 @@ func (j *Job) Submit(ctx context.Context, w *Write) (*Receipt, error) {
 		return nil, err
 	}
 	r := &request{Write: w, done: make(chan struct{})}
-	if !w.DryRun {
-		r.packed = store.PackLines(w.Lines)
-	}
+	r.packed = sync.OnceValue(func() []store.Chunk { return store.PackLines(w.Lines) })
 	select {
 	case j.queue <- r:
 	default:
 		return nil, fault.New(fault.Overloaded, "job %s has %d writes waiting, which is the limit: "+
 			"try again shortly, with more events in each request", j.Name(), maxQueuedWrites)
+	}
+	if !w.DryRun {
+		r.packed() // here, while the writer applies the lines
 	}
 	if err := j.await(ctx.Done(), r); err != nil {
 		return nil, err
@@ -135,7 +144,7 @@ func (j *Job) apply(tx *store.Writer, past *journal, r *request) error {
 	}
 	r.committed = true
 	j.writer.idle.note(&r.Command, r.replay, c.State.Watermark)
-	return tx.Append(c, r.Lines, r.packed, effect)
+	return tx.Append(c, r.Lines, r.chunks(), effect)
 }
 
 // repeat answers a write whose idempotency key came with an earlier commit.

@@ -11,7 +11,7 @@ const (
 	maxQueuedWrites = 4096
 	// A group takes no more writes once it has this many lines, which bounds how
 	// long its first write waits for its last.
-	maxGroupLines = 1 << 15
+	maxGroupLines = 1 << 13
 
 	reloadPause = 30 * time.Second
 )
@@ -22,11 +22,13 @@ type writerState struct {
 	checkpointedAt time.Time
 	loadedAt       time.Time // when that was last tried
 	idle           idleClock
+	syncing        *group // the last group, if it may still be on its way to disk
 }
 
 // run is the job's one writer.
 func (j *Job) run() {
 	defer close(j.stopped)
+	defer func() { _ = j.locked(func(*engine.Engine) error { return nil }) }() // to see the last group answered
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for {
@@ -34,7 +36,9 @@ func (j *Job) run() {
 		case <-j.stop:
 			return
 		case r := <-j.queue:
-			j.commit(j.gather(r))
+			j.mu.Lock()
+			j.commit(r, j.queue)
+			j.mu.Unlock()
 		case <-timer.C:
 		case <-j.nudge:
 		}
@@ -42,47 +46,62 @@ func (j *Job) run() {
 	}
 }
 
-// gather returns a write and those waiting behind it.
-func (j *Job) gather(first *request) []*request {
-	group := []*request{first}
-	for lines := 1 + len(first.Lines); lines < maxGroupLines && len(j.queue) > 0; {
-		r := <-j.queue
-		group, lines = append(group, r), lines+1+len(r.Lines)
-	}
-	return group
+// group is the writes of one transaction.
+type group struct {
+	requests []*request
+	began    time.Time
+	answered chan struct{}
+	err      error // once answered
 }
 
-// commit applies a group of writes in one transaction, and only then answers them:
-// even a refusal may rest on an earlier write of the group.
-func (j *Job) commit(group []*request) {
-	j.mu.Lock()
-	err := j.commitLocked(group)
-	j.mu.Unlock()
-	for _, r := range group {
-		if err != nil {
-			r.receipt, r.err = nil, err
-		}
-		close(r.done)
+// commit applies a write and those waiting behind it, under the job's lock, and leaves
+// them to be made durable and answered in the background. So the next group is applied
+// while this one syncs. Even a refusal waits: it may rest on an earlier write.
+func (j *Job) commit(first *request, more <-chan *request) *group {
+	g := &group{requests: []*request{first}, began: time.Now(), answered: make(chan struct{})}
+	h := j.head.Load()
+	if h.err != nil {
+		g.answer(h.err)
+		return g
 	}
-}
-
-func (j *Job) commitLocked(group []*request) error {
-	began := time.Now()
-	err := j.update(func(tx *store.Writer) error {
+	pending, err := h.store.Prepare(func(tx *store.Writer) error {
 		past := j.newJournal(&tx.Reader)
-		for _, r := range group {
+		for r, lines := first, 0; ; g.requests = append(g.requests, r) {
 			if err := j.apply(tx, past, r); err != nil {
 				return err
+			} else if lines += 1 + len(r.Lines); lines >= maxGroupLines || len(more) == 0 {
+				return nil
 			}
+			r = <-more
 		}
-		return nil
 	})
 	if err != nil {
-		return err
+		g.answer(j.recoverFromFailure(err))
+		return g
 	}
+	previous, next := j.writer.syncing, &head{Status: j.engine.Status(), store: h.store}
+	j.writer.syncing = g
+	go func() {
+		err := pending.Commit()
+		if previous != nil {
+			<-previous.answered
+		}
+		if err != nil {
+			g.answer(storageFault(err))
+			j.wake()
+			return
+		}
+		j.announce(g, next)
+		g.answer(nil)
+	}()
+	return g
+}
+
+// announce publishes a group that is durable.
+func (j *Job) announce(g *group, next *head) {
 	var commits int
 	var lines [engine.Outcomes]int
-	for _, r := range group {
+	for _, r := range g.requests {
 		if r.committed {
 			commits++
 			for outcome, n := range r.receipt.Lines {
@@ -91,23 +110,52 @@ func (j *Job) commitLocked(group []*request) error {
 		}
 	}
 	if commits > 0 {
-		j.publish(&head{Status: j.engine.Status(), store: j.head.Load().store})
-		j.metrics.Committed(commits, lines[:], time.Since(began))
+		j.publish(next)
+		j.metrics.Committed(commits, lines[:], time.Since(g.began))
 	}
-	return nil
 }
 
-// update runs a write transaction, under the job's lock. If it fails, memory may
-// be ahead of the disk, so the job is loaded again.
+func (g *group) answer(err error) {
+	for _, r := range g.requests {
+		if err != nil {
+			r.receipt, r.err = nil, err
+		}
+		close(r.done)
+	}
+	g.requests, g.err = nil, err
+	close(g.answered)
+}
+
+// catchUp waits, under the job's lock, until the disk has all that the engine does.
+func (j *Job) catchUp() {
+	if g := j.writer.syncing; g != nil {
+		<-g.answered
+		if j.writer.syncing = nil; g.err != nil {
+			_ = j.recoverFromFailure(g.err) // the group has had its answer
+		}
+	}
+}
+
+// recoverFromFailure loads the job again, since memory may be ahead of the disk, and
+// words the failure.
+func (j *Job) recoverFromFailure(err error) error {
+	if g := j.writer.syncing; g != nil {
+		<-g.answered
+		j.writer.syncing = nil
+	}
+	j.logFailure("a commit failed; reloading the job", err)
+	j.reload()
+	return storageFault(err)
+}
+
+// update runs a write transaction to its end, under the job's lock.
 func (j *Job) update(write func(*store.Writer) error) error {
+	j.catchUp()
 	h := j.head.Load()
 	if h.err != nil {
 		return h.err
-	}
-	if err := h.store.Update(write); err != nil {
-		j.logFailure("a commit failed; reloading the job", err)
-		j.reload()
-		return storageFault(err)
+	} else if err := h.store.Update(write); err != nil {
+		return j.recoverFromFailure(err)
 	}
 	return nil
 }
@@ -116,6 +164,9 @@ func (j *Job) update(write func(*store.Writer) error) error {
 func (j *Job) upkeep() time.Duration {
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	if g := j.writer.syncing; g != nil && isClosed(g.answered) {
+		j.catchUp() // it may have failed
+	}
 	if j.head.Load().err != nil && time.Since(j.writer.loadedAt) >= reloadPause {
 		j.reload()
 	}
@@ -128,5 +179,16 @@ func (j *Job) upkeep() time.Duration {
 
 // step commits a watermark that no request asked for.
 func (j *Job) step(to int64) error {
-	return j.commitLocked([]*request{{Write: &Write{Command: engine.Command{Kind: engine.Step, To: to}}}})
+	g := j.commit(&request{Write: &Write{Command: engine.Command{Kind: engine.Step, To: to}}, done: make(chan struct{})}, nil)
+	j.catchUp()
+	return g.err
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
 }

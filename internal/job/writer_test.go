@@ -15,7 +15,7 @@ func TestWritesOfOneGroupSeeEachOther(t *testing.T) {
 	var group []*request
 	var want [][engine.Outcomes]int
 	add := func(w *Write, lines [engine.Outcomes]int) {
-		group, want = append(group, &request{Write: w, packed: store.PackLines(w.Lines), done: make(chan struct{})}), append(want, lines)
+		group, want = append(group, &request{Write: w, packed: func() []store.Chunk { return store.PackLines(w.Lines) }, done: make(chan struct{})}), append(want, lines)
 	}
 	const rounds = 300
 	for i := range int64(rounds) {
@@ -28,7 +28,15 @@ func TestWritesOfOneGroupSeeEachOther(t *testing.T) {
 			[engine.Outcomes]int{engine.Unchanged: 1, engine.Refused: 2})
 		add(first, [engine.Outcomes]int{engine.Inserted: 1})
 	}
-	f.commit(group)
+	waiting := make(chan *request, len(group))
+	for _, r := range group[1:] {
+		waiting <- r
+	}
+	f.mu.Lock()
+	f.commit(group[0], waiting)
+	f.catchUp()
+	f.mu.Unlock()
+	equal(t, "writes left out of the group", len(waiting), 0)
 	for i, r := range group {
 		check(t, r.err)
 		equal(t, fmt.Sprint("write ", i), r.receipt.Lines, want[i])

@@ -26,10 +26,20 @@ var (
 // values give equal Decimals, however they are written.
 func Parse(text []byte) (Decimal, error) {
 	negative, text := cutSign(text)
-	whole, rest := cutDigits(text)
-	if len(rest) == 0 && len(whole) > 0 && len(whole) < len(pow10) {
-		return Decimal{coef: signed(atoi(whole), negative)}, nil
+	var n uint64
+	for i, c := range text {
+		if c-'0' > 9 || i == len(pow10)-1 {
+			break
+		} else if n = n*10 + uint64(c-'0'); i == len(text)-1 {
+			return Decimal{coef: signed(n, negative)}, nil
+		}
 	}
+	return parseLong(negative, text)
+}
+
+// parseLong reads what is not a short whole number.
+func parseLong(negative bool, text []byte) (Decimal, error) {
+	whole, rest := cutDigits(text)
 	var fraction []byte
 	if len(rest) > 0 && rest[0] == '.' {
 		fraction, rest = cutDigits(rest[1:])

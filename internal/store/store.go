@@ -34,8 +34,8 @@ const (
 // ErrClosed is returned by a store that has been closed.
 var ErrClosed = bolterrors.ErrDatabaseNotOpen
 
-// Store is one job's file. View may be called at any time; Update and
-// Reader.IDSeqs take turns, which the caller arranges.
+// Store is one job's file. View may be called at any time; Update, Prepare and
+// uses of the ID index take turns, which the caller arranges.
 type Store struct {
 	Meta
 	path  string
@@ -43,6 +43,7 @@ type Store struct {
 	ids   idIndex
 	base  atomic.Pointer[Checkpoint] // where the journal starts
 	tails [tableCount]tail
+	last  *Pending // the transaction that was prepared last
 }
 
 func openDB(path string) (db *bolt.DB, err error) {
@@ -59,7 +60,11 @@ func openDB(path string) (db *bolt.DB, err error) {
 func catchDamage(err *error, panicOnFault bool) {
 	debug.SetPanicOnFault(panicOnFault)
 	if cause := recover(); cause != nil {
-		*err = &PanicError{Cause: cause, Stack: debug.Stack()}
+		if failed, ok := cause.(beginFailure); ok {
+			*err = failed.error
+		} else {
+			*err = &PanicError{Cause: cause, Stack: debug.Stack()}
+		}
 	}
 }
 
@@ -140,12 +145,15 @@ func (s *Store) Bytes() int64 {
 // Reader reads within one transaction. What it returns outlives the transaction.
 type Reader struct {
 	store *Store
-	tx    *bolt.Tx
+	tx    *bolt.Tx          // in a Writer, nil until it is first needed
 	tails *[tableCount]tail // nil in a read transaction
 	chunk *lineChunk        // the one last read
 }
 
 func (r *Reader) bucket(name string) *bolt.Bucket {
+	if r.tx == nil {
+		r.begin()
+	}
 	b := r.tx.Bucket([]byte(name))
 	if name != idempotencyBucket { // all others grow at their end
 		b.FillPercent = 1
@@ -169,46 +177,4 @@ func (r *Reader) get(bucket string, key []byte) (*decoder, error) {
 func (s *Store) View(read func(*Reader) error) (err error) {
 	defer catchDamage(&err, debug.SetPanicOnFault(true))
 	return s.db.View(func(tx *bolt.Tx) error { return read(&Reader{store: s, tx: tx}) })
-}
-
-// Writer appends within one transaction, and reads what it appended.
-type Writer struct {
-	Reader
-	dirty      bool
-	addedIDs   int
-	key, value []byte // scratch
-}
-
-// The file grows by an eighth at a time, within these bounds.
-const (
-	minGrowthBytes = 32 << 10
-	maxGrowthBytes = 16 << 20
-)
-
-// Update runs write in a transaction, and returns once all that it appended is
-// durable. After an error the outcome is unknown: close the store and open it again.
-func (s *Store) Update(write func(*Writer) error) (err error) {
-	defer catchDamage(&err, debug.SetPanicOnFault(true))
-	tx, err := s.db.Begin(true)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = tx.Rollback() }() // does nothing after a commit
-	w := &Writer{Reader: Reader{store: s, tx: tx, tails: &s.tails}}
-	if err := write(w); err != nil || !w.dirty {
-		return err
-	}
-	for t := range tableCount {
-		if err := w.flush(t); err != nil {
-			return err
-		}
-		if s.tails[t].looked = false; cap(s.tails[t].block) > 4*blockBytes {
-			s.tails[t].block = nil
-		}
-	}
-	if err := s.ids.maintain(w); err != nil {
-		return err
-	}
-	s.db.AllocSize = int(min(max(tx.Size()/8, minGrowthBytes), maxGrowthBytes))
-	return tx.Commit()
 }
