@@ -30,11 +30,8 @@ func (g gridLayout) admitAll(k *keyState, entry timeline.Entry, by int64) {
 	guess := &k.recent
 	for w := g.grid.First(entry.Time); w.Start <= entry.Time; w = g.grid.Next(w) {
 		r := *guess
-		if r == nil || r.count == 0 || r.End != w.End {
-			r, _ = k.rows.Get(w.End)
-		}
-		if r == nil {
-			r = g.newRow(k, w)
+		if !r.is(w) {
+			r = g.findOrAdd(k, w, r)
 		}
 		g.admit(r, entry.Ref, by)
 		if *guess != r {
@@ -42,6 +39,26 @@ func (g gridLayout) admitAll(k *keyState, entry timeline.Entry, by int64) {
 		}
 		guess = &r.next
 	}
+}
+
+func (r *liveRow) is(w row.Span) bool { return r != nil && r.count > 0 && r.End == w.End }
+
+// findOrAdd returns a window's row after a wrong guess. Around the edge of a window,
+// events fall on both sides in turn, so the guess before that is tried too.
+func (g gridLayout) findOrAdd(k *keyState, w row.Span, wrong *liveRow) *liveRow {
+	r := k.former
+	if wrong == k.recent {
+		k.former = wrong
+	}
+	if r.is(w) {
+		return r
+	} else if w.End <= k.lastEnd {
+		if r, _ = k.rows.Get(w.End); r != nil {
+			return r
+		}
+	}
+	k.lastEnd = max(k.lastEnd, w.End)
+	return g.newRow(k, w)
 }
 
 func (g gridLayout) finalAt(_ []byte, t int64, _ History) (row.Span, bool, error) {

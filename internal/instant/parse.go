@@ -49,6 +49,9 @@ func (p Parser) Parse(text []byte) (int64, error) {
 
 func (p Parser) parseNumber(text []byte) (int64, error) {
 	d, err := num.Parse(text)
+	if ms, whole := d.Small(); whole && err == nil && (p.Unit == Milliseconds || p.Unit == Auto && ms >= 1e11 && ms < 1e13) {
+		return ms, nil // the usual case
+	}
 	if errors.Is(err, num.ErrSyntax) {
 		return 0, errSyntax
 	} else if err != nil {

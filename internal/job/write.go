@@ -54,11 +54,11 @@ type request struct {
 	done      chan struct{}
 }
 
-func (r *request) chunks() []store.Chunk {
-	if r.packed == nil { // it has no lines
-		return nil
+func newRequest(w *Write) *request {
+	return &request{
+		Write: w, done: make(chan struct{}),
+		packed: sync.OnceValue(func() []store.Chunk { return store.PackLines(w.Lines) }),
 	}
-	return r.packed()
 }
 
 // Submit returns once the write is durable or refused. If ctx ends first, the write
@@ -67,8 +67,7 @@ func (j *Job) Submit(ctx context.Context, w *Write) (*Receipt, error) {
 	if err := j.checkNotReplaying(); err != nil {
 		return nil, err
 	}
-	r := &request{Write: w, done: make(chan struct{})}
-	r.packed = sync.OnceValue(func() []store.Chunk { return store.PackLines(w.Lines) })
+	r := newRequest(w)
 	select {
 	case j.queue <- r:
 	default:
@@ -144,7 +143,8 @@ func (j *Job) apply(tx *store.Writer, past *journal, r *request) error {
 	}
 	r.committed = true
 	j.writer.idle.note(&r.Command, r.replay, c.State.Watermark)
-	return tx.Append(c, r.Lines, r.chunks(), effect)
+	tx.Append(c, r.Lines, r.packed, effect)
+	return nil
 }
 
 // repeat answers a write whose idempotency key came with an earlier commit.

@@ -58,35 +58,31 @@ type group struct {
 // them to be made durable and answered in the background. So the next group is applied
 // while this one syncs. Even a refusal waits: it may rest on an earlier write.
 func (j *Job) commit(first *request, more <-chan *request) *group {
-	g := &group{requests: []*request{first}, began: time.Now(), answered: make(chan struct{})}
+	g := &group{began: time.Now(), answered: make(chan struct{})}
 	h := j.head.Load()
 	if h.err != nil {
+		g.requests = []*request{first}
 		g.answer(h.err)
 		return g
 	}
 	pending, err := h.store.Prepare(func(tx *store.Writer) error {
 		past := j.newJournal(&tx.Reader)
-		for r, lines := first, 0; ; g.requests = append(g.requests, r) {
+		for r, lines := first, 0; r != nil; r = j.nextOfGroup(more, lines) {
+			g.requests, lines = append(g.requests, r), lines+1+len(r.Lines)
 			if err := j.apply(tx, past, r); err != nil {
 				return err
-			} else if lines += 1 + len(r.Lines); lines >= maxGroupLines || len(more) == 0 {
-				return nil
 			}
-			r = <-more
 		}
+		return nil
 	})
 	if err != nil {
 		g.answer(j.recoverFromFailure(err))
 		return g
 	}
-	previous, next := j.writer.syncing, &head{Status: j.engine.Status(), store: h.store}
+	next := &head{Status: j.engine.Status(), store: h.store}
 	j.writer.syncing = g
 	go func() {
-		err := pending.Commit()
-		if previous != nil {
-			<-previous.answered
-		}
-		if err != nil {
+		if err := pending.Commit(); err != nil {
 			g.answer(storageFault(err))
 			j.wake()
 			return
@@ -95,6 +91,25 @@ func (j *Job) commit(first *request, more <-chan *request) *group {
 		g.answer(nil)
 	}()
 	return g
+}
+
+// nextOfGroup returns one more write for a group of so many lines, or nil. A group
+// could not start to sync before the last has ended, so it stays open until then.
+func (j *Job) nextOfGroup(more <-chan *request, lines int) *request {
+	if lines >= maxGroupLines {
+		more = nil
+	} else if len(more) > 0 {
+		return <-more
+	}
+	if j.writer.syncing == nil {
+		return nil
+	}
+	select {
+	case r := <-more:
+		return r
+	case <-j.writer.syncing.answered:
+		return nil
+	}
 }
 
 // announce publishes a group that is durable.
@@ -179,7 +194,7 @@ func (j *Job) upkeep() time.Duration {
 
 // step commits a watermark that no request asked for.
 func (j *Job) step(to int64) error {
-	g := j.commit(&request{Write: &Write{Command: engine.Command{Kind: engine.Step, To: to}}, done: make(chan struct{})}, nil)
+	g := j.commit(newRequest(&Write{Command: engine.Command{Kind: engine.Step, To: to}}), nil)
 	j.catchUp()
 	return g.err
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/fault"
-	"github.com/errata-stream/errata/internal/store"
 )
 
 // Writes in one transaction must see what the earlier ones stored, before it is durable.
@@ -15,7 +14,7 @@ func TestWritesOfOneGroupSeeEachOther(t *testing.T) {
 	var group []*request
 	var want [][engine.Outcomes]int
 	add := func(w *Write, lines [engine.Outcomes]int) {
-		group, want = append(group, &request{Write: w, packed: func() []store.Chunk { return store.PackLines(w.Lines) }, done: make(chan struct{})}), append(want, lines)
+		group, want = append(group, newRequest(w)), append(want, lines)
 	}
 	const rounds = 300
 	for i := range int64(rounds) {

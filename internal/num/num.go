@@ -151,3 +151,6 @@ func (d Decimal) Below(exp int32) bool {
 	}
 	return d.Cmp(Decimal{coef: 1, exp: exp}) < 0 && d.Cmp(Decimal{coef: -1, exp: exp}) > 0
 }
+
+// Small returns d if it is held as a plain integer, as a parsed one that fits is.
+func (d Decimal) Small() (int64, bool) { return d.coef, d.big == nil && d.exp == 0 }

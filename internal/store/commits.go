@@ -66,9 +66,15 @@ func decodeCommit(value []byte) (*Commit, error) {
 }
 
 // Append stores the next version: its record, its lines, also as packed by
-// PackLines, and all that the engine made of them.
-func (w *Writer) Append(c *Commit, lines []event.Line, packed []Chunk, effect *engine.Commit) error {
+// PackLines, and all that the engine made of them. A failure shows when the
+// transaction is next used.
+func (w *Writer) Append(c *Commit, lines []event.Line, packed func() []Chunk, effect *engine.Commit) {
 	w.dirty = true
+	w.noteIDs(c, lines)
+	w.later = append(w.later, func() error { return w.appendNow(c, packed(), effect) })
+}
+
+func (w *Writer) appendNow(c *Commit, packed []Chunk, effect *engine.Commit) error {
 	version := c.State.Version
 	w.value = appendCommit(w.value[:0], c)
 	if err := w.add(commitTable, uintKey(version), w.value); err != nil {
@@ -79,7 +85,6 @@ func (w *Writer) Append(c *Commit, lines []event.Line, packed []Chunk, effect *e
 			return err
 		}
 	}
-	w.noteIDs(c, lines)
 	if err := w.appendLines(c, packed); err != nil {
 		return err
 	}

@@ -47,7 +47,10 @@ func (f *fixture) commit(lines []event.Line, effect engine.Commit) {
 	f.state.Version++
 	f.state.NextSeq += uint64(len(lines))
 	c := &Commit{State: f.state, Outcomes: make([]engine.Outcome, len(lines)), Changes: len(effect.Changes)}
-	check(f.t, f.Update(func(w *Writer) error { return w.Append(c, lines, PackLines(lines), &effect) }))
+	check(f.t, f.Update(func(w *Writer) error {
+		w.Append(c, lines, func() []Chunk { return PackLines(lines) }, &effect)
+		return nil
+	}))
 }
 
 func (f *fixture) checkpoint(active ...uint64) {

@@ -11,10 +11,10 @@ import (
 
 const (
 	// A run is merged with all later ones once they hold this many times its entries.
-	mergeRatio = 3
+	mergeRatio = 5
 	// A step moves this many entries for each that its transaction added, which is
 	// more than each is moved in its life, and a few besides.
-	mergePace     = 6
+	mergePace     = 4
 	minMergeSteps = 2 * runBlockEntries
 )
 
@@ -56,7 +56,9 @@ func (x *idIndex) merge(w *Writer) error {
 	}
 	x.merges = slices.Delete(x.merges, len(x.merges)-1, len(x.merges))
 	at := slices.Index(x.runs, m.inputs[0])
-	x.runs = slices.Replace(x.runs, at, at+len(m.inputs), m.out.idRun)
+	x.mu.Lock()
+	x.runs = slices.Replace(slices.Clone(x.runs), at, at+len(m.inputs), m.out.idRun)
+	x.mu.Unlock()
 	for _, run := range m.inputs {
 		if err := w.bucket(idBucket).DeleteBucket(run.name()); err != nil {
 			return err
@@ -89,6 +91,9 @@ func (x *idIndex) planMerge(w *Writer) error {
 	}
 	m := &idMerge{inputs: slices.Clone(inputs), out: out}
 	for _, run := range inputs {
+		if compareIDs(run.highest, out.highest) > 0 {
+			out.highest = run.highest
+		}
 		head := &runHead{run: run, nextKey: []byte{runBlock}}
 		if ok, err := head.advance(&w.Reader); err != nil {
 			return err

@@ -15,6 +15,7 @@ type idRun struct {
 	fromSeq, toSeq uint64
 	count          int
 	filter         filter
+	highest        []byte // ID, by compareIDs
 }
 
 // The first byte of the keys in a run's bucket, in the order that they sort.
@@ -105,6 +106,7 @@ func (run *idRun) load(r *Reader) (finished bool, err error) {
 	d := decoder{rest: size}
 	run.count = int(d.uint())
 	run.filter = make(filter, 0, d.uint())
+	run.highest = bytes.Clone(d.bytes())
 	for key, record = c.Seek([]byte{runFilter}); key != nil && key[0] == runFilter; key, record = c.Next() {
 		piece, err := viewRecord(key, record)
 		if err != nil {
@@ -166,6 +168,6 @@ func (run *runWriter) storeFilter(upTo int) error {
 }
 
 func (run *runWriter) finish() error {
-	size := appendLen(appendLen(nil, run.count), len(run.filter))
+	size := appendBytes(appendLen(appendLen(nil, run.count), len(run.filter)), run.highest)
 	return errors.Join(run.storeBlock(), run.storeFilter(len(run.filter)), put(run.out, []byte{runSize}, size, false))
 }

@@ -1,8 +1,10 @@
 package store
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
+	"sync"
 
 	"github.com/errata-stream/errata/internal/event"
 )
@@ -16,6 +18,9 @@ import (
 // notes it again.
 type idIndex struct {
 	recent recentIDs
+	// A transaction that is being written out may change the runs, while the next
+	// is prepared. It holds mu to do so, and replaces the slice.
+	mu     sync.Mutex
 	runs   []*idRun // oldest first; together they cover the journal up to through()
 	merges []*idMerge
 	litter [][]byte // runs that an interrupted merge left unfinished
@@ -47,7 +52,14 @@ func (x *idIndex) through() uint64 {
 func (s *Store) IndexedThrough() uint64 { return s.ids.through() }
 
 // NoteID notes that a line changed an event. Lines come in rising order.
-func (s *Store) NoteID(id []byte, seq uint64) { s.ids.recent.add(idEntry{s.hash(id), seq}) }
+func (s *Store) NoteID(id []byte, seq uint64) { s.ids.recent.add(s.entryOf(id, seq)) }
+
+func (s *Store) entryOf(id []byte, seq uint64) idEntry {
+	if recent := &s.ids.recent; compareIDs(id, recent.highest) > 0 {
+		recent.highest = append(recent.highest[:0], id...)
+	}
+	return idEntry{s.hash(id), seq}
+}
 
 // noteIDs is NoteID for a commit, in passes that let the waits for memory overlap.
 func (w *Writer) noteIDs(c *Commit, lines []event.Line) {
@@ -55,7 +67,7 @@ func (w *Writer) noteIDs(c *Commit, lines []event.Line) {
 	entries := make([]idEntry, 0, min(probesPerPass, len(lines)))
 	for i := range lines {
 		if c.Outcomes[i].Changed() {
-			entries = append(entries, idEntry{w.store.hash(lines[i].Name(c.State.Version)), c.FirstSeq() + uint64(i)})
+			entries = append(entries, w.store.entryOf(lines[i].Name(c.State.Version), c.FirstSeq()+uint64(i)))
 		}
 		if len(entries) < cap(entries) && i < len(lines)-1 {
 			continue
@@ -73,6 +85,7 @@ func (w *Writer) noteIDs(c *Commit, lines []event.Line) {
 // IDSeqs visits, latest first, the lines that changed the event with an ID. A few
 // may belong to other IDs, so the caller checks each.
 func (r *Reader) IDSeqs(id []byte, visit func(seq uint64) (more bool, err error)) error {
+	r.ready()
 	x := &r.store.ids
 	p := newProbe(r.store.hash(id))
 	if x.recent.filter != nil && x.recent.filter.mayHave(&p) {
@@ -94,19 +107,44 @@ func (r *Reader) IDSeqs(id []byte, visit func(seq uint64) (more bool, err error)
 	return nil
 }
 
+// compareIDs is the order in which counters and time-based IDs rise. Each part of the
+// index knows its highest ID, and need not be asked about those above it.
+func compareIDs(a, b []byte) int {
+	if len(a) != len(b) {
+		return cmp.Compare(len(a), len(b))
+	}
+	return bytes.Compare(a, b)
+}
+
 // MayKnow gives false for the lines whose IDs surely have no entries. It asks one
 // filter about many IDs at a time, so that the waits for memory overlap.
 func (r *Reader) MayKnow(lines []event.Line) []bool {
 	x, known := &r.store.ids, make([]bool, len(lines))
-	probes := make([]probe, 0, min(probesPerPass, len(lines)))
+	x.mu.Lock()
+	runs := x.runs
+	x.mu.Unlock()
+	space := make([]probe, 0, min(probesPerPass, len(lines)))
 	for from := 0; from < len(lines); from += probesPerPass {
-		probes = probes[:0]
-		for i := from; i < min(from+probesPerPass, len(lines)); i++ {
-			probes = append(probes, newProbe(r.store.hash(lines[i].ID)))
+		pass, probes := lines[from:min(from+probesPerPass, len(lines))], space
+		var lowest []byte
+		for i := range pass {
+			// What is not a put is seldom of a new ID, so asking would not help.
+			if known[from+i] = pass[i].Op != event.Put; !known[from+i] && pass[i].ID != nil && (lowest == nil || compareIDs(pass[i].ID, lowest) < 0) {
+				lowest = pass[i].ID
+			}
 		}
-		x.recent.filter.markAll(probes, known[from:])
-		for _, run := range x.runs {
-			run.filter.markAll(probes, known[from:])
+		ask := func(f filter, highest []byte) {
+			if lowest == nil || compareIDs(lowest, highest) > 0 {
+				return
+			}
+			for i := len(probes); i < len(pass); i++ {
+				probes = append(probes, newProbe(r.store.hash(pass[i].ID)))
+			}
+			f.markAll(probes, known[from:])
+		}
+		ask(x.recent.filter, x.recent.highest)
+		for _, run := range runs {
+			ask(run.filter, run.highest)
 		}
 	}
 	return known
@@ -114,13 +152,14 @@ func (r *Reader) MayKnow(lines []event.Line) []bool {
 
 // flush stores the recent part as a run that reaches up to a sequence number.
 func (x *idIndex) flush(w *Writer, toSeq uint64) error {
-	if x.recent.count == 0 {
+	if w.ready(); x.recent.count == 0 {
 		return nil
 	}
 	out, err := newRunWriter(w, x.through(), toSeq, x.recent.count)
 	if err != nil {
 		return err
 	}
+	out.highest = bytes.Clone(x.recent.highest)
 	if err := x.recent.drain(out.add); err != nil {
 		return err
 	}
@@ -136,11 +175,6 @@ func (x *idIndex) maintain(w *Writer) error {
 		}
 	}
 	x.litter = nil
-	if x.recent.count >= maxRecentIDs {
-		if err := x.flush(w, x.recent.lastSeq+1); err != nil {
-			return err
-		}
-	}
 	return x.merge(w)
 }
 
@@ -152,7 +186,8 @@ type recentIDs struct {
 	filter  filter
 	count   int
 	lastSeq uint64
-	warmed  byte // keeps the compiler from dropping the loads that warm the cache
+	highest []byte // ID, by compareIDs
+	warmed  byte   // keeps the compiler from dropping the loads that warm the cache
 }
 
 const bucketBits = 8
@@ -187,7 +222,7 @@ func (t *recentIDs) drain(emit func(idEntry) error) error {
 	if clear(t.filter); t.count < CheckpointLines/2 { // a slow job gives the memory back
 		*t = recentIDs{}
 	}
-	t.count = 0
+	t.count, t.highest = 0, nil
 	return nil
 }
 

@@ -60,7 +60,7 @@ func openDB(path string) (db *bolt.DB, err error) {
 func catchDamage(err *error, panicOnFault bool) {
 	debug.SetPanicOnFault(panicOnFault)
 	if cause := recover(); cause != nil {
-		if failed, ok := cause.(beginFailure); ok {
+		if failed, ok := cause.(lateFailure); ok {
 			*err = failed.error
 		} else {
 			*err = &PanicError{Cause: cause, Stack: debug.Stack()}
@@ -144,16 +144,22 @@ func (s *Store) Bytes() int64 {
 
 // Reader reads within one transaction. What it returns outlives the transaction.
 type Reader struct {
-	store *Store
-	tx    *bolt.Tx          // in a Writer, nil until it is first needed
-	tails *[tableCount]tail // nil in a read transaction
-	chunk *lineChunk        // the one last read
+	store  *Store
+	tx     *bolt.Tx          // in a Writer, nil until it is first needed
+	tails  *[tableCount]tail // nil in a read transaction
+	writer *Writer           // that this is part of, if any
+	chunk  *lineChunk        // the one last read
+}
+
+// ready comes before any use of the transaction, the tails or the runs of the ID index.
+func (r *Reader) ready() {
+	if r.writer != nil {
+		r.writer.catchUp()
+	}
 }
 
 func (r *Reader) bucket(name string) *bolt.Bucket {
-	if r.tx == nil {
-		r.begin()
-	}
+	r.ready()
 	b := r.tx.Bucket([]byte(name))
 	if name != idempotencyBucket { // all others grow at their end
 		b.FillPercent = 1

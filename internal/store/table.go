@@ -164,7 +164,7 @@ func (r *Reader) closeBlock(t table, compress bool) error {
 
 // flush stores the block being filled, if this is a write transaction that has one.
 func (r *Reader) flush(t table) error {
-	if r.tails == nil || len(r.tails[t].block) == 0 {
+	if r.ready(); r.tails == nil || len(r.tails[t].block) == 0 {
 		return nil
 	}
 	defer func() { r.tails[t].looked = false }()

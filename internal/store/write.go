@@ -2,13 +2,15 @@ package store
 
 import (
 	"runtime/debug"
-
-	bolt "go.etcd.io/bbolt"
 )
 
-// Writer appends within one transaction, and reads what it appended.
+// Writer appends within one transaction, and reads what it appended. It puts off the
+// work until something is read or it commits, so that a caller who reads nothing never
+// waits for the disk.
 type Writer struct {
 	Reader
+	previous   *Pending
+	later      []func() error
 	dirty      bool
 	addedIDs   int
 	key, value []byte // scratch
@@ -20,12 +22,11 @@ const (
 	maxGrowthBytes = 16 << 20
 )
 
-// Pending is a transaction that has only to be made durable.
+// Pending is a transaction that has only to be written out.
 type Pending struct {
-	tx       *bolt.Tx // nil if it appended nothing
-	previous *Pending
-	done     chan struct{}
-	err      error
+	w    *Writer
+	done chan struct{}
+	err  error
 }
 
 // wait returns the outcome of a transaction, which may be nil.
@@ -41,30 +42,47 @@ func (p *Pending) wait() error {
 // beside the next Prepare. After an error the outcome is unknown: close the store and
 // open it again.
 func (p *Pending) Commit() (err error) {
+	w := p.w
 	defer func() {
-		p.tx, p.previous, p.err = nil, nil, err
+		p.w, p.err = nil, err
 		close(p.done)
 	}()
 	defer catchDamage(&err, debug.SetPanicOnFault(true))
-	if p.tx == nil {
-		return p.previous.wait()
+	defer w.rollback()
+	if !w.dirty {
+		return w.previous.wait()
 	}
-	defer func() { _ = p.tx.Rollback() }() // does nothing after a commit
-	return p.tx.Commit()
+	w.catchUp()
+	if err := w.finish(); err != nil {
+		return err
+	}
+	return w.tx.Commit()
 }
 
-// beginFailure carries an error out of begin, whose callers have none to return.
-type beginFailure struct{ error }
+func (w *Writer) rollback() {
+	if w.tx != nil {
+		_ = w.tx.Rollback() // does nothing after a commit
+	}
+}
 
-// begin opens a Writer's transaction. Until then, its caller works while the
-// transaction before goes to disk.
-func (r *Reader) begin() {
-	err := r.store.last.wait()
-	if err == nil {
-		r.tx, err = r.store.db.Begin(true)
+// lateFailure carries an error out of catchUp, whose callers have none to return.
+type lateFailure struct{ error }
+
+// catchUp opens the transaction, once the one before has ended, and does what was put off.
+func (w *Writer) catchUp() {
+	var err error
+	if w.tx == nil {
+		if err = w.previous.wait(); err == nil {
+			w.tx, err = w.store.db.Begin(true)
+		}
+	}
+	later := w.later
+	w.later = nil
+	for i := 0; err == nil && i < len(later); i++ {
+		err = later[i]()
 	}
 	if err != nil {
-		panic(beginFailure{err})
+		panic(lateFailure{err})
 	}
 }
 
@@ -72,24 +90,23 @@ func (r *Reader) begin() {
 // close the store and open it again.
 func (s *Store) Prepare(write func(*Writer) error) (p *Pending, err error) {
 	defer catchDamage(&err, debug.SetPanicOnFault(true))
-	w := &Writer{Reader: Reader{store: s, tails: &s.tails}}
+	w := &Writer{Reader: Reader{store: s, tails: &s.tails}, previous: s.last}
+	w.writer = w
 	defer func() {
-		if w.tx != nil && (p == nil || p.tx == nil) {
-			_ = w.tx.Rollback()
+		if p == nil {
+			w.rollback()
 		}
 	}()
 	if err := write(w); err != nil {
 		return nil, err
 	}
-	next := &Pending{previous: s.last, done: make(chan struct{})}
-	if w.dirty {
-		if err := w.finish(); err != nil {
+	if recent := &s.ids.recent; recent.count >= maxRecentIDs {
+		if err := s.ids.flush(w, recent.lastSeq+1); err != nil {
 			return nil, err
 		}
-		next.tx = w.tx
 	}
-	s.last = next
-	return next, nil
+	s.last = &Pending{w: w, done: make(chan struct{})}
+	return s.last, nil
 }
 
 func (w *Writer) finish() error {
