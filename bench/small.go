@@ -1,16 +1,22 @@
 package main
 
 import (
+	"bufio"
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"net"
+	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/errata-stream/errata/internal/http/gen"
 )
 
 const (
@@ -26,26 +32,48 @@ func (b *bench) smallWrites() error {
 		return errors.Join(err, b.withJob(tumbling.spec(), func(s *server) error {
 			var sent atomic.Int64
 			var posts errgroup.Group
-			posts.Go(func() error { return b.profile(s) })
 			began := time.Now()
 			for range connections {
-				posts.Go(func() (err error) {
-					for err == nil && time.Since(began) < smallFor {
-						n := sent.Add(1)
-						err = s.write("/events", appendEvent(nil, n, n%usualKeys, firstTime+n/10, n%1000))
-					}
-					return err
-				})
+				posts.Go(func() error { return s.postSingles(&sent, began.Add(smallFor)) })
 			}
 			err := posts.Wait()
-			f.add("Errata, events/s", float64(sent.Load())/time.Since(began).Seconds())
-			return err
+			took := time.Since(began)
+			status, statusErr := ask[gen.Job](s, http.MethodGet, jobPath, nil)
+			f.add("Errata, events/s", float64(status.ActiveEvents+status.SealedEvents)/took.Seconds())
+			return errors.Join(err, statusErr)
 		}))
 	})
 	if err == nil {
 		f.ratio("Errata / bbolt", "Errata, events/s", "bbolt, commits/s")
 	}
 	return err
+}
+
+// postSingles posts one event at a time on one connection. It writes the requests by
+// hand, since http.Client would take more of the machine than the server does.
+func (s *server) postSingles(sent *atomic.Int64, until time.Time) error {
+	host := strings.TrimPrefix(s.url, "http://")
+	conn, err := net.Dial("tcp", host)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = conn.Close() }()
+	var event []byte
+	for answers := bufio.NewReader(conn); time.Now().Before(until); {
+		n := sent.Add(1)
+		event = appendEvent(event[:0], n, n%usualKeys, firstTime+n/10, n%1000)
+		const request = "POST " + jobPath + "/events HTTP/1.1\r\nHost: %s\r\nContent-Length: %d\r\n\r\n%s"
+		if _, err := fmt.Fprintf(conn, request, host, len(event), event); err != nil {
+			return err
+		}
+		response, err := http.ReadResponse(answers, nil)
+		if err != nil {
+			return err
+		} else if err := response.Body.Close(); err != nil || response.StatusCode != http.StatusOK { // Close reads it
+			return errors.Join(err, errors.New(response.Status))
+		}
+	}
+	return nil
 }
 
 func appendEvent(dst []byte, id, key, time, value int64) []byte {

@@ -119,7 +119,9 @@ func (t *Tree) Insert(src *Source, e Entry) {
 // insert returns the node's new right sibling if it had to split.
 func (n *node) insert(src *Source, e Entry) (right *node) {
 	n.count++
-	n.fresh = false
+	if n.fresh = n.fresh && !src.plan.Ordered; n.fresh {
+		src.plan.Groups[agg.Merged].Add(n.partial, src.Operands(e.Ref))
+	}
 	at := n.through(src, e)
 	if n.children == nil {
 		n.entries = slices.Insert(n.entries, at, e)
@@ -151,7 +153,7 @@ func (n *node) split() *node {
 		n.children = slices.Delete(n.children, half, len(n.children))
 		right.count = total(right.children)
 	}
-	n.count -= right.count
+	n.count, n.fresh = n.count-right.count, false
 	return right
 }
 
