@@ -42,6 +42,7 @@ func (e *Engine) changes(cmd *Command, watermark int64, past History) ([]row.Cha
 			}
 			if d.after != nil {
 				r := d.after.row
+				e.recountHidden(r)
 				c.After = row.Image{Phase: e.phaseAt(r, watermark), Count: r.count, Result: e.resultOf(r)}
 			}
 			if len(c.Cause) > 0 || c.Before.Phase != c.After.Phase {

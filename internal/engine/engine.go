@@ -24,6 +24,9 @@ type Engine struct {
 	plan   *agg.Plan
 	layout layout
 	state  State
+	// lazy is whether an event can be added without visiting its open rows: they are on
+	// a grid, are not emitted, and depend on nothing but their key's timeline.
+	lazy bool
 
 	events   *active.Set
 	source   *timeline.Source
@@ -79,6 +82,7 @@ func New(job *spec.Spec, plan *agg.Plan) *Engine {
 	e.keys.byName = map[row.Key]*keyState{}
 	if grid := window.NewGrid(job); grid != nil {
 		e.layout = gridLayout{e, grid}
+		e.lazy = job.Emit > row.Open && job.TriggerCount == 0 && len(plan.Groups[agg.Counted]) == 0
 	} else {
 		e.layout = sessionLayout{e, window.NewSessions(job)}
 	}

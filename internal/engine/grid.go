@@ -3,6 +3,7 @@ package engine
 import (
 	"github.com/errata-stream/errata/internal/engine/timeline"
 	"github.com/errata-stream/errata/internal/engine/window"
+	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
 )
 
@@ -17,48 +18,55 @@ func (g gridLayout) causes(w row.Span) row.Span   { return w }
 func (g gridLayout) sealsBefore(w row.Span) int64 { return g.grid.Next(w).Start }
 
 func (g gridLayout) add(k *keyState, entry timeline.Entry) {
-	g.admitAll(k, entry, 1)
+	switch t := entry.Time; {
+	case !g.lazy:
+		g.admitAll(k, entry, 1, g.grid.First(t))
+	case t < k.coveredFrom || t < g.state.Watermark: // then some of its rows may be emitted
+		g.cover(k, entry, g.grid.First(t))
+	case t >= k.missing.Start:
+		if first := g.grid.First(t); first.End <= k.missing.End {
+			k.missing = g.admitAll(k, entry, 1, k.missing)
+		} else {
+			g.cover(k, entry, first)
+		}
+	}
 	k.events.Insert(g.source, entry)
 }
 
+// cover admits an event to all its rows, and widens or moves what its key has covered.
+func (g gridLayout) cover(k *keyState, entry timeline.Entry, first row.Span) {
+	next := g.admitAll(k, entry, 1, first)
+	if k.coveredFrom == instant.Never || first.End > k.missing.End {
+		k.coveredFrom, k.missing = entry.Time, next
+	} else if entry.Time < k.coveredFrom && next.End >= g.grid.First(k.coveredFrom).End {
+		k.coveredFrom = entry.Time
+	}
+}
+
 func (g gridLayout) remove(k *keyState, entry timeline.Entry) {
-	g.admitAll(k, entry, -1)
+	g.admitAll(k, entry, -1, g.grid.First(entry.Time))
 	k.events.Remove(g.source, entry)
 }
 
-func (g gridLayout) admitAll(k *keyState, entry timeline.Entry, by int64) {
-	guess := &k.recent
-	for w := g.grid.First(entry.Time); w.Start <= entry.Time; w = g.grid.Next(w) {
+// admitAll admits an event to its windows from one on, and returns the window after them.
+func (g gridLayout) admitAll(k *keyState, entry timeline.Entry, by int64, w row.Span) row.Span {
+	for guess := &k.recent; w.Start <= entry.Time; w = g.grid.Next(w) {
 		r := *guess
-		if !r.is(w) {
-			r = g.findOrAdd(k, w, r)
-		}
-		g.admit(r, entry.Ref, by)
-		if *guess != r {
+		if g.lazy || r == nil || r.count == 0 || r.End != w.End {
+			if r = k.rows.get(w.End); r == nil {
+				r = g.newRow(k, w)
+			}
 			*guess = r
+		}
+		if by < 0 {
+			g.recountHidden(r)
+		}
+		if g.admit(r, entry.Ref, by); r.count == 0 {
+			k.coveredFrom = instant.Never
 		}
 		guess = &r.next
 	}
-}
-
-func (r *liveRow) is(w row.Span) bool { return r != nil && r.count > 0 && r.End == w.End }
-
-// findOrAdd returns a window's row after a wrong guess. Around the edge of a window,
-// events fall on both sides in turn, so the guess before that is tried too.
-func (g gridLayout) findOrAdd(k *keyState, w row.Span, wrong *liveRow) *liveRow {
-	r := k.former
-	if wrong == k.recent {
-		k.former = wrong
-	}
-	if r.is(w) {
-		return r
-	} else if w.End <= k.lastEnd {
-		if r, _ = k.rows.Get(w.End); r != nil {
-			return r
-		}
-	}
-	k.lastEnd = max(k.lastEnd, w.End)
-	return g.newRow(k, w)
+	return w
 }
 
 func (g gridLayout) finalAt(_ []byte, t int64, _ History) (row.Span, bool, error) {

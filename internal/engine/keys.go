@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"encoding/binary"
 
-	"github.com/tidwall/btree"
-
 	"github.com/errata-stream/errata/internal/engine/timeline"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
@@ -13,14 +11,15 @@ import (
 
 // keyState exists for as long as its key has an active event.
 type keyState struct {
-	name    row.Key
-	prefix  uint64 // the name's first bytes, which settle most comparisons
-	number  uint32 // what its events refer to it by
-	events  timeline.Tree
-	rows    btree.Map[int64, *liveRow] // by layout.slot
-	recent  *liveRow                   // saves a search: on a grid where the last event fell, else the last session; may be stale or nil
-	former  *liveRow                   // on a grid, what recent was before
-	lastEnd int64                      // on a grid, no row ends later
+	name   row.Key
+	number uint32 // what its events refer to it by
+	// On a grid: from the first window of a time up to missing, each window has its row.
+	coveredFrom int64
+	missing     row.Span
+	recent      *liveRow // saves a search: on a grid where the last event fell, else the last session; may be stale or nil
+	events      timeline.Tree
+	rows        rowSet
+	prefix      uint64 // the name's first bytes, which settle most comparisons
 
 	// While causes are gathered: the key's part of the list of marks.
 	wantsMarks         bool
@@ -41,7 +40,7 @@ func (t *keyTable) findOrAdd(name []byte) *keyState {
 	}
 	var first [8]byte
 	copy(first[:], name)
-	k := &keyState{name: row.Key(name), lastEnd: instant.None, prefix: binary.BigEndian.Uint64(first[:]), number: uint32(len(t.byNumber))}
+	k := &keyState{name: row.Key(name), coveredFrom: instant.Never, prefix: binary.BigEndian.Uint64(first[:]), number: uint32(len(t.byNumber))}
 	if n := len(t.unused); n > 0 {
 		k.number, t.unused = t.unused[n-1], t.unused[:n-1]
 		t.byNumber[k.number] = k

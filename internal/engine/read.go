@@ -37,13 +37,15 @@ func (e *Engine) LiveRows(f row.Filter) []row.Row {
 		if k == nil || !k.name.HasPrefix(f.Key) {
 			continue
 		}
-		k.rows.Scan(func(_ int64, r *liveRow) bool {
-			if f.Matches(r.identity(), r.phase) {
+		for r := range k.rows.all() {
+			if r.Start >= f.Span.End {
+				break
+			} else if f.Matches(r.identity(), r.phase) {
+				e.recountHidden(r)
 				image := row.Image{Phase: r.phase, Count: r.count, Result: e.resultOf(r)}
 				rows = append(rows, row.Row{Identity: r.identity(), Image: image})
 			}
-			return r.Start < f.Span.End
-		})
+		}
 	}
 	return rows
 }
@@ -51,8 +53,8 @@ func (e *Engine) LiveRows(f row.Filter) []row.Row {
 // HasLiveRow reports whether a row exists and is not final.
 func (e *Engine) HasLiveRow(id row.Identity) bool {
 	if k := e.keys.byName[id.Key]; k != nil {
-		r, ok := k.rows.Get(e.layout.slot(id.Span))
-		return ok && r.Span == id.Span
+		r := k.rows.get(e.layout.slot(id.Span))
+		return r != nil && r.Span == id.Span
 	}
 	return false
 }
@@ -80,7 +82,7 @@ func (e *Engine) Members(id row.Identity, after Position, limit int) []Member {
 		return nil
 	}
 	var members []Member
-	for entry := range k.events.In(row.Span{Start: max(id.Start, after.Time), End: id.End}) {
+	for entry := range k.events.In(e.source, row.Span{Start: max(id.Start, after.Time), End: id.End}) {
 		if len(members) == limit {
 			break
 		} else if ev := e.events.Get(entry.Ref); positionOf(ev).Compare(after) > 0 {

@@ -5,7 +5,6 @@ import (
 
 	"github.com/errata-stream/errata/internal/engine/active"
 	"github.com/errata-stream/errata/internal/engine/agg"
-	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
 )
 
@@ -14,17 +13,22 @@ import (
 type liveRow struct {
 	row.Span
 	key     *keyState
-	count   int64
-	next    *liveRow  // on a grid, a guess at the row of the next window
-	timer   int32     // one more than the position in the timers, or 0
+	count   int64    // see Engine.recountHidden
+	next    *liveRow // on a grid, a guess at the row of the next window
+	timer   *timer
+	timerAt int32     // in timer.rows
 	phase   row.Phase // as of the last commit
 	touched bool
 	fresh   bool // result is up to date
 
-	// Most events need only the fields above, which share a cache line.
+	// Most events need only the fields above.
 	result  row.Result
 	counted agg.Set // of the Counted aggregates
+	merged  agg.Set // of the Merged ones, while that can be kept up; else nil
 }
+
+// minMergedEvents is the size from which keeping a row's state up beats folding it again.
+const minMergedEvents = 12
 
 // touched is a row as it was before the command in progress. Its values are noted
 // only if it was emitted.
@@ -63,23 +67,39 @@ func (e *Engine) recount(r *liveRow, by int64) {
 // admit counts an event into a row, or with by -1 out of it.
 func (e *Engine) admit(r *liveRow, ref active.Ref, by int64) {
 	e.recount(r, by)
-	if counted := e.plan.Groups[agg.Counted]; len(counted) > 0 && by > 0 {
-		counted.Add(r.counted, e.source.Operands(ref))
-	} else if len(counted) > 0 && r.count > 0 {
-		counted.Remove(r.counted, e.source.Operands(ref))
+	counted, merged := e.plan.Groups[agg.Counted], e.plan.Groups[agg.Merged]
+	if r.count == 0 || len(counted) == 0 && r.phase < e.spec.Emit {
+		return
+	}
+	if operands := e.source.Operands(ref); by > 0 {
+		if counted.Add(r.counted, operands); r.merged != nil {
+			merged.Add(r.merged, operands)
+		}
+	} else if counted.Remove(r.counted, operands); r.merged != nil && !merged.Remove(r.merged, operands) {
+		r.merged = nil
+	}
+}
+
+// recountHidden puts a row's count right. While a row is not emitted, a lazy engine
+// may add events to its key without telling it, so its count can be too low.
+func (e *Engine) recountHidden(r *liveRow) {
+	if e.lazy && r.phase < e.spec.Emit && r.count > 0 {
+		if count := int64(r.key.events.Count(e.source, r.Span)); count != r.count {
+			r.count, r.fresh = count, false
+		}
 	}
 }
 
 // newRow files a row that is about to be given its events.
 func (e *Engine) newRow(k *keyState, w row.Span) *liveRow {
 	r := &liveRow{Span: w, key: k, counted: e.plan.Groups[agg.Counted].NewSet()}
-	k.rows.Set(e.layout.slot(w), r)
+	k.rows.add(e.layout.slot(w), r)
 	return r
 }
 
 func (e *Engine) unfile(r *liveRow) {
-	r.key.rows.Delete(e.layout.slot(r.Span))
-	r.count, r.next, r.counted = 0, nil, nil
+	r.key.rows.remove(e.layout.slot(r.Span))
+	r.count, r.next, r.counted, r.merged = 0, nil, nil, nil
 }
 
 func (e *Engine) resultOf(r *liveRow) row.Result {
@@ -87,14 +107,19 @@ func (e *Engine) resultOf(r *liveRow) row.Result {
 		return r.result
 	}
 	sets := e.scratchSets
-	sets[agg.Counted] = r.counted
-	if merged := sets[agg.Merged]; len(merged) > 0 {
-		merged.Reset()
-		r.key.events.Fold(e.source, merged, r.Span)
+	if sets[agg.Counted] = r.counted; r.merged != nil {
+		sets[agg.Merged] = r.merged
+	} else if len(sets[agg.Merged]) > 0 {
+		if r.phase >= e.spec.Emit && r.count >= minMergedEvents && !e.plan.Ordered { // it changes after being emitted
+			r.merged = e.plan.Groups[agg.Merged].NewSet()
+			sets[agg.Merged] = r.merged
+		}
+		sets[agg.Merged].Reset()
+		r.key.events.Fold(e.source, sets[agg.Merged], r.Span)
 	}
 	if folded := sets[agg.Folded]; len(folded) > 0 {
 		folded.Reset()
-		for entry := range r.key.events.In(r.Span) {
+		for entry := range r.key.events.In(e.source, r.Span) {
 			e.plan.Groups[agg.Folded].Add(folded, e.source.Operands(entry.Ref))
 		}
 	}
@@ -122,32 +147,31 @@ func (e *Engine) dueAt(r *liveRow) int64 {
 	return r.End + e.spec.Lateness
 }
 
-// touchDue touches the rows whose phase a watermark changes.
+// touchDue touches the rows whose phase a watermark changes. A session's end moves
+// with most of its events, so timers are left to ring early, and are put right here.
 func (e *Engine) touchDue(watermark int64) {
-	for e.nextDue(watermark) <= watermark {
-		r := e.timers[0].row
-		e.timers.cancel(r)
-		e.touch(r)
-	}
-}
-
-// nextDue returns the first timer's time, which is exact if it is within limit.
-// A session's end moves with most of its events, so timers are left to ring early
-// and are put right here.
-func (e *Engine) nextDue(limit int64) int64 {
-	for len(e.timers) > 0 {
-		first := e.timers[0]
-		if first.due > limit || first.row.touched || first.due == e.dueAt(first.row) {
-			return first.due
+	for t := e.timers.first(); t.due <= watermark; t = e.timers.first() {
+		for _, r := range e.timers.ring(t) {
+			if due := e.dueAt(r); r.touched || due <= watermark {
+				e.touch(r)
+			} else {
+				e.timers.set(r, due)
+			}
 		}
-		e.timers.set(first.row, e.dueAt(first.row))
 	}
-	return instant.Never
 }
 
 // NextPhaseChange returns the lowest watermark that would change a row's phase,
 // or instant.Never.
-func (e *Engine) NextPhaseChange() int64 { return e.nextDue(instant.Never) }
+func (e *Engine) NextPhaseChange() int64 {
+	for {
+		t := e.timers.first()
+		if len(t.rows) == 0 || e.dueAt(t.rows[0]) == t.due {
+			return t.due
+		}
+		e.timers.set(t.rows[0], e.dueAt(t.rows[0]))
+	}
+}
 
 // settle ends a command: it brings the touched rows' phases and timers in line
 // with a watermark.
@@ -158,7 +182,13 @@ func (e *Engine) settle(watermark int64) {
 		if r.phase != row.Absent {
 			e.live[r.phase]--
 		}
-		r.touched, r.phase = false, e.phaseAt(r, watermark)
+		phase := e.phaseAt(r, watermark)
+		if phase >= e.spec.Emit && phase != row.Final && r.phase < e.spec.Emit {
+			e.recountHidden(r)
+		} else if phase < e.spec.Emit {
+			r.merged = nil
+		}
+		r.touched, r.phase = false, phase
 		switch r.phase {
 		case row.Absent:
 			e.timers.cancel(r)

@@ -21,7 +21,7 @@ func (e *Engine) seal(through int64) []Sealed {
 		e.warmKeys(keys[:len(rows)])
 		entries = entries[:0]
 		for i, r := range rows {
-			entries = r.key.events.RemoveBefore(entries, e.layout.sealsBefore(r.Span))
+			entries = r.key.events.RemoveBefore(e.source, entries, e.layout.sealsBefore(r.Span))
 			ends[i] = len(entries)
 			e.keys.dropIfEmpty(r.key)
 		}

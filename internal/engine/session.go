@@ -4,6 +4,7 @@ import (
 	"github.com/errata-stream/errata/internal/engine/agg"
 	"github.com/errata-stream/errata/internal/engine/timeline"
 	"github.com/errata-stream/errata/internal/engine/window"
+	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
 )
 
@@ -22,20 +23,20 @@ func (s sessionLayout) sealsBefore(w row.Span) int64 { return w.End }
 // are at most two.
 func (s sessionLayout) overlapping(k *keyState, own row.Span) (first, second *liveRow) {
 	if k.recent == nil || k.recent.count == 0 {
-		_, k.recent, _ = k.rows.Max()
+		k.recent = k.rows.floor(instant.Never).row
 	}
 	if last := k.recent; last == nil || last.End <= own.Start {
 		return nil, nil
 	} else if last.Start <= own.Start {
 		return last, nil
 	}
-	k.rows.Descend(own.End-1, func(_ int64, r *liveRow) bool {
-		if r.End <= own.Start {
-			return false
+	for from := own.End; from > own.Start; from = first.Start {
+		r := k.rows.floor(from - 1).row
+		if r == nil || r.End <= own.Start {
+			break
 		}
 		first, second = r, first
-		return r.Start > own.Start
-	})
+	}
 	return first, second
 }
 
@@ -66,7 +67,7 @@ func (s sessionLayout) join(r, next *liveRow) {
 		r.counted, next.counted = next.counted, r.counted
 	}
 	r.counted.Merge(next.counted)
-	r.End = next.End
+	r.End, r.merged = next.End, nil
 	s.recount(r, next.count)
 	s.recount(next, -next.count)
 }
@@ -74,8 +75,8 @@ func (s sessionLayout) join(r, next *liveRow) {
 // split ends a touched session, and makes another of its events from a time on.
 func (s sessionLayout) split(r *liveRow, end, from int64) {
 	next := s.newSession(r.key, row.Span{Start: from, End: r.End})
-	r.End = end
-	s.recount(next, int64(r.key.events.Count(next.Span)))
+	r.End, r.merged = end, nil
+	s.recount(next, int64(r.key.events.Count(s.source, next.Span)))
 	s.recount(r, -next.count)
 	counted := s.plan.Groups[agg.Counted]
 	if len(counted) == 0 {
@@ -86,7 +87,7 @@ func (s sessionLayout) split(r *liveRow, end, from int64) {
 		r.counted, next.counted = next.counted, r.counted
 		smaller, larger = r, next
 	}
-	for entry := range r.key.events.In(smaller.Span) {
+	for entry := range r.key.events.In(s.source, smaller.Span) {
 		operands := s.source.Operands(entry.Ref)
 		counted.Remove(larger.counted, operands)
 		counted.Add(smaller.counted, operands)
@@ -95,8 +96,8 @@ func (s sessionLayout) split(r *liveRow, end, from int64) {
 
 func (s sessionLayout) moveStart(r *liveRow, start int64) {
 	if start != r.Start {
-		r.key.rows.Delete(r.Start)
-		r.key.rows.Set(start, r)
+		r.key.rows.remove(r.Start)
+		r.key.rows.add(start, r)
 		r.Start = start
 	}
 }
@@ -105,7 +106,7 @@ func (s sessionLayout) remove(k *keyState, entry timeline.Entry) {
 	r, _ := s.overlapping(k, s.sessions.Own(entry.Time))
 	s.admit(r, entry.Ref, -1)
 	k.events.Remove(s.source, entry)
-	switch earlier, later := k.events.Around(entry.Time); {
+	switch earlier, later := k.events.Around(s.source, entry.Time); {
 	case r.count == 0:
 	case earlier < r.Start:
 		s.moveStart(r, later)

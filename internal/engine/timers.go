@@ -1,56 +1,74 @@
 package engine
 
-// timers is a binary heap of the live rows, by the watermark at which each is to
-// be looked at again.
-type timers []timer
+import (
+	"github.com/tidwall/btree"
 
+	"github.com/errata-stream/errata/internal/instant"
+)
+
+// timers files the live rows by the watermark at which each is to be looked at again.
+type timers struct {
+	byDue  btree.Map[int64, *timer]
+	recent *timer // saves a search, since the rows of a window are filed together
+}
+
+// timer is the rows that are due at one time. It is filed while it has any.
 type timer struct {
-	due int64
-	row *liveRow
+	due  int64
+	rows []*liveRow
+	room [2]*liveRow // for rows: sessions seldom share a timer with more
+}
+
+// first returns the timer that rings first, or one that never does.
+func (ts *timers) first() *timer {
+	if _, t, ok := ts.byDue.Min(); ok {
+		return t
+	}
+	return &timer{due: instant.Never}
 }
 
 // ringBy makes sure that a row's timer rings no later than due.
-func (h *timers) ringBy(r *liveRow, due int64) {
-	if r.timer == 0 {
-		*h = append(*h, timer{})
-		h.place(len(*h)-1, timer{due, r})
-	} else if due < (*h)[r.timer-1].due {
-		h.set(r, due)
+func (ts *timers) ringBy(r *liveRow, due int64) {
+	if r.timer == nil || due < r.timer.due {
+		ts.set(r, due)
 	}
 }
 
-// set moves a timer that exists.
-func (h timers) set(r *liveRow, due int64) { h.place(int(r.timer-1), timer{due, r}) }
+func (ts *timers) set(r *liveRow, due int64) {
+	ts.cancel(r)
+	t := ts.recent
+	if t == nil || t.due != due || len(t.rows) == 0 {
+		if t, _ = ts.byDue.Get(due); t == nil {
+			t = &timer{due: due}
+			t.rows = t.room[:0]
+			ts.byDue.Set(due, t)
+		}
+		ts.recent = t
+	}
+	r.timer, r.timerAt, t.rows = t, int32(len(t.rows)), append(t.rows, r)
+}
 
-func (h *timers) cancel(r *liveRow) {
-	if r.timer == 0 {
+func (ts *timers) cancel(r *liveRow) {
+	t := r.timer
+	if t == nil {
 		return
 	}
-	hole, end := int(r.timer-1), len(*h)-1
-	last := (*h)[end]
-	(*h)[end], r.timer = timer{}, 0
-	if *h = (*h)[:end]; hole < end {
-		h.place(hole, last)
+	end := len(t.rows) - 1
+	last := t.rows[end]
+	t.rows[r.timerAt], last.timerAt = last, r.timerAt
+	t.rows[end], t.rows, r.timer = nil, t.rows[:end], nil
+	if end == 0 {
+		ts.byDue.Delete(t.due)
 	}
 }
 
-// place moves a hole up or down until t fits it.
-func (h timers) place(hole int, t timer) {
-	for hole > 0 && t.due < h[(hole-1)/2].due {
-		h.put(hole, h[(hole-1)/2])
-		hole = (hole - 1) / 2
+// ring cancels a timer for all its rows, and returns them.
+func (ts *timers) ring(t *timer) []*liveRow {
+	rows := t.rows
+	for _, r := range rows {
+		r.timer = nil
 	}
-	for child := 2*hole + 1; child < len(h); child = 2*hole + 1 {
-		if child+1 < len(h) && h[child+1].due < h[child].due {
-			child++
-		}
-		if h[child].due >= t.due {
-			break
-		}
-		h.put(hole, h[child])
-		hole = child
-	}
-	h.put(hole, t)
+	t.rows = nil
+	ts.byDue.Delete(t.due)
+	return rows
 }
-
-func (h timers) put(at int, t timer) { h[at], t.row.timer = t, int32(at+1) }

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"github.com/errata-stream/errata/internal/engine/timeline"
 	"github.com/errata-stream/errata/internal/event"
 )
 
@@ -23,14 +22,11 @@ func (e *Engine) warmLines(lines []event.Line, keys *[warmRun]*keyState) {
 		ids[i], keys[i] = lines[i].ID, e.keys.find(lines[i].Key)
 	}
 	e.events.WarmIDs(ids[:len(lines)])
-	e.warmKeys(keys[:len(lines)])
-	var probes [warmRun]timeline.Probe
 	rows := make([]*liveRow, 0, warmRun)
-	for i, k := range keys[:len(lines)] {
-		if k != nil {
-			probes[i] = k.events.Probe(lines[i].Time)
-		}
-		if k != nil && k.recent != nil {
+	for _, k := range keys[:len(lines)] {
+		if k == nil {
+			continue
+		} else if e.warmed += int64(k.number) + int64(k.events.Len()); k.recent != nil && !e.lazy {
 			rows = append(rows, k.recent)
 		}
 	}
@@ -44,18 +40,19 @@ func (e *Engine) warmLines(lines []event.Line, keys *[warmRun]*keyState) {
 		}
 		rows = further
 	}
-	e.warmed += timeline.Warm(probes[:len(lines)])
 }
 
 func (e *Engine) warmKeys(keys []*keyState) {
 	for _, k := range keys {
 		if k != nil {
-			e.warmed += int64(k.events.Len()) + int64(k.number)
+			e.warmed += int64(k.events.Len()) + int64(k.number) + int64(k.prefix)
 		}
 	}
 	for _, k := range keys {
 		if k != nil {
-			e.warmed += k.events.WarmEnds()
+			if e.warmed += k.events.WarmEnds(); len(k.rows.few) > 0 {
+				e.warmed += k.rows.few[0].slot
+			}
 		}
 	}
 }
@@ -71,8 +68,8 @@ func (e *Engine) warmRows(diffs []difference) {
 	e.warmKeys(keys[:len(diffs)])
 	e.scratchRefs = e.scratchRefs[:0]
 	for _, d := range diffs {
-		if d.after != nil && !d.after.row.fresh {
-			e.scratchRefs = d.key.events.AppendUnfolded(e.scratchRefs, d.Span)
+		if d.after != nil && !d.after.row.fresh && d.after.row.merged == nil {
+			e.scratchRefs = d.key.events.AppendUnfolded(e.source, e.scratchRefs, d.Span)
 		}
 	}
 	e.events.Warm(e.scratchRefs)

@@ -95,11 +95,12 @@ func plainStringEnd(text []byte, at int) int {
 
 // scalarEnd returns the offset after the value at an offset, or 0.
 func scalarEnd(text []byte, at int) int {
-	if at == len(text) {
+	switch {
+	case at == len(text):
 		return 0
-	} else if text[at] == '"' {
+	case text[at] == '"':
 		return plainStringEnd(text, at)
-	} else if text[at] > '9' {
+	case text[at] > '9':
 		for _, word := range [...]string{"null", "true", "false"} {
 			if end := at + len(word); end <= len(text) && string(text[at:end]) == word {
 				return end

@@ -97,6 +97,10 @@ func exact(op func(z, x, y *apd.Decimal) (apd.Condition, error), a, b Decimal) D
 
 // Add returns d + o.
 func (d Decimal) Add(o Decimal) Decimal {
+	const safe = 1 << 62
+	if d.big == nil && o.big == nil && d.exp == o.exp && abs(d.coef)|abs(o.coef) < safe {
+		return Decimal{coef: d.coef + o.coef, exp: d.exp}
+	}
 	if x, y, exp, ok := align(d, o); ok {
 		if sum := x + y; (sum > x) == (y > 0) && sum != math.MinInt64 {
 			return Decimal{coef: sum, exp: exp}
@@ -107,6 +111,9 @@ func (d Decimal) Add(o Decimal) Decimal {
 
 // Cmp returns -1, 0 or 1 as d is below, equal to or above o.
 func (d Decimal) Cmp(o Decimal) int {
+	if d.big == nil && o.big == nil && d.exp == o.exp {
+		return cmp.Compare(d.coef, o.coef)
+	}
 	if x, y, _, ok := align(d, o); ok {
 		return cmp.Compare(x, y)
 	}

@@ -23,7 +23,9 @@ type Accumulator interface {
 // Remover is an Accumulator that has no use for order, and can take an event out again.
 type Remover interface {
 	Accumulator
-	Remove(args Args)
+	// Remove gives false if the state cannot do without the event, and must be made
+	// anew. A Counted one never does.
+	Remove(args Args) bool
 }
 
 // Args is one event's operands, as one aggregate sees them.
@@ -99,11 +101,12 @@ func (g Group) Add(set Set, operands *[]event.Operand) {
 	}
 }
 
-// Remove undoes Add, in the Counted group.
-func (g Group) Remove(set Set, operands *[]event.Operand) {
+// Remove undoes Add, in a group of Removers, unless it gives false.
+func (g Group) Remove(set Set, operands *[]event.Operand) bool {
 	for i := range g {
-		if a := &g[i]; a.takes(*operands) {
-			set[i].(Remover).Remove(Args{operands, &a.columns})
+		if a := &g[i]; a.takes(*operands) && !set[i].(Remover).Remove(Args{operands, &a.columns}) {
+			return false
 		}
 	}
+	return true
 }

@@ -17,12 +17,13 @@ type distinct map[string]int
 func (d distinct) Reset()        { clear(d) }
 func (d distinct) Add(args Args) { d[string(args.At(0).Text)]++ }
 
-func (d distinct) Remove(args Args) {
+func (d distinct) Remove(args Args) bool {
 	if value := string(args.At(0).Text); d[value] == 1 {
 		delete(d, value)
 	} else {
 		d[value]--
 	}
+	return true
 }
 
 func (d distinct) Merge(later Accumulator) {
@@ -65,8 +66,12 @@ func (t *topK) Reset() {
 	t.ranking.Clear()
 }
 
-func (t *topK) Add(args Args)    { t.count(args, 1) }
-func (t *topK) Remove(args Args) { t.count(args, -1) }
+func (t *topK) Add(args Args) { t.count(args, 1) }
+
+func (t *topK) Remove(args Args) bool {
+	t.count(args, -1)
+	return true
+}
 
 func (t *topK) count(args Args, events int) {
 	score := num.Int(int64(events))
@@ -146,9 +151,10 @@ func (q *quantile) Reset()                { q.values.Clear() }
 func (q *quantile) Add(args Args)         { q.add(args.At(0).Number) }
 func (q *quantile) add(value num.Decimal) { q.values.Set(occurrence{value, q.occurrences(value) + 1}) }
 
-func (q *quantile) Remove(args Args) {
+func (q *quantile) Remove(args Args) bool {
 	value := args.At(0).Number
 	q.values.Delete(occurrence{value, q.occurrences(value)})
+	return true
 }
 
 func (q *quantile) Merge(later Accumulator) {

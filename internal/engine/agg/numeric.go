@@ -14,6 +14,11 @@ func (c *count) Reset()                  { c.n = 0 }
 func (c *count) Add(Args)                { c.n++ }
 func (c *count) Merge(later Accumulator) { c.n += later.(*count).n }
 
+func (c *count) Remove(Args) bool {
+	c.n--
+	return true
+}
+
 func (c *count) AppendResult(dst []byte) ([]byte, error) { return strconv.AppendInt(dst, c.n, 10), nil }
 
 type sum struct {
@@ -24,6 +29,11 @@ type sum struct {
 func (s *sum) Reset()                  { *s = sum{} }
 func (s *sum) Add(args Args)           { s.add(args.At(0).Number, 1) }
 func (s *sum) Merge(later Accumulator) { s.add(later.(*sum).total, later.(*sum).n) }
+
+func (s *sum) Remove(args Args) bool {
+	s.total, s.n = s.total.Sub(args.At(0).Number), s.n-1
+	return true
+}
 
 func (s *sum) add(total num.Decimal, n int64) { s.total, s.n = s.total.Add(total), s.n+n }
 
@@ -61,6 +71,12 @@ func (s *spread) Add(args Args) {
 	s.squares = s.squares.Add(x.Mul(x))
 }
 
+func (s *spread) Remove(args Args) bool {
+	x := args.At(0).Number
+	s.squares = s.squares.Sub(x.Mul(x))
+	return s.sum.Remove(args)
+}
+
 func (s *spread) Merge(later Accumulator) {
 	other := later.(*spread)
 	s.add(other.total, other.n)
@@ -87,6 +103,8 @@ type extreme struct {
 
 func (e *extreme) Reset()        { e.found = false }
 func (e *extreme) Add(args Args) { e.offer(args.At(0).Number) }
+
+func (e *extreme) Remove(args Args) bool { return args.At(0).Number.Cmp(e.best) != 0 }
 
 func (e *extreme) Merge(later Accumulator) {
 	if other := later.(*extreme); other.found {

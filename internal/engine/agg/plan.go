@@ -12,7 +12,8 @@ import (
 // Plan is a list of aggregates and the columns that they read. It is safe to share.
 type Plan struct {
 	Groups [upkeeps]Group
-	// Ordered is whether some value depends on the order of the events.
+	// Ordered is whether some value depends on the order of the events. If none does,
+	// all the accumulators are Removers.
 	Ordered bool
 
 	columns []event.Column

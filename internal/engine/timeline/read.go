@@ -2,7 +2,6 @@ package timeline
 
 import (
 	"iter"
-	"slices"
 
 	"github.com/errata-stream/errata/internal/engine/active"
 	"github.com/errata-stream/errata/internal/engine/agg"
@@ -11,7 +10,10 @@ import (
 )
 
 // Count returns the number of events in a span.
-func (t *Tree) Count(span row.Span) int { return t.rank(span.End) - t.rank(span.Start) }
+func (t *Tree) Count(src *Source, span row.Span) int {
+	t.sortBefore(src, span.End)
+	return t.rank(span.End) - t.rank(span.Start)
+}
 
 // rank returns the number of events earlier than time.
 func (t *Tree) rank(time int64) (count int) {
@@ -27,7 +29,8 @@ func (t *Tree) rank(time int64) (count int) {
 
 // Around returns the latest time of an event before time, or instant.None, and
 // the earliest at or after it, or instant.Never.
-func (t *Tree) Around(time int64) (earlier, later int64) {
+func (t *Tree) Around(src *Source, time int64) (earlier, later int64) {
+	t.sortBefore(src, instant.Never)
 	earlier, later = instant.None, instant.Never
 	for n := &t.root; ; {
 		at := n.before(time)
@@ -44,7 +47,8 @@ func (t *Tree) Around(time int64) (earlier, later int64) {
 }
 
 // In yields the events of a span in order.
-func (t *Tree) In(span row.Span) iter.Seq[Entry] {
+func (t *Tree) In(src *Source, span row.Span) iter.Seq[Entry] {
+	t.sortBefore(src, span.End)
 	return func(yield func(Entry) bool) { t.root.each(span, yield) }
 }
 
@@ -67,7 +71,10 @@ func (n *node) each(span row.Span, yield func(Entry) bool) bool {
 }
 
 // Fold appends the events of a span to a set of the Merged aggregates.
-func (t *Tree) Fold(src *Source, set agg.Set, span row.Span) { t.root.fold(src, set, span) }
+func (t *Tree) Fold(src *Source, set agg.Set, span row.Span) {
+	t.sortBefore(src, span.End)
+	t.root.fold(src, set, span)
+}
 
 // fold uses the partials of the children that lie between the first and the last
 // one that the span reaches, and descends into those two.
@@ -82,10 +89,14 @@ func (n *node) fold(src *Source, set agg.Set, span row.Span) {
 		return
 	}
 	for i := max(from-1, 0); i < to; i++ {
-		if child := n.children[i]; i >= from && (i < to-1 || span.End == instant.Never || child.last() < span.End) {
-			set.Merge(child.whole(src))
-		} else {
+		switch child := n.children[i]; {
+		case i < from || i == to-1 && span.End != instant.Never && child.last() >= span.End:
 			child.fold(src, set, span)
+		case child.children == nil && !child.folded: // most are never folded again
+			child.folded = true
+			child.fold(src, set, row.Always)
+		default:
+			set.Merge(child.whole(src))
 		}
 	}
 }
@@ -110,19 +121,22 @@ func (n *node) whole(src *Source) agg.Set {
 	return n.partial
 }
 
-// WarmEnds reads the memory where events usually come and go.
-func (t *Tree) WarmEnds() int64 {
+// WarmEnds reads the memory that a read of the tree starts with.
+func (t *Tree) WarmEnds() (sum int64) {
 	if entries := t.root.entries; len(entries) > 0 {
-		return entries[0].Time + entries[len(entries)/2].Time + entries[len(entries)-1].Time
+		sum = entries[0].Time + entries[len(entries)/2].Time + entries[len(entries)-1].Time
 	}
-	return 0
+	if waiting := t.waiting; len(waiting) > 0 {
+		sum += waiting[0].Time + waiting[len(waiting)-1].Time
+	}
+	return sum
 }
 
 // AppendUnfolded appends the events that folding a span will read, if the tree is
 // one leaf. A larger one reads ahead leaf by leaf.
-func (t *Tree) AppendUnfolded(refs []active.Ref, span row.Span) []active.Ref {
-	if n := &t.root; n.children == nil {
-		refs = appendRefs(refs, n.entries[n.before(span.Start):n.before(span.End)])
+func (t *Tree) AppendUnfolded(src *Source, refs []active.Ref, span row.Span) []active.Ref {
+	if t.sortBefore(src, span.End); t.root.children == nil {
+		refs = appendRefs(refs, t.root.entries[t.root.before(span.Start):t.root.before(span.End)])
 	}
 	return refs
 }
@@ -132,39 +146,4 @@ func appendRefs(refs []active.Ref, entries []Entry) []active.Ref {
 		refs = append(refs, e.Ref)
 	}
 	return refs
-}
-
-// Probe is a search for a time that has reached some node, or with none has ended.
-type Probe struct {
-	node *node
-	time int64
-}
-
-// Probe starts a search, if the tree is more than the one leaf that WarmEnds reads.
-func (t *Tree) Probe(time int64) Probe {
-	if t.root.children == nil {
-		return Probe{}
-	}
-	return Probe{&t.root, time}
-}
-
-// Warm takes many searches down to their leaves, a level at a time, and reads those.
-func Warm(probes []Probe) (sum int64) {
-	const entriesPerCacheLine = 4
-	probes = slices.DeleteFunc(probes, func(p Probe) bool { return p.node == nil })
-	for len(probes) > 0 {
-		for i, p := range probes {
-			probes[i].node = p.node.children[max(p.node.before(p.time)-1, 0)]
-		}
-		for _, p := range probes {
-			sum += int64(len(p.node.entries) + p.node.count)
-		}
-		for _, p := range probes {
-			for i := len(p.node.entries) - 1; i >= 0; i -= entriesPerCacheLine {
-				sum += p.node.entries[i].Time
-			}
-		}
-		probes = slices.DeleteFunc(probes, func(p Probe) bool { return p.node.children == nil })
-	}
-	return sum
 }

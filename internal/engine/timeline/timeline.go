@@ -24,14 +24,21 @@ const (
 )
 
 // Tree is empty at its zero value. A key with few events is one slice.
-type Tree struct{ root node }
+type Tree struct {
+	// New events wait here, unsorted, until a read reaches them: sorting many at
+	// once costs a fraction of what inserting each does.
+	waiting      []Entry
+	firstWaiting int64 // the lowest of their times
+	root         node
+}
 
 type node struct {
 	entries  []Entry // a leaf's events, or the first event under each child
 	children []*node // nil in a leaf
 	count    int
-	partial  agg.Set // made when a fold first covers the whole node
+	partial  agg.Set // made when a fold covers the whole node; of a leaf, the second time
 	fresh    bool    // partial is up to date
+	folded   bool
 }
 
 // Source gives the trees of one engine their events and aggregates.
@@ -39,6 +46,8 @@ type Source struct {
 	events   *active.Set
 	plan     *agg.Plan
 	operands []event.Operand
+	sorted   []Entry // scratch, like the next
+	piles    []int32
 }
 
 // NewSource returns a source for one goroutine at a time.
@@ -53,7 +62,7 @@ func (s *Source) Operands(ref active.Ref) *[]event.Operand {
 }
 
 // Len returns the number of events.
-func (t *Tree) Len() int { return t.root.count }
+func (t *Tree) Len() int { return t.root.count + len(t.waiting) }
 
 func (n *node) limit() int {
 	if n.children == nil {
@@ -104,59 +113,6 @@ func (n *node) through(src *Source, e Entry) int {
 	return low
 }
 
-// Insert adds an event whose ID no other in the tree has.
-func (t *Tree) Insert(src *Source, e Entry) {
-	if right := t.root.insert(src, e); right != nil {
-		left := t.root
-		t.root = node{
-			entries:  []Entry{left.entries[0], right.entries[0]},
-			children: []*node{&left, right},
-			count:    left.count + right.count,
-		}
-	}
-}
-
-// insert returns the node's new right sibling if it had to split.
-func (n *node) insert(src *Source, e Entry) (right *node) {
-	n.count++
-	if n.fresh = n.fresh && !src.plan.Ordered; n.fresh {
-		src.plan.Groups[agg.Merged].Add(n.partial, src.Operands(e.Ref))
-	}
-	at := n.through(src, e)
-	if n.children == nil {
-		n.entries = slices.Insert(n.entries, at, e)
-	} else {
-		at = max(at-1, 0)
-		child := n.children[at]
-		sibling := child.insert(src, e)
-		n.entries[at] = child.entries[0]
-		if sibling != nil {
-			n.entries = slices.Insert(n.entries, at+1, sibling.entries[0])
-			n.children = slices.Insert(n.children, at+1, sibling)
-		}
-	}
-	if len(n.entries) < n.limit() {
-		return nil
-	}
-	return n.split()
-}
-
-// split leaves the roomy slice to the right half, where events usually arrive.
-func (n *node) split() *node {
-	half := len(n.entries) / 2
-	left := slices.Clone(n.entries[:half])
-	right := &node{entries: slices.Delete(n.entries, 0, half)}
-	n.entries = left
-	right.count = len(right.entries)
-	if n.children != nil {
-		right.children = slices.Clone(n.children[half:])
-		n.children = slices.Delete(n.children, half, len(n.children))
-		right.count = total(right.children)
-	}
-	n.count, n.fresh = n.count-right.count, false
-	return right
-}
-
 func total(nodes []*node) (count int) {
 	for _, n := range nodes {
 		count += n.count
@@ -166,6 +122,7 @@ func total(nodes []*node) (count int) {
 
 // Remove takes out an event that is in the tree.
 func (t *Tree) Remove(src *Source, e Entry) {
+	t.sortBefore(src, e.Time+1)
 	t.root.remove(src, e)
 	t.lowerRoot()
 }
@@ -213,9 +170,12 @@ func (n *node) mend(at int) {
 }
 
 // RemoveBefore takes out the events earlier than time and appends them to dst, in order.
-func (t *Tree) RemoveBefore(dst []Entry, time int64) []Entry {
+func (t *Tree) RemoveBefore(src *Source, dst []Entry, time int64) []Entry {
+	t.sortBefore(src, time)
 	dst = t.root.removeBefore(dst, time)
-	t.lowerRoot()
+	if t.lowerRoot(); len(t.waiting) == 0 && cap(t.waiting) > t.root.count+maxLeafEntries { // the key has gone quiet
+		t.waiting = nil
+	}
 	return dst
 }
 

@@ -1,0 +1,93 @@
+package engine
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/tidwall/btree"
+)
+
+// rowSet is a key's live rows, by layout.slot. Nearly all keys have few, and a slice
+// of those is quicker to reach than a tree.
+type rowSet struct {
+	few  []filedRow
+	many *btree.Map[int64, *liveRow] // or nil
+}
+
+type filedRow struct {
+	slot int64
+	row  *liveRow
+}
+
+const maxFewRows = 48
+
+// through returns how many of the few are filed at or before a slot.
+func (s *rowSet) through(slot int64) int {
+	n := len(s.few)
+	for n > 0 && s.few[n-1].slot > slot {
+		n--
+	}
+	return n
+}
+
+// floor returns the last row that is filed at or before a slot; its row is nil for none.
+func (s *rowSet) floor(slot int64) (found filedRow) {
+	if s.many != nil {
+		s.many.Descend(slot, func(slot int64, r *liveRow) bool {
+			found = filedRow{slot, r}
+			return false
+		})
+	} else if n := s.through(slot); n > 0 {
+		found = s.few[n-1]
+	}
+	return found
+}
+
+func (s *rowSet) get(slot int64) *liveRow {
+	if found := s.floor(slot); found.slot == slot {
+		return found.row
+	}
+	return nil
+}
+
+// add takes a slot that is free.
+func (s *rowSet) add(slot int64, r *liveRow) {
+	if len(s.few) == maxFewRows {
+		s.many = new(btree.Map[int64, *liveRow])
+		for _, f := range s.few {
+			s.many.Load(f.slot, f.row)
+		}
+		s.few = nil
+	}
+	if s.many != nil {
+		s.many.Set(slot, r)
+	} else {
+		s.few = slices.Insert(s.few, s.through(slot), filedRow{slot, r})
+	}
+}
+
+// remove takes a slot that is in use.
+func (s *rowSet) remove(slot int64) {
+	if s.many != nil {
+		s.many.Delete(slot)
+		return
+	}
+	at := 0
+	for s.few[at].slot != slot {
+		at++
+	}
+	s.few = slices.Delete(s.few, at, at+1)
+}
+
+func (s *rowSet) all() iter.Seq[*liveRow] {
+	return func(yield func(*liveRow) bool) {
+		if s.many != nil {
+			s.many.Scan(func(_ int64, r *liveRow) bool { return yield(r) })
+		}
+		for _, f := range s.few {
+			if !yield(f.row) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,150 @@
+package timeline
+
+import (
+	"bytes"
+	"cmp"
+	"math/bits"
+	"slices"
+	"sort"
+)
+
+// maxWaiting bounds the work that Insert leaves to the next read.
+const maxWaiting = 2048
+
+// Insert adds an event whose ID no other in the tree has.
+func (t *Tree) Insert(src *Source, e Entry) {
+	if len(t.waiting) == 0 || e.Time < t.firstWaiting {
+		t.firstWaiting = e.Time
+	}
+	if t.waiting == nil {
+		t.waiting = make([]Entry, 0, 4)
+	}
+	if t.waiting = append(t.waiting, e); len(t.waiting) == maxWaiting {
+		t.sortWaiting(src)
+	}
+}
+
+// sortBefore readies the nodes for reading the events earlier than time.
+func (t *Tree) sortBefore(src *Source, time int64) {
+	if len(t.waiting) > 0 && t.firstWaiting < time {
+		t.sortWaiting(src)
+	}
+}
+
+func (t *Tree) sortWaiting(src *Source) {
+	run := src.sort(t.waiting)
+	if t.root.count == 0 && len(run) <= maxLeafEntries { // so that a small key needs one slice
+		copy(t.waiting, run)
+		t.root.entries, t.root.count, t.waiting = t.waiting, len(run), nil
+		return
+	}
+	for siblings := t.root.merge(src, run); len(siblings) > 0; siblings = t.root.split() {
+		first := t.root
+		t.root = node{count: first.count + total(siblings)}
+		t.root.adopt(0, append([]*node{&first}, siblings...))
+	}
+	t.waiting = t.waiting[:0]
+}
+
+func (s *Source) compare(a, b Entry) int {
+	if a.Time != b.Time {
+		return cmp.Compare(a.Time, b.Time)
+	}
+	return bytes.Compare(s.events.Get(a.Ref).ID(), s.events.Get(b.Ref).ID())
+}
+
+func (s *Source) less(a, b Entry) bool {
+	return a.Time < b.Time || a.Time == b.Time && s.compare(a, b) < 0
+}
+
+// sort returns the entries in order, until the next call. It deals them out by time,
+// which usually leaves about one to a pile, and then sorts the piles.
+func (s *Source) sort(entries []Entry) []Entry {
+	const fewEntries = 8
+	s.sorted = append(s.sorted[:0], entries...)
+	if len(entries) > fewEntries {
+		first, last := entries[0].Time, entries[0].Time
+		for _, e := range entries {
+			first, last = min(first, e.Time), max(last, e.Time)
+		}
+		shift := max(0, bits.Len64(uint64(last-first))-bits.Len(uint(len(entries))))
+		s.piles = append(s.piles[:0], make([]int32, (last-first)>>shift+2)...)
+		next, tallest := s.piles, int32(0)
+		for _, e := range entries {
+			next[(e.Time-first)>>shift+1]++
+		}
+		for i := 1; i < len(next); i++ {
+			tallest, next[i] = max(tallest, next[i]), next[i]+next[i-1]
+		}
+		if tallest > 4*fewEntries {
+			slices.SortFunc(s.sorted, s.compare)
+			return s.sorted
+		}
+		for _, e := range entries {
+			pile := (e.Time - first) >> shift
+			s.sorted[next[pile]] = e
+			next[pile]++
+		}
+	}
+	sorted := s.sorted
+	for i, e := range sorted {
+		for ; i > 0 && s.less(e, sorted[i-1]); i-- {
+			sorted[i], sorted[i-1] = sorted[i-1], e
+		}
+	}
+	return sorted
+}
+
+// merge adds a sorted run, and returns the node's new right siblings if it had to split.
+func (n *node) merge(src *Source, run []Entry) []*node {
+	n.count, n.fresh = n.count+len(run), false
+	if n.children == nil {
+		old := len(n.entries)
+		n.entries = append(n.entries, run...)
+		for entries := n.entries; len(run) > 0; {
+			if last := run[len(run)-1]; old > 0 && src.less(last, entries[old-1]) {
+				entries[old+len(run)-1], old = entries[old-1], old-1
+			} else {
+				entries[old+len(run)-1], run = last, run[:len(run)-1]
+			}
+		}
+	}
+	for len(run) > 0 {
+		at, from := max(n.through(src, run[len(run)-1])-1, 0), 0
+		if at > 0 {
+			from = sort.Search(len(run), func(i int) bool { return src.less(n.entries[at], run[i]) })
+		}
+		siblings := n.children[at].merge(src, run[from:])
+		n.entries[at], run = n.children[at].entries[0], run[:from]
+		n.adopt(at+1, siblings)
+	}
+	return n.split()
+}
+
+func (n *node) adopt(at int, children []*node) {
+	n.children = slices.Insert(n.children, at, children...)
+	n.entries = slices.Insert(n.entries, at, make([]Entry, len(children))...)
+	for i, child := range children {
+		n.entries[at+i] = child.entries[0]
+	}
+}
+
+// split cuts a node that is over its limit into equal parts, which share its memory,
+// and returns all but the first.
+func (n *node) split() []*node {
+	if len(n.entries) <= n.limit() {
+		return nil
+	}
+	whole, parts := *n, len(n.entries)/n.limit()+1
+	nodes := make([]*node, parts)
+	for i := range nodes {
+		from, to := len(whole.entries)*i/parts, len(whole.entries)*(i+1)/parts
+		nodes[i] = &node{entries: whole.entries[from:to:to], count: to - from}
+		if whole.children != nil {
+			nodes[i].children = slices.Clone(whole.children[from:to])
+			nodes[i].count = total(nodes[i].children)
+		}
+	}
+	*n = *nodes[0]
+	return nodes[1:]
+}
