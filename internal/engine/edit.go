@@ -18,6 +18,28 @@ type edit struct {
 	superseded     bool       // a later line changed the event again
 }
 
+// retractions is the line that last retracted each ID. Every put asks, so a small
+// filter answers for most.
+type retractions struct {
+	lines  map[string]int
+	filter [64]uint64
+}
+
+func (r *retractions) note(id active.ID, line int) {
+	if r.lines == nil {
+		r.lines = map[string]int{}
+	}
+	r.lines[string(id.Text)] = line
+	r.filter[id.Hash/64%64] |= 1 << (id.Hash % 64)
+}
+
+func (r *retractions) find(id active.ID) (line int, found bool) {
+	if r.filter[id.Hash/64%64]&(1<<(id.Hash%64)) != 0 {
+		line, found = r.lines[string(id.Text)]
+	}
+	return line, found
+}
+
 func (e *Engine) keyOf(ev active.Event) *keyState { return e.keys.byNumber[ev.Key()] }
 
 // rowKey returns the key of a put's rows, until the next call. With no window, that
@@ -33,16 +55,16 @@ func (e *Engine) rowKey(l *event.Line, id []byte) []byte {
 func (e *Engine) link(ref active.Ref) {
 	if ref != 0 {
 		ev := e.events.Get(ref)
-		e.events.Index(ref)
-		e.layout.add(e.keyOf(ev), timeline.Entry{Time: ev.Time(), Ref: ref})
+		e.events.Index(ref, ev.Hash())
+		e.layout.add(e.keyOf(ev), timeline.Entry{Time: ev.Time(), Ref: ref, Hash: ev.Hash()})
 	}
 }
 
 func (e *Engine) unlink(ref active.Ref) {
 	if ref != 0 {
 		ev := e.events.Get(ref)
-		e.events.Unindex(ref)
-		e.layout.remove(e.keyOf(ev), timeline.Entry{Time: ev.Time(), Ref: ref})
+		e.events.Unindex(ref, ev.Hash())
+		e.layout.remove(e.keyOf(ev), timeline.Entry{Time: ev.Time(), Ref: ref, Hash: ev.Hash()})
 	}
 }
 
@@ -53,13 +75,13 @@ func (e *Engine) free(ref active.Ref) {
 }
 
 // perform carries out a line, whose ID names the active event old, or none. k is
-// the line's key, or nil to look it up.
-func (e *Engine) perform(l *event.Line, id []byte, seq uint64, old active.Ref, k *keyState) edit {
+// a guess at the line's key, or nil.
+func (e *Engine) perform(l *event.Line, id active.ID, seq uint64, old active.Ref, k *keyState) edit {
 	d := edit{removed: old, origin: old}
 	e.unlink(old)
 	if l.Op == event.Put {
-		if k == nil {
-			k = e.keys.findOrAdd(e.rowKey(l, id))
+		if name := e.rowKey(l, id.Text); k == nil || !k.is(name) {
+			k = e.keys.findOrAdd(name)
 		}
 		d.added = e.events.Store(id, k.number, l.Time, seq, l.Operands)
 		e.link(d.added)
@@ -74,20 +96,19 @@ func (e *Engine) undo(d edit) {
 }
 
 // record files the edit of line i, after any earlier one to the same event.
-func (e *Engine) record(i int, id []byte, d edit) {
-	earlier, chained := e.retracted[string(id)]
+func (e *Engine) record(i int, id active.ID, d edit) {
+	earlier, chained := 0, false
 	if d.removed != 0 {
 		earlier, chained = e.lineOf(e.events.Get(d.removed))
+	} else {
+		earlier, chained = e.retracted.find(id)
 	}
 	if chained {
 		e.edits[earlier].superseded = true
 		d.origin = e.edits[earlier].origin
 	}
 	if d.added == 0 {
-		if e.retracted == nil {
-			e.retracted = map[string]int{}
-		}
-		e.retracted[string(id)] = i
+		e.retracted.note(id, i)
 	}
 	e.edits[i] = d
 }
@@ -102,7 +123,7 @@ func (e *Engine) rollback() {
 	for _, d := range slices.Backward(e.edits) {
 		e.undo(d)
 	}
-	e.edits, e.retracted = reuse(e.edits), nil
+	e.edits, e.retracted = reuse(e.edits), retractions{}
 	e.settle(e.state.Watermark)
 }
 
@@ -111,6 +132,6 @@ func (e *Engine) keep(watermark int64) {
 	for _, d := range e.edits {
 		e.free(d.removed)
 	}
-	e.edits, e.retracted = reuse(e.edits), nil
+	e.edits, e.retracted = reuse(e.edits), retractions{}
 	e.settle(watermark)
 }

@@ -37,12 +37,10 @@ type Engine struct {
 
 	// The command in progress.
 	edits     []edit
-	retracted map[string]int // the line that last retracted each ID
+	retracted retractions
 	touched   []touched
 
-	warmed                   int64 // keeps the compiler from dropping the loads that warm the cache
 	scratchDiffs             []difference
-	scratchRefs              []active.Ref
 	scratchSets              agg.Sets
 	scratchBytes, scratchKey []byte
 }
@@ -79,7 +77,7 @@ type layout interface {
 func New(job *spec.Spec, plan *agg.Plan) *Engine {
 	e := &Engine{spec: job, plan: plan, state: Initial, events: active.NewSet(), scratchSets: plan.NewSets()}
 	e.source = timeline.NewSource(e.events, plan)
-	e.keys.byName = map[row.Key]*keyState{}
+	e.keys = newKeyTable()
 	if grid := window.NewGrid(job); grid != nil {
 		e.layout = gridLayout{e, grid}
 		e.lazy = job.Emit > row.Open && job.TriggerCount == 0 && len(plan.Groups[agg.Counted]) == 0

@@ -25,7 +25,7 @@ type judge struct {
 
 	landings map[*event.Line]error // see judgeOldPuts
 	known    []bool                // for each line: may the History have its ID?
-	lineKeys [warmRun]*keyState    // of the current run of lines, where they existed before it
+	hints    [warmRun]hint         // of the current run of lines
 }
 
 // refusal is the judge's verdict on a line, as against a failure of the History.
@@ -43,7 +43,7 @@ func (j *judge) run() error {
 	}
 	for i := range lines {
 		if i%warmRun == 0 {
-			j.warmLines(lines[i:min(i+warmRun, len(lines))], &j.lineKeys)
+			j.warmLines(lines[i:], &j.hints)
 		}
 		var err error
 		if c.Outcomes[i], err = j.line(i); err != nil {
@@ -101,21 +101,24 @@ func (j *judge) line(i int) (Outcome, error) {
 	if l.Op == event.Filtered && l.Time != instant.None && j.checkFuture(l, nil) == nil {
 		j.commit.State.Highest = max(j.commit.State.Highest, l.Time)
 	}
-	id := l.Name(j.commit.State.Version)
-	if id == nil {
+	hint := j.hints[i%warmRun]
+	id := active.ID{Text: l.ID, Hash: hint.idHash}
+	if l.ID == nil && l.Op != event.Put {
 		return Filtered, nil
+	} else if l.ID == nil {
+		id = active.IDOf(l.Name(j.commit.State.Version))
 	}
 	old := j.events.Find(id)
-	outcome, err := j.checkOld(l, old, j.known[i])
+	outcome, err := j.checkOld(l, id, old, j.known[i])
 	if err == nil && outcome.Changed() && l.Op == event.Put {
-		err = j.checkNew(l, id)
+		err = j.checkNew(l, id.Text)
 	}
 	if err != nil {
 		return Refused, err
 	} else if !outcome.Changed() {
 		return outcome, nil
 	}
-	d := j.perform(l, id, j.state.NextSeq+uint64(i), old, j.lineKeys[i%warmRun])
+	d := j.perform(l, id, j.state.NextSeq+uint64(i), old, hint.key)
 	if j.cmd.Kind != Transaction {
 		if err := j.checkAfter(d); err != nil {
 			j.undo(d)
@@ -146,9 +149,9 @@ func (j *judge) stale(l *event.Line, stored []byte, alive bool) bool {
 
 // checkOld judges a line against the event that has its ID, and returns what would
 // become of the line.
-func (j *judge) checkOld(l *event.Line, old active.Ref, known bool) (Outcome, error) {
+func (j *judge) checkOld(l *event.Line, id active.ID, old active.Ref, known bool) (Outcome, error) {
 	if old == 0 {
-		return j.checkInactive(l, known)
+		return j.checkInactive(l, id, known)
 	}
 	ev, outcome := j.events.Get(old), Retracted
 	if j.stale(l, ev.Operands(), true) {
@@ -167,8 +170,8 @@ func (j *judge) checkOld(l *event.Line, old active.Ref, known bool) (Outcome, er
 
 // latest returns the last word on an ID that names no active event, or nil: a sealed
 // event or a retraction.
-func (j *judge) latest(id []byte, known bool) (*event.Line, error) {
-	if i, justRetracted := j.retracted[string(id)]; justRetracted {
+func (j *judge) latest(id active.ID, known bool) (*event.Line, error) {
+	if i, justRetracted := j.retracted.find(id); justRetracted {
 		l := j.cmd.Lines[i]
 		if l.Operands == nil && j.edits[i].removed != 0 {
 			l.Operands = j.events.Get(j.edits[i].removed).Operands()
@@ -177,7 +180,7 @@ func (j *judge) latest(id []byte, known bool) (*event.Line, error) {
 	} else if !known {
 		return nil, nil
 	}
-	l, err := j.past.Latest(id)
+	l, err := j.past.Latest(id.Text)
 	if l == nil || err != nil {
 		return nil, err
 	} else if kept, err := j.Retains(l, j.past); !kept {
@@ -187,11 +190,11 @@ func (j *judge) latest(id []byte, known bool) (*event.Line, error) {
 }
 
 // checkInactive is checkOld for a line whose ID names no active event.
-func (j *judge) checkInactive(l *event.Line, known bool) (Outcome, error) {
+func (j *judge) checkInactive(l *event.Line, id active.ID, known bool) (Outcome, error) {
 	if l.ID == nil {
 		return Inserted, nil
 	}
-	last, err := j.latest(l.ID, known)
+	last, err := j.latest(id, known)
 	if err != nil {
 		return Refused, err
 	} else if last != nil && last.Op == event.Put {

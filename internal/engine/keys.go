@@ -2,8 +2,8 @@ package engine
 
 import (
 	"cmp"
-	"encoding/binary"
 
+	"github.com/errata-stream/errata/internal/engine/index"
 	"github.com/errata-stream/errata/internal/engine/timeline"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
@@ -12,14 +12,15 @@ import (
 // keyState exists for as long as its key has an active event.
 type keyState struct {
 	name   row.Key
+	prefix uint64 // the name's first bytes, which settle most comparisons
 	number uint32 // what its events refer to it by
+	hash   index.Hash
 	// On a grid: from the first window of a time up to missing, each window has its row.
 	coveredFrom int64
 	missing     row.Span
 	recent      *liveRow // saves a search: on a grid where the last event fell, else the last session; may be stale or nil
 	events      timeline.Tree
 	rows        rowSet
-	prefix      uint64 // the name's first bytes, which settle most comparisons
 
 	// While causes are gathered: the key's part of the list of marks.
 	wantsMarks         bool
@@ -27,33 +28,62 @@ type keyState struct {
 }
 
 type keyTable struct {
-	byName   map[row.Key]*keyState
-	byNumber []*keyState
+	byName   index.Table
+	byNumber []*keyState // from 1
 	unused   []uint32
 }
 
-func (t *keyTable) find(name []byte) *keyState { return t.byName[row.Key(name)] }
+func newKeyTable() keyTable { return keyTable{byName: index.New(), byNumber: make([]*keyState, 1)} }
+
+func prefixOf(name []byte) (prefix uint64) {
+	for i, c := range name[:min(len(name), 8)] {
+		prefix |= uint64(c) << (56 - 8*i)
+	}
+	return prefix
+}
+
+func (k *keyState) is(name []byte) bool {
+	return len(k.name) == len(name) && k.prefix == prefixOf(name) && (len(name) <= 8 || string(k.name) == string(name))
+}
+
+// guess returns a key that very likely has the name behind a hash, or nil, and reads none.
+func (t *keyTable) guess(hash index.Hash) *keyState {
+	for number := range t.byName.Under(hash) {
+		return t.byNumber[number]
+	}
+	return nil
+}
+
+func (t *keyTable) find(name []byte) *keyState {
+	for number := range t.byName.Under(index.HashOf(name)) {
+		if k := t.byNumber[number]; k.is(name) {
+			return k
+		}
+	}
+	return nil
+}
 
 func (t *keyTable) findOrAdd(name []byte) *keyState {
 	if k := t.find(name); k != nil {
 		return k
 	}
-	var first [8]byte
-	copy(first[:], name)
-	k := &keyState{name: row.Key(name), coveredFrom: instant.Never, prefix: binary.BigEndian.Uint64(first[:]), number: uint32(len(t.byNumber))}
+	k := &keyState{
+		name: row.Key(name), prefix: prefixOf(name), hash: index.HashOf(name), number: uint32(len(t.byNumber)),
+		coveredFrom: instant.Never,
+	}
 	if n := len(t.unused); n > 0 {
 		k.number, t.unused = t.unused[n-1], t.unused[:n-1]
 		t.byNumber[k.number] = k
 	} else {
 		t.byNumber = append(t.byNumber, k)
 	}
-	t.byName[k.name] = k
+	t.byName.Add(k.hash, k.number)
 	return k
 }
 
 func (t *keyTable) dropIfEmpty(k *keyState) {
 	if k.events.Len() == 0 && t.byNumber[k.number] == k {
-		delete(t.byName, k.name)
+		t.byName.Remove(k.hash, k.number)
 		t.byNumber[k.number], t.unused = nil, append(t.unused, k.number)
 	}
 }

@@ -30,7 +30,7 @@ func (e *Engine) Status() Status {
 func (e *Engine) LiveRows(f row.Filter) []row.Row {
 	keys := e.keys.byNumber
 	if len(f.Key.Parts()) == len(e.spec.Input.Key) && e.spec.Window.Type != spec.NoWindow {
-		keys = []*keyState{e.keys.byName[f.Key]}
+		keys = []*keyState{e.keys.find([]byte(f.Key))}
 	}
 	var rows []row.Row
 	for _, k := range keys {
@@ -52,7 +52,7 @@ func (e *Engine) LiveRows(f row.Filter) []row.Row {
 
 // HasLiveRow reports whether a row exists and is not final.
 func (e *Engine) HasLiveRow(id row.Identity) bool {
-	if k := e.keys.byName[id.Key]; k != nil {
+	if k := e.keys.find([]byte(id.Key)); k != nil {
 		r := k.rows.get(e.layout.slot(id.Span))
 		return r != nil && r.Span == id.Span
 	}
@@ -77,7 +77,7 @@ func positionOf(ev active.Event) Position { return Position{ev.Time(), ev.ID()} 
 
 // Members returns the first active events of a key in a span that come after a position.
 func (e *Engine) Members(id row.Identity, after Position, limit int) []Member {
-	k := e.keys.byName[id.Key]
+	k := e.keys.find([]byte(id.Key))
 	if k == nil || after.Time >= id.End {
 		return nil
 	}
@@ -119,7 +119,7 @@ func (e *Engine) ActiveEvents(after Position, limit int) []Member {
 }
 
 // IsActive reports whether an event with that ID is in memory.
-func (e *Engine) IsActive(id []byte) bool { return e.events.Find(id) != 0 }
+func (e *Engine) IsActive(id []byte) bool { return e.events.Find(active.IDOf(id)) != 0 }
 
 // ActiveIn yields the sequence numbers of the active events in a span whose keys
 // start with a prefix, in no particular order.

@@ -3,6 +3,7 @@ package engine
 import (
 	"iter"
 
+	"github.com/errata-stream/errata/internal/engine/active"
 	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/row"
 )
@@ -18,7 +19,8 @@ func (e *Engine) ActiveSeqs() iter.Seq[uint64] { return e.ActiveIn("", row.Alway
 // its ID. To restore an engine, Redo a checkpoint's events and Reach its state, then
 // do the same for the changes and the state of each later commit.
 func (e *Engine) Redo(l *event.Line, seq uint64) {
-	e.free(e.perform(l, l.ID, seq, e.events.Find(l.ID), nil).removed)
+	id := active.IDOf(l.ID)
+	e.free(e.perform(l, id, seq, e.events.Find(id), nil).removed)
 }
 
 // Reach takes the engine to a recorded state, after Redo of the lines that led to it.

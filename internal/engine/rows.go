@@ -177,7 +177,10 @@ func (e *Engine) NextPhaseChange() int64 {
 // with a watermark.
 func (e *Engine) settle(watermark int64) {
 	had := len(e.unsealed)
-	for _, t := range e.touched {
+	for i, t := range e.touched {
+		if i%warmRun == 0 {
+			warmTouched(e.touched[i:min(i+warmRun, len(e.touched))])
+		}
 		r := t.row
 		if r.phase != row.Absent {
 			e.live[r.phase]--

@@ -18,7 +18,7 @@ func (e *Engine) seal(through int64) []Sealed {
 		for i, r := range rows {
 			keys[i] = r.key
 		}
-		e.warmKeys(keys[:len(rows)])
+		warmKeys(keys[:len(rows)])
 		entries = entries[:0]
 		for i, r := range rows {
 			entries = r.key.events.RemoveBefore(e.source, entries, e.layout.sealsBefore(r.Span))
@@ -44,14 +44,18 @@ func (e *Engine) seal(through int64) []Sealed {
 // release frees events that have left their timelines, and returns where they are
 // in the journal.
 func (e *Engine) release(entries []timeline.Entry) []Member {
-	members := make([]Member, 0, len(entries))
-	for run := range slices.Chunk(entries, warmRun) {
-		refs := e.scratchRefs[:0]
-		for _, entry := range run {
-			refs, members = append(refs, entry.Ref), append(members, Member{entry.Time, e.events.Get(entry.Ref).Seq()})
+	members := make([]Member, len(entries))
+	for i := -warmRun; i < len(entries); i++ {
+		if ahead := i + warmRun; ahead < len(entries) {
+			e.events.Prefetch(entries[ahead].Ref)
+			e.events.PrefetchID(entries[ahead].Hash)
 		}
-		e.events.Drop(refs)
-		e.scratchRefs = refs
+		if i >= 0 {
+			entry := entries[i]
+			members[i] = Member{entry.Time, e.events.Get(entry.Ref).Seq()}
+			e.events.Unindex(entry.Ref, entry.Hash)
+			e.events.Free(entry.Ref)
+		}
 	}
 	return members
 }

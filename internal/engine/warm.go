@@ -1,76 +1,133 @@
 package engine
 
 import (
+	"github.com/errata-stream/errata/internal/engine/active"
+	"github.com/errata-stream/errata/internal/engine/index"
+	"github.com/errata-stream/errata/internal/engine/prefetch"
 	"github.com/errata-stream/errata/internal/event"
 )
 
 // A large job's time goes mostly to waiting for memory: each event is in a new part
-// of the ID table, and of its key's tree. Loads that do not depend on each other
-// overlap, so before a run of items is worked on, a short loop reads what each will
-// need. This only fills the cache: leaving it out changes no result.
+// of the ID table, and has another key. So before a run of items is worked on, short
+// passes ask for what each will need, one pointer deeper in each pass.
 
 // warmRun is how many items are warmed at a time: few enough to stay in the cache.
 const (
-	warmRun      = 128
+	warmRun      = 64
 	maxWarmLinks = 16
 )
 
-// warmLines also notes the lines' keys, where they exist.
-func (e *Engine) warmLines(lines []event.Line, keys *[warmRun]*keyState) {
-	var ids [warmRun][]byte
-	for i := range lines {
-		ids[i], keys[i] = lines[i].ID, e.keys.find(lines[i].Key)
+// hint is what warming found out about a line.
+type hint struct {
+	idHash index.Hash
+	key    *keyState // very likely the line's; or nil
+}
+
+// warmLines prepares for the first run of some lines.
+func (e *Engine) warmLines(lines []event.Line, hints *[warmRun]hint) {
+	for i := warmRun; i < min(len(lines), 2*warmRun); i++ {
+		prefetch.Ends(lines[i].ID)
+		prefetch.Ends(lines[i].Key)
 	}
-	e.events.WarmIDs(ids[:len(lines)])
-	rows := make([]*liveRow, 0, warmRun)
-	for _, k := range keys[:len(lines)] {
-		if k == nil {
-			continue
-		} else if e.warmed += int64(k.number) + int64(k.events.Len()); k.recent != nil && !e.lazy {
-			rows = append(rows, k.recent)
+	lines = lines[:min(len(lines), warmRun)]
+	var keyHashes [warmRun]index.Hash
+	for i := range lines {
+		hints[i].idHash, keyHashes[i] = index.HashOf(lines[i].ID), index.HashOf(lines[i].Key)
+		e.events.PrefetchID(hints[i].idHash)
+		e.keys.byName.Prefetch(keyHashes[i])
+	}
+	for i := range lines {
+		hints[i].key = e.keys.guess(keyHashes[i])
+		hints[i].key.prefetch()
+	}
+	olds, rows := make([]active.Ref, 0, warmRun), make([]*liveRow, 0, warmRun)
+	for _, h := range hints[:len(lines)] {
+		if old := e.events.Guess(h.idHash); old != 0 {
+			olds = append(olds, old)
+			e.events.Prefetch(old)
+		}
+		if !e.lazy && h.key != nil && h.key.recent != nil {
+			rows = append(rows, h.key.recent)
+			prefetch.Line(h.key.recent)
 		}
 	}
-	// Overlapping windows are chained, and each pass goes one link further.
+	var keys [warmRun]*keyState
+	for i, old := range olds {
+		keys[i] = e.keyOf(e.events.Get(old))
+	}
+	warmKeys(keys[:len(olds)])
+	warmChains(rows)
+}
+
+// warmChains follows the rows of overlapping windows, one link further in each pass.
+func warmChains(rows []*liveRow) {
 	for pass := 0; pass < maxWarmLinks && len(rows) > 0; pass++ {
 		further := rows[:0]
 		for _, r := range rows {
-			if next := r.next; next != nil {
-				further = append(further, next)
+			if r.next != nil {
+				further = append(further, r.next)
+				prefetch.Line(r.next)
 			}
 		}
 		rows = further
 	}
 }
 
-func (e *Engine) warmKeys(keys []*keyState) {
+// prefetch asks for what adding an event needs. k may be nil.
+func (k *keyState) prefetch() {
+	if k != nil {
+		prefetch.Line(&k.name)
+		prefetch.Line(&k.events)
+	}
+}
+
+// warmKeys prepares for reading the keys' events and rows.
+func warmKeys(keys []*keyState) {
 	for _, k := range keys {
-		if k != nil {
-			e.warmed += int64(k.events.Len()) + int64(k.number) + int64(k.prefix)
-		}
+		k.prefetch()
+		prefetch.Line(&k.rows)
+		prefetch.Line(&k.marksTo)
 	}
 	for _, k := range keys {
-		if k != nil {
-			if e.warmed += k.events.WarmEnds(); len(k.rows.few) > 0 {
-				e.warmed += k.rows.few[0].slot
-			}
-		}
+		k.events.Prefetch()
+		prefetch.Ends(k.rows.few)
 	}
 }
 
 // warmRows prepares for working out the results of rows.
 func (e *Engine) warmRows(diffs []difference) {
 	var keys [warmRun]*keyState
-	for i, d := range diffs {
-		if keys[i] = d.key; d.after != nil {
-			e.warmed += d.after.row.count
+	unfolded := keys[:0]
+	for _, d := range diffs {
+		if d.after != nil {
+			prefetch.Line(d.after.row)
+			prefetch.Line(&d.after.row.result)
 		}
 	}
-	e.warmKeys(keys[:len(diffs)])
-	e.scratchRefs = e.scratchRefs[:0]
+	for _, d := range diffs {
+		if d.after != nil && !d.after.row.fresh {
+			unfolded = append(unfolded, d.key)
+		}
+	}
+	warmKeys(unfolded)
 	for _, d := range diffs {
 		if d.after != nil && !d.after.row.fresh && d.after.row.merged == nil {
-			e.scratchRefs = d.key.events.AppendUnfolded(e.source, e.scratchRefs, d.Span)
+			d.key.events.PrefetchEvents(e.source, d.Span)
 		}
 	}
-	e.events.Warm(e.scratchRefs)
+}
+
+// warmTouched prepares for settling rows.
+func warmTouched(rows []touched) {
+	for _, t := range rows {
+		prefetch.Line(t.row)
+		prefetch.Line(&t.row.result)
+	}
+	for _, t := range rows {
+		prefetch.Line(&t.row.key.name)
+		prefetch.Line(&t.row.key.rows)
+	}
+	for _, t := range rows {
+		prefetch.Ends(t.row.key.rows.few)
+	}
 }

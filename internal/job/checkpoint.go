@@ -31,12 +31,14 @@ func (j *Job) checkpointIfDue() time.Duration {
 	now, then := j.engine.Status(), &j.writer.checkpointed
 	if now.Version == then.Version {
 		return maxSleep
+	} else if left := reloadPause - time.Since(j.writer.failedAt); left > 0 { // or a bad disk would be tried without end
+		return left
 	}
 	left := checkpointAge - time.Since(j.writer.checkpointedAt)
 	if left > 0 && store.Distance(now.Version-then.Version, now.NextSeq-then.NextSeq) < j.checkpointDistance(&now) {
 		return left
 	}
-	_ = j.checkpoint() // a failure is logged, and it is tried again
+	j.checkpoint() // a failure is logged, and it is tried again
 	return checkpointAge
 }
 
@@ -44,34 +46,30 @@ func (j *Job) checkpointIfDue() time.Duration {
 func (j *Job) Checkpoint() (version uint64, err error) {
 	err = j.locked(func(e *engine.Engine) error {
 		version = e.Status().Version
-		return j.checkpoint()
+		return j.finish(j.checkpoint())
 	})
 	return version, err
 }
 
-// checkpoint also frees what retention has deleted.
-func (j *Job) checkpoint() error {
-	if j.catchUp(); j.head.Load().err != nil {
-		return j.head.Load().err
-	}
-	began, status := time.Now(), j.engine.Status()
+// checkpoint begins one, and also frees what retention has deleted.
+func (j *Job) checkpoint() *group {
+	g, status := new(group), j.engine.Status()
 	if status.Version == j.writer.checkpointed.Version {
-		return nil
+		return g
 	}
-	err := j.update(func(tx *store.Writer) error {
+	j.writer.checkpointed, j.writer.checkpointedAt = status.State, time.Now() // a failure loads both anew
+	j.begin(g, func(tx *store.Writer) error {
 		c := &store.Checkpoint{State: status.State}
 		c.Active.AddAll(j.engine.ActiveSeqs())
-		if err := tx.PutCheckpoint(c, j.checkpointDistance(&status)); err != nil ||
-			status.ExpiredThrough == instant.None || j.pins.Load() > 0 {
-			return err
+		tx.PutCheckpoint(c, j.checkpointDistance(&status))
+		if status.ExpiredThrough != instant.None && j.pins.Load() == 0 {
+			// An expired session is remembered for one more gap, so that no event joins it.
+			tx.Trim(status.ExpiredThrough-j.Spec().Window.Gap, status.Floor)
 		}
-		// An expired session is remembered for one more gap, so that no event joins it.
-		return tx.Trim(status.ExpiredThrough-j.Spec().Window.Gap, status.Floor)
+		return nil
+	}, func() {
+		j.metrics.Checkpointed(time.Since(g.began))
+		j.log.Debug("checkpoint", "version", status.Version, "took", time.Since(g.began))
 	})
-	if err == nil {
-		j.writer.checkpointed, j.writer.checkpointedAt = status.State, time.Now()
-		j.metrics.Checkpointed(time.Since(began))
-		j.log.Debug("checkpoint", "version", status.Version, "took", time.Since(began))
-	}
-	return err
+	return g
 }

@@ -146,7 +146,7 @@ func (j *Job) close(reason error, checkpoint bool) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.catchUp(); checkpoint && j.head.Load().err == nil {
-		_ = j.checkpoint() // it only saves time at the next start, and a failure is logged
+		_ = j.finish(j.checkpoint()) // it only saves time at the next start, and a failure is logged
 	}
 	s := j.head.Load().store
 	j.publish(&head{err: reason})

@@ -21,6 +21,7 @@ type writerState struct {
 	checkpointed   engine.State
 	checkpointedAt time.Time
 	loadedAt       time.Time // when that was last tried
+	failedAt       time.Time // of the last transaction that did
 	idle           idleClock
 	syncing        *group // the last group, if it may still be on its way to disk
 }
@@ -49,55 +50,69 @@ func (j *Job) run() {
 // group is the writes of one transaction.
 type group struct {
 	requests []*request
+	status   engine.Status // after them
 	began    time.Time
 	answered chan struct{}
 	err      error // once answered
 }
 
-// commit applies a write and those waiting behind it, under the job's lock, and leaves
-// them to be made durable and answered in the background. So the next group is applied
-// while this one syncs. Even a refusal waits: it may rest on an earlier write.
+// commit applies a write and those waiting behind it. Even a refusal is answered only
+// once the group is durable: it may rest on an earlier write.
 func (j *Job) commit(first *request, more <-chan *request) *group {
-	g := &group{began: time.Now(), answered: make(chan struct{})}
-	h := j.head.Load()
-	if h.err != nil {
-		g.requests = []*request{first}
-		g.answer(h.err)
-		return g
-	}
-	pending, err := h.store.Prepare(func(tx *store.Writer) error {
+	g := &group{requests: []*request{first}}
+	j.begin(g, func(tx *store.Writer) error {
 		past := j.newJournal(&tx.Reader)
-		for r, lines := first, 0; r != nil; r = j.nextOfGroup(more, lines) {
-			g.requests, lines = append(g.requests, r), lines+1+len(r.Lines)
+		for r, lines := first, 0; ; g.requests = append(g.requests, r) {
 			if err := j.apply(tx, past, r); err != nil {
 				return err
 			}
+			lines += 1 + len(r.Lines)
+			if r = j.nextOfGroup(more, lines); r == nil {
+				g.status = j.engine.Status()
+				return nil
+			}
 		}
-		return nil
-	})
+	}, func() { j.announce(g) })
+	return g
+}
+
+// begin prepares a group's transaction, under the job's lock, and leaves it to be made
+// durable and answered in the background, in its turn. So the next group is applied
+// while this one syncs.
+func (j *Job) begin(g *group, write func(*store.Writer) error, durable func()) {
+	g.began, g.answered = time.Now(), make(chan struct{})
+	h := j.head.Load()
+	if h.err != nil {
+		g.answer(h.err)
+		return
+	}
+	pending, err := h.store.Prepare(write)
 	if err != nil {
 		g.answer(j.recoverFromFailure(err))
-		return g
+		return
 	}
-	next := &head{Status: j.engine.Status(), store: h.store}
+	before := j.writer.syncing
 	j.writer.syncing = g
 	go func() {
-		if err := pending.Commit(); err != nil {
+		err := pending.Commit()
+		if before != nil {
+			<-before.answered
+		}
+		if err != nil {
 			g.answer(storageFault(err))
 			j.wake()
 			return
 		}
-		j.announce(g, next)
+		durable()
 		g.answer(nil)
 	}()
-	return g
 }
 
 // nextOfGroup returns one more write for a group of so many lines, or nil. A group
 // could not start to sync before the last has ended, so it stays open until then.
 func (j *Job) nextOfGroup(more <-chan *request, lines int) *request {
 	if lines >= maxGroupLines {
-		more = nil
+		return nil
 	} else if len(more) > 0 {
 		return <-more
 	}
@@ -113,7 +128,7 @@ func (j *Job) nextOfGroup(more <-chan *request, lines int) *request {
 }
 
 // announce publishes a group that is durable.
-func (j *Job) announce(g *group, next *head) {
+func (j *Job) announce(g *group) {
 	var commits int
 	var lines [engine.Outcomes]int
 	for _, r := range g.requests {
@@ -125,7 +140,7 @@ func (j *Job) announce(g *group, next *head) {
 		}
 	}
 	if commits > 0 {
-		j.publish(next)
+		j.publish(&head{Status: g.status, store: j.head.Load().store})
 		j.metrics.Committed(commits, lines[:], time.Since(g.began))
 	}
 }
@@ -159,20 +174,22 @@ func (j *Job) recoverFromFailure(err error) error {
 		j.writer.syncing = nil
 	}
 	j.logFailure("a commit failed; reloading the job", err)
+	j.writer.failedAt = time.Now()
 	j.reload()
 	return storageFault(err)
 }
 
+// finish waits, under the job's lock, for the outcome of the group that began last.
+func (j *Job) finish(g *group) error {
+	j.catchUp()
+	return g.err
+}
+
 // update runs a write transaction to its end, under the job's lock.
 func (j *Job) update(write func(*store.Writer) error) error {
-	j.catchUp()
-	h := j.head.Load()
-	if h.err != nil {
-		return h.err
-	} else if err := h.store.Update(write); err != nil {
-		return j.recoverFromFailure(err)
-	}
-	return nil
+	g := new(group)
+	j.begin(g, write, func() {})
+	return j.finish(g)
 }
 
 // upkeep does what is due apart from writes, and returns how long the rest can wait.
@@ -194,9 +211,7 @@ func (j *Job) upkeep() time.Duration {
 
 // step commits a watermark that no request asked for.
 func (j *Job) step(to int64) error {
-	g := j.commit(newRequest(&Write{Command: engine.Command{Kind: engine.Step, To: to}}), nil)
-	j.catchUp()
-	return g.err
+	return j.finish(j.commit(newRequest(&Write{Command: engine.Command{Kind: engine.Step, To: to}}), nil))
 }
 
 func isClosed(c <-chan struct{}) bool {

@@ -41,13 +41,15 @@ func checkpointKey(s *engine.State) []byte {
 
 // PutCheckpoint stores a checkpoint of the latest version, and thins the older ones
 // to about a distance apart.
-func (w *Writer) PutCheckpoint(c *Checkpoint, distance uint64) error {
+func (w *Writer) PutCheckpoint(c *Checkpoint, distance uint64) {
 	w.dirty = true
+	w.store.ids.flush(w, c.State.NextSeq)
+	w.later = append(w.later, func() error { return w.putCheckpointNow(c, distance) })
+}
+
+func (w *Writer) putCheckpointNow(c *Checkpoint, distance uint64) error {
 	b := w.bucket(checkpointBucket)
 	if err := put(b, checkpointKey(&c.State), c.encode(), true); err != nil {
-		return err
-	}
-	if err := w.store.ids.flush(w, c.State.NextSeq); err != nil {
 		return err
 	}
 	// The newest two always stay. The third goes if it is close to the fourth.

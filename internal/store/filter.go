@@ -5,6 +5,8 @@ import (
 	"math/bits"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/errata-stream/errata/internal/engine/prefetch"
 )
 
 // hashBits is how much of a hash is kept. A match is always confirmed.
@@ -28,17 +30,24 @@ func newFilter(items int) filter {
 
 // probe is a hash, and its bits for each word of a block.
 type probe struct {
-	hash  uint64
-	masks [4]uint64
+	hash uint64
+	masks
 }
 
-func newProbe(hash uint64) probe {
+// masks is not an array, so that it can stay in registers.
+type masks struct {
+	a, b, c, d uint64
+}
+
+func newProbe(hash uint64) probe { return probe{hash, masksOf(hash)} }
+
+func masksOf(hash uint64) masks {
 	hi, lo := bits.Mul64(hash, 0x9e3779b97f4a7c15)
 	x := hi ^ lo
-	return probe{hash, [4]uint64{
+	return masks{
 		1<<(x&63) | 1<<(x>>6&63), 1<<(x>>12&63) | 1<<(x>>18&63),
 		1<<(x>>24&63) | 1<<(x>>30&63), 1<<(x>>36&63) | 1<<(x>>42&63),
-	}}
+	}
 }
 
 func (f filter) offset(hash uint64) int {
@@ -47,24 +56,26 @@ func (f filter) offset(hash uint64) int {
 }
 
 func (f filter) add(hash uint64) {
-	p, block := newProbe(hash), (*[filterBlockBytes]byte)(f[f.offset(hash):])
-	for i := range p.masks {
-		binary.LittleEndian.PutUint64(block[8*i:], binary.LittleEndian.Uint64(block[8*i:])|p.masks[i])
+	p, block := masksOf(hash), (*[filterBlockBytes]byte)(f[f.offset(hash):])
+	set := func(word []byte, mask uint64) {
+		binary.LittleEndian.PutUint64(word, binary.LittleEndian.Uint64(word)|mask)
 	}
+	set(block[:], p.a)
+	set(block[8:], p.b)
+	set(block[16:], p.c)
+	set(block[24:], p.d)
 }
 
-// markAll sets hits[i] if the filter may have probes[i]. The first loop only loads, so
-// that many loads are under way at once.
+// markAll sets hits[i] if the filter may have probes[i].
 func (f filter) markAll(probes []probe, hits []bool) {
 	if f == nil {
 		return
 	}
-	var firstWords [probesPerPass]uint64
 	for i := range probes {
-		firstWords[i] = binary.LittleEndian.Uint64(f[f.offset(probes[i].hash):])
+		prefetch.Line(&f[f.offset(probes[i].hash)])
 	}
 	for i := range probes {
-		if p := &probes[i]; p.masks[0]&^firstWords[i] == 0 && f.mayHave(p) {
+		if f.mayHave(&probes[i]) {
 			hits[i] = true
 		}
 	}
@@ -72,5 +83,5 @@ func (f filter) markAll(probes []probe, hits []bool) {
 
 func (f filter) mayHave(p *probe) bool {
 	block, word := f[f.offset(p.hash):][:filterBlockBytes], binary.LittleEndian.Uint64
-	return p.masks[0]&^word(block)|p.masks[1]&^word(block[8:])|p.masks[2]&^word(block[16:])|p.masks[3]&^word(block[24:]) == 0
+	return p.a&^word(block)|p.b&^word(block[8:])|p.c&^word(block[16:])|p.d&^word(block[24:]) == 0
 }

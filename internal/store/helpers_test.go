@@ -57,7 +57,7 @@ func (f *fixture) checkpoint(active ...uint64) {
 	f.t.Helper()
 	c := &Checkpoint{State: f.state}
 	c.Active.AddAll(slices.Values(active))
-	check(f.t, f.Update(func(w *Writer) error { return w.PutCheckpoint(c, CheckpointLines) }))
+	check(f.t, f.Update(func(w *Writer) error { w.PutCheckpoint(c, CheckpointLines); return nil }))
 }
 
 func (f *fixture) read(read func(*Reader)) {

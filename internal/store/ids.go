@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/errata-stream/errata/internal/engine/prefetch"
 	"github.com/errata-stream/errata/internal/event"
 )
 
@@ -17,11 +18,12 @@ import (
 // The index is derived from the journal. The recent part is not stored; recovery
 // notes it again.
 type idIndex struct {
-	recent recentIDs
+	recent *recentIDs
 	// A transaction that is being written out may change the runs, while the next
 	// is prepared. It holds mu to do so, and replaces the slice.
 	mu     sync.Mutex
-	runs   []*idRun // oldest first; together they cover the journal up to through()
+	runs   []*idRun     // oldest first; together they cover the journal up to through()
+	frozen []*recentIDs // on their way to being runs
 	merges []*idMerge
 	litter [][]byte // runs that an interrupted merge left unfinished
 }
@@ -55,7 +57,7 @@ func (s *Store) IndexedThrough() uint64 { return s.ids.through() }
 func (s *Store) NoteID(id []byte, seq uint64) { s.ids.recent.add(s.entryOf(id, seq)) }
 
 func (s *Store) entryOf(id []byte, seq uint64) idEntry {
-	if recent := &s.ids.recent; compareIDs(id, recent.highest) > 0 {
+	if recent := s.ids.recent; compareIDs(id, recent.highest) > 0 {
 		recent.highest = append(recent.highest[:0], id...)
 	}
 	return idEntry{s.hash(id), seq}
@@ -63,7 +65,7 @@ func (s *Store) entryOf(id []byte, seq uint64) idEntry {
 
 // noteIDs is NoteID for a commit, in passes that let the waits for memory overlap.
 func (w *Writer) noteIDs(c *Commit, lines []event.Line) {
-	recent := &w.store.ids.recent
+	recent := w.store.ids.recent
 	entries := make([]idEntry, 0, min(probesPerPass, len(lines)))
 	for i := range lines {
 		if c.Outcomes[i].Changed() {
@@ -73,7 +75,7 @@ func (w *Writer) noteIDs(c *Commit, lines []event.Line) {
 			continue
 		}
 		for k := 0; k < len(entries) && recent.filter != nil; k++ {
-			recent.warmed += recent.filter[recent.filter.offset(entries[k].hash)]
+			prefetch.Line(&recent.filter[recent.filter.offset(entries[k].hash)])
 		}
 		for _, e := range entries {
 			recent.add(e)
@@ -121,7 +123,7 @@ func compareIDs(a, b []byte) int {
 func (r *Reader) MayKnow(lines []event.Line) []bool {
 	x, known := &r.store.ids, make([]bool, len(lines))
 	x.mu.Lock()
-	runs := x.runs
+	runs, frozen := x.runs, x.frozen
 	x.mu.Unlock()
 	space := make([]probe, 0, min(probesPerPass, len(lines)))
 	for from := 0; from < len(lines); from += probesPerPass {
@@ -143,6 +145,9 @@ func (r *Reader) MayKnow(lines []event.Line) []bool {
 			f.markAll(probes, known[from:])
 		}
 		ask(x.recent.filter, x.recent.highest)
+		for _, part := range frozen {
+			ask(part.filter, part.highest)
+		}
 		for _, run := range runs {
 			ask(run.filter, run.highest)
 		}
@@ -150,21 +155,29 @@ func (r *Reader) MayKnow(lines []event.Line) []bool {
 	return known
 }
 
-// flush stores the recent part as a run that reaches up to a sequence number.
-func (x *idIndex) flush(w *Writer, toSeq uint64) error {
-	if w.ready(); x.recent.count == 0 {
-		return nil
+// flush has the recent part stored as a run that reaches up to a sequence number.
+func (x *idIndex) flush(w *Writer, toSeq uint64) {
+	part := x.recent
+	if part.count == 0 {
+		return
 	}
-	out, err := newRunWriter(w, x.through(), toSeq, x.recent.count)
-	if err != nil {
-		return err
-	}
-	out.highest = bytes.Clone(x.recent.highest)
-	if err := x.recent.drain(out.add); err != nil {
-		return err
-	}
-	x.runs = append(x.runs, out.idRun)
-	return out.finish()
+	x.recent = &recentIDs{expected: part.count}
+	x.mu.Lock()
+	x.frozen = append(x.frozen, part)
+	x.mu.Unlock()
+	w.later = append(w.later, func() error {
+		out, err := newRunWriter(w, x.through(), toSeq, part.count)
+		if err != nil {
+			return err
+		} else if err := part.inOrder(out.add); err != nil {
+			return err
+		}
+		out.highest = part.highest
+		x.mu.Lock()
+		x.runs, x.frozen = append(x.runs, out.idRun), slices.Clone(x.frozen[1:])
+		x.mu.Unlock()
+		return out.finish()
+	})
 }
 
 // maintain does the index's upkeep at the end of a write transaction.
@@ -176,83 +189,4 @@ func (x *idIndex) maintain(w *Writer) error {
 	}
 	x.litter = nil
 	return x.merge(w)
-}
-
-// recentIDs is entries in the order that they came, in buckets by their hashes' high
-// bits. A bucket is searched only after a hit in the filter, and is small enough to
-// sort within the cache.
-type recentIDs struct {
-	buckets [1 << bucketBits][]idEntry
-	filter  filter
-	count   int
-	lastSeq uint64
-	highest []byte // ID, by compareIDs
-	warmed  byte   // keeps the compiler from dropping the loads that warm the cache
-}
-
-const bucketBits = 8
-
-func bucketOf(hash uint64) uint64 { return hash >> (hashBits - bucketBits) }
-
-func (t *recentIDs) add(e idEntry) {
-	if t.count*filterBytesPerItem >= len(t.filter) {
-		t.filter = newFilter(max(2*t.count, min(4*t.count, maxRecentIDs), 64))
-		for _, bucket := range t.buckets {
-			for _, old := range bucket {
-				t.filter.add(old.hash)
-			}
-		}
-	}
-	bucket := &t.buckets[bucketOf(e.hash)]
-	*bucket, t.count, t.lastSeq = append(*bucket, e), t.count+1, e.seq
-	t.filter.add(e.hash)
-}
-
-// drain hands over the entries in order and empties the table.
-func (t *recentIDs) drain(emit func(idEntry) error) error {
-	var sorted []idEntry
-	for i, bucket := range t.buckets {
-		sorted, t.buckets[i] = sortBucket(sorted, bucket), bucket[:0]
-		for _, e := range sorted {
-			if err := emit(e); err != nil {
-				return err
-			}
-		}
-	}
-	if clear(t.filter); t.count < CheckpointLines/2 { // a slow job gives the memory back
-		*t = recentIDs{}
-	}
-	t.count, t.highest = 0, nil
-	return nil
-}
-
-// sortBucket deals the entries out by their hashes' next bits, which leaves about one
-// to a pile, and then sorts the piles.
-func sortBucket(dst, bucket []idEntry) []idEntry {
-	const pileBits = 11
-	dst = append(dst[:0], bucket...)
-	if len(bucket) < 1<<pileBits/32 {
-		slices.SortFunc(dst, idEntry.compare)
-		return dst
-	}
-	pileOf := func(e idEntry) uint64 { return e.hash >> (hashBits - bucketBits - pileBits) % (1 << pileBits) }
-	var next [1<<pileBits + 1]int32
-	for _, e := range bucket {
-		next[pileOf(e)+1]++
-	}
-	for pile := range 1 << pileBits {
-		next[pile+1] += next[pile]
-	}
-	for _, e := range bucket {
-		dst[next[pileOf(e)]] = e
-		next[pileOf(e)]++
-	}
-	start := int32(0)
-	for _, end := range next[:1<<pileBits] {
-		if end-start > 1 {
-			slices.SortFunc(dst[start:end], idEntry.compare)
-		}
-		start = end
-	}
-	return dst
 }

@@ -106,7 +106,7 @@ func Open(path string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{path: path, db: db}
+	s := &Store{path: path, db: db, ids: idIndex{recent: new(recentIDs)}}
 	if err := s.View(s.load); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}

@@ -69,8 +69,12 @@ func (r *Reader) Expiry(from *engine.State, through int64) (engine.Expiry, error
 
 // Trim frees the rows that end by a time with their members, and the journal up to
 // the last checkpoint at or before a version.
-func (w *Writer) Trim(rowsThrough int64, floor uint64) error {
+func (w *Writer) Trim(rowsThrough int64, floor uint64) {
 	w.dirty = true
+	w.later = append(w.later, func() error { return w.trimNow(rowsThrough, floor) })
+}
+
+func (w *Writer) trimNow(rowsThrough int64, floor uint64) error {
 	end := appendRowKey(nil, row.Identity{Span: row.Span{End: rowsThrough + 1, Start: instant.None}})
 	err := errors.Join(w.drop(tableBuckets[rowTable], end, nil), w.drop(rowIndexBucket, end, nil),
 		w.drop(tableBuckets[memberTable], end, nil))

@@ -100,10 +100,8 @@ func (s *Store) Prepare(write func(*Writer) error) (p *Pending, err error) {
 	if err := write(w); err != nil {
 		return nil, err
 	}
-	if recent := &s.ids.recent; recent.count >= maxRecentIDs {
-		if err := s.ids.flush(w, recent.lastSeq+1); err != nil {
-			return nil, err
-		}
+	if recent := s.ids.recent; recent.count >= maxRecentIDs {
+		s.ids.flush(w, recent.lastSeq+1)
 	}
 	s.last = &Pending{w: w, done: make(chan struct{})}
 	return s.last, nil

@@ -33,7 +33,6 @@ type page struct {
 	class    *class
 	size     int32 // of a slot
 	used     int32
-	fresh    int32 // the slots from here on were never used
 	taken    [pageSlots / 64]uint64
 	roomyPos int32 // the position in class.roomy
 }
@@ -79,7 +78,6 @@ func (s *slab) alloc(size int) (Ref, []byte) {
 	}
 	slot := int32(64*word + bits.TrailingZeros64(^p.taken[word]))
 	p.taken[word] |= 1 << (slot % 64)
-	p.fresh = max(p.fresh, slot+1)
 	if p.used++; p.full() {
 		c.roomy = c.roomy[:len(c.roomy)-1]
 	}

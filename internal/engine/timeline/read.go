@@ -3,8 +3,8 @@ package timeline
 import (
 	"iter"
 
-	"github.com/errata-stream/errata/internal/engine/active"
 	"github.com/errata-stream/errata/internal/engine/agg"
+	"github.com/errata-stream/errata/internal/engine/prefetch"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
 )
@@ -81,10 +81,11 @@ func (t *Tree) Fold(src *Source, set agg.Set, span row.Span) {
 func (n *node) fold(src *Source, set agg.Set, span row.Span) {
 	from, to := n.before(span.Start), n.before(span.End)
 	if n.children == nil {
-		refs := appendRefs(make([]active.Ref, 0, maxLeafEntries), n.entries[from:to])
-		src.events.Warm(refs)
-		for _, ref := range refs {
-			src.plan.Groups[agg.Merged].Add(set, src.Operands(ref))
+		for _, e := range n.entries[from:to] {
+			src.events.Prefetch(e.Ref)
+		}
+		for _, e := range n.entries[from:to] {
+			src.plan.Groups[agg.Merged].Add(set, src.Operands(e.Ref))
 		}
 		return
 	}
@@ -121,29 +122,22 @@ func (n *node) whole(src *Source) agg.Set {
 	return n.partial
 }
 
-// WarmEnds reads the memory that a read of the tree starts with.
-func (t *Tree) WarmEnds() (sum int64) {
-	if entries := t.root.entries; len(entries) > 0 {
-		sum = entries[0].Time + entries[len(entries)/2].Time + entries[len(entries)-1].Time
+// Prefetch prepares for a read of the tree.
+func (t *Tree) Prefetch() {
+	const entriesPerLine = 4
+	for _, entries := range [...][]Entry{t.root.entries, t.waiting[:min(len(t.waiting), maxLeafEntries)]} {
+		for i := 0; i < len(entries); i += entriesPerLine {
+			prefetch.Line(&entries[i])
+		}
 	}
-	if waiting := t.waiting; len(waiting) > 0 {
-		sum += waiting[0].Time + waiting[len(waiting)-1].Time
-	}
-	return sum
 }
 
-// AppendUnfolded appends the events that folding a span will read, if the tree is
-// one leaf. A larger one reads ahead leaf by leaf.
-func (t *Tree) AppendUnfolded(src *Source, refs []active.Ref, span row.Span) []active.Ref {
+// PrefetchEvents prepares for folding a span, if the tree is one leaf. A larger one
+// looks ahead leaf by leaf.
+func (t *Tree) PrefetchEvents(src *Source, span row.Span) {
 	if t.sortBefore(src, span.End); t.root.children == nil {
-		refs = appendRefs(refs, t.root.entries[t.root.before(span.Start):t.root.before(span.End)])
+		for _, e := range t.root.entries[t.root.before(span.Start):t.root.before(span.End)] {
+			src.events.Prefetch(e.Ref)
+		}
 	}
-	return refs
-}
-
-func appendRefs(refs []active.Ref, entries []Entry) []active.Ref {
-	for _, e := range entries {
-		refs = append(refs, e.Ref)
-	}
-	return refs
 }

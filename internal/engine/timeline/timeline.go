@@ -9,6 +9,7 @@ import (
 
 	"github.com/errata-stream/errata/internal/engine/active"
 	"github.com/errata-stream/errata/internal/engine/agg"
+	"github.com/errata-stream/errata/internal/engine/index"
 	"github.com/errata-stream/errata/internal/event"
 )
 
@@ -16,6 +17,7 @@ import (
 type Entry struct {
 	Time int64
 	Ref  active.Ref
+	Hash index.Hash // of its ID, so that it can be unindexed before it is read
 }
 
 const (
