@@ -56,7 +56,9 @@ func (g gridLayout) admitAll(k *keyState, entry timeline.Entry, by int64, w row.
 			if r = k.rows.get(w.End); r == nil {
 				r = g.newRow(k, w)
 			}
-			*guess = r
+			if !g.lazy {
+				*guess = r
+			}
 		}
 		if by < 0 {
 			g.recountHidden(r)

@@ -19,8 +19,8 @@ type keyState struct {
 	coveredFrom int64
 	missing     row.Span
 	recent      *liveRow // saves a search: on a grid where the last event fell, else the last session; may be stale or nil
-	events      timeline.Tree
 	rows        rowSet
+	events      timeline.Tree
 
 	// While causes are gathered: the key's part of the list of marks.
 	wantsMarks         bool
@@ -69,7 +69,7 @@ func (t *keyTable) findOrAdd(name []byte) *keyState {
 	}
 	k := &keyState{
 		name: row.Key(name), prefix: prefixOf(name), hash: index.HashOf(name), number: uint32(len(t.byNumber)),
-		coveredFrom: instant.Never,
+		coveredFrom: instant.Never, rows: rowSet{last: instant.None},
 	}
 	if n := len(t.unused); n > 0 {
 		k.number, t.unused = t.unused[n-1], t.unused[:n-1]

@@ -12,6 +12,7 @@ import (
 type rowSet struct {
 	few  []filedRow
 	many *btree.Map[int64, *liveRow] // or nil
+	last int64                       // no slot is higher
 }
 
 type filedRow struct {
@@ -44,7 +45,9 @@ func (s *rowSet) floor(slot int64) (found filedRow) {
 }
 
 func (s *rowSet) get(slot int64) *liveRow {
-	if found := s.floor(slot); found.slot == slot {
+	if slot > s.last {
+		return nil
+	} else if found := s.floor(slot); found.slot == slot {
 		return found.row
 	}
 	return nil
@@ -59,11 +62,15 @@ func (s *rowSet) add(slot int64, r *liveRow) {
 		}
 		s.few = nil
 	}
-	if s.many != nil {
+	switch {
+	case s.many != nil:
 		s.many.Set(slot, r)
-	} else {
+	case slot > s.last || len(s.few) == 0:
+		s.few = append(s.few, filedRow{slot, r})
+	default:
 		s.few = slices.Insert(s.few, s.through(slot), filedRow{slot, r})
 	}
+	s.last = max(s.last, slot)
 }
 
 // remove takes a slot that is in use.

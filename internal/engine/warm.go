@@ -41,12 +41,16 @@ func (e *Engine) warmLines(lines []event.Line, hints *[warmRun]hint) {
 		hints[i].key.prefetch()
 	}
 	olds, rows := make([]active.Ref, 0, warmRun), make([]*liveRow, 0, warmRun)
-	for _, h := range hints[:len(lines)] {
+	for i, h := range hints[:len(lines)] {
 		if old := e.events.Guess(h.idHash); old != 0 {
 			olds = append(olds, old)
 			e.events.Prefetch(old)
 		}
-		if !e.lazy && h.key != nil && h.key.recent != nil {
+		if h.key == nil {
+			continue
+		} else if h.key.events.PrefetchInsert(); e.lazy && lines[i].Time >= h.key.missing.Start {
+			prefetch.Ends(h.key.rows.few)
+		} else if !e.lazy && h.key.recent != nil {
 			rows = append(rows, h.key.recent)
 			prefetch.Line(h.key.recent)
 		}
@@ -77,6 +81,7 @@ func warmChains(rows []*liveRow) {
 func (k *keyState) prefetch() {
 	if k != nil {
 		prefetch.Line(&k.name)
+		prefetch.Line(&k.rows)
 		prefetch.Line(&k.events)
 	}
 }
@@ -85,7 +90,6 @@ func (k *keyState) prefetch() {
 func warmKeys(keys []*keyState) {
 	for _, k := range keys {
 		k.prefetch()
-		prefetch.Line(&k.rows)
 		prefetch.Line(&k.marksTo)
 	}
 	for _, k := range keys {

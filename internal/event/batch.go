@@ -128,7 +128,9 @@ func (r *Reader) readSequence(body []byte, skipInvalid bool) ([]Line, error) {
 		if err := r.admit(l, len(lines)-1, skipInvalid); err != nil {
 			return nil, err
 		}
-		textLine += countLines(l.Raw)
+		if !r.wasFlat {
+			textLine += countLines(l.Raw)
+		}
 		rest = rest[len(l.Raw):]
 	}
 	return lines, nil

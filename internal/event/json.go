@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"iter"
-	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -135,7 +134,7 @@ func descend(value []byte, name string) []byte {
 
 // unquote returns the text of a valid JSON string.
 func unquote(quoted []byte) []byte {
-	if len(quoted) <= 16 && !slices.Contains(quoted, '\\') || bytes.IndexByte(quoted, '\\') < 0 {
+	if bytes.IndexByte(quoted, '\\') < 0 {
 		return quoted[1 : len(quoted)-1]
 	}
 	text, _ := jsontext.AppendUnquote(nil, quoted)

@@ -21,6 +21,8 @@ type Reader struct {
 	Lines []Line
 
 	scan             scanner
+	flat             flatScanner
+	wasFlat          bool     // the current object
 	found            [][]byte // the current object's members, by Schema.names
 	arena            []byte   // holds the keys and operands of the lines read
 	scratch, payload []byte
@@ -60,7 +62,8 @@ func (r *Reader) Reread(form Form, number int32, raw []byte) Line {
 
 // readObject reads the value at the start of text, and notes its members if it is an object.
 func (r *Reader) readObject(text []byte) ([]byte, error) {
-	if size := scanFlat(text, r.names, r.found); size > 0 {
+	size := r.flat.scan(text, r.names, r.found)
+	if r.wasFlat = size > 0; r.wasFlat {
 		return text[:size], nil
 	}
 	r.scan.reset(text)

@@ -1,51 +1,78 @@
 package event
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math/bits"
+	"slices"
 )
 
 // Most events are flat objects of short, plain values, and reading them is the
-// largest cost of a write. scanFlat reads those alone. It declines everything else,
+// largest cost of a write. flatScanner reads those alone. It declines everything else,
 // every mistake included, and then jsontext decides. A fuzz test holds it to that
 // library.
 
 const maxFlatMembers = 32
 
-// scanFlat reads an object at the start of text that is on one line, has no nesting
-// or escapes and is all ASCII. found[i] becomes its member names[i], or nil. It
-// returns the object's length, or 0 to decline.
-func scanFlat(text []byte, names []string, found [][]byte) int {
+// flatScanner remembers the text between the values of the last object that it read,
+// since the next nearly always has the same.
+type flatScanner struct{ shape []flatMember }
+
+type flatMember struct {
+	lead []byte // up to the value, such as `,"time":`
+	slot int    // in found, or -1
+}
+
+// scan reads an object at the start of text that is on one line, has no nesting or
+// escapes and is all ASCII. found[i] becomes its member names[i], or nil. It returns
+// the object's length, or 0 to decline. The names must be the same in every call, and
+// text must not change afterwards.
+func (s *flatScanner) scan(text []byte, names []string, found [][]byte) int {
+	clear(found)
+	at := 0
+	for _, m := range s.shape {
+		if !bytes.HasPrefix(text[at:], m.lead) {
+			return s.learn(text, names, found)
+		}
+		start := at + len(m.lead)
+		if at = scalarEnd(text, start); at == 0 {
+			return s.learn(text, names, found)
+		} else if m.slot >= 0 {
+			found[m.slot] = text[start:at:at]
+		}
+	}
+	if at == 0 || at == len(text) || text[at] != '}' {
+		return s.learn(text, names, found)
+	}
+	return at + 1
+}
+
+func (s *flatScanner) learn(text []byte, names []string, found [][]byte) int {
 	if len(text) == 0 || text[0] != '{' {
 		return 0
 	}
 	clear(found)
+	s.shape = s.shape[:0] // what is left of a failure is still the start of a valid object
 	var seen [maxFlatMembers]uint64
-	for at, n := 1, 0; n < maxFlatMembers; n++ {
+	for at, lead, n := 1, 0, 0; n < maxFlatMembers; n++ {
 		at = skipSpaces(text, at)
 		end := plainStringEnd(text, at)
 		if end == 0 {
 			return 0
 		}
 		name := text[at+1 : end-1]
-		seen[n] = sketch(name)
-		for _, earlier := range seen[:n] {
-			if earlier == seen[n] { // it may be a name given twice
-				return 0
-			}
-		}
-		if at = skipSpaces(text, end); at == len(text) || text[at] != ':' {
+		if seen[n] = sketch(name); slices.Contains(seen[:n], seen[n]) { // it may be a name given twice
+			return 0
+		} else if at = skipSpaces(text, end); at == len(text) || text[at] != ':' {
 			return 0
 		}
 		at = skipSpaces(text, at+1)
 		if end = scalarEnd(text, at); end == 0 {
 			return 0
 		}
-		for i, wanted := range names {
-			if len(name) == len(wanted) && (len(name) == 0 || name[0] == wanted[0]) && string(name) == wanted {
-				found[i] = text[at:end:end]
-				break
-			}
+		slot := slices.IndexFunc(names, func(wanted string) bool { return string(name) == wanted })
+		if s.shape, lead = append(s.shape, flatMember{text[lead:at], slot}), end; slot >= 0 {
+			found[slot] = text[at:end:end]
 		}
 		if at = skipSpaces(text, end) + 1; at > len(text) || text[at-1] != ',' && text[at-1] != '}' {
 			return 0
@@ -122,7 +149,15 @@ func scalarEnd(text []byte, at int) int {
 
 // digitsEnd returns the offset after one or more digits, or 0.
 func digitsEnd(text []byte, at int) int {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	end := at
+	for ; end+8 <= len(text); end += 8 {
+		w := binary.LittleEndian.Uint64(text[end:]) ^ ones*'0'
+		if stops := ((w + ones*(0x80-10)) | w) & highs; stops != 0 {
+			end += bits.TrailingZeros64(stops) / 8
+			break
+		}
+	}
 	for end < len(text) && text[end]-'0' <= 9 {
 		end++
 	}

@@ -16,11 +16,14 @@ func FuzzScanFlat(f *testing.F) {
 		`{"a":1,"a":2}`, `{"a":01}`, `{"a":1.}`, `{"a":-}`, `{"a":1e5}`, `{"a":truex}`, `{"a":1,}`, `{"a":1`, `{}`,
 		`{"id":"12345678\"9"}`, "{\"id\":\"1234\x015678901\"}", "{\"id\":\"12345\xff678901\"}", `{"a":{"id":1}}`,
 	} {
-		f.Add([]byte(seed))
+		f.Add([]byte(seed), []byte(seed))
+		f.Add([]byte(`{"a":7}`), []byte(seed))
 	}
-	f.Fuzz(func(t *testing.T, text []byte) {
+	f.Fuzz(func(t *testing.T, earlier, text []byte) {
 		got, want := make([][]byte, len(scannedNames)), make([][]byte, len(scannedNames))
-		size := scanFlat(text, scannedNames, got)
+		var flat flatScanner
+		flat.scan(earlier, scannedNames, got)
+		size := flat.scan(text, scannedNames, got)
 		if size == 0 {
 			return
 		}
@@ -36,7 +39,7 @@ func FuzzScanFlat(f *testing.F) {
 func TestScanFlatTakesUsualEvents(t *testing.T) {
 	text := []byte(`{"id": "e1", "user": "u7", "time": 1700000000000, "a": -0.5}`)
 	found := make([][]byte, len(scannedNames))
-	size := scanFlat(text, scannedNames, found)
+	size := new(flatScanner).scan(text, scannedNames, found)
 	if got := string(bytes.Join(found, []byte("|"))); size != len(text) || got != `"e1"|1700000000000|-0.5|` {
 		t.Fatalf("took %d of %d bytes, and found %s", size, len(text), got)
 	}

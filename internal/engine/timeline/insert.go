@@ -6,6 +6,8 @@ import (
 	"math/bits"
 	"slices"
 	"sort"
+
+	"github.com/errata-stream/errata/internal/engine/prefetch"
 )
 
 // maxWaiting bounds the work that Insert leaves to the next read.
@@ -147,4 +149,11 @@ func (n *node) split() []*node {
 	}
 	*n = *nodes[0]
 	return nodes[1:]
+}
+
+// PrefetchInsert prepares for Insert.
+func (t *Tree) PrefetchInsert() {
+	if n := len(t.waiting); n < cap(t.waiting) {
+		prefetch.Line(&t.waiting[:n+1][n])
+	}
 }
