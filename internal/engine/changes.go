@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/errata-stream/errata/internal/engine/active"
+	"github.com/errata-stream/errata/internal/engine/prefetch"
 	"github.com/errata-stream/errata/internal/row"
 )
 
@@ -43,6 +44,7 @@ func (e *Engine) changes(cmd *Command, watermark int64, past History) ([]row.Cha
 			if d.after != nil {
 				r := d.after.row
 				e.recountHidden(r)
+				r.reported = true
 				c.After = row.Image{Phase: e.phaseAt(r, watermark), Count: r.count, Result: e.resultOf(r)}
 			}
 			if len(c.Cause) > 0 || c.Before.Phase != c.After.Phase {
@@ -57,23 +59,26 @@ func (e *Engine) changes(cmd *Command, watermark int64, past History) ([]row.Cha
 func (e *Engine) differences(watermark int64) []difference {
 	diffs := e.scratchDiffs
 	for i := range e.touched {
+		if i+warmRun < len(e.touched) {
+			prefetch.Line(e.touched[i+warmRun].row)
+		}
 		t, r := &e.touched[i], e.touched[i].row
 		was, is := t.before.Phase >= e.spec.Emit, e.phaseAt(r, watermark) >= e.spec.Emit
 		if !was && !is {
 			continue
 		}
 		if was && is && t.span == r.Span {
-			diffs = append(diffs, difference{r.key.rowIn(r.Span), t, t})
+			diffs = append(diffs, difference{r.nameIn(r.Span), t, t})
 			continue
 		}
 		if was {
-			diffs = append(diffs, difference{r.key.rowIn(t.span), t, nil})
+			diffs = append(diffs, difference{r.nameIn(t.span), t, nil})
 		}
 		if is {
-			diffs = append(diffs, difference{r.key.rowIn(r.Span), nil, t})
+			diffs = append(diffs, difference{r.nameIn(r.Span), nil, t})
 		}
 	}
-	slices.SortFunc(diffs, func(a, b difference) int { return a.compare(&b.rowName) })
+	sortRows(diffs, func(d difference) rowName { return d.rowName })
 	// A row that went and came back has its two sides in two entries.
 	paired := diffs[:0]
 	for _, d := range diffs {
@@ -97,12 +102,15 @@ type mark struct {
 // in time order, where its marksFrom and marksTo say.
 func (e *Engine) gatherMarks(cmd *Command, diffs []difference, past History) ([]mark, error) {
 	var keys []*keyState
-	for _, d := range diffs {
+	for i, d := range diffs {
+		if i+warmRun < len(diffs) {
+			prefetch.Line(&diffs[i+warmRun].key.wantsMarks)
+		}
 		if !d.key.wantsMarks {
 			d.key.wantsMarks, keys = true, append(keys, d.key)
 		}
 	}
-	refs, err := e.netVersions(cmd, past)
+	refs, err := e.netVersions(cmd, past, diffs[len(diffs)-1].End)
 	if err != nil {
 		return nil, err
 	}
@@ -133,9 +141,8 @@ func releaseMarks(diffs []difference) {
 }
 
 // netVersions returns the first and last versions of the events that the command
-// changed on the whole, for the keys that want marks.
-func (e *Engine) netVersions(cmd *Command, past History) ([]active.Ref, error) {
-	refs := make([]active.Ref, 0, len(e.edits))
+// changed on the whole, before a time and for the keys that want marks.
+func (e *Engine) netVersions(cmd *Command, past History, before int64) (refs []active.Ref, err error) {
 	for i, d := range e.edits {
 		if d.superseded {
 			continue
@@ -148,7 +155,7 @@ func (e *Engine) netVersions(cmd *Command, past History) ([]active.Ref, error) {
 			}
 		}
 		for _, ref := range [...]active.Ref{d.origin, d.added} {
-			if ref != 0 && e.keyOf(e.events.Get(ref)).wantsMarks {
+			if ref != 0 && e.events.Get(ref).Time() < before && e.keyOf(e.events.Get(ref)).wantsMarks {
 				refs = append(refs, ref)
 			}
 		}

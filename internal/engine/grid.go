@@ -18,49 +18,59 @@ func (g gridLayout) causes(w row.Span) row.Span   { return w }
 func (g gridLayout) sealsBefore(w row.Span) int64 { return g.grid.Next(w).Start }
 
 func (g gridLayout) add(k *keyState, entry timeline.Entry) {
-	switch t := entry.Time; {
-	case !g.lazy:
-		g.admitAll(k, entry, 1, g.grid.First(t))
-	case t < k.coveredFrom || t < g.state.Watermark: // then some of its rows may be emitted
-		g.cover(k, entry, g.grid.First(t))
-	case t >= k.missing.Start:
-		if first := g.grid.First(t); first.End <= k.missing.End {
-			k.missing = g.admitAll(k, entry, 1, k.missing)
-		} else {
-			g.cover(k, entry, first)
-		}
+	t := entry.Time
+	// The windows of an event at or after the watermark are all open.
+	if !g.lazy {
+		g.admitAll(k, entry, 1)
+	} else if t < k.coveredFrom || t >= k.missing.Start || t < g.state.Watermark {
+		g.cover(k, entry)
 	}
 	k.events.Insert(g.source, entry)
 }
 
-// cover admits an event to all its rows, and widens or moves what its key has covered.
-func (g gridLayout) cover(k *keyState, entry timeline.Entry, first row.Span) {
-	next := g.admitAll(k, entry, 1, first)
-	if k.coveredFrom == instant.Never || first.End > k.missing.End {
-		k.coveredFrom, k.missing = entry.Time, next
-	} else if entry.Time < k.coveredFrom && next.End >= g.grid.First(k.coveredFrom).End {
-		k.coveredFrom = entry.Time
+// cover admits an event to its rows but for the open ones that its key has covered,
+// and then widens or moves what that is.
+func (g gridLayout) cover(k *keyState, entry timeline.Entry) {
+	t, first := entry.Time, g.grid.First(entry.Time)
+	next := first
+	for ; next.Start <= t; next = g.grid.Next(next) {
+		if t < k.coveredFrom || next.End >= k.missing.End || next.End <= g.state.Watermark {
+			g.admit(g.findOrAdd(k, next), entry.Ref, 1)
+		}
+	}
+	switch {
+	case k.coveredFrom == instant.Never || first.End > k.missing.End:
+		k.coveredFrom, k.missing = t, next
+	case next.End > k.missing.End:
+		k.missing = next
+	case t < k.coveredFrom && next.End >= g.grid.First(k.coveredFrom).End:
+		k.coveredFrom = t
 	}
 }
 
+func (g gridLayout) findOrAdd(k *keyState, w row.Span) *liveRow {
+	if r := k.rows.get(w.End); r != nil {
+		return r
+	}
+	return g.newRow(k, w)
+}
+
 func (g gridLayout) remove(k *keyState, entry timeline.Entry) {
-	g.admitAll(k, entry, -1, g.grid.First(entry.Time))
+	g.admitAll(k, entry, -1)
 	k.events.Remove(g.source, entry)
 }
 
-// admitAll admits an event to its windows from one on, and returns the window after them.
-func (g gridLayout) admitAll(k *keyState, entry timeline.Entry, by int64, w row.Span) row.Span {
-	for guess := &k.recent; w.Start <= entry.Time; w = g.grid.Next(w) {
+func (g gridLayout) admitAll(k *keyState, entry timeline.Entry, by int64) {
+	guess := &k.recent
+	for w := g.grid.First(entry.Time); w.Start <= entry.Time; w = g.grid.Next(w) {
 		r := *guess
-		if g.lazy || r == nil || r.count == 0 || r.End != w.End {
-			if r = k.rows.get(w.End); r == nil {
-				r = g.newRow(k, w)
-			}
-			if !g.lazy {
-				*guess = r
-			}
+		if g.lazy {
+			r = g.findOrAdd(k, w)
+		} else if r == nil || r.count == 0 || r.End != w.End {
+			r = g.findOrAdd(k, w)
+			*guess = r
 		}
-		if by < 0 {
+		if r.count+by == 0 {
 			g.recountHidden(r)
 		}
 		if g.admit(r, entry.Ref, by); r.count == 0 {
@@ -68,7 +78,6 @@ func (g gridLayout) admitAll(k *keyState, entry timeline.Entry, by int64, w row.
 		}
 		guess = &r.next
 	}
-	return w
 }
 
 func (g gridLayout) finalAt(_ []byte, t int64, _ History) (row.Span, bool, error) {

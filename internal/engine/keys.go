@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"cmp"
-
 	"github.com/errata-stream/errata/internal/engine/index"
 	"github.com/errata-stream/errata/internal/engine/timeline"
 	"github.com/errata-stream/errata/internal/instant"
@@ -86,28 +84,4 @@ func (t *keyTable) dropIfEmpty(k *keyState) {
 		t.byName.Remove(k.hash, k.number)
 		t.byNumber[k.number], t.unused = nil, append(t.unused, k.number)
 	}
-}
-
-// rowName is a row's identity, in a form that is quick to sort.
-type rowName struct {
-	row.Span
-	prefix uint64
-	key    *keyState
-}
-
-func (k *keyState) rowIn(w row.Span) rowName { return rowName{w, k.prefix, k} }
-
-func (n rowName) identity() row.Identity { return row.Identity{Span: n.Span, Key: n.key.name} }
-
-// compare orders rows as row.Identity does.
-func (n *rowName) compare(o *rowName) int {
-	switch {
-	case n.End != o.End:
-		return cmp.Compare(n.End, o.End)
-	case n.Start != o.Start:
-		return cmp.Compare(n.Start, o.Start)
-	case n.prefix != o.prefix:
-		return cmp.Compare(n.prefix, o.prefix)
-	}
-	return cmp.Compare(n.key.name, o.key.name)
 }

@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"slices"
-
 	"github.com/errata-stream/errata/internal/engine/active"
 	"github.com/errata-stream/errata/internal/engine/agg"
 	"github.com/errata-stream/errata/internal/row"
@@ -12,14 +10,16 @@ import (
 // is above zero, and never again after that.
 type liveRow struct {
 	row.Span
-	key     *keyState
-	count   int64    // see Engine.recountHidden
-	next    *liveRow // on a grid, a guess at the row of the next window
-	timer   *timer
-	timerAt int32     // in timer.rows
-	phase   row.Phase // as of the last commit
-	touched bool
-	fresh   bool // result is up to date
+	key      *keyState
+	prefix   uint64   // the key's
+	count    int64    // see Engine.recountHidden
+	next     *liveRow // on a grid, a guess at the row of the next window
+	timer    *timer
+	timerAt  int32     // in timer.rows
+	phase    row.Phase // as of the last commit
+	touched  bool
+	reported bool // among the changes of the command in progress, so its count is right
+	fresh    bool // result is up to date
 
 	// Most events need only the fields above.
 	result  row.Result
@@ -84,15 +84,14 @@ func (e *Engine) admit(r *liveRow, ref active.Ref, by int64) {
 // may add events to its key without telling it, so its count can be too low.
 func (e *Engine) recountHidden(r *liveRow) {
 	if e.lazy && r.phase < e.spec.Emit && r.count > 0 {
-		if count := int64(r.key.events.Count(e.source, r.Span)); count != r.count {
-			r.count, r.fresh = count, false
-		}
+		count := int64(r.key.events.Count(e.source, r.Span))
+		r.count, r.fresh = count, r.fresh && count == r.count
 	}
 }
 
 // newRow files a row that is about to be given its events.
 func (e *Engine) newRow(k *keyState, w row.Span) *liveRow {
-	r := &liveRow{Span: w, key: k, counted: e.plan.Groups[agg.Counted].NewSet()}
+	r := &liveRow{Span: w, key: k, prefix: k.prefix, counted: e.plan.Groups[agg.Counted].NewSet()}
 	k.rows.add(e.layout.slot(w), r)
 	return r
 }
@@ -186,12 +185,12 @@ func (e *Engine) settle(watermark int64) {
 			e.live[r.phase]--
 		}
 		phase := e.phaseAt(r, watermark)
-		if phase >= e.spec.Emit && phase != row.Final && r.phase < e.spec.Emit {
+		if phase >= e.spec.Emit && phase != row.Final && !r.reported {
 			e.recountHidden(r)
 		} else if phase < e.spec.Emit {
 			r.merged = nil
 		}
-		r.touched, r.phase = false, phase
+		r.touched, r.reported, r.phase = false, false, phase
 		switch r.phase {
 		case row.Absent:
 			e.timers.cancel(r)
@@ -199,14 +198,14 @@ func (e *Engine) settle(watermark int64) {
 		case row.Final:
 			e.timers.cancel(r)
 			e.unfile(r)
-			e.unsealed = append(e.unsealed, r.key.rowIn(r.Span))
+			e.unsealed = append(e.unsealed, r.nameIn(r.Span))
 		default:
 			e.live[r.phase]++
 			e.timers.ringBy(r, e.dueAt(r))
 		}
 	}
 	e.touched = reuse(e.touched)
-	slices.SortFunc(e.unsealed[had:], func(a, b rowName) int { return a.compare(&b) })
+	sortRows(e.unsealed[had:], func(n rowName) rowName { return n })
 }
 
 // maxReusedItems bounds what a list keeps between commands, so that one huge

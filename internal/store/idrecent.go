@@ -35,6 +35,21 @@ func (t *recentIDs) add(e idEntry) {
 	t.filter.add(e.hash)
 }
 
+// find visits the lines under a hash, latest first.
+func (t *recentIDs) find(p *probe, visit func(seq uint64) (bool, error)) (more bool, err error) {
+	if t.filter == nil || !t.filter.mayHave(p) {
+		return true, nil
+	}
+	for _, e := range slices.Backward(t.buckets[bucketOf(p.hash)]) {
+		if e.hash != p.hash {
+			continue
+		} else if more, err := visit(e.seq); !more || err != nil {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
 func (t *recentIDs) inOrder(emit func(idEntry) error) error {
 	var sorted []idEntry
 	for _, bucket := range t.buckets {

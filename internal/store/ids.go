@@ -87,26 +87,48 @@ func (w *Writer) noteIDs(c *Commit, lines []event.Line) {
 // IDSeqs visits, latest first, the lines that changed the event with an ID. A few
 // may belong to other IDs, so the caller checks each.
 func (r *Reader) IDSeqs(id []byte, visit func(seq uint64) (more bool, err error)) error {
+	x, p := &r.store.ids, newProbe(r.store.hash(id))
+	if r.tx == nil && r.store.surelyLacks(&p) {
+		return nil
+	}
 	r.ready()
-	x := &r.store.ids
-	p := newProbe(r.store.hash(id))
-	if x.recent.filter != nil && x.recent.filter.mayHave(&p) {
-		for _, e := range slices.Backward(x.recent.buckets[bucketOf(p.hash)]) {
-			if e.hash != p.hash {
-				continue
-			} else if more, err := visit(e.seq); !more || err != nil {
-				return err
-			}
+	more, err := x.recent.find(&p, visit)
+	for i := len(x.runs) - 1; i >= 0 && more; i-- {
+		if x.runs[i].filter.mayHave(&p) {
+			more, err = x.runs[i].find(r, p.hash, visit)
 		}
 	}
-	for _, run := range slices.Backward(x.runs) {
-		if run.filter.mayHave(&p) {
-			if more, err := run.find(r, p.hash, visit); !more || err != nil {
+	return err
+}
+
+// surelyLacks settles a filter's false hit without waiting for the transactions that
+// are being written out. With random IDs, each large batch has some.
+func (s *Store) surelyLacks(p *probe) (lacks bool) {
+	x := &s.ids
+	runs, frozen := x.parts()
+	stop := func(uint64) (bool, error) { return false, nil }
+	lacks, _ = x.recent.find(p, stop)
+	for i := 0; i < len(frozen) && lacks; i++ {
+		lacks, _ = frozen[i].find(p, stop)
+	}
+	for i := 0; i < len(runs) && lacks; i++ {
+		if run := runs[i]; run.filter.mayHave(p) {
+			lacks = false
+			_ = s.View(func(r *Reader) (err error) { // the full search meets any error again
+				if b := r.bucket(idBucket).Bucket(run.name()); b != nil && b.Get([]byte{runSize}) != nil {
+					lacks, err = run.find(r, p.hash, stop)
+				}
 				return err
-			}
+			})
 		}
 	}
-	return nil
+	return lacks
+}
+
+func (x *idIndex) parts() ([]*idRun, []*recentIDs) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return x.runs, x.frozen
 }
 
 // compareIDs is the order in which counters and time-based IDs rise. Each part of the
@@ -122,9 +144,7 @@ func compareIDs(a, b []byte) int {
 // filter about many IDs at a time, so that the waits for memory overlap.
 func (r *Reader) MayKnow(lines []event.Line) []bool {
 	x, known := &r.store.ids, make([]bool, len(lines))
-	x.mu.Lock()
-	runs, frozen := x.runs, x.frozen
-	x.mu.Unlock()
+	runs, frozen := x.parts()
 	space := make([]probe, 0, min(probesPerPass, len(lines)))
 	for from := 0; from < len(lines); from += probesPerPass {
 		pass, probes := lines[from:min(from+probesPerPass, len(lines))], space

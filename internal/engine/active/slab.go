@@ -3,6 +3,7 @@ package active
 import (
 	"math"
 	"math/bits"
+	"slices"
 )
 
 // Ref names a record for as long as it is allocated. The zero Ref names none.
@@ -19,7 +20,7 @@ const (
 )
 
 // slab allocates records in pages of bytes, which the collector does not scan.
-// A page holds one size class, and is given back once it is empty.
+// A page holds one size class. Empty pages are given back, but for a few spares.
 type slab struct {
 	pages   []page // pages[0] is not used
 	unused  []uint32
@@ -41,6 +42,7 @@ type class struct {
 	size  int32
 	slots int      // in all its pages
 	roomy []uint32 // the pages that have a free slot
+	spare [][]byte // the memory of emptied pages
 }
 
 // classSize rounds up to 8 bytes, and to at most an eighth more for large sizes.
@@ -94,9 +96,16 @@ func (s *slab) addPage(c *class) {
 	} else {
 		s.pages = append(s.pages, page{})
 	}
-	s.pages[index] = page{data: make([]byte, slots*int(c.size)), class: c, size: c.size}
-	s.bytes += int64(slots) * int64(c.size)
-	c.slots += slots
+	var data []byte
+	if n := len(c.spare); n > 0 {
+		data = c.spare[n-1]
+		c.spare = slices.Delete(c.spare, n-1, n)
+	} else {
+		data = make([]byte, slots*int(c.size))
+	}
+	s.pages[index] = page{data: data, class: c, size: c.size}
+	s.bytes += int64(len(data))
+	c.slots += len(data) / int(c.size)
 	s.markRoomy(index)
 }
 
@@ -122,5 +131,9 @@ func (s *slab) release(ref Ref) {
 	c.roomy = c.roomy[:len(c.roomy)-1]
 	c.slots -= len(p.data) / int(p.size)
 	s.bytes -= int64(len(p.data))
+	c.spare = append(c.spare, p.data)
+	if limit := c.slots / pageSlots / 2; len(c.spare) > limit {
+		c.spare = slices.Delete(c.spare, limit, len(c.spare))
+	}
 	*p, s.unused = page{}, append(s.unused, index)
 }

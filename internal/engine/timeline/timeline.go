@@ -30,7 +30,7 @@ type Tree struct {
 	// New events wait here, unsorted, until a read reaches them: sorting many at
 	// once costs a fraction of what inserting each does.
 	waiting      []Entry
-	firstWaiting int64 // the lowest of their times
+	firstWaiting int64 // none of them is earlier
 	root         node
 }
 
@@ -124,7 +124,15 @@ func total(nodes []*node) (count int) {
 
 // Remove takes out an event that is in the tree.
 func (t *Tree) Remove(src *Source, e Entry) {
-	t.sortBefore(src, e.Time+1)
+	if len(t.waiting) > 2*maxLeafEntries { // too many to search
+		t.sortBefore(src, e.Time+1)
+	} else if e.Time >= t.firstWaiting {
+		if at := slices.IndexFunc(t.waiting, func(w Entry) bool { return w.Ref == e.Ref }); at >= 0 {
+			last := len(t.waiting) - 1
+			t.waiting[at], t.waiting = t.waiting[last], t.waiting[:last]
+			return
+		}
+	}
 	t.root.remove(src, e)
 	t.lowerRoot()
 }
