@@ -56,7 +56,7 @@ func (e *Engine) link(ref active.Ref) {
 	if ref != 0 {
 		ev := e.events.Get(ref)
 		e.events.Index(ref, ev.Hash())
-		e.layout.add(e.keyOf(ev), timeline.Entry{Time: ev.Time(), Ref: ref, Hash: ev.Hash()})
+		e.layout.add(e.keyOf(ev), timeline.EntryOf(ref, ev))
 	}
 }
 
@@ -64,7 +64,7 @@ func (e *Engine) unlink(ref active.Ref) {
 	if ref != 0 {
 		ev := e.events.Get(ref)
 		e.events.Unindex(ref, ev.Hash())
-		e.layout.remove(e.keyOf(ev), timeline.Entry{Time: ev.Time(), Ref: ref, Hash: ev.Hash()})
+		e.layout.remove(e.keyOf(ev), timeline.EntryOf(ref, ev))
 	}
 }
 

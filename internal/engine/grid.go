@@ -35,7 +35,7 @@ func (g gridLayout) cover(k *keyState, entry timeline.Entry) {
 	next := first
 	for ; next.Start <= t; next = g.grid.Next(next) {
 		if t < k.coveredFrom || next.End >= k.missing.End || next.End <= g.state.Watermark {
-			g.admit(g.findOrAdd(k, next), entry.Ref, 1)
+			g.admit(g.findOrAdd(k, next), &entry, 1)
 		}
 	}
 	switch {
@@ -73,7 +73,7 @@ func (g gridLayout) admitAll(k *keyState, entry timeline.Entry, by int64) {
 		if r.count+by == 0 {
 			g.recountHidden(r)
 		}
-		if g.admit(r, entry.Ref, by); r.count == 0 {
+		if g.admit(r, &entry, by); r.count == 0 {
 			k.coveredFrom = instant.Never
 		}
 		guess = &r.next

@@ -1,8 +1,8 @@
 package engine
 
 import (
-	"github.com/errata-stream/errata/internal/engine/active"
 	"github.com/errata-stream/errata/internal/engine/agg"
+	"github.com/errata-stream/errata/internal/engine/timeline"
 	"github.com/errata-stream/errata/internal/row"
 )
 
@@ -65,13 +65,13 @@ func (e *Engine) recount(r *liveRow, by int64) {
 }
 
 // admit counts an event into a row, or with by -1 out of it.
-func (e *Engine) admit(r *liveRow, ref active.Ref, by int64) {
+func (e *Engine) admit(r *liveRow, entry *timeline.Entry, by int64) {
 	e.recount(r, by)
 	counted, merged := e.plan.Groups[agg.Counted], e.plan.Groups[agg.Merged]
 	if r.count == 0 || len(counted) == 0 && r.phase < e.spec.Emit {
 		return
 	}
-	if operands := e.source.Operands(ref); by > 0 {
+	if operands := e.source.Operands(entry); by > 0 {
 		if counted.Add(r.counted, operands); r.merged != nil {
 			merged.Add(r.merged, operands)
 		}
@@ -119,7 +119,7 @@ func (e *Engine) resultOf(r *liveRow) row.Result {
 	if folded := sets[agg.Folded]; len(folded) > 0 {
 		folded.Reset()
 		for entry := range r.key.events.In(e.source, r.Span) {
-			e.plan.Groups[agg.Folded].Add(folded, e.source.Operands(entry.Ref))
+			e.plan.Groups[agg.Folded].Add(folded, e.source.Operands(&entry))
 		}
 	}
 	r.result, r.fresh = e.plan.Result(&sets, &e.scratchBytes), true

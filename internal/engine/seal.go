@@ -4,34 +4,49 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/errata-stream/errata/internal/engine/active"
+	"github.com/errata-stream/errata/internal/engine/index"
 	"github.com/errata-stream/errata/internal/engine/timeline"
+	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/row"
 )
 
 // seal takes out of memory the events whose last window ends by a time.
 func (e *Engine) seal(through int64) []Sealed {
 	done := sort.Search(len(e.unsealed), func(i int) bool { return e.unsealed[i].End > through })
 	sealed := make([]Sealed, 0, done)
-	var entries []timeline.Entry
+	var members []Member
+	var leaving []departure
+	collect := func(entries []timeline.Entry) {
+		for i := range entries {
+			members, leaving = append(members, Member{entries[i].Time, entries[i].Seq}), append(leaving, departure{entries[i].Ref, entries[i].Hash})
+			e.events.PrefetchID(entries[i].Hash)
+		}
+		if len(leaving) >= warmRun {
+			leaving = e.release(leaving)
+		}
+	}
 	for rows := range slices.Chunk(e.unsealed[:done], warmRun) {
 		var keys [warmRun]*keyState
-		var ends [warmRun]int
 		for i, r := range rows {
 			keys[i] = r.key
 		}
 		warmKeys(keys[:len(rows)])
-		entries = entries[:0]
-		for i, r := range rows {
-			entries = r.key.events.RemoveBefore(e.source, entries, e.layout.sealsBefore(r.Span))
-			ends[i] = len(entries)
+		for _, r := range rows {
+			before := e.layout.sealsBefore(r.Span)
+			count := r.key.events.Count(e.source, row.Span{Start: instant.None, End: before})
+			if count > cap(members) {
+				members = make([]Member, 0, max(count, min(4*done, maxSharedMembers)))
+			}
+			if r.key.events.RemoveBefore(e.source, before, collect); count > 0 {
+				sealed, members = append(sealed, Sealed{Row: r.identity(), Events: members}), members[count:]
+			}
 			e.keys.dropIfEmpty(r.key)
 		}
-		members, start := e.release(entries), 0
-		for i, r := range rows {
-			if ends[i] > start {
-				sealed, start = append(sealed, Sealed{Row: r.identity(), Events: members[start:ends[i]]}), ends[i]
-			}
-		}
 	}
+	e.release(leaving)
+	e.events.Shrink()
+	e.keys.byName.Shrink()
 	if done == len(e.unsealed) {
 		e.unsealed = reuse(e.unsealed)
 	} else {
@@ -41,21 +56,20 @@ func (e *Engine) seal(through int64) []Sealed {
 	return sealed
 }
 
-// release frees events that have left their timelines, and returns where they are
-// in the journal.
-func (e *Engine) release(entries []timeline.Entry) []Member {
-	members := make([]Member, len(entries))
-	for i := -warmRun; i < len(entries); i++ {
-		if ahead := i + warmRun; ahead < len(entries) {
-			e.events.Prefetch(entries[ahead].Ref)
-			e.events.PrefetchID(entries[ahead].Hash)
-		}
-		if i >= 0 {
-			entry := entries[i]
-			members[i] = Member{entry.Time, e.events.Get(entry.Ref).Seq()}
-			e.events.Unindex(entry.Ref, entry.Hash)
-			e.events.Free(entry.Ref)
-		}
+// maxSharedMembers bounds a list of members that several rows have parts of.
+const maxSharedMembers = 1 << 12
+
+// departure is an event that has left its timeline.
+type departure struct {
+	ref  active.Ref
+	hash index.Hash
+}
+
+// release frees events, and returns the emptied list.
+func (e *Engine) release(leaving []departure) []departure {
+	for _, d := range leaving {
+		e.events.Unindex(d.ref, d.hash)
+		e.events.Free(d.ref)
 	}
-	return members
+	return leaving[:0]
 }

@@ -46,7 +46,7 @@ func (s sessionLayout) add(k *keyState, entry timeline.Entry) {
 	if r == nil {
 		r = s.newSession(k, own)
 	}
-	s.admit(r, entry.Ref, 1)
+	s.admit(r, &entry, 1)
 	if next != nil {
 		s.join(r, next)
 	}
@@ -88,7 +88,7 @@ func (s sessionLayout) split(r *liveRow, end, from int64) {
 		smaller, larger = r, next
 	}
 	for entry := range r.key.events.In(s.source, smaller.Span) {
-		operands := s.source.Operands(entry.Ref)
+		operands := s.source.Operands(&entry)
 		counted.Remove(larger.counted, operands)
 		counted.Add(smaller.counted, operands)
 	}
@@ -104,7 +104,7 @@ func (s sessionLayout) moveStart(r *liveRow, start int64) {
 
 func (s sessionLayout) remove(k *keyState, entry timeline.Entry) {
 	r, _ := s.overlapping(k, s.sessions.Own(entry.Time))
-	s.admit(r, entry.Ref, -1)
+	s.admit(r, &entry, -1)
 	k.events.Remove(s.source, entry)
 	switch earlier, later := k.events.Around(s.source, entry.Time); {
 	case r.count == 0:

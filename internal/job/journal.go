@@ -13,10 +13,11 @@ import (
 
 // journal reads a store's lines as events. It is the engine's History.
 type journal struct {
-	store   *store.Reader
-	schema  *event.Schema
-	events  *event.Reader // made on first use
-	revised bool          // the input has revisions
+	store    *store.Reader
+	schema   *event.Schema
+	events   *event.Reader   // made on first use
+	revised  bool            // the input has revisions
+	screened store.Screening // of the lines being applied
 }
 
 func (j *Job) newJournal(r *store.Reader) *journal {
@@ -40,7 +41,7 @@ func (h *journal) Line(seq uint64) (engine.Past, error) {
 	return l, nil
 }
 
-func (h *journal) MayKnow(lines []event.Line) []bool { return h.store.MayKnow(lines) }
+func (h *journal) MayKnow(lines []event.Line) []bool { return h.store.MayKnow(lines, h.screened) }
 
 // Latest needs the job's lock, as the ID index does.
 func (h *journal) Latest(id []byte) (latest *engine.Past, err error) {

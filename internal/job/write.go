@@ -47,6 +47,7 @@ func newReceipt(c *store.Commit) *Receipt {
 type request struct {
 	*Write
 	packed    func() []store.Chunk
+	screened  store.Screening
 	receipt   *Receipt
 	err       error
 	committed bool
@@ -68,6 +69,9 @@ func (j *Job) Submit(ctx context.Context, w *Write) (*Receipt, error) {
 		return nil, err
 	}
 	r := newRequest(w)
+	if s := j.head.Load().store; s != nil {
+		r.screened = s.Screen(w.Lines)
+	}
 	select {
 	case j.queue <- r:
 	default:
@@ -116,7 +120,7 @@ func (j *Job) apply(tx *store.Writer, past *journal, r *request) error {
 	}
 	var effect *engine.Commit
 	var err error
-	if r.replay {
+	if past.screened = r.screened; r.replay {
 		effect, err = j.applyReplay(&r.Command, past)
 	} else {
 		r.Now = time.Now().UnixMilli()

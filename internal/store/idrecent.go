@@ -6,12 +6,11 @@ import "slices"
 // bits. A bucket is searched only after a hit in the filter, and is small enough to
 // sort within the cache.
 type recentIDs struct {
-	buckets  [1 << bucketBits][]idEntry
-	filter   filter
+	buckets [1 << bucketBits][]idEntry
+	boundedFilter
 	count    int
 	lastSeq  uint64
-	highest  []byte // ID, by compareIDs
-	expected int    // the count of the part before
+	expected int // the count of the part before
 }
 
 const bucketBits = 8

@@ -14,8 +14,7 @@ import (
 type idRun struct {
 	fromSeq, toSeq uint64
 	count          int
-	filter         filter
-	highest        []byte // ID, by compareIDs
+	boundedFilter
 }
 
 // The first byte of the keys in a run's bucket, in the order that they sort.
@@ -129,7 +128,7 @@ type runWriter struct {
 }
 
 func newRunWriter(w *Writer, fromSeq, toSeq uint64, entries int) (*runWriter, error) {
-	run := &runWriter{idRun: &idRun{fromSeq: fromSeq, toSeq: toSeq, filter: newFilter(entries)}}
+	run := &runWriter{idRun: &idRun{fromSeq: fromSeq, toSeq: toSeq, boundedFilter: boundedFilter{filter: newFilter(entries)}}}
 	if _, err := w.bucket(idBucket).CreateBucket(run.name()); err != nil {
 		return nil, err
 	}

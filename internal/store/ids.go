@@ -140,41 +140,6 @@ func compareIDs(a, b []byte) int {
 	return bytes.Compare(a, b)
 }
 
-// MayKnow gives false for the lines whose IDs surely have no entries. It asks one
-// filter about many IDs at a time, so that the waits for memory overlap.
-func (r *Reader) MayKnow(lines []event.Line) []bool {
-	x, known := &r.store.ids, make([]bool, len(lines))
-	runs, frozen := x.parts()
-	space := make([]probe, 0, min(probesPerPass, len(lines)))
-	for from := 0; from < len(lines); from += probesPerPass {
-		pass, probes := lines[from:min(from+probesPerPass, len(lines))], space
-		var lowest []byte
-		for i := range pass {
-			// What is not a put is seldom of a new ID, so asking would not help.
-			if known[from+i] = pass[i].Op != event.Put; !known[from+i] && pass[i].ID != nil && (lowest == nil || compareIDs(pass[i].ID, lowest) < 0) {
-				lowest = pass[i].ID
-			}
-		}
-		ask := func(f filter, highest []byte) {
-			if lowest == nil || compareIDs(lowest, highest) > 0 {
-				return
-			}
-			for i := len(probes); i < len(pass); i++ {
-				probes = append(probes, newProbe(r.store.hash(pass[i].ID)))
-			}
-			f.markAll(probes, known[from:])
-		}
-		ask(x.recent.filter, x.recent.highest)
-		for _, part := range frozen {
-			ask(part.filter, part.highest)
-		}
-		for _, run := range runs {
-			ask(run.filter, run.highest)
-		}
-	}
-	return known
-}
-
 // flush has the recent part stored as a run that reaches up to a sequence number.
 func (x *idIndex) flush(w *Writer, toSeq uint64) {
 	part := x.recent

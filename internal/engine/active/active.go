@@ -110,6 +110,9 @@ func (s *Set) Index(ref Ref, hash index.Hash) { s.byID.Add(hash, uint32(ref)) }
 // Unindex undoes Index.
 func (s *Set) Unindex(ref Ref, hash index.Hash) { s.byID.Remove(hash, uint32(ref)) }
 
+// Shrink gives memory back after many events have gone.
+func (s *Set) Shrink() { s.byID.Shrink() }
+
 // All yields the stored events in no particular order.
 func (s *Set) All() iter.Seq[Event] {
 	return func(yield func(Event) bool) {

@@ -5,6 +5,7 @@ package index
 import (
 	"hash/maphash"
 	"iter"
+	"math/bits"
 
 	"github.com/errata-stream/errata/internal/engine/prefetch"
 )
@@ -90,7 +91,12 @@ func (t *Table) Remove(hash Hash, number uint32) {
 		}
 	}
 	slots[hole] = 0
-	if t.count--; t.count < len(slots)/16 && len(slots) > minSlots {
-		t.resize(len(slots) / 2)
+	t.count--
+}
+
+// Shrink gives memory back if most of it is unused.
+func (t *Table) Shrink() {
+	if t.count < len(t.slots)/16 && len(t.slots) > minSlots {
+		t.resize(max(minSlots, 4<<bits.Len(uint(t.count))))
 	}
 }

@@ -19,7 +19,7 @@ func (t *Tree) Insert(src *Source, e Entry) {
 		t.firstWaiting = e.Time
 	}
 	if t.waiting == nil {
-		t.waiting = make([]Entry, 0, 4)
+		t.waiting = make([]Entry, 0, 2)
 	}
 	if t.waiting = append(t.waiting, e); len(t.waiting) == maxWaiting {
 		t.sortWaiting(src)

@@ -81,11 +81,9 @@ func (t *Tree) Fold(src *Source, set agg.Set, span row.Span) {
 func (n *node) fold(src *Source, set agg.Set, span row.Span) {
 	from, to := n.before(span.Start), n.before(span.End)
 	if n.children == nil {
-		for _, e := range n.entries[from:to] {
-			src.events.Prefetch(e.Ref)
-		}
-		for _, e := range n.entries[from:to] {
-			src.plan.Groups[agg.Merged].Add(set, src.Operands(e.Ref))
+		src.prefetch(n.entries[from:to])
+		for i := from; i < to; i++ {
+			src.plan.Groups[agg.Merged].Add(set, src.Operands(&n.entries[i]))
 		}
 		return
 	}
@@ -124,9 +122,9 @@ func (n *node) whole(src *Source) agg.Set {
 
 // Prefetch prepares for a read of the tree.
 func (t *Tree) Prefetch() {
-	const entriesPerLine = 4
-	for _, entries := range [...][]Entry{t.root.entries, t.waiting[:min(len(t.waiting), maxLeafEntries)]} {
-		for i := 0; i < len(entries); i += entriesPerLine {
+	const entriesPerLine, maxLines = 2, 8
+	for _, entries := range [...][]Entry{t.root.entries, t.waiting} {
+		for i := 0; i < min(len(entries), maxLines*entriesPerLine); i += entriesPerLine {
 			prefetch.Line(&entries[i])
 		}
 	}
@@ -136,8 +134,6 @@ func (t *Tree) Prefetch() {
 // looks ahead leaf by leaf.
 func (t *Tree) PrefetchEvents(src *Source, span row.Span) {
 	if t.sortBefore(src, span.End); t.root.children == nil {
-		for _, e := range t.root.entries[t.root.before(span.Start):t.root.before(span.End)] {
-			src.events.Prefetch(e.Ref)
-		}
+		src.prefetch(t.root.entries[t.root.before(span.Start):t.root.before(span.End)])
 	}
 }

@@ -13,11 +13,25 @@ import (
 	"github.com/errata-stream/errata/internal/event"
 )
 
-// Entry is one event.
+// Entry is one event. It repeats what folding and sealing need of it, so that those
+// read memory in order.
 type Entry struct {
 	Time int64
+	Seq  uint64
 	Ref  active.Ref
-	Hash index.Hash // of its ID, so that it can be unindexed before it is read
+	Hash index.Hash
+	// The event's operands, if they fit; else size is 0.
+	operands [7]byte
+	size     uint8
+}
+
+// EntryOf returns the entry of a stored event.
+func EntryOf(ref active.Ref, ev active.Event) Entry {
+	e := Entry{Time: ev.Time(), Seq: ev.Seq(), Ref: ref, Hash: ev.Hash()}
+	if operands := ev.Operands(); len(operands) <= len(e.operands) {
+		e.size = uint8(copy(e.operands[:], operands))
+	}
+	return e
 }
 
 const (
@@ -48,6 +62,7 @@ type Source struct {
 	events   *active.Set
 	plan     *agg.Plan
 	operands []event.Operand
+	inline   [7]byte
 	sorted   []Entry // scratch, like the next
 	piles    []int32
 }
@@ -58,9 +73,22 @@ func NewSource(events *active.Set, plan *agg.Plan) *Source {
 }
 
 // Operands returns an event's operands, until the next call.
-func (s *Source) Operands(ref active.Ref) *[]event.Operand {
-	event.UnpackOperands(s.operands, s.plan.Columns(), s.events.Get(ref).Operands())
+func (s *Source) Operands(e *Entry) *[]event.Operand {
+	s.inline = e.operands
+	packed := s.inline[:e.size]
+	if e.size == 0 && len(s.operands) > 0 {
+		packed = s.events.Get(e.Ref).Operands()
+	}
+	event.UnpackOperands(s.operands, s.plan.Columns(), packed)
 	return &s.operands
+}
+
+func (s *Source) prefetch(entries []Entry) {
+	for i := 0; i < len(entries) && len(s.operands) > 0; i++ {
+		if entries[i].size == 0 {
+			s.events.Prefetch(entries[i].Ref)
+		}
+	}
 }
 
 // Len returns the number of events.
@@ -179,33 +207,32 @@ func (n *node) mend(at int) {
 	n.children = slices.Delete(n.children, at, at+1)
 }
 
-// RemoveBefore takes out the events earlier than time and appends them to dst, in order.
-func (t *Tree) RemoveBefore(src *Source, dst []Entry, time int64) []Entry {
+// RemoveBefore takes out the events earlier than time. It shows them to removed in
+// order, some at a time.
+func (t *Tree) RemoveBefore(src *Source, time int64, removed func([]Entry)) {
 	t.sortBefore(src, time)
-	dst = t.root.removeBefore(dst, time)
+	t.root.removeBefore(time, removed)
 	if t.lowerRoot(); len(t.waiting) == 0 && cap(t.waiting) > t.root.count+maxLeafEntries { // the key has gone quiet
 		t.waiting = nil
 	}
-	return dst
 }
 
-func (n *node) removeBefore(dst []Entry, time int64) []Entry {
-	end, had := n.before(time), len(dst)
+func (n *node) removeBefore(time int64, removed func([]Entry)) {
+	end := n.before(time)
 	if end == 0 {
-		return dst
+		return
 	}
-	if n.children == nil {
-		dst = append(dst, n.entries[:end]...)
-		n.entries = slices.Delete(n.entries, 0, end)
-	} else {
-		for _, child := range n.children[:end] {
-			dst = child.removeBefore(dst, time)
-		}
-		n.entries = slices.Delete(n.entries, 0, end-1)
-		n.children = slices.Delete(n.children, 0, end-1)
-		n.mend(0)
+	if n.fresh = false; n.children == nil {
+		removed(n.entries[:end])
+		n.entries, n.count = slices.Delete(n.entries, 0, end), n.count-end
+		return
 	}
-	n.count -= len(dst) - had
-	n.fresh = false
-	return dst
+	for _, child := range n.children[:end] {
+		n.count -= child.count
+		child.removeBefore(time, removed)
+		n.count += child.count
+	}
+	n.entries = slices.Delete(n.entries, 0, end-1)
+	n.children = slices.Delete(n.children, 0, end-1)
+	n.mend(0)
 }
