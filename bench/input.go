@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +16,7 @@ const batchLines = 10_000
 // shape is the arguments of gen.go.
 type shape struct {
 	lines, keys int
+	perMs       int // events in a millisecond of event time, if not 10
 	corrections float64
 	uuids       bool
 	inTurn      bool
@@ -30,7 +32,7 @@ func (b *bench) input(s shape) (string, error) {
 		return "", err
 	}
 	gen := command("go", "run", "bench/gen.go", fmt.Sprint("-n=", s.lines), fmt.Sprint("-keys=", s.keys),
-		fmt.Sprint("-corrections=", s.corrections), fmt.Sprint("-uuids=", s.uuids), fmt.Sprint("-in-turn=", s.inTurn))
+		fmt.Sprint("-per-ms=", cmp.Or(s.perMs, 10)), fmt.Sprint("-corrections=", s.corrections), fmt.Sprint("-uuids=", s.uuids), fmt.Sprint("-in-turn=", s.inTurn))
 	gen.Stdout, b.inputs[s] = file, file.Name()
 	// Synced, so that writing it out does not compete with what is measured.
 	return file.Name(), errors.Join(gen.Run(), file.Sync(), file.Close())

@@ -61,12 +61,16 @@ type pace struct {
 func (b *bench) latency() error {
 	all := tumbling
 	all.emit = "all"
+	live := all
+	live.perMs = 50                                                      // so that event time keeps pace with the clock; else it runs five times as fast
 	busy := pace{lines: 250, every: 5 * time.Millisecond, batches: 4000} // 50,000 events/s, past several checkpoints
+	long := busy
+	long.batches *= 3 // past the first final windows
 	calm := pace{lines: 20, every: 50 * time.Millisecond, batches: 200}
 	_, err := b.repeat(func(f *figures) error {
 		return errors.Join(
-			b.paced(f, "emit fired", tumbling, busy, 1, 0), b.paced(f, "emit all", all, busy, 1, 0),
-			b.paced(f, "emit all, beside a stalled reader", all, busy, 1, 1),
+			b.paced(f, "live event time", live, long, 1, 0), b.paced(f, "fast event time", all, busy, 1, 0),
+			b.paced(f, "the same, beside a stalled reader", all, busy, 1, 1),
 			b.paced(f, "999 readers and a stalled one", all, calm, 999, 1))
 	})
 	return err

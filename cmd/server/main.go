@@ -57,6 +57,7 @@ func main() {
 		cli.FatalIfErrorf(checkHealth(running, o.Listen))
 		return
 	}
+	paceCollector()
 	log := newLogger(&o)
 	if err := run(running, &o, log); err != nil {
 		log.Error("the server failed", "error", err)

@@ -49,6 +49,7 @@ func (w *Writer) PutCheckpoint(c *Checkpoint, distance uint64) {
 
 func (w *Writer) putCheckpointNow(c *Checkpoint, distance uint64) error {
 	b := w.bucket(checkpointBucket)
+	releasePages(w.tx)
 	if err := put(b, checkpointKey(&c.State), c.encode(), true); err != nil {
 		return err
 	}

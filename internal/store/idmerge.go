@@ -18,6 +18,8 @@ const (
 	minMergeSteps = 2 * runBlockEntries
 )
 
+func mergeSteps(w *Writer) int { return minMergeSteps + mergePace*w.addedIDs }
+
 type idMerge struct {
 	inputs []*idRun
 	heads  []*runHead // of the inputs that have entries left
@@ -51,7 +53,7 @@ func (x *idIndex) merge(w *Writer) error {
 		return err
 	}
 	m := x.merges[len(x.merges)-1] // the newest is the smallest
-	if err := m.step(w, minMergeSteps+mergePace*w.addedIDs); err != nil || len(m.heads) > 0 {
+	if err := m.step(w, mergeSteps(w)); err != nil || len(m.heads) > 0 {
 		return err
 	}
 	x.merges = slices.Delete(x.merges, len(x.merges)-1, len(x.merges))
@@ -60,9 +62,10 @@ func (x *idIndex) merge(w *Writer) error {
 	x.runs = slices.Replace(slices.Clone(x.runs), at, at+len(m.inputs), m.out.idRun)
 	x.mu.Unlock()
 	for _, run := range m.inputs {
-		if err := w.bucket(idBucket).DeleteBucket(run.name()); err != nil {
+		if err := run.bucket(&w.Reader).Delete([]byte{runSize}); err != nil {
 			return err
 		}
+		x.litter = append(x.litter, run.name())
 	}
 	return m.out.finish()
 }

@@ -25,7 +25,7 @@ type idIndex struct {
 	runs   []*idRun     // oldest first; together they cover the journal up to through()
 	frozen []*recentIDs // on their way to being runs
 	merges []*idMerge
-	litter [][]byte // runs that an interrupted merge left unfinished
+	litter [][]byte // runs to delete: the inputs of a merge, or the output of an interrupted one
 }
 
 // idEntry says that a line changed an event whose ID has that hash.
@@ -167,11 +167,24 @@ func (x *idIndex) flush(w *Writer, toSeq uint64) {
 
 // maintain does the index's upkeep at the end of a write transaction.
 func (x *idIndex) maintain(w *Writer) error {
-	for _, name := range x.litter {
-		if err := w.bucket(idBucket).DeleteBucket(name); err != nil {
+	if len(x.litter) == 0 {
+		return x.merge(w)
+	}
+	// bbolt reads every page that it frees, so a large run goes a little at a time.
+	const blocksPerMerged = 8
+	for budget := blocksPerMerged * mergeSteps(w) / runBlockEntries; budget > 0 && len(x.litter) > 0; x.litter = x.litter[1:] {
+		b := w.bucket(idBucket).Bucket(x.litter[0])
+		var doomed [][]byte
+		c := b.Cursor()
+		key, _ := c.First()
+		for ; key != nil && budget > 0; key, _ = c.Next() {
+			doomed, budget = append(doomed, key), budget-1
+		}
+		if key != nil {
+			return deleteAll(b, doomed)
+		} else if err := w.bucket(idBucket).DeleteBucket(x.litter[0]); err != nil {
 			return err
 		}
 	}
-	x.litter = nil
-	return x.merge(w)
+	return nil
 }

@@ -89,7 +89,14 @@ func (r *Reader) scanRows(q RowRange, from []byte, visit visitor) error {
 	}
 	wanted := newProbe(r.store.hash([]byte(q.Filter.Key)))
 	blocks, index := r.bucket(tableBuckets[rowTable]), r.bucket(rowIndexBucket).Cursor()
+	var before []byte // the key of the block before
 	for key, record := index.Seek(from); key != nil; key, record = index.Next() {
+		if target := skipTarget(before, key, q.Filter.Key); target != nil {
+			if key, record = index.Seek(target); key == nil {
+				break
+			}
+		}
+		before = key
 		summary, err := viewRecord(key, record)
 		if err != nil {
 			return err
@@ -100,6 +107,20 @@ func (r *Reader) scanRows(q RowRange, from []byte, visit visitor) error {
 				return err
 			}
 		}
+	}
+	return nil
+}
+
+// skipTarget takes the keys of two blocks in a row. If the second is all of one window,
+// and has no key with a prefix, it returns where the next such key could be.
+func skipTarget(before, block []byte, prefix row.Key) []byte {
+	window := block[:spanKeyBytes:spanKeyBytes]
+	if !bytes.HasPrefix(before, window) {
+		return nil
+	} else if string(block[spanKeyBytes:]) < string(prefix) {
+		return append(window, prefix...)
+	} else if passed := row.Key(before[spanKeyBytes:]); passed > prefix && !passed.HasPrefix(prefix) {
+		return append(window, 0xff, 0xff) // above any key
 	}
 	return nil
 }

@@ -31,6 +31,14 @@ const (
 	reopenBytes = 3 << 10
 )
 
+// blockBytes is less for rows, since reading one key's takes a block for each.
+func (t table) blockBytes() int {
+	if t == rowTable {
+		return blockBytes * 3 / 8
+	}
+	return blockBytes
+}
+
 // entries walks a block. An entry is the length of the prefix that its key shares
 // with the one before, the rest of its key, and its value.
 type entries struct {
@@ -103,7 +111,7 @@ func (w *Writer) add(t table, key, value []byte) error {
 			return err
 		}
 	}
-	if w.tails[t].add(key, value); len(w.tails[t].block) >= blockBytes {
+	if w.tails[t].add(key, value); len(w.tails[t].block) >= t.blockBytes() {
 		return w.closeBlock(t, true)
 	}
 	return nil
@@ -135,7 +143,7 @@ func (w *Writer) reopen(t table) error {
 		return nil
 	}
 	block, err := decodeRecord(key, record)
-	if err != nil || len(block) >= blockBytes {
+	if err != nil || len(block) >= t.blockBytes() {
 		return err
 	}
 	w.tails[t].block, w.tails[t].lastKey = append(w.tails[t].block, block...), bytes.Clone(key)

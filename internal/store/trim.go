@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"errors"
 
+	bolt "go.etcd.io/bbolt"
+
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
@@ -108,7 +110,11 @@ func (w *Writer) drop(bucket string, end []byte, needed func(key []byte) bool) e
 			doomed = append(doomed, key)
 		}
 	}
-	for _, key := range doomed {
+	return deleteAll(b, doomed)
+}
+
+func deleteAll(b *bolt.Bucket, keys [][]byte) error {
+	for _, key := range keys {
 		if err := b.Delete(key); err != nil {
 			return err
 		}

@@ -1,0 +1,13 @@
+package store
+
+import (
+	"syscall"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+// releasePages stops the pages that were read from counting as the process's memory.
+// They stay in the system's cache. The transaction keeps the mapping in place.
+func releasePages(tx *bolt.Tx) {
+	_, _, _ = syscall.Syscall(syscall.SYS_MADVISE, tx.DB().Info().Data, uintptr(tx.Size()), syscall.MADV_DONTNEED) // only advice
+}
