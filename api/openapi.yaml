@@ -14,6 +14,7 @@ info:
     Answers may gain fields.
 servers:
   - url: /
+security: [{}, {token: []}]
 tags:
   - {name: jobs, description: "Create, inspect and delete jobs."}
   - {name: writing, description: Change events and move the watermark.}
@@ -106,7 +107,7 @@ paths:
       tags: [jobs]
       summary: Change the settings that no row depends on
       description: |
-        A JSON merge patch of the spec, in which null removes a setting. Only `retention` and the
+        A JSON merge patch of the spec, in which null removes a setting. Only `retention`, `sinks` and a
         watermark's `idle`, `max_future` and `max_jump` can change; any other change is `invalid_spec`.
       requestBody:
         required: true
@@ -121,6 +122,7 @@ paths:
       operationId: deleteJob
       tags: [jobs]
       summary: Delete a job and its data
+      description: If another job has an input from it, the answer is 409 `job_in_use`.
       responses:
         "204": {description: The job is gone and its disk space is free.}
         default: {$ref: "#/components/responses/Problem"}
@@ -175,6 +177,7 @@ paths:
         The body is one object, an array or NDJSON, whatever its `Content-Type`, and at most 64 MiB
         once decompressed. `Content-Encoding` may be `gzip` or `zstd`.
       parameters:
+        - $ref: "#/components/parameters/InputName"
         - name: on_invalid
           in: query
           description: With `skip`, invalid lines go to the refused list.
@@ -217,6 +220,8 @@ paths:
       operationId: getEvent
       tags: [reading]
       summary: Read one event, sealed or not
+      parameters:
+        - $ref: "#/components/parameters/InputName"
       responses:
         "200":
           description: The event.
@@ -230,6 +235,7 @@ paths:
       summary: Retract one event
       description: A transaction of one retraction, so it fails with 409 `late` or `unknown_event`.
       parameters:
+        - $ref: "#/components/parameters/InputName"
         - name: revision
           in: query
           description: For an input with revisions. Without it, the retraction always wins.
@@ -249,8 +255,9 @@ paths:
       description: |
         A transaction names each ID once and is judged on its net effect. One that is refused
         leaves no trace, and is answered with 409 `late`, `future`, `unknown_event` or
-        `version_mismatch`.
+        `version_mismatch`. `input` is for the changes that name none.
       parameters:
+        - $ref: "#/components/parameters/InputName"
         - $ref: "#/components/parameters/DryRun"
         - $ref: "#/components/parameters/IdempotencyKey"
       requestBody:
@@ -348,7 +355,7 @@ paths:
       operationId: getMembers
       tags: [reading]
       summary: List a row's events by time and ID, sealed ones too
-      description: If there is no such row, the answer is 404 `not_found`.
+      description: In a join, they are the events on both sides of the row's pairs, each once. If there is no such row, the answer is 404 `not_found`.
       parameters:
         - $ref: "#/components/parameters/Key"
         - {name: start, in: query, required: true, schema: {type: string}, example: "2024-01-31T09:00:00Z"}
@@ -368,6 +375,7 @@ paths:
       tags: [reading]
       summary: List the accepted changes to one event, oldest first
       parameters:
+        - $ref: "#/components/parameters/InputName"
         - $ref: "#/components/parameters/Limit"
         - $ref: "#/components/parameters/Cursor"
       responses:
@@ -423,11 +431,13 @@ paths:
       operationId: probeLateness
       tags: [reading]
       summary: Ask whether a new event would be accepted
+      description: In a join, the input is by default the left one.
       parameters:
+        - $ref: "#/components/parameters/InputName"
         - {name: time, in: query, required: true, schema: {type: string}, example: "2024-01-31T09:30:00Z"}
         - name: key
           in: query
-          description: Once for each part of the key. Parts left out are empty. Only sessions depend on it.
+          description: Once for each part of the key. Parts left out are empty. Only sessions and asof joins depend on it.
           schema: {type: array, items: {type: string}}
       responses:
         "200":
@@ -477,6 +487,10 @@ paths:
           in: header
           description: The same, and it wins over `after` and `snapshot`.
           schema: {type: string}
+        - name: access_token
+          in: query
+          description: The read token, for clients that cannot send headers.
+          schema: {type: string}
         - name: snapshot
           in: query
           description: Begin with the current emitted rows, as inserts, and go on from their version. Streams only.
@@ -507,6 +521,11 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
 
 components:
+  securitySchemes:
+    token:
+      type: http
+      scheme: bearer
+      description: Needed if the server has any token. A read token reads, a write token writes events and watermarks, and the admin token does all.
   parameters:
     JobName:
       name: job
@@ -518,7 +537,14 @@ components:
       name: id
       in: path
       required: true
-      description: Percent-encoded. An ID of several fields is the JSON array of their texts.
+      description: |
+        Percent-encoded. An ID of several fields is the JSON array of their texts. Where inputs have
+        names, give `input`, or write `input:id`.
+      schema: {type: string}
+    InputName:
+      name: input
+      in: query
+      description: One of the job's `inputs`. A write needs it if there are several.
       schema: {type: string}
     Limit:
       name: limit
@@ -591,9 +617,12 @@ components:
         | status | code |
         | --- | --- |
         | 400 | `invalid_spec`, `invalid_event`, `invalid_request` |
+        | 401 | `unauthorized` |
+        | 403 | `forbidden` |
         | 404 | `unknown_job`, `not_found` |
         | 405 | `method_not_allowed` |
-        | 409 | `late`, `future`, `unknown_event`, `watermark_regression`, `version_mismatch`, `job_exists` |
+        | 408 | `timeout` |
+        | 409 | `late`, `future`, `unknown_event`, `watermark_regression`, `version_mismatch`, `job_exists`, `job_in_use` |
         | 410 | `cursor_expired` |
         | 413 | `too_large` |
         | 422 | `idempotency_conflict` |
@@ -638,11 +667,19 @@ components:
 
     Spec:
       type: object
-      description: What a job computes. It is shown as it was written.
+      description: What a job computes. It is shown as it was written, less its sinks' secrets.
       x-go-type: json.RawMessage
       additionalProperties: false
       properties:
         input: {$ref: "#/components/schemas/Input"}
+        inputs:
+          type: object
+          description: Instead of `input`, by name. Their keys must have the same length.
+          minProperties: 1
+          maxProperties: 32
+          additionalProperties: {$ref: "#/components/schemas/Input"}
+        join: {$ref: "#/components/schemas/Join"}
+        sinks: {type: array, maxItems: 8, items: {$ref: "#/components/schemas/Sink"}}
         window: {$ref: "#/components/schemas/Window"}
         lateness: {$ref: "#/components/schemas/Duration"}
         retention: {$ref: "#/components/schemas/Duration"}
@@ -672,6 +709,9 @@ components:
       description: How events are read. In a field's name, `a.b` reaches into a nested object.
       additionalProperties: false
       properties:
+        from:
+          type: string
+          description: A job whose emitted rows are the events. Such an input takes only `key`, `where` and `map`.
         id:
           description: |
             The field, or list of fields, that every event's ID is read from. With null, the server
@@ -705,6 +745,43 @@ components:
             idle: {$ref: "#/components/schemas/Duration"}
             max_future: {$ref: "#/components/schemas/Duration"}
             max_jump: {$ref: "#/components/schemas/Duration"}
+    Join:
+      type: object
+      description: Pairs two inputs on their keys. A pair has the fields of both under their inputs' names.
+      additionalProperties: false
+      required: [left, right]
+      properties:
+        type: {type: string, enum: [inner, left, asof], default: inner}
+        left: {type: string}
+        right: {type: string}
+        before: {$ref: "#/components/schemas/Duration"}
+        after: {$ref: "#/components/schemas/Duration"}
+        where: {$ref: "#/components/schemas/Expression"}
+        map: {type: object, maxProperties: 100, additionalProperties: {$ref: "#/components/schemas/Expression"}}
+        key:
+          description: The fields of a pair that rows are grouped by. By default, the left event's key.
+          x-go-type: json.RawMessage
+          oneOf: [{type: string}, {type: array, items: {type: string}}]
+      example: {type: left, left: orders, right: payments, after: 1h}
+    Sink:
+      type: object
+      description: Is sent each commit as a Delivery, in order and at least once.
+      additionalProperties: false
+      required: [url]
+      properties:
+        type: {type: string, enum: [webhook], default: webhook}
+        url: {type: string, description: "Its host must be allowed by `--allow-sink-host`."}
+        secret: {type: string, description: "For a Standard Webhooks signature: `whsec_` and base64, or any text. It is never shown."}
+    Delivery:
+      type: object
+      description: The body that a webhook is sent.
+      required: [job, version, watermark, changes]
+      properties:
+        job: {type: string}
+        version: {$ref: "#/components/schemas/Version"}
+        watermark: {$ref: "#/components/schemas/Watermark"}
+        changes: {$ref: "#/components/schemas/Changes"}
+        snapshot: {type: boolean, description: "True if the changes are all the rows, since retention has deleted the versions before."}
     Expression:
       description: In expr-lang's syntax, with exact arithmetic; at most 4 KiB. JSON that is not a string stands for itself.
       x-go-type: json.RawMessage
@@ -754,7 +831,7 @@ components:
       properties:
         name: {type: string}
         spec: {$ref: "#/components/schemas/Spec"}
-      description: The spec is a whole one, and by default the source's.
+      description: The spec is a whole one, and by default the source's, less its sinks. It must have the source's inputs.
       example: {name: visits-restated, spec: {input: {key: [user]}, window: {type: tumbling, size: 1h}, lateness: 30d}}
     ForkProgress:
       type: object
@@ -780,6 +857,30 @@ components:
         rows: {$ref: "#/components/schemas/RowCounts"}
         waiting_for: {type: string, description: "In words, what holds the watermark back.", example: the first event}
         fork: {$ref: "#/components/schemas/ForkProgress"}
+        inputs: {type: array, x-go-type-skip-optional-pointer: true, items: {$ref: "#/components/schemas/InputStatus"}}
+        sinks: {type: array, x-go-type-skip-optional-pointer: true, items: {$ref: "#/components/schemas/SinkStatus"}}
+    InputStatus:
+      type: object
+      required: [name, watermark, idle, holds_watermark]
+      properties:
+        name: {type: string, description: Empty for the one `input`.}
+        watermark: {$ref: "#/components/schemas/Watermark"}
+        idle: {type: boolean}
+        holds_watermark: {type: boolean, description: Whether it is the slowest of those that are not idle.}
+        from: {type: string, description: Its upstream job. The fields below need one.}
+        version: {type: integer, format: uint64, description: The last version taken from that job.}
+        lag: {type: integer, format: uint64, description: That job's commits that are yet to be taken.}
+        last_error: {type: string, description: Why they cannot be.}
+    SinkStatus:
+      type: object
+      required: [url, version, lag, failing]
+      properties:
+        url: {type: string}
+        version: {type: integer, format: uint64, description: The last version delivered.}
+        lag: {type: integer, format: uint64, description: Commits yet to be delivered.}
+        failing: {type: boolean, description: Whether the last attempt failed.}
+        last_error: {type: string, description: Of the last attempt that failed since the server started.}
+        last_error_at: {$ref: "#/components/schemas/Time"}
     RowCounts:
       type: object
       required: [open, closing, final]
@@ -831,6 +932,7 @@ components:
             required: [op]
             properties:
               op: {type: string, enum: [put, retract]}
+              input: {type: string}
               event: {$ref: "#/components/schemas/EventBody"}
               id:
                 x-go-type: json.RawMessage
@@ -849,6 +951,7 @@ components:
       additionalProperties: false
       required: [to]
       properties:
+        input: {type: string, description: "By default, every input that is not from a job."}
         to:
           description: A time, written as the job's events' times are.
           x-go-type: json.RawMessage
@@ -915,7 +1018,7 @@ components:
         count: {type: integer, format: int64}
         values: {type: object, description: "By the aggregates' names; with no window, the event's fields.", x-go-type: json.RawMessage}
         errors: {$ref: "#/components/schemas/Errors"}
-        ids: {type: array, items: {type: string}, description: "With no window, the row's event."}
+        ids: {type: array, items: {type: string}, description: "With no window, the row's event, or the one or two of a join's pair."}
       example:
         {key: [ada], start: "2024-01-31T09:00:00.000Z", end: "2024-01-31T10:00:00.000Z", phase: open,
          count: 1, values: {total: 12.5}}
@@ -990,7 +1093,7 @@ components:
       type: object
       required: [id, time, key, sealed, event]
       properties:
-        id: {type: string, example: a}
+        id: {type: string, example: a, description: "`input:id` where inputs have names."}
         time: {$ref: "#/components/schemas/Time"}
         key: {type: array, items: {type: string}, example: [ada]}
         sealed: {type: boolean}

@@ -19,6 +19,7 @@ import (
 	api "github.com/errata-stream/errata/internal/http"
 	"github.com/errata-stream/errata/internal/job"
 	"github.com/errata-stream/errata/internal/metrics"
+	"github.com/errata-stream/errata/internal/webhook"
 )
 
 type options struct {
@@ -26,6 +27,7 @@ type options struct {
 	Data            string     `default:"./data" help:"Folder that holds the jobs."`
 	Demo            bool       `help:"Load a sample of New York's flights into the job \"flights\", and print requests to try."`
 	MaxRequestBytes int64      `default:"${max_request_bytes}" help:"Largest body of events, once decompressed."`
+	AllowSinkHost   []string   `placeholder:"HOST[:PORT]" help:"A host that webhook sinks may send to. Repeat it, or separate with commas. By default, none."`
 	LogLevel        slog.Level `default:"info" help:"debug, info, warn or error. debug logs every request."`
 	LogFormat       string     `default:"text" enum:"text,json" help:"text or json."`
 	Pprof           bool       `help:"Serve Go's profiles under /debug/pprof/."`
@@ -76,12 +78,16 @@ func newLogger(o *options) *slog.Logger {
 
 // run serves until running ends, then lets requests finish and closes the jobs.
 func run(running context.Context, o *options, log *slog.Logger) (err error) {
+	webhooks, err := webhook.NewClient(o.AllowSinkHost)
+	if err != nil {
+		return fmt.Errorf("--allow-sink-host: %w", err)
+	}
 	listener, err := new(net.ListenConfig).Listen(running, "tcp", o.Listen)
 	if err != nil {
 		return fmt.Errorf("%w: choose another address with --listen", err)
 	}
 	collectors := metrics.New()
-	jobs, err := job.Open(o.Data, log, collectors)
+	jobs, err := job.Open(o.Data, job.Config{Log: log, Metrics: collectors, Webhooks: webhooks})
 	if err != nil {
 		return errors.Join(err, listener.Close())
 	}

@@ -24,6 +24,7 @@ type memory struct {
 	states  []engine.State // by version, from 1
 	final   []row.Row      // in row order
 	sealed  []engine.Sealed
+	runs    map[row.Key][]engine.Run
 	refused []wire.Refusal
 	steps   []step // the last checkpoint, then each later commit
 }
@@ -68,6 +69,15 @@ func (m *memory) FinalAfter(key row.Key, t int64) (row.Span, bool, error) {
 	return row.Span{}, false, nil
 }
 
+func (m *memory) RunFrom(key row.Key, t int64) (engine.Run, bool, error) {
+	for _, run := range m.runs[key] {
+		if run.LastLeft >= t {
+			return run, true, nil
+		}
+	}
+	return engine.Run{}, false, nil
+}
+
 func (m *memory) record(lines []event.Line, c *engine.Commit) {
 	s := step{state: c.State}
 	for i, l := range lines {
@@ -83,6 +93,9 @@ func (m *memory) record(lines []event.Line, c *engine.Commit) {
 		m.journal = append(m.journal, engine.Past{Line: l, Version: c.State.Version})
 	}
 	m.steps, m.states, m.sealed = append(m.steps, s), append(m.states, c.State), append(m.sealed, c.Sealed...)
+	for _, p := range c.Pairings {
+		m.runs[p.Key] = append(m.runs[p.Key], p.Runs...)
+	}
 	for _, r := range c.Refusals {
 		m.refused = append(m.refused, wire.Refusal{Version: c.State.Version, Line: r.Err.Line, ID: r.Err.ID, Code: string(r.Err.Code)})
 	}
@@ -106,7 +119,7 @@ func openEngine(t *testing.T, text string) *bareEngine {
 	s, err := spec.Parse([]byte(text))
 	check(t, err)
 	plan := agg.NewPlan(s)
-	return &bareEngine{t, s, plan, engine.New(s, plan), &memory{latest: map[string]*engine.Past{}}}
+	return &bareEngine{t, s, plan, engine.New(s, plan), &memory{latest: map[string]*engine.Past{}, runs: map[row.Key][]engine.Run{}}}
 }
 
 func (b *bareEngine) command(w wire.Write) (*engine.Command, error) {
@@ -114,11 +127,11 @@ func (b *bareEngine) command(w wire.Write) (*engine.Command, error) {
 	reader, body := event.NewSchema(b.spec, b.plan.Columns()).NewReader(), []byte(requestBody(w))
 	switch w.Kind {
 	case wire.Batch:
-		batch, err := reader.ReadBatch(body, w.SkipInvalid)
+		batch, err := reader.Input(0).ReadBatch(body, w.SkipInvalid)
 		cmd.Kind, cmd.Lines = engine.Batch, batch.Lines
 		return cmd, err
 	case wire.Transaction:
-		tx, err := reader.ReadTransaction(body)
+		tx, err := reader.ReadTransaction(body, "")
 		cmd.Kind, cmd.Lines = engine.Transaction, tx.Lines
 		return cmd, err
 	case wire.Watermark:
@@ -235,7 +248,7 @@ func (b *bareEngine) Status() wire.Status {
 }
 
 func (b *bareEngine) Probe(key []string, t wire.Time) wire.Probe {
-	refusal, err := b.engine.Probe(row.KeyOf(key...), int64(t), time.Now().UnixMilli(), b.past)
+	refusal, err := b.engine.Probe(0, row.KeyOf(key...), int64(t), time.Now().UnixMilli(), b.past)
 	check(b.t, err)
 	s := b.engine.Status()
 	p := wire.Probe{WithinLateness: int64(t) >= s.Horizon(b.spec.Lateness)}

@@ -37,7 +37,7 @@ func openService(t *testing.T, spec string) *service {
 
 func (s *service) start() {
 	log, m := slog.New(slog.DiscardHandler), metrics.New()
-	jobs, err := job.Open(s.dir, log, m)
+	jobs, err := job.Open(s.dir, job.Config{Log: log, Metrics: m})
 	check(s.t, err)
 	<-jobs.Ready()
 	config := api.Config{Jobs: jobs, Metrics: m, Log: log, MaxRequestBytes: api.DefaultMaxRequestBytes}

@@ -57,7 +57,7 @@ func Load(ctx context.Context, jobs *job.Registry) error {
 	if err != nil {
 		return err
 	}
-	batch, err := j.NewReader().ReadBatch(feed, false)
+	batch, err := j.NewReader().Input(0).ReadBatch(feed, false)
 	if err != nil {
 		return err
 	}

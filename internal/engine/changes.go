@@ -110,23 +110,25 @@ func (e *Engine) gatherMarks(cmd *Command, diffs []difference, past History) ([]
 			d.key.wantsMarks, keys = true, append(keys, d.key)
 		}
 	}
-	refs, err := e.netVersions(cmd, past, diffs[len(diffs)-1].End)
+	gather := e.eventMarks
+	if e.join != nil {
+		gather = e.join.marks
+	}
+	unsorted, err := gather(cmd, past, diffs[len(diffs)-1].End)
 	if err != nil {
 		return nil, err
 	}
-	for _, ref := range refs {
-		e.keyOf(e.events.Get(ref)).marksTo++
+	for _, m := range unsorted {
+		m.key.marksTo++
 	}
 	var total int32
 	for _, k := range keys {
 		k.marksFrom, k.marksTo, total = total, total, total+k.marksTo
 	}
 	marks := make([]mark, total)
-	for _, ref := range refs {
-		ev := e.events.Get(ref)
-		k := e.keyOf(ev)
-		marks[k.marksTo] = mark{ev.Time(), string(ev.ID())}
-		k.marksTo++
+	for _, m := range unsorted {
+		marks[m.key.marksTo] = mark{m.time, string(e.events.Get(m.event).ID())}
+		m.key.marksTo++
 	}
 	for _, k := range keys {
 		slices.SortFunc(marks[k.marksFrom:k.marksTo], func(a, b mark) int { return cmp.Compare(a.time, b.time) })
@@ -140,27 +142,40 @@ func releaseMarks(diffs []difference) {
 	}
 }
 
-// netVersions returns the first and last versions of the events that the command
+// keyedMark is a mark that is yet to be filed.
+type keyedMark struct {
+	key   *keyState
+	time  int64
+	event active.Ref
+}
+
+// eventMarks returns the first and last versions of the events that the command
 // changed on the whole, before a time and for the keys that want marks.
-func (e *Engine) netVersions(cmd *Command, past History, before int64) (refs []active.Ref, err error) {
+func (e *Engine) eventMarks(cmd *Command, past History, before int64) (marks []keyedMark, err error) {
 	for i, d := range e.edits {
-		if d.superseded {
+		if restored, err := e.restores(cmd, past, i); err != nil {
+			return nil, err
+		} else if restored || d.superseded {
 			continue
 		}
-		if d.origin != d.removed && d.origin != 0 && d.added != 0 {
-			if restored, err := e.same(cmd, past, e.events.Get(d.origin), &cmd.Lines[i]); err != nil {
-				return nil, err
-			} else if restored {
-				continue
-			}
-		}
 		for _, ref := range [...]active.Ref{d.origin, d.added} {
-			if ref != 0 && e.events.Get(ref).Time() < before && e.keyOf(e.events.Get(ref)).wantsMarks {
-				refs = append(refs, ref)
+			if ref == 0 {
+				continue
+			} else if ev := e.events.Get(ref); ev.Time() < before && e.keyOf(ev).wantsMarks {
+				marks = append(marks, keyedMark{e.keyOf(ev), ev.Time(), ref})
 			}
 		}
 	}
-	return refs, nil
+	return marks, nil
+}
+
+// restores reports whether a line is the last on its event, and leaves it as it was
+// before the command.
+func (e *Engine) restores(cmd *Command, past History, line int) (bool, error) {
+	if d := e.edits[line]; !d.superseded && d.origin != d.removed && d.origin != 0 && d.added != 0 {
+		return e.same(cmd, past, e.events.Get(d.origin), &cmd.Lines[line])
+	}
+	return false, nil
 }
 
 func causeOf(marks []mark, times row.Span) []string {

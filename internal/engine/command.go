@@ -17,7 +17,8 @@ const (
 	Advance                 // move the watermark, on request
 	Forget                  // Advance, then seal
 	Step                    // Advance, of the job's own accord: it is idle, or its retention is shorter
-	Carry                   // an unguarded Batch of the events that a fork takes over, then its watermark (To) and highest time (Now)
+	Carry                   // an unguarded Batch of the events that a fork takes over, then its watermark (To) and Carried
+	Follow                  // a Batch that is one commit of an input's upstream job, then that input's watermark and Cursor
 )
 
 // Command is one write.
@@ -28,6 +29,26 @@ type Command struct {
 	To          int64 // the new watermark
 	Now         int64 // the server's clock, for the future guard and the watermark's cap
 	DryRun      bool
+	Inputs      InputSet // whose watermark moves to To; if none, all that are not from a job
+	Idle        InputSet // that do not hold the watermark back, by the server's clock
+	Replayed    bool     // from another job, so a watermark that is behind is no error
+	Cursor      uint64
+	Carried     []InputState
+}
+
+// InputSet has a bit for each input, by its number in the spec.
+type InputSet uint32
+
+// SetOf returns the set of one input.
+func SetOf(input int) InputSet { return 1 << input }
+
+// Has reports whether an input is in the set.
+func (s InputSet) Has(input int) bool { return s&SetOf(input) != 0 }
+
+// InputState is how far one input has come.
+type InputState struct {
+	Watermark, Highest int64  // or instant.None
+	Cursor             uint64 // the last version taken from its upstream job
 }
 
 // Outcome is what became of a line. The values are stored.
@@ -72,6 +93,7 @@ type State struct {
 	SealedEvents  uint64
 	RefusedEvents uint64
 	FinalRows     uint64
+	Inputs        []InputState // never modified; empty before the first commit
 
 	// Retention has deleted the rows that end by ExpiredThrough, the events that
 	// are in no others, and the commits up to version Floor, which end at FloorSeq.
@@ -86,6 +108,14 @@ type State struct {
 var Initial = State{
 	Watermark: instant.None, Highest: instant.None, SealedThrough: instant.None,
 	ExpiredThrough: instant.None, KeepUntil: instant.None,
+}
+
+// Input returns the state of an input.
+func (s *State) Input(number int) InputState {
+	if number >= len(s.Inputs) {
+		return InputState{Watermark: instant.None, Highest: instant.None}
+	}
+	return s.Inputs[number]
 }
 
 // Horizon returns the time by which final rows end, or instant.None.
@@ -103,6 +133,10 @@ type Commit struct {
 	Refusals []Refusal
 	Changes  []row.Change // in changelog order; every row that became final is among them
 	Sealed   []Sealed     // in row order
+
+	// In a join, Sealed lists pairs, and these say what became of the inputs' events.
+	SealedSources int64     // how many more are sealed than were
+	Pairings      []Pairing // by key
 }
 
 // Refusal says why a line was refused.
@@ -115,12 +149,32 @@ type Refusal struct {
 type Sealed struct {
 	Row    row.Identity
 	Events []Member
+	Rights []Member // in a join, Events are the pairs' left events, and these their right ones
 }
 
 // Member locates an event in the journal.
 type Member struct {
 	Time int64
 	Seq  uint64
+}
+
+// Unmatched stands for the right event of a pair that has none.
+var Unmatched = Member{Time: instant.None}
+
+// Pair locates the events of a pair.
+type Pair struct{ Left, Right Member }
+
+// Pairing says what the left events of one key were paired with when they were sealed,
+// in an asof join.
+type Pairing struct {
+	Key  row.Key
+	Runs []Run
+}
+
+// Run is left events in a row that were paired with the same right one.
+type Run struct {
+	LastLeft int64 // a time
+	Right    Member
 }
 
 // Past is a line of the journal, with its ID filled in.
@@ -144,4 +198,6 @@ type History interface {
 	// FinalAfter returns the first final row of a key that ends after t. For
 	// sessions, it still knows those that expired less than a gap ago.
 	FinalAfter(key row.Key, t int64) (span row.Span, found bool, err error)
+	// RunFrom returns the first Run of a key that has a left event at or after t.
+	RunFrom(key row.Key, t int64) (run Run, found bool, err error)
 }

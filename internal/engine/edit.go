@@ -40,12 +40,21 @@ func (r *retractions) find(id active.ID) (line int, found bool) {
 	return line, found
 }
 
+// keyOf returns the key of a member.
 func (e *Engine) keyOf(ev active.Event) *keyState { return e.keys.byNumber[ev.Key()] }
+
+// keyName returns the key of an event, as rowKey does that of a line.
+func (e *Engine) keyName(ev active.Event) row.Key {
+	if e.join != nil {
+		return e.join.keyOf(ev).name
+	}
+	return e.keyOf(ev).name
+}
 
 // rowKey returns the key of a put's rows, until the next call. With no window, that
 // includes the ID, so that each event is a row.
 func (e *Engine) rowKey(l *event.Line, id []byte) []byte {
-	if e.spec.Window.Type != spec.NoWindow {
+	if e.spec.Window.Type != spec.NoWindow || e.join != nil {
 		return l.Key
 	}
 	e.scratchKey = row.AppendID(append(e.scratchKey[:0], l.Key...), id)
@@ -55,16 +64,22 @@ func (e *Engine) rowKey(l *event.Line, id []byte) []byte {
 func (e *Engine) link(ref active.Ref) {
 	if ref != 0 {
 		ev := e.events.Get(ref)
-		e.events.Index(ref, ev.Hash())
-		e.layout.add(e.keyOf(ev), timeline.EntryOf(ref, ev))
+		if e.events.Index(ref, ev.Hash()); e.join != nil {
+			e.join.add(ref)
+		} else {
+			e.layout.add(e.keyOf(ev), timeline.EntryOf(ref, ev))
+		}
 	}
 }
 
 func (e *Engine) unlink(ref active.Ref) {
 	if ref != 0 {
 		ev := e.events.Get(ref)
-		e.events.Unindex(ref, ev.Hash())
-		e.layout.remove(e.keyOf(ev), timeline.EntryOf(ref, ev))
+		if e.events.Unindex(ref, ev.Hash()); e.join != nil {
+			e.join.remove(ref)
+		} else {
+			e.layout.remove(e.keyOf(ev), timeline.EntryOf(ref, ev))
+		}
 	}
 }
 
@@ -80,13 +95,19 @@ func (e *Engine) perform(l *event.Line, id active.ID, seq uint64, old active.Ref
 	d := edit{removed: old, origin: old}
 	e.unlink(old)
 	if l.Op == event.Put {
-		if name := e.rowKey(l, id.Text); k == nil || !k.is(name) {
-			k = e.keys.findOrAdd(name)
-		}
-		d.added = e.events.Store(id, k.number, l.Time, seq, l.Operands)
+		d.added = e.events.Store(id, e.keyNumber(l, id.Text, k), l.Time, seq, l.Operands)
 		e.link(d.added)
 	}
 	return d
+}
+
+func (e *Engine) keyNumber(l *event.Line, id []byte, guess *keyState) uint32 {
+	if e.join != nil {
+		return e.join.number(l)
+	} else if name := e.rowKey(l, id); guess == nil || !guess.is(name) {
+		return e.keys.findOrAdd(name).number
+	}
+	return guess.number
 }
 
 func (e *Engine) undo(d edit) {

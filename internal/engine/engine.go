@@ -11,8 +11,7 @@ import (
 	"github.com/errata-stream/errata/internal/engine/agg"
 	"github.com/errata-stream/errata/internal/engine/timeline"
 	"github.com/errata-stream/errata/internal/engine/window"
-	"github.com/errata-stream/errata/internal/fault"
-	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/spec"
 )
@@ -29,6 +28,9 @@ type Engine struct {
 	lazy bool
 
 	events   *active.Set
+	members  *active.Set // of the rows: the events, or a join's pairs
+	join     *joiner     // or nil
+	reader   *event.Reader
 	source   *timeline.Source
 	keys     keyTable
 	timers   timers
@@ -60,6 +62,8 @@ type layout interface {
 	sealsBefore(w row.Span) int64
 	// lastEnd returns the end of the last window of a lone event at t.
 	lastEnd(t int64) int64
+	// keptFrom returns the first time whose lastEnd is after another.
+	keptFrom(through int64) int64
 	// retains reports whether an event before State.ExpiredThrough is in a row
 	// that ends after it.
 	retains(key []byte, t int64, past History) (bool, error)
@@ -76,7 +80,11 @@ type layout interface {
 // must be read with the plan's columns.
 func New(job *spec.Spec, plan *agg.Plan) *Engine {
 	e := &Engine{spec: job, plan: plan, state: Initial, events: active.NewSet(), scratchSets: plan.NewSets()}
-	e.source = timeline.NewSource(e.events, plan)
+	e.members, e.reader = e.events, event.NewSchema(job, plan.Columns()).NewReader()
+	if job.Join != nil {
+		e.members, e.join = active.NewSet(), newJoiner(e)
+	}
+	e.source = timeline.NewSource(e.members, plan)
 	e.keys = newKeyTable()
 	if grid := window.NewGrid(job); grid != nil {
 		e.layout = gridLayout{e, grid}
@@ -119,32 +127,24 @@ func (e *Engine) Apply(cmd *Command, past History) (*Commit, error) {
 	c.State.SealedThrough = max(c.State.SealedThrough, c.State.ExpiredThrough)
 	e.keep(c.State.Watermark)
 	c.Sealed = e.seal(c.State.SealedThrough)
-	c.count()
+	if e.join != nil {
+		e.join.seal(c)
+	}
+	e.count(c)
 	e.state = c.State
 	return c, nil
 }
 
 // stage applies the command's lines and works out the next watermark.
 func (e *Engine) stage(cmd *Command, c *Commit, past History) error {
-	next := &c.State
-	if cmd.Kind == Advance || cmd.Kind == Forget || cmd.Kind == Step {
-		if cmd.To < next.Watermark {
-			return fault.InField(fault.WatermarkRegression, "to", "%s is before the watermark, %s, which only moves forward",
-				instant.Format(cmd.To), instant.Format(next.Watermark))
-		}
-		next.Watermark = cmd.To
-		return nil
+	c.State.Inputs = make([]InputState, len(e.spec.Inputs))
+	for i := range c.State.Inputs {
+		c.State.Inputs[i] = e.state.Input(i)
 	}
-	j := judge{Engine: e, cmd: cmd, commit: c, past: past}
+	j := judge{Engine: e, cmd: cmd, commit: c, past: past, revised: e.spec.Revised()}
 	if err := j.run(); err != nil {
 		return err
 	}
-	if cmd.Kind == Carry { // or the commands that follow would find the source's final windows open
-		next.Watermark, next.Highest = max(next.Watermark, cmd.To), max(next.Highest, cmd.Now)
-	}
-	next.RefusedEvents += uint64(len(c.Refusals))
-	if auto := e.spec.Input.Watermark; auto != nil && next.Highest != instant.None {
-		next.Watermark = max(next.Watermark, min(next.Highest, cmd.Now)-auto.Delay)
-	}
-	return nil
+	c.State.RefusedEvents += uint64(len(c.Refusals))
+	return e.moveWatermarks(cmd, &c.State)
 }

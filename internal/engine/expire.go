@@ -12,7 +12,8 @@ import (
 
 // Expiry is what retention takes from the History when State.ExpiredThrough moves.
 type Expiry struct {
-	Rows, Events    uint64
+	Rows, Events    uint64 // the second counts pairs in a join
+	Sources         int64  // the SealedSources of the commits
 	Floor, FloorSeq uint64
 }
 
@@ -27,7 +28,11 @@ func (e *Engine) expire(next *State, now int64, past History) error {
 	}
 	next.ExpiredThrough = next.Horizon(e.spec.Lateness) - e.spec.Retention
 	gone, err := past.Expiry(&e.state, next.ExpiredThrough)
-	next.FinalRows, next.SealedEvents = next.FinalRows-gone.Rows, next.SealedEvents-gone.Events
+	if next.FinalRows -= gone.Rows; e.join == nil {
+		next.SealedEvents -= gone.Events
+	} else {
+		next.SealedEvents = uint64(max(int64(next.SealedEvents)-gone.Sources, 0))
+	}
 	next.Floor, next.FloorSeq = gone.Floor, gone.FloorSeq
 	return err
 }
@@ -39,14 +44,15 @@ func (e *Engine) Expires(watermark int64) bool {
 }
 
 // count adds what a commit hands over to the History, and that is kept, to its state.
-func (c *Commit) count() {
+func (e *Engine) count(c *Commit) {
 	for i := range c.Changes {
 		if change := &c.Changes[i]; change.After.Phase == row.Final && change.End > c.State.ExpiredThrough {
 			c.State.FinalRows++
 		}
 	}
+	c.State.SealedEvents = uint64(max(int64(c.State.SealedEvents)+c.SealedSources, 0))
 	for _, s := range c.Sealed {
-		if s.Row.End > c.State.ExpiredThrough {
+		if e.join == nil && s.Row.End > c.State.ExpiredThrough {
 			c.State.SealedEvents += uint64(len(s.Events))
 		}
 	}
@@ -59,6 +65,8 @@ func (e *Engine) Retains(l *Past, past History) (bool, error) {
 		return l.Version > e.state.Floor, nil
 	} else if l.Time >= e.state.ExpiredThrough {
 		return true, nil
+	} else if e.join != nil {
+		return e.IsActive(l.ID) || e.join.lastLeft(l.Input, l.Time) >= e.layout.keptFrom(e.state.ExpiredThrough), nil
 	}
 	return e.layout.retains(l.Key, l.Time, past)
 }

@@ -19,9 +19,11 @@ const MaxChangedRows = 5_000_000
 // judge decides on the lines of one command, and stages those that it accepts.
 type judge struct {
 	*Engine
-	cmd    *Command
-	commit *Commit
-	past   History
+	cmd       *Command
+	commit    *Commit
+	past      History
+	revised   bool // some input has revisions
+	unsealing bool // the current line changes a sealed event, as only an asof join allows
 
 	landings map[*event.Line]error // see judgeOldPuts
 	known    []bool                // for each line: may the History have its ID?
@@ -38,7 +40,9 @@ func (j *judge) run() error {
 	c.Outcomes = make([]Outcome, len(lines))
 	j.edits = slices.Grow(j.edits, len(lines))[:len(lines)]
 	j.known = j.past.MayKnow(lines)
-	if j.cmd.Kind == Transaction {
+	if j.join != nil {
+		j.join.logging = true
+	} else if j.cmd.Kind == Transaction {
 		j.judgeOldPuts()
 	}
 	for i := range lines {
@@ -50,11 +54,15 @@ func (j *judge) run() error {
 			if err := j.refuse(i, err); err != nil {
 				return err
 			}
-		} else if len(j.touched) > MaxChangedRows {
-			return fault.New(fault.TooLarge, "the request changes more than the limit of 5,000,000 rows: send it in parts")
+		} else if len(j.touched) > MaxChangedRows || j.pairsChanged() > MaxChangedRows {
+			return fault.New(fault.TooLarge, "the request changes more than the limit of 5,000,000 rows or pairs: send it in parts")
 		}
 	}
-	if j.cmd.Kind == Transaction {
+	if j.cmd.Kind == Transaction && j.join != nil {
+		if i, err := j.checkPairs(0); err != nil {
+			return j.refuse(i, err)
+		}
+	} else if j.cmd.Kind == Transaction {
 		for i, d := range j.edits {
 			if err := j.checkAfter(d); err != nil {
 				return j.refuse(i, err)
@@ -99,7 +107,7 @@ func (j *judge) line(i int) (Outcome, error) {
 		return Refused, refusal{l.Err}
 	}
 	if l.Op == event.Filtered && l.Time != instant.None && j.checkFuture(l, nil) == nil {
-		j.commit.State.Highest = max(j.commit.State.Highest, l.Time)
+		j.reach(l)
 	}
 	hint := j.hints[i%warmRun]
 	id := active.ID{Text: l.ID, Hash: hint.idHash}
@@ -109,6 +117,7 @@ func (j *judge) line(i int) (Outcome, error) {
 		id = active.IDOf(l.Name(j.commit.State.Version))
 	}
 	old := j.events.Find(id)
+	j.unsealing = false
 	outcome, err := j.checkOld(l, id, old, j.known[i])
 	if err == nil && outcome.Changed() && l.Op == event.Put {
 		err = j.checkNew(l, id.Text)
@@ -118,24 +127,37 @@ func (j *judge) line(i int) (Outcome, error) {
 	} else if !outcome.Changed() {
 		return outcome, nil
 	}
+	logged := j.pairsChanged()
 	d := j.perform(l, id, j.state.NextSeq+uint64(i), old, hint.key)
-	if j.cmd.Kind != Transaction {
-		if err := j.checkAfter(d); err != nil {
+	if j.join != nil {
+		err = j.checkLinePairs(i, logged, d)
+	} else if j.cmd.Kind != Transaction {
+		if err = j.checkAfter(d); err != nil {
 			j.undo(d)
-			return Refused, err
 		}
+	}
+	if err != nil {
+		return Refused, err
+	} else if j.unsealing {
+		j.commit.SealedSources--
 	}
 	j.record(i, id, d)
 	if l.Op == event.Put {
-		j.commit.State.Highest = max(j.commit.State.Highest, l.Time)
+		j.reach(l)
 	}
 	return outcome, nil
+}
+
+// reach notes the time of a line.
+func (j *judge) reach(l *event.Line) {
+	next := &j.commit.State
+	next.Highest, next.Inputs[l.Input].Highest = max(next.Highest, l.Time), max(next.Inputs[l.Input].Highest, l.Time)
 }
 
 // stale reports whether a line's revision loses to that of an event or, if it is
 // not alive, of a retraction.
 func (j *judge) stale(l *event.Line, stored []byte, alive bool) bool {
-	if j.spec.Input.Revision == "" {
+	if !j.revised {
 		return false
 	}
 	mine, given := event.RevisionOf(l.Operands)
@@ -162,7 +184,9 @@ func (j *judge) checkOld(l *event.Line, id active.ID, old active.Ref, known bool
 		}
 		outcome = Replaced
 	}
-	if ev.Time() >= j.horizon() {
+	if j.join != nil {
+		return outcome, j.checkReach(l.Input, j.keyName(ev), positionOf(ev))
+	} else if ev.Time() >= j.horizon() {
 		return outcome, nil
 	}
 	return outcome, j.checkFinal(ev.ID(), []byte(j.keyOf(ev).name), ev.Time(), "is in")
@@ -213,8 +237,8 @@ func (j *judge) checkInactive(l *event.Line, id active.ID, known bool) (Outcome,
 	case l.Op == event.Retract:
 		return Refused, refusal{fault.New(fault.UnknownEvent,
 			"there is no event %s to retract: it was never accepted, or is already retracted", fault.Quote(l.ID))}
-	case event.LooksAssigned(l.ID) && j.cmd.Kind != Carry:
-		return Refused, refusal{fault.InField(fault.InvalidEvent, j.spec.Input.ID[0],
+	case l.LooksAssigned() && j.cmd.Kind != Carry:
+		return Refused, refusal{fault.InField(fault.InvalidEvent, j.spec.Inputs[l.Input].ID[0],
 			"%s has the form of the IDs that the server assigns, and no event has it: choose another", fault.Quote(l.ID))}
 	}
 	return Inserted, nil
@@ -223,6 +247,12 @@ func (j *judge) checkInactive(l *event.Line, id active.ID, known bool) (Outcome,
 func (j *judge) checkSealed(l, sealed *event.Line) (Outcome, error) {
 	if j.stale(l, sealed.Operands, true) || l.Op == event.Put && event.Equal(sealed.Raw, l.Raw) {
 		return Unchanged, nil
+	} else if j.join != nil {
+		outcome := Retracted
+		if j.unsealing = true; l.Op == event.Put {
+			outcome = Replaced
+		}
+		return outcome, j.checkReach(l.Input, row.Key(sealed.Key), Position{sealed.Time, l.ID})
 	}
 	w, _, err := j.layout.finalAt(sealed.Key, sealed.Time, j.past)
 	if err != nil {
@@ -234,7 +264,7 @@ func (j *judge) checkSealed(l, sealed *event.Line) (Outcome, error) {
 // same reports whether a put equals an active event. Only if everything held in
 // memory agrees is the event's text fetched.
 func (e *Engine) same(cmd *Command, past History, ev active.Event, l *event.Line) (bool, error) {
-	if ev.Time() != l.Time || string(e.keyOf(ev).name) != string(e.rowKey(l, ev.ID())) || !bytes.Equal(ev.Operands(), l.Operands) {
+	if ev.Time() != l.Time || string(e.keyName(ev)) != string(e.rowKey(l, ev.ID())) || !bytes.Equal(ev.Operands(), l.Operands) {
 		return false, nil
 	}
 	if i, pending := e.lineOf(ev); pending {
@@ -245,16 +275,17 @@ func (e *Engine) same(cmd *Command, past History, ev active.Event, l *event.Line
 }
 
 func (j *judge) checkFuture(l *event.Line, id []byte) error {
-	guards, highest := j.spec.Input.Watermark, j.commit.State.Highest
+	in := &j.spec.Inputs[l.Input]
+	guards, highest := in.Watermark, j.commit.State.Inputs[l.Input].Highest
 	if j.cmd.Kind == Transaction { // the order of its changes means nothing
-		highest = j.state.Highest
+		highest = j.state.Input(int(l.Input)).Highest
 	}
 	switch {
 	case guards == nil || j.cmd.Kind == Carry:
 	case l.Time > j.cmd.Now+guards.MaxFuture:
-		return future(id, l.Time, "the server's clock", j.cmd.Now, "max_future", guards.MaxFuture)
+		return future(id, l.Time, "the server's clock", j.cmd.Now, in.Path("watermark.max_future"), guards.MaxFuture)
 	case guards.MaxJump != spec.Off && highest != instant.None && l.Time > highest+guards.MaxJump:
-		return future(id, l.Time, "the highest time so far", highest, "max_jump", guards.MaxJump)
+		return future(id, l.Time, "the highest time so far", highest, in.Path("watermark.max_jump"), guards.MaxJump)
 	}
 	return nil
 }
@@ -264,7 +295,9 @@ func (j *judge) checkNew(l *event.Line, id []byte) error {
 	if err := j.checkFuture(l, id); err != nil {
 		return err
 	}
-	if l.Time >= j.horizon() { // then its windows all end after the horizon
+	if j.join != nil {
+		return j.checkReach(l.Input, row.Key(l.Key), Position{l.Time, id})
+	} else if l.Time >= j.horizon() { // then its windows all end after the horizon
 		return nil
 	} else if err, judged := j.landings[l]; judged {
 		return err
@@ -296,32 +329,4 @@ func (j *judge) checkAfter(d edit) error {
 		}
 	}
 	return nil
-}
-
-func (j *judge) late(id []byte, key row.Key, w row.Span, relation string) error {
-	err := fault.New(fault.Late, "event %s %s the window %s, which is final: the watermark is %s and the lateness %s. "+
-		"To restate it, fork the job with more lateness",
-		fault.Quote(id), relation, w, instant.Format(j.state.Watermark), j.spec.LatenessText)
-	err.Final = &fault.FinalRow{
-		Key: key.Parts(), Start: w.Start, End: w.End, Watermark: j.state.Watermark, Lateness: j.spec.LatenessText,
-	}
-	return refusal{err}
-}
-
-func future(id []byte, t int64, what string, base int64, setting string, limit int64) error {
-	return refusal{fault.New(fault.Future, "event %s is at %s, more than %s ahead of %s, %s: "+
-		"correct its time, or raise input.watermark.%s",
-		fault.Quote(id), instant.Format(t), instant.FormatDuration(limit), what, instant.Format(base), setting)}
-}
-
-// Probe returns why a new event with that key and time would be refused, or nil.
-func (e *Engine) Probe(key row.Key, t, now int64, past History) (*fault.Error, error) {
-	l := event.Line{Key: []byte(key), Time: t, Operands: make([]byte, len(e.plan.Columns()))}
-	c := &Commit{State: e.state}
-	err := e.stage(&Command{Kind: Batch, Lines: []event.Line{l}, Now: now}, c, past)
-	e.rollback()
-	if err != nil || len(c.Refusals) == 0 {
-		return nil, err
-	}
-	return c.Refusals[0].Err, nil
 }

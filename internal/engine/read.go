@@ -29,7 +29,7 @@ func (e *Engine) Status() Status {
 // LiveRows returns the selected rows that are not final, in no particular order.
 func (e *Engine) LiveRows(f row.Filter) []row.Row {
 	keys := e.keys.byNumber
-	if len(f.Key.Parts()) == len(e.spec.Input.Key) && e.spec.Window.Type != spec.NoWindow {
+	if len(f.Key.Parts()) == len(e.spec.KeyFields()) && e.spec.Window.Type != spec.NoWindow {
 		keys = []*keyState{e.keys.find([]byte(f.Key))}
 	}
 	var rows []row.Row
@@ -121,14 +121,32 @@ func (e *Engine) ActiveEvents(after Position, limit int) []Member {
 // IsActive reports whether an event with that ID is in memory.
 func (e *Engine) IsActive(id []byte) bool { return e.events.Find(active.IDOf(id)) != 0 }
 
-// ActiveIn yields the sequence numbers of the active events in a span whose keys
-// start with a prefix, in no particular order.
-func (e *Engine) ActiveIn(prefix row.Key, span row.Span) iter.Seq[uint64] {
-	return func(yield func(uint64) bool) {
-		for ev := range e.events.All() {
-			if span.Holds(ev.Time()) && (prefix == "" || e.keyOf(ev).name.HasPrefix(prefix)) && !yield(ev.Seq()) {
+// ActiveIn yields the active members of rows in a span whose keys
+// start with a prefix, in no particular order. Without a join, each is a Left alone.
+func (e *Engine) ActiveIn(prefix row.Key, span row.Span) iter.Seq[Pair] {
+	return func(yield func(Pair) bool) {
+		for ev := range e.members.All() {
+			if span.Holds(ev.Time()) && (prefix == "" || e.keyOf(ev).name.HasPrefix(prefix)) && !yield(e.pairOf(ev)) {
 				return
 			}
 		}
 	}
+}
+
+func (e *Engine) pairOf(member active.Event) Pair {
+	p := Pair{Member{member.Time(), member.Seq()}, Unmatched}
+	if e.join != nil {
+		p.Right = rightOf(member)
+	}
+	return p
+}
+
+// Pairs returns the active pairs of a key in a span.
+func (e *Engine) Pairs(id row.Identity) (pairs []Pair) {
+	if k := e.keys.find([]byte(id.Key)); k != nil {
+		for entry := range k.events.In(e.source, id.Span) {
+			pairs = append(pairs, e.pairOf(e.members.Get(entry.Ref)))
+		}
+	}
+	return pairs
 }

@@ -2,10 +2,13 @@ package engine
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/errata-stream/errata/internal/engine/active"
 	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/spec"
 )
 
 // Everything in an engine follows from its State and its active events. So a
@@ -13,7 +16,33 @@ import (
 // not depend on how they are held in memory.
 
 // ActiveSeqs yields the sequence number of each active event, in no particular order.
-func (e *Engine) ActiveSeqs() iter.Seq[uint64] { return e.ActiveIn("", row.Always) }
+func (e *Engine) ActiveSeqs() iter.Seq[uint64] {
+	return func(yield func(uint64) bool) {
+		for ev := range e.events.All() {
+			if !yield(ev.Seq()) {
+				return
+			}
+		}
+	}
+}
+
+// HeldPairs returns the rest of a join's checkpoint: the pairs whose left events are
+// sealed, in sessions that go on. They are in no particular order.
+func (e *Engine) HeldPairs() []Pair {
+	if e.join == nil || e.spec.Window.Type != spec.Session || e.state.SealedThrough == instant.None {
+		return nil
+	}
+	return slices.Collect(e.ActiveIn("", row.Span{Start: instant.None, End: e.layout.keptFrom(e.state.SealedThrough)}))
+}
+
+// RedoPair brings back one of the HeldPairs. The lines have their IDs, and right may be nil.
+func (e *Engine) RedoPair(p Pair, left, right *event.Line) {
+	l, r := half{left.ID, p.Left, left.Operands}, half{Member: Unmatched}
+	if right != nil {
+		r = half{right.ID, p.Right, right.Operands}
+	}
+	_, _ = e.join.admit(row.Key(left.Key), l, r) // it was read without fault before
+}
 
 // Redo carries out a line that was accepted, without judging it. The line must have
 // its ID. To restore an engine, Redo a checkpoint's events and Reach its state, then
@@ -27,6 +56,8 @@ func (e *Engine) Redo(l *event.Line, seq uint64) {
 func (e *Engine) Reach(state State) {
 	e.touchDue(state.Watermark)
 	e.settle(state.Watermark)
-	e.seal(state.SealedThrough)
+	if e.seal(state.SealedThrough); e.join != nil {
+		e.join.seal(&Commit{State: state})
+	}
 	e.state = state
 }

@@ -204,7 +204,9 @@ func (e *Engine) settle(watermark int64) {
 			e.timers.ringBy(r, e.dueAt(r))
 		}
 	}
-	e.touched = reuse(e.touched)
+	if e.touched = reuse(e.touched); e.join != nil {
+		e.join.settle()
+	}
 	sortRows(e.unsealed[had:], func(n rowName) rowName { return n })
 }
 

@@ -15,12 +15,14 @@ import (
 func (e *Engine) seal(through int64) []Sealed {
 	done := sort.Search(len(e.unsealed), func(i int) bool { return e.unsealed[i].End > through })
 	sealed := make([]Sealed, 0, done)
-	var members []Member
+	var members, rights []Member
 	var leaving []departure
 	collect := func(entries []timeline.Entry) {
 		for i := range entries {
 			members, leaving = append(members, Member{entries[i].Time, entries[i].Seq}), append(leaving, departure{entries[i].Ref, entries[i].Hash})
-			e.events.PrefetchID(entries[i].Hash)
+			if e.members.PrefetchID(entries[i].Hash); e.join != nil {
+				rights = append(rights, rightOf(e.members.Get(entries[i].Ref)))
+			}
 		}
 		if len(leaving) >= warmRun {
 			leaving = e.release(leaving)
@@ -39,13 +41,14 @@ func (e *Engine) seal(through int64) []Sealed {
 				members = make([]Member, 0, max(count, min(4*done, maxSharedMembers)))
 			}
 			if r.key.events.RemoveBefore(e.source, before, collect); count > 0 {
-				sealed, members = append(sealed, Sealed{Row: r.identity(), Events: members}), members[count:]
+				sealed, members = append(sealed, Sealed{Row: r.identity(), Events: members, Rights: rights}), members[count:]
+				rights = rights[len(rights):]
 			}
 			e.keys.dropIfEmpty(r.key)
 		}
 	}
 	e.release(leaving)
-	e.events.Shrink()
+	e.members.Shrink()
 	e.keys.byName.Shrink()
 	if done == len(e.unsealed) {
 		e.unsealed = reuse(e.unsealed)
@@ -68,8 +71,8 @@ type departure struct {
 // release frees events, and returns the emptied list.
 func (e *Engine) release(leaving []departure) []departure {
 	for _, d := range leaving {
-		e.events.Unindex(d.ref, d.hash)
-		e.events.Free(d.ref)
+		e.members.Unindex(d.ref, d.hash)
+		e.members.Free(d.ref)
 	}
 	return leaving[:0]
 }

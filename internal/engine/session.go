@@ -106,7 +106,8 @@ func (s sessionLayout) remove(k *keyState, entry timeline.Entry) {
 	r, _ := s.overlapping(k, s.sessions.Own(entry.Time))
 	s.admit(r, &entry, -1)
 	k.events.Remove(s.source, entry)
-	switch earlier, later := k.events.Around(s.source, entry.Time); {
+	previous, next := k.events.Around(s.source, entry.Time)
+	switch earlier, later := previous.Time, next.Time; {
 	case r.count == 0:
 	case earlier < r.Start:
 		s.moveStart(r, later)
@@ -144,6 +145,10 @@ func (s sessionLayout) bornFinal(k *keyState, t int64) (row.Span, bool) {
 }
 
 func (s sessionLayout) lastEnd(t int64) int64 { return s.sessions.Own(t).End }
+
+func (s sessionLayout) keptFrom(through int64) int64 {
+	return s.sessions.Reaching(row.Span{Start: through}).Start
+}
 
 func (s sessionLayout) retains(key []byte, t int64, past History) (bool, error) {
 	if k := s.keys.find(key); k != nil {

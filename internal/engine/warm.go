@@ -42,7 +42,7 @@ func (e *Engine) warmLines(lines []event.Line, hints *[warmRun]hint) {
 	}
 	olds, rows := make([]active.Ref, 0, warmRun), make([]*liveRow, 0, warmRun)
 	for i, h := range hints[:len(lines)] {
-		if old := e.events.Guess(h.idHash); old != 0 {
+		if old := e.events.Guess(h.idHash); old != 0 && e.join == nil {
 			olds = append(olds, old)
 			e.events.Prefetch(old)
 		}

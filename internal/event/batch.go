@@ -20,7 +20,7 @@ const (
 )
 
 // admit returns the error that ends a batch at one of its lines, if there is one.
-func (r *Reader) admit(l *Line, before int, skipInvalid bool) error {
+func (r *InputReader) admit(l *Line, before int, skipInvalid bool) error {
 	if l.Err != nil && !skipInvalid {
 		return l.Err
 	} else if l.Err != nil {
@@ -39,7 +39,7 @@ var byteOrderMark = []byte("\xef\xbb\xbf")
 // ReadBatch reads a JSON array of events, or any number of events one after the
 // other. It fails on the first bad line, or with skipInvalid returns such lines
 // as Invalid. A malformed array always fails: nothing marks its next element.
-func (r *Reader) ReadBatch(body []byte, skipInvalid bool) (Batch, error) {
+func (r *InputReader) ReadBatch(body []byte, skipInvalid bool) (Batch, error) {
 	body = bytes.TrimPrefix(body, byteOrderMark)
 	text := bytes.TrimLeft(body, whitespace)
 	if len(text) == 0 {
@@ -64,7 +64,7 @@ func malformed(err error) *fault.Error {
 	return e
 }
 
-func (r *Reader) readArray(body []byte, skipInvalid bool) ([]Line, error) {
+func (r *InputReader) readArray(body []byte, skipInvalid bool) ([]Line, error) {
 	r.scan.reset(body)
 	r.scan.floor = 1
 	lines := r.Lines[:0]
@@ -104,7 +104,7 @@ func withinElement(err error) error {
 	return err
 }
 
-func (r *Reader) readSequence(body []byte, skipInvalid bool) ([]Line, error) {
+func (r *InputReader) readSequence(body []byte, skipInvalid bool) ([]Line, error) {
 	const minLineBytes = 32 // so that a body of empty lines reserves little
 	lines := slices.Grow(r.Lines[:0], min(bytes.Count(body, []byte("\n")), len(body)/minLineBytes)+1)
 	// Events that share a line of text take the next numbers, as assigned IDs need.
@@ -140,7 +140,7 @@ func countLines(text []byte) int32 { return int32(bytes.Count(text, []byte("\n")
 
 // readBadLine takes what fails to be an object at the start of text: the rest of
 // the line, or all the lines of an indented object.
-func (r *Reader) readBadLine(l *Line, text []byte) {
+func (r *InputReader) readBadLine(l *Line, text []byte) {
 	l.Raw, _, _ = bytes.Cut(text, []byte("\n"))
 	if l.Raw = bytes.TrimRight(l.Raw, whitespace); string(l.Raw) == "{" {
 		l.Raw, _, _ = bytes.Cut(text, []byte("\n{"))
@@ -156,6 +156,6 @@ func (r *Reader) readBadLine(l *Line, text []byte) {
 			err = errors.New("several values stand where an object should")
 		}
 	}
-	l.Form = Malformed
+	l.Form, l.Input = Malformed, r.number
 	l.fail(malformed(err))
 }

@@ -41,7 +41,7 @@ const (
 // Line is one change, read and checked. Its slices are never modified.
 type Line struct {
 	Raw      []byte
-	ID       []byte // nil in a put that the server is to assign one
+	ID       []byte // "input:id" if the input has a name; nil in a put that the server is to assign one
 	Key      []byte // an encoded row.Key
 	Operands []byte // see UnpackOperands; if the line is not a put, at most its revision
 	Time     int64  // in a Filtered line, instant.None if it has none
@@ -49,7 +49,21 @@ type Line struct {
 	Number   int32 // from 1, and rising within a request
 	Op       Op
 	Form     Form
+	Input    uint8 // its number in the spec
+
+	prefix *string // of the input's IDs, or nil
 }
+
+// Stored is what is kept of a line, which is enough to read it again.
+type Stored struct {
+	Raw    []byte
+	Number int32
+	Form   Form
+	Input  uint8
+}
+
+// Stored returns what is kept of the line.
+func (l *Line) Stored() Stored { return Stored{l.Raw, l.Number, l.Form, l.Input} }
 
 // Name returns the line's ID in the commit of that version: its own, or the one
 // assigned to it. Only a line that is Invalid or Filtered can have none.
@@ -57,14 +71,22 @@ func (l *Line) Name(version uint64) []byte {
 	if l.ID != nil || l.Op != Put {
 		return l.ID
 	}
-	id := strconv.AppendUint(append(make([]byte, 0, 24), '~'), version, 10)
+	id := make([]byte, 0, 24)
+	if l.prefix != nil {
+		id = append(id, *l.prefix...)
+	}
+	id = strconv.AppendUint(append(id, '~'), version, 10)
 	return strconv.AppendInt(append(id, '-'), int64(l.Number), 10)
 }
 
 var assignedPattern = regexp.MustCompile(`^~[0-9]+-[0-9]+$`)
 
-// LooksAssigned reports whether id has the form of the IDs that the server assigns.
-func LooksAssigned(id []byte) bool {
+// LooksAssigned reports whether the line's ID has the form of those that the server assigns.
+func (l *Line) LooksAssigned() bool {
+	id := l.ID
+	if l.prefix != nil {
+		id = id[len(*l.prefix):]
+	}
 	return len(id) > 0 && id[0] == '~' && assignedPattern.Match(id)
 }
 

@@ -48,7 +48,7 @@ func TestReadingIDsAndKeys(t *testing.T) {
 	} {
 		for _, form := range []string{`{"time":1,%s}`, `[{"time":1,%s}]`} {
 			var got string
-			if batch, err := newReader(t, tc.input).ReadBatch(fmt.Appendf(nil, form, tc.fields), false); err != nil {
+			if batch, err := newReader(t, tc.input).Input(0).ReadBatch(fmt.Appendf(nil, form, tc.fields), false); err != nil {
 				got = "invalid " + fault.From(err).Field
 			} else {
 				got = fmt.Sprintf("%s %q", batch.Lines[0].Name(3), row.Key(batch.Lines[0].Key).Parts())
@@ -90,10 +90,10 @@ func FuzzLinesReadTheSameAgain(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
 		r, sent := newReader(t, `"key":"k.x"`), bytes.Clone(body)
-		batch, _ := r.ReadBatch(body, true)
-		transaction, _ := r.ReadTransaction(body)
+		batch, _ := r.Input(0).ReadBatch(body, true)
+		transaction, _ := r.ReadTransaction(body, "")
 		for _, l := range append(batch.Lines, transaction.Lines...) {
-			again := r.Reread(l.Form, l.Number, l.Raw)
+			again := r.Reread(l.Stored())
 			if again.Op != l.Op || again.Time != l.Time || !bytes.Equal(again.ID, l.ID) ||
 				!bytes.Equal(again.Key, l.Key) || !bytes.Equal(again.Operands, l.Operands) {
 				t.Fatalf("%+v reads again as %+v", l, again)

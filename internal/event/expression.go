@@ -3,17 +3,18 @@ package event
 import (
 	"github.com/errata-stream/errata/internal/expr"
 	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/spec"
 )
 
 func (e *expression) failed(err error) *fault.Error {
 	return fault.InField(fault.InvalidEvent, e.setting, "%s fails on this event: %v", fault.Quote(e.program.Source), err)
 }
 
-func (r *Reader) fieldsOf(e *expression) expr.Fields {
+func (r *InputReader) fieldsOf(e *expression) expr.Fields {
 	return func(i int) []byte { return r.get(e.fields[i]) }
 }
 
-func (r *Reader) holds(e *expression) (bool, *fault.Error) {
+func (r *InputReader) holds(e *expression) (bool, *fault.Error) {
 	holds, err := e.program.Holds(r.fieldsOf(e))
 	if err != nil {
 		return false, e.failed(err)
@@ -22,7 +23,7 @@ func (r *Reader) holds(e *expression) (bool, *fault.Error) {
 }
 
 // evaluate works out one mapped field of the current event, if that is not yet done.
-func (r *Reader) evaluate(mapping int) *fault.Error {
+func (r *InputReader) evaluate(mapping int) *fault.Error {
 	if r.mapped[mapping] != nil {
 		return nil
 	}
@@ -37,8 +38,8 @@ func (r *Reader) evaluate(mapping int) *fault.Error {
 	return nil
 }
 
-// prepare runs the input's where and map on a put.
-func (r *Reader) prepare(l *Line) *fault.Error {
+// filterAndMap runs the where and the map on a put.
+func (r *InputReader) filterAndMap(l *Line) *fault.Error {
 	if r.where != nil {
 		if holds, err := r.holds(r.where); err != nil {
 			return err
@@ -56,11 +57,17 @@ func (r *Reader) prepare(l *Line) *fault.Error {
 }
 
 // appendWhole appends the current event with its mapped fields.
-func (r *Reader) appendWhole(dst []byte) []byte {
+func (r *InputReader) appendWhole(dst []byte) []byte {
 	fields := fieldsOf(r.raw)
 	delete(fields, "_op")
+	if r.input != nil && r.input.From != "" {
+		delete(fields, spec.RowID)
+	}
 	for i, name := range r.mapNames {
 		fields[name] = r.mapped[i]
+	}
+	if r.label != nil {
+		fields[inputField] = r.label
 	}
 	return appendNormalFields(dst, fields)
 }

@@ -32,7 +32,7 @@ func TestWhereAndMap(t *testing.T) {
 		{`"where":"v > 1","map":{"v":"5","w":"1 / v"}`, `{"id":"x","time":1,"v":0}`, `filtered x [] 1000`},
 	} {
 		var got string
-		if batch, err := readerFor(t, tc.input).ReadBatch([]byte(tc.event), false); err != nil {
+		if batch, err := readerFor(t, tc.input).Input(0).ReadBatch([]byte(tc.event), false); err != nil {
 			got, _, _ = strings.Cut(fault.From(err).Detail, " fails on this event")
 		} else {
 			l := batch.Lines[0]
@@ -53,7 +53,7 @@ func TestRevisions(t *testing.T) {
 		r := readerFor(t, `"revision":"r"`, Column{Field: "r", Kind: Revision})
 		for _, form := range []string{`{"id":"a","time":1,"r":%s}`, `{"_op":"retract","id":"a","r":%s}`} {
 			var got string
-			if batch, err := r.ReadBatch(fmt.Appendf(nil, form, sent), false); err != nil {
+			if batch, err := r.Input(0).ReadBatch(fmt.Appendf(nil, form, sent), false); err != nil {
 				got = "invalid " + fault.From(err).Field
 			} else if revision, ok := RevisionOf(batch.Lines[0].Operands); ok {
 				got = revision.String()
@@ -66,14 +66,14 @@ func TestRevisions(t *testing.T) {
 }
 
 func TestLineLimits(t *testing.T) {
-	if r := readerFor(t, ""); r.admit(&Line{}, maxLines-1, false) != nil || fault.From(r.admit(&Line{}, maxLines, false)).Code != fault.TooLarge {
+	if r := readerFor(t, "").Input(0); r.admit(&Line{}, maxLines-1, false) != nil || fault.From(r.admit(&Line{}, maxLines, false)).Code != fault.TooLarge {
 		t.Error("the limit on lines is not exact")
 	}
 	for _, body := range []string{"{}\n{}", "[{},{}]"} {
 		for before, fits := range map[int]bool{maxInvalidLines - 2: true, maxInvalidLines - 1: false} {
 			r := readerFor(t, "")
-			r.invalid = before
-			if _, err := r.ReadBatch([]byte(body), true); (err == nil) != fits || !fits && fault.From(err).Code != fault.TooLarge {
+			r.Input(0).invalid = before
+			if _, err := r.Input(0).ReadBatch([]byte(body), true); (err == nil) != fits || !fits && fault.From(err).Code != fault.TooLarge {
 				t.Errorf("%q after %d invalid lines: %v", body, before, err)
 			}
 		}

@@ -21,7 +21,7 @@ const (
 	Value    // JSON in a normal form
 	Argument // the same, and also when it is empty text
 	Whole    // the event with its mapped fields, as JSON in a normal form
-	Revision // a number, or a time as one. It is the first column of an input that has it
+	Revision // a number, or a time as one. If any input has one, it is the first column
 )
 
 // Column is one field that aggregates use. Aggregates that agree on it share it.
@@ -50,15 +50,18 @@ func appendOperand(dst, payload []byte) []byte {
 
 // UnpackOperands fills one operand for each column from a Line's Operands.
 func UnpackOperands(dst []Operand, columns []Column, packed []byte) {
-	for i, column := range columns {
-		size, n := binary.Uvarint(packed)
-		payload := packed[n : n+int(size)]
-		packed = packed[n+int(size):]
-		dst[i].Present, dst[i].Text = size > 0, payload
-		if size > 0 && column.Kind == Number {
-			dst[i].Number = num.Unpack(payload)
+	for i := range columns {
+		o := &dst[i]
+		o.Text, packed = cutOperand(packed)
+		if o.Present = len(o.Text) > 0; o.Present && columns[i].Kind == Number {
+			o.Number = num.Unpack(o.Text)
 		}
 	}
+}
+
+func cutOperand(packed []byte) (payload, rest []byte) {
+	size, n := binary.Uvarint(packed)
+	return packed[n : n+int(size)], packed[n+int(size):]
 }
 
 // RevisionOf returns the revision among the operands of an input that has revisions.
@@ -71,7 +74,7 @@ func RevisionOf(packed []byte) (num.Decimal, bool) {
 	return num.Unpack(packed[n : n+int(size)]), true
 }
 
-func (r *Reader) appendOperands() *fault.Error {
+func (r *InputReader) appendOperands() *fault.Error {
 	clear(r.held)
 	for i := range r.columns {
 		r.payload = r.payload[:0]
@@ -90,7 +93,7 @@ func (r *Reader) appendOperands() *fault.Error {
 }
 
 // applies reports whether a column's where holds, and works each out once an event.
-func (r *Reader) applies(o *operand) (bool, *fault.Error) {
+func (r *InputReader) applies(o *operand) (bool, *fault.Error) {
 	if o.where < 0 {
 		return true, nil
 	} else if r.held[o.where] == unknown {
@@ -113,7 +116,7 @@ const (
 )
 
 // readOperand appends to r.payload, or not if the operand is absent.
-func (r *Reader) readOperand(kind Kind, f field) *fault.Error {
+func (r *InputReader) readOperand(kind Kind, f field) *fault.Error {
 	value := r.get(f)
 	var err error
 	switch {
@@ -121,7 +124,7 @@ func (r *Reader) readOperand(kind Kind, f field) *fault.Error {
 		r.payload = r.appendWhole(r.payload)
 	case kind == Presence && (f.name == "" || !blank(value)):
 		r.payload = append(r.payload, 1)
-	case kind == Revision && blank(value):
+	case kind == Revision && f.name != "" && blank(value):
 		return fault.InField(fault.InvalidEvent, f.name, "is missing or empty, and the event's revision is read from it")
 	case absent(value) || blank(value) && kind != Argument:
 	case kind == Number:
@@ -147,7 +150,7 @@ var subMillisecond = regexp.MustCompile(`:\d\d\.\d{3}(\d{1,30})`)
 
 // packRevision reads a number, or a time with all its decimals: two changes to a
 // table's row can be microseconds apart.
-func (r *Reader) packRevision(dst, value []byte) ([]byte, error) {
+func (r *InputReader) packRevision(dst, value []byte) ([]byte, error) {
 	text := literal(value)
 	d, err := num.Parse(text)
 	if errors.Is(err, num.ErrSyntax) {

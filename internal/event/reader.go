@@ -13,40 +13,39 @@ import (
 
 var errNotScalar = errors.New("must be a text, a number or a boolean")
 
-// Reader reads lines under one schema, for one goroutine. The lines point into
-// the text that they were read from.
-type Reader struct {
-	*Schema
+// InputReader reads the lines of one input. They point into the text that they
+// were read from.
+type InputReader struct {
+	*inputSchema
 	// Lines is memory that ReadBatch may use for its lines.
 	Lines []Line
 
 	scan             scanner
 	flat             flatScanner
 	wasFlat          bool     // the current object
-	found            [][]byte // the current object's members, by Schema.names
+	found            [][]byte // the current object's members, by inputSchema.names
 	arena            []byte   // holds the keys and operands of the lines read
 	scratch, payload []byte
 	mapped           [][]byte  // the current event's mapped fields, nil until worked out
-	held             []verdict // of the current event, for each of Schema.conditions
+	held             []verdict // of the current event, for each of inputSchema.conditions
 	raw              []byte    // the current event
 	retracting       bool      // the current line is
 	puts, invalid    int
 	unseen           []watched // the fields that no put has had yet
 }
 
-// NewReader returns a reader for one request or one pass over stored lines.
-func (s *Schema) NewReader() *Reader {
-	return &Reader{
-		Schema: s, found: make([][]byte, len(s.names)), unseen: slices.Clone(s.watched),
+func (s *inputSchema) newReader() *InputReader {
+	return &InputReader{
+		inputSchema: s, found: make([][]byte, len(s.names)), unseen: slices.Clone(s.watched),
 		mapped: make([][]byte, len(s.maps)), held: make([]verdict, len(s.conditions)),
 	}
 }
 
-// Reread reads a stored line again.
-func (r *Reader) Reread(form Form, number int32, raw []byte) Line {
-	l := Line{Number: number, Form: form, Raw: raw}
+func (r *InputReader) reread(form Form, number int32, raw []byte) Line {
+	l := Line{Number: number, Form: form, Raw: raw, Input: r.number}
 	if form == ByID {
-		l.Op, l.ID = Retract, literal(descend(raw, "id"))
+		l.Op = Retract
+		r.name(&l, literal(descend(raw, "id")))
 		if err := r.readRevision(&l, descend(raw, "revision")); err != nil {
 			l.fail(err)
 		}
@@ -61,7 +60,7 @@ func (r *Reader) Reread(form Form, number int32, raw []byte) Line {
 }
 
 // readObject reads the value at the start of text, and notes its members if it is an object.
-func (r *Reader) readObject(text []byte) ([]byte, error) {
+func (r *InputReader) readObject(text []byte) ([]byte, error) {
 	size := r.flat.scan(text, r.names, r.found)
 	if r.wasFlat = size > 0; r.wasFlat {
 		return text[:size], nil
@@ -80,16 +79,16 @@ func invalid(field string, value []byte, why error) *fault.Error {
 }
 
 // get returns the JSON text of a field of the current event, or nil.
-func (r *Reader) get(f field) []byte {
+func (r *InputReader) get(f field) []byte {
 	if f.plain > 0 {
 		return r.found[f.plain-1]
 	}
 	return r.search(f.routes)
 }
 
-func (r *Reader) search(routes []route) []byte {
+func (r *InputReader) search(routes []route) []byte {
 	for _, route := range routes {
-		value := r.member(route)
+		value := r.follow(route)
 		if route.inside != "" {
 			value = descend(value, route.inside)
 		}
@@ -100,8 +99,10 @@ func (r *Reader) search(routes []route) []byte {
 	return nil
 }
 
-func (r *Reader) member(route route) []byte {
-	if route.mapping < 0 {
+func (r *InputReader) follow(route route) []byte {
+	if route.fixed != nil {
+		return route.fixed
+	} else if route.mapping < 0 {
 		return r.found[route.member]
 	}
 	// A retraction may lack what a mapping reads, and give the mapped field itself.
@@ -112,12 +113,13 @@ func (r *Reader) member(route route) []byte {
 }
 
 // interpret fills in a line whose members were just scanned.
-func (r *Reader) interpret(l *Line) {
+func (r *InputReader) interpret(l *Line) {
 	clear(r.mapped)
+	l.Input, l.prefix = r.number, r.prefix
 	err := r.readOp(l)
 	if r.raw, r.retracting = l.Raw, l.Op == Retract; err == nil && l.Op == Put {
 		r.notePut()
-		err = r.prepare(l)
+		err = r.filterAndMap(l)
 	}
 	switch {
 	case l.Op == Filtered:
@@ -137,7 +139,7 @@ func (r *Reader) interpret(l *Line) {
 }
 
 // readRevision gives a line that is not a put its revision, if there is one.
-func (r *Reader) readRevision(l *Line, value []byte) *fault.Error {
+func (r *InputReader) readRevision(l *Line, value []byte) *fault.Error {
 	if r.revision.name == "" || blank(value) {
 		return nil
 	}
@@ -150,10 +152,10 @@ func (r *Reader) readRevision(l *Line, value []byte) *fault.Error {
 }
 
 // readFiltered takes what it can from an event that is never invalid.
-func (r *Reader) readFiltered(l *Line) {
+func (r *InputReader) readFiltered(l *Line) {
 	l.Time = instant.None
 	if value := r.get(r.time); !blank(value) {
-		if t, err := r.times.Parse(literal(value)); err == nil {
+		if t, err := r.readTime(value); err == nil {
 			l.Time = t
 		}
 	}
@@ -164,7 +166,7 @@ func (r *Reader) readFiltered(l *Line) {
 	}
 }
 
-func (r *Reader) readOp(l *Line) *fault.Error {
+func (r *InputReader) readOp(l *Line) *fault.Error {
 	if l.Raw[0] != '{' {
 		return fault.New(fault.InvalidEvent, "an event must be a JSON object, and this is %s", fault.Quote(l.Raw))
 	} else if len(l.Raw) > MaxBytes {
@@ -181,12 +183,13 @@ func (r *Reader) readOp(l *Line) *fault.Error {
 	return nil
 }
 
-func (r *Reader) readID(l *Line) (err *fault.Error) {
+func (r *InputReader) readID(l *Line) *fault.Error {
 	if l.Op == Put && (r.idMode == spec.IDAssigned || r.idMode == spec.IDOptional && absent(r.get(r.id[0]))) {
 		return nil
 	}
 	if r.idMode != spec.IDList {
-		l.ID, err = idText(r.id[0].name, r.get(r.id[0]))
+		id, err := idText(r.id[0].name, r.get(r.id[0]))
+		r.name(l, id)
 		return err
 	}
 	var list [8][]byte
@@ -194,14 +197,15 @@ func (r *Reader) readID(l *Line) (err *fault.Error) {
 	for _, f := range r.id {
 		values = append(values, r.get(f))
 	}
-	l.ID, err = r.composeID(values)
+	id, err := r.composeID(values)
+	r.name(l, id)
 	return err
 }
 
 func absent(value []byte) bool { return value == nil || value[0] == 'n' }
 
 // composeID makes an ID from the values of the ID's fields.
-func (r *Reader) composeID(values [][]byte) ([]byte, *fault.Error) {
+func (r *InputReader) composeID(values [][]byte) ([]byte, *fault.Error) {
 	var id []byte
 	separator := byte('[')
 	for i, value := range values {
@@ -212,7 +216,10 @@ func (r *Reader) composeID(values [][]byte) ([]byte, *fault.Error) {
 		id, separator = row.AppendText(append(id, separator), text), ','
 	}
 	id = append(id, ']')
-	return id, checkIDSize(r.id[0].name, id)
+	if err := checkIDSize(r.id[0].name, id); err != nil {
+		return nil, err
+	}
+	return id, nil
 }
 
 func idText(field string, value []byte) ([]byte, *fault.Error) {
@@ -235,14 +242,30 @@ func checkIDSize(field string, id []byte) *fault.Error {
 	return nil
 }
 
-func (r *Reader) readPut(l *Line) *fault.Error {
+func (r *InputReader) readTime(value []byte) (int64, error) {
+	t, err := r.times.Parse(literal(value))
+	if r.input.From != "" {
+		t--
+	}
+	return t, err
+}
+
+// name gives a line an ID of this input, if there is one.
+func (r *InputReader) name(l *Line, id []byte) {
+	if l.ID, l.Input, l.prefix = id, r.number, r.prefix; id != nil && r.prefix != nil {
+		r.scratch = append(append(r.scratch[:0], *r.prefix...), id...)
+		l.ID = r.keep(r.scratch)
+	}
+}
+
+func (r *InputReader) readPut(l *Line) *fault.Error {
 	value := r.get(r.time)
 	if blank(value) {
 		return fault.InField(fault.InvalidEvent, r.time.name,
-			"is missing or empty, and the event's time is read from it (the job's input.time names the field)")
+			"is missing or empty, and the event's time is read from it (the job's %s names the field)", r.input.Path("time"))
 	}
 	var err error
-	if l.Time, err = r.times.Parse(literal(value)); err != nil {
+	if l.Time, err = r.readTime(value); err != nil {
 		return invalid(r.time.name, value, err)
 	}
 	r.scratch = r.scratch[:0]
@@ -258,7 +281,7 @@ func (r *Reader) readPut(l *Line) *fault.Error {
 	return nil
 }
 
-func (r *Reader) appendKey() *fault.Error {
+func (r *InputReader) appendKey() *fault.Error {
 	size := 0
 	for _, f := range r.key {
 		value := r.get(f)
@@ -277,7 +300,7 @@ func (r *Reader) appendKey() *fault.Error {
 const maxArenaBytes = 32 << 10
 
 // keep copies b to memory that is not written again.
-func (r *Reader) keep(b []byte) []byte {
+func (r *InputReader) keep(b []byte) []byte {
 	if len(b) > cap(r.arena)-len(r.arena) {
 		r.arena = make([]byte, 0, max(len(b), min(4*cap(r.arena), maxArenaBytes)))
 	}
@@ -286,7 +309,7 @@ func (r *Reader) keep(b []byte) []byte {
 	return r.arena[start:len(r.arena):len(r.arena)]
 }
 
-func (r *Reader) notePut() {
+func (r *InputReader) notePut() {
 	if r.puts++; len(r.unseen) > 0 {
 		r.unseen = slices.DeleteFunc(r.unseen, func(w watched) bool { return r.get(w.field) != nil })
 	}
@@ -294,7 +317,7 @@ func (r *Reader) notePut() {
 
 // warnings names the fields that the spec uses and that no put had, which is
 // usually a spelling mistake.
-func (r *Reader) warnings() (list []string) {
+func (r *InputReader) warnings() (list []string) {
 	for _, w := range r.unseen {
 		if r.puts > 0 {
 			list = append(list, fmt.Sprintf("none of the events has the field %s, so %s", fault.Quote(w.name), w.effect))

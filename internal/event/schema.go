@@ -5,11 +5,16 @@ import (
 
 	"github.com/errata-stream/errata/internal/expr"
 	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/spec"
 )
 
-// Schema says what to take from the events of one input. It is safe to share.
-type Schema struct {
+// inputSchema says what to take from the events of one input, or from a join's pairs.
+type inputSchema struct {
+	input      *spec.Input // nil for pairs
+	number     uint8
+	prefix     *string // of its IDs, or nil
+	label      []byte  // its _input field, or nil
 	idMode     spec.IDMode
 	times      instant.Parser
 	columns    []Column
@@ -34,14 +39,15 @@ type field struct {
 
 // route is a top-level member, and the name that is left to find inside it.
 type route struct {
-	member  int // indexes Schema.names
-	mapping int // indexes Schema.maps if that overrides the member, else -1
+	member  int // indexes inputSchema.names
+	mapping int // indexes inputSchema.maps if that overrides the member, else -1
 	inside  string
+	fixed   []byte // if set, the value, whatever the event has
 }
 
 type operand struct {
 	field field
-	where int // indexes Schema.conditions, or is -1
+	where int // indexes inputSchema.conditions, or is -1
 }
 
 // expression is a program, where its fields are, and the setting that holds it.
@@ -57,34 +63,63 @@ type watched struct {
 	effect string
 }
 
-// NewSchema prepares to read the events of a job.
-func NewSchema(job *spec.Spec, columns []Column) *Schema {
-	in := &job.Input
-	s := &Schema{idMode: in.IDMode, times: job.Times(), columns: columns}
-	// These see the event as sent, so they come before the mapped names are known.
-	if in.Where != nil {
-		s.where = new(s.expression(in.Where, "input.where"))
+func newInputSchema(job *spec.Spec, number int, columns []Column) *inputSchema {
+	in := &job.Inputs[number]
+	s := &inputSchema{input: in, number: uint8(number), idMode: in.IDMode, times: instant.Parser{Unit: in.TimeUnit, Zone: job.Zone}}
+	if job.Named() {
+		s.prefix = new(in.Name + ":")
 	}
-	for _, m := range in.Map {
-		s.maps = append(s.maps, s.expression(m.Value, "input.map."+m.Name))
+	if job.Named() && job.Join == nil {
+		s.label = row.AppendText(nil, in.Name)
 	}
-	for _, m := range in.Map {
-		s.mapNames = append(s.mapNames, m.Name)
+	if in.From != "" { // which no map can override
+		s.id, s.time = s.fields(in.ID, ""), s.field(in.Time, "")
 	}
-	s.id, s.key = s.fields(in.ID, ""), s.fields(in.Key, `that part of their key is ""`)
-	s.time, s.revision = s.field(in.Time, ""), s.field(in.Revision, "")
-	for _, column := range columns {
-		s.operands = append(s.operands, operand{s.field(column.Field, "aggregates of it skip them"), s.condition(column)})
+	s.prepare(in.Where, in.Map, in.Path(""))
+	if in.From == "" {
+		s.id, s.time = s.fields(in.ID, ""), s.field(in.Time, "")
 	}
+	s.key, s.revision = s.fields(in.Key, `that part of their key is ""`), s.field(in.Revision, "")
+	columns = slices.Clone(columns)
+	if len(columns) > 0 && columns[0].Kind == Revision {
+		columns[0].Field = in.Revision
+	}
+	s.take(columns, job.Join == nil && len(job.Inputs) > 1)
 	s.op = s.field("_op", "")
 	return s
 }
 
-func (s *Schema) expression(program *expr.Program, setting string) expression {
+// prepare takes a where and a map, which stand under a path of the spec.
+func (s *inputSchema) prepare(where *expr.Program, mappings []spec.Mapping, path string) {
+	// These see the event as sent, so they come before the mapped names are known.
+	if where != nil {
+		s.where = new(s.expression(where, path+"where"))
+	}
+	for _, m := range mappings {
+		s.maps = append(s.maps, s.expression(m.Value, path+"map."+m.Name))
+	}
+	for _, m := range mappings {
+		s.mapNames = append(s.mapNames, m.Name)
+	}
+}
+
+// take takes the columns. Where inputs share them, each may well lack some.
+func (s *inputSchema) take(columns []Column, shared bool) {
+	watched := len(s.watched)
+	s.columns = columns
+	for _, column := range columns {
+		s.operands = append(s.operands, operand{s.field(column.Field, "aggregates of it skip them"), s.condition(column)})
+	}
+	if shared {
+		s.watched = s.watched[:watched]
+	}
+}
+
+func (s *inputSchema) expression(program *expr.Program, setting string) expression {
 	return expression{program, s.fields(program.Fields, setting+" reads it as nil"), setting}
 }
 
-func (s *Schema) condition(c Column) int {
+func (s *inputSchema) condition(c Column) int {
 	if c.Where == nil {
 		return -1
 	}
@@ -95,7 +130,7 @@ func (s *Schema) condition(c Column) int {
 	return i
 }
 
-func (s *Schema) fields(names []string, effect string) []field {
+func (s *inputSchema) fields(names []string, effect string) []field {
 	list := make([]field, len(names))
 	for i, name := range names {
 		list[i] = s.field(name, effect)
@@ -104,17 +139,22 @@ func (s *Schema) fields(names []string, effect string) []field {
 }
 
 // field finds a name, and watches it if its absence has an effect to warn of.
-func (s *Schema) field(name, effect string) field {
+func (s *inputSchema) field(name, effect string) field {
 	f := field{name: name}
 	if name == "" {
 		return f
 	}
+	if name == inputField && s.label != nil {
+		return field{name: name, routes: []route{{fixed: s.label}}}
+	}
 	for outer, inside := range splits(name) {
-		member := slices.Index(s.names, outer)
-		if member < 0 {
-			member, s.names = len(s.names), append(s.names, outer)
+		// A pair has each of its sides' fields as a member, under the whole name.
+		if mapping := slices.Index(s.mapNames, outer); s.input != nil || mapping >= 0 {
+			f.routes = append(f.routes, route{member: s.member(outer), mapping: mapping, inside: inside})
 		}
-		f.routes = append(f.routes, route{member, slices.Index(s.mapNames, outer), inside})
+	}
+	if len(f.routes) == 0 {
+		f.routes = []route{{member: s.member(name), mapping: -1}}
 	}
 	if len(f.routes) == 1 && f.routes[0].mapping < 0 {
 		f.plain = f.routes[0].member + 1
@@ -123,4 +163,14 @@ func (s *Schema) field(name, effect string) field {
 		s.watched = append(s.watched, watched{f, effect})
 	}
 	return f
+}
+
+// inputField holds the name of an event's input, where several share the windows.
+const inputField = "_input"
+
+func (s *inputSchema) member(name string) int {
+	if !slices.Contains(s.names, name) {
+		s.names = append(s.names, name)
+	}
+	return slices.Index(s.names, name)
 }

@@ -21,8 +21,8 @@ type Transaction struct {
 }
 
 // ReadTransaction reads {"changes": [...], "if_version": N}. A change's line is
-// its position.
-func (r *Reader) ReadTransaction(body []byte) (Transaction, error) {
+// its position, and its input is by default the one given, which may be "".
+func (r *Reader) ReadTransaction(body []byte, input string) (Transaction, error) {
 	var t Transaction
 	body = bytes.Trim(bytes.TrimPrefix(body, byteOrderMark), whitespace)
 	if err := checkObject(body); err != nil {
@@ -47,8 +47,12 @@ func (r *Reader) ReadTransaction(body []byte) (Transaction, error) {
 		return t, badRequest("changes", `must be a list such as [{"op": "retract", "id": "a"}]`)
 	}
 	var err error
-	t.Lines, err = r.readChanges(changes)
-	t.Warnings = r.warnings()
+	t.Lines, err = r.readChanges(changes, input)
+	for _, in := range r.inputs {
+		if in != nil {
+			t.Warnings = append(t.Warnings, in.warnings()...)
+		}
+	}
 	return t, err
 }
 
@@ -66,12 +70,12 @@ func badRequest(field, why string) *fault.Error {
 	return fault.InField(fault.InvalidRequest, field, "%s", why)
 }
 
-func (r *Reader) readChanges(changes []byte) ([]Line, error) {
+func (r *Reader) readChanges(changes []byte, input string) ([]Line, error) {
 	var lines []Line
 	named := map[string]int32{}
 	for _, change := range members(changes) {
 		l := Line{Number: int32(len(lines) + 1)}
-		if err := r.readChange(&l, change); err != nil {
+		if err := r.readChange(&l, change, input); err != nil {
 			l.fail(err)
 		} else if first, twice := named[string(l.ID)]; twice && l.ID != nil {
 			l.fail(fault.New(fault.InvalidRequest, "event %s is also named by change %d, and a transaction "+
@@ -85,30 +89,49 @@ func (r *Reader) readChanges(changes []byte) ([]Line, error) {
 	return lines, nil
 }
 
-func (r *Reader) readChange(l *Line, change []byte) *fault.Error {
+func (r *Reader) readChange(l *Line, change []byte, input string) *fault.Error {
 	op := descend(change, "op")
 	if op == nil || string(literal(op)) != "put" && string(literal(op)) != "retract" {
 		return badRequest("op", `must be "put" or "retract"`)
 	}
-	takes := []string{"op", "event"}
+	takes := []string{"op", "event", "input"}
 	if string(literal(op)) == "retract" {
-		takes = []string{"op", "id", "revision"}
+		takes = []string{"op", "id", "revision", "input"}
 	}
 	for name := range members(change) {
 		if !slices.Contains(takes, string(name)) {
 			return badRequest(string(name), fmt.Sprintf("is not a field of a %s, which takes %v", literal(op), takes))
 		}
 	}
+	if named := descend(change, "input"); !blank(named) {
+		input = string(literal(named))
+	}
 	subject := descend(change, takes[1])
 	if absent(subject) {
 		return badRequest(takes[1], "is required for a "+string(literal(op)))
-	} else if string(literal(op)) == "put" {
-		return r.readPutChange(l, subject)
+	} else if string(literal(op)) == "retract" {
+		return r.readRetraction(l, input, subject, descend(change, "revision"))
 	}
-	return r.readRetraction(l, subject, descend(change, "revision"))
+	number, err := r.schema.job.WritableInput(input)
+	if err != nil {
+		return err
+	}
+	return r.Input(number).readPutChange(l, subject)
 }
 
-func (r *Reader) readPutChange(l *Line, event []byte) *fault.Error {
+// readRetraction also takes "input:id" for an ID whose input is not given.
+func (r *Reader) readRetraction(l *Line, input string, id, revision []byte) *fault.Error {
+	if name, own, ok := bytes.Cut(literal(id), []byte(":")); ok && input == "" && slices.Contains(r.schema.job.InputNames(), string(name)) && len(name) > 0 {
+		input, id = string(name), row.AppendText(nil, own)
+	}
+	number, err := r.schema.job.WritableInput(input)
+	if err != nil {
+		return err
+	}
+	return r.Input(number).readRetraction(l, id, revision)
+}
+
+func (r *InputReader) readPutChange(l *Line, event []byte) *fault.Error {
 	var err error
 	if l.Raw, err = r.readObject(event); err != nil {
 		return malformed(err)
@@ -119,14 +142,16 @@ func (r *Reader) readPutChange(l *Line, event []byte) *fault.Error {
 	return l.Err
 }
 
-func (r *Reader) readRetraction(l *Line, id, revision []byte) (err *fault.Error) {
-	if l.ID, err = r.retractedID(id); err != nil {
+func (r *InputReader) readRetraction(l *Line, id, revision []byte) *fault.Error {
+	id, err := r.retractedID(id)
+	if err != nil {
 		return err
 	}
-	l.Op, l.Form, l.Raw = Retract, ByID, row.AppendText([]byte(`{"id":`), l.ID)
+	r.name(l, id)
+	l.Op, l.Form, l.Raw = Retract, ByID, row.AppendText([]byte(`{"id":`), id)
 	if !blank(revision) {
 		if r.revision.name == "" {
-			return badRequest("revision", "means nothing here, since the job has no input.revision")
+			return badRequest("revision", "means nothing here, since the job has no "+r.input.Path("revision"))
 		}
 		l.Raw = append(append(l.Raw, `,"revision":`...), revision...)
 	}
@@ -135,7 +160,7 @@ func (r *Reader) readRetraction(l *Line, id, revision []byte) (err *fault.Error)
 }
 
 // retractedID takes an ID, or for an ID of several fields the list of their values.
-func (r *Reader) retractedID(id []byte) ([]byte, *fault.Error) {
+func (r *InputReader) retractedID(id []byte) ([]byte, *fault.Error) {
 	list := jsontext.Value(literal(id))
 	if r.idMode != spec.IDList || list.Kind() != '[' || !list.IsValid() {
 		return idText("id", id)
@@ -150,10 +175,11 @@ func (r *Reader) retractedID(id []byte) ([]byte, *fault.Error) {
 	return r.composeID(values)
 }
 
-// Retraction returns the transaction that retracts one event. The revision may be "".
-func (r *Reader) Retraction(id, revision string) (Transaction, error) {
+// Retraction returns the transaction that retracts one event. The input and the
+// revision may be "".
+func (r *Reader) Retraction(input, id, revision string) (Transaction, error) {
 	l := Line{Number: 1}
-	if err := r.readRetraction(&l, row.AppendText(nil, id), row.AppendText(nil, revision)); err != nil {
+	if err := r.readRetraction(&l, input, row.AppendText(nil, id), row.AppendText(nil, revision)); err != nil {
 		return Transaction{}, err
 	}
 	return Transaction{Batch: Batch{Lines: []Line{l}}}, nil

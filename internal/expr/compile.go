@@ -18,9 +18,9 @@ type compiler struct {
 	inputs  int      // how many reads of a field or a slot were compiled so far
 }
 
-func newCompiler(p *Program, scope Scope) *compiler {
+func newCompiler(p *Program, source string, scope Scope) *compiler {
 	p.slots = len(scope.Variables)
-	return &compiler{program: p, scope: scope, source: []rune(p.Source), bound: slices.Clone(scope.Variables)}
+	return &compiler{program: p, scope: scope, source: []rune(source), bound: slices.Clone(scope.Variables)}
 }
 
 func (c *compiler) compile(root ast.Node) (err error) {

@@ -6,6 +6,8 @@ package expr
 import (
 	"errors"
 	"fmt"
+	"regexp"
+	"strings"
 
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/file"
@@ -64,16 +66,30 @@ func Compile(source string, scope Scope) (p *Program, err error) {
 	if len(source) > MaxBytes {
 		return nil, fmt.Errorf("the expression has %d bytes, and the limit is 4 KiB", len(source))
 	}
-	tree, err := parser.Parse(source)
+	spelt := spellKeyParts(source)
+	tree, err := parser.Parse(spelt)
 	if err == nil {
 		p = &Program{Source: source, times: scope.Times}
-		err = newCompiler(p, scope).compile(tree.Node)
+		err = newCompiler(p, spelt, scope).compile(tree.Node)
 	}
 	if at, ok := errors.AsType[*file.Error](err); ok {
-		at = at.Bind(file.NewSource(source))
+		at = at.Bind(file.NewSource(spelt))
 		return nil, fmt.Errorf("%s, at line %d, column %d", at.Message, at.Line, at.Column+1)
 	}
 	return p, err
+}
+
+var textOrKeyPart = regexp.MustCompile(`(?s)"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|` + "`[^`]*`" + `|[\pL_][\pL\pN_.]*\bkey\.\d+|\bkey\.\d+`)
+
+// spellKeyParts rewrites key.0, a field of a chained job, which expr-lang would take
+// for a name and a number.
+func spellKeyParts(source string) string {
+	return textOrKeyPart.ReplaceAllStringFunc(source, func(match string) string {
+		if strings.ContainsAny(match[:1], "\"'`") {
+			return match
+		}
+		return `$env["` + match + `"]`
+	})
 }
 
 func refuse(n ast.Node, format string, args ...any) {

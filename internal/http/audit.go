@@ -15,6 +15,10 @@ func (s *server) GetEventHistory(w http.ResponseWriter, r *http.Request, name, i
 		if err != nil {
 			return err
 		}
+		id, err := eventName(j, p.Input, id)
+		if err != nil {
+			return err
+		}
 		list, more, err := j.EventHistory(id, value(from), limit)
 		if err != nil {
 			return err

@@ -25,11 +25,6 @@ func (s *server) GetChangelog(w http.ResponseWriter, r *http.Request, name strin
 	}
 }
 
-// eventID names a version of this incarnation of a job.
-func eventID(j *job.Job, version uint64) string {
-	return strconv.FormatUint(version, 10) + "@" + j.Incarnation()
-}
-
 // startAfter returns the version that a request wants the changes after.
 func startAfter(j *job.Job, p *gen.GetChangelogParams) (version uint64, err error) {
 	name, text := "after", value(p.After)
@@ -93,7 +88,7 @@ func respondChangelog(w http.ResponseWriter, j *job.Job, p *gen.GetChangelogPara
 	}
 	body := gen.ChangelogPage{Commits: append(page.text, ']')}
 	if page.last < latest {
-		body.Next = new(eventID(j, page.last))
+		body.Next = new(j.EventID(page.last))
 	}
 	return respond(w, http.StatusOK, body)
 }

@@ -25,7 +25,7 @@ func csvHeader(job *spec.Spec) []byte {
 		}
 		names = append(names, name)
 	}
-	for _, field := range job.Input.Key {
+	for _, field := range job.KeyFields() {
 		add("key.", field)
 	}
 	names = append(names, own...)

@@ -61,7 +61,7 @@ func (s *server) ListEvents(w http.ResponseWriter, r *http.Request, name string,
 func (s *server) GetMembers(w http.ResponseWriter, r *http.Request, name string, p gen.GetMembersParams) {
 	serveJob(s, w, r, name, p, func(j *job.Job) (err error) {
 		var id row.Identity
-		if id.Key, err = keyParameter(j, value(p.Key), len(j.Spec().Input.Key)); err != nil {
+		if id.Key, err = keyParameter(j, value(p.Key), len(j.Spec().KeyFields())); err != nil {
 			return err
 		} else if id.Start, err = timeParameter(j, "start", p.Start); err != nil {
 			return err
@@ -77,8 +77,12 @@ func (s *server) GetMembers(w http.ResponseWriter, r *http.Request, name string,
 	})
 }
 
-func (s *server) GetEvent(w http.ResponseWriter, r *http.Request, name, id string) {
-	serveJob(s, w, r, name, noParams{}, func(j *job.Job) error {
+func (s *server) GetEvent(w http.ResponseWriter, r *http.Request, name, id string, p gen.GetEventParams) {
+	serveJob(s, w, r, name, p, func(j *job.Job) error {
+		id, err := eventName(j, p.Input, id)
+		if err != nil {
+			return err
+		}
 		e, err := j.Event(id)
 		if err != nil {
 			return err
@@ -93,15 +97,11 @@ func (s *server) ProbeLateness(w http.ResponseWriter, r *http.Request, name stri
 		if err != nil {
 			return err
 		}
-		parts := value(p.Key)
-		for len(parts) < len(j.Spec().Input.Key) {
-			parts = append(parts, "")
-		}
-		key, err := keyParameter(j, parts, 0)
+		input, key, err := probed(j, &p)
 		if err != nil {
 			return err
 		}
-		probe, err := j.Probe(key, t)
+		probe, err := j.Probe(input, key, t)
 		if err != nil {
 			return err
 		}
@@ -111,6 +111,21 @@ func (s *server) ProbeLateness(w http.ResponseWriter, r *http.Request, name stri
 		}
 		return respond(w, http.StatusOK, body)
 	})
+}
+
+// probed returns the input and the key of a probe. Without a join, any input stands for
+// the others; in one, the left input is the default.
+func probed(j *job.Job, p *gen.ProbeLatenessParams) (input int, key row.Key, err error) {
+	if p.Input != nil {
+		input, err = inputParameter(j.Spec().FindInput, *p.Input)
+	} else if join := j.Spec().Join; join != nil {
+		input = join.Left
+	}
+	parts, fields := value(p.Key), j.Spec().Inputs[input].Key
+	if err == nil && len(parts) > len(fields) {
+		err = badParameter("key", "was given %d times, and the input's key has %d parts, %q", len(parts), len(fields), fields)
+	}
+	return input, row.KeyOf(append(parts, make([]string, max(len(fields)-len(parts), 0))...)...), err
 }
 
 func (s *server) ListRefused(w http.ResponseWriter, r *http.Request, name string, p gen.ListRefusedParams) {

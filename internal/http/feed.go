@@ -39,7 +39,7 @@ func appendChangeFrame(dst []byte, c *row.Change) []byte {
 }
 
 func appendCommitFrame(dst []byte, j *job.Job, version uint64, watermark int64, changes int, snapshot bool) []byte {
-	dst = append(append(dst, "event: commit\nid: "...), eventID(j, version)...)
+	dst = append(append(dst, "event: commit\nid: "...), j.EventID(version)...)
 	dst = strconv.AppendUint(append(dst, "\ndata: {\"version\":"...), version, 10)
 	dst = instant.AppendJSON(append(dst, `,"watermark":`...), watermark)
 	dst = strconv.AppendInt(append(dst, `,"changes":`...), int64(changes), 10)

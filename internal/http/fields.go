@@ -10,7 +10,7 @@ import (
 
 	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/fault"
-	"github.com/errata-stream/errata/internal/job"
+	"github.com/errata-stream/errata/internal/instant"
 )
 
 // fields is the members of a request's body that are not null.
@@ -43,11 +43,11 @@ func literal(value jsontext.Value) string {
 	return string(value)
 }
 
-func timeField(j *job.Job, f fields, name string, fallback int64) (int64, error) {
+func timeField(times instant.Parser, f fields, name string, fallback int64) (int64, error) {
 	if f[name] == nil {
 		return fallback, nil
 	}
-	t, err := j.Spec().Times().Parse([]byte(literal(f[name])))
+	t, err := times.Parse([]byte(literal(f[name])))
 	if err != nil {
 		return 0, badParameter(name, "%s %v", fault.Quote(literal(f[name])), err)
 	}

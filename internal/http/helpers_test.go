@@ -43,7 +43,7 @@ type client struct {
 
 func newClient(t *testing.T) client {
 	log, m := slog.New(slog.DiscardHandler), metrics.New()
-	jobs, err := job.Open(t.TempDir(), log, m)
+	jobs, err := job.Open(t.TempDir(), job.Config{Log: log, Metrics: m})
 	check(t, err)
 	t.Cleanup(func() { check(t, jobs.Close()) })
 	c := client{t, server.NewHandler(t.Context(), server.Config{Jobs: jobs, Metrics: m, Log: log, MaxRequestBytes: requestLimit})}

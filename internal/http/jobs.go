@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/errata-stream/errata/internal/http/gen"
+	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/job"
 	"github.com/errata-stream/errata/internal/spec"
 )
@@ -15,11 +16,37 @@ func describeJob(j *job.Job) (gen.Job, error) {
 		return gen.Job{}, err
 	}
 	return gen.Job{
-		Name: j.Name(), Spec: j.Spec().Source, Version: status.Version, Watermark: watermark(status.Watermark),
+		Name: j.Name(), Spec: j.Spec().Shown, Version: status.Version, Watermark: watermark(status.Watermark),
 		ActiveEvents: status.ActiveEvents, SealedEvents: status.SealedEvents, RefusedEvents: status.RefusedEvents,
 		Rows:       gen.RowCounts{Open: status.OpenRows, Closing: status.ClosingRows, Final: status.FinalRows},
 		WaitingFor: status.WaitingFor, Fork: describeFork(status.Fork, status.Version),
+		Inputs: describeInputs(status.Inputs), Sinks: describeSinks(status.Sinks),
 	}, nil
+}
+
+func describeInputs(inputs []job.InputStatus) (list []gen.InputStatus) {
+	for _, in := range inputs {
+		described := gen.InputStatus{Name: in.Name, Watermark: watermark(in.Watermark), Idle: in.Idle, HoldsWatermark: in.Holds}
+		if in.From != "" {
+			described.From, described.Version, described.Lag = &in.From, &in.Cursor, &in.Lag
+		}
+		if in.Err != nil {
+			described.LastError = new(in.Err.Error())
+		}
+		list = append(list, described)
+	}
+	return list
+}
+
+func describeSinks(sinks []job.SinkStatus) (list []gen.SinkStatus) {
+	for _, s := range sinks {
+		described := gen.SinkStatus{URL: s.URL, Version: s.Delivered, Lag: s.Lag}
+		if f := s.LastFailure; f != nil {
+			described.LastError, described.LastErrorAt, described.Failing = &f.Detail, new(instant.Format(f.At.UnixMilli())), !f.Ended
+		}
+		list = append(list, described)
+	}
+	return list
 }
 
 func describeFork(f *job.Fork, version uint64) *gen.ForkProgress {
@@ -115,11 +142,12 @@ func (s *server) ForkJob(w http.ResponseWriter, r *http.Request, name string) {
 		} else if f["name"].Kind() != '"' {
 			return badParameter("name", "is required, as a string: the name of the new job")
 		}
-		parsed := source.Spec()
+		parsed, err := source.Spec().WithoutSinks()
 		if f["spec"] != nil {
-			if parsed, err = spec.Parse(f["spec"]); err != nil {
-				return err
-			}
+			parsed, err = spec.Parse(f["spec"])
+		}
+		if err != nil {
+			return err
 		}
 		j, created, err := s.Jobs.Fork(source, literal(f["name"]), parsed)
 		if err != nil {

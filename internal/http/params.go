@@ -113,11 +113,32 @@ func spanParameters(j *job.Job, startName string, start *string, endName string,
 
 // keyParameter takes at least that many parts of a key, and at most all of them.
 func keyParameter(j *job.Job, parts []string, least int) (row.Key, error) {
-	if fields := j.Spec().Input.Key; len(parts) < least || len(parts) > len(fields) {
+	if fields := j.Spec().KeyFields(); len(parts) < least || len(parts) > len(fields) {
 		return "", badParameter("key", "was given %d times, and the job's key has %d parts, %q: give key once for each",
 			len(parts), len(fields), fields)
 	}
 	return row.KeyOf(parts...), nil
+}
+
+// inputParameter returns the number of the input that find makes of a name.
+func inputParameter(find func(string) (int, *fault.Error), name string) (int, error) {
+	number, err := find(name)
+	if err != nil {
+		return 0, err
+	}
+	return number, nil
+}
+
+// eventName returns what a job calls an event, whose input is given or starts its ID.
+func eventName(j *job.Job, input *gen.InputName, id string) (string, error) {
+	if input == nil {
+		return id, nil
+	}
+	number, err := inputParameter(j.Spec().FindInput, value(input))
+	if err != nil || !j.Spec().Named() {
+		return id, err
+	}
+	return j.Spec().Inputs[number].Name + ":" + id, nil
 }
 
 // cursor is where a listing goes on. It is opaque to clients.

@@ -70,9 +70,9 @@ func querySpan(j *job.Job, f fields) (span row.Span, err error) {
 		now := time.Now().UnixMilli()
 		return row.Span{Start: now + 1 - length, End: now + 1}, nil
 	}
-	if span.Start, err = timeField(j, f, "from", instant.None); err != nil {
+	if span.Start, err = timeField(j.Spec().Times(), f, "from", instant.None); err != nil {
 		return span, err
-	} else if span.End, err = timeField(j, f, "to", instant.Never); err == nil && span.End < span.Start {
+	} else if span.End, err = timeField(j.Spec().Times(), f, "to", instant.Never); err == nil && span.End < span.Start {
 		err = badParameter("to", "is before from")
 	}
 	return span, err

@@ -27,12 +27,16 @@ func (s *server) PostEvents(w http.ResponseWriter, r *http.Request, name string,
 		if p.OnInvalid != nil && !p.OnInvalid.Valid() {
 			return badParameter("on_invalid", "must be fail or skip")
 		}
+		input, err := inputParameter(j.Spec().WritableInput, value(p.Input))
+		if err != nil {
+			return err
+		}
 		memory := spareBatches.Get().(*batchMemory)
 		body, err := readBodyInto(memory.body, r, s.MaxRequestBytes)
 		if err != nil {
 			return err
 		}
-		reader := j.NewReader()
+		reader := j.NewReader().Input(input)
 		reader.Lines = memory.lines
 		skip := value(p.OnInvalid) == gen.PostEventsParamsOnInvalidSkip
 		batch, err := reader.ReadBatch(body, skip)
@@ -65,17 +69,17 @@ func (s *server) PostTransaction(w http.ResponseWriter, r *http.Request, name st
 		if err != nil {
 			return err
 		}
-		t, err := j.NewReader().ReadTransaction(body)
+		t, err := j.NewReader().ReadTransaction(body, value(p.Input))
 		if err != nil {
 			return err
 		}
-		return submit(w, r, j, transactionWrite(t), writeParams(p), body)
+		return submit(w, r, j, transactionWrite(t), writeParams{p.DryRun, p.IdempotencyKey}, body)
 	})
 }
 
 func (s *server) RetractEvent(w http.ResponseWriter, r *http.Request, name, id string, p gen.RetractEventParams) {
 	serveJob(s, w, r, name, p, func(j *job.Job) error {
-		t, err := j.NewReader().Retraction(id, value(p.Revision))
+		t, err := j.NewReader().Retraction(value(p.Input), id, value(p.Revision))
 		if err != nil {
 			return err
 		}
@@ -92,17 +96,25 @@ func (s *server) Forget(w http.ResponseWriter, r *http.Request, name string, p g
 }
 
 func advance(w http.ResponseWriter, r *http.Request, j *job.Job, kind engine.Kind, p writeParams) error {
-	body, fields, err := readObject(r, "to")
+	body, fields, err := readObject(r, "to", "input")
 	if err != nil {
 		return err
 	}
-	t, err := timeField(j, fields, "to", instant.None)
+	cmd, times := engine.Command{Kind: kind}, j.Spec().Times()
+	if fields["input"] != nil {
+		input, err := inputParameter(j.Spec().WritableInput, literal(fields["input"]))
+		if err != nil {
+			return err
+		}
+		cmd.Inputs, times.Unit = engine.SetOf(input), j.Spec().Inputs[input].TimeUnit
+	}
+	cmd.To, err = timeField(times, fields, "to", instant.None)
 	if err != nil {
 		return err
-	} else if t == instant.None {
+	} else if cmd.To == instant.None {
 		return badParameter("to", `is required, as in {"to": "2024-01-31T10:00:00Z"}`)
 	}
-	return submit(w, r, j, &job.Write{Command: engine.Command{Kind: kind, To: t}}, p, body)
+	return submit(w, r, j, &job.Write{Command: cmd}, p, body)
 }
 
 // submit runs a write and answers with its receipt. content is what the write was read from.
@@ -138,6 +150,11 @@ func fingerprint(cmd *engine.Command, content []byte) []byte {
 	}
 	digest := sha256.New()
 	digest.Write(head[:])
+	for i := range cmd.Lines { // the same body may go to another input
+		if i == 0 || cmd.Kind == engine.Transaction {
+			digest.Write([]byte{cmd.Lines[i].Input})
+		}
+	}
 	digest.Write(content)
 	return digest.Sum(nil)[:16]
 }

@@ -1,6 +1,8 @@
 package job
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"github.com/errata-stream/errata/internal/engine"
@@ -59,12 +61,13 @@ func (j *Job) checkpoint() *group {
 	}
 	j.writer.checkpointed, j.writer.checkpointedAt = status.State, time.Now() // a failure loads both anew
 	j.begin(g, func(tx *store.Writer) error {
-		c := &store.Checkpoint{State: status.State}
+		c := &store.Checkpoint{State: status.State, Held: j.engine.HeldPairs()}
+		slices.SortFunc(c.Held, inJournalOrder)
 		c.Active.AddAll(j.engine.ActiveSeqs())
 		tx.PutCheckpoint(c, j.checkpointDistance(&status))
-		if status.ExpiredThrough != instant.None && j.pins.Load() == 0 {
+		if status.ExpiredThrough != instant.None {
 			// An expired session is remembered for one more gap, so that no event joins it.
-			tx.Trim(status.ExpiredThrough-j.Spec().Window.Gap, status.Floor)
+			tx.Trim(status.ExpiredThrough-j.Spec().Window.Gap, min(status.Floor, j.holds.lowest()))
 		}
 		return nil
 	}, func() {
@@ -72,4 +75,8 @@ func (j *Job) checkpoint() *group {
 		j.log.Debug("checkpoint", "version", status.Version, "took", time.Since(g.began))
 	})
 	return g
+}
+
+func inJournalOrder(a, b engine.Pair) int {
+	return cmp.Or(cmp.Compare(a.Left.Seq, b.Left.Seq), cmp.Compare(a.Right.Seq, b.Right.Seq))
 }

@@ -102,12 +102,12 @@ type Probe struct {
 }
 
 // Probe tries a new event with that key and time, and changes nothing.
-func (j *Job) Probe(key row.Key, t int64) (p Probe, err error) {
+func (j *Job) Probe(input int, key row.Key, t int64) (p Probe, err error) {
 	err = j.locked(func(e *engine.Engine) error {
 		p.Watermark = e.Status().Watermark
 		p.WithinLateness = t+j.Spec().Lateness >= p.Watermark
 		return j.view(func(h *journal) (err error) {
-			p.Refusal, err = e.Probe(key, t, time.Now().UnixMilli(), h)
+			p.Refusal, err = e.Probe(input, key, t, time.Now().UnixMilli(), h)
 			return err
 		})
 	})

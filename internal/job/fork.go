@@ -3,6 +3,7 @@ package job
 import (
 	"errors"
 	"fmt"
+	"math/bits"
 	"sync/atomic"
 	"time"
 
@@ -60,14 +61,14 @@ func (j *Job) resumeFork(source *Job) {
 		return
 	}
 	err := errors.New("its source has been deleted")
+	var h *hold
 	if source != nil && source.incarnation == j.fork.origin.Incarnation {
-		source.pins.Add(1)
-		err = nil
+		h, err = source.holds.add(), nil
 	}
 	go func() {
 		defer close(j.fork.ended)
 		if err == nil {
-			defer source.pins.Add(-1)
+			defer h.release()
 			err = j.replayFrom(source)
 		}
 		if err != nil {
@@ -79,8 +80,11 @@ func (j *Job) resumeFork(source *Job) {
 
 func (j *Job) replayFrom(source *Job) error {
 	origin := j.fork.origin
-	if j.head.Load().Version < origin.Floor {
-		if err := j.carryOver(source); err != nil {
+	inputs, err := matchInputs(source.Spec(), j.Spec())
+	if err != nil {
+		return err
+	} else if j.head.Load().Version < origin.Floor {
+		if err := j.carryOver(source, inputs); err != nil {
 			return err
 		}
 	}
@@ -90,7 +94,7 @@ func (j *Job) replayFrom(source *Job) error {
 		err := source.view(func(h *journal) error {
 			lines := 0
 			return h.store.Commits(version+1, func(c *store.Commit) (bool, error) {
-				r, err := replayOf(h.store, reader, c)
+				r, err := replayOf(h.store, reader, inputs, c)
 				group, lines, version = append(group, r), lines+1+len(c.Outcomes), c.State.Version
 				return lines < maxGroupLines/2 && len(group) < maxQueuedWrites/2 && version < origin.Through, err
 			})
@@ -99,7 +103,7 @@ func (j *Job) replayFrom(source *Job) error {
 			return err
 		} else if len(group) == 0 {
 			return store.ErrTrimmed
-		} else if err := j.submitReplay(group); err != nil {
+		} else if err := j.submitAll(group); err != nil {
 			return err
 		}
 	}
@@ -107,10 +111,15 @@ func (j *Job) replayFrom(source *Job) error {
 }
 
 // replayOf returns the request that makes a commit again.
-func replayOf(r *store.Reader, reader *event.Reader, c *store.Commit) (*request, error) {
+func replayOf(r *store.Reader, reader *event.Reader, inputs inputMatch, c *store.Commit) (*request, error) {
 	w := &Write{
-		Command:   engine.Command{Kind: c.Kind, To: c.To, Now: c.Now, SkipInvalid: true},
+		Command:   engine.Command{Kind: c.Kind, To: c.To, Now: c.Now, SkipInvalid: true, Inputs: inputs.set(c.Inputs), Idle: inputs.set(c.Idle)},
 		IfVersion: new(c.State.Version - 1), IdempotencyKey: c.IdempotencyKey, Fingerprint: c.Fingerprint,
+	}
+	if c.Kind == engine.Follow {
+		w.Cursor = c.State.Input(bits.TrailingZeros32(uint32(c.Inputs))).Cursor
+	} else if c.Kind == engine.Carry {
+		w.Carried = inputs.states(&c.State)
 	}
 	var stored []store.Line
 	for seq := c.FirstSeq(); seq < c.State.NextSeq; seq++ {
@@ -120,18 +129,20 @@ func replayOf(r *store.Reader, reader *event.Reader, c *store.Commit) (*request,
 		}
 		stored = append(stored, l)
 	}
-	return newReplay(w, reader, stored), nil
+	return newReplay(w, reader, inputs, stored), nil
 }
 
 // newReplay gives a write its lines. Those that were first sent in earlier versions
 // keep those versions, and so their assigned IDs.
-func newReplay(w *Write, reader *event.Reader, stored []store.Line) *request {
-	r := &request{Write: w, replay: true, done: make(chan struct{})}
+func newReplay(w *Write, reader *event.Reader, inputs inputMatch, stored []store.Line) *request {
+	w.Replayed = true
+	r := &request{Write: w, done: make(chan struct{})}
 	var chunks []store.Chunk
 	r.packed = func() []store.Chunk { return chunks }
 	start := 0
 	for i, s := range stored {
-		l := reader.Reread(s.Form, s.Number, s.Raw)
+		s.Input = uint8(inputs[s.Input])
+		l := reader.Reread(s.Stored)
 		if w.Kind == engine.Carry {
 			l.ID = l.Name(s.Version)
 		}
@@ -146,7 +157,7 @@ func newReplay(w *Write, reader *event.Reader, stored []store.Line) *request {
 
 // carryOver starts the fork of a job that retention has cut: the events that were
 // active at the cut make one commit, under the version of the cut.
-func (j *Job) carryOver(source *Job) error {
+func (j *Job) carryOver(source *Job, inputs inputMatch) error {
 	floor := j.fork.origin.Floor
 	e, _, err := source.restore(source.view, floor, func(*event.Line, uint64) {})
 	if err != nil {
@@ -179,45 +190,9 @@ func (j *Job) carryOver(source *Job) error {
 	if err != nil {
 		return err
 	}
-	// The clock caps an automatic watermark, which must not pass the source's.
-	w := &Write{Command: engine.Command{Kind: engine.Carry, To: e.Status().Watermark, Now: min(e.Status().Highest, time.Now().UnixMilli()), SkipInvalid: true}, IfVersion: &start.Version}
-	return j.submitReplay([]*request{newReplay(w, j.NewReader(), stored)})
-}
-
-func (j *Job) submitReplay(group []*request) error {
-	for _, r := range group {
-		select {
-		case j.queue <- r:
-		case <-j.stopped:
-			return errStopping
-		}
-	}
-	for _, r := range group {
-		if err := j.await(nil, r); err != nil {
-			return err
-		} else if r.err != nil {
-			return r.err
-		}
-	}
-	return nil
-}
-
-// applyReplay runs a command that must take its version whatever this job makes of
-// it. A watermark that is behind stays where it is, and a command that is refused
-// whole has all its lines put on the refused list.
-func (j *Job) applyReplay(cmd *engine.Command, past *journal) (*engine.Commit, error) {
-	cmd.To = max(cmd.To, j.engine.Status().Watermark)
-	effect, err := j.engine.Apply(cmd, past)
-	if err == nil || fault.From(err).Code == fault.Internal {
-		return effect, err
-	}
-	why := fault.From(err)
-	refused := *cmd
-	refused.Kind, refused.Lines = engine.Batch, make([]event.Line, len(cmd.Lines))
-	for i, l := range cmd.Lines {
-		l.ID = l.Name(j.engine.Status().Version + 1)
-		l.Op, l.Err = event.Invalid, fault.New(why.Code, "its whole commit is refused: %s", why.Error())
-		refused.Lines[i] = l
-	}
-	return j.engine.Apply(&refused, past)
+	cut := e.Status().State
+	w := &Write{IfVersion: &start.Version, Command: engine.Command{
+		Kind: engine.Carry, To: cut.Watermark, Now: min(cut.Highest, time.Now().UnixMilli()), Carried: inputs.states(&cut), SkipInvalid: true,
+	}}
+	return j.submitAll([]*request{newReplay(w, j.NewReader(), inputs, stored)})
 }

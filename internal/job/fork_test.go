@@ -34,8 +34,10 @@ func (f *fixture) stalledFork(name string) *fixture {
 	file, err := f.registry.folder.Create(name, f.Spec().Source,
 		store.Origin{Job: f.Name(), Incarnation: f.incarnation, Floor: status.Floor, Through: status.Version})
 	check(f.t, err)
-	f.registry.add(file, 0)
-	return &fixture{Job: f.registry.find(name), t: f.t}
+	j, h := start(file, &f.registry.config)
+	h.release()
+	f.registry.jobs[name] = j
+	return &fixture{Job: j, t: f.t}
 }
 
 func TestForkOfATrimmedJobKeepsAssignedIDs(t *testing.T) {
@@ -81,7 +83,7 @@ func TestForkResumesAfterARestart(t *testing.T) {
 	check(t, fork.status().Fork.Err)
 	equal(t, "contents", fork.contents(), want)
 	equal(t, "inserted", fork.post(put("a", "x", 1e5)).Lines[engine.Inserted], 1)
-	equal(t, "pins", f.pins.Load(), 0)
+	equal(t, "holds", f.holds.lowest(), latest)
 }
 
 func TestForkStopsWhenItsSourceIsDeleted(t *testing.T) {

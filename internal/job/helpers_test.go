@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -22,9 +23,9 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func equal[T comparable](t *testing.T, what string, got, want T) {
+func equal[T any](t *testing.T, what string, got, want T) {
 	t.Helper()
-	if got != want {
+	if !reflect.DeepEqual(got, want) {
 		t.Fatalf("%s: got %v, want %v", what, got, want)
 	}
 }
@@ -50,7 +51,7 @@ func newFixture(t *testing.T, source string) *fixture {
 
 func (f *fixture) open() {
 	var err error
-	f.registry, err = Open(f.dir, slog.New(slog.DiscardHandler), metrics.New())
+	f.registry, err = Open(f.dir, Config{Log: slog.New(slog.DiscardHandler), Metrics: metrics.New()})
 	check(f.t, err)
 	<-f.registry.Ready()
 	f.Job = f.registry.find("j")
@@ -72,7 +73,7 @@ func put(id, key string, ms int64) string {
 }
 
 func (f *fixture) batch(lines ...string) *Write {
-	batch, err := f.NewReader().ReadBatch([]byte(strings.Join(lines, "\n")), false)
+	batch, err := f.NewReader().Input(0).ReadBatch([]byte(strings.Join(lines, "\n")), false)
 	check(f.t, err)
 	return &Write{Command: engine.Command{Kind: engine.Batch, Lines: batch.Lines}}
 }

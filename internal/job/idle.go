@@ -1,6 +1,8 @@
 package job
 
 import (
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/errata-stream/errata/internal/engine"
@@ -14,50 +16,94 @@ const (
 	maxSleep    = time.Hour
 )
 
-// idleClock knows where the watermark of an idle job should be. It lives in memory
-// and restarts with each load, so time out of service is not idleness.
+// idleClock knows which inputs are idle, and where the watermark should then be. It
+// lives in memory and restarts with each load, so time out of service is not idleness.
 type idleClock struct {
-	lastEvent time.Time
-	lastMove  time.Time // when a write last set the watermark, to base
-	base      int64
-	lastStep  time.Time
+	lastEvents atomic.Pointer[[]time.Time] // by input; read without the job's lock
+	lastMove   time.Time                   // when a write last set base
+	base       int64                       // the highest watermark that an input allows
+	lastStep   time.Time
 }
 
-func (c *idleClock) restart(watermark int64) {
+func highestAllowed(job *spec.Spec, s *engine.State) int64 {
+	highest := s.Watermark
+	for i := range job.Inputs {
+		highest = max(highest, s.Allows(job, i))
+	}
+	return highest
+}
+
+func (c *idleClock) restart(job *spec.Spec, s *engine.State) {
 	now := time.Now()
-	c.lastEvent, c.lastMove, c.base = now, now, watermark
+	c.lastEvents.Store(new(slices.Repeat([]time.Time{now}, len(job.Inputs))))
+	c.lastMove, c.base = now, highestAllowed(job, s)
 }
 
-// note records a committed command and the watermark after it.
-func (c *idleClock) note(cmd *engine.Command, replayed bool, watermark int64) {
-	switch {
-	case len(cmd.Lines) > 0 || replayed:
-		c.restart(watermark)
+// note records a committed command and the state after it.
+func (c *idleClock) note(job *spec.Spec, cmd *engine.Command, s *engine.State) {
+	switch base := highestAllowed(job, s); {
+	case cmd.Replayed:
+		c.restart(job, s)
+	case len(cmd.Lines) > 0:
+		now, lastEvents := time.Now(), slices.Clone(*c.lastEvents.Load())
+		for i := range cmd.Lines {
+			if i == 0 || cmd.Kind == engine.Transaction { // a batch is of one input
+				lastEvents[cmd.Lines[i].Input] = now
+			}
+		}
+		c.lastEvents.Store(&lastEvents)
+		c.lastMove, c.base = now, base
 	case cmd.Kind == engine.Step:
 		c.lastStep = time.Now()
-	case watermark > c.base:
-		c.lastMove, c.base = time.Now(), watermark
+	case base > c.base:
+		c.lastMove, c.base = time.Now(), base
 	}
 }
 
-// reading returns the watermark by the clock. Until the input is idle, that is
-// behind the real one by the time that is left.
-func (c *idleClock) reading(idleMs int64) int64 {
-	return c.base + min(time.Since(c.lastEvent).Milliseconds()-idleMs, time.Since(c.lastMove).Milliseconds())
+// idleness is in milliseconds.
+type idleness struct {
+	inputs engine.InputSet
+	allFor int64 // how long all have been idle, if they are
+	nextIn int64 // how long until one more is
 }
 
-// followClock moves the watermark of an idle job if that changes a row's phase, and
+func (c *idleClock) read(job *spec.Spec) idleness {
+	idle := idleness{allFor: instant.Never, nextIn: maxSleep.Milliseconds()}
+	for i, last := range *c.lastEvents.Load() {
+		auto := job.Inputs[i].Watermark
+		if auto == nil || auto.Idle == spec.Off {
+			continue
+		} else if past := time.Since(last).Milliseconds() - auto.Idle; past >= 0 {
+			idle.inputs, idle.allFor = idle.inputs|engine.SetOf(i), min(idle.allFor, past)
+		} else {
+			idle.nextIn = min(idle.nextIn, -past)
+		}
+	}
+	return idle
+}
+
+// followClock moves the watermark past idle inputs if that changes a row's phase, and
 // returns how long until it next may.
 func (j *Job) followClock() time.Duration {
-	auto, c := j.Spec().Input.Watermark, &j.writer.idle
-	if auto == nil || auto.Idle == spec.Off || c.base == instant.None || j.head.Load().err != nil || j.checkNotReplaying() != nil {
+	if j.head.Load().err != nil || j.checkNotReplaying() != nil {
 		return maxSleep
 	}
-	to, due := c.reading(auto.Idle), j.engine.NextPhaseChange()
-	if to < due {
-		return time.Duration(min(due, to+maxSleep.Milliseconds())-to) * time.Millisecond
+	c, state := &j.writer.idle, j.engine.Status().State
+	idle := c.read(j.Spec())
+	wait := idle.nextIn
+	if idle.inputs == 0 || c.base == instant.None {
+		return time.Duration(wait) * time.Millisecond
 	}
-	// A write that is waiting means that the input is not idle.
+	to, due := c.base+min(idle.allFor, time.Since(c.lastMove).Milliseconds()), j.engine.NextPhaseChange()
+	if slowest := state.Slowest(j.Spec(), idle.inputs); slowest >= 0 {
+		to = state.Allows(j.Spec(), slowest)
+	} else {
+		wait = min(due, to+wait) - to
+	}
+	if to < due {
+		return time.Duration(wait) * time.Millisecond
+	}
+	// A write that is waiting may be from an input that looks idle.
 	if len(j.queue) == 0 && time.Since(c.lastStep) >= minIdleStep {
 		_ = j.step(to) // logged
 	}

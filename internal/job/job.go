@@ -3,8 +3,10 @@
 package job
 
 import (
+	"context"
 	"errors"
 	"log/slog"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -22,6 +24,7 @@ import (
 // Job is one running job. Its methods are safe for concurrent use.
 type Job struct {
 	file    store.File
+	config  *Config
 	log     *slog.Logger
 	metrics *metrics.Job
 
@@ -48,7 +51,15 @@ type Job struct {
 	listings listings
 	audience audience
 	fork     forkState
-	pins     atomic.Int32 // forks that are replaying the journal, which is not trimmed meanwhile
+	holds    holds
+
+	// Chains and sinks run as tasks, until running ends.
+	running      context.Context
+	endTasks     context.CancelFunc
+	tasks        sync.WaitGroup
+	links        atomic.Pointer[[]*link] // by input; nil for one that is not from a job
+	sinks        atomic.Pointer[[]*sink]
+	cursorsMoved atomic.Bool
 }
 
 // head is the job as of its latest durable version.
@@ -59,26 +70,28 @@ type head struct {
 	superseded chan struct{} // closed when there is a newer head
 }
 
-func start(file store.File, log *slog.Logger, m *metrics.Metrics, pins int32) *Job {
+// start also returns a hold, so that nothing is trimmed before it is known who needs it.
+func start(file store.File, config *Config) (*Job, *hold) {
 	j := &Job{
-		file: file, log: log.With("job", file.Job),
+		file: file, config: config, log: config.Log.With("job", file.Job),
 		queue: make(chan *request, maxQueuedWrites), stop: make(chan struct{}), stopped: make(chan struct{}),
 		nudge: make(chan struct{}, 1), fork: forkState{ended: make(chan struct{})},
 	}
+	j.running, j.endTasks = context.WithCancel(context.Background())
 	j.head.Store(&head{superseded: make(chan struct{})})
-	j.pins.Store(pins)
+	h := j.holds.add()
 	j.load()
 	var outcomes []string
 	for outcome := range engine.Outcomes {
 		outcomes = append(outcomes, outcome.String())
 	}
-	j.metrics = m.AddJob(file.Job, outcomes, j.gauges)
+	j.metrics = config.Metrics.AddJob(file.Job, outcomes, j.gauges)
 	if j.Spec() == nil {
 		close(j.stopped)
 	} else {
 		go j.run()
 	}
-	return j
+	return j, h
 }
 
 // Name returns the job's name.
@@ -86,6 +99,11 @@ func (j *Job) Name() string { return j.file.Job }
 
 // Incarnation tells this job from others that had or will have its name.
 func (j *Job) Incarnation() string { return j.incarnation }
+
+// EventID names a version of this incarnation of the job.
+func (j *Job) EventID(version uint64) string {
+	return strconv.FormatUint(version, 10) + "@" + j.incarnation
+}
 
 // Spec returns the job's spec.
 func (j *Job) Spec() *spec.Spec { return j.spec.Load() }
@@ -102,8 +120,9 @@ func (j *Job) publish(h *head) {
 func (j *Job) load() {
 	began := time.Now()
 	s, err := store.Open(j.file.Path)
+	var cursors map[string]uint64
 	if err == nil {
-		if err = j.recoverFrom(s); err != nil {
+		if cursors, err = j.recoverFrom(s); err != nil {
 			err = errors.Join(err, s.Close())
 		}
 	}
@@ -116,8 +135,12 @@ func (j *Job) load() {
 		return
 	}
 	status := j.engine.Status()
-	j.writer.idle.restart(status.Watermark)
+	j.writer.idle.restart(j.Spec(), &status.State)
 	j.publish(&head{Status: status, store: s})
+	if j.running.Err() == nil {
+		j.runSinks(cursors)
+		j.cursorsMoved.Store(len(j.Spec().Sinks) > 0) // storing them may be what failed
+	}
 	j.log.Info("job loaded", "version", status.Version, "active_events", status.ActiveEvents, "took", time.Since(began))
 }
 
@@ -139,14 +162,27 @@ func (j *Job) logFailure(message string, err error) {
 	}
 }
 
+// stopTasks ends the job's chains and sinks.
+func (j *Job) stopTasks() {
+	j.mu.Lock() // which runSinks has
+	j.endTasks()
+	j.mu.Unlock()
+	j.tasks.Wait()
+}
+
 // close stops the writer and closes the file. From then on every call gives reason.
 func (j *Job) close(reason error, checkpoint bool) error {
+	j.stopTasks()
 	close(j.stop)
 	<-j.stopped
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.catchUp(); checkpoint && j.head.Load().err == nil {
-		_ = j.finish(j.checkpoint()) // it only saves time at the next start, and a failure is logged
+		// These only save work after the next start, and a failure is logged.
+		_ = j.finish(j.storeCursors())
+	}
+	if checkpoint && j.head.Load().err == nil {
+		_ = j.finish(j.checkpoint())
 	}
 	s := j.head.Load().store
 	j.publish(&head{err: reason})

@@ -16,12 +16,12 @@ type journal struct {
 	store    *store.Reader
 	schema   *event.Schema
 	events   *event.Reader   // made on first use
-	revised  bool            // the input has revisions
+	revised  bool            // some input has revisions
 	screened store.Screening // of the lines being applied
 }
 
 func (j *Job) newJournal(r *store.Reader) *journal {
-	return &journal{store: r, schema: j.schema, revised: j.Spec().Input.Revision != ""}
+	return &journal{store: r, schema: j.schema, revised: j.Spec().Revised()}
 }
 
 // Line returns a line that changed what is known of its ID.
@@ -33,12 +33,26 @@ func (h *journal) Line(seq uint64) (engine.Past, error) {
 	if h.events == nil {
 		h.events = h.schema.NewReader()
 	}
-	l := engine.Past{Line: h.events.Reread(stored.Form, stored.Number, stored.Raw), Version: stored.Version}
+	l := engine.Past{Line: h.events.Reread(stored.Stored), Version: stored.Version}
 	if l.Err != nil {
 		return l, fmt.Errorf("%w: version %d no longer reads: %s", store.ErrDamaged, stored.Version, l.Err.Error())
 	}
 	l.ID = l.Name(stored.Version)
 	return l, nil
+}
+
+// pair returns the lines of a pair. The right one is nil if there is none.
+func (h *journal) pair(p engine.Pair) (left, right *event.Line, err error) {
+	l, err := h.Line(p.Left.Seq)
+	if err != nil || p.Right == engine.Unmatched {
+		return &l.Line, nil, err
+	}
+	r, err := h.Line(p.Right.Seq)
+	return &l.Line, &r.Line, err
+}
+
+func (h *journal) RunFrom(key row.Key, t int64) (engine.Run, bool, error) {
+	return h.store.RunFrom(key, t)
 }
 
 func (h *journal) MayKnow(lines []event.Line) []bool { return h.store.MayKnow(lines, h.screened) }

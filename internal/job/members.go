@@ -15,7 +15,9 @@ import (
 // Members returns the first events of a row after a position, at a version, or at
 // the latest one for nil. With no window, it is of all the rows of that key and time.
 func (j *Job) Members(id row.Identity, version *uint64, after engine.Position, limit int) (EventPage, error) {
-	if j.Spec().Window.Type == spec.NoWindow {
+	if j.Spec().Join != nil {
+		return j.joinedMembers(id, version, after, limit)
+	} else if j.Spec().Window.Type == spec.NoWindow {
 		return j.windowlessMembers(id, version, after, limit)
 	}
 	return j.rowMembers(id, version, after, limit)
@@ -33,16 +35,9 @@ func (j *Job) rowMembers(id row.Identity, version *uint64, after engine.Position
 		return page, err
 	}
 	page.Version = state.Version
-	expired := j.head.Load().ExpiredThrough
 	err = j.view(func(h *journal) error {
-		exists := live
-		if !live && expired < id.End && id.End <= state.Horizon(j.Spec().Lateness) {
-			if exists, err = h.store.HasFinalRow(id); err != nil {
-				return err
-			}
-		}
-		if !exists {
-			return noSuchRow(id, state.Version)
+		if err := j.checkRow(h, id, &state, live); err != nil {
+			return err
 		}
 		// A row's sealed events are all earlier than its active ones.
 		sealed, err := j.sealedMembers(h, id, state.SealedThrough, after, limit+1)
@@ -52,6 +47,18 @@ func (j *Job) rowMembers(id row.Identity, version *uint64, after engine.Position
 		return page.fill(h, append(sealed, active...), len(sealed), limit)
 	})
 	return page, err
+}
+
+// checkRow refuses a row that a state, in which it may be live, does not have.
+func (j *Job) checkRow(h *journal, id row.Identity, state *engine.State, live bool) (err error) {
+	exists := live
+	if !live && j.head.Load().ExpiredThrough < id.End && id.End <= state.Horizon(j.Spec().Lateness) {
+		exists, err = h.store.HasFinalRow(id)
+	}
+	if err == nil && !exists {
+		return noSuchRow(id, state.Version)
+	}
+	return err
 }
 
 func noSuchRow(id row.Identity, version uint64) error {
@@ -82,23 +89,35 @@ func (j *Job) windowlessMembers(id row.Identity, version *uint64, after engine.P
 }
 
 // sealedMembers returns at least limit of a row's sealed events after a position,
-// if it has as many. They are filed under their last windows, which on a grid may
-// be later ones than the row's.
-func (j *Job) sealedMembers(h *journal, id row.Identity, sealedThrough int64, after engine.Position, limit int) ([]engine.Member, error) {
-	var members []engine.Member
-	collect := func(group []engine.Member) (bool, error) {
+// if it has as many.
+func (j *Job) sealedMembers(h *journal, id row.Identity, sealedThrough int64, after engine.Position, limit int) (members []engine.Member, err error) {
+	err = j.eachSealed(h, id, sealedThrough, after.Time, func(pairs []engine.Pair) (bool, error) {
+		group := make([]engine.Member, len(pairs))
+		for i, p := range pairs {
+			group[i] = p.Left
+		}
 		group, err := dropThrough(h, group, after)
-		inRow := sort.Search(len(group), func(i int) bool { return group[i].Time >= id.End })
-		members = append(members, group[:inRow]...)
-		return inRow == len(group) && len(members) < limit, err
-	}
-	grid := window.NewGrid(j.Spec())
-	for w := id.Span; w.Start < id.End && w.End <= sealedThrough && len(members) < limit; w = grid.Next(w) {
-		if err := h.store.Sealed(row.Identity{Span: w, Key: id.Key}, after.Time, collect); err != nil || grid == nil {
-			return members, err
+		members = append(members, group...)
+		return len(members) < limit, err
+	})
+	return members, err
+}
+
+// eachSealed visits a row's sealed members in groups, from about a time on. They are filed
+// under their last windows, which on a grid may be later ones than the row's.
+func (j *Job) eachSealed(h *journal, id row.Identity, sealedThrough, from int64, visit func([]engine.Pair) (more bool, err error)) error {
+	more, grid := true, window.NewGrid(j.Spec())
+	for w := id.Span; w.Start < id.End && w.End <= sealedThrough && more; w = grid.Next(w) {
+		err := h.store.Sealed(row.Identity{Span: w, Key: id.Key}, from, func(group []engine.Pair) (_ bool, err error) {
+			inRow := sort.Search(len(group), func(i int) bool { return group[i].Left.Time >= id.End })
+			more, err = visit(group[:inRow])
+			return more && inRow == len(group), err
+		})
+		if err != nil || grid == nil {
+			return err
 		}
 	}
-	return members, nil
+	return nil
 }
 
 // dropThrough returns the members that come after a position. IDs are only in the

@@ -15,14 +15,24 @@ func (j *Job) Patch(patch []byte) error {
 			return err
 		} else if err := j.checkNotReplaying(); err != nil {
 			return err
-		} else if err := j.update(func(tx *store.Writer) error { return tx.PutSpec(patched.Source) }); err != nil {
+		} else if err := checkSinks(j.config.Webhooks, patched, j.Spec()); err != nil {
+			return err
+		}
+		err = j.update(func(tx *store.Writer) error {
+			tx.PutCursors(j.cursors(patched))
+			return tx.PutSpec(patched.Source)
+		})
+		if err != nil {
 			return err
 		}
 		j.spec.Store(patched)
 		e.SetSpec(patched)
-		watermark := e.Status().Watermark
-		if j.writer.idle.restart(watermark); e.Expires(watermark) {
-			return j.step(watermark)
+		if j.running.Err() == nil {
+			j.runSinks(nil)
+		}
+		state := e.Status().State
+		if j.writer.idle.restart(patched, &state); e.Expires(state.Watermark) {
+			return j.step(state.Watermark)
 		}
 		return nil
 	})

@@ -1,14 +1,12 @@
 package job
 
 import (
-	"bytes"
+	"cmp"
 	"context"
-	"maps"
+	"iter"
 	"slices"
 
 	"github.com/errata-stream/errata/internal/engine"
-	"github.com/errata-stream/errata/internal/engine/agg"
-	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/spec"
@@ -42,23 +40,25 @@ type Group struct {
 // only while it notes which events are active.
 func (j *Job) Query(ctx context.Context, q *Query) (version uint64, groups []Group, err error) {
 	var state engine.State
-	var seqs store.SeqSet
+	found := selection{joined: j.Spec().Join != nil}
 	err = j.locked(func(e *engine.Engine) error {
 		state = e.Status().State
-		seqs.AddAll(e.ActiveIn(q.Key, q.Span))
+		for p := range e.ActiveIn(q.Key, q.Span) {
+			found.add(p)
+		}
 		return nil
 	})
 	scan := store.NewSealedScan(&state, q.Key, q.Span, j.Spec().Window.Type != spec.Session)
 	for err == nil && !scan.Done() {
-		if err = ctx.Err(); err == nil {
-			err = j.view(func(h *journal) error { return scan.Step(h.store, &seqs) })
+		if err = cmp.Or(ctx.Err(), found.check()); err == nil {
+			err = j.view(func(h *journal) error { return scan.Step(h.store, found.add) })
 		}
 	}
 	if err != nil {
 		return 0, nil, err
 	}
 	t := j.newTally(q)
-	for group := range inGroups(seqs.From(0), linesPerView) {
+	for group := range inGroups(found.inJournalOrder(), linesPerView) {
 		if err := ctx.Err(); err != nil {
 			return 0, nil, err
 		} else if err := j.view(func(h *journal) error { return t.read(h.store, group) }); err != nil {
@@ -68,95 +68,41 @@ func (j *Job) Query(ctx context.Context, q *Query) (version uint64, groups []Gro
 	return state.Version, t.finish(), nil
 }
 
-// tally is a query in progress. Events reach it in journal order, so if order matters
-// they are held and sorted first.
-type tally struct {
-	plan     *agg.Plan
-	reader   *event.Reader
-	operands []event.Operand
-	groups   map[row.Key]*tallyGroup
-	bytes    int
+var errQueryTooLarge = fault.New(fault.TooLarge, "the query could hold more than the limit of 1 GiB: ask for a shorter range or one key")
+
+// selection is the members of rows that a query is over.
+type selection struct {
+	joined bool
+	seqs   store.SeqSet
+	pairs  []engine.Pair // instead, in a join
 }
 
-type tallyGroup struct {
-	sets  agg.Sets
-	count int64
-	held  []heldEvent
-}
-
-type heldEvent struct {
-	engine.Position
-	operands []byte
-}
-
-func (j *Job) newTally(q *Query) *tally {
-	regrouped := *j.Spec()
-	regrouped.Input.Key, regrouped.Input.Where, regrouped.Input.Revision = q.GroupBy, nil, ""
-	plan := agg.NewQueryPlan(q.Aggregates)
-	return &tally{
-		plan: plan, reader: event.NewSchema(&regrouped, plan.Columns()).NewReader(),
-		operands: make([]event.Operand, len(plan.Columns())), groups: map[row.Key]*tallyGroup{},
-	}
-}
-
-func (t *tally) read(r *store.Reader, seqs []uint64) error {
-	for _, seq := range seqs {
-		stored, err := r.Line(seq)
-		if err != nil {
-			return err
-		}
-		l := t.reader.Reread(stored.Form, stored.Number, stored.Raw)
-		if l.Err != nil {
-			return &fault.Error{Code: fault.InvalidRequest, Field: l.Err.Field, ID: l.Err.ID, Detail: "the query cannot read event " +
-				fault.Quote(l.Err.ID) + ": " + l.Err.Detail + "; an aggregate's where can leave such events out"}
-		} else if err := t.add(&l, stored.Version); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (t *tally) add(l *event.Line, version uint64) error {
-	const heldOverhead, countedOverhead = 64, 48
-	g := t.groups[row.Key(l.Key)]
-	if g == nil {
-		if len(t.groups) == maxQueryGroups {
-			return fault.New(fault.TooLarge, "the query has more than the limit of 100,000 groups: narrow it, or group by less")
-		}
-		g = &tallyGroup{sets: t.plan.NewSets()}
-		t.groups[row.Key(l.Key)] = g
-	}
-	if g.count++; t.plan.Ordered {
-		g.held = append(g.held, heldEvent{engine.Position{Time: l.Time, ID: bytes.Clone(l.Name(version))}, l.Operands})
-		t.bytes += heldOverhead + len(l.ID) + len(l.Operands)
+func (s *selection) add(p engine.Pair) {
+	if s.joined {
+		s.pairs = append(s.pairs, p)
 	} else {
-		t.fold(g, l.Operands)
+		s.seqs.Add(p.Left.Seq)
 	}
-	if counted := len(t.plan.Groups[agg.Counted]); counted > 0 {
-		t.bytes += counted*countedOverhead + len(l.Operands)
-	}
-	if t.bytes > maxQueryBytes {
-		return fault.New(fault.TooLarge, "the query could hold more than the limit of 1 GiB: ask for a shorter range or one key")
+}
+
+func (s *selection) check() error {
+	const pairBytes = 64 // with room for the list to grow
+	if len(s.pairs) > maxQueryBytes/pairBytes {
+		return errQueryTooLarge
 	}
 	return nil
 }
 
-func (t *tally) fold(g *tallyGroup, packed []byte) {
-	event.UnpackOperands(t.operands, t.plan.Columns(), packed)
-	t.plan.Add(&g.sets, &t.operands)
-}
-
-func (t *tally) finish() []Group {
-	var groups []Group
-	var scratch []byte
-	for _, key := range slices.Sorted(maps.Keys(t.groups)) {
-		g := t.groups[key]
-		slices.SortFunc(g.held, func(a, b heldEvent) int { return a.Compare(b.Position) })
-		for _, e := range g.held {
-			t.fold(g, e.operands)
-		}
-		groups = append(groups, Group{key, g.count, t.plan.Result(&g.sets, &scratch)})
-		delete(t.groups, key)
+func (s *selection) inJournalOrder() iter.Seq[engine.Pair] {
+	if s.joined {
+		slices.SortFunc(s.pairs, inJournalOrder)
+		return slices.Values(s.pairs)
 	}
-	return groups
+	return func(yield func(engine.Pair) bool) {
+		for seq := range s.seqs.From(0) {
+			if !yield(engine.Pair{Left: engine.Member{Seq: seq}, Right: engine.Unmatched}) {
+				return
+			}
+		}
+	}
 }

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"errors"
 	"log/slog"
 	"maps"
@@ -15,16 +16,23 @@ import (
 	"github.com/errata-stream/errata/internal/metrics"
 	"github.com/errata-stream/errata/internal/spec"
 	"github.com/errata-stream/errata/internal/store"
+	"github.com/errata-stream/errata/internal/webhook"
 )
 
 var errStopping = fault.New(fault.Unavailable, "the server is stopping: try again once it is back")
 
+// Config is what the jobs of a server share.
+type Config struct {
+	Log      *slog.Logger
+	Metrics  *metrics.Metrics
+	Webhooks webhook.Client
+}
+
 // Registry is the jobs of one data folder.
 type Registry struct {
-	folder  *store.Folder
-	log     *slog.Logger
-	metrics *metrics.Metrics
-	ready   chan struct{}
+	folder *store.Folder
+	config Config
+	ready  chan struct{}
 
 	// changing is held to create, delete or close jobs. That takes disk time, which
 	// lookups do not wait for.
@@ -37,7 +45,7 @@ type Registry struct {
 
 // Open locks a data folder and starts to recover its jobs. Use the registry once it
 // is Ready.
-func Open(path string, log *slog.Logger, m *metrics.Metrics) (*Registry, error) {
+func Open(path string, config Config) (*Registry, error) {
 	folder, err := store.OpenFolder(path)
 	if err != nil {
 		return nil, err
@@ -46,21 +54,10 @@ func Open(path string, log *slog.Logger, m *metrics.Metrics) (*Registry, error) 
 	if err != nil {
 		return nil, errors.Join(err, folder.Close())
 	}
-	r := &Registry{folder: folder, log: log, metrics: m, ready: make(chan struct{}), jobs: map[string]*Job{}}
+	r := &Registry{folder: folder, config: config, ready: make(chan struct{}), jobs: map[string]*Job{}}
 	go func() {
 		defer close(r.ready)
-		_ = eachInParallel(files, func(file store.File) error {
-			// A job that fails to load stays listed, out of service. Each is pinned
-			// until it is known which forks still need it.
-			r.add(file, 1)
-			return nil
-		})
-		for _, j := range r.List() {
-			j.resumeFork(r.find(j.fork.origin.Job))
-		}
-		for _, j := range r.List() {
-			j.pins.Add(-1)
-		}
+		r.add(files...)
 	}()
 	return r, nil
 }
@@ -74,11 +71,23 @@ func eachInParallel[T any](items []T, do func(T) error) error {
 	return group.Wait()
 }
 
-func (r *Registry) add(file store.File, pins int32) {
-	j := start(file, r.log, r.metrics, pins)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.jobs[file.Job] = j
+// add starts jobs. One that fails to load stays listed, out of service.
+func (r *Registry) add(files ...store.File) {
+	started := map[*Job]*hold{}
+	_ = eachInParallel(files, func(file store.File) error {
+		j, h := start(file, &r.config)
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.jobs[file.Job], started[j] = j, h
+		return nil
+	})
+	for j := range started {
+		j.resumeFork(r.find(j.fork.origin.Job))
+		j.startChains(r.find)
+	}
+	for _, h := range started {
+		h.release()
+	}
 }
 
 // Ready is closed once the jobs are recovered.
@@ -124,8 +133,10 @@ func (r *Registry) Fork(source *Job, name string, s *spec.Spec) (j *Job, created
 	if err := source.checkNotReplaying(); err != nil {
 		return nil, false, err
 	}
-	source.pins.Add(1)
-	defer source.pins.Add(-1)
+	if _, err := matchInputs(source.Spec(), s); err != nil {
+		return nil, false, err
+	}
+	defer source.holds.add().release()
 	return r.create(name, s, source)
 }
 
@@ -147,13 +158,15 @@ func (r *Registry) create(name string, s *spec.Spec, source *Job) (j *Job, creat
 		origin = store.Origin{Job: source.Name(), Incarnation: source.incarnation, Floor: status.Floor, Through: status.Version}
 	}
 	if created = r.find(name) == nil; created {
+		if err := cmp.Or(r.checkUpstreams(name, s), checkSinks(r.config.Webhooks, s, nil)); err != nil {
+			return nil, false, err
+		}
 		file, err := r.folder.Create(name, s.Source, origin)
 		if err != nil {
-			r.log.Error("creating a job failed", "job", name, "error", err)
+			r.config.Log.Error("creating a job failed", "job", name, "error", err)
 			return nil, false, storageFault(err)
 		}
-		r.add(file, 0)
-		r.find(name).resumeFork(source)
+		r.add(file)
 	}
 	if j, err = r.Get(name); err == nil && !j.Spec().Equal(s) {
 		return nil, false, fault.New(fault.JobExists,
@@ -173,17 +186,18 @@ func (r *Registry) Delete(name string) error {
 		return errStopping
 	} else if j == nil {
 		return unknownJob(name)
+	} else if readers := r.Readers(name); len(readers) > 0 {
+		return fault.New(fault.JobInUse, "job %s is an input of %s: delete the jobs that read it first", name, strings.Join(readers, ", "))
 	}
 	r.mu.Lock()
 	delete(r.jobs, name)
 	r.mu.Unlock()
 	_ = j.close(unknownJob(name), false) // the file goes anyway
 	if err := r.folder.Remove(j.file); err != nil {
-		r.add(j.file, 0)
-		r.find(name).resumeFork(r.find(j.fork.origin.Job))
+		r.add(j.file)
 		return storageFault(err)
 	}
-	r.log.Info("job deleted", "job", name)
+	r.config.Log.Info("job deleted", "job", name)
 	return nil
 }
 
@@ -197,9 +211,16 @@ func (r *Registry) Close() error {
 	}
 	r.closed = true
 	for _, j := range r.List() {
+		// Forks and chains go on after the restart.
 		if source := r.find(j.fork.origin.Job); source != nil && j.checkNotReplaying() != nil {
-			source.pins.Add(1) // the replay goes on after the restart
+			source.holds.add()
 		}
+		for i := 0; j.Spec() != nil && i < len(j.Spec().Inputs); i++ {
+			if upstream := r.find(j.Spec().Inputs[i].From); upstream != nil {
+				upstream.holds.add().version.Store(j.head.Load().Input(i).Cursor)
+			}
+		}
+		j.stopTasks()
 	}
 	err := eachInParallel(r.List(), func(j *Job) error { return j.close(errStopping, true) })
 	return errors.Join(err, r.folder.Close())

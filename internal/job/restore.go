@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"iter"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -26,10 +27,11 @@ const (
 type viewer func(read func(*journal) error) error
 
 // recoverFrom brings back the engine and the part of the ID index that is not stored.
-func (j *Job) recoverFrom(s *store.Store) error {
+// It returns the sinks' cursors.
+func (j *Job) recoverFrom(s *store.Store) (cursors map[string]uint64, err error) {
 	parsed, err := spec.Parse(s.Spec)
 	if err != nil {
-		return fmt.Errorf("its spec no longer reads: %s", err.Error())
+		return nil, fmt.Errorf("its spec no longer reads: %s", err.Error())
 	}
 	if j.spec.Swap(parsed) == nil {
 		j.incarnation, j.fork.origin, j.plan = s.Incarnation, s.Origin, agg.NewPlan(parsed)
@@ -46,7 +48,13 @@ func (j *Job) recoverFrom(s *store.Store) error {
 		}
 	})
 	j.writer.checkpointed, j.writer.checkpointedAt = from, time.Now()
-	return err
+	if err == nil {
+		err = s.View(func(r *store.Reader) (err error) {
+			cursors, err = r.Cursors()
+			return err
+		})
+	}
+	return cursors, err
 }
 
 // restore builds the engine of a version, from a checkpoint, whose state it also
@@ -82,6 +90,21 @@ func loadCheckpoint(view viewer, e *engine.Engine, checkpoint *store.Checkpoint)
 					return err
 				}
 				e.Redo(&l.Line, seq)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	for pairs := range slices.Chunk(checkpoint.Held, linesPerView) {
+		err := view(func(h *journal) error {
+			for _, p := range pairs {
+				left, right, err := h.pair(p)
+				if err != nil {
+					return err
+				}
+				e.RedoPair(p, left, right)
 			}
 			return nil
 		})

@@ -2,6 +2,7 @@ package job
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/instant"
@@ -14,6 +15,17 @@ type Status struct {
 	engine.Status
 	WaitingFor string // in words, what holds the watermark back
 	Fork       *Fork  // or nil
+	Inputs     []InputStatus
+	Sinks      []SinkStatus
+}
+
+// InputStatus is how far one input has come.
+type InputStatus struct {
+	engine.InputState
+	Name, From  string
+	Idle, Holds bool   // the second: it is what holds the watermark back
+	Lag         uint64 // commits of its upstream job that it has yet to take
+	Err         error  // why it cannot, or nil
 }
 
 // Status never waits for the writer.
@@ -22,17 +34,61 @@ func (j *Job) Status() (Status, error) {
 	if h.err != nil {
 		return Status{}, h.err
 	}
-	return Status{Status: h.Status, WaitingFor: j.waitingFor(&h.State), Fork: j.forkStatus(h.Version)}, nil
+	s := Status{Status: h.Status, Fork: j.forkStatus(h.Version), Inputs: j.inputStatus(&h.State), Sinks: j.sinkStatus(h.Version)}
+	s.WaitingFor = j.waitingFor(&s)
+	return s, nil
 }
 
-func (j *Job) waitingFor(s *engine.State) string {
-	auto := j.Spec().Input.Watermark
+func (j *Job) inputStatus(s *engine.State) []InputStatus {
+	job, links := j.Spec(), j.links.Load()
+	idle := j.writer.idle.read(job).inputs
+	slowest := s.Slowest(job, idle)
+	list := make([]InputStatus, len(job.Inputs))
+	for i, in := range job.Inputs {
+		list[i] = InputStatus{InputState: s.Input(i), Name: in.Name, From: in.From, Idle: idle.Has(i), Holds: i == slowest}
+		if links == nil || (*links)[i] == nil {
+			continue
+		}
+		l := (*links)[i]
+		if err := l.err.Load(); err != nil {
+			list[i].Err = *err
+		}
+		if l.upstream != nil {
+			latest, _, _ := l.upstream.Watch()
+			list[i].Lag = latest - min(latest, list[i].Cursor)
+		}
+	}
+	return list
+}
+
+func (j *Job) waitingFor(s *Status) string {
+	if origin := j.fork.origin; s.Version < origin.Through {
+		return fmt.Sprintf("the replay of job %s, at version %d of %d", origin.Job, s.Version, origin.Through)
+	}
+	i := slices.IndexFunc(s.Inputs, func(in InputStatus) bool { return in.Holds })
 	switch {
-	case s.Version < j.fork.origin.Through:
-		return fmt.Sprintf("the replay of job %s, at version %d of %d", j.fork.origin.Job, s.Version, j.fork.origin.Through)
+	case i < 0 && highestAllowed(j.Spec(), &s.State) == instant.None:
+		return "the first event"
+	case i < 0:
+		return "the clock: every input is idle, so the watermark moves at its pace"
+	case j.Spec().Named():
+		return "input " + s.Inputs[i].Name + ", which waits for " + j.inputWaitsFor(&j.Spec().Inputs[i], &s.Inputs[i])
+	}
+	return j.inputWaitsFor(&j.Spec().Inputs[i], &s.Inputs[i])
+}
+
+func (j *Job) inputWaitsFor(in *spec.Input, s *InputStatus) string {
+	auto := in.Watermark
+	switch {
+	case s.Err != nil:
+		return fmt.Sprintf("job %s, which cannot be read: %v", in.From, s.Err)
+	case s.Lag > 0:
+		return fmt.Sprintf("%d more commits of job %s", s.Lag, in.From)
+	case in.From != "":
+		return fmt.Sprintf("the watermark of job %s, less that job's lateness", in.From)
 	case auto == nil:
-		return fmt.Sprintf("a request to POST /v1/jobs/%s/watermark: the job has no input.watermark.delay, "+
-			"so events do not move its watermark", j.Name())
+		return fmt.Sprintf("a request to POST /v1/jobs/%s/watermark: the job has no %s, "+
+			"so events do not move its watermark", j.Name(), in.Path("watermark.delay"))
 	case s.Watermark == instant.None:
 		return "the first event"
 	}
@@ -42,7 +98,7 @@ func (j *Job) waitingFor(s *engine.State) string {
 		words += ", and behind the server's clock"
 	}
 	if auto.Idle != spec.Off {
-		words += fmt.Sprintf("; after %s without an event it moves with the clock", instant.FormatDuration(auto.Idle))
+		words += fmt.Sprintf("; after %s without an event it is idle, and holds nothing back", instant.FormatDuration(auto.Idle))
 	}
 	return words
 }
@@ -59,5 +115,15 @@ func (j *Job) gauges() metrics.Gauges {
 		DiskBytes: h.store.Bytes(),
 	}
 	g.Subscribers, g.SubscriberLag = j.audience.measure(h.Version)
+	for _, in := range j.inputStatus(&h.State) {
+		g.Inputs = append(g.Inputs, metrics.Input{Name: in.Name, Watermark: in.Watermark, Chained: in.From != "", Lag: in.Lag})
+	}
+	for _, s := range j.sinkStatus(h.Version) {
+		sink := metrics.Sink{Lag: s.Lag, Failures: s.Failures}
+		if f := s.LastFailure; f != nil {
+			sink.FailedAt, sink.Failing = f.At, !f.Ended
+		}
+		g.Sinks = append(g.Sinks, sink)
+	}
 	return g
 }

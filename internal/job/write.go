@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/store"
@@ -14,7 +15,7 @@ import (
 
 // Write is a request to change a job.
 type Write struct {
-	engine.Command // Now is filled in when the write's turn comes
+	engine.Command // Now and Idle are filled in when the write's turn comes
 	Warnings       []string
 	IfVersion      *uint64
 	IdempotencyKey string
@@ -51,7 +52,7 @@ type request struct {
 	receipt   *Receipt
 	err       error
 	committed bool
-	replay    bool // of another job's commit, in a fork
+	follows   *cursorCheck // or nil
 	done      chan struct{}
 }
 
@@ -87,6 +88,25 @@ func (j *Job) Submit(ctx context.Context, w *Write) (*Receipt, error) {
 	return r.receipt, r.err
 }
 
+// submitAll queues writes in order, however long that takes, and returns the first error.
+func (j *Job) submitAll(group []*request) error {
+	for _, r := range group {
+		select {
+		case j.queue <- r:
+		case <-j.stopped:
+			return errStopping
+		}
+	}
+	for _, r := range group {
+		if err := j.await(nil, r); err != nil {
+			return err
+		} else if r.err != nil {
+			return r.err
+		}
+	}
+	return nil
+}
+
 // await returns nil once a queued request has its answer.
 func (j *Job) await(cancel <-chan struct{}, r *request) error {
 	select {
@@ -106,7 +126,7 @@ func (j *Job) await(cancel <-chan struct{}, r *request) error {
 // apply runs one write within a transaction. A refusal goes into the request; an
 // error is the store's, and spoils the transaction.
 func (j *Job) apply(tx *store.Writer, past *journal, r *request) error {
-	if r.IdempotencyKey != "" && !r.replay {
+	if r.IdempotencyKey != "" && !r.Replayed {
 		if first, err := tx.CommitByKey(r.IdempotencyKey, j.engine.Status().Floor); err != nil {
 			return err
 		} else if first != nil {
@@ -118,13 +138,15 @@ func (j *Job) apply(tx *store.Writer, past *journal, r *request) error {
 			"the job is at version %d, not %d: read it again and decide anew", now, *r.IfVersion)
 		return nil
 	}
-	var effect *engine.Commit
-	var err error
-	if past.screened = r.screened; r.replay {
-		effect, err = j.applyReplay(&r.Command, past)
-	} else {
-		r.Now = time.Now().UnixMilli()
-		effect, err = j.engine.Apply(&r.Command, past)
+	if r.err = r.follows.check(new(j.engine.Status().State)); r.err != nil {
+		return nil
+	} else if !r.Replayed {
+		r.Now, r.Idle = time.Now().UnixMilli(), j.writer.idle.read(j.Spec()).inputs
+	}
+	past.screened = r.screened
+	effect, err := j.engine.Apply(&r.Command, past)
+	if err != nil && (r.Replayed || r.Kind == engine.Follow) && fault.From(err).Code != fault.Internal {
+		effect, err = j.refuseAll(&r.Command, fault.From(err), past)
 	}
 	if err != nil && fault.From(err).Code == fault.Internal {
 		return err
@@ -133,9 +155,9 @@ func (j *Job) apply(tx *store.Writer, past *journal, r *request) error {
 		return nil
 	}
 	c := &store.Commit{
-		Kind: r.Kind, To: r.To, Now: r.Now,
+		Kind: r.Kind, To: r.To, Now: r.Now, Inputs: r.Inputs, Idle: r.Idle,
 		IdempotencyKey: r.IdempotencyKey, Fingerprint: r.Fingerprint, Warnings: r.Warnings,
-		State: effect.State, Outcomes: effect.Outcomes, Changes: len(effect.Changes),
+		State: effect.State, Outcomes: effect.Outcomes, Changes: len(effect.Changes), SealedSources: effect.SealedSources,
 	}
 	r.receipt = newReceipt(c)
 	for _, refusal := range effect.Refusals[:min(len(effect.Refusals), MaxReceiptRefusals)] {
@@ -146,9 +168,24 @@ func (j *Job) apply(tx *store.Writer, past *journal, r *request) error {
 		return nil
 	}
 	r.committed = true
-	j.writer.idle.note(&r.Command, r.replay, c.State.Watermark)
+	j.writer.idle.note(j.Spec(), &r.Command, &c.State)
 	tx.Append(c, r.Lines, r.packed, effect)
 	return nil
+}
+
+// refuseAll stands in for a command from another job that was refused whole. It must
+// take its version all the same, so all its lines go to the refused list.
+func (j *Job) refuseAll(cmd *engine.Command, why *fault.Error, past *journal) (*engine.Commit, error) {
+	refused := *cmd
+	if refused.Lines = make([]event.Line, len(cmd.Lines)); cmd.Kind == engine.Transaction {
+		refused.Kind = engine.Batch
+	}
+	for i, l := range cmd.Lines {
+		l.ID = l.Name(j.engine.Status().Version + 1)
+		l.Op, l.Err = event.Invalid, fault.New(why.Code, "its whole commit is refused: %s", why.Error())
+		refused.Lines[i] = l
+	}
+	return j.engine.Apply(&refused, past)
 }
 
 // repeat answers a write whose idempotency key came with an earlier commit.

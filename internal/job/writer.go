@@ -22,6 +22,7 @@ type writerState struct {
 	checkpointedAt time.Time
 	loadedAt       time.Time // when that was last tried
 	failedAt       time.Time // of the last transaction that did
+	cursorsAt      time.Time // when they were last stored
 	idle           idleClock
 	syncing        *group // the last group, if it may still be on its way to disk
 }
@@ -204,6 +205,9 @@ func (j *Job) upkeep() time.Duration {
 	}
 	wait := j.followClock()
 	if j.head.Load().err != nil {
+		return reloadPause
+	}
+	if wait = min(wait, j.storeCursorsIfDue()); j.head.Load().err != nil {
 		return reloadPause
 	}
 	return min(wait, j.checkpointIfDue())

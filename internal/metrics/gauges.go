@@ -1,6 +1,9 @@
 package metrics
 
 import (
+	"strconv"
+	"time"
+
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/errata-stream/errata/internal/instant"
@@ -16,6 +19,23 @@ type Gauges struct {
 	Subscribers                      int
 	SubscriberLag                    uint64 // in commits
 	DiskBytes                        int64
+	Inputs                           []Input
+	Sinks                            []Sink
+}
+
+// Input is one input of a job.
+type Input struct {
+	Name      string
+	Watermark int64
+	Chained   bool
+	Lag       uint64 // in commits of its upstream job
+}
+
+// Sink is one sink of a job.
+type Sink struct {
+	Lag, Failures uint64
+	Failing       bool
+	FailedAt      time.Time // or zero
 }
 
 func describe(name, help string, labels ...string) *prometheus.Desc {
@@ -32,6 +52,13 @@ var (
 	subscribersDesc = describe("errata_subscribers", "Open changelog streams.")
 	lagDesc         = describe("errata_subscriber_lag_commits", "How far the slowest changelog stream is behind.")
 	diskDesc        = describe("errata_disk_bytes", "The size of the job's file.")
+
+	inputWatermarkDesc = describe("errata_input_watermark_timestamp_seconds", "A named input's watermark, once there is one.", "input")
+	inputLagDesc       = describe("errata_input_lag_commits", "How far an input is behind its upstream job.", "input")
+	sinkLagDesc        = describe("errata_sink_lag_commits", "Commits that a sink has yet to deliver.", "sink")
+	sinkUpDesc         = describe("errata_sink_up", "0 if a sink's last attempt failed, else 1.", "sink")
+	sinkFailuresDesc   = describe("errata_sink_errors_total", "Attempts to deliver that failed.", "sink")
+	sinkFailedAtDesc   = describe("errata_sink_last_error_timestamp_seconds", "When an attempt to deliver last failed.", "sink")
 )
 
 type gauges struct{ *Metrics }
@@ -39,6 +66,7 @@ type gauges struct{ *Metrics }
 func (gauges) Describe(descs chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
 		upDesc, versionDesc, watermarkDesc, activeDesc, sealedDesc, rowsDesc, subscribersDesc, lagDesc, diskDesc,
+		inputWatermarkDesc, inputLagDesc, sinkLagDesc, sinkUpDesc, sinkFailuresDesc, sinkFailedAtDesc,
 	} {
 		descs <- desc
 	}
@@ -69,5 +97,25 @@ func (c gauges) Collect(out chan<- prometheus.Metric) {
 		set(subscribersDesc, float64(g.Subscribers))
 		set(lagDesc, float64(g.SubscriberLag))
 		set(diskDesc, float64(g.DiskBytes))
+		for _, in := range g.Inputs {
+			if in.Name != "" && in.Watermark != instant.None {
+				set(inputWatermarkDesc, float64(in.Watermark)/float64(instant.Second), in.Name)
+			}
+			if in.Chained {
+				set(inputLagDesc, float64(in.Lag), in.Name)
+			}
+		}
+		for i, s := range g.Sinks {
+			number, up := strconv.Itoa(i), 1.0
+			if s.Failing {
+				up = 0
+			}
+			set(sinkLagDesc, float64(s.Lag), number)
+			set(sinkUpDesc, up, number)
+			out <- prometheus.MustNewConstMetric(sinkFailuresDesc, prometheus.CounterValue, float64(s.Failures), name, number)
+			if !s.FailedAt.IsZero() {
+				set(sinkFailedAtDesc, float64(s.FailedAt.Unix()), number)
+			}
+		}
 	}
 }

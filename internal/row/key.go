@@ -9,7 +9,7 @@ import (
 // inside a part, 0 and 1 are written as 1 1 and 1 2.
 //
 // In a job with no window, a row's key goes on with the byte 255, which no text has,
-// and its event's ID as one more part.
+// and its event's ID, or those of a pair's events, as more parts.
 type Key string
 
 const (
@@ -32,6 +32,14 @@ func AppendPart(key, part []byte) []byte {
 
 // AppendID appends an event's ID to a whole encoded key.
 func AppendID(key, id []byte) []byte { return AppendPart(append(key, idsMark...), id) }
+
+// AppendIDs is AppendID for IDs that are already encoded as parts.
+func AppendIDs(key, ids []byte) []byte { return append(append(key, idsMark...), ids...) }
+
+// HasEmptyPart reports whether any part of a key that has no IDs is "".
+func (k Key) HasEmptyPart() bool {
+	return strings.HasPrefix(string(k), "\x00") || strings.Contains(string(k), "\x00\x00")
+}
 
 // Split returns the key proper, and any IDs that follow it.
 func (k Key) Split() (key, ids Key) {

@@ -44,7 +44,8 @@ type Aggregate struct {
 // ParseAggregates reads a valid JSON value as aggregates over this job's events.
 func (s *Spec) ParseAggregates(value jsontext.Value) ([]Aggregate, error) {
 	o := (&document{meaning: map[string]string{}, times: s.Times()}).parse("aggregates", value)
-	if list := parseAggregates(o); o.mistake == nil {
+	list := parseAggregates(o)
+	if s.checkAggregateFields(o.parse("", nil), list); o.mistake == nil {
 		return list, nil
 	}
 	return nil, o.mistake

@@ -1,9 +1,10 @@
 package spec
 
 import (
+	"fmt"
 	"maps"
+	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -11,8 +12,10 @@ import (
 	"github.com/errata-stream/errata/internal/row"
 )
 
-// changeable is the settings that cannot change a row.
-var changeable = []string{"retention", "input.watermark.idle", "input.watermark.max_future", "input.watermark.max_jump"}
+// changeable matches the settings that cannot change a row.
+var changeable = regexp.MustCompile(`^(retention|sinks\..*|(input|inputs\..*)\.watermark\.(idle|max_future|max_jump))$`)
+
+var idSetting = regexp.MustCompile(`^(input|inputs\..+)\.id$`)
 
 // Patch returns the spec after a JSON merge patch (RFC 7396). It refuses a change
 // to a setting that rows depend on.
@@ -28,9 +31,15 @@ func (s *Spec) Patch(text []byte) (*Spec, error) {
 	both := maps.Clone(s.meaning)
 	maps.Copy(both, patched.meaning)
 	for _, path := range slices.Sorted(maps.Keys(both)) {
-		if s.meaning[path] != patched.meaning[path] && !slices.Contains(changeable, path) {
+		if s.meaning[path] != patched.meaning[path] && !changeable.MatchString(path) {
 			return nil, fault.InField(fault.InvalidSpec, path, "cannot be changed, since results depend on it: "+
-				"fork the job instead. PATCH takes %s", strings.Join(changeable, ", "))
+				"fork the job instead. PATCH takes retention, sinks, and a watermark's idle, max_future and max_jump")
+		}
+	}
+	for i, sink := range patched.Sinks {
+		if sink.Secret == nil && slices.ContainsFunc(s.Sinks, func(old Sink) bool { return old.Secret != nil && *old.URL == *sink.URL }) {
+			return nil, fault.InField(fault.InvalidSpec, fmt.Sprintf("sinks.%d.secret", i),
+				"is required, since this sink has one: a patch replaces the whole list, so give its secrets again")
 		}
 	}
 	return patched, nil
@@ -51,7 +60,7 @@ func mergePatch(path string, target, patch jsontext.Value) jsontext.Value {
 	for _, name := range old.names {
 		value, change := old.values[name], changes.values[name]
 		// Elsewhere null removes a setting, but the ID's null is one.
-		if change.Kind() == 'n' && old.pathOf(name) != "input.id" {
+		if change.Kind() == 'n' && !idSetting.MatchString(old.pathOf(name)) {
 			continue
 		} else if change != nil {
 			value = mergePatch(old.pathOf(name), value, change)

@@ -2,11 +2,11 @@
 package spec
 
 import (
+	"cmp"
 	"maps"
 	"regexp"
 	"time"
 
-	"github.com/errata-stream/errata/internal/expr"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
@@ -15,6 +15,8 @@ import (
 // Limits on a spec.
 const (
 	MaxAggregates      = 100
+	MaxInputs          = 32
+	MaxSinks           = 8
 	MaxWindowsPerEvent = 3600
 	MaxMappings        = 100
 	MaxTopK            = 10_000
@@ -22,7 +24,9 @@ const (
 
 // Spec is a checked spec with its defaults filled in. Durations are in milliseconds.
 type Spec struct {
-	Input        Input
+	Inputs       []Input // by name; the one input of a spec that says "input" has none
+	Join         *Join   // or nil
+	Sinks        []Sink
 	Window       Window
 	Lateness     int64
 	LatenessText string    // as written, for messages
@@ -33,50 +37,13 @@ type Spec struct {
 	Zone         *time.Location
 	Aggregates   []Aggregate // in the order written
 	Source       []byte      // the JSON as written, compacted
+	Shown        []byte      // the same, less its secrets
 
 	meaning map[string]string // each setting, or its default, in a normal form
 }
 
-// IDMode says where an event's ID comes from.
-type IDMode uint8
-
-// The ID modes.
-const (
-	IDOptional IDMode = iota // the field "id" where present, else assigned
-	IDField                  // one required field
-	IDList                   // the JSON array of several required fields
-	IDAssigned               // always assigned
-)
-
-// Input says how events are read.
-type Input struct {
-	IDMode    IDMode
-	ID        []string
-	Time      string
-	TimeUnit  instant.Unit
-	Key       []string
-	Revision  string        // a field, or ""
-	Where     *expr.Program // or nil
-	Map       []Mapping
-	Watermark *Watermark // nil if only requests move it
-}
-
-// Mapping is a field that is computed from the event as sent.
-type Mapping struct {
-	Name  string
-	Value *expr.Program
-}
-
 // Off is the value of a duration that is not in force.
 const Off int64 = -1
-
-// Watermark is an automatic watermark and its guards.
-type Watermark struct {
-	Delay     int64
-	Idle      int64 // or Off
-	MaxFuture int64
-	MaxJump   int64 // or Off
-}
 
 // WindowType names a kind of window.
 type WindowType string
@@ -113,19 +80,41 @@ type Window struct {
 	Unit                           Unit
 }
 
-// Times returns the parser for the times of this job's events and requests.
-func (s *Spec) Times() instant.Parser { return instant.Parser{Unit: s.Input.TimeUnit, Zone: s.Zone} }
+// Times returns the parser for the times of requests. Numbers are read in the inputs'
+// unit, if they share one.
+func (s *Spec) Times() instant.Parser {
+	var unit instant.Unit
+	for _, in := range s.Inputs {
+		if in.From == "" && unit != "" && in.TimeUnit != unit {
+			return instant.Parser{Unit: instant.Auto, Zone: s.Zone}
+		} else if in.From == "" {
+			unit = in.TimeUnit
+		}
+	}
+	return instant.Parser{Unit: cmp.Or(unit, instant.Auto), Zone: s.Zone}
+}
+
+// KeyFields names the parts of a row's key.
+func (s *Spec) KeyFields() []string {
+	if s.Join == nil {
+		return s.Inputs[0].Key
+	} else if s.Join.Regroups {
+		return s.Join.Key
+	}
+	return s.Inputs[s.Join.Left].Key
+}
 
 // Equal reports whether two specs mean the same, however they are written.
 func (s *Spec) Equal(o *Spec) bool { return maps.Equal(s.meaning, o.meaning) }
 
 var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
 
+const nameRule = `use up to 64 letters, digits, "_", "." and "-", starting with a letter or digit`
+
 // CheckName refuses a name that a job cannot have.
 func CheckName(name string) error {
 	if !namePattern.MatchString(name) {
-		return fault.New(fault.InvalidRequest, "%s cannot name a job: use up to 64 letters, digits, "+
-			`"_", "." and "-", starting with a letter or digit`, fault.Quote(name))
+		return fault.New(fault.InvalidRequest, "%s cannot name a job: %s", fault.Quote(name), nameRule)
 	}
 	return nil
 }

@@ -11,9 +11,18 @@ import (
 type Checkpoint struct {
 	State  engine.State
 	Active SeqSet
+	Held   []engine.Pair // see Engine.HeldPairs
+
+	heldSeqs SeqSet // once decoded
 }
 
-func (c *Checkpoint) encode() []byte { return appendSeqSet(appendState(nil, &c.State), &c.Active) }
+func (c *Checkpoint) encode() []byte {
+	dst := appendLen(appendState(nil, &c.State), len(c.Held))
+	for _, p := range c.Held {
+		dst = appendRight(appendUint(appendInt(dst, p.Left.Time), p.Left.Seq), p.Right, p.Left)
+	}
+	return appendSeqSet(dst, &c.Active)
+}
 
 func decodeCheckpoint(key, record []byte) (*Checkpoint, error) {
 	payload, err := decodeRecord(key, record)
@@ -22,6 +31,17 @@ func decodeCheckpoint(key, record []byte) (*Checkpoint, error) {
 	}
 	d := decoder{rest: payload}
 	c := &Checkpoint{State: d.state()}
+	for range d.count() {
+		left := engine.Member{Time: d.int(), Seq: d.uint()}
+		p := engine.Pair{Left: left, Right: d.right(left)}
+		if max(p.Left.Seq, p.Right.Seq) >= c.State.NextSeq {
+			return nil, damaged("a checkpoint names a line that comes after it")
+		}
+		c.Held = append(c.Held, p)
+		if c.heldSeqs.Add(left.Seq); p.Right != engine.Unmatched {
+			c.heldSeqs.Add(p.Right.Seq)
+		}
+	}
 	c.Active = d.seqSet(c.State.NextSeq)
 	return c, d.err()
 }

@@ -10,13 +10,15 @@ import (
 type Commit struct {
 	Kind           engine.Kind
 	To, Now        int64
+	Inputs, Idle   engine.InputSet
 	IdempotencyKey string
 	Fingerprint    []byte // of the request that the key came with
 	Warnings       []string
 
-	State    engine.State
-	Outcomes []engine.Outcome
-	Changes  int
+	State         engine.State
+	Outcomes      []engine.Outcome
+	Changes       int
+	SealedSources int64
 }
 
 // FirstSeq returns the sequence number of the commit's first line.
@@ -26,22 +28,32 @@ func appendState(dst []byte, s *engine.State) []byte {
 	dst = appendUint(appendUint(dst, s.Version), s.NextSeq)
 	dst = appendInt(appendInt(appendInt(dst, s.Watermark), s.Highest), s.SealedThrough)
 	dst = appendUint(appendUint(appendUint(dst, s.SealedEvents), s.RefusedEvents), s.FinalRows)
-	return appendInt(appendUint(appendUint(appendInt(dst, s.ExpiredThrough), s.Floor), s.FloorSeq), s.KeepUntil)
+	dst = appendInt(appendUint(appendUint(appendInt(dst, s.ExpiredThrough), s.Floor), s.FloorSeq), s.KeepUntil)
+	dst = appendLen(dst, len(s.Inputs))
+	for _, in := range s.Inputs {
+		dst = appendUint(appendInt(appendInt(dst, in.Watermark), in.Highest), in.Cursor)
+	}
+	return dst
 }
 
 func (d *decoder) state() engine.State {
-	return engine.State{
+	s := engine.State{
 		Version: d.uint(), NextSeq: d.uint(),
 		Watermark: d.int(), Highest: d.int(), SealedThrough: d.int(),
 		SealedEvents: d.uint(), RefusedEvents: d.uint(), FinalRows: d.uint(),
 		ExpiredThrough: d.int(), Floor: d.uint(), FloorSeq: d.uint(), KeepUntil: d.int(),
 	}
+	for range d.count() {
+		s.Inputs = append(s.Inputs, engine.InputState{Watermark: d.int(), Highest: d.int(), Cursor: d.uint()})
+	}
+	return s
 }
 
 func appendCommit(dst []byte, c *Commit) []byte {
 	dst = appendInt(appendInt(append(dst, byte(c.Kind)), c.To), c.Now)
+	dst = appendUint(appendUint(dst, uint64(c.Inputs)), uint64(c.Idle))
 	dst = appendStrings(appendBytes(appendBytes(dst, c.IdempotencyKey), c.Fingerprint), c.Warnings)
-	dst = appendLen(appendLen(appendState(dst, &c.State), c.Changes), len(c.Outcomes))
+	dst = appendLen(appendInt(appendLen(appendState(dst, &c.State), c.Changes), c.SealedSources), len(c.Outcomes))
 	for _, outcome := range c.Outcomes {
 		dst = append(dst, byte(outcome))
 	}
@@ -51,9 +63,9 @@ func appendCommit(dst []byte, c *Commit) []byte {
 func decodeCommit(value []byte) (*Commit, error) {
 	d := decoder{rest: value}
 	c := &Commit{
-		Kind: engine.Kind(d.uint()), To: d.int(), Now: d.int(),
+		Kind: engine.Kind(d.uint()), To: d.int(), Now: d.int(), Inputs: engine.InputSet(d.uint()), Idle: engine.InputSet(d.uint()),
 		IdempotencyKey: string(d.bytes()), Fingerprint: d.bytes(), Warnings: d.strings(),
-		State: d.state(), Changes: int(d.uint()),
+		State: d.state(), Changes: int(d.uint()), SealedSources: d.int(),
 	}
 	outcomes := d.bytes()
 	c.Outcomes = make([]engine.Outcome, len(outcomes))
@@ -95,6 +107,9 @@ func (w *Writer) appendNow(c *Commit, packed []Chunk, effect *engine.Commit) err
 		return err
 	}
 	if err := w.appendFinalRows(effect.Changes); err != nil {
+		return err
+	}
+	if err := w.appendPairings(c.State.SealedThrough, effect.Pairings); err != nil {
 		return err
 	}
 	return w.appendSealed(effect.Sealed)

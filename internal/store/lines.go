@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/errata-stream/errata/internal/event"
 )
@@ -30,7 +31,7 @@ func PackCarriedLines(lines []event.Line, version uint64) []Chunk {
 		payload, n, number := (*scratch)[:0], 0, int32(0)
 		for size := 0; n < len(lines) && size < chunkBytes; n++ {
 			l := &lines[n]
-			payload = appendLen(appendLen(payload, len(l.Raw)<<2|int(l.Form)), int(l.Number-number))
+			payload = append(appendLen(appendLen(payload, len(l.Raw)<<2|int(l.Form)), int(l.Number-number)), l.Input)
 			size, number = size+len(l.Raw), l.Number
 		}
 		for i := range n {
@@ -61,9 +62,7 @@ func (w *Writer) appendLines(c *Commit, chunks []Chunk) error {
 // Line is a line of the journal, as it was sent.
 type Line struct {
 	Seq, Version uint64
-	Raw          []byte
-	Number       int32
-	Form         event.Form
+	event.Stored
 }
 
 // lineChunk is a decoded chunk.
@@ -77,6 +76,7 @@ type lineHeader struct {
 	start, end uint32 // in the text
 	number     int32
 	form       event.Form
+	input      uint8
 }
 
 func decodeChunk(lastSeq uint64, value []byte) (*lineChunk, error) {
@@ -96,7 +96,7 @@ func decodeChunk(lastSeq uint64, value []byte) (*lineChunk, error) {
 		if end, number = end+first>>2, number+d.uint(); end > uint64(len(payload)) {
 			d.fail()
 		}
-		c.headers[i] = lineHeader{uint32(start), uint32(end), int32(number), event.Form(first & 3)}
+		c.headers[i] = lineHeader{uint32(start), uint32(end), int32(number), event.Form(first & 3), uint8(d.uint())}
 	}
 	if c.text = d.rest; end != uint64(len(c.text)) {
 		d.fail()
@@ -106,24 +106,38 @@ func decodeChunk(lastSeq uint64, value []byte) (*lineChunk, error) {
 
 func (c *lineChunk) has(seq uint64) bool { return c != nil && seq-c.firstSeq < uint64(len(c.headers)) }
 
+// keptChunks is how many decoded chunks a reader keeps: a join's pairs are read from
+// two places in turn.
+const keptChunks = 4
+
 // Line returns a line that exists. Lines are cheapest in rising order.
 func (r *Reader) Line(seq uint64) (Line, error) {
-	if !r.chunk.has(seq) {
-		err := r.scan(lineTable, uintKey(seq), func(key, value []byte) (more bool, err error) {
-			r.chunk, err = decodeChunk(keyUint(key), value)
-			return false, err
-		})
+	at := slices.IndexFunc(r.chunks[:], func(c *lineChunk) bool { return c.has(seq) })
+	if at < 0 {
+		chunk, err := r.readChunk(seq)
 		if err != nil {
-			r.chunk = nil
 			return Line{}, err
 		}
-		if !r.chunk.has(seq) && !r.store.base.Load().keeps(seq) {
-			return Line{}, ErrTrimmed
-		} else if !r.chunk.has(seq) {
-			return Line{}, damaged("line %d of the journal is missing", seq)
-		}
+		at, r.chunks[keptChunks-1] = keptChunks-1, chunk
 	}
-	h := r.chunk.headers[seq-r.chunk.firstSeq]
-	raw := r.chunk.text[h.start:h.end:h.end]
-	return Line{Seq: seq, Version: r.chunk.version, Raw: raw, Number: h.number, Form: h.form}, nil
+	c := r.chunks[at]
+	if at > 0 {
+		copy(r.chunks[1:at+1], r.chunks[:at])
+		r.chunks[0] = c
+	}
+	h := c.headers[seq-c.firstSeq]
+	return Line{seq, c.version, event.Stored{Raw: c.text[h.start:h.end:h.end], Number: h.number, Form: h.form, Input: h.input}}, nil
+}
+
+func (r *Reader) readChunk(seq uint64) (chunk *lineChunk, err error) {
+	err = r.scan(lineTable, uintKey(seq), func(key, value []byte) (more bool, err error) {
+		chunk, err = decodeChunk(keyUint(key), value)
+		return false, err
+	})
+	if err != nil || chunk.has(seq) {
+		return chunk, err
+	} else if !r.store.base.Load().keeps(seq) {
+		return nil, ErrTrimmed
+	}
+	return nil, damaged("line %d of the journal is missing", seq)
 }

@@ -3,7 +3,6 @@ package store
 import (
 	"bytes"
 	"encoding/binary"
-	"slices"
 
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/row"
@@ -17,39 +16,45 @@ const membersPerGroup = 2048
 
 func (w *Writer) appendSealed(sealed []engine.Sealed) error {
 	for _, s := range sealed {
-		var number uint32
-		for group := range slices.Chunk(s.Events, membersPerGroup) {
+		for from := 0; from < len(s.Events); from += membersPerGroup {
+			group := s.Events[from:min(from+membersPerGroup, len(s.Events))]
 			w.key = appendTimeKey(appendRowKey(w.key[:0], s.Row), group[len(group)-1].Time)
-			w.key = binary.BigEndian.AppendUint32(w.key, number)
-			w.value = w.value[:0]
+			w.key = binary.BigEndian.AppendUint32(w.key, uint32(from/membersPerGroup))
+			w.value = appendLen(w.value[:0], len(group))
 			last := engine.Member{Time: s.Row.Start}
 			for _, m := range group {
 				w.value = appendInt(appendUint(w.value, uint64(m.Time-last.Time)), int64(m.Seq-last.Seq))
 				last = m
 			}
+			for i := 0; i < len(group) && len(s.Rights) > 0; i++ {
+				w.value = appendRight(w.value, s.Rights[from+i], group[i])
+			}
 			if err := w.add(memberTable, w.key, w.value); err != nil {
 				return err
 			}
-			number++
 		}
 	}
 	return nil
 }
 
-func decodeMembers(start int64, value []byte) ([]engine.Member, error) {
-	var group []engine.Member
+// decodeMembers gives Unmatched for every right event, outside a join.
+func decodeMembers(start int64, value []byte) ([]engine.Pair, error) {
 	d := decoder{rest: value}
-	for m := (engine.Member{Time: start}); d.more(); {
+	group, m := make([]engine.Pair, d.count()), engine.Member{Time: start}
+	for i := range group {
 		m.Time += int64(d.uint())
 		m.Seq += uint64(d.int())
-		group = append(group, m)
+		group[i] = engine.Pair{Left: m, Right: engine.Unmatched}
+	}
+	for i := 0; i < len(group) && d.more(); i++ {
+		group[i].Right = d.right(group[i].Left)
 	}
 	return group, d.err()
 }
 
 // Sealed visits, in groups and in (time, ID) order, the events filed under a row,
 // starting with the group that reaches a time.
-func (r *Reader) Sealed(id row.Identity, from int64, visit func([]engine.Member) (more bool, err error)) error {
+func (r *Reader) Sealed(id row.Identity, from int64, visit func([]engine.Pair) (more bool, err error)) error {
 	prefix := appendRowKey(nil, id)
 	return r.scan(memberTable, appendTimeKey(prefix, from), func(key, value []byte) (bool, error) {
 		if !bytes.HasPrefix(key, prefix) {
@@ -83,8 +88,8 @@ func NewSealedScan(state *engine.State, prefix row.Key, span row.Span, onGrid bo
 // Done reports whether the last step has been taken.
 func (s *SealedScan) Done() bool { return s.next == nil }
 
-// Step adds some more of the events to found.
-func (s *SealedScan) Step(r *Reader, found *SeqSet) error {
+// Step shows some more of the events to found.
+func (s *SealedScan) Step(r *Reader, found func(engine.Pair)) error {
 	const bytesPerStep = 1 << 20
 	from, read := s.next, 0
 	s.next = nil
@@ -100,8 +105,8 @@ func (s *SealedScan) Step(r *Reader, found *SeqSet) error {
 		}
 		group, err := decodeMembers(w.Start, value)
 		for _, m := range group {
-			if s.span.Holds(m.Time) {
-				found.Add(m.Seq)
+			if s.span.Holds(m.Left.Time) {
+				found(m)
 			}
 		}
 		return true, err

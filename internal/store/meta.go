@@ -1,5 +1,7 @@
 package store
 
+import "errors"
+
 // Meta is a job's settings.
 type Meta struct {
 	Name        string
@@ -32,4 +34,27 @@ func (d *decoder) meta() Meta {
 func (w *Writer) PutSpec(spec []byte) error {
 	w.dirty, w.store.Spec = true, spec
 	return put(w.bucket(metaBucket), []byte(jobKey), appendMeta(nil, &w.store.Meta), false)
+}
+
+const cursorsKey = "cursors"
+
+// PutCursors replaces the last versions delivered to the job's sinks, by URL.
+func (w *Writer) PutCursors(cursors map[string]uint64) {
+	var payload []byte
+	for url, version := range cursors {
+		payload = appendUint(appendBytes(payload, url), version)
+	}
+	w.dirty = true
+	w.later = append(w.later, func() error { return put(w.bucket(metaBucket), []byte(cursorsKey), payload, false) })
+}
+
+// Cursors returns what PutCursors stored.
+func (r *Reader) Cursors() (map[string]uint64, error) {
+	d, err := r.get(metaBucket, []byte(cursorsKey))
+	cursors := map[string]uint64{}
+	for d.more() {
+		url := string(d.bytes())
+		cursors[url] = d.uint()
+	}
+	return cursors, errors.Join(err, d.err())
 }

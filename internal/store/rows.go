@@ -63,7 +63,7 @@ func (r *Reader) FinalRows(q RowRange, limit int) (rows []row.Row, err error) {
 		from = appendTimeKey(nil, q.Filter.Span.Start+1)
 	}
 	prefix := []byte(q.Filter.Key)
-	err = r.scanRows(q, from, func(key, value []byte) (bool, error) {
+	err = r.scanRows(rowTable, q.Filter, from, func(key, value []byte) (bool, error) {
 		span := keySpan(key)
 		if span.End > q.Horizon {
 			return false, nil
@@ -83,15 +83,15 @@ func (r *Reader) FinalRows(q RowRange, limit int) (rows []row.Row, err error) {
 }
 
 // scanRows is scan, less the blocks whose summaries rule them out.
-func (r *Reader) scanRows(q RowRange, from []byte, visit visitor) error {
-	if err := r.flush(rowTable); err != nil {
+func (r *Reader) scanRows(t table, f row.Filter, from []byte, visit visitor) error {
+	if err := r.flush(t); err != nil {
 		return err
 	}
-	wanted := newProbe(r.store.hash([]byte(q.Filter.Key)))
-	blocks, index := r.bucket(tableBuckets[rowTable]), r.bucket(rowIndexBucket).Cursor()
+	wanted := newProbe(r.store.hash([]byte(f.Key)))
+	blocks, index := r.bucket(tableBuckets[t]), r.bucket(indexBuckets[t]).Cursor()
 	var before []byte // the key of the block before
 	for key, record := index.Seek(from); key != nil; key, record = index.Next() {
-		if target := skipTarget(before, key, q.Filter.Key); target != nil {
+		if target := skipTarget(before, key, f.Key); target != nil {
 			if key, record = index.Seek(target); key == nil {
 				break
 			}
@@ -102,7 +102,7 @@ func (r *Reader) scanRows(q RowRange, from []byte, visit visitor) error {
 			return err
 		}
 		d := decoder{rest: summary}
-		if d.int() < q.Filter.Span.End && (q.Filter.Key == "" || filter(d.rest).mayHave(&wanted)) {
+		if d.int() < f.Span.End && (f.Key == "" || filter(d.rest).mayHave(&wanted)) {
 			if more, err := scanBlock(key, blocks.Get(key), from, visit); !more || err != nil {
 				return err
 			}

@@ -20,7 +20,6 @@ const Format = 1
 
 const (
 	metaBucket        = "meta"
-	rowIndexBucket    = "row-index"
 	checkpointBucket  = "checkpoints"
 	idempotencyBucket = "idempotency"
 	idBucket          = "ids"
@@ -83,7 +82,7 @@ func initialize(path string, meta Meta) error {
 	}
 	db.AllocSize = minGrowthBytes
 	err = db.Update(func(tx *bolt.Tx) error {
-		for _, name := range append(tableBuckets[:], metaBucket, rowIndexBucket, checkpointBucket, idempotencyBucket, idBucket) {
+		for _, name := range append(tableBuckets[:], indexBuckets[rowTable], indexBuckets[pairingTable], metaBucket, checkpointBucket, idempotencyBucket, idBucket) {
 			if _, err := tx.CreateBucket([]byte(name)); err != nil {
 				return err
 			}
@@ -145,10 +144,10 @@ func (s *Store) Bytes() int64 {
 // Reader reads within one transaction. What it returns outlives the transaction.
 type Reader struct {
 	store  *Store
-	tx     *bolt.Tx          // in a Writer, nil until it is first needed
-	tails  *[tableCount]tail // nil in a read transaction
-	writer *Writer           // that this is part of, if any
-	chunk  *lineChunk        // the one last read
+	tx     *bolt.Tx               // in a Writer, nil until it is first needed
+	tails  *[tableCount]tail      // nil in a read transaction
+	writer *Writer                // that this is part of, if any
+	chunks [keptChunks]*lineChunk // the latest read first
 }
 
 // ready comes before any use of the transaction, the tails or the runs of the ID index.

@@ -19,10 +19,14 @@ const (
 	refusedTable
 	rowTable
 	memberTable
+	pairingTable
 	tableCount
 )
 
-var tableBuckets = [tableCount]string{"commits", "lines", "changes", "refused", "rows", "members"}
+var tableBuckets = [tableCount]string{"commits", "lines", "changes", "refused", "rows", "members", "pairings"}
+
+// indexBuckets hold a summary of each block, for the tables that are searched by key.
+var indexBuckets = [tableCount]string{rowTable: "row-index", pairingTable: "pairing-index"}
 
 const (
 	blockBytes = 16 << 10
@@ -147,8 +151,8 @@ func (w *Writer) reopen(t table) error {
 		return err
 	}
 	w.tails[t].block, w.tails[t].lastKey = append(w.tails[t].block, block...), bytes.Clone(key)
-	if t == rowTable {
-		if err := w.bucket(rowIndexBucket).Delete(key); err != nil {
+	if indexBuckets[t] != "" {
+		if err := w.bucket(indexBuckets[t]).Delete(key); err != nil {
 			return err
 		}
 	}
@@ -162,8 +166,8 @@ func (r *Reader) closeBlock(t table, compress bool) error {
 	}
 	block := tail.block
 	tail.block, tail.looked = block[:0], true
-	if t == rowTable {
-		if err := put(r.bucket(rowIndexBucket), tail.lastKey, r.store.summarizeRows(block), false); err != nil {
+	if indexBuckets[t] != "" {
+		if err := put(r.bucket(indexBuckets[t]), tail.lastKey, r.store.summarizeRows(block), false); err != nil {
 			return err
 		}
 	}

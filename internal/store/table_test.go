@@ -104,7 +104,7 @@ func TestCheckpointsAreThinnedAndFallBack(t *testing.T) {
 		if got := slices.Collect(c.Active.From(0)); passed != 1 || c.State.Version != 19*checkpointCommits/8 || !slices.Equal(got, active) {
 			t.Errorf("passed %d to reach version %d with %v", passed, c.State.Version, got)
 		}
-		if c, _ := r.Checkpoint(1); c.State != engine.Initial {
+		if c, _ := r.Checkpoint(1); !reflect.DeepEqual(c.State, engine.Initial) {
 			t.Errorf("before the first checkpoint: %+v", c.State)
 		}
 	})

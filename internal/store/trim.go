@@ -39,7 +39,9 @@ func (w *Writer) PutBase(c *Checkpoint) error {
 	return put(w.bucket(metaBucket), []byte(baseKey), c.encode(), true)
 }
 
-func (c *Checkpoint) keeps(seq uint64) bool { return seq >= c.State.NextSeq || c.Active.has(seq) }
+func (c *Checkpoint) keeps(seq uint64) bool {
+	return seq >= c.State.NextSeq || c.Active.has(seq) || c.heldSeqs.has(seq)
+}
 
 // Expiry returns what expires beyond a state's own, through a time.
 func (r *Reader) Expiry(from *engine.State, through int64) (engine.Expiry, error) {
@@ -64,6 +66,9 @@ func (r *Reader) Expiry(from *engine.State, through int64) (engine.Expiry, error
 		if c.State.KeepUntil != instant.None && c.State.KeepUntil <= through {
 			gone.Floor, gone.FloorSeq = c.State.Version, c.State.NextSeq
 		}
+		if c.State.KeepUntil <= through {
+			gone.Sources += c.SealedSources
+		}
 		return c.State.KeepUntil <= through, nil
 	})
 	return gone, errors.Join(rowsErr, eventsErr, commitsErr)
@@ -78,8 +83,12 @@ func (w *Writer) Trim(rowsThrough int64, floor uint64) {
 
 func (w *Writer) trimNow(rowsThrough int64, floor uint64) error {
 	end := appendRowKey(nil, row.Identity{Span: row.Span{End: rowsThrough + 1, Start: instant.None}})
-	err := errors.Join(w.drop(tableBuckets[rowTable], end, nil), w.drop(rowIndexBucket, end, nil),
-		w.drop(tableBuckets[memberTable], end, nil))
+	var err error
+	for _, bucket := range [...]string{
+		tableBuckets[rowTable], indexBuckets[rowTable], tableBuckets[memberTable], tableBuckets[pairingTable], indexBuckets[pairingTable],
+	} {
+		err = errors.Join(err, w.drop(bucket, end, nil))
+	}
 	old := w.store.base.Load()
 	base, _ := w.Checkpoint(floor)
 	if err != nil || base.State.Version <= old.State.Version {
@@ -91,7 +100,7 @@ func (w *Writer) trimNow(rowsThrough int64, floor uint64) error {
 	var first uint64 // no more than the first line of the next block
 	needed := func(key []byte) bool {
 		defer func() { first = keyUint(key) + 1 }()
-		return base.Active.hasIn(first, keyUint(key))
+		return base.Active.hasIn(first, keyUint(key)) || base.heldSeqs.hasIn(first, keyUint(key))
 	}
 	nextVersion, nextSeq := uintKey(base.State.Version+1), uintKey(base.State.NextSeq)
 	return errors.Join(

@@ -54,7 +54,7 @@ func newTrial(t *testing.T, job *spec.Spec, seed uint64) trial {
 		fmt.Fprintf(&body, `{"time":1,"v":%s,"n":%d}`+"\n", values[tr.IntN(len(values))], tr.IntN(9))
 	}
 	columns := tr.plan.Columns()
-	batch, err := event.NewSchema(job, columns).NewReader().ReadBatch([]byte(body.String()), false)
+	batch, err := event.NewSchema(job, columns).NewReader().Input(0).ReadBatch([]byte(body.String()), false)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -30,8 +30,8 @@ type output struct {
 // NewPlan prepares what a job computes for each row.
 func NewPlan(job *spec.Spec) *Plan {
 	p := &Plan{whole: job.Window.Type == spec.NoWindow}
-	if job.Input.Revision != "" {
-		p.column(event.Column{Field: job.Input.Revision, Kind: event.Revision})
+	if job.Revised() && job.Join == nil {
+		p.column(event.Column{Kind: event.Revision})
 	}
 	if p.whole {
 		p.Groups[Merged] = Group{{[]int{p.column(event.Column{Kind: event.Whole})}, func() Accumulator { return new(edge) }}}

@@ -27,20 +27,29 @@ func (t *Tree) rank(time int64) (count int) {
 	}
 }
 
-// Around returns the latest time of an event before time, or instant.None, and
-// the earliest at or after it, or instant.Never.
-func (t *Tree) Around(src *Source, time int64) (earlier, later int64) {
+// Around returns the last event before a time and the first at or after it. For none,
+// they have no Ref, and the times instant.None and instant.Never.
+func (t *Tree) Around(src *Source, time int64) (earlier, later Entry) {
+	return t.around(src, func(n *node) int { return n.before(time) })
+}
+
+// Beside is Around for the place of an event that is not in the tree.
+func (t *Tree) Beside(src *Source, e Entry) (earlier, later Entry) {
+	return t.around(src, func(n *node) int { return n.through(src, e) })
+}
+
+func (t *Tree) around(src *Source, before func(*node) int) (earlier, later Entry) {
 	t.sortBefore(src, instant.Never)
-	earlier, later = instant.None, instant.Never
+	earlier.Time, later.Time = instant.None, instant.Never
 	for n := &t.root; ; {
-		at := n.before(time)
+		at := before(n)
 		if at < len(n.entries) {
-			later = n.entries[at].Time
+			later = n.entries[at]
 		}
 		if at == 0 {
 			return earlier, later
 		} else if n.children == nil {
-			return n.entries[at-1].Time, later
+			return n.entries[at-1], later
 		}
 		n = n.children[at-1]
 	}

@@ -151,6 +151,27 @@ func (e InputTimeUnit) Valid() bool {
 	}
 }
 
+// Defines values for JoinType.
+const (
+	JoinTypeAsof  JoinType = "asof"
+	JoinTypeInner JoinType = "inner"
+	JoinTypeLeft  JoinType = "left"
+)
+
+// Valid indicates whether the value is a known member of the JoinType enum.
+func (e JoinType) Valid() bool {
+	switch e {
+	case JoinTypeAsof:
+		return true
+	case JoinTypeInner:
+		return true
+	case JoinTypeLeft:
+		return true
+	default:
+		return false
+	}
+}
+
 // Defines values for Phase.
 const (
 	PhaseClosing Phase = "closing"
@@ -166,6 +187,21 @@ func (e Phase) Valid() bool {
 	case PhaseFinal:
 		return true
 	case PhaseOpen:
+		return true
+	default:
+		return false
+	}
+}
+
+// Defines values for SinkType.
+const (
+	SinkTypeWebhook SinkType = "webhook"
+)
+
+// Valid indicates whether the value is a known member of the SinkType enum.
+func (e SinkType) Valid() bool {
+	switch e {
+	case SinkTypeWebhook:
 		return true
 	default:
 		return false
@@ -321,6 +357,9 @@ func (e GetResultsParamsFormat) Valid() bool {
 
 // Advance Example: {"to":"2024-01-31T10:00:00Z"}
 type Advance struct {
+	// Input By default, every input that is not from a job.
+	Input *string `json:"input,omitempty"`
+
 	// To A time, written as the job's events' times are.
 	To json.RawMessage `json:"to"`
 }
@@ -423,6 +462,26 @@ type CommitMarker struct {
 	Watermark *Watermark `json:"watermark"`
 }
 
+// Delivery The body that a webhook is sent.
+type Delivery struct {
+	// Changes Deletes first, then inserts and updates, each in row order. A receipt has them only in a dry run.
+	Changes Changes `json:"changes"`
+	Job     string  `json:"job"`
+
+	// Snapshot True if the changes are all the rows, since retention has deleted the versions before.
+	Snapshot *bool `json:"snapshot,omitempty"`
+
+	// Version Each accepted write takes the next, from 1.
+	//
+	// Example: 7
+	Version Version `json:"version"`
+
+	// Watermark A time, or null before the job has a watermark.
+	//
+	// Example: 2024-01-31T09:00:00.000Z
+	Watermark *Watermark `json:"watermark"`
+}
+
 // Duration In `ms`, `s`, `m`, `h` and `d` (24 hours).
 //
 // Example: 1h30m
@@ -440,7 +499,9 @@ type Event struct {
 	// Example: {"amount":12.5,"id":"a","time":"2024-01-31T09:30:00Z","user":"ada"}
 	Event EventBody `json:"event"`
 
-	// ID Example: a
+	// ID `input:id` where inputs have names.
+	//
+	// Example: a
 	ID string `json:"id"`
 
 	// Key Example: ["ada"]
@@ -514,13 +575,13 @@ type FinalWindow struct {
 	Start Time `json:"start"`
 }
 
-// Fork The spec is a whole one, and by default the source's.
+// Fork The spec is a whole one, and by default the source's, less its sinks. It must have the source's inputs.
 //
 // Example: {"name":"visits-restated","spec":{"input":{"key":["user"]},"lateness":"30d","window":{"size":"1h","type":"tumbling"}}}
 type Fork struct {
 	Name string `json:"name"`
 
-	// Spec What a job computes. It is shown as it was written.
+	// Spec What a job computes. It is shown as it was written, less its sinks' secrets.
 	//
 	// Example: {"aggregates":{"total":{"field":"amount","fn":"sum"}},"input":{"key":["user"],"watermark":{"delay":"1m"}},"lateness":"6h","window":{"size":"1h","type":"tumbling"}}
 	Spec *Spec `json:"spec,omitempty"`
@@ -553,6 +614,9 @@ type Health struct {
 
 // Input How events are read. In a field's name, `a.b` reaches into a nested object.
 type Input struct {
+	// From A job whose emitted rows are the events. Such an input takes only `key`, `where` and `map`.
+	From *string `json:"from,omitempty"`
+
 	// ID The field, or list of fields, that every event's ID is read from. With null, the server
 	// assigns all IDs. If left out, `id` is used where present and one is assigned where not.
 	ID *json.RawMessage `json:"id"`
@@ -602,18 +666,47 @@ type Input struct {
 // InputTimeUnit Of times that are numbers.
 type InputTimeUnit string
 
+// InputStatus defines model for InputStatus.
+type InputStatus struct {
+	// From Its upstream job. The fields below need one.
+	From *string `json:"from,omitempty"`
+
+	// HoldsWatermark Whether it is the slowest of those that are not idle.
+	HoldsWatermark bool `json:"holds_watermark"`
+	Idle           bool `json:"idle"`
+
+	// Lag That job's commits that are yet to be taken.
+	Lag *uint64 `json:"lag,omitempty"`
+
+	// LastError Why they cannot be.
+	LastError *string `json:"last_error,omitempty"`
+
+	// Name Empty for the one `input`.
+	Name string `json:"name"`
+
+	// Version The last version taken from that job.
+	Version *uint64 `json:"version,omitempty"`
+
+	// Watermark A time, or null before the job has a watermark.
+	//
+	// Example: 2024-01-31T09:00:00.000Z
+	Watermark *Watermark `json:"watermark"`
+}
+
 // Job defines model for Job.
 type Job struct {
 	ActiveEvents uint64        `json:"active_events"`
 	Fork         *ForkProgress `json:"fork,omitempty"`
+	Inputs       []InputStatus `json:"inputs,omitempty"`
 
 	// Name Example: visits
-	Name          string    `json:"name"`
-	RefusedEvents uint64    `json:"refused_events"`
-	Rows          RowCounts `json:"rows"`
-	SealedEvents  uint64    `json:"sealed_events"`
+	Name          string       `json:"name"`
+	RefusedEvents uint64       `json:"refused_events"`
+	Rows          RowCounts    `json:"rows"`
+	SealedEvents  uint64       `json:"sealed_events"`
+	Sinks         []SinkStatus `json:"sinks,omitempty"`
 
-	// Spec What a job computes. It is shown as it was written.
+	// Spec What a job computes. It is shown as it was written, less its sinks' secrets.
 	//
 	// Example: {"aggregates":{"total":{"field":"amount","fn":"sum"}},"input":{"key":["user"],"watermark":{"delay":"1m"}},"lateness":"6h","window":{"size":"1h","type":"tumbling"}}
 	Spec Spec `json:"spec"`
@@ -644,6 +737,36 @@ type JobList struct {
 	// Unavailable The jobs that are out of service.
 	Unavailable []UnavailableJob `json:"unavailable,omitempty"`
 }
+
+// Join Pairs two inputs on their keys. A pair has the fields of both under their inputs' names.
+//
+// Example: {"after":"1h","left":"orders","right":"payments","type":"left"}
+type Join struct {
+	// After In `ms`, `s`, `m`, `h` and `d` (24 hours).
+	//
+	// Example: 1h30m
+	After *Duration `json:"after,omitempty"`
+
+	// Before In `ms`, `s`, `m`, `h` and `d` (24 hours).
+	//
+	// Example: 1h30m
+	Before *Duration `json:"before,omitempty"`
+
+	// Key The fields of a pair that rows are grouped by. By default, the left event's key.
+	Key   *json.RawMessage       `json:"key,omitempty"`
+	Left  string                 `json:"left"`
+	Map   *map[string]Expression `json:"map,omitempty"`
+	Right string                 `json:"right"`
+	Type  *JoinType              `json:"type,omitempty"`
+
+	// Where In expr-lang's syntax, with exact arithmetic; at most 4 KiB. JSON that is not a string stands for itself.
+	//
+	// Example: status != 'test'
+	Where *Expression `json:"where,omitempty"`
+}
+
+// JoinType defines model for Join.Type.
+type JoinType string
 
 // Lateness Example: {"accepted":true,"watermark":"2024-01-31T09:45:00.000Z","within_lateness":false}
 type Lateness struct {
@@ -844,7 +967,7 @@ type Row struct {
 	// Errors Why custom aggregates failed, by name. Their values are null.
 	Errors *Errors `json:"errors,omitempty"`
 
-	// Ids With no window, the row's event.
+	// Ids With no window, the row's event, or the one or two of a join's pair.
 	Ids   *[]string `json:"ids,omitempty"`
 	Key   []string  `json:"key"`
 	Phase Phase     `json:"phase"`
@@ -874,7 +997,41 @@ type RowHistory struct {
 	Next *Next `json:"next,omitempty"`
 }
 
-// Spec What a job computes. It is shown as it was written.
+// Sink Is sent each commit as a Delivery, in order and at least once.
+type Sink struct {
+	// Secret For a Standard Webhooks signature: `whsec_` and base64, or any text. It is never shown.
+	Secret *string   `json:"secret,omitempty"`
+	Type   *SinkType `json:"type,omitempty"`
+
+	// URL Its host must be allowed by `--allow-sink-host`.
+	URL string `json:"url"`
+}
+
+// SinkType defines model for Sink.Type.
+type SinkType string
+
+// SinkStatus defines model for SinkStatus.
+type SinkStatus struct {
+	// Failing Whether the last attempt failed.
+	Failing bool `json:"failing"`
+
+	// Lag Commits yet to be delivered.
+	Lag uint64 `json:"lag"`
+
+	// LastError Of the last attempt that failed since the server started.
+	LastError *string `json:"last_error,omitempty"`
+
+	// LastErrorAt RFC 3339 in UTC, with three decimals.
+	//
+	// Example: 2024-01-31T09:00:00.000Z
+	LastErrorAt *Time  `json:"last_error_at,omitempty"`
+	URL         string `json:"url"`
+
+	// Version The last version delivered.
+	Version uint64 `json:"version"`
+}
+
+// Spec What a job computes. It is shown as it was written, less its sinks' secrets.
 //
 // Example: {"aggregates":{"total":{"field":"amount","fn":"sum"}},"input":{"key":["user"],"watermark":{"delay":"1m"}},"lateness":"6h","window":{"size":"1h","type":"tumbling"}}
 type Spec = json.RawMessage
@@ -894,6 +1051,7 @@ type Transaction struct {
 		// Example: {"amount":12.5,"id":"a","time":"2024-01-31T09:30:00Z","user":"ada"}
 		Event *EventBody           `json:"event,omitempty"`
 		ID    *json.RawMessage     `json:"id,omitempty"`
+		Input *string              `json:"input,omitempty"`
 		Op    TransactionChangesOp `json:"op"`
 
 		// Revision Of a retraction.
@@ -989,6 +1147,9 @@ type EventID = string
 // IdempotencyKey defines model for IdempotencyKey.
 type IdempotencyKey = string
 
+// InputName defines model for InputName.
+type InputName = string
+
 // JobName defines model for JobName.
 type JobName = string
 
@@ -1020,6 +1181,9 @@ type PatchJobJSONBody = json.RawMessage
 type GetChangelogParams struct {
 	// After Start after this version, or this event ID. By default, from the first.
 	After *string `form:"after,omitempty" json:"after,omitempty"`
+
+	// AccessToken The read token, for clients that cannot send headers.
+	AccessToken *string `form:"access_token,omitempty" json:"access_token,omitempty"`
 
 	// Snapshot Begin with the current emitted rows, as inserts, and go on from their version. Streams only.
 	Snapshot *bool `form:"snapshot,omitempty" json:"snapshot,omitempty"`
@@ -1055,6 +1219,9 @@ type PostEventsJSONBody = json.RawMessage
 
 // PostEventsParams defines parameters for PostEvents.
 type PostEventsParams struct {
+	// Input One of the job's `inputs`. A write needs it if there are several.
+	Input *InputName `form:"input,omitempty" json:"input,omitempty"`
+
 	// OnInvalid With `skip`, invalid lines go to the refused list.
 	OnInvalid *PostEventsParamsOnInvalid `form:"on_invalid,omitempty" json:"on_invalid,omitempty"`
 
@@ -1071,6 +1238,9 @@ type PostEventsParamsOnInvalid string
 
 // RetractEventParams defines parameters for RetractEvent.
 type RetractEventParams struct {
+	// Input One of the job's `inputs`. A write needs it if there are several.
+	Input *InputName `form:"input,omitempty" json:"input,omitempty"`
+
 	// Revision For an input with revisions. Without it, the retraction always wins.
 	Revision *string `form:"revision,omitempty" json:"revision,omitempty"`
 
@@ -1082,8 +1252,17 @@ type RetractEventParams struct {
 	IdempotencyKey *IdempotencyKey `json:"Idempotency-Key,omitempty"`
 }
 
+// GetEventParams defines parameters for GetEvent.
+type GetEventParams struct {
+	// Input One of the job's `inputs`. A write needs it if there are several.
+	Input *InputName `form:"input,omitempty" json:"input,omitempty"`
+}
+
 // GetEventHistoryParams defines parameters for GetEventHistory.
 type GetEventHistoryParams struct {
+	// Input One of the job's `inputs`. A write needs it if there are several.
+	Input *InputName `form:"input,omitempty" json:"input,omitempty"`
+
 	// Limit The most items on a page. A page of very large items may end sooner, with `next`.
 	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
 
@@ -1121,9 +1300,11 @@ type GetRowHistoryParams struct {
 
 // ProbeLatenessParams defines parameters for ProbeLateness.
 type ProbeLatenessParams struct {
-	Time string `form:"time" json:"time"`
+	// Input One of the job's `inputs`. A write needs it if there are several.
+	Input *InputName `form:"input,omitempty" json:"input,omitempty"`
+	Time  string     `form:"time" json:"time"`
 
-	// Key Once for each part of the key. Parts left out are empty. Only sessions depend on it.
+	// Key Once for each part of the key. Parts left out are empty. Only sessions and asof joins depend on it.
 	Key *[]string `form:"key,omitempty" json:"key,omitempty"`
 }
 
@@ -1183,6 +1364,9 @@ type GetResultsParamsFormat string
 
 // PostTransactionParams defines parameters for PostTransaction.
 type PostTransactionParams struct {
+	// Input One of the job's `inputs`. A write needs it if there are several.
+	Input *InputName `form:"input,omitempty" json:"input,omitempty"`
+
 	// DryRun Give the receipt and the `changes` that the write would make, and commit nothing.
 	DryRun *DryRun `form:"dry_run,omitempty" json:"dry_run,omitempty"`
 
@@ -1271,7 +1455,7 @@ type ServerInterface interface {
 	RetractEvent(w http.ResponseWriter, r *http.Request, job JobName, id EventID, params RetractEventParams)
 	// GetEvent Read one event, sealed or not
 	// (GET /v1/jobs/{job}/events/{id})
-	GetEvent(w http.ResponseWriter, r *http.Request, job JobName, id EventID)
+	GetEvent(w http.ResponseWriter, r *http.Request, job JobName, id EventID, params GetEventParams)
 	// GetEventHistory List the accepted changes to one event, oldest first
 	// (GET /v1/jobs/{job}/events/{id}/history)
 	GetEventHistory(w http.ResponseWriter, r *http.Request, job JobName, id EventID, params GetEventHistoryParams)
@@ -1396,7 +1580,7 @@ func (_ Unimplemented) RetractEvent(w http.ResponseWriter, r *http.Request, job 
 
 // GetEvent Read one event, sealed or not
 // (GET /v1/jobs/{job}/events/{id})
-func (_ Unimplemented) GetEvent(w http.ResponseWriter, r *http.Request, job JobName, id EventID) {
+func (_ Unimplemented) GetEvent(w http.ResponseWriter, r *http.Request, job JobName, id EventID, params GetEventParams) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -1712,6 +1896,19 @@ func (siw *ServerInterfaceWrapper) GetChangelog(w http.ResponseWriter, r *http.R
 		return
 	}
 
+	// ------------- Optional query parameter "access_token" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "access_token", r.URL.Query(), &params.AccessToken, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "access_token"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "access_token", Err: err})
+		}
+		return
+	}
+
 	// ------------- Optional query parameter "snapshot" -------------
 
 	err = runtime.BindQueryParameterWithOptions("form", true, false, "snapshot", r.URL.Query(), &params.Snapshot, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
@@ -1908,6 +2105,19 @@ func (siw *ServerInterfaceWrapper) PostEvents(w http.ResponseWriter, r *http.Req
 	// Parameter object where we will unmarshal all parameters from the context
 	var params PostEventsParams
 
+	// ------------- Optional query parameter "input" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "input", r.URL.Query(), &params.Input, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "input"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "input", Err: err})
+		}
+		return
+	}
+
 	// ------------- Optional query parameter "on_invalid" -------------
 
 	err = runtime.BindQueryParameterWithOptions("form", true, false, "on_invalid", r.URL.Query(), &params.OnInvalid, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
@@ -1993,6 +2203,19 @@ func (siw *ServerInterfaceWrapper) RetractEvent(w http.ResponseWriter, r *http.R
 	// Parameter object where we will unmarshal all parameters from the context
 	var params RetractEventParams
 
+	// ------------- Optional query parameter "input" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "input", r.URL.Query(), &params.Input, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "input"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "input", Err: err})
+		}
+		return
+	}
+
 	// ------------- Optional query parameter "revision" -------------
 
 	err = runtime.BindQueryParameterWithOptions("form", true, false, "revision", r.URL.Query(), &params.Revision, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
@@ -2075,8 +2298,24 @@ func (siw *ServerInterfaceWrapper) GetEvent(w http.ResponseWriter, r *http.Reque
 		return
 	}
 
+	// Parameter object where we will unmarshal all parameters from the context
+	var params GetEventParams
+
+	// ------------- Optional query parameter "input" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "input", r.URL.Query(), &params.Input, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "input"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "input", Err: err})
+		}
+		return
+	}
+
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		siw.Handler.GetEvent(w, r, job, id)
+		siw.Handler.GetEvent(w, r, job, id, params)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -2112,6 +2351,19 @@ func (siw *ServerInterfaceWrapper) GetEventHistory(w http.ResponseWriter, r *htt
 
 	// Parameter object where we will unmarshal all parameters from the context
 	var params GetEventHistoryParams
+
+	// ------------- Optional query parameter "input" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "input", r.URL.Query(), &params.Input, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "input"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "input", Err: err})
+		}
+		return
+	}
 
 	// ------------- Optional query parameter "limit" -------------
 
@@ -2350,6 +2602,19 @@ func (siw *ServerInterfaceWrapper) ProbeLateness(w http.ResponseWriter, r *http.
 
 	// Parameter object where we will unmarshal all parameters from the context
 	var params ProbeLatenessParams
+
+	// ------------- Optional query parameter "input" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "input", r.URL.Query(), &params.Input, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "input"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "input", Err: err})
+		}
+		return
+	}
 
 	// ------------- Required query parameter "time" -------------
 
@@ -2726,6 +2991,19 @@ func (siw *ServerInterfaceWrapper) PostTransaction(w http.ResponseWriter, r *htt
 
 	// Parameter object where we will unmarshal all parameters from the context
 	var params PostTransactionParams
+
+	// ------------- Optional query parameter "input" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "input", r.URL.Query(), &params.Input, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "input"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "input", Err: err})
+		}
+		return
+	}
 
 	// ------------- Optional query parameter "dry_run" -------------
 

@@ -1,0 +1,162 @@
+package engine
+
+import (
+	"github.com/tidwall/btree"
+
+	"github.com/errata-stream/errata/internal/engine/active"
+	"github.com/errata-stream/errata/internal/engine/agg"
+	"github.com/errata-stream/errata/internal/engine/timeline"
+	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/spec"
+)
+
+// joiner stands between a join's events and its rows. It keeps each key's events of
+// both sides in time order, and the rows' members equal to their pairs.
+type joiner struct {
+	*spec.Join
+	engine   *Engine
+	source   *timeline.Source
+	byName   map[row.Key]*joinKey
+	byNumber []*joinKey
+	unused   []uint32
+	emptied  []*joinKey // during the command in progress
+	due      *btree.BTreeG[dueKey]
+
+	logging bool // a command is in progress, and not a Redo
+	log     []pairChange
+	scratch []byte
+}
+
+// joinKey exists for as long as its key has an active event.
+type joinKey struct {
+	name          row.Key
+	number        uint32
+	matchable     bool  // no part of it is empty
+	due           int64 // when it is filed in joiner.due, or instant.Never
+	lefts, rights timeline.Tree
+}
+
+func newJoiner(e *Engine) *joiner {
+	return &joiner{
+		Join: e.spec.Join, engine: e, source: timeline.NewSource(e.events, new(agg.Plan)), byName: map[row.Key]*joinKey{},
+		due: btree.NewBTreeGOptions(dueKey.before, btree.Options{NoLocks: true}),
+	}
+}
+
+func (j *joiner) isRight(input uint8) bool { return int(input) == j.Right }
+
+// number returns what the event of a line refers to its key by. The lowest bit is
+// set on the right side.
+func (j *joiner) number(l *event.Line) uint32 {
+	k := j.byName[row.Key(l.Key)]
+	if k == nil {
+		k = &joinKey{name: row.Key(l.Key), number: uint32(len(j.byNumber)), due: instant.Never}
+		if n := len(j.unused); n > 0 {
+			k.number, j.unused = j.unused[n-1], j.unused[:n-1]
+			j.byNumber[k.number] = k
+		} else {
+			j.byNumber = append(j.byNumber, k)
+		}
+		j.byName[k.name], k.matchable = k, !k.name.HasEmptyPart()
+	}
+	if j.isRight(l.Input) {
+		return k.number<<1 | 1
+	}
+	return k.number << 1
+}
+
+func (j *joiner) keyOf(ev active.Event) *joinKey { return j.byNumber[ev.Key()>>1] }
+
+func (j *joiner) dropIfEmpty(k *joinKey) {
+	if k.lefts.Len()+k.rights.Len() == 0 && j.byNumber[k.number] == k {
+		j.schedule(k, instant.Never)
+		delete(j.byName, k.name)
+		j.byNumber[k.number], j.unused = nil, append(j.unused, k.number)
+	}
+}
+
+// settle ends a command.
+func (j *joiner) settle() {
+	for _, k := range j.emptied {
+		j.dropIfEmpty(k)
+	}
+	j.emptied, j.log, j.logging = reuse(j.emptied), reuse(j.log), false
+}
+
+func (j *joiner) add(ref active.Ref) {
+	ev := j.engine.events.Get(ref)
+	k, entry := j.keyOf(ev), timeline.EntryOf(ref, ev)
+	if ev.Key()&1 == 0 {
+		j.pairLeft(k, entry, true)
+		k.lefts.Insert(j.source, entry)
+		j.schedule(k, min(k.due, entry.Time))
+	} else {
+		j.pairRight(k, entry, true)
+		k.rights.Insert(j.source, entry)
+		j.schedule(k, min(k.due, j.rightDue(k, entry.Time)))
+	}
+}
+
+func (j *joiner) remove(ref active.Ref) {
+	ev := j.engine.events.Get(ref)
+	k, entry := j.keyOf(ev), timeline.EntryOf(ref, ev)
+	if ev.Key()&1 == 0 {
+		k.lefts.Remove(j.source, entry)
+		j.pairLeft(k, entry, false)
+	} else {
+		k.rights.Remove(j.source, entry)
+		j.pairRight(k, entry, false)
+	}
+	if k.lefts.Len()+k.rights.Len() == 0 {
+		j.emptied = append(j.emptied, k)
+	}
+}
+
+// latestRight returns what an asof join pairs a left event at t with. It has no Ref for none.
+func (j *joiner) latestRight(k *joinKey, t int64) (latest timeline.Entry) {
+	if k.matchable {
+		latest, _ = k.rights.Around(j.source, t+1)
+	}
+	return latest
+}
+
+// pairLeft makes, or unmakes, the pairs of a left event.
+func (j *joiner) pairLeft(k *joinKey, left timeline.Entry, made bool) {
+	if j.Type == spec.AsOf {
+		j.set(k, left.Ref, j.latestRight(k, left.Time).Ref, made)
+		return
+	}
+	matched := false
+	if k.matchable {
+		for right := range k.rights.In(j.source, row.Span{Start: left.Time - j.Before, End: left.Time + j.After + 1}) {
+			j.set(k, left.Ref, right.Ref, made)
+			matched = true
+		}
+	}
+	if !matched && j.Type == spec.Left {
+		j.set(k, left.Ref, 0, made)
+	}
+}
+
+// pairRight makes, or unmakes, the pairs of a right event that is not among its key's,
+// and does the opposite to the pairs that they stand in place of.
+func (j *joiner) pairRight(k *joinKey, right timeline.Entry, made bool) {
+	if !k.matchable || k.lefts.Len() == 0 {
+		return
+	}
+	earlier, later := k.rights.Beside(j.source, right)
+	reach := row.Span{Start: right.Time - j.After, End: right.Time + j.Before + 1}
+	if j.Type == spec.AsOf {
+		reach.End = later.Time
+	}
+	for left := range k.lefts.In(j.source, reach) {
+		j.set(k, left.Ref, right.Ref, made)
+		if j.Type == spec.AsOf {
+			j.set(k, left.Ref, earlier.Ref, !made)
+		} else if j.Type == spec.Left && earlier.Time < left.Time-j.Before && later.Time > left.Time+j.After {
+			j.set(k, left.Ref, 0, !made)
+		}
+	}
+}

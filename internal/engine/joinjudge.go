@@ -1,0 +1,128 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/spec"
+)
+
+// checkReach refuses to add or remove a join's event where it could reach a final window.
+func (j *judge) checkReach(input uint8, key row.Key, at Position) error {
+	switch {
+	case !j.join.isRight(input):
+		return j.checkLeftTime(at.ID, key, at.Time)
+	case j.join.Type != spec.AsOf:
+		return j.checkLeftTime(at.ID, key, at.Time-j.join.After)
+	case at.Time >= j.horizon() || key.HasEmptyPart():
+		return nil
+	}
+	// It is late if it is, or would be, what the next left event is paired with, and
+	// that one is final.
+	left, paired, err := j.nextLeft(key, at.Time)
+	if err != nil || left == instant.Never || paired.Compare(at) > 0 {
+		return err
+	}
+	return j.checkLeftTime(at.ID, key, left)
+}
+
+// nextLeft returns the time of a left event that is paired as the first at or after t
+// is, or instant.Never, and the right event that they are paired with.
+func (j *judge) nextLeft(key row.Key, t int64) (left int64, paired Position, err error) {
+	paired.Time = instant.None
+	if expired := j.state.ExpiredThrough; expired != instant.None {
+		t = max(t, j.layout.keptFrom(expired))
+	}
+	if sealed := j.state.SealedThrough; sealed != instant.None && t < j.layout.keptFrom(sealed) {
+		run, found, err := j.past.RunFrom(key, t)
+		if found && err == nil && run.Right != Unmatched {
+			var l Past
+			l, err = j.past.Line(run.Right.Seq)
+			paired = Position{l.Time, l.ID}
+		}
+		if found || err != nil {
+			return run.LastLeft, paired, err
+		}
+	}
+	k := j.join.byName[key]
+	if k == nil {
+		return instant.Never, paired, nil
+	}
+	_, next := k.lefts.Around(j.join.source, t)
+	if next.Ref != 0 {
+		if right := j.join.latestRight(k, next.Time); right.Ref != 0 {
+			paired = positionOf(j.events.Get(right.Ref))
+		}
+	}
+	return next.Time, paired, nil
+}
+
+// checkLeftTime refuses a change to the pairs at a time, whether or not there are any.
+func (j *judge) checkLeftTime(id []byte, key row.Key, t int64) error {
+	const relation = "could, by a pair, change"
+	if t >= j.horizon() {
+		return nil
+	}
+	if j.spec.Window.Type == spec.Session {
+		// Regrouped pairs could join the final session of any key.
+		if own := (row.Span{Start: t, End: j.layout.lastEnd(t)}); own.End <= j.horizon() || j.join.Regroups {
+			return j.late(id, key, own, relation)
+		}
+	}
+	return j.checkFinal(id, []byte(key), t, relation)
+}
+
+func (j *judge) pairsChanged() int {
+	if j.join == nil {
+		return 0
+	}
+	return len(j.join.log)
+}
+
+// checkLinePairs takes the edit of a line, whose changes to pairs are logged from a
+// position on. In a batch it judges them, and undoes a line that it refuses.
+func (j *judge) checkLinePairs(line, logged int, d edit) (err error) {
+	for i := logged; i < len(j.join.log); i++ {
+		j.join.log[i].line = int32(line)
+	}
+	if j.cmd.Kind != Transaction {
+		if _, err = j.checkPairs(logged); err != nil {
+			j.undo(d)
+			j.join.log = j.join.log[:logged]
+		}
+	}
+	return err
+}
+
+// checkPairs judges the changes to pairs from a position in the log on, and returns
+// the line that is to blame.
+func (j *judge) checkPairs(from int) (line int, err error) {
+	changes := j.join.log[from:]
+	if slices.ContainsFunc(changes, func(c pairChange) bool { return c.err != nil }) {
+		for _, c := range net(slices.Clone(changes)) {
+			if c.made && c.err != nil {
+				return int(c.line), j.unreadable(c)
+			}
+		}
+	}
+	for i := 0; i < len(changes) && j.spec.Window.Type == spec.Session; i++ {
+		if c, t := &changes[i], j.events.Get(changes[i].left).Time(); c.key != nil && t < j.horizon() {
+			if w, born := j.layout.bornFinal(c.key, t); born {
+				return int(c.line), j.late(j.cmd.Lines[c.line].Name(j.commit.State.Version), c.key.name, w, "would, by this change, create")
+			}
+		}
+	}
+	return 0, nil
+}
+
+func (j *judge) unreadable(c pairChange) error {
+	right := "no right event"
+	if c.right != 0 {
+		right = fault.Quote(j.events.Get(c.right).ID())
+	}
+	err := *c.err
+	err.Detail += ", in the pair of " + fault.Quote(j.events.Get(c.left).ID()) + " and " + right
+	return refusal{&err}
+}

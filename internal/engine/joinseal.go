@@ -1,0 +1,112 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/errata-stream/errata/internal/engine/timeline"
+	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/spec"
+)
+
+// A left event is sealed with its last window, and a right one with the last left
+// event that it could match. An asof join cannot know which that is, so it seals a
+// right event once a sealed left one is paired with a later.
+
+// dueKey is a key that may have an event to seal once the left events at a time are.
+type dueKey struct {
+	time   int64
+	number uint32
+}
+
+func (a dueKey) before(b dueKey) bool {
+	return a.time < b.time || a.time == b.time && a.number < b.number
+}
+
+func (j *joiner) schedule(k *joinKey, due int64) {
+	if due == k.due {
+		return
+	} else if k.due != instant.Never {
+		j.due.Delete(dueKey{k.due, k.number})
+	}
+	if k.due = due; due != instant.Never {
+		j.due.Set(dueKey{due, k.number})
+	}
+}
+
+// lastLeft returns the latest time of a left event that is sure to keep an event in memory.
+func (j *joiner) lastLeft(input uint8, t int64) int64 {
+	if j.isRight(input) {
+		return t + j.Before
+	}
+	return t
+}
+
+func (j *joiner) rightDue(k *joinKey, t int64) int64 {
+	if j.Type == spec.AsOf && k.matchable || t == instant.Never {
+		return instant.Never
+	}
+	return t + j.Before
+}
+
+// seal takes the events that a commit's state has sealed out of memory. Their pairs
+// stay for as long as their rows do.
+func (j *joiner) seal(c *Commit) {
+	if c.State.SealedThrough == instant.None {
+		return
+	}
+	events, keptFrom := j.engine.events, j.engine.layout.keptFrom(c.State.SealedThrough)
+	var leaving []departure
+	collect := func(entries []timeline.Entry) {
+		for _, e := range entries {
+			leaving = append(leaving, departure{e.Ref, e.Hash})
+		}
+	}
+	for first, ok := j.due.Min(); ok && first.time < keptFrom; first, ok = j.due.Min() {
+		k := j.byNumber[first.number]
+		if j.Type == spec.AsOf && k.matchable {
+			j.sealAsOf(c, k, keptFrom, collect)
+		} else {
+			k.lefts.RemoveBefore(j.source, keptFrom, collect)
+			k.rights.RemoveBefore(j.source, keptFrom-j.Before, collect)
+		}
+		_, left := k.lefts.Around(j.source, instant.None)
+		_, right := k.rights.Around(j.source, instant.None)
+		j.schedule(k, min(left.Time, j.rightDue(k, right.Time)))
+		j.dropIfEmpty(k)
+		for _, d := range leaving {
+			events.Unindex(d.ref, d.hash)
+			events.Free(d.ref)
+		}
+		c.SealedSources, leaving = c.SealedSources+int64(len(leaving)), leaving[:0]
+	}
+	events.Shrink()
+	slices.SortFunc(c.Pairings, func(a, b Pairing) int { return cmp.Compare(a.Key, b.Key) })
+}
+
+// sealAsOf also notes what the left events were paired with, which decides whether a
+// right event can be backdated among them.
+func (j *joiner) sealAsOf(c *Commit, k *joinKey, keptFrom int64, collect func([]timeline.Entry)) {
+	var runs []Run
+	var last timeline.Entry
+	k.lefts.RemoveBefore(j.source, keptFrom, func(lefts []timeline.Entry) {
+		collect(lefts)
+		for _, left := range lefts {
+			right := j.latestRight(k, left.Time)
+			if len(runs) == 0 || right.Ref != last.Ref {
+				runs, last = append(runs, Run{Right: Member{right.Time, right.Seq}}), right
+			}
+			runs[len(runs)-1].LastLeft = left.Time
+		}
+	})
+	if len(runs) > 0 {
+		c.Pairings = append(c.Pairings, Pairing{k.name, runs})
+	}
+	if last.Ref == 0 {
+		return
+	}
+	// The last is the latest of its time, so all others up to that time can go.
+	k.rights.Remove(j.source, last)
+	k.rights.RemoveBefore(j.source, last.Time+1, collect)
+	k.rights.Insert(j.source, last)
+}

@@ -1,0 +1,154 @@
+package job
+
+import (
+	"bytes"
+	"maps"
+	"slices"
+
+	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/engine/agg"
+	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/store"
+)
+
+// tally is a query in progress. Events reach it in journal order, so if order matters
+// they are held and sorted first.
+type tally struct {
+	plan     *agg.Plan
+	joined   bool
+	reader   *event.Reader
+	operands []event.Operand
+	groups   map[row.Key]*tallyGroup
+	bytes    int
+}
+
+type tallyGroup struct {
+	sets  agg.Sets
+	count int64
+	held  []heldEvent
+}
+
+type heldEvent struct {
+	engine.Position
+	operands []byte
+}
+
+func (j *Job) newTally(q *Query) *tally {
+	regrouped := *j.Spec()
+	regrouped.Inputs = slices.Clone(regrouped.Inputs)
+	for i := range regrouped.Inputs {
+		in := &regrouped.Inputs[i]
+		in.Key, in.Where, in.Revision = q.GroupBy, nil, ""
+		if regrouped.Join != nil {
+			in.Key = nil
+		}
+	}
+	if regrouped.Join != nil {
+		join := *regrouped.Join
+		join.Regroups, join.Key, join.Where, regrouped.Join = true, q.GroupBy, nil, &join
+	}
+	plan := agg.NewQueryPlan(q.Aggregates)
+	return &tally{
+		plan: plan, joined: regrouped.Join != nil, reader: event.NewSchema(&regrouped, plan.Columns()).NewReader(),
+		operands: make([]event.Operand, len(plan.Columns())), groups: map[row.Key]*tallyGroup{},
+	}
+}
+
+func (t *tally) read(r *store.Reader, members []engine.Pair) error {
+	for _, m := range members {
+		l, err := t.line(r, m.Left.Seq)
+		if err == nil && t.joined {
+			l, err = t.pair(r, l, m.Right)
+		}
+		if err == nil {
+			err = t.add(&l)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *tally) line(r *store.Reader, seq uint64) (event.Line, error) {
+	stored, err := r.Line(seq)
+	if err != nil {
+		return event.Line{}, err
+	}
+	l := t.reader.Reread(stored.Stored)
+	if l.Err != nil {
+		return l, unreadable(l.Err, l.Err.ID)
+	}
+	l.ID = l.Name(stored.Version)
+	return l, nil
+}
+
+// pair returns a line whose ID orders it among the pairs.
+func (t *tally) pair(r *store.Reader, left event.Line, m engine.Member) (_ event.Line, err error) {
+	var right event.Line
+	id := row.AppendPart(nil, left.ID)
+	if m != engine.Unmatched {
+		if right, err = t.line(r, m.Seq); err != nil {
+			return right, err
+		}
+		id = row.AppendPart(id, right.ID)
+	}
+	l, failure := t.reader.Pair(nil, left.Operands, right.Operands)
+	if failure != nil {
+		return l, unreadable(failure, string(left.ID))
+	}
+	l.ID, l.Time, l.Operands = id, left.Time, bytes.Clone(l.Operands)
+	return l, nil
+}
+
+func unreadable(why *fault.Error, id string) error {
+	return &fault.Error{Code: fault.InvalidRequest, Field: why.Field, ID: id, Detail: "the query cannot read event " +
+		fault.Quote(id) + ": " + why.Detail + "; an aggregate's where can leave such events out"}
+}
+
+func (t *tally) add(l *event.Line) error {
+	const heldOverhead, countedOverhead = 64, 48
+	g := t.groups[row.Key(l.Key)]
+	if g == nil {
+		if len(t.groups) == maxQueryGroups {
+			return fault.New(fault.TooLarge, "the query has more than the limit of 100,000 groups: narrow it, or group by less")
+		}
+		g = &tallyGroup{sets: t.plan.NewSets()}
+		t.groups[row.Key(l.Key)] = g
+	}
+	if g.count++; t.plan.Ordered {
+		g.held = append(g.held, heldEvent{engine.Position{Time: l.Time, ID: bytes.Clone(l.ID)}, l.Operands})
+		t.bytes += heldOverhead + len(l.ID) + len(l.Operands)
+	} else {
+		t.fold(g, l.Operands)
+	}
+	if counted := len(t.plan.Groups[agg.Counted]); counted > 0 {
+		t.bytes += counted*countedOverhead + len(l.Operands)
+	}
+	if t.bytes > maxQueryBytes {
+		return errQueryTooLarge
+	}
+	return nil
+}
+
+func (t *tally) fold(g *tallyGroup, packed []byte) {
+	event.UnpackOperands(t.operands, t.plan.Columns(), packed)
+	t.plan.Add(&g.sets, &t.operands)
+}
+
+func (t *tally) finish() []Group {
+	var groups []Group
+	var scratch []byte
+	for _, key := range slices.Sorted(maps.Keys(t.groups)) {
+		g := t.groups[key]
+		slices.SortFunc(g.held, func(a, b heldEvent) int { return a.Compare(b.Position) })
+		for _, e := range g.held {
+			t.fold(g, e.operands)
+		}
+		groups = append(groups, Group{key, g.count, t.plan.Result(&g.sets, &scratch)})
+		delete(t.groups, key)
+	}
+	return groups
+}

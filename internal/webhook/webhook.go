@@ -1,0 +1,126 @@
+// Package webhook posts messages as Standard Webhooks describes, to allowed hosts only.
+package webhook
+
+import (
+	"bytes"
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	timeout = 30 * time.Second
+	// maxAnswerBytes is how much of an answer is read, so that its connection can be used again.
+	maxAnswerBytes = 64 << 10
+)
+
+// Client sends to some hosts. Its zero value allows none.
+type Client struct {
+	allowed []host
+	http    *http.Client
+}
+
+// host is a name or an address, and a port or "" for any.
+type host struct{ name, port string }
+
+// NewClient takes the hosts that may be sent to, each as "name" or "name:port".
+func NewClient(hosts []string) (Client, error) {
+	c := Client{http: &http.Client{
+		Transport:     &http.Transport{IdleConnTimeout: time.Minute, ForceAttemptHTTP2: true}, // never through a proxy
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		Timeout:       timeout,
+	}}
+	for _, given := range hosts {
+		name, port, err := net.SplitHostPort(given)
+		if err != nil {
+			name, port = strings.Trim(given, "[]"), ""
+		}
+		if _, err := strconv.ParseUint("0"+port, 10, 16); name == "" || err != nil || strings.ContainsAny(given, "/*@ ") {
+			return Client{}, fmt.Errorf("%q is not a host, or a host and a port", given)
+		}
+		c.allowed = append(c.allowed, host{name, port})
+	}
+	return c, nil
+}
+
+// Check refuses a URL whose host is not allowed.
+func (c Client) Check(u *url.URL) error {
+	port := u.Port()
+	if port == "" {
+		port = map[string]string{"http": "80", "https": "443"}[u.Scheme]
+	}
+	for _, h := range c.allowed {
+		if strings.EqualFold(h.name, u.Hostname()) && (h.port == "" || h.port == port) {
+			return nil
+		}
+	}
+	return fmt.Errorf("the host %q is not allowed: start the server with --allow-sink-host for it", u.Host)
+}
+
+// Message is a JSON body, and an ID that stays the same in every attempt.
+type Message struct {
+	ID   string
+	Body []byte
+}
+
+// Refusal is an answer that is not a success.
+type Refusal struct {
+	Status     int
+	RetryAfter time.Duration // or 0
+}
+
+func (r *Refusal) Error() string {
+	if r.Status/100 == 3 {
+		return fmt.Sprintf("the receiver answered %d, and redirects are not followed", r.Status)
+	}
+	return fmt.Sprintf("the receiver answered %d %s", r.Status, http.StatusText(r.Status))
+}
+
+// Send makes one attempt. With no secret, the message is not signed.
+func (c Client) Send(ctx context.Context, to *url.URL, secret []byte, m Message) error {
+	if err := c.Check(to); err != nil {
+		return err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, to.String(), bytes.NewReader(m.Body))
+	if err != nil {
+		return err
+	}
+	now := strconv.FormatInt(time.Now().Unix(), 10)
+	request.Header = http.Header{
+		"Content-Type": {"application/json"}, "User-Agent": {"errata"},
+		"Idempotency-Key": {m.ID}, "Webhook-Id": {m.ID}, "Webhook-Timestamp": {now},
+	}
+	if secret != nil {
+		request.Header.Set("Webhook-Signature", sign(secret, m, now))
+	}
+	response, err := c.http.Do(request)
+	if failed, ok := errors.AsType[*url.Error](err); ok { // without the URL, whose query may be a secret
+		return failed.Err
+	} else if err != nil {
+		return err
+	}
+	_, _ = io.CopyN(io.Discard, response.Body, maxAnswerBytes)
+	_ = response.Body.Close()
+	if response.StatusCode/100 == 2 {
+		return nil
+	}
+	seconds, _ := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 16)
+	return &Refusal{Status: response.StatusCode, RetryAfter: time.Duration(seconds) * time.Second}
+}
+
+func sign(secret []byte, m Message, timestamp string) string {
+	mac := hmac.New(sha256.New, secret)
+	mac.Write([]byte(m.ID + "." + timestamp + "."))
+	mac.Write(m.Body)
+	return "v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil))
+}
