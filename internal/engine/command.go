@@ -29,6 +29,7 @@ type Command struct {
 	To          int64 // the new watermark
 	Now         int64 // the server's clock, for the future guard and the watermark's cap
 	DryRun      bool
+	MaxBytes    int64    // of Engine.Bytes, past which no event is inserted; 0 for no limit
 	Inputs      InputSet // whose watermark moves to To; if none, all that are not from a job
 	Idle        InputSet // that do not hold the watermark back, by the server's clock
 	Replayed    bool     // from another job, so a watermark that is behind is no error

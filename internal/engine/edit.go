@@ -118,7 +118,8 @@ func (e *Engine) undo(d edit) {
 
 // record files the edit of line i, after any earlier one to the same event.
 func (e *Engine) record(i int, id active.ID, d edit) {
-	earlier, chained := 0, false
+	var earlier int
+	var chained bool
 	if d.removed != 0 {
 		earlier, chained = e.lineOf(e.events.Get(d.removed))
 	} else {

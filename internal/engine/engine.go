@@ -27,15 +27,16 @@ type Engine struct {
 	// a grid, are not emitted, and depend on nothing but their key's timeline.
 	lazy bool
 
-	events   *active.Set
-	members  *active.Set // of the rows: the events, or a join's pairs
-	join     *joiner     // or nil
-	reader   *event.Reader
-	source   *timeline.Source
-	keys     keyTable
-	timers   timers
-	live     [row.Final]uint64 // rows, by phase
-	unsealed []rowName         // the final rows whose events are still in memory, in row order
+	events             *active.Set
+	members            *active.Set // of the rows: the events, or a join's pairs
+	join               *joiner     // or nil
+	reader             *event.Reader
+	source             *timeline.Source
+	keys               keyTable
+	timers             timers
+	live               [row.Final]uint64 // rows, by phase
+	rows, countedBytes int64             // that are filed, and of their Counted aggregates
+	unsealed           []rowName         // the final rows whose events are still in memory, in row order
 
 	// The command in progress.
 	edits     []edit
@@ -110,7 +111,6 @@ func (e *Engine) Apply(cmd *Command, past History) (*Commit, error) {
 		err = e.expire(&c.State, cmd.Now, past)
 	}
 	if err == nil {
-		e.touchDue(c.State.Watermark)
 		c.Changes, err = e.changes(cmd, c.State.Watermark, past)
 	}
 	if err != nil {
@@ -125,14 +125,18 @@ func (e *Engine) Apply(cmd *Command, past History) (*Commit, error) {
 		c.State.SealedThrough = c.State.Horizon(e.spec.Lateness)
 	}
 	c.State.SealedThrough = max(c.State.SealedThrough, c.State.ExpiredThrough)
-	e.keep(c.State.Watermark)
-	c.Sealed = e.seal(c.State.SealedThrough)
-	if e.join != nil {
-		e.join.seal(c)
-	}
+	e.conclude(c)
 	e.count(c)
 	e.state = c.State
 	return c, nil
+}
+
+// conclude keeps the staged command, and seals as the commit's state says.
+func (e *Engine) conclude(c *Commit) {
+	e.keep(c.State.Watermark)
+	if c.Sealed = e.seal(c.State.SealedThrough); e.join != nil {
+		e.join.seal(c)
+	}
 }
 
 // stage applies the command's lines and works out the next watermark.

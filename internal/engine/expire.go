@@ -61,11 +61,12 @@ func (e *Engine) count(c *Commit) {
 // Retains reports whether a line of the History still counts: a put until its last
 // row expires, and a retraction's revision until its commit does.
 func (e *Engine) Retains(l *Past, past History) (bool, error) {
-	if l.Op != event.Put {
+	switch {
+	case l.Op != event.Put:
 		return l.Version > e.state.Floor, nil
-	} else if l.Time >= e.state.ExpiredThrough {
+	case l.Time >= e.state.ExpiredThrough:
 		return true, nil
-	} else if e.join != nil {
+	case e.join != nil:
 		return e.IsActive(l.ID) || e.join.lastLeft(l.Input, l.Time) >= e.layout.keptFrom(e.state.ExpiredThrough), nil
 	}
 	return e.layout.retains(l.Key, l.Time, past)

@@ -127,6 +127,9 @@ func (j *judge) line(i int) (Outcome, error) {
 	} else if !outcome.Changed() {
 		return outcome, nil
 	}
+	if outcome == Inserted && j.cmd.MaxBytes > 0 && j.Bytes() > j.cmd.MaxBytes {
+		return Refused, ErrMemory
+	}
 	logged := j.pairsChanged()
 	d := j.perform(l, id, j.state.NextSeq+uint64(i), old, hint.key)
 	if j.join != nil {

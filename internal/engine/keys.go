@@ -26,9 +26,10 @@ type keyState struct {
 }
 
 type keyTable struct {
-	byName   index.Table
-	byNumber []*keyState // from 1
-	unused   []uint32
+	byName    index.Table
+	byNumber  []*keyState // from 1
+	unused    []uint32
+	nameBytes int64
 }
 
 func newKeyTable() keyTable { return keyTable{byName: index.New(), byNumber: make([]*keyState, 1)} }
@@ -76,12 +77,14 @@ func (t *keyTable) findOrAdd(name []byte) *keyState {
 		t.byNumber = append(t.byNumber, k)
 	}
 	t.byName.Add(k.hash, k.number)
+	t.nameBytes += int64(len(name))
 	return k
 }
 
 func (t *keyTable) dropIfEmpty(k *keyState) {
 	if k.events.Len() == 0 && t.byNumber[k.number] == k {
 		t.byName.Remove(k.hash, k.number)
+		t.nameBytes -= int64(len(k.name))
 		t.byNumber[k.number], t.unused = nil, append(t.unused, k.number)
 	}
 }

@@ -55,9 +55,24 @@ func (e *Engine) Redo(l *event.Line, seq uint64) {
 // Reach takes the engine to a recorded state, after Redo of the lines that led to it.
 func (e *Engine) Reach(state State) {
 	e.touchDue(state.Watermark)
-	e.settle(state.Watermark)
-	if e.seal(state.SealedThrough); e.join != nil {
-		e.join.seal(&Commit{State: state})
-	}
+	e.conclude(&Commit{State: state})
 	e.state = state
+}
+
+// Rerun is Redo and Reach for a whole commit, and also works out its effect again. The
+// lines that changed anything must have their IDs.
+func (e *Engine) Rerun(lines []event.Line, outcomes []Outcome, state State, past History) (_ *Commit, err error) {
+	if e.edits = make([]edit, len(lines)); e.join != nil {
+		e.join.logging = true
+	}
+	for i := range lines {
+		if id := active.IDOf(lines[i].ID); outcomes[i].Changed() {
+			e.record(i, id, e.perform(&lines[i], id, e.state.NextSeq+uint64(i), e.events.Find(id), nil))
+		}
+	}
+	c := &Commit{State: state, Outcomes: outcomes}
+	c.Changes, err = e.changes(&Command{Lines: lines}, state.Watermark, past)
+	e.conclude(c)
+	e.state = state
+	return c, err
 }

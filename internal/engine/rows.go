@@ -22,9 +22,10 @@ type liveRow struct {
 	fresh    bool // result is up to date
 
 	// Most events need only the fields above.
-	result  row.Result
-	counted agg.Set // of the Counted aggregates
-	merged  agg.Set // of the Merged ones, while that can be kept up; else nil
+	result       row.Result
+	counted      agg.Set // of the Counted aggregates
+	countedBytes int64
+	merged       agg.Set // of the Merged ones, while that can be kept up; else nil
 }
 
 // minMergedEvents is the size from which keeping a row's state up beats folding it again.
@@ -78,6 +79,9 @@ func (e *Engine) admit(r *liveRow, entry *timeline.Entry, by int64) {
 	} else if counted.Remove(r.counted, operands); r.merged != nil && !merged.Remove(r.merged, operands) {
 		r.merged = nil
 	}
+	if len(counted) > 0 {
+		e.reweigh(r)
+	}
 }
 
 // recountHidden puts a row's count right. While a row is not emitted, a lazy engine
@@ -93,12 +97,15 @@ func (e *Engine) recountHidden(r *liveRow) {
 func (e *Engine) newRow(k *keyState, w row.Span) *liveRow {
 	r := &liveRow{Span: w, key: k, prefix: k.prefix, counted: e.plan.Groups[agg.Counted].NewSet()}
 	k.rows.add(e.layout.slot(w), r)
+	e.rows++
 	return r
 }
 
 func (e *Engine) unfile(r *liveRow) {
 	r.key.rows.remove(e.layout.slot(r.Span))
 	r.count, r.next, r.counted, r.merged = 0, nil, nil, nil
+	e.rows--
+	e.reweigh(r)
 }
 
 func (e *Engine) resultOf(r *liveRow) row.Result {

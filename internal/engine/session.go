@@ -67,6 +67,7 @@ func (s sessionLayout) join(r, next *liveRow) {
 		r.counted, next.counted = next.counted, r.counted
 	}
 	r.counted.Merge(next.counted)
+	s.reweigh(r)
 	r.End, r.merged = next.End, nil
 	s.recount(r, next.count)
 	s.recount(next, -next.count)
@@ -92,6 +93,8 @@ func (s sessionLayout) split(r *liveRow, end, from int64) {
 		counted.Remove(larger.counted, operands)
 		counted.Add(smaller.counted, operands)
 	}
+	s.reweigh(r)
+	s.reweigh(next)
 }
 
 func (s sessionLayout) moveStart(r *liveRow, start int64) {

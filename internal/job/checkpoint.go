@@ -33,7 +33,7 @@ func (j *Job) checkpointIfDue() time.Duration {
 	now, then := j.engine.Status(), &j.writer.checkpointed
 	if now.Version == then.Version {
 		return maxSleep
-	} else if left := reloadPause - time.Since(j.writer.failedAt); left > 0 { // or a bad disk would be tried without end
+	} else if left := failurePause - time.Since(j.writer.failedAt); left > 0 { // or a bad disk would be tried without end
 		return left
 	}
 	left := checkpointAge - time.Since(j.writer.checkpointedAt)
@@ -59,13 +59,10 @@ func (j *Job) checkpoint() *group {
 	if status.Version == j.writer.checkpointed.Version {
 		return g
 	}
-	j.writer.checkpointed, j.writer.checkpointedAt = status.State, time.Now() // a failure loads both anew
 	j.begin(g, func(tx *store.Writer) error {
-		c := &store.Checkpoint{State: status.State, Held: j.engine.HeldPairs()}
-		slices.SortFunc(c.Held, inJournalOrder)
-		c.Active.AddAll(j.engine.ActiveSeqs())
-		tx.PutCheckpoint(c, j.checkpointDistance(&status))
-		if status.ExpiredThrough != instant.None {
+		j.writer.checkpointed, j.writer.checkpointedAt = status.State, time.Now() // a failure loads both anew
+		tx.PutCheckpoint(checkpointOf(j.engine), j.checkpointDistance(&status))
+		if status.ExpiredThrough != instant.None && j.exports.Load() == 0 {
 			// An expired session is remembered for one more gap, so that no event joins it.
 			tx.Trim(status.ExpiredThrough-j.Spec().Window.Gap, min(status.Floor, j.holds.lowest()))
 		}
@@ -75,6 +72,13 @@ func (j *Job) checkpoint() *group {
 		j.log.Debug("checkpoint", "version", status.Version, "took", time.Since(g.began))
 	})
 	return g
+}
+
+func checkpointOf(e *engine.Engine) *store.Checkpoint {
+	c := &store.Checkpoint{State: e.Status().State, Held: e.HeldPairs()}
+	slices.SortFunc(c.Held, inJournalOrder)
+	c.Active.AddAll(e.ActiveSeqs())
+	return c
 }
 
 func inJournalOrder(a, b engine.Pair) int {

@@ -2,7 +2,12 @@ package job
 
 import (
 	"bytes"
+	"errors"
+	"flag"
 	"fmt"
+	"math/rand/v2"
+	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -11,6 +16,7 @@ import (
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/store"
 )
 
 // damage restarts the job with a byte flipped in the last record of a bucket.
@@ -20,7 +26,11 @@ func (f *fixture) damage(bucket string) {
 	check(f.t, err)
 	check(f.t, db.Update(func(tx *bolt.Tx) error {
 		b := tx.Bucket([]byte(bucket))
-		key, record := b.Cursor().Last()
+		c := b.Cursor()
+		key, record := c.Last()
+		if bucket != "checkpoints" { // the last marks the end
+			key, record = c.Prev()
+		}
 		record = bytes.Clone(record)
 		record[len(record)-1] ^= 1
 		return b.Put(key, record)
@@ -74,4 +84,85 @@ func TestDamagedCheckpointFallsBackToTheJournal(t *testing.T) {
 	equal(t, "status", f.status(), status)
 	equal(t, "rows", fmt.Sprint(f.rows(nil)), rows)
 	equal(t, "sealed ID refused", f.post(put("b", "x", 13_000)).Lines[engine.Refused], 1)
+}
+
+// TestAFlippedBitIsNeverServed damages the start of every page, where bbolt's own numbers
+// are, and other places by chance. The job must read and judge as before, or say why not.
+func TestAFlippedBitIsNeverServed(t *testing.T) {
+	f := newFixture(t, historySpecs["sliding"])
+	for n := 0; n < 24; n += 6 {
+		f.play(n, n+6, 90)
+		_, err := f.Checkpoint()
+		check(t, err)
+	}
+	observe := func() ([]byte, error) {
+		text, err := readEverything(f.Job)
+		for i := 0; i < 6 && err == nil; i++ {
+			w, _ := seededWrite(f.Job, i/2*11, 90)
+			if w.DryRun = true; i%2 == 0 { // so that its IDs answer, and not its key
+				w.IdempotencyKey = ""
+			}
+			var receipt *Receipt
+			if receipt, err = f.Submit(t.Context(), w); err == nil {
+				text = fmt.Append(text, *receipt)
+			}
+		}
+		return text, err
+	}
+	want, err := observe()
+	check(t, err)
+	check(t, f.registry.Close())
+	path := f.file.Path
+	sound, err := os.ReadFile(path)
+	check(t, err)
+	random, pageSize, detected := rand.New(rand.NewPCG(1, 2)), os.Getpagesize(), 0
+	used := len(bytes.TrimRight(sound, "\x00"))
+	for round := range *flips {
+		file, page := slices.Clone(sound), round*pageSize%used/pageSize*pageSize
+		at := page + random.IntN([]int{16, 80, 80, pageSize}[random.IntN(4)])
+		if file[at] ^= 1 << random.IntN(8); round%40 == 39 {
+			file = sound[:random.IntN(used)]
+		}
+		check(t, os.WriteFile(path, file, 0o600))
+		f.open()
+		if got, err := observe(); err == nil && !bytes.Equal(got, want) {
+			t.Fatalf("round %d: damage at byte %d of page %d was served", round, at-page, page/pageSize)
+		} else if err != nil {
+			detected++
+			if _, err := f.registry.Get("j"); !strings.Contains(fmt.Sprint(err), "import a backup") {
+				t.Fatalf("round %d: damage at byte %d of page %d left the job with: %v", round, at-page, page/pageSize, err)
+			}
+		}
+		check(t, f.registry.Close())
+	}
+	equal(t, "some damage was met", detected > 0, true)
+}
+
+var flips = flag.Int("flips", 150, "rounds of TestAFlippedBitIsNeverServed")
+
+func TestVerifyFindsDamageInEveryBucket(t *testing.T) {
+	for _, bucket := range []string{"commits", "lines", "changes", "refused", "rows", "row-index", "members", "pairings", "idempotency"} {
+		f := newFixture(t, historySpecs["asof"])
+		f.play(0, 20, 10)
+		f.damage(bucket)
+		check(t, f.registry.Close())
+		offline, err := OpenOffline(f.dir)
+		check(t, err)
+		_, err = offline.Verify("j")
+		equal(t, bucket, errors.Is(err, store.ErrDamaged), true)
+		check(t, offline.Close())
+	}
+}
+
+func TestVerifyFindsResultsThatTheJournalDoesNotGive(t *testing.T) {
+	f := newFixture(t, historySpecs["sliding"])
+	f.play(0, 20, 10)
+	other := bytes.Replace(f.Spec().Source, []byte(`"sum"`), []byte(`"max"`), 1)
+	check(t, f.locked(func(*engine.Engine) error { return f.update(func(tx *store.Writer) error { return tx.PutSpec(other) }) }))
+	check(t, f.registry.Close())
+	offline, err := OpenOffline(f.dir)
+	check(t, err)
+	_, err = offline.Verify("j")
+	equal(t, "error", fmt.Sprint(err), "stored data is damaged: the changes of versions 1 to 20 differ from their replay")
+	check(t, offline.Close())
 }

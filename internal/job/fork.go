@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math/bits"
@@ -56,32 +57,47 @@ func (j *Job) checkNotReplaying() error {
 // resumeFork finishes the replay of a job that is a fork, in the background. The
 // source may be nil.
 func (j *Job) resumeFork(source *Job) {
-	if j.head.Load().err != nil || j.checkNotReplaying() == nil {
+	if j.Spec() == nil || j.checkNotReplaying() == nil {
 		close(j.fork.ended)
 		return
 	}
-	err := errors.New("its source has been deleted")
+	err := errors.New("its source has been deleted, or did not open")
 	var h *hold
 	if source != nil && source.incarnation == j.fork.origin.Incarnation {
 		h, err = source.holds.add(), nil
 	}
-	go func() {
+	j.tasks.Go(func() {
 		defer close(j.fork.ended)
 		if err == nil {
 			defer h.release()
-			err = j.replayFrom(source)
+			err = j.replayPatiently(source)
 		}
 		if err != nil {
 			j.log.Warn("the fork's replay stopped", "error", err)
 			j.fork.err.Store(new(fmt.Errorf("the replay stopped: %w. A restart resumes it; or delete the job and fork again", err)))
 		}
-	}()
+	})
+}
+
+// replayPatiently waits out a full disk, a lack of memory and a failed commit.
+func (j *Job) replayPatiently(source *Job) error {
+	for {
+		err := j.replayFrom(source)
+		if err == nil || j.running.Err() != nil || j.spoiled.Load() != nil || source.running.Err() != nil || source.spoiled.Load() != nil {
+			return err
+		} else if code := fault.From(err).Code; code != fault.Overloaded && code != fault.StorageFull && code != fault.Unavailable {
+			return err
+		}
+		j.fork.err.Store(new(fmt.Errorf("the replay is waiting: %w", err)))
+		pause(j.running, reloadPause)
+		j.fork.err.Store(nil)
+	}
 }
 
 func (j *Job) replayFrom(source *Job) error {
 	origin := j.fork.origin
 	inputs, err := matchInputs(source.Spec(), j.Spec())
-	if err != nil {
+	if err = cmp.Or(err, j.locked(func(*engine.Engine) error { return nil })); err != nil { // so the head is the latest
 		return err
 	} else if j.head.Load().Version < origin.Floor {
 		if err := j.carryOver(source, inputs); err != nil {
@@ -90,6 +106,9 @@ func (j *Job) replayFrom(source *Job) error {
 	}
 	reader := j.NewReader()
 	for version := j.head.Load().Version; version < origin.Through; {
+		if j.running.Err() != nil {
+			return errStopping
+		}
 		var group []*request
 		err := source.view(func(h *journal) error {
 			lines := 0
@@ -116,9 +135,10 @@ func replayOf(r *store.Reader, reader *event.Reader, inputs inputMatch, c *store
 		Command:   engine.Command{Kind: c.Kind, To: c.To, Now: c.Now, SkipInvalid: true, Inputs: inputs.set(c.Inputs), Idle: inputs.set(c.Idle)},
 		IfVersion: new(c.State.Version - 1), IdempotencyKey: c.IdempotencyKey, Fingerprint: c.Fingerprint,
 	}
-	if c.Kind == engine.Follow {
+	switch c.Kind {
+	case engine.Follow:
 		w.Cursor = c.State.Input(bits.TrailingZeros32(uint32(c.Inputs))).Cursor
-	} else if c.Kind == engine.Carry {
+	case engine.Carry:
 		w.Carried = inputs.states(&c.State)
 	}
 	var stored []store.Line
@@ -159,7 +179,7 @@ func newReplay(w *Write, reader *event.Reader, inputs inputMatch, stored []store
 // active at the cut make one commit, under the version of the cut.
 func (j *Job) carryOver(source *Job, inputs inputMatch) error {
 	floor := j.fork.origin.Floor
-	e, _, err := source.restore(source.view, floor, func(*event.Line, uint64) {})
+	e, err := source.engineAt(floor)
 	if err != nil {
 		return err
 	}

@@ -36,10 +36,13 @@ type fixture struct {
 	t        *testing.T
 	dir      string
 	registry *Registry
+	config   Config
 }
 
-func newFixture(t *testing.T, source string) *fixture {
-	f := &fixture{t: t, dir: t.TempDir()}
+func newFixture(t *testing.T, source string) *fixture { return newFixtureWith(t, source, Config{}) }
+
+func newFixtureWith(t *testing.T, source string, config Config) *fixture {
+	f := &fixture{t: t, dir: t.TempDir(), config: config}
 	f.open()
 	t.Cleanup(func() { check(t, f.registry.Close()) })
 	parsed, err := spec.Parse([]byte(source))
@@ -51,7 +54,8 @@ func newFixture(t *testing.T, source string) *fixture {
 
 func (f *fixture) open() {
 	var err error
-	f.registry, err = Open(f.dir, Config{Log: slog.New(slog.DiscardHandler), Metrics: metrics.New()})
+	f.config.Log, f.config.Metrics = slog.New(slog.DiscardHandler), metrics.New()
+	f.registry, err = Open(f.dir, f.config)
 	check(f.t, err)
 	<-f.registry.Ready()
 	f.Job = f.registry.find("j")
@@ -60,6 +64,7 @@ func (f *fixture) open() {
 // crash restarts from the file as it is now, without the checkpoint of a clean stop.
 func (f *fixture) crash() {
 	f.mu.Lock()
+	f.catchUp()
 	file, err := os.ReadFile(f.file.Path)
 	f.mu.Unlock()
 	check(f.t, err)

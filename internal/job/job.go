@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/errata-stream/errata/internal/engine"
@@ -52,11 +51,14 @@ type Job struct {
 	audience audience
 	fork     forkState
 	holds    holds
+	shortAt  atomic.Int64                // one more than Config.active when a write was refused for it, until one inserts
+	exports  atomic.Int32                // under way, during which retention frees nothing
+	spoiled  atomic.Pointer[fault.Error] // why the job is out of service until a restart
 
 	// Chains and sinks run as tasks, until running ends.
 	running      context.Context
 	endTasks     context.CancelFunc
-	tasks        sync.WaitGroup
+	tasks        taskGroup
 	links        atomic.Pointer[[]*link] // by input; nil for one that is not from a job
 	sinks        atomic.Pointer[[]*sink]
 	cursorsMoved atomic.Bool
@@ -70,8 +72,7 @@ type head struct {
 	superseded chan struct{} // closed when there is a newer head
 }
 
-// start also returns a hold, so that nothing is trimmed before it is known who needs it.
-func start(file store.File, config *Config) (*Job, *hold) {
+func newJob(file store.File, config *Config) *Job {
 	j := &Job{
 		file: file, config: config, log: config.Log.With("job", file.Job),
 		queue: make(chan *request, maxQueuedWrites), stop: make(chan struct{}), stopped: make(chan struct{}),
@@ -79,6 +80,13 @@ func start(file store.File, config *Config) (*Job, *hold) {
 	}
 	j.running, j.endTasks = context.WithCancel(context.Background())
 	j.head.Store(&head{superseded: make(chan struct{})})
+	j.tasks.job = j
+	return j
+}
+
+// start also returns a hold, so that nothing is trimmed before it is known who needs it.
+func start(file store.File, config *Config) (*Job, *hold) {
+	j := newJob(file, config)
 	h := j.holds.add()
 	j.load()
 	var outcomes []string
@@ -119,21 +127,19 @@ func (j *Job) publish(h *head) {
 // load opens the file and recovers the engine, or takes the job out of service.
 func (j *Job) load() {
 	began := time.Now()
-	s, err := store.Open(j.file.Path)
+	s, err := store.Open(j.file)
 	var cursors map[string]uint64
 	if err == nil {
 		if cursors, err = j.recoverFrom(s); err != nil {
 			err = errors.Join(err, s.Close())
 		}
 	}
-	j.writer.loadedAt = time.Now()
+	j.writer.loadedAt, j.writer.loadTook = time.Now(), time.Since(began)
 	if err != nil {
-		j.logFailure("the job is out of service", err)
-		j.engine = nil
-		j.publish(&head{err: fault.New(fault.Unavailable, "job %s is out of service, since its file cannot be read (%v): "+
-			"restore the file from a backup and restart the server, or delete the job", j.Name(), err)})
+		j.withdraw(j.outOfService(err))
 		return
 	}
+	j.account()
 	status := j.engine.Status()
 	j.writer.idle.restart(j.Spec(), &status.State)
 	j.publish(&head{Status: status, store: s})
@@ -142,24 +148,6 @@ func (j *Job) load() {
 		j.cursorsMoved.Store(len(j.Spec().Sinks) > 0) // storing them may be what failed
 	}
 	j.log.Info("job loaded", "version", status.Version, "active_events", status.ActiveEvents, "took", time.Since(began))
-}
-
-// reload starts again from disk, after a transaction whose outcome is unknown.
-func (j *Job) reload() {
-	if s := j.head.Load().store; s != nil {
-		if err := s.Close(); err != nil {
-			j.logFailure("closing the job's file failed", err)
-		}
-	}
-	j.load()
-}
-
-func (j *Job) logFailure(message string, err error) {
-	if p, ok := errors.AsType[*store.PanicError](err); ok {
-		j.log.Error(message, "error", err, "stack", string(p.Stack))
-	} else {
-		j.log.Error(message, "error", err)
-	}
 }
 
 // stopTasks ends the job's chains and sinks.
@@ -177,16 +165,15 @@ func (j *Job) close(reason error, checkpoint bool) error {
 	<-j.stopped
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.catchUp(); checkpoint && j.head.Load().err == nil {
+	if j.catchUp(); checkpoint && j.failure() == nil {
 		// These only save work after the next start, and a failure is logged.
 		_ = j.finish(j.storeCursors())
 	}
-	if checkpoint && j.head.Load().err == nil {
+	if checkpoint && j.failure() == nil {
 		_ = j.finish(j.checkpoint())
 	}
 	s := j.head.Load().store
-	j.publish(&head{err: reason})
-	j.engine = nil
+	j.withdraw(reason)
 	j.metrics.Remove()
 	if s == nil {
 		return nil
@@ -197,35 +184,32 @@ func (j *Job) close(reason error, checkpoint bool) error {
 // view reads the job's file. The reader may hold more than is durable, so read must
 // keep within a version that a head has shown.
 func (j *Job) view(read func(*journal) error) error {
-	h := j.head.Load()
-	if h.err != nil {
-		return h.err
+	for {
+		h := j.head.Load()
+		if h.err != nil {
+			return h.err
+		}
+		switch err := h.store.View(func(r *store.Reader) error { return read(j.newJournal(r)) }); {
+		case errors.Is(err, store.ErrClosed): // it is being loaded again
+			<-h.superseded
+		case errors.Is(err, store.ErrTrimmed):
+			return fault.New(fault.CursorExpired, "retention deleted part of what was being read: start again from the latest version")
+		case errors.Is(err, store.ErrDamaged):
+			return j.spoil(err)
+		default:
+			return err
+		}
 	}
-	err := h.store.View(func(r *store.Reader) error { return read(j.newJournal(r)) })
-	if errors.Is(err, store.ErrClosed) {
-		return fault.New(fault.Unavailable, "job %s is being reloaded or closed: try again", j.Name())
-	} else if errors.Is(err, store.ErrTrimmed) {
-		return fault.New(fault.CursorExpired, "retention deleted part of what was being read: start again from the latest version")
-	}
-	return err
 }
 
 // locked runs read on the engine, between writes.
-func (j *Job) locked(read func(*engine.Engine) error) error {
+func (j *Job) locked(read func(*engine.Engine) error) (err error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	defer j.survive(&err)
 	j.catchUp()
-	if err := j.head.Load().err; err != nil {
+	if err := j.failure(); err != nil {
 		return err
 	}
 	return read(j.engine)
-}
-
-// storageFault words a failure to write.
-func storageFault(err error) *fault.Error {
-	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EFBIG) {
-		return fault.New(fault.StorageFull, "the disk is full: make room in the data folder and send the request again")
-	}
-	return fault.New(fault.Unavailable, "storing failed (%v), and the request may or may not have taken effect: "+
-		"send it again, with the same Idempotency-Key if it had one", err)
 }

@@ -16,9 +16,10 @@ import (
 // Limits on a query.
 const (
 	maxQueryGroups = 100_000
-	// maxQueryBytes bounds, by an estimate, the events that are held to be sorted
+	// A queryLimit bounds, by an estimate, the events that are held to be sorted
 	// and the values that counted aggregates keep.
-	maxQueryBytes = 1 << 30
+	// It is a quarter of the memory for active state, within these.
+	minQueryBytes, maxQueryBytes = 16 << 20, 1 << 30
 )
 
 // Query is any aggregates over the events of a span.
@@ -50,7 +51,7 @@ func (j *Job) Query(ctx context.Context, q *Query) (version uint64, groups []Gro
 	})
 	scan := store.NewSealedScan(&state, q.Key, q.Span, j.Spec().Window.Type != spec.Session)
 	for err == nil && !scan.Done() {
-		if err = cmp.Or(ctx.Err(), found.check()); err == nil {
+		if err = cmp.Or(ctx.Err(), j.queryLimit().check(found.bytes())); err == nil {
 			err = j.view(func(h *journal) error { return scan.Step(h.store, found.add) })
 		}
 	}
@@ -68,7 +69,22 @@ func (j *Job) Query(ctx context.Context, q *Query) (version uint64, groups []Gro
 	return state.Version, t.finish(), nil
 }
 
-var errQueryTooLarge = fault.New(fault.TooLarge, "the query could hold more than the limit of 1 GiB: ask for a shorter range or one key")
+// queryLimit is how many bytes a query may hold.
+type queryLimit int64
+
+func (j *Job) queryLimit() queryLimit {
+	if j.config.MaxMemory == 0 {
+		return maxQueryBytes
+	}
+	return queryLimit(min(max(j.config.MaxMemory/4, minQueryBytes), maxQueryBytes))
+}
+
+func (limit queryLimit) check(size int) error {
+	if queryLimit(size) > limit {
+		return fault.New(fault.TooLarge, "the query could hold more than the limit of %d MiB: ask for a shorter range or one key", limit>>20)
+	}
+	return nil
+}
 
 // selection is the members of rows that a query is over.
 type selection struct {
@@ -85,12 +101,9 @@ func (s *selection) add(p engine.Pair) {
 	}
 }
 
-func (s *selection) check() error {
+func (s *selection) bytes() int {
 	const pairBytes = 64 // with room for the list to grow
-	if len(s.pairs) > maxQueryBytes/pairBytes {
-		return errQueryTooLarge
-	}
-	return nil
+	return pairBytes * len(s.pairs)
 }
 
 func (s *selection) inJournalOrder() iter.Seq[engine.Pair] {

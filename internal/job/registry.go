@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -26,6 +27,11 @@ type Config struct {
 	Log      *slog.Logger
 	Metrics  *metrics.Metrics
 	Webhooks webhook.Client
+	// MaxMemory is the bytes for all jobs' active state, or 0 for no limit.
+	MaxMemory int64
+	Faults    store.Faults
+
+	active *atomic.Int64 // what counts against MaxMemory
 }
 
 // Registry is the jobs of one data folder.
@@ -46,7 +52,9 @@ type Registry struct {
 // Open locks a data folder and starts to recover its jobs. Use the registry once it
 // is Ready.
 func Open(path string, config Config) (*Registry, error) {
-	folder, err := store.OpenFolder(path)
+	config.active = new(atomic.Int64)
+	config.Metrics.WatchMemory(config.active.Load, config.MaxMemory)
+	folder, err := store.OpenFolder(path, config.Faults)
 	if err != nil {
 		return nil, err
 	}
@@ -90,6 +98,18 @@ func (r *Registry) add(files ...store.File) {
 	}
 }
 
+// addNew starts a job that has just been made, or else unmakes it.
+func (r *Registry) addNew(file store.File) error {
+	r.add(file)
+	j := r.find(file.Job)
+	err := j.failure()
+	if err == nil {
+		return nil
+	}
+	_ = r.remove(j) // then it stays listed, and says why
+	return fault.New(fault.Unavailable, "the job was not made, since it did not start: %v", err)
+}
+
 // Ready is closed once the jobs are recovered.
 func (r *Registry) Ready() <-chan struct{} { return r.ready }
 
@@ -108,7 +128,7 @@ func (r *Registry) Get(name string) (*Job, error) {
 	j := r.find(name)
 	if j == nil {
 		return nil, unknownJob(name)
-	} else if err := j.head.Load().err; err != nil {
+	} else if err := j.failure(); err != nil {
 		return nil, err
 	}
 	return j, nil
@@ -166,7 +186,9 @@ func (r *Registry) create(name string, s *spec.Spec, source *Job) (j *Job, creat
 			r.config.Log.Error("creating a job failed", "job", name, "error", err)
 			return nil, false, storageFault(err)
 		}
-		r.add(file)
+		if err := r.addNew(file); err != nil {
+			return nil, false, err
+		}
 	}
 	if j, err = r.Get(name); err == nil && !j.Spec().Equal(s) {
 		return nil, false, fault.New(fault.JobExists,
@@ -189,6 +211,11 @@ func (r *Registry) Delete(name string) error {
 	} else if readers := r.Readers(name); len(readers) > 0 {
 		return fault.New(fault.JobInUse, "job %s is an input of %s: delete the jobs that read it first", name, strings.Join(readers, ", "))
 	}
+	return r.remove(j)
+}
+
+func (r *Registry) remove(j *Job) error {
+	name := j.Name()
 	r.mu.Lock()
 	delete(r.jobs, name)
 	r.mu.Unlock()

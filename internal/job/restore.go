@@ -5,13 +5,11 @@ import (
 	"iter"
 	"math"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/engine/agg"
 	"github.com/errata-stream/errata/internal/event"
-	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/spec"
 	"github.com/errata-stream/errata/internal/store"
 )
@@ -26,27 +24,32 @@ const (
 // viewer opens a read transaction.
 type viewer func(read func(*journal) error) error
 
-// recoverFrom brings back the engine and the part of the ID index that is not stored.
-// It returns the sinks' cursors.
-func (j *Job) recoverFrom(s *store.Store) (cursors map[string]uint64, err error) {
+// adopt takes the job's settings from its file, and returns a viewer of that.
+func (j *Job) adopt(s *store.Store) (viewer, error) {
 	parsed, err := spec.Parse(s.Spec)
 	if err != nil {
-		return nil, fmt.Errorf("its spec no longer reads: %s", err.Error())
+		return nil, fmt.Errorf("its spec does not read (%s): %w", err.Error(), store.ErrNewerFormat)
 	}
 	if j.spec.Swap(parsed) == nil {
 		j.incarnation, j.fork.origin, j.plan = s.Incarnation, s.Origin, agg.NewPlan(parsed)
 		j.schema = event.NewSchema(parsed, j.plan.Columns())
 	}
-	view := func(read func(*journal) error) error {
+	return func(read func(*journal) error) error {
 		return s.View(func(r *store.Reader) error { return read(j.newJournal(r)) })
+	}, nil
+}
+
+// recoverFrom brings back the engine and the part of the ID index that is not stored.
+// It returns the sinks' cursors.
+func (j *Job) recoverFrom(s *store.Store) (cursors map[string]uint64, err error) {
+	defer j.survive(&err)
+	view, err := j.adopt(s)
+	if err != nil {
+		return nil, err
 	}
 	var from engine.State
-	j.engine, from, err = j.restore(view, latest, func(l *event.Line, seq uint64) {
-		// Each checkpoint stores the index, so the tail covers all that is missing.
-		if seq >= s.IndexedThrough() {
-			s.NoteID(l.ID, seq)
-		}
-	})
+	// Each checkpoint stores the index, so the tail covers all that is missing.
+	j.engine, from, err = j.restore(view, latest, indexInto(s))
 	j.writer.checkpointed, j.writer.checkpointedAt = from, time.Now()
 	if err == nil {
 		err = s.View(func(r *store.Reader) (err error) {
@@ -55,6 +58,22 @@ func (j *Job) recoverFrom(s *store.Store) (cursors map[string]uint64, err error)
 		})
 	}
 	return cursors, err
+}
+
+func indexInto(s *store.Store) func(*event.Line, uint64) {
+	return func(l *event.Line, seq uint64) {
+		if seq >= s.IndexedThrough() {
+			s.NoteID(l.ID, seq)
+		}
+	}
+}
+
+func ignoreLine(*event.Line, uint64) {}
+
+// engineAt builds the engine of a version that is durable.
+func (j *Job) engineAt(version uint64) (*engine.Engine, error) {
+	e, _, err := j.restore(j.view, version, ignoreLine)
+	return e, err
 }
 
 // restore builds the engine of a version, from a checkpoint, whose state it also
@@ -75,13 +94,13 @@ func (j *Job) restore(view viewer, version uint64, replayed func(*event.Line, ui
 		return nil, engine.Initial, err
 	}
 	e := engine.New(j.Spec(), j.plan)
-	if err := loadCheckpoint(view, e, checkpoint); err != nil {
+	if err := loadCheckpoint(view, e, checkpoint, ignoreLine); err != nil {
 		return nil, engine.Initial, err
 	}
-	return e, checkpoint.State, replay(view, e, version, replayed)
+	return e, checkpoint.State, replay(view, e, func(s *engine.State) bool { return s.Version >= version }, replayed)
 }
 
-func loadCheckpoint(view viewer, e *engine.Engine, checkpoint *store.Checkpoint) error {
+func loadCheckpoint(view viewer, e *engine.Engine, checkpoint *store.Checkpoint, loaded func(*event.Line, uint64)) error {
 	for seqs := range inGroups(checkpoint.Active.From(0), linesPerView) {
 		err := view(func(h *journal) error {
 			for _, seq := range seqs {
@@ -90,6 +109,7 @@ func loadCheckpoint(view viewer, e *engine.Engine, checkpoint *store.Checkpoint)
 					return err
 				}
 				e.Redo(&l.Line, seq)
+				loaded(&l.Line, seq)
 			}
 			return nil
 		})
@@ -134,9 +154,9 @@ func inGroups[T any](items iter.Seq[T], size int) iter.Seq[[]T] {
 	}
 }
 
-// replay takes an engine through the journal, up to a version or the journal's end.
-func replay(view viewer, e *engine.Engine, version uint64, replayed func(*event.Line, uint64)) error {
-	for work := linesPerView; work >= linesPerView && e.Status().Version < version; {
+// replay takes an engine through the journal, until it has reached a state or the end.
+func replay(view viewer, e *engine.Engine, reached func(*engine.State) bool, replayed func(*event.Line, uint64)) error {
+	for work := linesPerView; work >= linesPerView && !reached(new(e.Status().State)); {
 		work = 0
 		err := view(func(h *journal) error {
 			return h.store.Commits(e.Status().Version+1, func(c *store.Commit) (bool, error) {
@@ -152,7 +172,7 @@ func replay(view viewer, e *engine.Engine, version uint64, replayed func(*event.
 				}
 				e.Reach(c.State)
 				work += 1 + len(c.Outcomes)
-				return work < linesPerView && c.State.Version < version, nil
+				return work < linesPerView && !reached(&c.State), nil
 			})
 		})
 		if err != nil {
@@ -160,54 +180,4 @@ func replay(view viewer, e *engine.Engine, version uint64, replayed func(*event.
 		}
 	}
 	return nil
-}
-
-// cacheTime is how long what one page of a listing built is kept for the next.
-const cacheTime = time.Minute
-
-// pastEngine is the engine of an earlier version. There is one at a time, which
-// bounds the memory that reading the past takes.
-type pastEngine struct {
-	mu     sync.Mutex
-	engine *engine.Engine
-	expiry *time.Timer
-}
-
-// at runs read on the engine of a version, or of the latest one for nil.
-func (j *Job) at(version *uint64, read func(*engine.Engine) error) error {
-	served := false
-	err := j.locked(func(e *engine.Engine) error {
-		now := e.Status().Version
-		if served = version == nil || *version == now; served {
-			return read(e)
-		} else if *version > now {
-			return fault.InField(fault.InvalidRequest, "as_of", "there is no version %d yet: the latest is %d", *version, now)
-		} else if floor := e.Status().Floor; *version < floor {
-			return fault.InField(fault.CursorExpired, "as_of", "retention has deleted version %d: the earliest is %d", *version, floor)
-		}
-		return nil
-	})
-	if served || err != nil {
-		return err
-	}
-	p := &j.past
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.engine == nil || p.engine.Status().Version != *version {
-		p.engine = nil
-		e, _, err := j.restore(j.view, *version, func(*event.Line, uint64) {})
-		if err != nil {
-			return err
-		}
-		p.engine = e
-	}
-	if p.expiry != nil {
-		p.expiry.Stop()
-	}
-	p.expiry = time.AfterFunc(cacheTime, func() {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.engine = nil
-	})
-	return read(p.engine)
 }

@@ -78,11 +78,11 @@ func TestFileStopsGrowing(t *testing.T) {
 					f.post(tc.extra(i)...)
 				}
 				if f.round(i, 500); i == first+40 {
-					early = f.head.Load().store.Bytes()
+					early = f.file.Bytes()
 				}
 			}
 			// Four times the writes. The slack is for free pages and the events that stay active.
-			if late := f.head.Load().store.Bytes(); late > early+early/2 {
+			if late := f.file.Bytes(); late > early+early/2 {
 				t.Fatalf("the file grew from %d to %d bytes", early, late)
 			}
 			want := f.contents()

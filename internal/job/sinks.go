@@ -179,7 +179,7 @@ func (j *Job) cursors(s *spec.Spec) map[string]uint64 {
 func (j *Job) storeCursorsIfDue() time.Duration {
 	if !j.cursorsMoved.Load() {
 		return maxSleep
-	} else if left := max(cursorAge-time.Since(j.writer.cursorsAt), reloadPause-time.Since(j.writer.failedAt)); left > 0 {
+	} else if left := max(cursorAge-time.Since(j.writer.cursorsAt), failurePause-time.Since(j.writer.failedAt)); left > 0 {
 		return left
 	}
 	j.storeCursors()

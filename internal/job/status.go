@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -31,11 +32,13 @@ type InputStatus struct {
 // Status never waits for the writer.
 func (j *Job) Status() (Status, error) {
 	h := j.head.Load()
-	if h.err != nil {
-		return Status{}, h.err
+	if err := cmp.Or(h.err, j.failure()); err != nil {
+		return Status{}, err
 	}
 	s := Status{Status: h.Status, Fork: j.forkStatus(h.Version), Inputs: j.inputStatus(&h.State), Sinks: j.sinkStatus(h.Version)}
-	s.WaitingFor = j.waitingFor(&s)
+	if s.WaitingFor = j.waitingFor(&s); j.shortOfMemory() {
+		s.WaitingFor = "memory, and inserts are refused: " + j.memoryAdvice() + ". The watermark waits for " + s.WaitingFor
+	}
 	return s, nil
 }
 
@@ -112,7 +115,7 @@ func (j *Job) gauges() metrics.Gauges {
 		InService: true, Version: h.Version, Watermark: h.Watermark,
 		ActiveEvents: h.ActiveEvents, SealedEvents: h.SealedEvents,
 		OpenRows: h.OpenRows, ClosingRows: h.ClosingRows, FinalRows: h.FinalRows,
-		DiskBytes: h.store.Bytes(),
+		DiskBytes: j.file.Bytes(),
 	}
 	g.Subscribers, g.SubscriberLag = j.audience.measure(h.Version)
 	for _, in := range j.inputStatus(&h.State) {

@@ -16,12 +16,14 @@ import (
 // tally is a query in progress. Events reach it in journal order, so if order matters
 // they are held and sorted first.
 type tally struct {
-	plan     *agg.Plan
-	joined   bool
-	reader   *event.Reader
-	operands []event.Operand
-	groups   map[row.Key]*tallyGroup
-	bytes    int
+	plan       *agg.Plan
+	joined     bool
+	reader     *event.Reader
+	operands   []event.Operand
+	groups     map[row.Key]*tallyGroup
+	bytes      int
+	limit      queryLimit
+	aggregates int
 }
 
 type tallyGroup struct {
@@ -51,7 +53,7 @@ func (j *Job) newTally(q *Query) *tally {
 	}
 	plan := agg.NewQueryPlan(q.Aggregates)
 	return &tally{
-		plan: plan, joined: regrouped.Join != nil, reader: event.NewSchema(&regrouped, plan.Columns()).NewReader(),
+		plan: plan, limit: j.queryLimit(), aggregates: len(q.Aggregates), joined: regrouped.Join != nil, reader: event.NewSchema(&regrouped, plan.Columns()).NewReader(),
 		operands: make([]event.Operand, len(plan.Columns())), groups: map[row.Key]*tallyGroup{},
 	}
 }
@@ -109,14 +111,14 @@ func unreadable(why *fault.Error, id string) error {
 }
 
 func (t *tally) add(l *event.Line) error {
-	const heldOverhead, countedOverhead = 64, 48
+	const heldOverhead, countedOverhead, groupOverhead, aggregateOverhead = 64, 48, 200, 80
 	g := t.groups[row.Key(l.Key)]
 	if g == nil {
 		if len(t.groups) == maxQueryGroups {
 			return fault.New(fault.TooLarge, "the query has more than the limit of 100,000 groups: narrow it, or group by less")
 		}
 		g = &tallyGroup{sets: t.plan.NewSets()}
-		t.groups[row.Key(l.Key)] = g
+		t.groups[row.Key(l.Key)], t.bytes = g, t.bytes+len(l.Key)+groupOverhead+aggregateOverhead*t.aggregates
 	}
 	if g.count++; t.plan.Ordered {
 		g.held = append(g.held, heldEvent{engine.Position{Time: l.Time, ID: bytes.Clone(l.ID)}, l.Operands})
@@ -127,10 +129,7 @@ func (t *tally) add(l *event.Line) error {
 	if counted := len(t.plan.Groups[agg.Counted]); counted > 0 {
 		t.bytes += counted*countedOverhead + len(l.Operands)
 	}
-	if t.bytes > maxQueryBytes {
-		return errQueryTooLarge
-	}
-	return nil
+	return t.limit.check(t.bytes)
 }
 
 func (t *tally) fold(g *tallyGroup, packed []byte) {

@@ -2,7 +2,9 @@ package job
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -15,7 +17,7 @@ import (
 
 // Write is a request to change a job.
 type Write struct {
-	engine.Command // Now and Idle are filled in when the write's turn comes
+	engine.Command // Now, Idle and MaxBytes are filled in when the write's turn comes
 	Warnings       []string
 	IfVersion      *uint64
 	IdempotencyKey string
@@ -97,14 +99,14 @@ func (j *Job) submitAll(group []*request) error {
 			return errStopping
 		}
 	}
+	var first error
 	for _, r := range group {
 		if err := j.await(nil, r); err != nil {
 			return err
-		} else if r.err != nil {
-			return r.err
 		}
+		first = cmp.Or(first, r.err)
 	}
-	return nil
+	return first
 }
 
 // await returns nil once a queued request has its answer.
@@ -143,9 +145,11 @@ func (j *Job) apply(tx *store.Writer, past *journal, r *request) error {
 	} else if !r.Replayed {
 		r.Now, r.Idle = time.Now().UnixMilli(), j.writer.idle.read(j.Spec()).inputs
 	}
-	past.screened = r.screened
+	past.screened, r.MaxBytes = r.screened, j.maxBytes()
 	effect, err := j.engine.Apply(&r.Command, past)
-	if err != nil && (r.Replayed || r.Kind == engine.Follow) && fault.From(err).Code != fault.Internal {
+	if j.account(); errors.Is(err, engine.ErrMemory) {
+		err = j.refuseForMemory()
+	} else if err != nil && (r.Replayed || r.Kind == engine.Follow) && fault.From(err).Code != fault.Internal {
 		effect, err = j.refuseAll(&r.Command, fault.From(err), past)
 	}
 	if err != nil && fault.From(err).Code == fault.Internal {
@@ -167,7 +171,9 @@ func (j *Job) apply(tx *store.Writer, past *journal, r *request) error {
 		r.receipt.Changes = effect.Changes
 		return nil
 	}
-	r.committed = true
+	if r.committed = true; r.receipt.Lines[engine.Inserted] > 0 {
+		j.shortAt.Store(0)
+	}
 	j.writer.idle.note(j.Spec(), &r.Command, &c.State)
 	tx.Append(c, r.Lines, r.packed, effect)
 	return nil

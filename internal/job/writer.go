@@ -12,8 +12,8 @@ const (
 	// A group takes no more writes once it has this many lines, which bounds how
 	// long its first write waits for its last.
 	maxGroupLines = 1 << 13
-
-	reloadPause = 30 * time.Second
+	// After a failure, what no request waits for is put off this long.
+	failurePause = 30 * time.Second
 )
 
 // writerState is guarded by the job's lock.
@@ -22,6 +22,9 @@ type writerState struct {
 	checkpointedAt time.Time
 	loadedAt       time.Time // when that was last tried
 	failedAt       time.Time // of the last transaction that did
+	loadTook       time.Duration
+	fullUntil      time.Time // writes are refused, since the disk was full
+	bytes          int64     // that the engine is counted with in Config.active
 	cursorsAt      time.Time // when they were last stored
 	idle           idleClock
 	syncing        *group // the last group, if it may still be on its way to disk
@@ -38,14 +41,19 @@ func (j *Job) run() {
 		case <-j.stop:
 			return
 		case r := <-j.queue:
-			j.mu.Lock()
-			j.commit(r, j.queue)
-			j.mu.Unlock()
+			j.serve(r)
 		case <-timer.C:
 		case <-j.nudge:
 		}
 		timer.Reset(j.upkeep())
 	}
+}
+
+func (j *Job) serve(r *request) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	defer j.survive(new(error))
+	j.commit(r, j.queue)
 }
 
 // group is the writes of one transaction.
@@ -54,7 +62,8 @@ type group struct {
 	status   engine.Status // after them
 	began    time.Time
 	answered chan struct{}
-	err      error // once answered
+	err      error // once answered, as its writes are told
+	cause    error // of err, if that was the store's
 }
 
 // commit applies a write and those waiting behind it. Even a refusal is answered only
@@ -82,14 +91,18 @@ func (j *Job) commit(first *request, more <-chan *request) *group {
 // while this one syncs.
 func (j *Job) begin(g *group, write func(*store.Writer) error, durable func()) {
 	g.began, g.answered = time.Now(), make(chan struct{})
-	h := j.head.Load()
-	if h.err != nil {
-		g.answer(h.err)
+	if err := j.failure(); err != nil {
+		g.answer(err)
+		return
+	} else if g.began.Before(j.writer.fullUntil) {
+		g.answer(errDiskFull)
 		return
 	}
-	pending, err := h.store.Prepare(write)
+	pending, err := j.head.Load().store.Prepare(write)
 	if err != nil {
-		g.answer(j.recoverFromFailure(err))
+		answer := j.writeFault(err)
+		j.recoverFromFailure(err)
+		g.answer(answer)
 		return
 	}
 	before := j.writer.syncing
@@ -99,8 +112,8 @@ func (j *Job) begin(g *group, write func(*store.Writer) error, durable func()) {
 		if before != nil {
 			<-before.answered
 		}
-		if err != nil {
-			g.answer(storageFault(err))
+		if g.cause = err; err != nil {
+			g.answer(j.writeFault(err))
 			j.wake()
 			return
 		}
@@ -161,23 +174,10 @@ func (g *group) answer(err error) {
 func (j *Job) catchUp() {
 	if g := j.writer.syncing; g != nil {
 		<-g.answered
-		if j.writer.syncing = nil; g.err != nil {
-			_ = j.recoverFromFailure(g.err) // the group has had its answer
+		if j.writer.syncing = nil; g.cause != nil {
+			j.recoverFromFailure(g.cause) // the group has had its answer
 		}
 	}
-}
-
-// recoverFromFailure loads the job again, since memory may be ahead of the disk, and
-// words the failure.
-func (j *Job) recoverFromFailure(err error) error {
-	if g := j.writer.syncing; g != nil {
-		<-g.answered
-		j.writer.syncing = nil
-	}
-	j.logFailure("a commit failed; reloading the job", err)
-	j.writer.failedAt = time.Now()
-	j.reload()
-	return storageFault(err)
 }
 
 // finish waits, under the job's lock, for the outcome of the group that began last.
@@ -194,23 +194,25 @@ func (j *Job) update(write func(*store.Writer) error) error {
 }
 
 // upkeep does what is due apart from writes, and returns how long the rest can wait.
-func (j *Job) upkeep() time.Duration {
+func (j *Job) upkeep() (wait time.Duration) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	defer j.survive(new(error))
 	if g := j.writer.syncing; g != nil && isClosed(g.answered) {
 		j.catchUp() // it may have failed
 	}
-	if j.head.Load().err != nil && time.Since(j.writer.loadedAt) >= reloadPause {
+	if spoiled, serving := j.spoiled.Load() != nil, j.head.Load().err == nil; spoiled && serving ||
+		!spoiled && !serving && time.Since(j.writer.loadedAt) >= reloadPause {
 		j.reload()
 	}
-	wait := j.followClock()
-	if j.head.Load().err != nil {
-		return reloadPause
+	wait = maxSleep
+	for _, chore := range [...]func() time.Duration{j.followClock, j.storeCursorsIfDue, j.checkpointIfDue} {
+		if j.failure() != nil {
+			return reloadPause
+		}
+		wait = min(wait, chore())
 	}
-	if wait = min(wait, j.storeCursorsIfDue()); j.head.Load().err != nil {
-		return reloadPause
-	}
-	return min(wait, j.checkpointIfDue())
+	return wait
 }
 
 // step commits a watermark that no request asked for.

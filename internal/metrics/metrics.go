@@ -59,6 +59,21 @@ func (m *Metrics) Handler() http.Handler {
 	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
 }
 
+// WatchMemory reports the memory of the jobs' active state, and its limit.
+func (m *Metrics) WatchMemory(active func() int64, limit int64) {
+	for _, g := range [...]struct {
+		name, help string
+		read       func() int64
+	}{
+		{"errata_active_memory_bytes", "An estimate of the memory that all jobs' active state takes.", active},
+		{"errata_active_memory_limit_bytes", "The limit on that, or 0.", func() int64 { return limit }},
+	} {
+		gauge := prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: g.name, Help: g.help}, func() float64 { return float64(g.read()) })
+		m.registry.Unregister(gauge)
+		m.registry.MustRegister(gauge)
+	}
+}
+
 // Request records an answered request. A job that does not exist is left out of
 // the labels, so that clients cannot make series at will.
 func (m *Metrics) Request(job, method, route string, status int, took time.Duration) {

@@ -37,17 +37,17 @@ func (d *decoder) image() row.Image {
 	return row.Image{Phase: row.Phase(phase), Count: int64(d.uint()), Result: row.Result{Values: d.bytes(), Errors: d.bytes()}}
 }
 
-func (w *Writer) appendChanges(version uint64, changes []row.Change) error {
+func (e *encoder) appendChanges(version uint64, changes []row.Change) error {
 	for next := 0; next < len(changes); {
-		at, part := Position{version, next}, w.value[:0]
+		at, part := Position{version, next}, e.value[:0]
 		for end := int64(0); next < len(changes) && len(part) < blockBytes; next++ {
 			c := &changes[next]
 			part = appendBytes(appendInt(appendInt(part, c.End-end), c.End-c.Start), c.Key)
 			part = appendStrings(appendImage(appendImage(part, c.Before), c.After), c.Cause)
 			end = c.End
 		}
-		w.value = part
-		if err := w.add(changeTable, at.key(), part); err != nil {
+		e.value = part
+		if err := e.add(changeTable, at.key(), part); err != nil {
 			return err
 		}
 	}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"encoding/binary"
 
 	"github.com/errata-stream/errata/internal/engine"
@@ -24,11 +25,7 @@ func (c *Checkpoint) encode() []byte {
 	return appendSeqSet(dst, &c.Active)
 }
 
-func decodeCheckpoint(key, record []byte) (*Checkpoint, error) {
-	payload, err := decodeRecord(key, record)
-	if err != nil {
-		return nil, err
-	}
+func decodeCheckpoint(payload []byte) (*Checkpoint, error) {
 	d := decoder{rest: payload}
 	c := &Checkpoint{State: d.state()}
 	for range d.count() {
@@ -68,9 +65,9 @@ func (w *Writer) PutCheckpoint(c *Checkpoint, distance uint64) {
 }
 
 func (w *Writer) putCheckpointNow(c *Checkpoint, distance uint64) error {
-	b := w.bucket(checkpointBucket)
+	b, key := w.bucket(checkpointBucket), checkpointKey(&c.State) // no shelf: one that is lost does no harm
 	releasePages(w.tx)
-	if err := put(b, checkpointKey(&c.State), c.encode(), true); err != nil {
+	if err := b.Put(key, encodeRecord(key, nil, c.encode(), true)); err != nil {
 		return err
 	}
 	// The newest two always stay. The third goes if it is close to the fourth.
@@ -97,17 +94,39 @@ func (w *Writer) putCheckpointNow(c *Checkpoint, distance uint64) error {
 // be the base, and how many damaged ones it passed over.
 func (r *Reader) Checkpoint(version uint64) (c *Checkpoint, passed int) {
 	cursor := r.bucket(checkpointBucket).Cursor()
-	key, record := cursor.Seek(uintKey(version))
+	key, value := cursor.Seek(uintKey(version))
 	if key == nil {
-		key, record = cursor.Last()
+		key, value = cursor.Last()
 	}
-	for ; key != nil; key, record = cursor.Prev() {
+	for ; key != nil; key, value = cursor.Prev() {
 		if keyUint(key) > version {
 			continue
-		} else if c, err := decodeCheckpoint(key, record); err == nil {
+		} else if c, err := readCheckpoint(key, value); err == nil {
 			return c, passed
 		}
 		passed++
 	}
 	return r.store.base.Load(), passed
+}
+
+func readCheckpoint(key, value []byte) (*Checkpoint, error) {
+	r, err := decodeRecord(key, value)
+	if err != nil {
+		return nil, err
+	}
+	payload, err := r.payload()
+	if err != nil {
+		return nil, err
+	}
+	return decodeCheckpoint(payload)
+}
+
+func (w *Writer) dropCheckpoints(before []byte) error {
+	var doomed [][]byte
+	b := w.bucket(checkpointBucket)
+	c := b.Cursor()
+	for key, _ := c.First(); key != nil && bytes.Compare(key, before) < 0; key, _ = c.Next() {
+		doomed = append(doomed, key)
+	}
+	return deleteAll(b, doomed)
 }

@@ -87,33 +87,26 @@ func (w *Writer) Append(c *Commit, lines []event.Line, packed func() []Chunk, ef
 }
 
 func (w *Writer) appendNow(c *Commit, packed []Chunk, effect *engine.Commit) error {
-	version := c.State.Version
-	w.value = appendCommit(w.value[:0], c)
-	if err := w.add(commitTable, uintKey(version), w.value); err != nil {
+	if err := w.appendRecord(c); err != nil {
+		return err
+	} else if err := w.appendLines(c.FirstSeq(), c.State.Version, packed); err != nil {
+		return err
+	} else if err := w.appendRefusals(c, effect.Refusals); err != nil {
 		return err
 	}
-	if c.IdempotencyKey != "" {
-		if err := put(w.bucket(idempotencyBucket), []byte(c.IdempotencyKey), appendUint(nil, version), false); err != nil {
-			return err
-		}
-	}
-	if err := w.appendLines(c, packed); err != nil {
-		return err
-	}
-	if err := w.appendRefusals(c, effect.Refusals); err != nil {
-		return err
-	}
-	if err := w.appendChanges(version, effect.Changes); err != nil {
-		return err
-	}
-	if err := w.appendFinalRows(effect.Changes); err != nil {
-		return err
-	}
-	if err := w.appendPairings(c.State.SealedThrough, effect.Pairings); err != nil {
-		return err
-	}
-	return w.appendSealed(effect.Sealed)
+	return w.appendEffect(effect)
 }
+
+func (w *Writer) appendRecord(c *Commit) error {
+	w.value = appendCommit(w.value[:0], c)
+	if err := w.add(commitTable, uintKey(c.State.Version), w.value); err != nil || c.IdempotencyKey == "" {
+		return err
+	}
+	return w.shelf(idempotencyBucket).put(idempotencyKey(c.IdempotencyKey), appendUint(nil, c.State.Version), false)
+}
+
+// idempotencyKey keeps any text below endKey.
+func idempotencyKey(text string) []byte { return append([]byte{'k'}, text...) }
 
 // Commits visits the commits from a version on, until visit returns false.
 func (r *Reader) Commits(from uint64, visit func(*Commit) (more bool, err error)) error {
@@ -145,8 +138,21 @@ func (r *Reader) Commit(version uint64) (found *Commit, err error) {
 	return found, err
 }
 
+// LastState returns the state of the latest version.
+func (r *Reader) LastState() (engine.State, error) {
+	last := r.shelf(tableBuckets[commitTable]).last()
+	if base := r.store.Base(); !last.ok() || keyUint(last.key) <= base.State.Version {
+		return base.State, last.err
+	}
+	c, err := r.Commit(keyUint(last.key))
+	if err != nil {
+		return engine.Initial, err
+	}
+	return c.State, nil
+}
+
 func (r *Reader) versionByKey(key string) (uint64, error) {
-	d, err := r.get(idempotencyBucket, []byte(key))
+	d, err := r.get(idempotencyBucket, idempotencyKey(key))
 	return d.uint(), err
 }
 

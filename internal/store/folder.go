@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"strings"
 
 	bolt "go.etcd.io/bbolt"
@@ -22,16 +23,29 @@ const (
 
 // Folder is a data folder, which one process has at a time.
 type Folder struct {
-	jobs string
-	lock *bolt.DB // holds nothing: bbolt's file lock works on every system
+	jobs   string
+	faults Faults
+	lock   *bolt.DB // holds nothing: bbolt's file lock works on every system
 }
 
 // File is where a job is stored.
-type File struct{ Job, Path string }
+type File struct {
+	Job, Path string
+	faults    Faults
+}
+
+// Bytes returns the size of the file.
+func (f File) Bytes() int64 {
+	info, err := os.Stat(f.Path)
+	if err != nil {
+		return 0
+	}
+	return info.Size()
+}
 
 // OpenFolder makes the folder if need be, and locks it.
-func OpenFolder(path string) (*Folder, error) {
-	f := &Folder{jobs: filepath.Join(path, "jobs")}
+func OpenFolder(path string, faults Faults) (*Folder, error) {
+	f := &Folder{jobs: filepath.Join(path, "jobs"), faults: faults}
 	if err := os.MkdirAll(f.jobs, 0o700); err != nil {
 		return nil, fmt.Errorf("cannot make the data folder: %w", err)
 	}
@@ -63,7 +77,7 @@ func (f *Folder) List() ([]File, error) {
 		path := filepath.Join(f.jobs, entry.Name())
 		stem, isJob := strings.CutSuffix(entry.Name(), jobSuffix)
 		if name, _, ok := strings.Cut(stem, "@"); ok && isJob {
-			files = append(files, File{Job: name, Path: path})
+			files = append(files, File{name, path, f.faults})
 		} else if strings.HasSuffix(path, partialSuffix) {
 			if err := os.Remove(path); err != nil {
 				return nil, err
@@ -73,36 +87,97 @@ func (f *Folder) List() ([]File, error) {
 	return files, nil
 }
 
-// Create makes a job's file, whole or not at all. The incarnation in its name
-// keeps "a" and "A" apart on file systems that would not.
+// Create makes a job's file, whole or not at all.
 func (f *Folder) Create(name string, spec []byte, origin Origin) (File, error) {
+	draft, err := f.Draft(name, spec, origin)
+	if err != nil {
+		return File{}, err
+	}
+	return f.Publish(draft)
+}
+
+// Draft makes a job's file under a name that a restart deletes. The incarnation in its
+// name keeps "a" and "A" apart on file systems that would not.
+func (f *Folder) Draft(name string, spec []byte, origin Origin) (File, error) {
 	var random [12]byte
 	_, _ = rand.Read(random[:]) // never fails
 	meta := Meta{
 		Name: name, Spec: spec, Origin: origin,
 		Incarnation: hex.EncodeToString(random[:4]), hashSeed: binary.LittleEndian.Uint64(random[4:]),
 	}
-	path := filepath.Join(f.jobs, name+"@"+meta.Incarnation+jobSuffix)
-	err := initialize(path+partialSuffix, meta)
+	draft := File{name, filepath.Join(f.jobs, name+"@"+meta.Incarnation+jobSuffix+partialSuffix), f.faults}
+	err := f.faults.at("create")
 	if err == nil {
-		err = os.Rename(path+partialSuffix, path)
-	}
-	if err == nil {
-		err = syncDir(f.jobs)
+		err = initialize(draft.Path, meta)
 	}
 	if err != nil {
-		_, _ = os.Remove(path+partialSuffix), os.Remove(path)
-		return File{}, err
+		draft.Discard()
 	}
-	return File{Job: name, Path: path}, nil
+	return draft, err
+}
+
+// Discard deletes a draft that is closed, if it is there. A restart tries again.
+func (draft File) Discard() { _ = os.Remove(draft.Path) }
+
+// Publish makes a draft that is closed into its job's file, or else deletes it.
+func (f *Folder) Publish(draft File) (File, error) {
+	file := File{draft.Job, strings.TrimSuffix(draft.Path, partialSuffix), f.faults}
+	err := f.faults.at("rename")
+	if err == nil {
+		err = os.Rename(draft.Path, file.Path)
+	}
+	if err == nil {
+		err = f.sync()
+	}
+	if err != nil {
+		draft.Discard()
+		file.Discard()
+	}
+	return file, err
+}
+
+// Compact writes the file of a job that is closed anew, without its free pages.
+func (f *Folder) Compact(file File) error {
+	const transactionBytes = 32 << 20
+	s, err := Open(file)
+	if err != nil {
+		return err
+	}
+	draft := File{Path: file.Path + partialSuffix}
+	defer draft.Discard()
+	db, err := openDB(draft.Path)
+	if err != nil {
+		return errors.Join(err, s.Close())
+	}
+	db.AllocSize = minGrowthBytes
+	if err := errors.Join(copyDB(db, s.db, transactionBytes), db.Close(), s.Close()); err != nil {
+		return err
+	} else if err := os.Rename(draft.Path, file.Path); err != nil {
+		return err
+	}
+	return f.sync()
+}
+
+func copyDB(to, from *bolt.DB, transactionBytes int64) (err error) {
+	defer catchDamage(&err, debug.SetPanicOnFault(true))
+	return bolt.Compact(to, from, transactionBytes)
+}
+
+func (f *Folder) sync() error {
+	if err := f.faults.at("sync folder"); err != nil {
+		return err
+	}
+	return syncDir(f.jobs)
 }
 
 // Remove deletes the file of a job that is closed.
 func (f *Folder) Remove(file File) error {
-	if err := os.Remove(file.Path); err != nil && !errors.Is(err, os.ErrNotExist) {
+	if err := f.faults.at("remove"); err != nil {
+		return err
+	} else if err := os.Remove(file.Path); err != nil && !errors.Is(err, os.ErrNotExist) {
 		return err
 	}
-	return syncDir(f.jobs)
+	return f.sync()
 }
 
 func syncDir(path string) error {

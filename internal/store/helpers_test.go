@@ -23,15 +23,15 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T) *fixture {
-	f := &fixture{Store: &Store{path: t.TempDir() + "/job.db"}, t: t, state: engine.Initial}
-	check(t, initialize(f.path, Meta{Name: "job", Spec: []byte("{}"), hashSeed: 7}))
+	f := &fixture{Store: &Store{file: File{Path: t.TempDir() + "/job.db"}}, t: t, state: engine.Initial}
+	check(t, initialize(f.file.Path, Meta{Name: "job", Spec: []byte("{}"), hashSeed: 7}))
 	f.open()
 	t.Cleanup(func() { check(t, f.Close()) })
 	return f
 }
 
 func (f *fixture) open() {
-	s, err := Open(f.path)
+	s, err := Open(f.file)
 	check(f.t, err)
 	f.Store, s.db.NoSync = s, true
 }
@@ -46,6 +46,7 @@ func (f *fixture) commit(lines []event.Line, effect engine.Commit) {
 	f.t.Helper()
 	f.state.Version++
 	f.state.NextSeq += uint64(len(lines))
+	effect.State = f.state
 	c := &Commit{State: f.state, Outcomes: make([]engine.Outcome, len(lines)), Changes: len(effect.Changes)}
 	check(f.t, f.Update(func(w *Writer) error {
 		w.Append(c, lines, func() []Chunk { return PackLines(lines) }, &effect)

@@ -36,13 +36,13 @@ type runHead struct {
 
 func (h *runHead) advance(r *Reader) (ok bool, err error) {
 	if len(h.rest) == 0 {
-		key, record := h.run.bucket(r).Cursor().Seek(h.nextKey)
-		if key == nil || key[0] != runBlock {
-			return false, nil
-		} else if h.rest, err = decodeRecord(key, record); err != nil {
+		c := h.run.shelf(r).seek(h.nextKey)
+		if !c.ok() || c.key[0] != runBlock {
+			return false, c.err
+		} else if h.rest, err = c.payload(); err != nil {
 			return false, err
 		}
-		h.nextKey = append(bytes.Clone(key), 0)
+		h.nextKey = append(bytes.Clone(c.key), 0)
 	}
 	h.entry, h.rest = entryAt(h.rest, 0), h.rest[entryBytes:]
 	return true, nil
@@ -62,7 +62,7 @@ func (x *idIndex) merge(w *Writer) error {
 	x.runs = slices.Replace(slices.Clone(x.runs), at, at+len(m.inputs), m.out.idRun)
 	x.mu.Unlock()
 	for _, run := range m.inputs {
-		if err := run.bucket(&w.Reader).Delete([]byte{runSize}); err != nil {
+		if err := run.shelf(&w.Reader).delete([]byte{runSize}); err != nil {
 			return err
 		}
 		x.litter = append(x.litter, run.name())
@@ -88,6 +88,10 @@ func (x *idIndex) planMerge(w *Writer) error {
 	if inputs == nil {
 		return nil
 	}
+	name := (&idRun{fromSeq: inputs[0].fromSeq, toSeq: inputs[len(inputs)-1].toSeq}).name()
+	if w.bucket(idBucket).Bucket(name) != nil { // the same merge was interrupted, and is yet to be swept
+		return nil
+	}
 	out, err := newRunWriter(w, inputs[0].fromSeq, inputs[len(inputs)-1].toSeq, entries)
 	if err != nil {
 		return err
@@ -109,7 +113,7 @@ func (x *idIndex) planMerge(w *Writer) error {
 }
 
 func (m *idMerge) step(w *Writer, entries int) error {
-	m.out.out = m.out.bucket(&w.Reader)
+	m.out.out = m.out.shelf(&w.Reader)
 	base := w.store.base.Load()
 	for ; entries > 0 && len(m.heads) > 0; entries-- {
 		least := 0
@@ -131,3 +135,6 @@ func (m *idMerge) step(w *Writer, entries int) error {
 	}
 	return nil
 }
+
+// PaceMerges counts the IDs that NoteID was given towards this transaction's step.
+func (w *Writer) PaceMerges(noted int) { w.addedIDs += noted }

@@ -5,8 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"sort"
-
-	bolt "go.etcd.io/bbolt"
 )
 
 // idRun is the sorted index entries of a stretch of the journal, in a bucket of
@@ -19,8 +17,8 @@ type idRun struct {
 
 // The first byte of the keys in a run's bucket, in the order that they sort.
 const (
+	runFilter = 'a' // and the offset of this piece
 	runBlock  = 'b' // and the block's last entry
-	runFilter = 'f' // and the offset of this piece
 	runSize   = 's' // written last: a run without it is unfinished
 )
 
@@ -48,17 +46,22 @@ func (run *idRun) name() []byte {
 	return binary.BigEndian.AppendUint64(uintKey(run.fromSeq), run.toSeq)
 }
 
-func (run *idRun) bucket(r *Reader) *bolt.Bucket {
+// shelf has no bucket if the run is not in the transaction.
+func (run *idRun) shelf(r *Reader) shelf {
 	b := r.bucket(idBucket).Bucket(run.name())
-	b.FillPercent = 1
-	return b
+	if b != nil {
+		b.FillPercent = 1
+	}
+	return shelf{b}
 }
 
+// finished reports whether a run is whole. One that is not may have lost its links.
+func (s shelf) finished() bool { return s.bucket != nil && s.bucket.Get([]byte{runSize}) != nil }
+
 func (run *idRun) find(r *Reader, hash uint64, visit func(uint64) (bool, error)) (more bool, err error) {
-	c := run.bucket(r).Cursor()
-	key, record := c.Seek(appendEntry([]byte{runBlock}, idEntry{hash, seqMask}))
-	for ; key != nil && key[0] == runBlock; key, record = c.Next() {
-		block, err := viewRecord(key, record)
+	c := run.shelf(r).seek(appendEntry([]byte{runBlock}, idEntry{hash, seqMask}))
+	for ; c.ok() && c.key[0] == runBlock; c.next() {
+		block, err := c.view()
 		if err != nil {
 			return false, err
 		}
@@ -73,11 +76,11 @@ func (run *idRun) find(r *Reader, hash uint64, visit func(uint64) (bool, error))
 			}
 		}
 	}
-	return true, nil
+	return c.err == nil, c.err
 }
 
 func (x *idIndex) load(r *Reader) error {
-	return r.bucket(idBucket).ForEachBucket(func(name []byte) error {
+	err := r.bucket(idBucket).ForEachBucket(func(name []byte) error {
 		run := &idRun{fromSeq: keyUint(name), toSeq: keyUint(name[8:])}
 		if finished, err := run.load(r); err != nil {
 			return err
@@ -90,15 +93,22 @@ func (x *idIndex) load(r *Reader) error {
 		x.runs = append(x.runs, run)
 		return nil
 	})
+	if err != nil {
+		return err
+	}
+	d, err := r.get(metaBucket, []byte(indexedKey))
+	if err == nil && d.uint() != x.through() {
+		return damaged("the ID index has a gap at line %d", x.through())
+	}
+	return err
 }
 
 func (run *idRun) load(r *Reader) (finished bool, err error) {
-	c := run.bucket(r).Cursor()
-	key, record := c.Seek([]byte{runSize})
-	if key == nil {
+	s := run.shelf(r)
+	if !s.finished() {
 		return false, nil
 	}
-	size, err := viewRecord(key, record)
+	size, err := s.get([]byte{runSize})
 	if err != nil {
 		return false, err
 	}
@@ -106,8 +116,8 @@ func (run *idRun) load(r *Reader) (finished bool, err error) {
 	run.count = int(d.uint())
 	run.filter = make(filter, 0, d.uint())
 	run.highest = bytes.Clone(d.bytes())
-	for key, record = c.Seek([]byte{runFilter}); key != nil && key[0] == runFilter; key, record = c.Next() {
-		piece, err := viewRecord(key, record)
+	for c := s.seek([]byte{runFilter}); c.ok() && c.key[0] == runFilter; c.next() {
+		piece, err := c.view()
 		if err != nil {
 			return false, err
 		}
@@ -122,17 +132,17 @@ func (run *idRun) load(r *Reader) (finished bool, err error) {
 // runWriter makes a run from entries in order, over one transaction or many.
 type runWriter struct {
 	*idRun
-	out          *bolt.Bucket // in the current transaction
+	out          shelf // in the current transaction
 	block        []byte
 	filterStored int // bytes
 }
 
 func newRunWriter(w *Writer, fromSeq, toSeq uint64, entries int) (*runWriter, error) {
 	run := &runWriter{idRun: &idRun{fromSeq: fromSeq, toSeq: toSeq, boundedFilter: boundedFilter{filter: newFilter(entries)}}}
-	if _, err := w.bucket(idBucket).CreateBucket(run.name()); err != nil {
+	if err := createShelf(w.bucket(idBucket), run.name()); err != nil {
 		return nil, err
 	}
-	run.out = run.bucket(&w.Reader)
+	run.out = run.shelf(&w.Reader)
 	return run, nil
 }
 
@@ -152,13 +162,13 @@ func (run *runWriter) storeBlock() error {
 	}
 	block := run.block
 	run.block = block[:0]
-	return put(run.out, append([]byte{runBlock}, block[len(block)-entryBytes:]...), block, false)
+	return run.out.put(append([]byte{runBlock}, block[len(block)-entryBytes:]...), block, false)
 }
 
 func (run *runWriter) storeFilter(upTo int) error {
 	for run.filterStored < upTo {
 		piece := run.filter[run.filterStored:min(run.filterStored+filterPieceBytes, upTo)]
-		if err := put(run.out, append([]byte{runFilter}, uintKey(uint64(run.filterStored))...), piece, false); err != nil {
+		if err := run.out.put(append([]byte{runFilter}, uintKey(uint64(run.filterStored))...), piece, false); err != nil {
 			return err
 		}
 		run.filterStored += len(piece)
@@ -168,5 +178,5 @@ func (run *runWriter) storeFilter(upTo int) error {
 
 func (run *runWriter) finish() error {
 	size := appendBytes(appendLen(appendLen(nil, run.count), len(run.filter)), run.highest)
-	return errors.Join(run.storeBlock(), run.storeFilter(len(run.filter)), put(run.out, []byte{runSize}, size, false))
+	return errors.Join(run.storeBlock(), run.storeFilter(len(run.filter)), run.out.put([]byte{runSize}, size, false))
 }

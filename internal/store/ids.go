@@ -115,7 +115,7 @@ func (s *Store) surelyLacks(p *probe) (lacks bool) {
 		if run := runs[i]; run.filter.mayHave(p) {
 			lacks = false
 			_ = s.View(func(r *Reader) (err error) { // the full search meets any error again
-				if b := r.bucket(idBucket).Bucket(run.name()); b != nil && b.Get([]byte{runSize}) != nil {
+				if run.shelf(r).finished() {
 					lacks, err = run.find(r, p.hash, stop)
 				}
 				return err
@@ -161,16 +161,21 @@ func (x *idIndex) flush(w *Writer, toSeq uint64) {
 		x.mu.Lock()
 		x.runs, x.frozen = append(x.runs, out.idRun), slices.Clone(x.frozen[1:])
 		x.mu.Unlock()
-		return out.finish()
+		return cmp.Or(out.finish(), w.shelf(metaBucket).put([]byte(indexedKey), appendUint(nil, toSeq), false))
 	})
 }
 
 // maintain does the index's upkeep at the end of a write transaction.
 func (x *idIndex) maintain(w *Writer) error {
-	if len(x.litter) == 0 {
-		return x.merge(w)
+	if err := x.merge(w); err != nil {
+		return err
 	}
-	// bbolt reads every page that it frees, so a large run goes a little at a time.
+	return x.sweep(w)
+}
+
+// sweep deletes some litter. bbolt reads every page that it frees, so a large run goes
+// a little at a time.
+func (x *idIndex) sweep(w *Writer) error {
 	const blocksPerMerged = 8
 	for budget := blocksPerMerged * mergeSteps(w) / runBlockEntries; budget > 0 && len(x.litter) > 0; x.litter = x.litter[1:] {
 		b := w.bucket(idBucket).Bucket(x.litter[0])

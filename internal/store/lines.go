@@ -43,11 +43,10 @@ func PackCarriedLines(lines []event.Line, version uint64) []Chunk {
 	return chunks
 }
 
-func (w *Writer) appendLines(c *Commit, chunks []Chunk) error {
-	next := c.FirstSeq()
+func (w *Writer) appendLines(next, version uint64, chunks []Chunk) error {
 	for _, chunk := range chunks {
 		next += uint64(chunk.lines)
-		w.value = append(appendLen(appendUint(w.value[:0], cmp.Or(chunk.version, c.State.Version)), chunk.lines), chunk.packed...)
+		w.value = append(appendLen(appendUint(w.value[:0], cmp.Or(chunk.version, version)), chunk.lines), chunk.packed...)
 		add := w.addPacked
 		if chunk.packed[0] == codecPlain {
 			add = w.add

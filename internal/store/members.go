@@ -14,22 +14,22 @@ import (
 
 const membersPerGroup = 2048
 
-func (w *Writer) appendSealed(sealed []engine.Sealed) error {
+func (e *encoder) appendSealed(sealed []engine.Sealed) error {
 	for _, s := range sealed {
 		for from := 0; from < len(s.Events); from += membersPerGroup {
 			group := s.Events[from:min(from+membersPerGroup, len(s.Events))]
-			w.key = appendTimeKey(appendRowKey(w.key[:0], s.Row), group[len(group)-1].Time)
-			w.key = binary.BigEndian.AppendUint32(w.key, uint32(from/membersPerGroup))
-			w.value = appendLen(w.value[:0], len(group))
+			e.key = appendTimeKey(appendRowKey(e.key[:0], s.Row), group[len(group)-1].Time)
+			e.key = binary.BigEndian.AppendUint32(e.key, uint32(from/membersPerGroup))
+			e.value = appendLen(e.value[:0], len(group))
 			last := engine.Member{Time: s.Row.Start}
 			for _, m := range group {
-				w.value = appendInt(appendUint(w.value, uint64(m.Time-last.Time)), int64(m.Seq-last.Seq))
+				e.value = appendInt(appendUint(e.value, uint64(m.Time-last.Time)), int64(m.Seq-last.Seq))
 				last = m
 			}
 			for i := 0; i < len(group) && len(s.Rights) > 0; i++ {
-				w.value = appendRight(w.value, s.Rights[from+i], group[i])
+				e.value = appendRight(e.value, s.Rights[from+i], group[i])
 			}
-			if err := w.add(memberTable, w.key, w.value); err != nil {
+			if err := e.add(memberTable, e.key, e.value); err != nil {
 				return err
 			}
 		}

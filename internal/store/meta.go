@@ -33,7 +33,7 @@ func (d *decoder) meta() Meta {
 // PutSpec replaces the stored spec.
 func (w *Writer) PutSpec(spec []byte) error {
 	w.dirty, w.store.Spec = true, spec
-	return put(w.bucket(metaBucket), []byte(jobKey), appendMeta(nil, &w.store.Meta), false)
+	return w.shelf(metaBucket).put([]byte(jobKey), appendMeta(nil, &w.store.Meta), false)
 }
 
 const cursorsKey = "cursors"
@@ -45,7 +45,7 @@ func (w *Writer) PutCursors(cursors map[string]uint64) {
 		payload = appendUint(appendBytes(payload, url), version)
 	}
 	w.dirty = true
-	w.later = append(w.later, func() error { return put(w.bucket(metaBucket), []byte(cursorsKey), payload, false) })
+	w.later = append(w.later, func() error { return w.shelf(metaBucket).put([]byte(cursorsKey), payload, false) })
 }
 
 // Cursors returns what PutCursors stored.

@@ -8,14 +8,14 @@ import (
 // An asof join's pairings are filed as rows are, with the time that they were sealed
 // through for a window.
 
-func (w *Writer) appendPairings(sealedThrough int64, pairings []engine.Pairing) error {
+func (e *encoder) appendPairings(sealedThrough int64, pairings []engine.Pairing) error {
 	for _, p := range pairings {
-		w.key = appendRowKey(w.key[:0], row.Identity{Span: row.Span{Start: sealedThrough, End: sealedThrough}, Key: p.Key})
-		w.value = w.value[:0]
+		e.key = appendRowKey(e.key[:0], row.Identity{Span: row.Span{Start: sealedThrough, End: sealedThrough}, Key: p.Key})
+		e.value = e.value[:0]
 		for _, run := range p.Runs {
-			w.value = appendRight(appendUint(w.value, uint64(sealedThrough-run.LastLeft)), run.Right, engine.Member{Time: run.LastLeft})
+			e.value = appendRight(appendUint(e.value, uint64(sealedThrough-run.LastLeft)), run.Right, engine.Member{Time: run.LastLeft})
 		}
-		if err := w.add(pairingTable, w.key, w.value); err != nil {
+		if err := e.add(pairingTable, e.key, e.value); err != nil {
 			return err
 		}
 	}

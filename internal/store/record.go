@@ -60,37 +60,42 @@ func checksum(key, packed []byte) uint32 {
 	return crc32.Update(crc32.Checksum(key, castagnoli), castagnoli, packed)
 }
 
-// encodeRecord makes the bbolt value for a key: a checksum of both, then the
+// record is a bbolt value that has passed its checksum. Its slices are valid for as
+// long as the value is.
+type record struct {
+	link   []byte // the key before it on its shelf
+	packed []byte
+}
+
+// encodeRecord makes the bbolt value for a key: a checksum of both, the link, then the
 // packed payload. bbolt itself checks only its meta pages.
-func encodeRecord(key, payload []byte, compress bool) []byte {
-	record := pack(make([]byte, checksumBytes, 16), payload, compress)
-	binary.LittleEndian.PutUint32(record, checksum(key, record[checksumBytes:]))
-	return record
+func encodeRecord(key, link, payload []byte, compress bool) []byte {
+	return sealRecord(key, pack(startRecord(link), payload, compress))
 }
 
-// checkRecord returns the packed payload, which is valid as long as the record is.
-func checkRecord(key, record []byte) ([]byte, error) {
-	if len(record) <= checksumBytes || binary.LittleEndian.Uint32(record) != checksum(key, record[checksumBytes:]) {
-		return nil, damaged("the record at key %x fails its checksum", key)
-	}
-	return record[checksumBytes:], nil
+func startRecord(link []byte) []byte { return appendBytes(make([]byte, checksumBytes, 64), link) }
+
+func sealRecord(key, value []byte) []byte {
+	binary.LittleEndian.PutUint32(value, checksum(key, value[checksumBytes:]))
+	return value
 }
 
-func decodeRecord(key, record []byte) ([]byte, error) {
-	packed, err := checkRecord(key, record)
-	if err != nil {
-		return nil, err
+func decodeRecord(key, value []byte) (record, error) {
+	if len(value) <= checksumBytes || binary.LittleEndian.Uint32(value) != checksum(key, value[checksumBytes:]) {
+		return record{}, damaged("the record at key %x fails its checksum", key[:min(len(key), 32)])
 	}
-	return unpack(packed)
+	d := decoder{rest: value[checksumBytes:]}
+	link := d.bytes()
+	return record{link, d.rest}, d.err()
 }
 
-// viewRecord is decodeRecord without the copy, for a record that is not compressed.
-func viewRecord(key, record []byte) ([]byte, error) {
-	packed, err := checkRecord(key, record)
-	if err != nil {
-		return nil, err
-	} else if packed[0] != codecPlain {
-		return unpack(packed)
+// payload returns the payload in memory of its own.
+func (r record) payload() ([]byte, error) { return unpack(r.packed) }
+
+// view is payload without the copy, if the record is not compressed.
+func (r record) view() ([]byte, error) {
+	if len(r.packed) > 0 && r.packed[0] == codecPlain {
+		return r.packed[1:], nil
 	}
-	return packed[1:], nil
+	return r.payload()
 }

@@ -11,12 +11,12 @@ import (
 // Rows become final in row order, and none appears behind the horizon later, so
 // the table of final rows only grows at its end.
 
-func (w *Writer) appendFinalRows(changes []row.Change) error {
+func (e *encoder) appendFinalRows(changes []row.Change) error {
 	for i := range changes {
 		if c := &changes[i]; c.After.Phase == row.Final {
-			w.key = appendRowKey(w.key[:0], c.Identity)
-			w.value = appendImage(w.value[:0], c.After)
-			if err := w.add(rowTable, w.key, w.value); err != nil {
+			e.key = appendRowKey(e.key[:0], c.Identity)
+			e.value = appendImage(e.value[:0], c.After)
+			if err := e.add(rowTable, e.key, e.value); err != nil {
 				return err
 			}
 		}
@@ -88,27 +88,29 @@ func (r *Reader) scanRows(t table, f row.Filter, from []byte, visit visitor) err
 		return err
 	}
 	wanted := newProbe(r.store.hash([]byte(f.Key)))
-	blocks, index := r.bucket(tableBuckets[t]), r.bucket(indexBuckets[t]).Cursor()
-	var before []byte // the key of the block before
-	for key, record := index.Seek(from); key != nil; key, record = index.Next() {
-		if target := skipTarget(before, key, f.Key); target != nil {
-			if key, record = index.Seek(target); key == nil {
+	blocks, index := r.shelf(tableBuckets[t]), r.shelf(indexBuckets[t])
+	c := index.seek(from)
+	for c.ok() {
+		if target := skipTarget(c.link, c.key, f.Key); target != nil {
+			if c = index.seek(target); !c.ok() {
 				break
 			}
 		}
-		before = key
-		summary, err := viewRecord(key, record)
+		summary, err := c.view()
 		if err != nil {
 			return err
 		}
-		d := decoder{rest: summary}
-		if d.int() < f.Span.End && (f.Key == "" || filter(d.rest).mayHave(&wanted)) {
-			if more, err := scanBlock(key, blocks.Get(key), from, visit); !more || err != nil {
+		if d := (decoder{rest: summary}); d.int() < f.Span.End && (f.Key == "" || filter(d.rest).mayHave(&wanted)) {
+			block := blocks.seek(c.key)
+			if block.err != nil {
+				return block.err
+			} else if more, err := scanBlock(block.record, from, visit); !more || err != nil {
 				return err
 			}
 		}
+		c.next()
 	}
-	return nil
+	return c.err
 }
 
 // skipTarget takes the keys of two blocks in a row. If the second is all of one window,

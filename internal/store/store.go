@@ -3,6 +3,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -24,8 +25,9 @@ const (
 	idempotencyBucket = "idempotency"
 	idBucket          = "ids"
 
-	formatKey = "format"
-	jobKey    = "job"
+	formatKey  = "format"
+	jobKey     = "job"
+	indexedKey = "indexed"
 
 	lockWait = 200 * time.Millisecond
 )
@@ -37,7 +39,7 @@ var ErrClosed = bolterrors.ErrDatabaseNotOpen
 // uses of the ID index take turns, which the caller arranges.
 type Store struct {
 	Meta
-	path  string
+	file  File
 	db    *bolt.DB
 	ids   idIndex
 	base  atomic.Pointer[Checkpoint] // where the journal starts
@@ -49,31 +51,14 @@ func openDB(path string) (db *bolt.DB, err error) {
 	defer catchDamage(&err, debug.SetPanicOnFault(true))
 	options := &bolt.Options{Timeout: lockWait, FreelistType: bolt.FreelistMapType, NoStatistics: true}
 	if runtime.GOOS != "windows" { // where the file would be made as large as its mapping
-		options.InitialMmapSize = 64 << 20
+		options.InitialMmapSize = 4 << 20
 	}
 	return bolt.Open(path, 0o600, options)
 }
 
-// catchDamage turns a panic into an error. That is how bbolt meets a damaged page,
-// and how a read past the end of a truncated file arrives.
-func catchDamage(err *error, panicOnFault bool) {
-	debug.SetPanicOnFault(panicOnFault)
-	if cause := recover(); cause != nil {
-		if failed, ok := cause.(lateFailure); ok {
-			*err = failed.error
-		} else {
-			*err = &PanicError{Cause: cause, Stack: debug.Stack()}
-		}
-	}
+func shelfNames() []string {
+	return append(tableBuckets[:], indexBuckets[rowTable], indexBuckets[pairingTable], metaBucket, idempotencyBucket)
 }
-
-// PanicError is a panic inside a transaction.
-type PanicError struct {
-	Cause any
-	Stack []byte
-}
-
-func (e *PanicError) Error() string { return fmt.Sprintf("panic: %v", e.Cause) }
 
 func initialize(path string, meta Meta) error {
 	db, err := openDB(path)
@@ -82,37 +67,53 @@ func initialize(path string, meta Meta) error {
 	}
 	db.AllocSize = minGrowthBytes
 	err = db.Update(func(tx *bolt.Tx) error {
-		for _, name := range append(tableBuckets[:], indexBuckets[rowTable], indexBuckets[pairingTable], metaBucket, checkpointBucket, idempotencyBucket, idBucket) {
+		for _, name := range shelfNames() {
+			if err := createShelf(tx, []byte(name)); err != nil {
+				return err
+			}
+		}
+		for _, name := range [...]string{checkpointBucket, idBucket} {
 			if _, err := tx.CreateBucket([]byte(name)); err != nil {
 				return err
 			}
 		}
-		b := tx.Bucket([]byte(metaBucket))
-		job := appendMeta(nil, &meta)
-		return errors.Join(put(b, []byte(formatKey), appendUint(nil, Format), false), put(b, []byte(jobKey), job, false))
+		s := shelf{tx.Bucket([]byte(metaBucket))}
+		return errors.Join(s.put([]byte(formatKey), appendUint(nil, Format), false), s.put([]byte(jobKey), appendMeta(nil, &meta), false))
 	})
 	return errors.Join(err, db.Close())
 }
 
-// Open opens a job's file.
-func Open(path string) (*Store, error) {
-	if info, err := os.Stat(path); err != nil {
+// Open checks a job's file and opens it.
+func Open(file File) (*Store, error) {
+	if err := file.faults.at("open"); err != nil {
 		return nil, err
-	} else if info.Size() == 0 { // bbolt would take it for a new file
-		return nil, damaged("the file is empty")
 	}
-	db, err := openDB(path)
+	raw, err := os.OpenFile(file.Path, os.O_RDWR, 0)
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{path: path, db: db, ids: idIndex{recent: new(recentIDs)}}
-	if err := s.View(s.load); err != nil {
+	defer func() { _ = raw.Close() }() // what it wrote is synced
+	frame, err := readFrame(raw)
+	if err != nil {
+		return nil, err
+	} else if err := frame.settle(); err != nil {
+		return nil, err
+	}
+	db, err := openDB(file.Path)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{file: file, db: db, ids: idIndex{recent: new(recentIDs)}}
+	if err := s.View(func(r *Reader) error { return s.load(r, frame) }); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
 	return s, nil
 }
 
-func (s *Store) load(r *Reader) error {
+// ErrNewerFormat marks what a later version of the server wrote.
+var ErrNewerFormat = errors.New("run a newer server")
+
+func (s *Store) load(r *Reader, frame *frame) error {
 	if r.tx.Bucket([]byte(metaBucket)) == nil {
 		return damaged("this is not a job's file")
 	}
@@ -120,26 +121,19 @@ func (s *Store) load(r *Reader) error {
 	if err != nil {
 		return err
 	} else if format := d.uint(); format != Format {
-		return fmt.Errorf("the file has format %d, and this server reads format %d: run a newer one", format, Format)
+		return fmt.Errorf("the file has format %d, and this server reads format %d: %w", format, Format, ErrNewerFormat)
+	} else if err := frame.takeBuckets(r.tx); err != nil {
+		return err
 	}
 	if d, err = r.get(metaBucket, []byte(jobKey)); err != nil {
 		return err
 	}
 	s.Meta = d.meta()
-	return errors.Join(d.err(), r.loadBase(), s.ids.load(r))
+	return cmp.Or(d.err(), r.loadBase(), s.ids.load(r))
 }
 
 // Close waits for open transactions and closes the file.
 func (s *Store) Close() error { return s.db.Close() }
-
-// Bytes returns the size of the file.
-func (s *Store) Bytes() int64 {
-	info, err := os.Stat(s.path)
-	if err != nil {
-		return 0
-	}
-	return info.Size()
-}
 
 // Reader reads within one transaction. What it returns outlives the transaction.
 type Reader struct {
@@ -166,13 +160,11 @@ func (r *Reader) bucket(name string) *bolt.Bucket {
 	return b
 }
 
+func (r *Reader) shelf(name string) shelf { return shelf{r.bucket(name)} }
+
 // get reads a record, or gives an empty decoder if there is none.
 func (r *Reader) get(bucket string, key []byte) (*decoder, error) {
-	record := r.bucket(bucket).Get(key)
-	if record == nil {
-		return &decoder{}, nil
-	}
-	payload, err := decodeRecord(key, record)
+	payload, err := r.shelf(bucket).get(key)
 	return &decoder{rest: payload}, err
 }
 
@@ -181,5 +173,8 @@ func (r *Reader) get(bucket string, key []byte) (*decoder, error) {
 // callers read only up to a version that they know to be.
 func (s *Store) View(read func(*Reader) error) (err error) {
 	defer catchDamage(&err, debug.SetPanicOnFault(true))
+	if err := s.file.faults.at("read"); err != nil {
+		return err
+	}
 	return s.db.View(func(tx *bolt.Tx) error { return read(&Reader{store: s, tx: tx}) })
 }

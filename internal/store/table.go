@@ -2,9 +2,6 @@ package store
 
 import (
 	"bytes"
-	"fmt"
-
-	bolt "go.etcd.io/bbolt"
 )
 
 // table is a list of entries that grows only at its end, in key order. The entries
@@ -67,8 +64,8 @@ func (e *entries) next() bool {
 // keep the value but not the key.
 type visitor func(key, value []byte) (more bool, err error)
 
-func scanBlock(key, record, from []byte, visit visitor) (more bool, err error) {
-	block, err := decodeRecord(key, record)
+func scanBlock(r record, from []byte, visit visitor) (more bool, err error) {
+	block, err := r.payload()
 	if err != nil {
 		return false, err
 	}
@@ -90,15 +87,13 @@ func (r *Reader) scan(t table, from []byte, visit visitor) error {
 	if err := r.flush(t); err != nil {
 		return err
 	}
-	c := r.bucket(tableBuckets[t]).Cursor()
-	for key, record := c.Seek(from); key != nil; key, record = c.Next() {
-		if more, err := scanBlock(key, record, from, visit); err != nil {
-			return fmt.Errorf("reading %s: %w", tableBuckets[t], err)
-		} else if !more {
-			break
+	c := r.shelf(tableBuckets[t]).seek(from)
+	for ; c.ok(); c.next() {
+		if more, err := scanBlock(c.record, from, visit); err != nil || !more {
+			return err
 		}
 	}
-	return nil
+	return c.err
 }
 
 // tail is the block of a table that a write transaction is filling.
@@ -108,8 +103,8 @@ type tail struct {
 	looked  bool // at the stored last block, for whether to take it up
 }
 
-// add appends an entry, whose key is above all others in the table.
-func (w *Writer) add(t table, key, value []byte) error {
+// addEntry appends an entry, whose key is above all others in the table.
+func (w *Writer) addEntry(t table, key, value []byte) error {
 	if !w.tails[t].looked {
 		if err := w.reopen(t); err != nil {
 			return err
@@ -141,22 +136,22 @@ func (t *tail) add(key, value []byte) {
 
 func (w *Writer) reopen(t table) error {
 	w.tails[t].looked = true
-	bucket := w.bucket(tableBuckets[t])
-	key, record := bucket.Cursor().Last()
-	if key == nil || len(record) >= reopenBytes {
-		return nil
+	blocks := w.shelf(tableBuckets[t])
+	last := blocks.last()
+	if !last.ok() || len(last.packed) >= reopenBytes {
+		return last.err
 	}
-	block, err := decodeRecord(key, record)
+	block, err := last.payload()
 	if err != nil || len(block) >= t.blockBytes() {
 		return err
 	}
-	w.tails[t].block, w.tails[t].lastKey = append(w.tails[t].block, block...), bytes.Clone(key)
+	w.tails[t].block, w.tails[t].lastKey = append(w.tails[t].block, block...), bytes.Clone(last.key)
 	if indexBuckets[t] != "" {
-		if err := w.bucket(indexBuckets[t]).Delete(key); err != nil {
+		if err := w.shelf(indexBuckets[t]).delete(last.key); err != nil {
 			return err
 		}
 	}
-	return bucket.Delete(key)
+	return blocks.delete(last.key)
 }
 
 func (r *Reader) closeBlock(t table, compress bool) error {
@@ -167,11 +162,11 @@ func (r *Reader) closeBlock(t table, compress bool) error {
 	block := tail.block
 	tail.block, tail.looked = block[:0], true
 	if indexBuckets[t] != "" {
-		if err := put(r.bucket(indexBuckets[t]), tail.lastKey, r.store.summarizeRows(block), false); err != nil {
+		if err := r.shelf(indexBuckets[t]).put(tail.lastKey, r.store.summarizeRows(block), false); err != nil {
 			return err
 		}
 	}
-	return put(r.bucket(tableBuckets[t]), tail.lastKey, block, compress)
+	return r.shelf(tableBuckets[t]).put(tail.lastKey, block, compress)
 }
 
 // flush stores the block being filled, if this is a write transaction that has one.
@@ -181,8 +176,4 @@ func (r *Reader) flush(t table) error {
 	}
 	defer func() { r.tails[t].looked = false }()
 	return r.closeBlock(t, true)
-}
-
-func put(b *bolt.Bucket, key, payload []byte, compress bool) error {
-	return b.Put(key, encodeRecord(key, payload, compress))
 }

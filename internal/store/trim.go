@@ -1,10 +1,7 @@
 package store
 
 import (
-	"bytes"
 	"errors"
-
-	bolt "go.etcd.io/bbolt"
 
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/instant"
@@ -22,21 +19,22 @@ var ErrTrimmed = errors.New("retention has deleted this part of the journal")
 
 func (r *Reader) loadBase() error {
 	base := &Checkpoint{State: engine.Initial}
-	if record := r.bucket(metaBucket).Get([]byte(baseKey)); record != nil {
-		var err error
-		if base, err = decodeCheckpoint([]byte(baseKey), record); err != nil {
-			return err
-		}
+	d, err := r.get(metaBucket, []byte(baseKey))
+	if d.more() {
+		base, err = decodeCheckpoint(d.rest)
 	}
 	r.store.base.Store(base)
-	return nil
+	return err
 }
+
+// Base returns the checkpoint that the journal starts from.
+func (s *Store) Base() *Checkpoint { return s.base.Load() }
 
 // PutBase makes a checkpoint the start of the journal.
 func (w *Writer) PutBase(c *Checkpoint) error {
 	w.dirty = true
 	w.store.base.Store(c)
-	return put(w.bucket(metaBucket), []byte(baseKey), c.encode(), true)
+	return w.shelf(metaBucket).put([]byte(baseKey), c.encode(), true)
 }
 
 func (c *Checkpoint) keeps(seq uint64) bool {
@@ -87,7 +85,7 @@ func (w *Writer) trimNow(rowsThrough int64, floor uint64) error {
 	for _, bucket := range [...]string{
 		tableBuckets[rowTable], indexBuckets[rowTable], tableBuckets[memberTable], tableBuckets[pairingTable], indexBuckets[pairingTable],
 	} {
-		err = errors.Join(err, w.drop(bucket, end, nil))
+		err = errors.Join(err, w.shelf(bucket).drop(end, nil))
 	}
 	old := w.store.base.Load()
 	base, _ := w.Checkpoint(floor)
@@ -104,31 +102,9 @@ func (w *Writer) trimNow(rowsThrough int64, floor uint64) error {
 	}
 	nextVersion, nextSeq := uintKey(base.State.Version+1), uintKey(base.State.NextSeq)
 	return errors.Join(
-		w.drop(tableBuckets[commitTable], nextVersion, nil), w.drop(tableBuckets[changeTable], nextVersion, nil),
-		w.drop(tableBuckets[lineTable], nextSeq, needed), w.drop(tableBuckets[refusedTable], nextSeq, nil),
-		w.drop(checkpointBucket, nextVersion, nil), w.PutBase(base))
-}
-
-// drop deletes a bucket's records below a key, but for those that are needed.
-func (w *Writer) drop(bucket string, end []byte, needed func(key []byte) bool) error {
-	b := w.bucket(bucket)
-	var doomed [][]byte // a bbolt cursor skips keys if it deletes as it goes
-	c := b.Cursor()
-	for key, _ := c.First(); key != nil && bytes.Compare(key, end) < 0; key, _ = c.Next() {
-		if needed == nil || !needed(key) {
-			doomed = append(doomed, key)
-		}
-	}
-	return deleteAll(b, doomed)
-}
-
-func deleteAll(b *bolt.Bucket, keys [][]byte) error {
-	for _, key := range keys {
-		if err := b.Delete(key); err != nil {
-			return err
-		}
-	}
-	return nil
+		w.shelf(tableBuckets[commitTable]).drop(nextVersion, nil), w.shelf(tableBuckets[changeTable]).drop(nextVersion, nil),
+		w.shelf(tableBuckets[lineTable]).drop(nextSeq, needed), w.shelf(tableBuckets[refusedTable]).drop(nextSeq, nil),
+		w.dropCheckpoints(nextVersion), w.PutBase(base))
 }
 
 func (w *Writer) dropIdempotencyKeys(from, through uint64) error {
@@ -138,7 +114,7 @@ func (w *Writer) dropIdempotencyKeys(from, through uint64) error {
 		}
 		version, err := w.versionByKey(c.IdempotencyKey)
 		if err == nil && version == c.State.Version { // else it has been used again
-			err = w.bucket(idempotencyBucket).Delete([]byte(c.IdempotencyKey))
+			err = w.shelf(idempotencyBucket).delete(idempotencyKey(c.IdempotencyKey))
 		}
 		return c.State.Version < through, err
 	})

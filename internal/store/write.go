@@ -2,6 +2,8 @@ package store
 
 import (
 	"runtime/debug"
+
+	"github.com/errata-stream/errata/internal/engine"
 )
 
 // Writer appends within one transaction, and reads what it appended. It puts off the
@@ -9,11 +11,28 @@ import (
 // waits for the disk.
 type Writer struct {
 	Reader
-	previous   *Pending
-	later      []func() error
-	dirty      bool
-	addedIDs   int
+	previous *Pending
+	later    []func() error
+	dirty    bool
+	addedIDs int
+	encoder
+}
+
+// encoder turns what the engine made of a command into the entries of tables.
+type encoder struct {
+	add        func(t table, key, value []byte) error
 	key, value []byte // scratch
+}
+
+func (e *encoder) appendEffect(effect *engine.Commit) error {
+	if err := e.appendChanges(effect.State.Version, effect.Changes); err != nil {
+		return err
+	} else if err := e.appendFinalRows(effect.Changes); err != nil {
+		return err
+	} else if err := e.appendPairings(effect.State.SealedThrough, effect.Pairings); err != nil {
+		return err
+	}
+	return e.appendSealed(effect.Sealed)
 }
 
 // The file grows by an eighth at a time, within these bounds.
@@ -56,7 +75,13 @@ func (p *Pending) Commit() (err error) {
 	if err := w.finish(); err != nil {
 		return err
 	}
-	return w.tx.Commit()
+	faults := w.store.file.faults
+	if err := faults.at("commit"); err != nil {
+		return err
+	} else if err := w.tx.Commit(); err != nil {
+		return err
+	}
+	return faults.at("committed")
 }
 
 func (w *Writer) rollback() {
@@ -73,6 +98,9 @@ func (w *Writer) catchUp() {
 	var err error
 	if w.tx == nil {
 		if err = w.previous.wait(); err == nil {
+			err = w.store.file.faults.at("begin")
+		}
+		if err == nil {
 			w.tx, err = w.store.db.Begin(true)
 		}
 	}
@@ -91,7 +119,7 @@ func (w *Writer) catchUp() {
 func (s *Store) Prepare(write func(*Writer) error) (p *Pending, err error) {
 	defer catchDamage(&err, debug.SetPanicOnFault(true))
 	w := &Writer{Reader: Reader{store: s, tails: &s.tails}, previous: s.last}
-	w.writer = w
+	w.writer, w.add = w, w.addEntry
 	defer func() {
 		if p == nil {
 			w.rollback()

@@ -63,8 +63,8 @@ func NewSet() *Set {
 // Len returns the number of indexed events.
 func (s *Set) Len() int { return s.byID.Len() }
 
-// Bytes returns the memory that the set holds.
-func (s *Set) Bytes() int64 { return s.slab.bytes + s.byID.Bytes() }
+// Bytes returns the size of the stored events.
+func (s *Set) Bytes() int64 { return s.slab.bytes }
 
 // ID is an event's ID and its hash.
 type ID struct {

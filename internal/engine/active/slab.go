@@ -26,7 +26,7 @@ type slab struct {
 	unused  []uint32
 	classes map[int32]*class
 	recent  *class
-	bytes   int64
+	bytes   int64 // of the slots in use
 }
 
 type page struct {
@@ -79,6 +79,7 @@ func (s *slab) alloc(size int) (Ref, []byte) {
 		word++
 	}
 	slot := int32(64*word + bits.TrailingZeros64(^p.taken[word]))
+	s.bytes += int64(p.size)
 	p.taken[word] |= 1 << (slot % 64)
 	if p.used++; p.full() {
 		c.roomy = c.roomy[:len(c.roomy)-1]
@@ -104,7 +105,6 @@ func (s *slab) addPage(c *class) {
 		data = make([]byte, slots*int(c.size))
 	}
 	s.pages[index] = page{data: data, class: c, size: c.size}
-	s.bytes += int64(len(data))
 	c.slots += len(data) / int(c.size)
 	s.markRoomy(index)
 }
@@ -121,6 +121,7 @@ func (s *slab) release(ref Ref) {
 	if p.full() {
 		s.markRoomy(index)
 	}
+	s.bytes -= int64(p.size)
 	p.taken[slot/64] &^= 1 << (slot % 64)
 	if p.used--; p.used > 0 {
 		return
@@ -130,7 +131,6 @@ func (s *slab) release(ref Ref) {
 	c.roomy[p.roomyPos], s.pages[last].roomyPos = last, p.roomyPos
 	c.roomy = c.roomy[:len(c.roomy)-1]
 	c.slots -= len(p.data) / int(p.size)
-	s.bytes -= int64(len(p.data))
 	c.spare = append(c.spare, p.data)
 	if limit := c.slots / pageSlots / 2; len(c.spare) > limit {
 		c.spare = slices.Delete(c.spare, limit, len(c.spare))

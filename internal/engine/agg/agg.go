@@ -28,6 +28,13 @@ type Remover interface {
 	Remove(args Args) bool
 }
 
+// Grower is a Counted accumulator.
+type Grower interface {
+	Remover
+	// Bytes estimates its memory.
+	Bytes() int64
+}
+
 // Args is one event's operands, as one aggregate sees them.
 type Args struct {
 	operands *[]event.Operand

@@ -12,36 +12,48 @@ import (
 )
 
 // distinct is how many events have each value.
-type distinct map[string]int
+type distinct struct {
+	events    map[string]int
+	textBytes int
+}
 
-func (d distinct) Reset()        { clear(d) }
-func (d distinct) Add(args Args) { d[string(args.At(0).Text)]++ }
+func (d *distinct) Reset()        { *d = distinct{} }
+func (d *distinct) Add(args Args) { d.adjust(string(args.At(0).Text), 1) }
+func (d *distinct) Bytes() int64  { return int64(250 + 48*len(d.events) + d.textBytes) }
 
-func (d distinct) Remove(args Args) bool {
-	if value := string(args.At(0).Text); d[value] == 1 {
-		delete(d, value)
-	} else {
-		d[value]--
-	}
+func (d *distinct) Remove(args Args) bool {
+	d.adjust(string(args.At(0).Text), -1)
 	return true
 }
 
-func (d distinct) Merge(later Accumulator) {
-	for value, n := range later.(distinct) {
-		d[value] += n
+func (d *distinct) adjust(value string, by int) {
+	if d.events == nil {
+		d.events = map[string]int{}
+	}
+	had := len(d.events)
+	if d.events[value] += by; by < 0 && d.events[value] == 0 {
+		delete(d.events, value)
+	}
+	d.textBytes += (len(d.events) - had) * len(value)
+}
+
+func (d *distinct) Merge(later Accumulator) {
+	for value, n := range later.(*distinct).events {
+		d.adjust(value, n)
 	}
 }
 
-func (d distinct) AppendResult(dst []byte) ([]byte, error) {
-	return strconv.AppendInt(dst, int64(len(d)), 10), nil
+func (d *distinct) AppendResult(dst []byte) ([]byte, error) {
+	return strconv.AppendInt(dst, int64(len(d.events)), 10), nil
 }
 
 // topK ranks every item, since any may rise when others are retracted.
 type topK struct {
-	k        int
-	weighted bool
-	items    map[string]*scored
-	ranking  *btree.BTreeG[*scored]
+	k         int
+	weighted  bool
+	items     map[string]*scored
+	ranking   *btree.BTreeG[*scored]
+	textBytes int
 }
 
 type scored struct {
@@ -64,7 +76,10 @@ func newTopK(s *spec.Aggregate) *topK {
 func (t *topK) Reset() {
 	clear(t.items)
 	t.ranking.Clear()
+	t.textBytes = 0
 }
+
+func (t *topK) Bytes() int64 { return int64(500 + 110*len(t.items) + t.textBytes) }
 
 func (t *topK) Add(args Args) { t.count(args, 1) }
 
@@ -86,12 +101,13 @@ func (t *topK) adjust(item []byte, score num.Decimal, events int) {
 	s := t.items[string(item)]
 	if s == nil {
 		s = &scored{item: string(item)}
-		t.items[s.item] = s
+		t.items[s.item], t.textBytes = s, t.textBytes+len(item)
 	} else {
 		t.ranking.Delete(s)
 	}
 	if s.score, s.events = s.score.Add(score), s.events+events; s.events == 0 {
 		delete(t.items, s.item)
+		t.textBytes -= len(item)
 	} else {
 		t.ranking.Set(s)
 	}
@@ -147,6 +163,7 @@ func (q *quantile) occurrences(value num.Decimal) (n int) {
 	return n
 }
 
+func (q *quantile) Bytes() int64          { return int64(250 + 56*q.values.Len()) }
 func (q *quantile) Reset()                { q.values.Clear() }
 func (q *quantile) Add(args Args)         { q.add(args.At(0).Number) }
 func (q *quantile) add(value num.Decimal) { q.values.Set(occurrence{value, q.occurrences(value) + 1}) }

@@ -85,7 +85,7 @@ func implement(s *spec.Aggregate) (Upkeep, event.Kind, func() Accumulator) {
 	case spec.First, spec.Last:
 		return Merged, event.Value, func() Accumulator { return &edge{last: s.Fn == spec.Last} }
 	case spec.Distinct:
-		return Counted, event.Text, func() Accumulator { return distinct{} }
+		return Counted, event.Text, func() Accumulator { return new(distinct) }
 	case spec.TopK:
 		return Counted, event.Text, func() Accumulator { return newTopK(s) }
 	case spec.Quantile:

@@ -32,9 +32,6 @@ func New() Table { return Table{slots: make([]uint64, minSlots)} }
 // Len returns how many numbers there are.
 func (t *Table) Len() int { return t.count }
 
-// Bytes returns the memory that the table holds.
-func (t *Table) Bytes() int64 { return 8 * int64(len(t.slots)) }
-
 func (t *Table) mask() Hash { return Hash(len(t.slots) - 1) }
 
 // Prefetch prepares for a use of a hash.

@@ -1,0 +1,37 @@
+package engine
+
+import (
+	"errors"
+
+	"github.com/errata-stream/errata/internal/engine/agg"
+)
+
+// ErrMemory refuses a command that inserts an event beyond its Command.MaxBytes.
+var ErrMemory = errors.New("the engine is at its limit of memory")
+
+// What each thing takes, with its share of tables and of slack.
+const (
+	eventOverheadBytes = 72
+	keyBytes           = 420
+	rowBytes           = 220
+	valueBytes         = 40 // of a row, for each aggregate
+)
+
+// Bytes estimates the memory of the active state.
+func (e *Engine) Bytes() int64 {
+	size := e.events.Bytes() + int64(e.events.Len())*eventOverheadBytes + e.keys.nameBytes + int64(e.keys.byName.Len())*keyBytes +
+		e.rows*(rowBytes+valueBytes*int64(len(e.spec.Aggregates))) + e.countedBytes
+	if e.join != nil {
+		size += e.members.Bytes() + int64(e.members.Len())*eventOverheadBytes + int64(len(e.join.byName))*keyBytes
+	}
+	return size
+}
+
+// reweigh follows a change to a row's Counted aggregates.
+func (e *Engine) reweigh(r *liveRow) {
+	var size int64
+	for _, a := range r.counted {
+		size += a.(agg.Grower).Bytes()
+	}
+	e.countedBytes, r.countedBytes = e.countedBytes+size-r.countedBytes, size
+}
