@@ -81,20 +81,27 @@ func eachLine[T any](r io.Reader, visit func(*T)) error {
 	return nil
 }
 
+type resultRow struct {
+	Key        []string
+	Start, End time.Time
+	Count      int64
+	Values     totals
+}
+
+func (r *resultRow) split() (window, totals) {
+	r.Values.Count = r.Count
+	return window{r.Key[0], r.Start.UnixMilli(), r.End.UnixMilli()}, r.Values
+}
+
 func (s *server) rows() (table, error) {
 	body, err := s.open(http.MethodGet, jobPath+"/results?format=ndjson", nil)
 	if err != nil {
 		return nil, err
 	}
 	rows := table{}
-	err = eachLine(body, func(r *struct {
-		Key        []string
-		Start, End time.Time
-		Count      int64
-		Values     totals
-	}) {
-		r.Values.Count = r.Count
-		rows[window{r.Key[0], r.Start.UnixMilli(), r.End.UnixMilli()}] = r.Values
+	err = eachLine(body, func(r *resultRow) {
+		w, t := r.split()
+		rows[w] = t
 	})
 	return rows, errors.Join(err, body.Close())
 }

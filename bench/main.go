@@ -10,17 +10,19 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/alecthomas/kong"
 )
 
 type options struct {
-	Parts    []string `arg:"" optional:"" help:"What to measure; by default, all of ${parts}."`
-	Events   int      `default:"5000000" help:"Lines in each input; scale takes ten times as many."`
-	Runs     int      `default:"3" help:"Runs to take each median of."`
-	FlinkLib string   `env:"FLINK_LIB" help:"The folder of Flink 2.1's jars. Without it, only Errata runs."`
-	Dir      string   `help:"Where to keep inputs and data, on a real disk. By default, the temporary folder."`
-	Profile  string   `help:"Write a CPU profile of the server's first seconds of ingest to this file."`
+	Parts    []string      `arg:"" optional:"" help:"What to measure; by default, all of ${parts}."`
+	Events   int           `default:"5000000" help:"Lines in each input; scale takes ten times as many."`
+	Runs     int           `default:"3" help:"Runs to take each median of."`
+	FlinkLib string        `env:"FLINK_LIB" help:"The folder of Flink 2.1's jars. Without it, only Errata runs."`
+	Dir      string        `help:"Where to keep inputs and data, on a real disk. By default, the temporary folder."`
+	Soak     time.Duration `help:"Instead of the parts, run mixed writes, reads and retention for this long."`
+	Profile  string        `help:"Write a CPU profile of the server's first seconds of ingest to this file."`
 }
 
 // bench is a scratch folder with the server's binary in it.
@@ -67,6 +69,9 @@ func (b *bench) run() (err error) {
 	b.binary = filepath.Join(b.scratch, "server")
 	if err := command("go", "build", "-o", b.binary, "./cmd/server").Run(); err != nil {
 		return fmt.Errorf("run this from the root of the repository: %w", err)
+	}
+	if b.Soak > 0 {
+		return b.soak()
 	}
 	for _, p := range parts {
 		if len(b.Parts) == 0 || slices.Contains(b.Parts, p.name) {
