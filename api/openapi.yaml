@@ -146,6 +146,43 @@ paths:
         "200": {$ref: "#/components/responses/Job"}
         "201": {$ref: "#/components/responses/Job"}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/jobs/{job}/export:
+    parameters:
+      - $ref: "#/components/parameters/JobName"
+    get:
+      operationId: exportJob
+      tags: [jobs]
+      summary: Stream the whole job, as of its latest version
+      description: Writes go on meanwhile. The same history gives the same bytes. Sinks are left out.
+      responses:
+        "200":
+          description: The export. If the server fails on the way, it breaks the connection.
+          headers:
+            Errata-Version:
+              description: The version that the export is of.
+              schema: {type: integer, format: uint64}
+          content:
+            application/octet-stream:
+              schema: {type: string, format: binary}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/jobs/{job}/import:
+    parameters:
+      - $ref: "#/components/parameters/JobName"
+    put:
+      operationId: importJob
+      tags: [jobs]
+      summary: Create a job from an export
+      description: |
+        The body has no limit on its size, and may be gzip or zstd. One that is cut short or altered is
+        400 `invalid_request` and creates nothing. If the name is taken, the answer is 409 `job_exists`.
+      requestBody:
+        required: true
+        content:
+          application/octet-stream:
+            schema: {type: string, format: binary}
+      responses:
+        "201": {$ref: "#/components/responses/Job"}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/jobs/{job}/checkpoint:
     parameters:
       - $ref: "#/components/parameters/JobName"

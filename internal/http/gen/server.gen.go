@@ -1459,6 +1459,9 @@ type ServerInterface interface {
 	// GetEventHistory List the accepted changes to one event, oldest first
 	// (GET /v1/jobs/{job}/events/{id}/history)
 	GetEventHistory(w http.ResponseWriter, r *http.Request, job JobName, id EventID, params GetEventHistoryParams)
+	// ExportJob Stream the whole job, as of its latest version
+	// (GET /v1/jobs/{job}/export)
+	ExportJob(w http.ResponseWriter, r *http.Request, job JobName)
 	// Forget Move the watermark forward, then seal
 	// (POST /v1/jobs/{job}/forget)
 	Forget(w http.ResponseWriter, r *http.Request, job JobName, params ForgetParams)
@@ -1468,6 +1471,9 @@ type ServerInterface interface {
 	// GetRowHistory List the emitted changes to a key's rows within a span, oldest first
 	// (GET /v1/jobs/{job}/history)
 	GetRowHistory(w http.ResponseWriter, r *http.Request, job JobName, params GetRowHistoryParams)
+	// ImportJob Create a job from an export
+	// (PUT /v1/jobs/{job}/import)
+	ImportJob(w http.ResponseWriter, r *http.Request, job JobName)
 	// ProbeLateness Ask whether a new event would be accepted
 	// (GET /v1/jobs/{job}/lateness)
 	ProbeLateness(w http.ResponseWriter, r *http.Request, job JobName, params ProbeLatenessParams)
@@ -1590,6 +1596,12 @@ func (_ Unimplemented) GetEventHistory(w http.ResponseWriter, r *http.Request, j
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
+// ExportJob Stream the whole job, as of its latest version
+// (GET /v1/jobs/{job}/export)
+func (_ Unimplemented) ExportJob(w http.ResponseWriter, r *http.Request, job JobName) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
 // Forget Move the watermark forward, then seal
 // (POST /v1/jobs/{job}/forget)
 func (_ Unimplemented) Forget(w http.ResponseWriter, r *http.Request, job JobName, params ForgetParams) {
@@ -1605,6 +1617,12 @@ func (_ Unimplemented) ForkJob(w http.ResponseWriter, r *http.Request, job JobNa
 // GetRowHistory List the emitted changes to a key's rows within a span, oldest first
 // (GET /v1/jobs/{job}/history)
 func (_ Unimplemented) GetRowHistory(w http.ResponseWriter, r *http.Request, job JobName, params GetRowHistoryParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// ImportJob Create a job from an export
+// (PUT /v1/jobs/{job}/import)
+func (_ Unimplemented) ImportJob(w http.ResponseWriter, r *http.Request, job JobName) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -2402,6 +2420,32 @@ func (siw *ServerInterfaceWrapper) GetEventHistory(w http.ResponseWriter, r *htt
 	handler.ServeHTTP(w, r)
 }
 
+// ExportJob operation middleware
+func (siw *ServerInterfaceWrapper) ExportJob(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "job" -------------
+	var job JobName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "job", chi.URLParam(r, "job"), &job, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "job", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ExportJob(w, r, job)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // Forget operation middleware
 func (siw *ServerInterfaceWrapper) Forget(w http.ResponseWriter, r *http.Request) {
 
@@ -2576,6 +2620,32 @@ func (siw *ServerInterfaceWrapper) GetRowHistory(w http.ResponseWriter, r *http.
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.GetRowHistory(w, r, job, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// ImportJob operation middleware
+func (siw *ServerInterfaceWrapper) ImportJob(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "job" -------------
+	var job JobName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "job", chi.URLParam(r, "job"), &job, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "job", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ImportJob(w, r, job)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -3256,6 +3326,12 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 	})
 	r.Group(func(r chi.Router) {
 		r.Post(options.BaseURL+"/v1/jobs/{job}/fork", wrapper.ForkJob)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/v1/jobs/{job}/export", wrapper.ExportJob)
+	})
+	r.Group(func(r chi.Router) {
+		r.Put(options.BaseURL+"/v1/jobs/{job}/import", wrapper.ImportJob)
 	})
 	r.Group(func(r chi.Router) {
 		r.Post(options.BaseURL+"/v1/jobs/{job}/checkpoint", wrapper.TakeCheckpoint)

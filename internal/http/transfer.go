@@ -1,0 +1,33 @@
+package http
+
+import (
+	"net/http"
+	"strconv"
+
+	"github.com/errata-stream/errata/internal/job"
+)
+
+// patientWriter gives a client a deadline for each piece of an answer.
+type patientWriter struct{ http.ResponseWriter }
+
+func (w patientWriter) Write(p []byte) (int, error) { return len(p), send(w.ResponseWriter, p) }
+
+func (s *server) ExportJob(w http.ResponseWriter, r *http.Request, name string) {
+	serveJob(s, w, r, name, noParams{}, func(j *job.Job) error {
+		return j.Export(patientWriter{w}, func(version uint64) {
+			w.Header().Set("Content-Type", "application/octet-stream")
+			w.Header().Set("Content-Disposition", `attachment; filename="`+j.Name()+`.errata"`)
+			w.Header().Set("Errata-Version", strconv.FormatUint(version, 10))
+		})
+	})
+}
+
+func (s *server) ImportJob(w http.ResponseWriter, r *http.Request, name string) {
+	serve(s, w, r, noParams{}, func() error {
+		j, err := s.Jobs.Import(name, r.Body)
+		if err != nil {
+			return err
+		}
+		return respondJob(w, http.StatusCreated, j)
+	})
+}
