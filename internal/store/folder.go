@@ -31,6 +31,7 @@ type Folder struct {
 // File is where a job is stored.
 type File struct {
 	Job, Path string
+	Shared    Journal // or nil
 	faults    Faults
 }
 
@@ -43,9 +44,23 @@ func (f File) Bytes() int64 {
 	return info.Size()
 }
 
+// File returns a job's file, by its name in the folder.
+func (f *Folder) File(job, name string) File {
+	return File{Job: job, Path: filepath.Join(f.jobs, filepath.Base(name)), faults: f.faults}
+}
+
+// Scratch returns the path of a file beside this one, which a restart deletes.
+func (f File) Scratch() string { return f.Path + partialSuffix }
+
 // OpenFolder makes the folder if need be, and locks it.
-func OpenFolder(path string, faults Faults) (*Folder, error) {
-	f := &Folder{jobs: filepath.Join(path, "jobs"), faults: faults}
+func OpenFolder(path string, faults Faults) (*Folder, error) { return openFolder(path, "jobs", faults) }
+
+// OpenCacheFolder is OpenFolder for a node of a cluster, whose files are kept apart from
+// any that the folder had as a single server's.
+func OpenCacheFolder(path string) (*Folder, error) { return openFolder(path, "cache", nil) }
+
+func openFolder(path, files string, faults Faults) (*Folder, error) {
+	f := &Folder{jobs: filepath.Join(path, files), faults: faults}
 	if err := os.MkdirAll(f.jobs, 0o700); err != nil {
 		return nil, fmt.Errorf("cannot make the data folder: %w", err)
 	}
@@ -77,7 +92,7 @@ func (f *Folder) List() ([]File, error) {
 		path := filepath.Join(f.jobs, entry.Name())
 		stem, isJob := strings.CutSuffix(entry.Name(), jobSuffix)
 		if name, _, ok := strings.Cut(stem, "@"); ok && isJob {
-			files = append(files, File{name, path, f.faults})
+			files = append(files, f.File(name, entry.Name()))
 		} else if strings.HasSuffix(path, partialSuffix) {
 			if err := os.Remove(path); err != nil {
 				return nil, err
@@ -105,7 +120,7 @@ func (f *Folder) Draft(name string, spec []byte, origin Origin) (File, error) {
 		Name: name, Spec: spec, Origin: origin,
 		Incarnation: hex.EncodeToString(random[:4]), hashSeed: binary.LittleEndian.Uint64(random[4:]),
 	}
-	draft := File{name, filepath.Join(f.jobs, name+"@"+meta.Incarnation+jobSuffix+partialSuffix), f.faults}
+	draft := f.File(name, name+"@"+meta.Incarnation+jobSuffix+partialSuffix)
 	err := f.faults.at("create")
 	if err == nil {
 		err = initialize(draft.Path, meta)
@@ -121,7 +136,7 @@ func (draft File) Discard() { _ = os.Remove(draft.Path) }
 
 // Publish makes a draft that is closed into its job's file, or else deletes it.
 func (f *Folder) Publish(draft File) (File, error) {
-	file := File{draft.Job, strings.TrimSuffix(draft.Path, partialSuffix), f.faults}
+	file := f.File(draft.Job, strings.TrimSuffix(filepath.Base(draft.Path), partialSuffix))
 	err := f.faults.at("rename")
 	if err == nil {
 		err = os.Rename(draft.Path, file.Path)
@@ -143,7 +158,7 @@ func (f *Folder) Compact(file File) error {
 	if err != nil {
 		return err
 	}
-	draft := File{Path: file.Path + partialSuffix}
+	draft := File{Path: file.Scratch()}
 	defer draft.Discard()
 	db, err := openDB(draft.Path)
 	if err != nil {

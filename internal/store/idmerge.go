@@ -89,7 +89,7 @@ func (x *idIndex) planMerge(w *Writer) error {
 		return nil
 	}
 	name := (&idRun{fromSeq: inputs[0].fromSeq, toSeq: inputs[len(inputs)-1].toSeq}).name()
-	if w.bucket(idBucket).Bucket(name) != nil { // the same merge was interrupted, and is yet to be swept
+	if w.bucket(idBucket).child(name).Bucket != nil { // the same merge was interrupted, and is yet to be swept
 		return nil
 	}
 	out, err := newRunWriter(w, inputs[0].fromSeq, inputs[len(inputs)-1].toSeq, entries)

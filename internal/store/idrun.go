@@ -46,17 +46,11 @@ func (run *idRun) name() []byte {
 	return binary.BigEndian.AppendUint64(uintKey(run.fromSeq), run.toSeq)
 }
 
-// shelf has no bucket if the run is not in the transaction.
-func (run *idRun) shelf(r *Reader) shelf {
-	b := r.bucket(idBucket).Bucket(run.name())
-	if b != nil {
-		b.FillPercent = 1
-	}
-	return shelf{b}
-}
+// shelf has no Bucket if the run is not in the transaction.
+func (run *idRun) shelf(r *Reader) shelf { return shelf{r.bucket(idBucket).child(run.name())} }
 
 // finished reports whether a run is whole. One that is not may have lost its links.
-func (s shelf) finished() bool { return s.bucket != nil && s.bucket.Get([]byte{runSize}) != nil }
+func (s shelf) finished() bool { return s.bucket.Bucket != nil && s.bucket.Get([]byte{runSize}) != nil }
 
 func (run *idRun) find(r *Reader, hash uint64, visit func(uint64) (bool, error)) (more bool, err error) {
 	c := run.shelf(r).seek(appendEntry([]byte{runBlock}, idEntry{hash, seqMask}))
@@ -139,11 +133,12 @@ type runWriter struct {
 
 func newRunWriter(w *Writer, fromSeq, toSeq uint64, entries int) (*runWriter, error) {
 	run := &runWriter{idRun: &idRun{fromSeq: fromSeq, toSeq: toSeq, boundedFilter: boundedFilter{filter: newFilter(entries)}}}
-	if err := createShelf(w.bucket(idBucket), run.name()); err != nil {
+	b, err := w.bucket(idBucket).CreateBucket(run.name())
+	if err != nil {
 		return nil, err
 	}
-	run.out = run.shelf(&w.Reader)
-	return run, nil
+	run.out = shelf{b}
+	return run, run.out.start()
 }
 
 func (run *runWriter) add(e idEntry) error {

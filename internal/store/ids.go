@@ -178,7 +178,7 @@ func (x *idIndex) maintain(w *Writer) error {
 func (x *idIndex) sweep(w *Writer) error {
 	const blocksPerMerged = 8
 	for budget := blocksPerMerged * mergeSteps(w) / runBlockEntries; budget > 0 && len(x.litter) > 0; x.litter = x.litter[1:] {
-		b := w.bucket(idBucket).Bucket(x.litter[0])
+		b := w.bucket(idBucket).child(x.litter[0])
 		var doomed [][]byte
 		c := b.Cursor()
 		key, _ := c.First()

@@ -9,23 +9,13 @@ import (
 // shelf is a bucket whose records each name the key before them, up to one that marks
 // the end. A checksum shows that a record is sound, and the links that none is missing:
 // one damaged byte of a bbolt page can hide records without any error.
-type shelf struct{ bucket *bolt.Bucket }
+type shelf struct{ bucket bucket }
 
 // endKey is above every other key.
 var endKey = []byte{0xff}
 
-// creator is a transaction or a bucket.
-type creator interface {
-	CreateBucket(name []byte) (*bolt.Bucket, error)
-}
-
-func createShelf(parent creator, name []byte) error {
-	b, err := parent.CreateBucket(name)
-	if err != nil {
-		return err
-	}
-	return b.Put(endKey, encodeRecord(endKey, nil, nil, false))
-}
+// start makes a shelf of an empty bucket.
+func (s shelf) start() error { return s.bucket.Put(endKey, encodeRecord(endKey, nil, nil, false)) }
 
 // cursor walks a shelf in key order. It has a record for as long as ok gives true.
 type cursor struct {
@@ -145,7 +135,7 @@ func (s shelf) drop(end []byte, needed func(key []byte) bool) error {
 	return deleteAll(s.bucket, doomed)
 }
 
-func deleteAll(b *bolt.Bucket, keys [][]byte) error {
+func deleteAll(b bucket, keys [][]byte) error {
 	for _, key := range keys {
 		if err := b.Delete(key); err != nil {
 			return err

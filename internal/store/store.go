@@ -68,7 +68,9 @@ func initialize(path string, meta Meta) error {
 	db.AllocSize = minGrowthBytes
 	err = db.Update(func(tx *bolt.Tx) error {
 		for _, name := range shelfNames() {
-			if err := createShelf(tx, []byte(name)); err != nil {
+			if b, err := tx.CreateBucket([]byte(name)); err != nil {
+				return err
+			} else if err := (shelf{bucket{Bucket: b}}).start(); err != nil {
 				return err
 			}
 		}
@@ -77,14 +79,16 @@ func initialize(path string, meta Meta) error {
 				return err
 			}
 		}
-		s := shelf{tx.Bucket([]byte(metaBucket))}
+		s := shelf{openBucket(tx, metaBucket, nil)}
 		return errors.Join(s.put([]byte(formatKey), appendUint(nil, Format), false), s.put([]byte(jobKey), appendMeta(nil, &meta), false))
 	})
 	return errors.Join(err, db.Close())
 }
 
-// Open checks a job's file and opens it.
-func Open(file File) (*Store, error) {
+// OpenFile checks a job's file and opens it as it is.
+func OpenFile(file File) (*Store, error) { return openChecked(file, (*Store).load) }
+
+func openChecked(file File, load func(*Store, *Reader) error) (*Store, error) {
 	if err := file.faults.at("open"); err != nil {
 		return nil, err
 	}
@@ -104,7 +108,13 @@ func Open(file File) (*Store, error) {
 		return nil, err
 	}
 	s := &Store{file: file, db: db, ids: idIndex{recent: new(recentIDs)}}
-	if err := s.View(func(r *Reader) error { return s.load(r, frame) }); err != nil {
+	err = s.View(func(r *Reader) error {
+		if err := checkFormat(r, frame); err != nil {
+			return err
+		}
+		return load(s, r)
+	})
+	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
 	return s, nil
@@ -113,7 +123,7 @@ func Open(file File) (*Store, error) {
 // ErrNewerFormat marks what a later version of the server wrote.
 var ErrNewerFormat = errors.New("run a newer server")
 
-func (s *Store) load(r *Reader, frame *frame) error {
+func checkFormat(r *Reader, frame *frame) error {
 	if r.tx.Bucket([]byte(metaBucket)) == nil {
 		return damaged("this is not a job's file")
 	}
@@ -122,10 +132,13 @@ func (s *Store) load(r *Reader, frame *frame) error {
 		return err
 	} else if format := d.uint(); format != Format {
 		return fmt.Errorf("the file has format %d, and this server reads format %d: %w", format, Format, ErrNewerFormat)
-	} else if err := frame.takeBuckets(r.tx); err != nil {
-		return err
 	}
-	if d, err = r.get(metaBucket, []byte(jobKey)); err != nil {
+	return frame.takeBuckets(r.tx)
+}
+
+func (s *Store) load(r *Reader) error {
+	d, err := r.get(metaBucket, []byte(jobKey))
+	if err != nil {
 		return err
 	}
 	s.Meta = d.meta()
@@ -151,13 +164,11 @@ func (r *Reader) ready() {
 	}
 }
 
-func (r *Reader) bucket(name string) *bolt.Bucket {
-	r.ready()
-	b := r.tx.Bucket([]byte(name))
-	if name != idempotencyBucket { // all others grow at their end
-		b.FillPercent = 1
+func (r *Reader) bucket(name string) bucket {
+	if r.ready(); r.writer != nil && r.store.file.Shared != nil {
+		return openBucket(r.tx, name, &r.writer.record)
 	}
-	return b
+	return openBucket(r.tx, name, nil)
 }
 
 func (r *Reader) shelf(name string) shelf { return shelf{r.bucket(name)} }

@@ -15,6 +15,7 @@ type Writer struct {
 	later    []func() error
 	dirty    bool
 	addedIDs int
+	record   []byte // see Transaction
 	encoder
 }
 
@@ -69,7 +70,10 @@ func (p *Pending) Commit() (err error) {
 	defer catchDamage(&err, debug.SetPanicOnFault(true))
 	defer w.rollback()
 	if !w.dirty {
-		return w.previous.wait()
+		if err := w.previous.wait(); err != nil {
+			return err
+		}
+		return w.store.file.Confirm() // what it read must not be stale
 	}
 	w.catchUp()
 	if err := w.finish(); err != nil {
@@ -78,7 +82,7 @@ func (p *Pending) Commit() (err error) {
 	faults := w.store.file.faults
 	if err := faults.at("commit"); err != nil {
 		return err
-	} else if err := w.tx.Commit(); err != nil {
+	} else if err := w.store.file.journal().Commit(&Transaction{w.tx, w.record}); err != nil {
 		return err
 	}
 	return faults.at("committed")

@@ -1,0 +1,162 @@
+package cluster
+
+import (
+	"bytes"
+	"context"
+	"crypto/subtle"
+	"encoding/gob"
+	"errors"
+	"io"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/job"
+)
+
+// CallPath is where nodes call each other. It is no part of the API: a caller needs the
+// secret in the node's lease, and so access to NATS.
+const CallPath = "/cluster/v1/call"
+
+const (
+	secretHeader    = "Errata-Node-Secret"
+	maxRequestBytes = 64 << 10
+	describeTimeout = 2 * time.Second
+)
+
+// request is one of three.
+type request struct {
+	Question     *job.Question
+	HandOver, To string // a job, and the member that wants it
+	Describe     bool
+}
+
+type reply struct {
+	Answer    *job.Answer
+	Described map[string][]byte // by job
+	Err       *fault.Error
+}
+
+func (n *Node) call(ctx context.Context, to member, r request) (answer reply, err error) {
+	var body bytes.Buffer
+	if err := gob.NewEncoder(&body).Encode(r); err != nil {
+		return answer, err
+	}
+	post, err := http.NewRequestWithContext(ctx, http.MethodPost, to.URL+CallPath, &body)
+	if err != nil {
+		return answer, err
+	}
+	post.Header.Set(secretHeader, to.Secret)
+	response, err := n.config.Transport.RoundTrip(post)
+	if err == nil {
+		if err = errors.New(response.Status); response.StatusCode == http.StatusOK {
+			err = gob.NewDecoder(response.Body).Decode(&answer)
+		}
+		_ = response.Body.Close()
+	}
+	if err != nil {
+		return answer, unavailable("the node %s does not answer (%v)", to.URL, err)
+	} else if answer.Err != nil {
+		return answer, answer.Err
+	}
+	return answer, nil
+}
+
+// Handler serves CallPath. describe gives this node's jobs as the API lists them.
+func (n *Node) Handler(describe func() map[string][]byte) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var asked request
+		if subtle.ConstantTimeCompare([]byte(r.Header.Get(secretHeader)), []byte(n.members.self.Secret)) != 1 {
+			http.Error(w, "this route is for the cluster's nodes", http.StatusForbidden)
+			return
+		} else if gob.NewDecoder(io.LimitReader(r.Body, maxRequestBytes)).Decode(&asked) != nil {
+			http.Error(w, "the call cannot be read", http.StatusBadRequest)
+			return
+		}
+		_, _ = io.Copy(io.Discard, r.Body) // so that the server notices a caller that leaves
+		ctx, cancel := context.WithCancel(r.Context())
+		defer cancel()
+		defer context.AfterFunc(n.running, cancel)()
+		var answer reply
+		var err error
+		switch {
+		case asked.Question != nil:
+			answer.Answer, err = n.answer(ctx, *asked.Question)
+		case asked.Describe:
+			answer.Described = describe()
+		default:
+			n.yield(asked.HandOver, asked.To)
+		}
+		if err != nil {
+			answer = reply{Err: fault.From(err)}
+		}
+		_ = gob.NewEncoder(w).Encode(answer) // the caller sees that it broke off
+	})
+}
+
+// yield hands a job to the member that it belongs with, which has a copy.
+func (n *Node) yield(name, to string) {
+	e, found, _ := n.jobs.find(name)
+	asker, live := n.members.roll().find(to)
+	if !found || !live {
+		return
+	}
+	s := n.seatOf(e)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.journal != nil && s.entry.revision == e.revision {
+		n.handOver(s, asker)
+	}
+}
+
+func (n *Node) answer(ctx context.Context, q job.Question) (*job.Answer, error) {
+	answer, err := n.registry.Answer(ctx, q)
+	if err != nil && fault.From(err).Code == fault.UnknownJob {
+		return nil, unavailable("job %s is moving to another node", q.Job)
+	}
+	return answer, err
+}
+
+// Ask puts a question to a job, on whichever node it runs.
+func (n *Node) Ask(ctx context.Context, q job.Question) (*job.Answer, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	owner, found, moved, err := n.locate(ctx, q.Job)
+	switch {
+	case err != nil:
+		return nil, err
+	case !found:
+		return nil, unknownJob(q.Job)
+	case owner.ID == n.members.self.ID:
+		return n.answer(ctx, q)
+	}
+	answer, err := n.call(moved, owner, request{Question: &q})
+	return answer.Answer, err
+}
+
+// Describe returns every job's name, with what its owner says of it, or nil.
+func (n *Node) Describe(ctx context.Context) (map[string][]byte, error) {
+	if err := n.barrier(ctx); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
+	defer cancel()
+	live := n.members.roll().live
+	answers := make([]reply, len(live))
+	var calls sync.WaitGroup
+	for i, m := range live {
+		calls.Go(func() { answers[i], _ = n.call(ctx, m, request{Describe: true}) }) // then its jobs have no description
+	}
+	calls.Wait()
+	described := map[string][]byte{}
+	for _, e := range n.jobs.all() {
+		described[e.Name] = nil
+		for i, m := range live {
+			if m.ID == e.Owner {
+				described[e.Name] = answers[i].Described[e.Name]
+			}
+		}
+	}
+	return described, nil
+}

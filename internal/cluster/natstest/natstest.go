@@ -1,0 +1,109 @@
+// Package natstest runs three NATS servers on loopback, for tests and benchmarks. It builds
+// them from their Go module, so nothing links them.
+package natstest
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/errata-stream/errata/deploy"
+)
+
+// binary is kept in Go's build cache.
+var binary = sync.OnceValues(func() (string, error) {
+	path, err := exec.Command("go", "tool", "-n", "nats-server").Output()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		return "", fmt.Errorf("building nats-server: %w\n%s", err, exit.Stderr)
+	}
+	return strings.TrimSpace(string(path)), err
+})
+
+// Password is that of the user "errata".
+const Password = "only-for-tests"
+
+// Cluster is three processes, which have the configuration that is shipped.
+type Cluster struct {
+	dir             string
+	clients, routes [3]string
+	processes       [3]*exec.Cmd
+}
+
+// Start keeps the servers' data in a folder. JetStream is ready a little later.
+func Start(dir string) (*Cluster, error) {
+	c := &Cluster{dir: dir}
+	addresses, err := FreeAddresses(6)
+	if err != nil {
+		return nil, err
+	}
+	c.clients, c.routes = [3]string(addresses), [3]string(addresses[3:])
+	err = os.WriteFile(filepath.Join(dir, "nats.conf"), deploy.NATS, 0o600)
+	for i := 0; i < len(c.processes) && err == nil; i++ {
+		err = c.Restart(i)
+	}
+	if err != nil {
+		c.Stop()
+	}
+	return c, err
+}
+
+// FreeAddresses returns different addresses on loopback that nothing listens on.
+func FreeAddresses(n int) (addresses []string, err error) {
+	for range n {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			return nil, err
+		}
+		defer func() { _ = listener.Close() }()
+		addresses = append(addresses, listener.Addr().String())
+	}
+	return addresses, nil
+}
+
+// URLs returns the servers' addresses, with the user and the password.
+func (c *Cluster) URLs() string {
+	prefix := "nats://errata:" + Password + "@"
+	return prefix + strings.Join(c.clients[:], ","+prefix)
+}
+
+// Name returns that of a server, as NATS reports it.
+func Name(server int) string { return fmt.Sprint("nats", server+1) }
+
+// Restart starts a server that is not running, on the data that it had.
+func (c *Cluster) Restart(server int) error {
+	path, err := binary()
+	if err != nil {
+		return err
+	}
+	cmd := exec.Command(path, "-c", filepath.Join(c.dir, "nats.conf"), "-l", filepath.Join(c.dir, Name(server)+".log"))
+	cmd.Env = []string{
+		"NATS_NAME=" + Name(server), "NATS_PASSWORD=" + Password, fmt.Sprintf("NATS_DATA=%q", filepath.Join(c.dir, Name(server))),
+		fmt.Sprintf("NATS_LISTEN=%q", c.clients[server]), fmt.Sprintf("NATS_ROUTE_LISTEN=%q", c.routes[server]),
+	}
+	for i, route := range c.routes {
+		cmd.Env = append(cmd.Env, fmt.Sprintf(`NATS_ROUTE_%d="nats://route:%s@%s"`, i+1, Password, route))
+	}
+	cmd.Stderr, c.processes[server] = os.Stderr, cmd
+	return cmd.Start()
+}
+
+// Kill is kill -9 of a server.
+func (c *Cluster) Kill(server int) {
+	if cmd := c.processes[server]; cmd != nil && cmd.Process != nil {
+		_ = cmd.Process.Kill() // it may have ended already
+		_ = cmd.Wait()
+	}
+	c.processes[server] = nil
+}
+
+// Stop kills them all.
+func (c *Cluster) Stop() {
+	for server := range c.processes {
+		c.Kill(server)
+	}
+}

@@ -1,0 +1,138 @@
+package cluster
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"math"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/store"
+)
+
+// Register makes a new job's file the cluster's, and has start run it here.
+func (n *Node) Register(file store.File, upstreams []string, origin string, start func(store.File) error) error {
+	ctx := n.running
+	e := entry{
+		Name: file.Job, Stream: n.name + "_job_" + rand.Text(), File: filepath.Base(file.Path),
+		Created: time.Now().UnixNano(), Owner: n.members.self.ID, Upstreams: upstreams, Origin: origin,
+	}
+	s := n.lockedSeat(e)
+	defer s.mu.Unlock()
+	l := &s.follower.log
+	if err := l.begin(ctx, file.Path); err != nil {
+		_ = l.destroy(ctx)
+		return unavailable("the job was not made, since NATS did not store it (%v)", err)
+	}
+	// The job exists once the catalog has it. After a timeout, the catalog says whether it does.
+	err := retry(ctx, func(ctx context.Context) error {
+		_, err := n.catalog.Create(ctx, entryKey(e.Name), e.encode())
+		if errors.Is(err, jetstream.ErrKeyExists) {
+			return nil
+		}
+		return err
+	})
+	if err = errors.Join(err, n.barrier(ctx)); err != nil {
+		return unavailable("the job may or may not have been made (%v)", err)
+	}
+	stored, _, _ := n.jobs.find(e.Name)
+	if stored.Stream != e.Stream {
+		_ = l.destroy(ctx)
+		return unavailable("another node has just made a job %s", e.Name)
+	} else if stored.Owner != e.Owner {
+		return unavailable("job %s was made, and has moved to another node", e.Name)
+	}
+	s.entry = stored
+	n.own(s)
+	if err := start(s.follower.file); err != nil { // the next step tries again
+		return err
+	}
+	s.serving.Store(s.entry.revision)
+	return nil
+}
+
+// lockedSeat makes a seat that no step takes before the caller is done with it.
+func (n *Node) lockedSeat(e entry) *seat {
+	s := n.newSeat(e)
+	s.mu.Lock()
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.seats[e.Stream] = s
+	return s
+}
+
+// begin makes the stream of a job, with a file for its first checkpoint.
+func (l *log) begin(ctx context.Context, path string) error {
+	if err := l.create(ctx); err != nil {
+		return err
+	}
+	payload, err := l.upload(ctx, path, place{})
+	if err == nil {
+		_, err = l.append(ctx, place{}, checkpoint, 0, payload)
+	}
+	return err
+}
+
+func (l *log) destroy(ctx context.Context) error {
+	err := retry(ctx, func(ctx context.Context) error { return l.js.DeleteStream(ctx, l.name) })
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		err = nil
+	}
+	return errors.Join(err, l.deleteObjects(ctx, place{seq: math.MaxUint64}))
+}
+
+// Unregister deletes a job from the cluster, wherever it runs, unless another reads it.
+func (n *Node) Unregister(name string) (found bool, readers []string, err error) {
+	ctx := n.running
+	if err := n.barrier(ctx); err != nil {
+		return false, nil, err
+	}
+	e, found, _ := n.jobs.find(name)
+	for _, other := range n.jobs.all() {
+		if slices.Contains(other.Upstreams, name) {
+			readers = append(readers, other.Name)
+		}
+	}
+	if !found || len(readers) > 0 {
+		return found, readers, nil
+	}
+	attempt, cancel := context.WithTimeout(ctx, appendTimeout)
+	defer cancel()
+	if err := n.catalog.Delete(attempt, entryKey(name), jetstream.LastRevision(e.revision)); err != nil {
+		return true, nil, unavailable("job %s may or may not have been deleted (%v)", name, err)
+	}
+	// Without its stream, not even an owner that has not heard of this can answer for it.
+	if err := (&log{bus: n.bus, name: e.Stream}).destroy(ctx); err != nil {
+		n.logger.Warn("a deleted job's stream or checkpoints are still in NATS", "job", name, "stream", e.Stream, "error", err)
+	}
+	for _, source := range append(e.Upstreams, e.Origin) {
+		if source != "" {
+			_ = n.catalog.Delete(attempt, cursorKey(e, source)) // it only takes room
+		}
+	}
+	return true, nil, n.barrier(ctx)
+}
+
+// Upstreams returns the jobs that each job of the cluster has an input from.
+func (n *Node) Upstreams() (map[string][]string, error) {
+	if err := n.barrier(n.running); err != nil {
+		return nil, err
+	}
+	graph := map[string][]string{}
+	for _, e := range n.jobs.all() {
+		graph[e.Name] = e.Upstreams
+	}
+	return graph, nil
+}
+
+// Held returns the lowest version of a job that jobs on any node have yet to read past.
+func (n *Node) Held(name string) uint64 { return n.jobs.held(name) }
+
+func unknownJob(name string) error {
+	return fault.New(fault.UnknownJob, "there is no job %s", fault.Quote(name))
+}

@@ -1,0 +1,69 @@
+package cluster
+
+import (
+	"context"
+	"time"
+)
+
+// routeTimeout is how long a request waits for its job to have an owner that runs it.
+const routeTimeout = 8 * time.Second
+
+// Route returns the URL of the node that a request for a job should go to, or "" for this
+// one, which also answers for a job that does not exist. It waits out a failover. moved
+// ends when the job has another owner.
+func (n *Node) Route(ctx context.Context, name string) (url string, moved context.Context, err error) {
+	owner, found, moved, err := n.locate(ctx, name)
+	if !found || owner.ID == n.members.self.ID {
+		return "", moved, err
+	}
+	return owner.URL, moved, err
+}
+
+// Resync reads the catalog up to now, for a request that another node thought was for this one.
+func (n *Node) Resync(ctx context.Context) { _, _ = n.refresh(ctx, 0) }
+
+// locate takes a context that the caller ends.
+func (n *Node) locate(ctx context.Context, name string) (owner member, found bool, moved context.Context, err error) {
+	for began, asked := time.Now(), false; ; {
+		e, found, _ := n.jobs.find(name)
+		if !found && !asked {
+			if asked = true; n.barrier(ctx) != nil {
+				return member{}, false, nil, unavailable("NATS cannot be reached")
+			}
+			continue
+		} else if !found {
+			return member{}, false, ctx, nil
+		}
+		owner, live := n.members.roll().find(e.Owner)
+		if owner.ID != n.members.self.ID && live {
+			return owner, true, n.whileOwned(ctx, e), nil
+		} else if s := n.seatOf(e); live && s.serving.Load() == e.revision {
+			return owner, true, ctx, nil
+		} else if failure := s.failure.Load(); live && failure != nil {
+			return member{}, false, nil, unavailable("job %s did not start (%v)", name, *failure)
+		}
+		if time.Since(began) > routeTimeout || n.isLeaving() || !sleep(ctx, retryPause/2) {
+			return member{}, false, nil, unavailable("job %s is moving to another node", name)
+		}
+	}
+}
+
+// whileOwned returns a context that ends when an entry is no longer the catalog's. That is
+// what frees a request from an owner that has frozen.
+func (n *Node) whileOwned(ctx context.Context, e entry) context.Context {
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		defer cancel()
+		for now, _, changed := n.jobs.find(e.Name); now.revision == e.revision; now, _, changed = n.jobs.find(e.Name) {
+			select {
+			case <-changed:
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return ctx
+}
+
+// URL returns where the other nodes reach this one.
+func (n *Node) URL() string { return n.config.URL }
