@@ -79,21 +79,25 @@ func (j *Job) commitsAfter(ctx context.Context, version uint64) ([]wholeCommit, 
 	if floor := j.Floor(); version == 0 && floor > 0 {
 		return j.snapshotAt(floor)
 	}
-	var commits []wholeCommit
-	for at, open := After(version), true; open; {
-		entries, next, err := j.Changelog(at)
-		if err != nil {
-			return nil, err
+	return j.wholeCommits(version)
+}
+
+// wholeCommits reads at least one commit after a version that is not the latest.
+func (j *Job) wholeCommits(version uint64) (commits []wholeCommit, _ error) {
+	entries, next, err := j.Changelog(After(version))
+	for err == nil && !entries[0].Ends {
+		var rest []Entry
+		if rest, next, err = j.Changelog(next); err == nil {
+			entries[0].Changes, entries[0].Ends = append(entries[0].Changes, rest[0].Changes...), rest[0].Ends
 		}
-		if at.Index > 0 { // it goes on with the last commit, which is the one more that is wanted
-			last := &commits[len(commits)-1]
-			last.Changes, last.Ends = append(last.Changes, entries[0].Changes...), entries[0].Ends
-			entries = nil
-		}
-		for _, entry := range entries {
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range entries {
+		if entry.Ends { // or the next read starts with it
 			commits = append(commits, wholeCommit{Entry: entry})
 		}
-		at, open = next, !commits[len(commits)-1].Ends
 	}
 	return commits, nil
 }
