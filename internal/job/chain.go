@@ -20,11 +20,13 @@ const chainRetryPause = time.Second
 // link feeds one input from its upstream job.
 type link struct {
 	upstream *Job // nil if it is missing
+	late     bool // see commitsAfter
 	err      atomic.Pointer[error]
 }
 
-// startChains starts to follow the upstream jobs, which find gives by name.
-func (j *Job) startChains(find func(name string) *Job) {
+// startChains starts to follow the upstream jobs, which find gives by name. A job that
+// was not just created may have been reading them since their first commit.
+func (j *Job) startChains(find func(name string) *Job, created bool) {
 	if j.Spec() == nil {
 		return
 	}
@@ -39,6 +41,7 @@ func (j *Job) startChains(find func(name string) *Job) {
 			continue
 		}
 		h := l.upstream.holds.add()
+		l.late = created && l.upstream.Floor() > 0
 		j.tasks.Go(func() {
 			defer h.release()
 			j.follow(j.running, i, l, h)
@@ -77,7 +80,7 @@ func (j *Job) followOnce(ctx context.Context, input int, l *link, h *hold) error
 	if latest, _, err := l.upstream.Watch(); err == nil && latest == cursor {
 		l.err.Store(nil)
 	}
-	commits, err := l.upstream.commitsAfter(ctx, cursor)
+	commits, err := l.upstream.commitsAfter(ctx, cursor, l.late)
 	if err != nil {
 		return err
 	}
@@ -115,11 +118,11 @@ func (c *cursorCheck) check(s *engine.State) error {
 // checkUpstreams refuses a new job's input from a job that is missing, or that reads it.
 func (r *Registry) checkUpstreams(name string, s *spec.Spec) error {
 	for _, in := range s.Inputs {
-		if in.From == "" {
-			continue
-		} else if r.reads(in.From, name) {
+		switch {
+		case in.From == "":
+		case r.reads(in.From, name):
 			return fault.InField(fault.InvalidSpec, in.Path("from"), "makes a cycle: job %s would read its own rows", name)
-		} else if r.find(in.From) == nil {
+		case r.find(in.From) == nil:
 			return fault.InField(fault.InvalidSpec, in.Path("from"), "there is no job %s: create it first", fault.Quote(in.From))
 		}
 	}

@@ -83,7 +83,7 @@ func (r *Registry) add(files ...store.File) {
 	})
 	for j := range started {
 		j.resumeFork(r.find(j.fork.origin.Job))
-		j.startChains(r.find)
+		j.startChains(r.find, isClosed(r.ready))
 	}
 	for _, h := range started {
 		h.release()

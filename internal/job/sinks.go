@@ -31,6 +31,7 @@ type sink struct {
 	spec      atomic.Pointer[spec.Sink] // its secret can be patched
 	stop      context.CancelFunc
 	hold      *hold // at the cursor that is stored
+	late      bool  // see commitsAfter
 	delivered atomic.Uint64
 	failures  atomic.Uint64
 	failure   atomic.Pointer[SinkFailure]
@@ -80,9 +81,9 @@ func checkSinks(client webhook.Client, s, before *spec.Spec) error {
 }
 
 // runSinks makes the sinks that run those of the spec, under the job's lock. One that is
-// new starts from its stored cursor, if it has one.
+// new starts from its stored cursor, if it has one. A patch passes nil.
 func (j *Job) runSinks(stored map[string]uint64) {
-	old := j.currentSinks()
+	old, patched := j.currentSinks(), stored == nil
 	var sinks []*sink
 	for _, target := range j.Spec().Sinks {
 		if i := slices.IndexFunc(old, func(s *sink) bool { return s.url() == target.URL.String() }); i >= 0 {
@@ -91,7 +92,7 @@ func (j *Job) runSinks(stored map[string]uint64) {
 			continue
 		}
 		ctx, stop := context.WithCancel(j.running)
-		s := &sink{stop: stop, hold: j.holds.add()}
+		s := &sink{stop: stop, hold: j.holds.add(), late: patched && j.Floor() > 0}
 		s.spec.Store(&target)
 		s.delivered.Store(stored[s.url()])
 		s.hold.version.Store(stored[s.url()])
@@ -112,7 +113,7 @@ func (j *Job) deliver(ctx context.Context, s *sink) {
 	for wait := firstSinkPause; ctx.Err() == nil; {
 		var err error
 		if len(waiting) == 0 {
-			waiting, err = j.commitsAfter(ctx, s.delivered.Load())
+			waiting, err = j.commitsAfter(ctx, s.delivered.Load(), s.late)
 		}
 		if target := s.spec.Load(); err == nil {
 			err = j.config.Webhooks.Send(ctx, target.URL, target.Secret, j.message(&waiting[0]))

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/row"
 )
@@ -57,29 +58,42 @@ type wholeCommit struct {
 	snapshot bool
 }
 
-// commitsAfter waits for the commits after a version, and returns some. From version 0 of
-// a job that retention has cut, it starts with a snapshot.
-func (j *Job) commitsAfter(ctx context.Context, version uint64) ([]wholeCommit, error) {
+// commitsAfter waits for the commits after a version, and returns some. A reader at
+// version 0 starts with a snapshot if it is late, which is to say it was made after
+// retention had cut the job, or if the first commit has left the disk.
+func (j *Job) commitsAfter(ctx context.Context, version uint64, late bool) ([]wholeCommit, error) {
+	if err := j.awaitCommitAfter(ctx, version); err != nil {
+		return nil, err
+	} else if version > 0 {
+		return j.wholeCommits(version)
+	}
+	// A checkpoint that is under way may not have seen the reader's hold.
+	if err := j.locked(func(*engine.Engine) error { return nil }); err != nil {
+		return nil, err
+	}
+	if !late {
+		if commits, err := j.wholeCommits(0); err == nil || fault.From(err).Code != fault.CursorExpired {
+			return commits, err
+		}
+	}
+	return j.snapshotAt(j.Floor())
+}
+
+func (j *Job) awaitCommitAfter(ctx context.Context, version uint64) error {
 	for {
 		latest, news, err := j.Watch()
-		if err != nil {
-			return nil, err
+		if err != nil || latest > version {
+			return err
 		} else if latest < version {
-			return nil, fault.New(fault.CursorExpired, "job %s is at version %d, and %d was already taken from it: "+
+			return fault.New(fault.CursorExpired, "job %s is at version %d, and %d was already taken from it: "+
 				"it was restored from an older copy", j.Name(), latest, version)
-		} else if latest > version {
-			break
 		}
 		select {
 		case <-news:
 		case <-ctx.Done():
-			return nil, ctx.Err()
+			return ctx.Err()
 		}
 	}
-	if floor := j.Floor(); version == 0 && floor > 0 {
-		return j.snapshotAt(floor)
-	}
-	return j.wholeCommits(version)
 }
 
 // wholeCommits reads at least one commit after a version that is not the latest.
@@ -121,12 +135,10 @@ func (j *Job) snapshotAt(version uint64) ([]wholeCommit, error) {
 	return []wholeCommit{c}, nil
 }
 
-// pause waits, and gives false if ctx ends first.
-func pause(ctx context.Context, d time.Duration) bool {
+// pause waits, unless ctx ends first.
+func pause(ctx context.Context, d time.Duration) {
 	select {
 	case <-time.After(d):
-		return true
 	case <-ctx.Done():
-		return false
 	}
 }
