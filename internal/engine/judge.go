@@ -234,6 +234,8 @@ func (j *judge) checkInactive(l *event.Line, id active.ID, known bool) (Outcome,
 		return Unchanged, nil
 	case l.Op == event.Retract && revised:
 		return Retracted, nil
+	case l.Op == event.Retract && j.cmd.Kind == Follow: // of a row that was filtered or invalid
+		return Filtered, nil
 	case l.Op == event.Retract:
 		return Refused, refusal{fault.New(fault.UnknownEvent,
 			"there is no event %s to retract: it was never accepted, or is already retracted", fault.Quote(l.ID))}
