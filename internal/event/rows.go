@@ -18,13 +18,21 @@ var rowFields = regexp.MustCompile(`^(_id|_op|start|end|count|key\.\d+)$`)
 func (r *InputReader) ReadChanges(changes []row.Change) []Line {
 	var lines []Line
 	var text []byte
+	read := func(c *row.Change) Line {
+		text = appendRowEvent(text[:0], c)
+		return r.reread(AsSent, int32(len(lines)+1), r.keep(text))
+	}
 	for i := range changes {
 		c := &changes[i]
 		if c.Before.Count == c.After.Count && string(c.Before.Values) == string(c.After.Values) {
 			continue // only its phase moved
 		}
-		text = appendRowEvent(text[:0], c)
-		lines = append(lines, r.reread(AsSent, int32(len(lines)+1), r.keep(text)))
+		l := read(c)
+		if l.Op == Invalid && c.Before.Phase != row.Absent { // what the row held before must not stay
+			lines = append(lines, read(&row.Change{Identity: c.Identity}))
+			l.Number++
+		}
+		lines = append(lines, l)
 	}
 	return lines
 }
