@@ -153,6 +153,22 @@ func (j *Job) upstreams() (names []string) {
 	return names
 }
 
+// holdUpstreams keeps what a fork of a job will have to read, until the fork has holds
+// of its own.
+func (r *Registry) holdUpstreams(j *Job) (release func()) {
+	var held []*hold
+	for _, name := range j.upstreams() {
+		if upstream := r.find(name); upstream != nil {
+			held = append(held, upstream.holds.add())
+		}
+	}
+	return func() {
+		for _, h := range held {
+			h.release()
+		}
+	}
+}
+
 // Readers names the jobs that have an input from one.
 func (r *Registry) Readers(name string) (names []string) {
 	for _, j := range r.List() {

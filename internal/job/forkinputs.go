@@ -16,11 +16,12 @@ type inputMatch []int
 func matchInputs(source, fork *spec.Spec) (match inputMatch, err error) {
 	for _, in := range source.Inputs {
 		i := slices.Index(fork.InputNames(), in.Name)
-		if i < 0 && in.Name == "" {
+		switch {
+		case i < 0 && in.Name == "":
 			return nil, fault.InField(fault.InvalidSpec, "inputs", "a fork replays its source's one input, so it must say input")
-		} else if i < 0 {
+		case i < 0:
 			return nil, fault.InField(fault.InvalidSpec, "inputs", "a fork replays every input of its source, and lacks %s", fault.Quote(in.Name))
-		} else if fork.Inputs[i].From != in.From {
+		case fork.Inputs[i].From != in.From:
 			return nil, fault.InField(fault.InvalidSpec, in.Path("from"), "must be as in the source, whose events the fork replays")
 		}
 		match = append(match, i)

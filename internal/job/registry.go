@@ -137,6 +137,7 @@ func (r *Registry) Fork(source *Job, name string, s *spec.Spec) (j *Job, created
 		return nil, false, err
 	}
 	defer source.holds.add().release()
+	defer r.holdUpstreams(source)()
 	return r.create(name, s, source)
 }
 
