@@ -45,7 +45,8 @@ func NewClient(hosts []string) (Client, error) {
 		if err != nil {
 			name, port = strings.Trim(given, "[]"), ""
 		}
-		if _, err := strconv.ParseUint("0"+port, 10, 16); name == "" || err != nil || strings.ContainsAny(given, "/*@ ") {
+		_, err = strconv.ParseUint("0"+port, 10, 16)
+		if name == "" || err != nil || strings.ContainsAny(given, "/*@ ") || strings.HasSuffix(given, ":") {
 			return Client{}, fmt.Errorf("%q is not a host, or a host and a port", given)
 		}
 		c.allowed = append(c.allowed, host{name, port})
