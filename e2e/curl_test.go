@@ -60,6 +60,7 @@ func TestDocumentedExamples(t *testing.T) {
 	for _, name := range []string{
 		"README.md", "docs/jobs.md", "docs/expressions.md",
 		"examples/billing/README.md", "examples/visits/README.md", "examples/sensors/README.md",
+		"docs/streams.md", "examples/orders/README.md", "examples/rollup/README.md",
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
