@@ -91,7 +91,7 @@ func (r *Registry) add(files ...store.File) {
 	})
 	for j := range started {
 		j.resumeFork(r.find(j.fork.origin.Job))
-		j.startChains(r.find)
+		j.startChains(r.find, isClosed(r.ready))
 	}
 	for _, h := range started {
 		h.release()
@@ -157,6 +157,7 @@ func (r *Registry) Fork(source *Job, name string, s *spec.Spec) (j *Job, created
 		return nil, false, err
 	}
 	defer source.holds.add().release()
+	defer r.holdUpstreams(source)()
 	return r.create(name, s, source)
 }
 
