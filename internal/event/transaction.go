@@ -74,6 +74,9 @@ func (r *Reader) readChanges(changes []byte, input string) ([]Line, error) {
 	var lines []Line
 	named := map[string]int32{}
 	for _, change := range members(changes) {
+		if len(lines) == maxLines {
+			return nil, fault.New(fault.TooLarge, "the transaction has more than the limit of 5,000,000 changes: send it in parts")
+		}
 		l := Line{Number: int32(len(lines) + 1)}
 		if err := r.readChange(&l, change, input); err != nil {
 			l.fail(err)
