@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -67,11 +68,32 @@ func appendCSVRow(dst []byte, r *row.Row) []byte {
 // appendCell quotes as RFC 4180 does. Text that a spreadsheet would run as a formula
 // gets an apostrophe first.
 func appendCell(dst []byte, text string) []byte {
-	if start := strings.TrimLeft(text, " "); start != "" && strings.IndexByte("=+-@\t\r\n", start[0]) >= 0 && !num.Valid([]byte(text)) {
+	if (startsFormula(text) || strings.IndexAny(text, "\t\r\n") == 0) && !num.Valid([]byte(text)) {
 		text = "'" + text
 	}
 	if !strings.ContainsAny(text, ",;\t\"\r\n") {
 		return append(dst, text...)
 	}
-	return append(append(append(dst, '"'), strings.ReplaceAll(text, `"`, `""`)...), '"')
+	dst = append(dst, '"')
+	for i := range len(text) {
+		switch dst = append(dst, text[i]); text[i] {
+		case '"':
+			dst = append(dst, '"')
+		case ';', '\t', '\r', '\n': // a sheet that splits at these, and not at commas, overlooks the quotes
+			if startsFormula(text[i+1:]) {
+				dst = append(dst, '\'')
+			}
+		}
+	}
+	return append(dst, '"')
+}
+
+// startsFormula looks past what a spreadsheet may trim, as far as the next separator.
+func startsFormula(text string) bool {
+	for _, c := range text {
+		if c != '"' && !unicode.IsSpace(c) && unicode.IsGraphic(c) || strings.ContainsRune("\t\r\n", c) {
+			return strings.ContainsRune("=+-@＝＋－＠", c)
+		}
+	}
+	return false
 }
