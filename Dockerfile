@@ -13,6 +13,7 @@ FROM scratch
 COPY --from=build /out/errata-server /errata-server
 COPY --from=build --chown=65532:65532 /out/data /data
 USER 65532:65532
+# This is not loopback, so the server starts only with ERRATA_TOKEN, ERRATA_TOKEN_FILE or --insecure.
 ENV ERRATA_LISTEN=:8080
 ENV ERRATA_DATA=/data
 VOLUME /data

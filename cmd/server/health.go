@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"crypto/tls"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -11,20 +13,34 @@ import (
 const healthTimeout = 3 * time.Second
 
 // localURL returns where this machine reaches a server that listens on an address.
-func localURL(address string) string {
+func localURL(secure bool, address string) string {
 	if host, port, err := net.SplitHostPort(address); err == nil && (host == "" || net.ParseIP(host).IsUnspecified()) {
 		address = net.JoinHostPort("127.0.0.1", port)
+	}
+	if secure {
+		return "https://" + address
 	}
 	return "http://" + address
 }
 
-// checkHealth is for images that have no curl.
+// checkHealth is for images that have no curl. It finds out by itself whether the server
+// has TLS, since an image's health check does not get the server's flags.
 func checkHealth(ctx context.Context, address string) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, localURL(address)+"/readyz", nil)
+	err := checkReady(ctx, localURL(true, address))
+	if errors.Is(err, http.ErrSchemeMismatch) {
+		return checkReady(ctx, localURL(false, address))
+	}
+	return err
+}
+
+func checkReady(ctx context.Context, url string) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url+"/readyz", nil)
 	if err != nil {
 		return err
 	}
-	direct := &http.Client{Transport: &http.Transport{}, Timeout: healthTimeout} // never through a proxy
+	// The certificate is for another name than loopback's, and nothing secret is sent.
+	unverified := &tls.Config{InsecureSkipVerify: true}
+	direct := &http.Client{Transport: &http.Transport{TLSClientConfig: unverified}, Timeout: healthTimeout} // never through a proxy
 	response, err := direct.Do(request)
 	if err != nil {
 		return err

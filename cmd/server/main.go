@@ -32,18 +32,22 @@ type options struct {
 	LogFormat       string     `default:"text" enum:"text,json" help:"text or json."`
 	Pprof           bool       `help:"Serve Go's profiles under /debug/pprof/."`
 	HealthCheck     bool       `env:"-" help:"Ask the server at --listen whether it is ready, and exit with 0 if so."`
+
+	Access accessOptions `embed:"" group:"Access"`
+	Limits limitOptions  `embed:"" group:"Overload"`
 }
 
 func (o *options) Validate() error {
 	if o.MaxRequestBytes < 1 || o.MaxRequestBytes > 1<<30 {
 		return errors.New("--max-request-bytes must be from 1 to 1073741824")
 	}
-	return nil
+	return o.Limits.check()
 }
 
 const (
-	headerTimeout = 10 * time.Second
-	idleTimeout   = 2 * time.Minute
+	maxHeaderBytes = 64 << 10
+	headerTimeout  = 10 * time.Second
+	idleTimeout    = 2 * time.Minute
 	// stopTimeout is how long requests get to finish: less than container runtimes wait.
 	stopTimeout = 5 * time.Second
 )
@@ -52,7 +56,7 @@ func main() {
 	var o options
 	cli := kong.Parse(&o, kong.Name("errata-server"), kong.DefaultEnvars("ERRATA"),
 		kong.Description("Keeps windowed aggregates exact while events arrive late, get corrected or are withdrawn."),
-		kong.Vars{"max_request_bytes": fmt.Sprint(api.DefaultMaxRequestBytes)})
+		kong.Vars{"max_request_bytes": fmt.Sprint(api.DefaultMaxRequestBytes)}, limitDefaults)
 	running, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(running, stop) // a second signal ends the process at once
 	if o.HealthCheck {
@@ -82,7 +86,24 @@ func run(running context.Context, o *options, log *slog.Logger) (err error) {
 	if err != nil {
 		return fmt.Errorf("--allow-sink-host: %w", err)
 	}
-	listener, err := new(net.ListenConfig).Listen(running, "tcp", o.Listen)
+	access, err := o.Access.access()
+	if err != nil {
+		return err
+	}
+	secure, err := o.Access.tlsConfig()
+	if err != nil {
+		return err
+	}
+	address, err := listenAddress(o.Listen, &access)
+	if err != nil {
+		return err
+	} else if !address.IP.IsLoopback() && !access.HasToken() {
+		log.Warn("there is no token: whoever reaches the port has all rights")
+	}
+	if host, _, _ := net.SplitHostPort(o.Listen); host != "" { // the health check calls it that
+		access.Hosts = append(access.Hosts, host)
+	}
+	listener, err := net.ListenTCP("tcp", address)
 	if err != nil {
 		return fmt.Errorf("%w: choose another address with --listen", err)
 	}
@@ -98,22 +119,31 @@ func run(running context.Context, o *options, log *slog.Logger) (err error) {
 			return errors.Join(fmt.Errorf("loading the demo: %w", err), listener.Close())
 		}
 	}
+	config := api.Config{
+		Jobs: jobs, Metrics: collectors, Log: log, MaxRequestBytes: o.MaxRequestBytes, Limits: o.Limits.limits(), Access: access,
+	}
+	if o.Pprof {
+		config.Profiles = newProfiles()
+	}
 	server := &http.Server{
-		Handler: api.NewHandler(running, api.Config{
-			Jobs: jobs, Metrics: collectors, Log: log, MaxRequestBytes: o.MaxRequestBytes,
-		}),
+		Handler:           api.NewHandler(running, config),
+		TLSConfig:         secure,
+		MaxHeaderBytes:    maxHeaderBytes,
 		ReadHeaderTimeout: headerTimeout,
 		IdleTimeout:       idleTimeout,
 		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
-	if o.Pprof {
-		server.Handler = withProfiles(server.Handler)
-	}
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
-	log.Info("listening", "address", listener.Addr().String(), "data", o.Data)
+	go func() {
+		if secure != nil {
+			failed <- server.ServeTLS(listener, "", "")
+		} else {
+			failed <- server.Serve(listener)
+		}
+	}()
+	log.Info("listening", "address", listener.Addr().String(), "data", o.Data, "tls", secure != nil, "tokens", access.HasToken())
 	if o.Demo {
-		fmt.Print(demo.Guide(localURL(listener.Addr().String())))
+		fmt.Print(demo.Guide(localURL(secure != nil, listener.Addr().String())))
 	}
 	select {
 	case err := <-failed:

@@ -3,93 +3,219 @@ package http
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"net/http"
 	"strings"
-	"sync"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/fault"
 )
 
 const (
 	// maxSettingsBytes is the limit on a body that holds no events.
 	maxSettingsBytes = 1 << 20
-	// maxTrustedLength is how much is allocated on a Content-Length's word.
-	maxTrustedLength = 4 << 20
+	// lineBytes is what a parsed line takes, however short its text.
+	lineBytes = 128
+	// usualWindowBytes is what zstd encoders ask for, however small their input.
+	usualWindowBytes = 8 << 20
+	gzipReaderBytes  = 64 << 10
 )
 
-// batchMemory is the large buffers of one batch. Fresh ones for each would have the
-// collector run many times a second.
-type batchMemory struct {
-	body  []byte
-	lines []event.Line
-}
+// encoding is how a body is compressed, as an error names it.
+type encoding string
 
-var spareBatches = sync.Pool{New: func() any { return new(batchMemory) }}
+const (
+	identity encoding = "request"
+	gzipped  encoding = "gzip"
+	zstded   encoding = "zstd"
+)
 
-// release hands the buffers on, once nothing points into them.
-func (m *batchMemory) release() {
-	if clear(m.lines); cap(m.body) <= 2*maxTrustedLength {
-		spareBatches.Put(m)
-	}
-}
-
-// readBody returns a body of at most limit bytes, decompressed. The Content-Type is
-// not consulted, since curl -d sends that of a form.
-func readBody(r *http.Request, limit int64) ([]byte, error) { return readBodyInto(nil, r, limit) }
-
-func readBodyInto(spare []byte, r *http.Request, limit int64) ([]byte, error) {
+// readBody returns a body of at most limit bytes, decompressed. It and the lines that it
+// may hold count against the memory in flight until the request is answered. The
+// Content-Type is not consulted, since curl -d sends that of a form.
+func readBody(r *http.Request, limit int64) ([]byte, error) {
 	if r.ContentLength > limit {
 		return nil, tooLarge(limit)
 	}
-	sent := &io.LimitedReader{R: r.Body, N: limit + 1}
-	plain, encoding, err := decompress(sent, r.Header.Get("Content-Encoding"), limit)
-	body := bytes.NewBuffer(spare[:0])
+	// All is received before a decoder is made, so a slow client holds only what it sent.
+	body, err := readCounted(r, uploadOf(r), r.ContentLength, limit)
+	if err != nil {
+		uploadOf(r).abandon(limit)
+		return nil, unreadable(identity, err)
+	}
+	how, err := encodingOf(r, body)
+	if err == nil && how != identity {
+		body, err = inflate(r, how, body, limit)
+	}
 	if err == nil {
-		defer func() { _ = plain.Close() }() // its errors are those of Read
-		body.Grow(int(min(max(r.ContentLength, 0), maxTrustedLength)) + bytes.MinRead)
-		_, err = body.ReadFrom(io.LimitReader(plain, limit+1))
+		err = reserve(r, parsedBytes(body))
 	}
-	_, refused := errors.AsType[*fault.Error](err)
-	switch {
-	case int64(body.Len()) > limit || sent.N == 0 ||
-		errors.Is(err, zstd.ErrDecoderSizeExceeded) || errors.Is(err, zstd.ErrWindowSizeExceeded):
+	return body, err
+}
+
+// readBodyInto is readBody for a caller with a buffer to spare.
+func readBodyInto(spare []byte, r *http.Request, limit int64) ([]byte, error) {
+	recycle(spare)
+	return readBody(r, limit)
+}
+
+// readCounted reads to the end, and reserves memory as the bytes come: a length, which
+// is -1 if unknown, only keeps the buffer from growing past it.
+func readCounted(r *http.Request, from io.Reader, length, limit int64) (text []byte, err error) {
+	for err == nil && int64(len(text)) <= limit {
+		if len(text) == cap(text) {
+			size := int64(max(2*cap(text), minBufferBytes))
+			if size > 1<<maxSpareLog2 && length >= int64(len(text)) {
+				size = min(size, length+1)
+			}
+			if size >= limit {
+				size = limit + 1
+			}
+			if err := reserve(r, size-int64(cap(text))); err != nil {
+				return nil, err
+			}
+			full := text
+			text = append(newBuffer(int(size)), full...)
+			recycle(full)
+		}
+		var n int
+		n, err = from.Read(text[len(text):cap(text)])
+		text = text[:len(text)+n]
+	}
+	if int64(len(text)) > limit {
 		return nil, tooLarge(limit)
-	case err != nil && !refused:
-		return nil, fault.New(fault.InvalidRequest, "the %s body cannot be read to its end: %v", encoding, err)
+	} else if !errors.Is(err, io.EOF) {
+		return nil, err
 	}
-	return body.Bytes(), err
+	return text, nil
+}
+
+// parsedBytes estimates what a body takes beside its text: the lines, and their copy for
+// the journal. A line is a line of text, an object or an element of an array.
+func parsedBytes(body []byte) int64 {
+	const maxLines, maxInvalidLines = 5_000_000, 100_000 // where parsing stops
+	lines := max(bytes.Count(body, []byte("\n")), bytes.Count(body, []byte("{")))
+	if bytes.HasPrefix(bytes.TrimLeft(body, "\ufeff \t\r\n"), []byte("[")) {
+		lines = max(lines, min(bytes.Count(body, []byte(",")), maxInvalidLines))
+	}
+	return int64(len(body)) + lineBytes*int64(min(lines, maxLines)+1)
+}
+
+// inflate decompresses what was sent, and recycles it.
+func inflate(r *http.Request, how encoding, sent []byte, limit int64) ([]byte, error) {
+	defer recycle(sent)
+	defer uploadOf(r).memory.give(int64(cap(sent)))
+	attempt := func(window int64) ([]byte, error) {
+		decoder, err := decompress(r, how, bytes.NewReader(sent), window)
+		if err != nil {
+			return nil, err
+		}
+		defer uploadOf(r).memory.give(how.decoderBytes(window))
+		defer func() { _ = decoder.Close() }() // its errors are those of Read
+		return readCounted(r, decoder, -1, limit)
+	}
+	body, err := attempt(usualWindowBytes)
+	if windowExceeded(err) && limit > usualWindowBytes {
+		body, err = attempt(limit)
+	}
+	if windowExceeded(err) {
+		return nil, tooLarge(limit)
+	}
+	return body, unreadable(how, err)
+}
+
+// streamBody returns a body of any size, decompressed, which only a stall ends early.
+// Its errors, and those of its reads, are faults.
+func streamBody(r *http.Request) (io.ReadCloser, error) {
+	u := uploadOf(r)
+	u.anyRate = true
+	sent := bufio.NewReader(u)
+	start, _ := sent.Peek(4) // an error comes again on Read
+	how, err := encodingOf(r, start)
+	if err != nil {
+		return nil, err
+	}
+	decoder, err := decompress(r, how, sent, usualWindowBytes)
+	if err != nil {
+		return nil, unreadable(how, err)
+	}
+	return streamedBody{decoder, how}, nil
+}
+
+type streamedBody struct {
+	io.ReadCloser
+	how encoding
+}
+
+func (b streamedBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if errors.Is(err, io.EOF) {
+		return n, io.EOF
+	} else if windowExceeded(err) {
+		return n, fault.New(fault.TooLarge, "the zstd window is over the limit of 8 MiB: compress without --long and --ultra")
+	}
+	return n, unreadable(b.how, err)
+}
+
+// encodingOf goes by the header, or without one by how the body starts: no JSON
+// text starts as gzip or zstd does.
+func encodingOf(r *http.Request, start []byte) (encoding, error) {
+	switch header := strings.ToLower(strings.TrimSpace(r.Header.Get("Content-Encoding"))); {
+	case header == "gzip" || header == "x-gzip" || header == "" && bytes.HasPrefix(start, []byte("\x1f\x8b")):
+		return gzipped, nil
+	case header == "zstd" || header == "" && bytes.HasPrefix(start, []byte("\x28\xb5\x2f\xfd")):
+		return zstded, nil
+	case header == "" || header == "identity":
+		return identity, nil
+	default:
+		return "", badParameter("Content-Encoding", "%s is not gzip or zstd", fault.Quote(header))
+	}
+}
+
+func (how encoding) decoderBytes(window int64) int64 {
+	if how == zstded {
+		return window
+	}
+	return gzipReaderBytes
+}
+
+// decompress returns a decoder, whose memory it reserves.
+func decompress(r *http.Request, how encoding, sent io.Reader, window int64) (io.ReadCloser, error) {
+	if how == identity {
+		return io.NopCloser(sent), nil
+	} else if err := reserve(r, how.decoderBytes(window)); err != nil {
+		return nil, err
+	} else if how == gzipped {
+		decoder, err := gzip.NewReader(sent)
+		if errors.Is(err, io.EOF) {
+			err = io.ErrUnexpectedEOF
+		}
+		return decoder, err
+	}
+	decoder, err := zstd.NewReader(sent, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(uint64(window)))
+	if err != nil {
+		return nil, err
+	}
+	return decoder.IOReadCloser(), nil
+}
+
+func windowExceeded(err error) bool {
+	return errors.Is(err, zstd.ErrDecoderSizeExceeded) || errors.Is(err, zstd.ErrWindowSizeExceeded)
+}
+
+// unreadable words an error that is not yet a fault.
+func unreadable(how encoding, err error) error {
+	if _, worded := errors.AsType[*fault.Error](err); err == nil || worded || errors.Is(err, context.Canceled) {
+		return err
+	}
+	return fault.New(fault.InvalidRequest, "the %s body cannot be read to its end: %v", how, err)
 }
 
 func tooLarge(limit int64) error {
 	return fault.New(fault.TooLarge, "the body is over the limit of %d bytes (%d MiB), decompressed: "+
 		"send it in parts; for events, --max-request-bytes raises the limit", limit, limit>>20)
-}
-
-// decompress goes by the header, or without one by how the body starts: no JSON
-// text starts as gzip or zstd does.
-func decompress(sent io.Reader, header string, limit int64) (plain io.ReadCloser, encoding string, err error) {
-	body := bufio.NewReaderSize(sent, 16)
-	start, _ := body.Peek(4) // an error comes again on Read
-	switch header = strings.ToLower(strings.TrimSpace(header)); {
-	case header == "gzip" || header == "x-gzip" || header == "" && bytes.HasPrefix(start, []byte("\x1f\x8b")):
-		plain, err = gzip.NewReader(body)
-		return plain, "gzip", err
-	case header == "zstd" || header == "" && string(start) == "\x28\xb5\x2f\xfd":
-		const usualWindowBytes = 8 << 20 // what encoders ask for, however small their input
-		decoder, err := zstd.NewReader(body, zstd.WithDecoderConcurrency(1),
-			zstd.WithDecoderMaxMemory(uint64(max(limit, usualWindowBytes))))
-		if err != nil {
-			return nil, "zstd", err
-		}
-		return decoder.IOReadCloser(), "zstd", nil
-	case header == "" || header == "identity":
-		return io.NopCloser(body), "request", nil
-	}
-	return nil, "", badParameter("Content-Encoding", "%s is not gzip or zstd", fault.Quote(header))
 }

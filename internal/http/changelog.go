@@ -19,7 +19,9 @@ func (s *server) GetChangelog(w http.ResponseWriter, r *http.Request, name strin
 	if p.Format != nil && !p.Format.Valid() {
 		s.fail(w, r, badParameter("format", "must be sse or json"))
 	} else if value(p.Format) == gen.GetChangelogParamsFormatJSON {
-		serveJob(s, w, r, name, p, func(j *job.Job) error { return respondChangelog(w, j, &p) })
+		serveJob(s, w, r, name, p, func(j *job.Job) error {
+			return within(s.budgets.listings, r, name, func() error { return respondChangelog(w, j, &p) })
+		})
 	} else if err := s.streamChangelog(w, r, name, &p); err != nil {
 		s.fail(w, r, err)
 	}

@@ -68,11 +68,15 @@ func (s *server) GetMembers(w http.ResponseWriter, r *http.Request, name string,
 		} else if id.End, err = timeParameter(j, "end", p.End); err != nil {
 			return err
 		}
-		return listEvents(w, j, "members", p.Limit, p.Cursor, func(version *uint64, after engine.Position, limit int) (job.EventPage, error) {
+		return listEvents(w, j, "members", p.Limit, p.Cursor, func(version *uint64, after engine.Position, limit int) (page job.EventPage, err error) {
 			if version == nil {
 				version = p.AsOf
 			}
-			return j.Members(id, version, after, limit)
+			err = s.asOf(r, j.Name(), p.AsOf, func() error {
+				page, err = j.Members(id, version, after, limit)
+				return err
+			})
+			return page, err
 		})
 	})
 }

@@ -42,13 +42,20 @@ type client struct {
 }
 
 func newClient(t *testing.T) client {
+	c := client{t, newHandler(t, server.Config{})}
+	equal(t, "creating the job", c.do("PUT", "", jobSpec).Code, http.StatusCreated)
+	return c
+}
+
+// newHandler completes a config.
+func newHandler(t *testing.T, config server.Config) http.Handler {
 	log, m := slog.New(slog.DiscardHandler), metrics.New()
 	jobs, err := job.Open(t.TempDir(), job.Config{Log: log, Metrics: m})
 	check(t, err)
 	t.Cleanup(func() { check(t, jobs.Close()) })
-	c := client{t, server.NewHandler(t.Context(), server.Config{Jobs: jobs, Metrics: m, Log: log, MaxRequestBytes: requestLimit})}
-	equal(t, "creating the job", c.do("PUT", "", jobSpec).Code, http.StatusCreated)
-	return c
+	config.Jobs, config.Metrics, config.Log, config.MaxRequestBytes = jobs, m, log, requestLimit
+	config.Access.Hosts = append(config.Access.Hosts, "example.com") // httptest's
+	return server.NewHandler(t.Context(), config)
 }
 
 // newRequest takes headers as names and values in turn.

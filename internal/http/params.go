@@ -53,8 +53,8 @@ func checkQuery[P any](r *http.Request) error {
 		return nil
 	}
 	query, err := url.ParseQuery(r.URL.RawQuery)
-	if err != nil {
-		return fault.New(fault.InvalidRequest, "the query cannot be read (%v): percent-encode its values", err)
+	if err != nil { // whose text could quote an access_token
+		return fault.New(fault.InvalidRequest, "the query cannot be read: percent-encode its values, also any %% or ; in them")
 	}
 	var known []string
 	for field := range reflect.TypeFor[P]().Fields() {

@@ -12,25 +12,35 @@ import (
 	"github.com/errata-stream/errata/internal/row"
 )
 
+const maxGroupByFields = 100
+
 func (s *server) Query(w http.ResponseWriter, r *http.Request, name string) {
 	serveJob(s, w, r, name, noParams{}, func(j *job.Job) error {
 		q, err := readQuery(r, j)
 		if err != nil {
 			return err
 		}
-		version, groups, err := j.Query(r.Context(), q)
-		if err != nil {
-			return err
-		}
-		body := gen.QueryResult{Version: version, Rows: make([]gen.QueryRow, len(groups))}
-		for i, g := range groups {
-			body.Rows[i] = gen.QueryRow{Key: g.Key.Parts(), Count: g.Count, Values: g.Values}
-			if len(g.Errors) > 0 {
-				body.Rows[i].Errors = new(gen.Errors(g.Errors))
-			}
-		}
-		return respond(w, http.StatusOK, body)
+		return within(s.budgets.listings, r, j.Name(), func() error { return s.respondQuery(w, r, j, q) })
 	})
+}
+
+func (s *server) respondQuery(w http.ResponseWriter, r *http.Request, j *job.Job, q *job.Query) error {
+	var body gen.QueryResult
+	var groups []job.Group
+	if err := within(s.budgets.queries, r, j.Name(), func() (err error) {
+		body.Version, groups, err = j.Query(r.Context(), q)
+		return err
+	}); err != nil {
+		return err
+	}
+	body.Rows = make([]gen.QueryRow, len(groups))
+	for i, g := range groups {
+		body.Rows[i] = gen.QueryRow{Key: g.Key.Parts(), Count: g.Count, Values: g.Values}
+		if len(g.Errors) > 0 {
+			body.Rows[i].Errors = new(gen.Errors(g.Errors))
+		}
+	}
+	return respond(w, http.StatusOK, body)
 }
 
 func readQuery(r *http.Request, j *job.Job) (*job.Query, error) {
@@ -45,6 +55,8 @@ func readQuery(r *http.Request, j *job.Job) (*job.Query, error) {
 		return nil, err
 	} else if slices.Contains(q.GroupBy, "") {
 		return nil, badParameter("group_by", "must be a list of field names")
+	} else if len(q.GroupBy) > maxGroupByFields {
+		return nil, badParameter("group_by", "has more than the limit of %d fields", maxGroupByFields)
 	}
 	parts, err := f.texts("key")
 	if err == nil {

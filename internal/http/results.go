@@ -29,16 +29,16 @@ func (s *server) GetResults(w http.ResponseWriter, r *http.Request, name string,
 		if err != nil {
 			return err
 		}
-		w.Header().Set("Vary", "Accept")
+		w.Header().Add("Vary", "Accept")
 		switch resultsFormat(r, p.Format) {
 		case gen.GetResultsParamsFormatJSON:
-			return respondResults(w, j, filter, &p)
+			return s.respondResults(w, r, j, filter, &p)
 		case gen.GetResultsParamsFormatNdjson:
-			return streamResults(w, j, filter, p.AsOf, ndjsonType, nil, func(dst []byte, r *row.Row) []byte {
+			return s.streamResults(w, r, j, filter, p.AsOf, ndjsonType, nil, func(dst []byte, r *row.Row) []byte {
 				return append(r.AppendJSON(dst), '\n')
 			})
 		case gen.GetResultsParamsFormatCsv:
-			return streamResults(w, j, filter, p.AsOf, csvType+"; charset=utf-8", csvHeader(j.Spec()), appendCSVRow)
+			return s.streamResults(w, r, j, filter, p.AsOf, csvType+"; charset=utf-8", csvHeader(j.Spec()), appendCSVRow)
 		}
 		return badParameter("format", "must be json, ndjson or csv")
 	})
@@ -74,15 +74,19 @@ func rowFilter(j *job.Job, p *gen.GetResultsParams) (f row.Filter, err error) {
 	return f, nil
 }
 
-func listRows(w http.ResponseWriter, j *job.Job, filter row.Filter, version *uint64) (*job.Listing, error) {
-	listing, err := j.Results(filter, version)
+// listRows lists a version, which is asOf or a cursor's.
+func (s *server) listRows(w http.ResponseWriter, r *http.Request, j *job.Job, filter row.Filter, asOf, version *uint64) (listing *job.Listing, err error) {
+	err = s.asOf(r, j.Name(), asOf, func() error {
+		listing, err = j.Results(filter, version)
+		return err
+	})
 	if err == nil {
 		w.Header().Set("Errata-Version", strconv.FormatUint(listing.Version, 10))
 	}
 	return listing, err
 }
 
-func respondResults(w http.ResponseWriter, j *job.Job, filter row.Filter, p *gen.GetResultsParams) error {
+func (s *server) respondResults(w http.ResponseWriter, r *http.Request, j *job.Job, filter row.Filter, p *gen.GetResultsParams) error {
 	limit, at, err := paging[rowCursor](j, "results", p.Limit, p.Cursor)
 	if err != nil {
 		return err
@@ -91,7 +95,7 @@ func respondResults(w http.ResponseWriter, j *job.Job, filter row.Filter, p *gen
 	if at != nil {
 		version, after = &at.Version, &row.Identity{Span: at.Span, Key: row.Key(at.Key)}
 	}
-	listing, err := listRows(w, j, filter, version)
+	listing, err := s.listRows(w, r, j, filter, p.AsOf, version)
 	if err != nil {
 		return err
 	}
@@ -107,10 +111,10 @@ func respondResults(w http.ResponseWriter, j *job.Job, filter row.Filter, p *gen
 	return respond(w, http.StatusOK, body)
 }
 
-func streamResults(w http.ResponseWriter, j *job.Job, filter row.Filter, version *uint64,
+func (s *server) streamResults(w http.ResponseWriter, r *http.Request, j *job.Job, filter row.Filter, version *uint64,
 	contentType string, header []byte, appendRow func([]byte, *row.Row) []byte,
 ) error {
-	listing, err := listRows(w, j, filter, version)
+	listing, err := s.listRows(w, r, j, filter, version, version)
 	if err != nil {
 		return err
 	}

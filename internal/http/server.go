@@ -28,20 +28,35 @@ type Config struct {
 	Metrics         *metrics.Metrics
 	Log             *slog.Logger
 	MaxRequestBytes int64
+	Limits          Limits
+	Access          Access       // valid
+	Profiles        http.Handler // served under /debug/pprof/, unless nil
 }
 
 type server struct {
 	Config
 	running context.Context
 	feeds   feeds
+	budgets budgets
 }
 
 // NewHandler returns the API. When running ends, so do its changelog streams, which
 // would otherwise hold up a graceful stop.
 func NewHandler(running context.Context, config Config) http.Handler {
-	s := &server{Config: config, running: running}
+	s := &server{Config: config, running: running, budgets: newBudgets(config.Limits)}
+	return s.routes()
+}
+
+func (s *server) routes() http.Handler {
 	router := chi.NewRouter()
 	router.Use(s.observe)
+	if len(s.Access.Origins) > 0 {
+		router.Use(allowOrigins(s.Access.Origins))
+	}
+	router.Use(s.admit(router))
+	if s.Profiles != nil {
+		router.Handle("/debug/pprof/*", s.Profiles)
+	}
 	router.NotFound(func(w http.ResponseWriter, r *http.Request) {
 		s.fail(w, r, fault.New(fault.NotFound, "there is no route %s: /openapi.yaml lists the routes", fault.Quote(r.URL.Path)))
 	})

@@ -38,13 +38,21 @@ func (s *server) streamChangelog(w http.ResponseWriter, r *http.Request, name st
 			return err
 		}
 	}
+	snapshot = snapshot || reset != nil
+	place, listing := lease{budget: s.budgets.streams, job: name}, lease{budget: s.budgets.listings, job: name}
+	defer place.release()
+	defer listing.release()
+	if place.take(r.Context(), 1) != nil || snapshot && listing.take(r.Context(), 1) != nil {
+		return st.begin()
+	}
 	subscription := st.job.Subscribe()
 	defer subscription.Close()
 	if err = st.begin(); err == nil && reset != nil {
 		err = st.sendReset(reset)
 	}
-	if err == nil && (snapshot || reset != nil) {
+	if err == nil && snapshot {
 		after, err = st.sendSnapshot(s.running)
+		listing.release()
 	}
 	if err == nil {
 		err = s.follow(r.Context(), st, subscription, job.After(after))

@@ -1,0 +1,17 @@
+package main
+
+import (
+	"testing"
+
+	api "github.com/errata-stream/errata/internal/http"
+)
+
+func TestOnlyATokenOrInsecureListensBeyondLoopback(t *testing.T) {
+	for listen, loopback := range map[string]bool{"127.0.0.1:0": true, "[::1]:0": true, "": false, ":0": false, "0.0.0.0:0": false, "[::]:0": false, "192.0.2.1:0": false} {
+		for i, access := range []api.Access{{}, {ReadToken: "r"}, {AnyAddress: true}} {
+			if _, err := listenAddress(listen, &access); (err == nil) != (loopback || i > 0) {
+				t.Errorf("%q with %+v: %v", listen, access, err)
+			}
+		}
+	}
+}

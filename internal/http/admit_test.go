@@ -1,0 +1,118 @@
+package http
+
+import (
+	"bytes"
+	"compress/gzip"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+	"unsafe"
+
+	"github.com/go-chi/chi/v5"
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/job"
+	"github.com/errata-stream/errata/internal/metrics"
+)
+
+func TestUnlistedRoutesNeedTheAdminToken(t *testing.T) {
+	for to, want := range map[route]right{
+		{method: "PUT", pattern: jobRoute + "/import"}:                admin,
+		{method: "POST", pattern: jobRoute + "/new"}:                  admin,
+		{method: "GET", pattern: "/new"}:                              admin,
+		{method: "POST", path: "/console/x", pattern: "/console/*"}:   admin,
+		{method: "GET", pattern: jobRoute + "/export"}:                reading,
+		{method: "GET", path: "/console/a.js", pattern: "/console/*"}: public,
+	} {
+		if got := to.needs(); got != want {
+			t.Errorf("%+v needs %s, not %s", to, got, want)
+		}
+	}
+}
+
+func TestTinyLinesCountForWhatTheyTake(t *testing.T) {
+	if unsafe.Sizeof(event.Line{}) > lineBytes {
+		t.Error("a line has outgrown lineBytes")
+	}
+	for _, body := range []string{strings.Repeat("{}", 1000), strings.Repeat("1\n", 1000), "[" + strings.Repeat("1,", 999) + "1]"} {
+		if got := parsedBytes([]byte(body)); got < 1000*lineBytes {
+			t.Errorf("%.9q counts for %d", body, got)
+		}
+	}
+}
+
+func TestReadsPastAJobsShareAreRefused(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		log, m := slog.New(slog.DiscardHandler), metrics.New()
+		jobs, err := job.Open(t.TempDir(), job.Config{Log: log, Metrics: m})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer func() { _ = jobs.Close() }()
+		s := &server{Config: Config{Jobs: jobs, Metrics: m, Log: log}, running: t.Context(), budgets: newBudgets(Limits{})}
+		handler := s.routes()
+		expect := func(status int, line string) {
+			t.Helper()
+			method, path, _ := strings.Cut(line, " ")
+			w := httptest.NewRecorder()
+			handler.ServeHTTP(w, httptest.NewRequest(method, "http://localhost/v1/jobs/"+path, strings.NewReader("{}")))
+			if w.Code != status || (w.Header().Get("Retry-After") != "") != (status == http.StatusTooManyRequests) {
+				t.Errorf("%s: got %d, want %d: %s", line, w.Code, status, w.Body)
+			}
+		}
+		expect(201, "PUT busy")
+		expect(201, "PUT quiet")
+		for b, reads := range map[*budget][]string{
+			s.budgets.queries:  {"POST busy/query", "GET busy/results?as_of=0", "GET busy/results?as_of=0&format=csv", "GET busy/members?start=0&end=1&as_of=0"},
+			s.budgets.listings: {"POST busy/query", "GET busy/results", "GET busy/refused", "GET busy/changelog?format=json"},
+		} {
+			share := mustTake(t, b, "busy", b.free/2)
+			for _, line := range reads {
+				expect(429, line)
+			}
+			expect(200, "GET busy")
+			expect(200, "POST quiet/query")
+			time.AfterFunc(admissionWait/2, share.release)
+			expect(200, reads[0])
+		}
+	})
+}
+
+// streamed returns how many bytes streamBody makes of a body.
+func streamed(t *testing.T, body io.Reader) (n int64, err error) {
+	s, router := &server{budgets: newBudgets(Limits{UploadTimeout: time.Second})}, chi.NewRouter()
+	router.Use(s.admit(router))
+	router.Put("/", func(_ http.ResponseWriter, r *http.Request) {
+		var text io.ReadCloser
+		if text, err = streamBody(r); err == nil {
+			defer func() { _ = text.Close() }()
+			n, err = io.Copy(io.Discard, text)
+		}
+	})
+	router.ServeHTTP(httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), "PUT", "http://localhost/", body))
+	return n, err
+}
+
+func TestStreamedBodyHasNoSizeLimit(t *testing.T) {
+	piece := make([]byte, 1<<20)
+	var zipped bytes.Buffer
+	zipper := gzip.NewWriter(&zipped)
+	_, _ = zipper.Write(piece)
+	_ = zipper.Close()
+	encoder, _ := zstd.NewWriter(nil)
+	for _, sent := range [][]byte{piece, zipped.Bytes(), encoder.EncodeAll(piece, nil)} {
+		if n, err := streamed(t, bytes.NewReader(bytes.Repeat(sent, 65))); n != 65<<20 || err != nil {
+			t.Errorf("got %d bytes and %v", n, err)
+		}
+	}
+	if _, err := streamed(t, bytes.NewReader(zipped.Bytes()[:100])); err == nil || fault.From(err).Code != fault.InvalidRequest {
+		t.Errorf("a body that is cut short gave %v", err)
+	}
+}
