@@ -45,7 +45,10 @@ func TestRunsInAnEmptyRootAsAPlainUser(t *testing.T) {
 		t.Skipf("root may not chroot here: %v", err)
 	}
 
-	s := start(t, inRoot("127.0.0.1:0", "--log-format", "json"))
+	refusal, _ := inRoot(":8080").CombinedOutput()
+	contains(t, "a start on the image's address with no token", string(refusal), "ERRATA_TOKEN")
+
+	s := start(t, inRoot("127.0.0.1:0", "--log-format", "json", "--insecure"))
 	s.createJob(visits, `{"window": {"type": "tumbling", "size": "1h"}, "timezone": "America/New_York"}`)
 	s.write("POST "+visits+"/events", `{"time": "2024-01-31 09:30"} {"time": "2024-07-31 09:30"}`)
 	equal(t, "the results", s.get(visits+"/results?format=csv"), "start,end,phase,count\n"+

@@ -63,7 +63,9 @@ func (c *client) request(line, body string, headers ...string) *http.Request {
 	check(c.t, err)
 	for _, header := range headers {
 		name, value, _ := strings.Cut(header, ": ")
-		request.Header.Set(name, value)
+		if request.Header.Set(name, value); name == "Host" {
+			request.Host = value
+		}
 	}
 	return request
 }
