@@ -24,7 +24,12 @@ func (s *server) ExportJob(w http.ResponseWriter, r *http.Request, name string) 
 
 func (s *server) ImportJob(w http.ResponseWriter, r *http.Request, name string) {
 	serve(s, w, r, noParams{}, func() error {
-		j, err := s.Jobs.Import(name, r.Body)
+		body, err := streamBody(r)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = body.Close() }() // its errors are those of Read
+		j, err := s.Jobs.Import(name, body)
 		if err != nil {
 			return err
 		}

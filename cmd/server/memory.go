@@ -1,0 +1,40 @@
+package main
+
+import (
+	"errors"
+	"math"
+	"runtime/debug"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+	"github.com/dustin/go-humanize"
+)
+
+// byteSize is a flag in bytes, which may have a unit.
+type byteSize int64
+
+func (s *byteSize) UnmarshalText(text []byte) error {
+	size, err := humanize.ParseBytes(string(text))
+	if err != nil || size == 0 || size > math.MaxInt64 {
+		return errors.New("must be a size above zero, such as 1048576, 512MiB or 2GB")
+	}
+	*s = byteSize(size)
+	return nil
+}
+
+// activeMemory returns the limit on the jobs' active state. It also has the collector
+// work harder as the process nears what it may use, unless GOMEMLIMIT does.
+func (o *limitOptions) activeMemory() int64 {
+	usable := min(uint64(debug.SetMemoryLimit(-1)), resourceLimit())
+	for _, source := range [...]memlimit.Provider{memlimit.FromCgroup, memlimit.FromSystem} {
+		if limit, err := source(); err == nil {
+			usable = min(usable, limit)
+		}
+	}
+	if debug.SetMemoryLimit(-1) == math.MaxInt64 {
+		debug.SetMemoryLimit(int64(usable / 10 * 9))
+	}
+	if o.MaxMemory > 0 {
+		return int64(o.MaxMemory)
+	}
+	return int64(usable / 2)
+}
