@@ -54,6 +54,11 @@ func (h history) query(t *testing.T, s *service) {
 			From: w.Start, To: w.End, Key: w.Key, Aggregates: h.g.aggregates(len(aggregateChoices)),
 			GroupBy: pick(h.g, nil, []string{"note"}, []string{"level", "k"}),
 		}
+		if h.g.joined {
+			q.GroupBy = pick(h.g, nil, []string{"a.note"}, []string{"b.level", "a.k"})
+		} else if len(h.g.inputs) > 1 && h.g.oneIn(2) {
+			q.GroupBy = append(q.GroupBy, "_input")
+		}
 		body, err := json.Marshal(struct {
 			From       string          `json:"from"`
 			To         string          `json:"to"`
@@ -62,7 +67,7 @@ func (h history) query(t *testing.T, s *service) {
 			Aggregates json.RawMessage `json:"aggregates"`
 		}{q.From.RFC3339(), q.To.RFC3339(), q.Key, q.GroupBy, []byte(q.Aggregates)})
 		check(t, err)
-		if strings.Contains(h.spec, `"window"`) || !h.holdsBadValue() {
+		if strings.Contains(h.spec, `"window"`) && !h.g.joined || !h.holdsBadValue() {
 			want, err := h.model.Query(q)
 			check(t, err)
 			h.expectAtEnd(t, "the query "+string(body), wire.Lines(mustCall[page](s, http.MethodPost, "/query", string(body)).Rows), wire.Lines(want))
@@ -70,16 +75,20 @@ func (h history) query(t *testing.T, s *service) {
 	}
 }
 
-// holdsBadValue reports whether the event whose v is no number got in. With no window
-// nothing refuses it, and then a query cannot sum v.
+// holdsBadValue reports whether the event whose v is no number got in. With no window,
+// or in a join, nothing need refuse it, and then a query cannot sum v.
 func (h history) holdsBadValue() bool {
-	_, exists := h.model.EventHistory("bad")
-	return exists
+	return slices.ContainsFunc(h.g.inputs, func(in *producer) bool {
+		history, _ := h.model.EventHistory(wire.Name(in.name, "bad"))
+		return len(history) > 0
+	})
 }
 
 func (h history) eventHistories(t *testing.T, s *service) {
 	expired, _ := h.model.Expired()
-	for _, id := range h.g.ids[:min(len(h.g.ids), 60)] {
+	in := pick(h.g, h.g.inputs...)
+	for _, id := range in.ids[:min(len(in.ids), 60)] {
+		id = wire.Name(in.name, id)
 		want, exists := h.model.EventHistory(id)
 		got, _ := s.list("/events/"+id+"/history", url.Values{})
 		if expired != wire.None { // it may lose a prefix, but not a current event

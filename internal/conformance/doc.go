@@ -24,4 +24,7 @@
 // the ID, the value and the key are each optional, and a@now+1h follows the clock.
 // The change -a retracts a, and -a#2 does so at revision 2 of the field rev. A null
 // in a spec removes that default. A line that starts with "{" is an event as sent.
+//
+// With named inputs, batch, watermark and probe take input=NAME, and a transaction's
+// changes are written NAME:a@3 and -NAME:a.
 package conformance

@@ -17,95 +17,6 @@ import (
 	"github.com/errata-stream/errata/internal/spec"
 )
 
-// memory is an engine.History that never leaves the process.
-type memory struct {
-	journal []engine.Past // by sequence number, each with its ID
-	latest  map[string]*engine.Past
-	states  []engine.State // by version, from 1
-	final   []row.Row      // in row order
-	sealed  []engine.Sealed
-	runs    map[row.Key][]engine.Run
-	refused []wire.Refusal
-	steps   []step // the last checkpoint, then each later commit
-}
-
-// step is lines to redo, and the state that they lead to.
-type step struct {
-	seqs  []uint64
-	state engine.State
-}
-
-func (m *memory) MayKnow(lines []event.Line) []bool { return slices.Repeat([]bool{true}, len(lines)) }
-
-func (m *memory) Line(seq uint64) (engine.Past, error)   { return m.journal[seq], nil }
-func (m *memory) Latest(id []byte) (*engine.Past, error) { return m.latest[string(id)], nil }
-
-func (m *memory) Expiry(from *engine.State, through int64) (gone engine.Expiry, _ error) {
-	expires := func(end int64) bool { return from.ExpiredThrough < end && end <= through }
-	for _, r := range m.final {
-		if expires(r.End) {
-			gone.Rows++
-		}
-	}
-	for _, s := range m.sealed {
-		if expires(s.Row.End) {
-			gone.Events += uint64(len(s.Events))
-		}
-	}
-	for _, s := range m.states {
-		if s.KeepUntil != instant.None && s.KeepUntil <= through {
-			gone.Floor, gone.FloorSeq = s.Version, s.NextSeq
-		}
-	}
-	return gone, nil
-}
-
-func (m *memory) FinalAfter(key row.Key, t int64) (row.Span, bool, error) {
-	for _, r := range m.final {
-		if r.Key == key && r.End > t {
-			return r.Span, true, nil
-		}
-	}
-	return row.Span{}, false, nil
-}
-
-func (m *memory) RunFrom(key row.Key, t int64) (engine.Run, bool, error) {
-	for _, run := range m.runs[key] {
-		if run.LastLeft >= t {
-			return run, true, nil
-		}
-	}
-	return engine.Run{}, false, nil
-}
-
-func (m *memory) record(lines []event.Line, c *engine.Commit) {
-	s := step{state: c.State}
-	for i, l := range lines {
-		l.ID = l.Name(c.State.Version)
-		if c.Outcomes[i].Changed() {
-			s.seqs = append(s.seqs, uint64(len(m.journal)))
-			latest := &engine.Past{Line: l, Version: c.State.Version}
-			if before := m.latest[string(l.ID)]; before != nil && l.Operands == nil {
-				latest.Operands = before.Operands
-			}
-			m.latest[string(l.ID)] = latest
-		}
-		m.journal = append(m.journal, engine.Past{Line: l, Version: c.State.Version})
-	}
-	m.steps, m.states, m.sealed = append(m.steps, s), append(m.states, c.State), append(m.sealed, c.Sealed...)
-	for _, p := range c.Pairings {
-		m.runs[p.Key] = append(m.runs[p.Key], p.Runs...)
-	}
-	for _, r := range c.Refusals {
-		m.refused = append(m.refused, wire.Refusal{Version: c.State.Version, Line: r.Err.Line, ID: r.Err.ID, Code: string(r.Err.Code)})
-	}
-	for _, change := range c.Changes {
-		if change.After.Phase == row.Final {
-			m.final = append(m.final, row.Row{Identity: change.Identity, Image: change.After})
-		}
-	}
-}
-
 // bareEngine is the engine with no store or server around it.
 type bareEngine struct {
 	t      *testing.T
@@ -122,12 +33,14 @@ func openEngine(t *testing.T, text string) *bareEngine {
 	return &bareEngine{t, s, plan, engine.New(s, plan), &memory{latest: map[string]*engine.Past{}, runs: map[row.Key][]engine.Run{}}}
 }
 
+func (b *bareEngine) input(name string) int { return slices.Index(b.spec.InputNames(), name) }
+
 func (b *bareEngine) command(w wire.Write) (*engine.Command, error) {
 	cmd := &engine.Command{To: int64(w.To), Now: time.Now().UnixMilli(), DryRun: w.DryRun, SkipInvalid: w.SkipInvalid}
 	reader, body := event.NewSchema(b.spec, b.plan.Columns()).NewReader(), []byte(requestBody(w))
 	switch w.Kind {
 	case wire.Batch:
-		batch, err := reader.Input(0).ReadBatch(body, w.SkipInvalid)
+		batch, err := reader.Input(b.input(w.Input)).ReadBatch(body, w.SkipInvalid)
 		cmd.Kind, cmd.Lines = engine.Batch, batch.Lines
 		return cmd, err
 	case wire.Transaction:
@@ -135,7 +48,9 @@ func (b *bareEngine) command(w wire.Write) (*engine.Command, error) {
 		cmd.Kind, cmd.Lines = engine.Transaction, tx.Lines
 		return cmd, err
 	case wire.Watermark:
-		cmd.Kind = engine.Advance
+		if cmd.Kind = engine.Advance; w.Input != "" {
+			cmd.Inputs = engine.SetOf(b.input(w.Input))
+		}
 	case wire.Forget:
 		cmd.Kind = engine.Forget
 	}
@@ -203,7 +118,30 @@ func (b *bareEngine) Members(w wire.Window) (members []wire.Member, _ *wire.Prob
 	if members == nil {
 		return nil, &wire.Problem{Code: string(fault.NotFound)}
 	}
+	if b.spec.Join != nil {
+		slices.SortFunc(members, inMemberOrder)
+		members = slices.CompactFunc(members, func(x, y wire.Member) bool { return inMemberOrder(x, y) == 0 })
+	}
 	return members, nil
+}
+
+func inMemberOrder(x, y wire.Member) int {
+	return cmp.Or(cmp.Compare(x.Time, y.Time), strings.Compare(x.ID, y.ID))
+}
+
+// sourcesOf returns the events of a row's pairs, in any order and with repeats.
+func (b *bareEngine) sourcesOf(id row.Identity) (sources []engine.Member) {
+	for _, p := range b.engine.Pairs(id) {
+		sources = append(sources, p.Left, p.Right)
+	}
+	for _, s := range b.past.sealed {
+		for i, left := range s.Events {
+			if s.Row.Key == id.Key && id.Holds(left.Time) {
+				sources = append(sources, left, s.Rights[i])
+			}
+		}
+	}
+	return slices.DeleteFunc(sources, func(m engine.Member) bool { return m == engine.Unmatched })
 }
 
 func (b *bareEngine) membersOf(id row.Identity) (members []wire.Member) {
@@ -213,6 +151,13 @@ func (b *bareEngine) membersOf(id row.Identity) (members []wire.Member) {
 			ID: string(l.ID), Time: wire.Time(l.Time), Key: row.Key(l.Key).Parts(), Sealed: sealed, Event: l.Raw,
 		})
 	}
+	if b.spec.Join != nil {
+		active := slices.Collect(b.engine.ActiveSeqs())
+		for _, m := range b.sourcesOf(id) {
+			add(m.Seq, !slices.Contains(active, m.Seq))
+		}
+		return members
+	}
 	for _, s := range b.past.sealed {
 		for _, m := range s.Events {
 			if s.Row.Key == id.Key && id.Holds(m.Time) {
@@ -220,7 +165,7 @@ func (b *bareEngine) membersOf(id row.Identity) (members []wire.Member) {
 			}
 		}
 	}
-	slices.SortFunc(members, func(x, y wire.Member) int { return cmp.Or(cmp.Compare(x.Time, y.Time), strings.Compare(x.ID, y.ID)) })
+	slices.SortFunc(members, inMemberOrder)
 	for after := (engine.Position{Time: instant.None}); ; {
 		page := b.engine.Members(id, after, pageLimit(len(members)))
 		if len(page) == 0 {
@@ -247,8 +192,8 @@ func (b *bareEngine) Status() wire.Status {
 	return status
 }
 
-func (b *bareEngine) Probe(key []string, t wire.Time) wire.Probe {
-	refusal, err := b.engine.Probe(0, row.KeyOf(key...), int64(t), time.Now().UnixMilli(), b.past)
+func (b *bareEngine) Probe(input string, key []string, t wire.Time) wire.Probe {
+	refusal, err := b.engine.Probe(b.input(input), row.KeyOf(key...), int64(t), time.Now().UnixMilli(), b.past)
 	check(b.t, err)
 	s := b.engine.Status()
 	p := wire.Probe{WithinLateness: int64(t) >= s.Horizon(b.spec.Lateness)}
@@ -259,7 +204,7 @@ func (b *bareEngine) Probe(key []string, t wire.Time) wire.Probe {
 }
 
 func (b *bareEngine) Checkpoint() {
-	b.past.steps = []step{{slices.Sorted(b.engine.ActiveSeqs()), b.engine.Status().State}}
+	b.past.steps = []step{{slices.Sorted(b.engine.ActiveSeqs()), b.engine.HeldPairs(), b.engine.Status().State}}
 }
 
 func (b *bareEngine) Restart(crash bool) {
@@ -270,6 +215,13 @@ func (b *bareEngine) Restart(crash bool) {
 	for _, s := range b.past.steps {
 		for _, seq := range s.seqs {
 			b.engine.Redo(&b.past.journal[seq].Line, seq)
+		}
+		for _, p := range s.held {
+			var right *event.Line
+			if p.Right != engine.Unmatched {
+				right = &b.past.journal[p.Right.Seq].Line
+			}
+			b.engine.RedoPair(p, &b.past.journal[p.Left.Seq].Line, right)
 		}
 		b.engine.Reach(s.state)
 	}

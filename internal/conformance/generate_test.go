@@ -32,16 +32,34 @@ type generator struct {
 	*rand.Rand
 	shape
 	tick    wire.Time // the step of the grid
-	key     []string  // the fields of the key
-	revised bool
+	key     []string  // the fields of the inputs' key
+	joined  bool
+	inputs  []*producer
+	in      *producer // whose turn it is
 	written int
-	clock   wire.Time             // what times scatter around
+	clock   wire.Time // what times scatter around
+}
+
+// producer is what has been sent to one input.
+type producer struct {
+	name    string
+	revised bool
 	sent    map[string][][]string // each ID's versions, as lists of fields
 	ids     []string              // in the order first sent
 }
 
 func newGenerator(seed uint64, s shape) *generator {
-	return &generator{Rand: rand.New(rand.NewPCG(seed, 0)), shape: s, tick: 1000, key: []string{"k"}, clock: -20_000, sent: map[string][][]string{}}
+	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), shape: s, tick: 1000, key: []string{"k"}, clock: -20_000}
+	g.nameInputs("")
+	return g
+}
+
+func (g *generator) nameInputs(names ...string) {
+	g.inputs = nil
+	for _, name := range names {
+		g.in = &producer{name: name, sent: map[string][][]string{}}
+		g.inputs = append(g.inputs, g.in)
+	}
 }
 
 func pick[T any](g *generator, from ...T) T { return from[g.IntN(len(from))] }
@@ -104,7 +122,8 @@ func (g *generator) write() wire.Write {
 		wire.Transaction, wire.Transaction, wire.Transaction, wire.Watermark, wire.Watermark, wire.Forget)
 	switch w.Kind {
 	case wire.Batch:
-		w.SkipInvalid = g.oneIn(5)
+		g.in = pick(g, g.inputs...)
+		w.Input, w.SkipInvalid = g.in.name, g.oneIn(5)
 		purge := g.oneIn(8)
 		for n := 1 + g.IntN(g.maxLines); len(w.Lines) < n; {
 			if id := g.id(); purge {
@@ -114,38 +133,44 @@ func (g *generator) write() wire.Write {
 			}
 		}
 		if w.SkipInvalid || g.oneIn(40) {
-			w.Lines = slices.Insert(w.Lines, g.IntN(len(w.Lines)), wire.Line{Put: `{"id":"bad","time":` + g.time().String() + `,"v":"ten"}`})
+			w.Lines = slices.Insert(w.Lines, g.IntN(len(w.Lines)), wire.Line{Put: `{"id":"bad","time":` + g.time().String() + `,"k":"x","v":"ten"}`})
 		}
 	case wire.Transaction:
 		named := map[string]bool{}
 		for range 1 + g.IntN(4) {
-			if id := g.id(); !named[id] {
-				named[id], w.Lines = true, append(w.Lines, g.burst(id)[0])
+			g.in = pick(g, g.inputs...)
+			if id := g.id(); !named[g.in.name+id] {
+				l := g.burst(id)[0]
+				l.Input = g.in.name
+				named[g.in.name+id], w.Lines = true, append(w.Lines, l)
 			}
 		}
 	case wire.Watermark, wire.Forget:
 		w.To = g.clock - wire.Time(g.IntN(8))*g.tick - pick[wire.Time](g, 0, 0, 0, 1)
+		if w.Kind == wire.Watermark && g.oneIn(2) {
+			w.Input = pick(g, g.inputs...).name
+		}
 	}
 	return w
 }
 
 // id returns mostly a new ID or a recent one, and sometimes one that may be sealed.
 func (g *generator) id() string {
-	switch n := len(g.ids); {
+	switch n := len(g.in.ids); {
 	case n == 0 || g.IntN(5) < 2:
-		g.ids = append(g.ids, fmt.Sprintf("e%d", n))
-		return g.ids[n]
+		g.in.ids = append(g.in.ids, fmt.Sprintf("e%d", n))
+		return g.in.ids[n]
 	case g.oneIn(6):
-		return pick(g, g.ids...)
+		return pick(g, g.in.ids...)
 	default:
-		return pick(g, g.ids[max(0, n-g.shape.ids):]...)
+		return pick(g, g.in.ids[max(0, n-g.ids):]...)
 	}
 }
 
 // burst returns one or more changes to an ID.
 func (g *generator) burst(id string) []wire.Line {
 	retract := g.retract(id)
-	versions := g.sent[id]
+	versions := g.in.sent[id]
 	if len(versions) == 0 {
 		return []wire.Line{g.put(id, g.fields())}
 	}
@@ -185,7 +210,7 @@ func (g *generator) fields() []string {
 func (g *generator) revision() string { return fmt.Sprint(g.written/6 + g.IntN(4)) }
 
 func (g *generator) retract(id string) wire.Line {
-	if g.revised && !g.oneIn(4) {
+	if g.in.revised && !g.oneIn(4) {
 		return wire.Line{Retract: id, Revision: g.revision()}
 	}
 	return wire.Line{Retract: id}
@@ -193,7 +218,7 @@ func (g *generator) retract(id string) wire.Line {
 
 // put sends fields in a new order each time.
 func (g *generator) put(id string, fields []string) wire.Line {
-	g.sent[id] = append(g.sent[id], fields)
+	g.in.sent[id] = append(g.in.sent[id], fields)
 	all := append(slices.Clone(fields), `"id":"`+id+`"`)
 	if g.oneIn(25) { // the server assigns the ID
 		all = all[:len(fields)]

@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"iter"
@@ -25,21 +26,31 @@ type turn struct {
 	write     wire.Write
 	upset     string // a script's command, or ""
 	row       wire.Window
-	probe     wire.Time
+	probe     probe
 	status    wire.Status
 	rows      []wire.Row
 	committed bool
 	want      answers
 }
 
+// probe is a new event to ask about.
+type probe struct {
+	input string
+	key   []string
+	time  wire.Time
+}
+
+func (p probe) of(sys system) string { return sys.Probe(p.input, p.key, p.time).String() }
+
 type answers struct{ receipt, results, members, probe string }
 
 func newHistory(t *testing.T, g *generator, spec string, writes iter.Seq[wire.Write]) history {
 	m := openModel(t, spec)
 	h := history{spec: spec, model: m, g: g}
-	seen := []wire.Window{{Key: []string{"x", "h"}[:len(g.key)], End: 10_000}}
+	key := []string{"x", "h"}[:len(g.key)]
+	seen := []wire.Window{{Key: []string{"x", "h"}[:m.KeyLength()], End: 10_000}}
 	for w := range writes {
-		u := turn{write: w, probe: g.time()}
+		u := turn{write: w, probe: probe{pick(g, g.inputs...).name, key, g.time()}}
 		if g.oneIn(5) {
 			u.upset = pick(g, "checkpoint", "checkpoint", "restart", "restart crash", "restart crash")
 		}
@@ -50,8 +61,11 @@ func newHistory(t *testing.T, g *generator, spec string, writes iter.Seq[wire.Wr
 			u.row = pick(g, rows...).Window
 			seen = append(seen, u.row)
 		}
+		if !g.joined {
+			u.probe.key = u.row.Key
+		}
 		u.status, u.rows, u.want.results = m.Status(), rows, wire.Lines(rows)
-		u.want.members, u.want.probe = membersText(m.Members(u.row)), m.Probe(u.row.Key, u.probe).String()
+		u.want.members, u.want.probe = membersText(m.Members(u.row)), u.probe.of(m)
 		h.turns = append(h.turns, u)
 	}
 	return h
@@ -91,7 +105,7 @@ func (h history) play(t *testing.T, sys system) {
 		} else if u.upset != "" {
 			sys.Restart(u.upset == "restart crash")
 		}
-		h.expect(t, i, "the probe at "+u.probe.String(), sys.Probe(u.row.Key, u.probe).String(), u.want.probe)
+		h.expect(t, i, fmt.Sprint("the probe ", u.probe), u.probe.of(sys), u.want.probe)
 		h.expect(t, i, "the results", wire.Lines(sys.Results()), u.want.results)
 		h.expect(t, i, "the status", sys.Status().String(), u.status.String())
 		h.expect(t, i, "the members of "+u.row.String(), membersText(sys.Members(u.row)), u.want.members)
@@ -109,37 +123,63 @@ func eachHistory(t *testing.T, firstSeed uint64, sparseCount, denseCount int, te
 			t.Run(fmt.Sprintf("%s-%d", kind.name, firstSeed+i), func(t *testing.T) {
 				t.Parallel()
 				g := newGenerator(firstSeed+i, kind.shape)
-				test(t, newHistory(t, g, g.spec(windowChoices[i%uint64(len(windowChoices))]), g.mixed))
+				test(t, newHistory(t, g, g.spec(windowChoices[i%uint64(len(windowChoices))], ""), g.mixed))
 			})
 		}
 	}
 }
 
+// eachHistoryOfTwoInputs has count histories for each kind of join, and for none.
+func eachHistoryOfTwoInputs(t *testing.T, firstSeed uint64, count int, test func(t *testing.T, h history)) {
+	for kind, join := range joinChoices {
+		for i := range count * *scale {
+			seed := firstSeed + uint64(i*len(joinChoices)+kind)
+			t.Run(fmt.Sprintf("%s-%d", cmp.Or(join, "union"), seed), func(t *testing.T) {
+				t.Parallel()
+				g := newGenerator(seed, sparse)
+				g.nameInputs("a", "b")
+				test(t, newHistory(t, g, g.spec(windowChoices[i%len(windowChoices)], join), g.mixed))
+			})
+		}
+	}
+}
+
+func playOnEngine(t *testing.T, h history) { h.play(t, openEngine(t, h.spec)) }
+
+func playOnService(t *testing.T, h history) {
+	s := openService(t, h.spec)
+	h.play(t, s)
+	h.reread(t, s)
+	h.query(t, s)
+	h.eventHistories(t, s)
+	h.rowHistories(t, s)
+	h.forks(t, s)
+
+	if _, floor := h.model.Expired(); floor > 0 {
+		return // the changelog has lost its start
+	}
+	undisturbed := openService(t, h.spec)
+	for _, u := range h.turns {
+		undisturbed.Write(u.write)
+	}
+	h.expect(t, len(h.turns)-1, "the changelog, against that of a run with no restart,", s.changelog(), undisturbed.changelog())
+}
+
 func TestEngineAgreesWithModel(t *testing.T) {
-	eachHistory(t, 0, 4*len(windowChoices), 4, func(t *testing.T, h history) {
-		h.play(t, openEngine(t, h.spec))
-	})
+	eachHistory(t, 0, 4*len(windowChoices), 4, playOnEngine)
 }
 
 func TestServiceAgreesWithModel(t *testing.T) {
-	eachHistory(t, 1_000_000, len(windowChoices), 2, func(t *testing.T, h history) {
-		s := openService(t, h.spec)
-		h.play(t, s)
-		h.reread(t, s)
-		h.query(t, s)
-		h.eventHistories(t, s)
-		h.rowHistories(t, s)
-		h.forks(t, s)
+	eachHistory(t, 1_000_000, len(windowChoices), 2, playOnService)
+}
 
-		if _, floor := h.model.Expired(); floor > 0 {
-			return // the changelog has lost its start
-		}
-		undisturbed := openService(t, h.spec)
-		for _, u := range h.turns {
-			undisturbed.Write(u.write)
-		}
-		h.expect(t, len(h.turns)-1, "the changelog, against that of a run with no restart,", s.changelog(), undisturbed.changelog())
-	})
+func TestEngineAgreesWithModelOnTwoInputs(t *testing.T) {
+	eachHistoryOfTwoInputs(t, 2_000_000, len(windowChoices), playOnEngine)
+}
+
+func TestServiceAgreesWithModelOnTwoInputs(t *testing.T) {
+	const kindsOfWindow = 7 // the first choices
+	eachHistoryOfTwoInputs(t, 3_000_000, kindsOfWindow, playOnService)
 }
 
 func TestDeepTreesAgreeWithModel(t *testing.T) {

@@ -38,10 +38,10 @@ func run(t *testing.T, sys system, d *datadriven.TestData) string {
 	switch d.Cmd {
 	case "batch", "transaction":
 		return receiptText(sys.Write(wire.Write{
-			Kind: wire.Kind(d.Cmd), Lines: parseLines(t, d.Input), DryRun: d.HasArg("dry-run"), SkipInvalid: d.HasArg("skip-invalid"),
+			Kind: wire.Kind(d.Cmd), Input: inputArg(d), Lines: parseLines(t, d.Input), DryRun: d.HasArg("dry-run"), SkipInvalid: d.HasArg("skip-invalid"),
 		}))
 	case "watermark", "forget":
-		return receiptText(sys.Write(wire.Write{Kind: wire.Kind(d.Cmd), To: timeArg(t, d, "to"), DryRun: d.HasArg("dry-run")}))
+		return receiptText(sys.Write(wire.Write{Kind: wire.Kind(d.Cmd), Input: inputArg(d), To: timeArg(t, d, "to"), DryRun: d.HasArg("dry-run")}))
 	case "checkpoint":
 		sys.Checkpoint()
 	case "restart":
@@ -51,7 +51,7 @@ func run(t *testing.T, sys system, d *datadriven.TestData) string {
 	case "members":
 		return membersText(sys.Members(wire.Window{Key: keyArg(d), Start: timeArg(t, d, "start"), End: timeArg(t, d, "end")}))
 	case "probe":
-		return sys.Probe(keyArg(d), timeArg(t, d, "time")).String()
+		return sys.Probe(inputArg(d), keyArg(d), timeArg(t, d, "time")).String()
 	case "refused":
 		return wire.Lines(sys.Refused())
 	case "status":
@@ -82,23 +82,31 @@ func timeArg(t *testing.T, d *datadriven.TestData, name string) wire.Time {
 	return wire.Time(math.Round(seconds * 1000))
 }
 
+func inputArg(d *datadriven.TestData) string {
+	arg, _ := d.Arg("input")
+	return strings.Join(arg.Vals, "")
+}
+
 func keyArg(d *datadriven.TestData) []string {
 	arg, _ := d.Arg("key")
 	return arg.Vals
 }
 
+// changeNotation is a minus, an input's name and the rest.
+var changeNotation = regexp.MustCompile(`^(-?)(?:(\w+):)?(.*)`)
+
 func parseLines(t *testing.T, input string) (lines []wire.Line) {
 	for text := range strings.Lines(input) {
-		if strings.HasPrefix(text, "{") {
-			lines = append(lines, wire.Line{Put: strings.TrimSpace(text)})
+		if parts := changeNotation.FindStringSubmatch(text); strings.HasPrefix(parts[3], "{") {
+			lines = append(lines, wire.Line{Input: parts[2], Put: strings.TrimSpace(parts[3])})
 			continue
 		}
 		for word := range strings.FieldsSeq(text) {
-			if id, retracts := strings.CutPrefix(word, "-"); retracts {
-				id, revision, _ := strings.Cut(id, "#")
-				lines = append(lines, wire.Line{Retract: id, Revision: revision})
+			if parts := changeNotation.FindStringSubmatch(word); parts[1] == "-" {
+				id, revision, _ := strings.Cut(parts[3], "#")
+				lines = append(lines, wire.Line{Input: parts[2], Retract: id, Revision: revision})
 			} else {
-				lines = append(lines, wire.Line{Put: parsePut(t, word)})
+				lines = append(lines, wire.Line{Input: parts[2], Put: parsePut(t, parts[3])})
 			}
 		}
 	}

@@ -105,6 +105,9 @@ func (s *service) Write(w wire.Write) (wire.Receipt, *wire.Problem) {
 	if w.SkipInvalid {
 		path += "&on_invalid=skip"
 	}
+	if w.Kind == wire.Batch && w.Input != "" {
+		path += "&input=" + w.Input
+	}
 	r, problem := call[wire.Receipt](s, http.MethodPost, path, requestBody(w))
 	if problem != nil || w.DryRun {
 		return r, problem
@@ -178,11 +181,15 @@ func (s *service) members(w wire.Window, query url.Values) ([]wire.Member, *wire
 
 func asOf(version uint64) url.Values { return url.Values{"as_of": {strconv.FormatUint(version, 10)}} }
 
-func (s *service) Probe(key []string, t wire.Time) wire.Probe {
+func (s *service) Probe(input string, key []string, t wire.Time) wire.Probe {
+	query := url.Values{"key": key, "time": {t.RFC3339()}}
+	if input != "" {
+		query.Set("input", input)
+	}
 	p := mustCall[struct {
 		wire.Probe
 		Accepted bool
-	}](s, http.MethodGet, "/lateness?"+url.Values{"key": key, "time": {t.RFC3339()}}.Encode(), "")
+	}](s, http.MethodGet, "/lateness?"+query.Encode(), "")
 	if p.Accepted != (p.Code == "") {
 		s.t.Fatalf("the probe has accepted=%t and the code %q", p.Accepted, p.Code)
 	}

@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -47,6 +48,19 @@ var aggregateChoices = []string{
 	`"custom","init":"0","step":"acc + 12 / (4 - coalesce(n, 1))","merge":"a + b"`, // fails on n = 4
 }
 
+// joinChoices are the ways to have two inputs: "" is with no join.
+var joinChoices = []string{"", "inner", "left", "asof"}
+
+var plainField = regexp.MustCompile(`\b(v|n|note)\b`)
+
+// ofOneSide makes settings name, in a join, the fields of one of the inputs.
+func (g *generator) ofOneSide(settings string) string {
+	if !g.joined {
+		return settings
+	}
+	return plainField.ReplaceAllString(settings, pick(g, g.inputs...).name+".$1")
+}
+
 // where returns a where setting, one time in n.
 func (g *generator) where(n int) string {
 	if !g.oneIn(n) {
@@ -57,9 +71,9 @@ func (g *generator) where(n int) string {
 
 // aggregates returns the sum of v, and n of the choices.
 func (g *generator) aggregates(n int) string {
-	list := []string{`"sum":{"fn":"sum","field":"v"}`}
+	list := []string{g.ofOneSide(`"sum":{"fn":"sum","field":"v"}`)}
 	for _, i := range g.Perm(len(aggregateChoices))[:n] {
-		list = append(list, fmt.Sprintf(`"a%d":{"fn":%s%s}`, i, aggregateChoices[i], g.where(3)))
+		list = append(list, fmt.Sprintf(`"a%d":{"fn":%s%s}`, i, g.ofOneSide(aggregateChoices[i]), g.ofOneSide(g.where(3))))
 	}
 	return "{" + strings.Join(list, ",") + "}"
 }
@@ -67,11 +81,15 @@ func (g *generator) aggregates(n int) string {
 func (g *generator) ticks(n int) string { return fmt.Sprintf(`"%ds"`, g.tick*wire.Time(n)/1000) }
 
 // spec returns a spec with that window, and sets the generator's scale of time to suit.
-func (g *generator) spec(w windowChoice) string {
+// It has the generator's inputs, and a join of that type unless it is "".
+func (g *generator) spec(w windowChoice, join string) string {
 	var more string
 	if date, err := time.Parse(time.DateOnly, w.date); err == nil {
 		g.tick = wire.Time(w.tick.Milliseconds())
 		g.clock, more = wire.Time(date.UnixMilli())-20*g.tick, fmt.Sprintf(`,"timezone":%q`, w.zone)
+	}
+	if g.joined = join != ""; g.joined {
+		more += `,"join":` + g.join(join)
 	}
 	if w.settings != "" {
 		more += `,"window":{"type":` + w.settings + `},"aggregates":` + g.aggregates(7) + pick(g, ``, `,"trigger":{"type":"count","count":3}`)
@@ -80,12 +98,43 @@ func (g *generator) spec(w windowChoice) string {
 		more += `,"retention":` + g.ticks(pick(g, 1, 5, 15))
 	}
 	g.key = pick(g, []string{"k"}, []string{"k"}, []string{"k", "level"})
+	inputs := `"input":` + g.input(g.inputs[0])
+	if len(g.inputs) > 1 {
+		inputs = fmt.Sprintf(`"inputs":{"a":%s,"b":%s}`, g.input(g.inputs[0]), g.input(g.inputs[1]))
+	}
+	return fmt.Sprintf(`{%s,"lateness":%s,"emit":%q,"cleanup":%q%s}`,
+		inputs, g.ticks(pick(g, 0, 0, 2, 7)), pick(g, "all", "all", "fired", "final"), pick(g, "auto", "auto", "manual"), more)
+}
+
+func (g *generator) input(p *producer) string {
 	input := `"key":["` + strings.Join(g.key, `","`) + `"]` + g.where(3)
-	input += pick(g, ``, ``, `,"map":{"level":"n > 2 ? 'h' : 'l'"}`, `,"map":{"v":"n * 19.99","level":"n > 2 ? 'h' : 'l'"}`)
+	maps := []string{`,"map":{"level":"n > 2 ? 'h' : 'l'"}`, `,"map":{"v":"n * 19.99","level":"n > 2 ? 'h' : 'l'"}`}
+	if !g.joined || len(g.key) == 1 { // or no key would match
+		maps = append(maps, ``, ``)
+	}
+	input += pick(g, maps...)
 	input += pick(g, ``, ``, `,"watermark":{"delay":`+g.ticks(4)+`}`, `,"watermark":{"delay":`+g.ticks(9)+`,"max_jump":`+g.ticks(6)+`}`)
-	if g.revised = g.oneIn(3); g.revised {
+	if p.revised = g.oneIn(3); p.revised {
 		input += `,"revision":"rev"`
 	}
-	return fmt.Sprintf(`{"input":{%s},"lateness":%s,"emit":%q,"cleanup":%q%s}`,
-		input, g.ticks(pick(g, 0, 0, 2, 7)), pick(g, "all", "all", "fired", "final"), pick(g, "auto", "auto", "manual"), more)
+	return "{" + input + "}"
+}
+
+func (g *generator) join(kind string) string {
+	join := `"type":"` + kind + `",` + pick(g, `"left":"a","right":"b"`, `"left":"b","right":"a"`)
+	if kind != "asof" {
+		join += `,"before":` + g.ticks(pick(g, 0, 2, 5, 12)) + `,"after":` + g.ticks(pick(g, 0, 1, 4))
+	}
+	join += pick(g, ``, ``, ``, g.ofOneSide(g.where(1)), `,"where":"a.note != b.note || a.n > 2"`, antiJoin(kind))
+	join += pick(g, ``, ``, ``, `,"key":[]`, g.ofOneSide(`,"key":["note"]`), `,"map":{"share":"840 / (7 - a.n - b.n)"}`,
+		g.ofOneSide(`,"map":{"level":"n > 2 ? 'h' : 'l'"},"key":["level","a.k"]`))
+	return "{" + join + "}"
+}
+
+// antiJoin returns a where that keeps the events with no match, if the join has any.
+func antiJoin(kind string) string {
+	if kind == "inner" {
+		return ""
+	}
+	return `,"where":"b == nil || a == nil"`
 }

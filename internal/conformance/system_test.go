@@ -18,7 +18,7 @@ type system interface {
 	Members(wire.Window) ([]wire.Member, *wire.Problem)
 	Refused() []wire.Refusal
 	Status() wire.Status
-	Probe(key []string, t wire.Time) wire.Probe
+	Probe(input string, key []string, t wire.Time) wire.Probe
 	Checkpoint()
 	// Restart rebuilds the job from what is stored. A crash takes no last checkpoint.
 	Restart(crash bool)
@@ -69,11 +69,11 @@ func requestBody(w wire.Write) string {
 	for _, l := range w.Lines {
 		switch {
 		case l.Put != "":
-			lines = append(lines, fmt.Sprintf(put, l.Put))
+			lines = append(lines, fmt.Sprintf(put, l.Put+inputMember(l.Input)))
 		case l.Revision != "":
-			lines = append(lines, fmt.Sprintf(retract, l.Retract, revision+l.Revision))
+			lines = append(lines, fmt.Sprintf(retract, l.Retract, revision+l.Revision+inputMember(l.Input)))
 		default:
-			lines = append(lines, fmt.Sprintf(retract, l.Retract, ""))
+			lines = append(lines, fmt.Sprintf(retract, l.Retract, inputMember(l.Input)))
 		}
 	}
 	switch w.Kind {
@@ -82,7 +82,14 @@ func requestBody(w wire.Write) string {
 	case wire.Transaction:
 		return `{"changes":[` + strings.Join(lines, ",") + "]}"
 	}
-	return fmt.Sprintf(`{"to":%q}`, w.To.RFC3339())
+	return fmt.Sprintf(`{"to":%q%s}`, w.To.RFC3339(), inputMember(w.Input))
+}
+
+func inputMember(input string) string {
+	if input == "" {
+		return ""
+	}
+	return fmt.Sprintf(`,"input":%q`, input)
 }
 
 func receiptText(r wire.Receipt, problem *wire.Problem) string {

@@ -68,13 +68,17 @@ func sum(ns []*big.Rat) *big.Rat {
 	return total
 }
 
-func (a aggregate) accepts(e *event) bool {
-	field := a.Weight
+// numberField returns the field that must not hold anything but a number, or "".
+func (a aggregate) numberField() string {
 	if numeric[a.Fn] != nil || a.Fn == "quantile" {
-		field = a.Field
+		return a.Field
 	}
-	v := e.fields[field]
-	return !a.Where.holds(e.fields) || v.text == "" || v.number != nil
+	return a.Weight
+}
+
+func (a aggregate) accepts(f fields) bool {
+	v := f[a.numberField()]
+	return !a.Where.holds(f) || v.text == "" || v.number != nil
 }
 
 // over returns the result as JSON, or "" if it fails.
@@ -143,11 +147,8 @@ func (as aggregates) row(g group) wire.Row {
 		}
 		values = append(values, strconv.Quote(a.name)+":"+result)
 	}
-	if g.IDs != nil {
-		for _, name := range slices.Sorted(maps.Keys(g.events[0].fields)) {
-			values = append(values, strconv.Quote(name)+":"+g.events[0].fields[name].json())
-		}
+	if r.Values = json.RawMessage("{" + strings.Join(values, ",") + "}"); g.IDs != nil {
+		r.Values = json.RawMessage(g.events[0].fields.json())
 	}
-	r.Values = json.RawMessage("{" + strings.Join(values, ",") + "}")
 	return r
 }

@@ -2,7 +2,6 @@ package model
 
 import (
 	"encoding/json"
-	"maps"
 	"slices"
 
 	"github.com/errata-stream/errata/internal/conformance/wire"
@@ -44,7 +43,7 @@ func (j *Job) Query(q wire.Query) ([]wire.Row, error) {
 		return nil, err
 	}
 	var groups []group
-	for _, e := range slices.SortedFunc(maps.Values(j.events), byTimeAndID) {
+	for _, e := range slices.SortedFunc(slices.Values(j.members(j.events)), byTimeAndID) {
 		if e.time < q.From || e.time >= q.To || !slices.Equal(e.key[:len(q.Key)], q.Key) {
 			continue
 		}

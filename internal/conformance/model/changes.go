@@ -7,16 +7,64 @@ import (
 	"github.com/errata-stream/errata/internal/conformance/wire"
 )
 
+// mark makes an event a cause for the rows that a member reaches.
+type mark struct {
+	member *event // or nil
+	id     string
+}
+
+func marksOf(before, after *Job) (marks []mark) {
+	changed := map[string]bool{}
+	for _, id := range slices.AppendSeq(slices.Collect(maps.Keys(before.events)), maps.Keys(after.events)) {
+		if !changed[id] && !same(before.events[id], after.events[id]) {
+			changed[id], marks = true, append(marks, mark{before.events[id], id}, mark{after.events[id], id})
+		}
+	}
+	if after.spec.Join != nil {
+		return pairMarks(after.spec.pairs(before.events), after.spec.pairs(after.events), changed)
+	}
+	return marks
+}
+
+// pairMarks marks each changed pair with its changed events or, if it has none, with
+// those of its left event's other changed pairs.
+func pairMarks(was, is []*event, changed map[string]bool) (marks []mark) {
+	changedIn := func(p *event) []string {
+		return slices.DeleteFunc(p.ids(), func(id string) bool { return !changed[id] })
+	}
+	lasts := func(p *event, others []*event) bool {
+		return len(changedIn(p)) == 0 && slices.ContainsFunc(others, func(o *event) bool { return slices.Equal(p.ids(), o.ids()) })
+	}
+	differing := slices.Concat(
+		slices.DeleteFunc(slices.Clone(was), func(p *event) bool { return lasts(p, is) }),
+		slices.DeleteFunc(slices.Clone(is), func(p *event) bool { return lasts(p, was) }))
+	for _, p := range differing {
+		ids := changedIn(p)
+		if len(ids) == 0 {
+			for _, o := range differing {
+				if o.left.id == p.left.id {
+					ids = append(ids, changedIn(o)...)
+				}
+			}
+		}
+		for i := 0; i < len(ids) && !p.filtered; i++ {
+			marks = append(marks, mark{p, ids[i]})
+		}
+	}
+	return marks
+}
+
 // changes returns the difference between the emitted rows of two versions.
 func changes(before, after *Job) []wire.Change {
-	ids := slices.AppendSeq(slices.Collect(maps.Keys(before.events)), maps.Keys(after.events))
-	ids = slices.DeleteFunc(ids, func(id string) bool { return same(before.events[id], after.events[id]) })
-	slices.Sort(ids)
-	ids = slices.Compact(ids)
-	cause := func(w wire.Window) []string {
-		return slices.DeleteFunc(slices.Clone(ids), func(id string) bool {
-			return !after.spec.Window.reaches(before.events[id], w) && !after.spec.Window.reaches(after.events[id], w)
-		})
+	marks := marksOf(before, after)
+	cause := func(w wire.Window) (ids []string) {
+		for _, m := range marks {
+			if after.spec.Window.reaches(m.member, w) {
+				ids = append(ids, m.id)
+			}
+		}
+		slices.Sort(ids)
+		return slices.Compact(ids)
 	}
 
 	var list []wire.Change

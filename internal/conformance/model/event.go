@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"maps"
 	"math/big"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -11,9 +12,10 @@ import (
 	"github.com/errata-stream/errata/internal/conformance/wire"
 )
 
-// event is one version of an event. It is never modified.
+// event is one version of an event, or a pair. It is never modified.
 type event struct {
-	id       string
+	id       string // with its input's name
+	input    string
 	time     wire.Time
 	key      []string
 	sent     fields
@@ -21,6 +23,27 @@ type event struct {
 	filtered bool
 	revision *big.Rat // or nil
 	raw      string
+
+	left, right *event // of a pair; right may be nil
+	unreadable  bool
+}
+
+// sources returns the events that a member of a row is made of.
+func (e *event) sources() []*event {
+	switch {
+	case e.left == nil:
+		return []*event{e}
+	case e.right == nil:
+		return []*event{e.left}
+	}
+	return []*event{e.left, e.right}
+}
+
+func (e *event) ids() (ids []string) {
+	for _, source := range e.sources() {
+		ids = append(ids, source.id)
+	}
+	return ids
 }
 
 // value is a field. The zero value is a missing one.
@@ -37,7 +60,8 @@ const (
 	null
 	text
 	number
-	other // compared as written
+	other  // compared as written
+	failed // of an expression
 )
 
 func (v *value) UnmarshalJSON(raw []byte) error {
@@ -53,7 +77,7 @@ func (v *value) UnmarshalJSON(raw []byte) error {
 	default:
 		v.kind, v.text = other, string(raw)
 		if n, ok := new(big.Rat).SetString(v.text); ok {
-			*v = value{kind: number, text: decimal(n), number: n}
+			*v = numberOf(n)
 		}
 	}
 	return nil
@@ -70,6 +94,19 @@ func (v value) json() string {
 	}
 }
 
+// json returns the fields as an object, but for those that are a part of another.
+func (f fields) json() string {
+	var members []string
+	for _, name := range slices.Sorted(maps.Keys(f)) {
+		if !strings.Contains(name, ".") {
+			members = append(members, strconv.Quote(name)+":"+f[name].json())
+		}
+	}
+	return "{" + strings.Join(members, ",") + "}"
+}
+
+func numberOf(n *big.Rat) value { return value{kind: number, text: decimal(n), number: n} }
+
 func decimal(n *big.Rat) string {
 	digits, _ := n.FloatPrec()
 	return n.FloatString(digits)
@@ -85,28 +122,32 @@ func same(a, b *event) bool {
 }
 
 // read returns an event, with its ID even if it is not valid.
-func (s *spec) read(raw, assignedID string) (e *event, valid bool) {
-	e = &event{id: assignedID, raw: raw, key: []string{}}
+func (s *spec) read(input, raw, assignedID string) (e *event, valid bool) {
+	in := s.Inputs[input]
+	e = &event{id: wire.Name(input, assignedID), input: input, raw: raw, key: []string{}}
 	if json.Unmarshal([]byte(raw), &e.sent) != nil {
 		return e, false
 	}
-	e.fields, e.filtered, e.revision = maps.Clone(e.sent), !s.Input.Where.holds(e.sent), e.sent[s.Input.Revision].number
-	for name, compute := range s.Input.Map {
+	e.fields, e.filtered, e.revision = maps.Clone(e.sent), !in.Where.holds(e.sent), e.sent[in.Revision].number
+	for name, compute := range in.Map {
 		e.fields[name] = compute(e.sent)
 	}
-	if id := e.fields["id"].text; id != "" && string(s.Input.ID) != "null" {
-		e.id = id
+	if id := e.fields["id"].text; id != "" && string(in.ID) != "null" {
+		e.id = wire.Name(input, id)
 	}
-	for _, field := range s.Input.Key {
+	if input != "" && s.Join == nil {
+		e.fields["_input"] = value{kind: text, text: input}
+	}
+	for _, field := range in.Key {
 		e.key = append(e.key, e.fields[field].text)
 	}
 	e.time, valid = readTime(e.fields["time"])
 	if !valid {
 		e.time = wire.None
 	}
-	valid = valid && (s.Input.Revision == "" || e.revision != nil)
+	valid = valid && (in.Revision == "" || e.revision != nil)
 	for _, a := range s.Aggregates {
-		valid = valid && a.accepts(e)
+		valid = valid && s.accepts(a, e)
 	}
 	return e, valid || e.filtered
 }
@@ -125,5 +166,5 @@ func byTimeAndID(a, b *event) int {
 	if a.time != b.time {
 		return int(a.time - b.time)
 	}
-	return strings.Compare(a.id, b.id)
+	return slices.Compare(a.ids(), b.ids())
 }

@@ -3,11 +3,24 @@ package model
 import (
 	"fmt"
 	"math/big"
+	"regexp"
+	"strings"
 )
 
 // The model has no interpreter. It knows a few expressions by their text.
 
 type fields map[string]value
+
+// under returns the fields of one side of a pair, or for "" all.
+func (f fields) under(prefix string) fields {
+	side := fields{}
+	for name, v := range f {
+		if own, ok := strings.CutPrefix(name, prefix); ok {
+			side[own] = v
+		}
+	}
+	return side
+}
 
 func (f fields) nAbove(limit int64) bool {
 	n := f["n"].number
@@ -29,11 +42,20 @@ var conditions = map[string]condition{
 	"note != 'b'":          func(f fields) bool { return f["note"].text != "b" },
 	"n > 0":                func(f fields) bool { return f.nAbove(0) },
 	"n > 2 || note == 'a'": func(f fields) bool { return f.nAbove(2) || f["note"].text == "a" },
+	"a.note != b.note || a.n > 2": func(f fields) bool {
+		a, b := f["a.note"], f["b.note"]
+		return a.json() != b.json() || f.under("a.").nAbove(2)
+	},
+	"b == nil || a == nil": func(f fields) bool { return f["a"].kind == null || f["b"].kind == null },
 }
 
 func (c condition) holds(f fields) bool { return c == nil || c(f) }
 
-func (c *condition) UnmarshalText(source []byte) error { return lookUp(c, conditions, string(source)) }
+func (c *condition) UnmarshalText(source []byte) error {
+	known, side, err := lookUp(conditions, string(source))
+	*c = func(f fields) bool { return known(f.under(side)) }
+	return err
+}
 
 // mapping is an entry of a map.
 type mapping func(fields) value
@@ -43,8 +65,15 @@ var mappings = map[string]mapping{
 		if f["n"].number == nil {
 			return value{kind: null}
 		}
-		n := new(big.Rat).Mul(f["n"].number, big.NewRat(1999, 100))
-		return value{kind: number, text: decimal(n), number: n}
+		return numberOf(new(big.Rat).Mul(f["n"].number, big.NewRat(1999, 100)))
+	},
+	"840 / (7 - a.n - b.n)": func(f fields) value {
+		if f["a.n"].number == nil || f["b.n"].number == nil {
+			return value{kind: null}
+		} else if divisor := 7 - f.under("a.").nOr(0) - f.under("b.").nOr(0); divisor != 0 {
+			return numberOf(big.NewRat(840, divisor))
+		}
+		return value{kind: failed}
 	},
 	"n > 2 ? 'h' : 'l'": func(f fields) value { return value{kind: text, text: f.level()} },
 }
@@ -56,7 +85,11 @@ func (f fields) level() string {
 	return "l"
 }
 
-func (m *mapping) UnmarshalText(source []byte) error { return lookUp(m, mappings, string(source)) }
+func (m *mapping) UnmarshalText(source []byte) error {
+	known, side, err := lookUp(mappings, string(source))
+	*m = func(f fields) value { return known(f.under(side)) }
+	return err
+}
 
 // fold is a custom aggregate. It returns its result as JSON, or "" if it fails.
 type fold func([]*event) string
@@ -89,11 +122,30 @@ var folds = map[string]fold{
 	},
 }
 
-func lookUp[T any](into *T, known map[string]T, source string) error {
+func (f *fold) UnmarshalText(source []byte) error {
+	known, side, err := lookUp(folds, string(source))
+	*f = func(events []*event) string {
+		var sides []*event
+		for _, e := range events {
+			sides = append(sides, &event{fields: e.fields.under(side)})
+		}
+		return known(sides)
+	}
+	return err
+}
+
+var sidePrefix = regexp.MustCompile(`\b[a-z]+\.`)
+
+// lookUp also finds an expression that is written for one side of a pair, and returns
+// the prefix of that side's fields.
+func lookUp[T any](known map[string]T, source string) (found T, side string, err error) {
 	found, ok := known[source]
 	if !ok {
-		return fmt.Errorf("the model does not know the expression %q", source)
+		side = sidePrefix.FindString(source)
+		found, ok = known[strings.ReplaceAll(source, side, "")]
 	}
-	*into = found
-	return nil
+	if !ok {
+		err = fmt.Errorf("the model does not know the expression %q", source)
+	}
+	return found, side, err
 }

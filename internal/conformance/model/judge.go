@@ -3,7 +3,6 @@ package model
 import (
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/errata-stream/errata/internal/conformance/wire"
 )
@@ -16,6 +15,9 @@ func (j *Job) judge(edits []edit) *wire.Problem {
 	for _, d := range edits {
 		d.applyTo(after)
 	}
+	if j.spec.Join != nil {
+		return j.judgeJoined(edits, after)
+	}
 	was, is := j.finalGroups(j.events), j.finalGroups(after)
 	for _, d := range edits {
 		old := j.events[d.id]
@@ -23,7 +25,7 @@ func (j *Job) judge(edits []edit) *wire.Problem {
 			return &wire.Problem{Code: "unknown_event", ID: d.id}
 		} else if problem := lateIn(was, old); problem != nil {
 			return problem
-		} else if d.put != nil && j.tooFarAhead(d.put.time) {
+		} else if d.put != nil && j.tooFarAhead(d.put) {
 			return &wire.Problem{Code: "future", ID: d.id}
 		} else if problem := j.lateLanding(was, is, d.put); problem != nil {
 			return problem
@@ -46,7 +48,7 @@ func (j *Job) finalGroups(events map[string]*event) []group {
 	if j.watermark == wire.None {
 		return nil
 	}
-	groups := j.spec.Window.groups(slices.Collect(maps.Values(events)))
+	groups := j.spec.Window.groups(j.members(events))
 	return slices.DeleteFunc(groups, func(g group) bool { return !j.finalAt(j.watermark, g.Window) })
 }
 
@@ -54,10 +56,12 @@ func (j *Job) finalGroups(events map[string]*event) []group {
 func altered(groups, others []group) []group {
 	return slices.DeleteFunc(slices.Clone(groups), func(g group) bool {
 		return slices.ContainsFunc(others, func(o group) bool {
-			return g.Start == o.Start && g.End == o.End && slices.Equal(g.events, o.events)
+			return g.Start == o.Start && g.End == o.End && slices.EqualFunc(g.events, o.events, sameSources)
 		})
 	})
 }
+
+func sameSources(a, b *event) bool { return slices.Equal(a.sources(), b.sources()) }
 
 func lateIn(final []group, e *event) *wire.Problem {
 	for _, g := range final {
@@ -83,16 +87,4 @@ func (j *Job) lateLanding(was, is []group, e *event) *wire.Problem {
 		}
 	}
 	return nil
-}
-
-func (j *Job) tooFarAhead(t wire.Time) bool {
-	guards := j.spec.Input.Watermark
-	if guards == nil {
-		return false
-	}
-	maxFuture := wire.Time((5 * time.Minute).Milliseconds())
-	if guards.MaxFuture != nil {
-		maxFuture = guards.MaxFuture.ms()
-	}
-	return t > now()+maxFuture || guards.MaxJump != nil && j.highest != wire.None && t > j.highest+guards.MaxJump.ms()
 }

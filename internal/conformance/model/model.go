@@ -3,6 +3,7 @@
 package model
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -17,7 +18,7 @@ type Job struct {
 	version    uint64
 	watermark  wire.Time
 	sealedAt   wire.Time // the watermark when events were last sealed
-	highest    wire.Time
+	inputs     map[string]progress
 	refused    []wire.Refusal
 	tombstones map[string]tombstone
 	journal    []entry
@@ -27,16 +28,30 @@ type Job struct {
 	deleted   []group     // those rows, without their events
 	floor     uint64      // the last version that is deleted
 	keepUntil []wire.Time // for each version, the expiry time that deletes it
+
+	// Only in a join.
+	sealed   map[*event]bool
+	sealings []int    // for each version, how many more events it left sealed
+	held     []*event // the pairs, in sessions that are kept, whose left events are deleted
 }
 
 // New returns a job with no commits.
 func New(specJSON string) (*Job, error) {
 	j := &Job{
 		spec: &spec{}, events: map[string]*event{}, tombstones: map[string]tombstone{},
-		watermark: wire.None, sealedAt: wire.None, highest: wire.None, expired: wire.None,
+		watermark: wire.None, sealedAt: wire.None, expired: wire.None, inputs: map[string]progress{}, sealed: map[*event]bool{},
 	}
 	if err := strictDecoder([]byte(specJSON)).Decode(j.spec); err != nil {
 		return nil, err
+	}
+	if j.spec.Inputs == nil {
+		j.spec.Inputs = map[string]input{"": j.spec.Input}
+	}
+	if j.spec.Join != nil {
+		j.spec.Join.known = map[[2]*event]*event{}
+	}
+	for name := range j.spec.Inputs {
+		j.inputs[name] = progress{wire.None, wire.None}
 	}
 	zone, err := time.LoadLocation(j.spec.Timezone)
 	j.spec.Window.calendar = &calendar{zone: zone}
@@ -47,13 +62,33 @@ func (j *Job) clone() *Job {
 	c := *j
 	c.events, c.refused = maps.Clone(j.events), slices.Clone(j.refused)
 	c.tombstones, c.journal, c.changelog = maps.Clone(j.tombstones), slices.Clip(j.journal), slices.Clip(j.changelog)
+	c.inputs, c.sealed, c.sealings = maps.Clone(j.inputs), maps.Clone(j.sealed), slices.Clone(j.sealings)
 	return &c
+}
+
+// KeyLength returns how many parts the keys of rows have.
+func (j *Job) KeyLength() (n int) {
+	if j.spec.Join != nil && j.spec.Join.Key != nil {
+		return len(j.spec.Join.Key)
+	}
+	for _, in := range j.spec.Inputs {
+		n = len(in.Key)
+	}
+	return n
 }
 
 func now() wire.Time { return wire.Time(time.Now().UnixMilli()) }
 
+// members returns what rows are made of: the events, or a join's pairs.
+func (j *Job) members(events map[string]*event) []*event {
+	if j.spec.Join == nil {
+		return slices.Collect(maps.Values(events))
+	}
+	return append(slices.DeleteFunc(j.spec.pairs(events), func(p *event) bool { return p.filtered }), j.held...)
+}
+
 func (j *Job) groups() []group {
-	groups := j.spec.Window.groups(slices.Collect(maps.Values(j.events)))
+	groups := j.spec.Window.groups(j.members(j.events))
 	return slices.DeleteFunc(groups, func(g group) bool { return g.End <= j.expired })
 }
 
@@ -83,8 +118,17 @@ func (j *Job) Results() []wire.Row {
 }
 
 // active returns the events that have a window which was not final at the last sealing.
+// A join has rules of its own.
 func (j *Job) active() map[*event]bool {
 	active := map[*event]bool{}
+	if j.spec.Join != nil {
+		for _, e := range j.events {
+			if !j.sealed[e] {
+				active[e] = true
+			}
+		}
+		return active
+	}
 	for _, g := range j.groups() {
 		if !j.finalAt(j.sealedAt, g.Window) {
 			for _, e := range g.events {
@@ -97,15 +141,20 @@ func (j *Job) active() map[*event]bool {
 
 // Members returns a row's events; with no window, those of all rows with that key and span.
 func (j *Job) Members(w wire.Window) ([]wire.Member, *wire.Problem) {
-	var members []wire.Member
-	active := j.active()
+	var events []*event
 	for _, g := range j.groups() {
 		if g.IDs = w.IDs; rowOrder(g.Window, w) != 0 {
 			continue
 		}
 		for _, e := range g.events {
-			members = append(members, wire.Member{ID: e.id, Time: e.time, Key: e.key, Sealed: !active[e], Event: []byte(e.raw)})
+			events = append(events, e.sources()...)
 		}
+	}
+	slices.SortFunc(events, byTimeAndID)
+	var members []wire.Member
+	active := j.active()
+	for _, e := range slices.Compact(events) {
+		members = append(members, wire.Member{ID: e.id, Time: e.time, Key: e.key, Sealed: !active[e], Event: []byte(e.raw)})
 	}
 	if members == nil {
 		return nil, &wire.Problem{Code: "not_found"}
@@ -121,7 +170,9 @@ func (j *Job) Refused() []wire.Refusal {
 // Status returns the job's counts.
 func (j *Job) Status() wire.Status {
 	s := wire.Status{Version: j.version, Watermark: j.watermark, Active: len(j.active()), Refused: len(j.refused)}
-	s.Sealed = len(j.events) - s.Active
+	if s.Sealed = len(j.events) - s.Active; j.spec.Join != nil {
+		s.Sealed = j.sealedCount()
+	}
 	counts := map[string]*int{"open": &s.Rows.Open, "closing": &s.Rows.Closing, "final": &s.Rows.Final}
 	for _, g := range j.groups() {
 		*counts[j.phase(g)]++
@@ -129,10 +180,11 @@ func (j *Job) Status() wire.Status {
 	return s
 }
 
-// Probe returns what would become of a new event.
-func (j *Job) Probe(key []string, t wire.Time) wire.Probe {
+// Probe returns what would become of a new event, whose fields are unknown.
+func (j *Job) Probe(input string, key []string, t wire.Time) wire.Probe {
 	p := wire.Probe{WithinLateness: t+j.spec.Lateness.ms() >= j.watermark}
-	if problem := j.clone().commit([]edit{{put: &event{key: key, time: t}}}, &wire.Receipt{}); problem != nil {
+	e := &event{id: wire.Name(input, fmt.Sprintf("~%d-0", j.version+1)), input: input, key: key, time: t}
+	if problem := j.clone().commit([]edit{{id: e.id, put: e}}, &wire.Receipt{}); problem != nil && problem.Code != "invalid_event" {
 		p.Code = problem.Code
 	}
 	return p

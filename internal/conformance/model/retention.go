@@ -10,34 +10,40 @@ import (
 // Expired returns the time by which deleted rows end, and the last deleted version.
 func (j *Job) Expired() (through wire.Time, version uint64) { return j.expired, j.floor }
 
-// expire ends a commit: it deletes what is past retention, and notes how long the
-// commit itself lasts, which is as long as the last window that it could have reached.
+// expire ends a commit: it seals a join's events, deletes what is past retention, and
+// notes how long the commit lasts: as long as the last window that it could have reached.
 func (j *Job) expire() {
-	if j.spec.Retention == nil {
+	if j.sealSources(j.sealedAt); j.spec.Retention == nil {
 		return
 	}
 	if through := j.watermark - j.spec.Lateness.ms() - j.spec.Retention.ms(); j.watermark != wire.None && through > j.expired {
+		j.sealSources(through + j.spec.Lateness.ms())
 		j.expireThrough(through)
 	}
 	until := wire.None
-	if present := max(j.watermark, min(j.highest, now())); present != wire.None {
-		until = slices.MaxFunc(j.spec.Window.own(&event{time: present}), rowOrder).End
+	if present := max(j.watermark, min(j.highest(), now())); present != wire.None {
+		until = j.spec.Window.lastEnd(present)
 	}
 	j.keepUntil = append(slices.Clip(j.keepUntil), until)
 }
 
 func (j *Job) expireThrough(through wire.Time) {
-	kept := map[string]*event{}
+	var members []*event
 	for _, g := range j.groups() {
 		if g.End <= through {
 			j.deleted = append(slices.Clip(j.deleted), group{Window: g.Window})
 			continue
 		}
-		for _, e := range g.events {
-			kept[e.id] = e
+		members = append(members, g.events...)
+	}
+	if j.expired = through; j.spec.Join != nil {
+		j.expireSources(members)
+	} else {
+		j.events = map[string]*event{}
+		for _, e := range members {
+			j.events[e.id] = e
 		}
 	}
-	j.events, j.expired = kept, through
 	for i, until := range j.keepUntil {
 		if until != wire.None && until <= through {
 			j.floor = uint64(i + 1)

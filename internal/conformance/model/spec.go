@@ -12,18 +12,9 @@ import (
 // spec is the settings that the model knows. Any other is an error, so that a test
 // cannot pass on a setting that the model ignores.
 type spec struct {
-	Input struct {
-		ID        json.RawMessage
-		Key       []string
-		Revision  string
-		Where     condition
-		Map       map[string]mapping
-		Watermark *struct {
-			Delay     duration
-			MaxFuture *duration `json:"max_future"`
-			MaxJump   *duration `json:"max_jump"`
-		}
-	}
+	Input     input
+	Inputs    map[string]input // once read, it has Input under "" if there are no others
+	Join      *join
 	Window    windowSpec
 	Timezone  string
 	Lateness  duration
@@ -34,6 +25,19 @@ type spec struct {
 	}
 	Emit, Cleanup string
 	Aggregates    aggregates
+}
+
+type input struct {
+	ID        json.RawMessage
+	Key       []string
+	Revision  string
+	Where     condition
+	Map       map[string]mapping
+	Watermark *struct {
+		Delay     duration
+		MaxFuture *duration `json:"max_future"`
+		MaxJump   *duration `json:"max_jump"`
+	}
 }
 
 type duration wire.Time
@@ -61,7 +65,7 @@ func (as *aggregates) UnmarshalJSON(text []byte) error {
 			return err
 		}
 		if a.Fn == "custom" {
-			if err := lookUp(&a.fold, folds, a.Init+"; "+a.Step+"; "+a.Finish); err != nil {
+			if err := a.fold.UnmarshalText([]byte(a.Init + "; " + a.Step + "; " + a.Finish)); err != nil {
 				return err
 			}
 		}

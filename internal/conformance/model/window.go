@@ -48,7 +48,7 @@ func (w windowSpec) own(e *event) []wire.Window {
 	step := cmp.Or(w.Slide, w.Size)
 	switch w.Type {
 	case "":
-		return []wire.Window{{Key: e.key, Start: e.time, End: e.time + 1, IDs: []string{e.id}}}
+		return []wire.Window{{Key: e.key, Start: e.time, End: e.time + 1, IDs: e.ids()}}
 	case "session":
 		add(e.time, min(e.time+w.Gap.ms(), w.nextCut(e.time)))
 	case "calendar":
@@ -64,6 +64,11 @@ func (w windowSpec) own(e *event) []wire.Window {
 		}
 	}
 	return windows
+}
+
+// lastEnd returns the end of the last window of a lone event.
+func (w windowSpec) lastEnd(t wire.Time) wire.Time {
+	return slices.MaxFunc(w.own(&event{time: t}), rowOrder).End
 }
 
 func (w windowSpec) nextCut(t wire.Time) wire.Time {

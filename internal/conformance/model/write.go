@@ -1,7 +1,9 @@
 package model
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"math/big"
 	"slices"
 
@@ -32,25 +34,21 @@ type tombstone struct {
 // Write carries out a write, or refuses it and changes nothing.
 func (j *Job) Write(w wire.Write) (wire.Receipt, *wire.Problem) {
 	next := j.clone()
-	next.version++
+	next.version, next.sealings = j.version+1, append(next.sealings, 0)
 	r := wire.Receipt{Version: next.version}
 	var problem *wire.Problem
 	switch w.Kind {
 	case wire.Batch:
 		problem = next.batch(w, &r)
 	case wire.Transaction:
-		problem = next.commit(next.edits(w.Lines), &r)
+		problem = next.commit(next.edits(w), &r)
 	case wire.Watermark, wire.Forget:
-		if next.watermark = w.To; w.To < j.watermark {
-			problem = &wire.Problem{Code: "watermark_regression"}
-		}
+		problem = next.advance(w)
 	}
 	if problem != nil {
 		return wire.Receipt{}, problem
 	}
-	if auto := j.spec.Input.Watermark; auto != nil && len(w.Lines) > 0 && next.highest != wire.None {
-		next.watermark = max(next.watermark, min(next.highest, now())-auto.Delay.ms())
-	}
+	next.moveWatermarks()
 	if w.Kind == wire.Forget || j.spec.Cleanup != "manual" {
 		next.sealedAt = next.watermark
 	}
@@ -66,12 +64,13 @@ func (j *Job) Write(w wire.Write) (wire.Receipt, *wire.Problem) {
 	return r, nil
 }
 
-func (j *Job) edits(lines []wire.Line) []edit {
-	edits := make([]edit, len(lines))
-	for i, l := range lines {
+func (j *Job) edits(w wire.Write) []edit {
+	edits := make([]edit, len(w.Lines))
+	for i, l := range w.Lines {
+		input := cmp.Or(l.Input, w.Input)
 		edits[i].revision, _ = new(big.Rat).SetString(l.Revision)
-		if edits[i].id = l.Retract; l.Put != "" {
-			e, valid := j.spec.read(l.Put, fmt.Sprintf("~%d-%d", j.version, i+1))
+		if edits[i].id = wire.Name(input, l.Retract); l.Put != "" {
+			e, valid := j.spec.read(input, l.Put, fmt.Sprintf("~%d-%d", j.version, i+1))
 			edits[i] = edit{id: e.id, put: e, invalid: !valid, revision: e.revision}
 			if e.filtered {
 				edits[i].put, edits[i].filtered = nil, e
@@ -83,7 +82,7 @@ func (j *Job) edits(lines []wire.Line) []edit {
 
 // batch treats each line as a transaction of its own.
 func (j *Job) batch(w wire.Write, r *wire.Receipt) *wire.Problem {
-	for i, d := range j.edits(w.Lines) {
+	for i, d := range j.edits(w) {
 		problem := j.commit([]edit{d}, r)
 		if problem == nil {
 			continue
@@ -106,10 +105,10 @@ func (j *Job) commit(edits []edit, r *wire.Receipt) *wire.Problem {
 		return &wire.Problem{Code: "invalid_event", ID: edits[i].id}
 	}
 	var net []edit
-	highest := j.highest
+	reached := maps.Clone(j.inputs)
 	for _, d := range edits {
-		if d.filtered != nil && !j.tooFarAhead(d.filtered.time) {
-			highest = max(highest, d.filtered.time)
+		if d.filtered != nil && !j.tooFarAhead(d.filtered) {
+			reach(reached, d.filtered)
 		}
 		switch old := j.events[d.id]; {
 		case d.filtered != nil && old == nil && (j.stale(d) || d.revision == nil || d.filtered.fields["id"].text == ""):
@@ -121,7 +120,7 @@ func (j *Job) commit(edits []edit, r *wire.Receipt) *wire.Problem {
 		}
 	}
 	problem := j.judge(net)
-	if j.highest = highest; problem != nil {
+	if j.inputs = reached; problem != nil {
 		return problem
 	}
 	for _, d := range net {
@@ -158,12 +157,16 @@ func (j *Job) apply(d edit, r *wire.Receipt) {
 	change := wire.EventChange{Version: j.version, Op: "retract", Event: []byte("null")}
 	switch {
 	case d.put != nil:
-		change.Op, change.Event, j.highest = "put", []byte(d.put.raw), max(j.highest, d.put.time)
+		change.Op, change.Event = "put", []byte(d.put.raw)
+		reach(j.inputs, d.put)
 		delete(j.tombstones, d.id)
 	case d.revision != nil:
 		j.tombstones[d.id] = tombstone{d.revision, j.version}
 	default:
 		j.tombstones[d.id] = tombstone{old.revision, j.version}
+	}
+	if j.sealed[old] {
+		j.sealings[len(j.sealings)-1]--
 	}
 	j.journal = append(j.journal, entry{d.id, change})
 	d.applyTo(j.events)

@@ -25,13 +25,21 @@ func (t Time) String() string {
 	return strconv.FormatFloat(float64(t)/1000, 'f', -1, 64)
 }
 
+// Name returns what a job calls an ID of an input, which may be "".
+func Name(input, id string) string {
+	if input == "" {
+		return id
+	}
+	return input + ":" + id
+}
+
 func (l Line) String() string {
 	if l.Revision != "" {
-		return "-" + l.Retract + "#" + l.Revision
+		return "-" + Name(l.Input, l.Retract) + "#" + l.Revision
 	} else if l.Put == "" {
-		return "-" + l.Retract
+		return "-" + Name(l.Input, l.Retract)
 	}
-	return l.Put
+	return Name(l.Input, l.Put)
 }
 
 // String returns the write as a script's command.
@@ -39,6 +47,9 @@ func (w Write) String() string {
 	text := string(w.Kind)
 	if w.Kind == Watermark || w.Kind == Forget {
 		text += " to=" + w.To.String()
+	}
+	if w.Input != "" {
+		text += " input=" + w.Input
 	}
 	if w.DryRun {
 		text += " dry-run"

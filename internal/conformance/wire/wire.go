@@ -42,14 +42,16 @@ const (
 // Write is a request to change a job.
 type Write struct {
 	Kind        Kind
+	Input       string // of a batch or a watermark, or ""
 	Lines       []Line
 	To          Time
 	DryRun      bool
 	SkipInvalid bool
 }
 
-// Line puts an event, given as JSON, or else retracts an ID, perhaps at a revision.
-type Line struct{ Put, Retract, Revision string }
+// Line puts an event, given as JSON, or else retracts an ID, perhaps at a revision. Only
+// a transaction's lines name an input.
+type Line struct{ Input, Put, Retract, Revision string }
 
 // Receipt is the answer to an accepted write, with the changes that it emitted.
 type Receipt struct {

@@ -1,0 +1,106 @@
+package conformance
+
+import (
+	"slices"
+
+	"github.com/errata-stream/errata/internal/conformance/wire"
+	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/row"
+)
+
+// memory is an engine.History that never leaves the process.
+type memory struct {
+	journal []engine.Past // by sequence number, each with its ID
+	latest  map[string]*engine.Past
+	states  []engine.State // by version, from 1
+	sources []int64        // likewise: Commit.SealedSources
+	final   []row.Row      // in row order
+	sealed  []engine.Sealed
+	runs    map[row.Key][]engine.Run
+	refused []wire.Refusal
+	steps   []step // the last checkpoint, then each later commit
+}
+
+// step is lines to redo, and the state that they lead to.
+type step struct {
+	seqs  []uint64
+	held  []engine.Pair
+	state engine.State
+}
+
+func (m *memory) MayKnow(lines []event.Line) []bool { return slices.Repeat([]bool{true}, len(lines)) }
+
+func (m *memory) Line(seq uint64) (engine.Past, error)   { return m.journal[seq], nil }
+func (m *memory) Latest(id []byte) (*engine.Past, error) { return m.latest[string(id)], nil }
+
+func (m *memory) Expiry(from *engine.State, through int64) (gone engine.Expiry, _ error) {
+	expires := func(end int64) bool { return from.ExpiredThrough < end && end <= through }
+	for _, r := range m.final {
+		if expires(r.End) {
+			gone.Rows++
+		}
+	}
+	for _, s := range m.sealed {
+		if expires(s.Row.End) {
+			gone.Events += uint64(len(s.Events))
+		}
+	}
+	for _, s := range m.states {
+		if s.KeepUntil != instant.None && s.KeepUntil <= through {
+			gone.Floor, gone.FloorSeq = s.Version, s.NextSeq
+		}
+	}
+	for _, n := range m.sources[from.Floor:gone.Floor] {
+		gone.Sources += n
+	}
+	return gone, nil
+}
+
+func (m *memory) FinalAfter(key row.Key, t int64) (row.Span, bool, error) {
+	for _, r := range m.final {
+		if r.Key == key && r.End > t {
+			return r.Span, true, nil
+		}
+	}
+	return row.Span{}, false, nil
+}
+
+func (m *memory) RunFrom(key row.Key, t int64) (engine.Run, bool, error) {
+	for _, run := range m.runs[key] {
+		if run.LastLeft >= t {
+			return run, true, nil
+		}
+	}
+	return engine.Run{}, false, nil
+}
+
+func (m *memory) record(lines []event.Line, c *engine.Commit) {
+	s := step{state: c.State}
+	for i, l := range lines {
+		l.ID = l.Name(c.State.Version)
+		if c.Outcomes[i].Changed() {
+			s.seqs = append(s.seqs, uint64(len(m.journal)))
+			latest := &engine.Past{Line: l, Version: c.State.Version}
+			if before := m.latest[string(l.ID)]; before != nil && l.Operands == nil {
+				latest.Operands = before.Operands
+			}
+			m.latest[string(l.ID)] = latest
+		}
+		m.journal = append(m.journal, engine.Past{Line: l, Version: c.State.Version})
+	}
+	m.steps, m.states, m.sealed = append(m.steps, s), append(m.states, c.State), append(m.sealed, c.Sealed...)
+	m.sources = append(m.sources, c.SealedSources)
+	for _, p := range c.Pairings {
+		m.runs[p.Key] = append(m.runs[p.Key], p.Runs...)
+	}
+	for _, r := range c.Refusals {
+		m.refused = append(m.refused, wire.Refusal{Version: c.State.Version, Line: r.Err.Line, ID: r.Err.ID, Code: string(r.Err.Code)})
+	}
+	for _, change := range c.Changes {
+		if change.After.Phase == row.Final {
+			m.final = append(m.final, row.Row{Identity: change.Identity, Image: change.After})
+		}
+	}
+}
