@@ -66,7 +66,7 @@ func (e *Engine) Retains(l *Past, past History) (bool, error) {
 	} else if l.Time >= e.state.ExpiredThrough {
 		return true, nil
 	} else if e.join != nil {
-		return e.IsActive(l.ID) || e.join.lastLeft(l.Input, l.Time) >= e.layout.keptFrom(e.state.ExpiredThrough), nil
+		return e.join.retains(l, past)
 	}
 	return e.layout.retains(l.Key, l.Time, past)
 }

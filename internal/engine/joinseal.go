@@ -1,11 +1,13 @@
 package engine
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 
 	"github.com/errata-stream/errata/internal/engine/timeline"
 	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/spec"
 )
 
@@ -34,12 +36,25 @@ func (j *joiner) schedule(k *joinKey, due int64) {
 	}
 }
 
-// lastLeft returns the latest time of a left event that is sure to keep an event in memory.
-func (j *joiner) lastLeft(input uint8, t int64) int64 {
-	if j.isRight(input) {
-		return t + j.Before
+// retains reports whether an event from before State.ExpiredThrough is active, or could
+// be in a pair whose left event has not expired.
+func (j *joiner) retains(l *Past, past History) (bool, error) {
+	keptFrom := j.engine.layout.keptFrom(j.engine.state.ExpiredThrough)
+	switch {
+	case l.Time >= keptFrom || j.engine.IsActive(l.ID):
+		return true, nil
+	case !j.isRight(l.Input):
+		return false, nil
+	case j.Type != spec.AsOf:
+		return l.Time+j.Before >= keptFrom, nil
 	}
-	return t
+	// Of the left events that are kept, only the first run can have so old a right one.
+	run, found, err := past.RunFrom(row.Key(l.Key), keptFrom)
+	if !found || err != nil || run.Right.Time != l.Time {
+		return false, err
+	}
+	right, err := past.Line(run.Right.Seq)
+	return bytes.Equal(right.ID, l.ID), err
 }
 
 func (j *joiner) rightDue(k *joinKey, t int64) int64 {
