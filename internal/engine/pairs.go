@@ -64,7 +64,7 @@ func (j *joiner) set(k *joinKey, left, right active.Ref, made bool) {
 	if made {
 		c.key, c.err = j.admit(k.name, j.half(left), j.half(right))
 	} else {
-		c.key = j.dismiss(j.pairID(j.half(left), j.half(right)))
+		c.key = j.dismiss(j.half(left), j.half(right))
 	}
 	if j.logging {
 		j.log = append(j.log, c)
@@ -91,9 +91,11 @@ func (j *joiner) admit(key row.Key, left, right half) (*keyState, *fault.Error) 
 	return k, nil
 }
 
-func (j *joiner) dismiss(id active.ID) *keyState {
-	e := j.engine
-	ref := e.members.Find(id)
+// dismiss goes by time too: a session can outlast an event's retention, and so still
+// hold its pairs when its ID is used again.
+func (j *joiner) dismiss(left, right half) *keyState {
+	e, id := j.engine, j.pairID(left, right)
+	ref := e.members.FindAt(id, left.Time)
 	if ref == 0 {
 		return nil
 	}

@@ -121,6 +121,9 @@ func (e *Engine) ActiveEvents(after Position, limit int) []Member {
 // IsActive reports whether an event with that ID is in memory.
 func (e *Engine) IsActive(id []byte) bool { return e.events.Find(active.IDOf(id)) != 0 }
 
+// IsActiveAt is IsActive for an event at a time, whose ID may have been used again since.
+func (e *Engine) IsActiveAt(id []byte, t int64) bool { return e.events.FindAt(active.IDOf(id), t) != 0 }
+
 // ActiveIn yields the active members of rows in a span whose keys
 // start with a prefix, in no particular order. Without a join, each is a Left alone.
 func (e *Engine) ActiveIn(prefix row.Key, span row.Span) iter.Seq[Pair] {

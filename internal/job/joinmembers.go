@@ -37,7 +37,7 @@ func (j *Job) joinedMembers(id row.Identity, version *uint64, after engine.Posit
 	}
 	return page, j.at(version, func(e *engine.Engine) error {
 		for i := range page.Events {
-			page.Events[i].Sealed = !e.IsActive([]byte(page.Events[i].ID))
+			page.Events[i].Sealed = !e.IsActiveAt([]byte(page.Events[i].ID), page.Events[i].Time)
 		}
 		return nil
 	})

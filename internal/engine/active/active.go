@@ -104,7 +104,17 @@ func (s *Set) Find(id ID) Ref {
 	return 0
 }
 
-// Index makes an event, whose ID has that hash, the one with its ID. No other may be.
+// FindAt is Find for a set in which events at different times may share an ID.
+func (s *Set) FindAt(id ID, time int64) Ref {
+	for ref := range s.byID.Under(id.Hash) {
+		if e := s.Get(Ref(ref)); e.Time() == time && bytes.Equal(e.ID(), id.Text) {
+			return Ref(ref)
+		}
+	}
+	return 0
+}
+
+// Index lets an event, whose ID has that hash, be found.
 func (s *Set) Index(ref Ref, hash index.Hash) { s.byID.Add(hash, uint32(ref)) }
 
 // Unindex undoes Index.
