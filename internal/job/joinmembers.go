@@ -67,11 +67,10 @@ func (j *Job) windowlessRows(id row.Identity, version *uint64) (ids []row.Identi
 
 // sourcesOf returns both sides of each pair of some rows.
 func (j *Job) sourcesOf(rows []row.Identity, version *uint64) (_ uint64, members []engine.Member, err error) {
-	collect := func(pairs []engine.Pair) (bool, error) {
+	collect := func(pairs []engine.Pair) {
 		for _, p := range pairs {
 			members = append(members, p.Left, p.Right)
 		}
-		return true, nil
 	}
 	var state engine.State
 	live := make([]bool, len(rows))
@@ -79,7 +78,7 @@ func (j *Job) sourcesOf(rows []row.Identity, version *uint64) (_ uint64, members
 		state = e.Status().State
 		for i, id := range rows {
 			live[i] = e.HasLiveRow(id)
-			_, _ = collect(e.Pairs(id))
+			collect(e.Pairs(id))
 		}
 		return nil
 	})
@@ -88,7 +87,10 @@ func (j *Job) sourcesOf(rows []row.Identity, version *uint64) (_ uint64, members
 			if err := j.checkRow(h, rows[i], &state, live[i]); err != nil {
 				return err
 			}
-			return j.eachSealed(h, rows[i], state.SealedThrough, instant.None, collect)
+			return j.eachSealed(h, rows[i], state.SealedThrough, instant.None, func(pairs []engine.Pair) (bool, error) {
+				collect(pairs)
+				return true, nil
+			})
 		})
 	}
 	return state.Version, members, err
