@@ -1,0 +1,76 @@
+package active
+
+import (
+	"bytes"
+	"math/rand/v2"
+	"strconv"
+	"testing"
+)
+
+// The event with a number has all its contents from that number.
+
+func idOf(n int) ID { return IDOf([]byte(strconv.Itoa(n))) }
+
+func operandsOf(n int) []byte {
+	size := n % 16
+	if n%5000 == 0 { // up to more than a page
+		size = n % (2 * maxPageBytes)
+	}
+	return bytes.Repeat([]byte{byte(n)}, size)
+}
+
+func expectEvents(t *testing.T, s *Set, numbers []int) {
+	t.Helper()
+	left := 0
+	for _, n := range numbers {
+		ref := s.Find(idOf(n))
+		if ref == 0 {
+			t.Fatalf("event %d is not found", n)
+		} else if e := s.Get(ref); e.Key() != uint32(n) || e.Time() != int64(-n) || !bytes.Equal(e.Operands(), operandsOf(n)) {
+			t.Fatalf("event %d has been overwritten", n)
+		}
+		left += n
+	}
+	for e := range s.All() {
+		left -= int(e.Seq())
+	}
+	if left != 0 || s.Len() != len(numbers) {
+		t.Fatalf("Len is %d, want %d, and the numbers in All are off by %d", s.Len(), len(numbers), left)
+	}
+}
+
+func TestSetKeepsEventsAsPagesComeAndGo(t *testing.T) {
+	r, s := rand.New(rand.NewPCG(1, 0)), NewSet()
+	var numbers []int
+	next, spares := 0, 0
+	for round, size := range []int{120_000, 80_000, 130_000, 60_000, 100_000, 300, 5000, 0} {
+		for ; len(numbers) < size; next++ {
+			id := idOf(next)
+			s.Index(s.Store(id, uint32(next), int64(-next), uint64(next), operandsOf(next)), id.Hash)
+			numbers = append(numbers, next)
+		}
+		for ; len(numbers) > size; numbers = numbers[1:] {
+			if round > 1 && r.IntN(50) == 0 { // mostly the oldest, which empties whole pages
+				i := r.IntN(len(numbers))
+				numbers[0], numbers[i] = numbers[i], numbers[0]
+			}
+			id := idOf(numbers[0])
+			ref := s.Find(id)
+			s.Unindex(ref, id.Hash)
+			if s.Free(ref); s.Find(id) != 0 {
+				t.Fatalf("event %d is still found", numbers[0])
+			}
+		}
+		s.Shrink()
+		expectEvents(t, s, numbers)
+		for _, c := range s.slab.classes {
+			spares += len(c.spare)
+		}
+	}
+	if spares == 0 {
+		t.Error("no page was ever spare")
+	}
+	if got, want := s.Bytes(), NewSet().Bytes(); got != want {
+		t.Errorf("the emptied set holds %d bytes, want %d", got, want)
+	}
+}
