@@ -92,7 +92,7 @@ func (g *generator) spec(w windowChoice, join string) string {
 		more += `,"join":` + g.join(join)
 	}
 	if w.settings != "" {
-		more += `,"window":{"type":` + w.settings + `},"aggregates":` + g.aggregates(7) + pick(g, ``, `,"trigger":{"type":"count","count":3}`)
+		more += `,"window":{"type":` + w.settings + `},"aggregates":` + g.aggregates(pick(g, 7, 7, 1)) + pick(g, ``, `,"trigger":{"type":"count","count":3}`)
 	}
 	if g.oneIn(3) {
 		more += `,"retention":` + g.ticks(pick(g, 1, 5, 15))
