@@ -199,6 +199,12 @@ func (j *judge) latest(id active.ID, known bool) (*event.Line, error) {
 		l := j.cmd.Lines[i]
 		if l.Operands == nil && j.edits[i].removed != 0 {
 			l.Operands = j.events.Get(j.edits[i].removed).Operands()
+		} else if l.Operands == nil && j.revised { // it took back a sealed event
+			sealed, err := j.past.Latest(id.Text)
+			if sealed == nil || err != nil {
+				return &l, err
+			}
+			l.Operands = sealed.Operands
 		}
 		return &l, nil
 	} else if !known {
