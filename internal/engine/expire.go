@@ -31,7 +31,7 @@ func (e *Engine) expire(next *State, now int64, past History) error {
 	if next.FinalRows -= gone.Rows; e.join == nil {
 		next.SealedEvents -= gone.Events
 	} else {
-		next.SealedEvents = uint64(max(int64(next.SealedEvents)-gone.Sources, 0))
+		next.SealedEvents -= uint64(gone.Sources)
 	}
 	next.Floor, next.FloorSeq = gone.Floor, gone.FloorSeq
 	return err
@@ -50,7 +50,7 @@ func (e *Engine) count(c *Commit) {
 			c.State.FinalRows++
 		}
 	}
-	c.State.SealedEvents = uint64(max(int64(c.State.SealedEvents)+c.SealedSources, 0))
+	c.State.SealedEvents += uint64(c.SealedSources)
 	for _, s := range c.Sealed {
 		if e.join == nil && s.Row.End > c.State.ExpiredThrough {
 			c.State.SealedEvents += uint64(len(s.Events))

@@ -16,6 +16,9 @@ type Status struct {
 	State
 	ActiveEvents          uint64
 	OpenRows, ClosingRows uint64
+	// SealedEvents is the State's, or 0 while that has wrapped below zero: in an asof join,
+	// the commit that sealed an event expires before the one that took it back.
+	SealedEvents uint64
 }
 
 // Status returns the status as of the last command.
@@ -23,6 +26,7 @@ func (e *Engine) Status() Status {
 	return Status{
 		State: e.state, ActiveEvents: uint64(e.events.Len()),
 		OpenRows: e.live[row.Open], ClosingRows: e.live[row.Closing],
+		SealedEvents: uint64(max(int64(e.state.SealedEvents), 0)),
 	}
 }
 
