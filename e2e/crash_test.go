@@ -133,14 +133,17 @@ func (r *crashRun) loadAndKill(random *rand.Rand) {
 			}
 		})
 	}
-	life := time.Duration(10+random.IntN(120)) * time.Millisecond
+	life := time.Duration(10+random.IntN(200)) * time.Millisecond
 	for job := range crashSpecs {
+		if random.IntN(5) > 0 { // so that there is progress however slow the machine
+			r.writeNext(job)
+		}
 		run(0, func() bool { return r.writeNext(job) })
 		run(0, func() bool { return r.watch(job) })
 	}
 	run(0, r.checkpoint)
-	run(life-time.Duration(random.IntN(60))*time.Millisecond, r.fork)
-	run(life-time.Duration(random.IntN(90))*time.Millisecond, r.copy)
+	run(time.Duration(random.Int64N(int64(life))), r.fork)
+	run(time.Duration(random.Int64N(int64(life))), r.copy)
 	time.Sleep(life)
 	r.kill()
 	clients.Wait()
