@@ -894,6 +894,7 @@ components:
         rows: {$ref: "#/components/schemas/RowCounts"}
         waiting_for: {type: string, description: "In words, what holds the watermark back.", example: the first event}
         fork: {$ref: "#/components/schemas/ForkProgress"}
+        node: {type: string, description: "In a cluster, the URL of the node that owns the job."}
         inputs: {type: array, x-go-type-skip-optional-pointer: true, items: {$ref: "#/components/schemas/InputStatus"}}
         sinks: {type: array, x-go-type-skip-optional-pointer: true, items: {$ref: "#/components/schemas/SinkStatus"}}
     InputStatus:

@@ -36,6 +36,7 @@ type options struct {
 
 	Access  accessOptions    `embed:"" group:"Access"`
 	Limits  limitOptions     `embed:"" group:"Overload"`
+	Cluster clusterOptions   `embed:"" group:"Cluster"`
 	Version kong.VersionFlag `env:"-" help:"Print the version."`
 
 	Serve   struct{}    `cmd:"" default:"1" help:"Serve the API. This is the default."`
@@ -46,6 +47,9 @@ type options struct {
 func (o *options) Validate() error {
 	if o.MaxRequestBytes < 1 || o.MaxRequestBytes > 1<<30 {
 		return errors.New("--max-request-bytes must be from 1 to 1073741824")
+	}
+	if o.Demo && o.Cluster.NATS != "" {
+		return errors.New("--demo is for a single server: leave out --nats")
 	}
 	return o.Limits.check()
 }
@@ -117,8 +121,16 @@ func run(running context.Context, o *options, log *slog.Logger) (err error) {
 	if err != nil {
 		return fmt.Errorf("%w: choose another address with --listen", err)
 	}
+	node, err := o.Cluster.dial(listener.Addr(), secure, &access, log)
+	if err != nil {
+		return errors.Join(err, listener.Close())
+	}
 	collectors := metrics.New()
-	jobs, err := job.Open(o.Data, job.Config{Log: log, Metrics: collectors, Webhooks: webhooks, MaxMemory: o.Limits.activeMemory()})
+	settings := job.Config{Log: log, Metrics: collectors, Webhooks: webhooks, MaxMemory: o.Limits.activeMemory()}
+	if node != nil {
+		settings.Cluster = node
+	}
+	jobs, err := job.Open(o.Data, settings)
 	if err != nil {
 		return errors.Join(err, listener.Close())
 	}
@@ -135,8 +147,15 @@ func run(running context.Context, o *options, log *slog.Logger) (err error) {
 	if o.Pprof {
 		config.Profiles = newProfiles()
 	}
+	if node != nil {
+		config.Cluster = node
+	}
+	handler := api.NewHandler(running, config)
+	if node != nil {
+		handler = withNodeCalls(node, jobs, handler)
+	}
 	server := &http.Server{
-		Handler:           api.NewHandler(running, config),
+		Handler:           handler,
 		TLSConfig:         secure,
 		MaxHeaderBytes:    maxHeaderBytes,
 		ReadHeaderTimeout: headerTimeout,
@@ -160,7 +179,9 @@ func run(running context.Context, o *options, log *slog.Logger) (err error) {
 		return err
 	case <-running.Done():
 	}
-	log.Info("stopping")
+	if log.Info("stopping"); node != nil {
+		node.Leave()
+	}
 	grace, cancel := context.WithTimeout(context.WithoutCancel(running), stopTimeout)
 	defer cancel()
 	if server.Shutdown(grace) != nil {

@@ -49,14 +49,14 @@ type Node struct {
 	leaving bool
 }
 
-// Dial starts to connect to NATS. Give the node to a registry, and then call Join.
+// Dial starts to connect to NATS. Give the node to a registry, which has it join.
 func Dial(config Config) (*Node, error) {
 	b, err := connect(config.NATS, config.Log)
 	if err != nil {
 		return nil, err
 	}
 	n := &Node{
-		bus: b, config: config, joined: make(chan struct{}), seats: map[string]*seat{},
+		bus: b, config: config, seats: map[string]*seat{},
 		members: members{
 			self: member{ID: rand.Text(), URL: config.URL, Secret: rand.Text()}, byID: map[string]member{}, left: map[string]time.Time{},
 		},
@@ -66,10 +66,9 @@ func Dial(config Config) (*Node, error) {
 	return n, nil
 }
 
-// Join is called by the registry. It runs the node in the background, and returns a channel
-// that closes once the node knows the cluster's jobs.
-func (n *Node) Join(registry *job.Registry, folder *store.Folder) <-chan struct{} {
-	n.registry, n.folder = registry, folder
+// Join runs the node in the background, and closes joined once it knows the jobs.
+func (n *Node) Join(registry *job.Registry, folder *store.Folder, joined chan struct{}) {
+	n.registry, n.folder, n.joined = registry, folder, joined
 	n.tasks.Go(func() {
 		for warned := time.Now(); ; sleep(n.running, renewEvery) {
 			err := n.prepare(n.running)
@@ -94,7 +93,6 @@ func (n *Node) Join(registry *job.Registry, folder *store.Folder) <-chan struct{
 			n.tend()
 		}
 	})
-	return n.joined
 }
 
 // dropStrayFiles deletes the caches of jobs that were deleted while the node was away.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"math"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -15,8 +14,8 @@ import (
 	"github.com/errata-stream/errata/internal/store"
 )
 
-// Register makes a new job's file the cluster's, and has start run it here.
-func (n *Node) Register(file store.File, upstreams []string, origin string, start func(store.File) error) error {
+// Register makes a new job's file the cluster's, and runs it here.
+func (n *Node) Register(file store.File, upstreams []string, origin string) error {
 	ctx := n.running
 	e := entry{
 		Name: file.Job, Stream: n.name + "_job_" + rand.Text(), File: filepath.Base(file.Path),
@@ -26,7 +25,7 @@ func (n *Node) Register(file store.File, upstreams []string, origin string, star
 	defer s.mu.Unlock()
 	l := &s.follower.log
 	if err := l.begin(ctx, file.Path); err != nil {
-		_ = l.destroy(ctx)
+		go func() { _ = l.destroy(ctx) }() // which may take as long again
 		return unavailable("the job was not made, since NATS did not store it (%v)", err)
 	}
 	// The job exists once the catalog has it. After a timeout, the catalog says whether it does.
@@ -48,12 +47,7 @@ func (n *Node) Register(file store.File, upstreams []string, origin string, star
 		return unavailable("job %s was made, and has moved to another node", e.Name)
 	}
 	s.entry = stored
-	n.own(s)
-	if err := start(s.follower.file); err != nil { // the next step tries again
-		return err
-	}
-	s.serving.Store(s.entry.revision)
-	return nil
+	return n.start(s) // after a failure, the next step tries again
 }
 
 // lockedSeat makes a seat that no step takes before the caller is done with it.
@@ -86,36 +80,35 @@ func (l *log) destroy(ctx context.Context) error {
 	return errors.Join(err, l.deleteObjects(ctx, place{seq: math.MaxUint64}))
 }
 
-// Unregister deletes a job from the cluster, wherever it runs, unless another reads it.
-func (n *Node) Unregister(name string) (found bool, readers []string, err error) {
+// Unregister deletes a job from the cluster, wherever it runs.
+func (n *Node) Unregister(name string) error {
 	ctx := n.running
-	if err := n.barrier(ctx); err != nil {
-		return false, nil, err
-	}
 	e, found, _ := n.jobs.find(name)
-	for _, other := range n.jobs.all() {
-		if slices.Contains(other.Upstreams, name) {
-			readers = append(readers, other.Name)
-		}
-	}
-	if !found || len(readers) > 0 {
-		return found, readers, nil
+	if !found {
+		return unknownJob(name)
 	}
 	attempt, cancel := context.WithTimeout(ctx, appendTimeout)
 	defer cancel()
 	if err := n.catalog.Delete(attempt, entryKey(name), jetstream.LastRevision(e.revision)); err != nil {
-		return true, nil, unavailable("job %s may or may not have been deleted (%v)", name, err)
+		return unavailable("job %s may or may not have been deleted (%v)", name, err)
 	}
 	// Without its stream, not even an owner that has not heard of this can answer for it.
 	if err := (&log{bus: n.bus, name: e.Stream}).destroy(ctx); err != nil {
 		n.logger.Warn("a deleted job's stream or checkpoints are still in NATS", "job", name, "stream", e.Stream, "error", err)
 	}
-	for _, source := range append(e.Upstreams, e.Origin) {
+	for _, source := range append([]string{e.Origin}, e.Upstreams...) {
 		if source != "" {
 			_ = n.catalog.Delete(attempt, cursorKey(e, source)) // it only takes room
 		}
 	}
-	return true, nil, n.barrier(ctx)
+	if err := n.barrier(ctx); err != nil {
+		return err
+	}
+	s := n.seatOf(e)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	n.vacate(s)
+	return nil
 }
 
 // Upstreams returns the jobs that each job of the cluster has an input from.
@@ -128,6 +121,12 @@ func (n *Node) Upstreams() (map[string][]string, error) {
 		graph[e.Name] = e.Upstreams
 	}
 	return graph, nil
+}
+
+// Has reports whether a job exists, as far as this node knows.
+func (n *Node) Has(name string) bool {
+	_, found, _ := n.jobs.find(name)
+	return found
 }
 
 // Held returns the lowest version of a job that jobs on any node have yet to read past.

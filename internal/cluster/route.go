@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"net/http"
 	"time"
 )
 
@@ -67,3 +68,8 @@ func (n *Node) whileOwned(ctx context.Context, e entry) context.Context {
 
 // URL returns where the other nodes reach this one.
 func (n *Node) URL() string { return n.config.URL }
+
+// RoundTrip sends a request to another node.
+func (n *Node) RoundTrip(r *http.Request) (*http.Response, error) {
+	return n.config.Transport.RoundTrip(r)
+}

@@ -89,13 +89,14 @@ func (n *Node) step(s *seat, roll roll, home member) {
 	if e.revision != s.entry.revision {
 		n.release(s, false)
 		s.entry, s.orphaned, s.next = e, time.Time{}, time.Time{}
+		s.failure.Store(nil)
 	}
 	switch due := time.Now().After(s.next); {
 	case n.isLeaving():
 	case s.journal != nil:
 		n.tendOwned(s, due)
 	case e.Owner == self && due:
-		n.start(s)
+		_ = n.start(s) // logged
 	case e.Owner != self && roll.gone(e.Owner):
 		if s.orphaned.IsZero() {
 			s.orphaned = time.Now()
@@ -146,15 +147,16 @@ func (n *Node) own(s *seat) {
 	s.follower.file.Shared = s.journal
 }
 
-func (n *Node) start(s *seat) {
+func (n *Node) start(s *seat) error {
 	n.own(s)
 	if err := n.registry.Adopt(s.follower.file); err != nil {
 		n.release(s, false)
 		n.fail(s, "starting a job failed", err)
-		return
+		return err
 	}
 	s.failure.Store(nil)
 	s.serving.Store(s.entry.revision)
+	return nil
 }
 
 // release stops a job that runs here. In good order, it first stores what saves work later.

@@ -20,7 +20,7 @@ func describeJob(j *job.Job) (gen.Job, error) {
 		ActiveEvents: status.ActiveEvents, SealedEvents: status.SealedEvents, RefusedEvents: status.RefusedEvents,
 		Rows:       gen.RowCounts{Open: status.OpenRows, Closing: status.ClosingRows, Final: status.FinalRows},
 		WaitingFor: status.WaitingFor, Fork: describeFork(status.Fork, status.Version),
-		Inputs: describeInputs(status.Inputs), Sinks: describeSinks(status.Sinks),
+		Node: optional(j.Node()), Inputs: describeInputs(status.Inputs), Sinks: describeSinks(status.Sinks),
 	}, nil
 }
 
@@ -75,30 +75,6 @@ func respondJob(w http.ResponseWriter, status int, j *job.Job) error {
 		return err
 	}
 	return respond(w, status, described)
-}
-
-func (s *server) ListJobs(w http.ResponseWriter, r *http.Request, p gen.ListJobsParams) {
-	serve(s, w, r, p, func() error {
-		limit, err := pageLimit(p.Limit)
-		if err != nil {
-			return err
-		}
-		list := gen.JobList{Jobs: []gen.Job{}}
-		for _, j := range s.Jobs.List() {
-			if j.Name() < value(p.Cursor) {
-				continue
-			} else if len(list.Jobs)+len(list.Unavailable) == limit {
-				list.Next = new(j.Name())
-				break
-			}
-			if described, err := describeJob(j); err != nil {
-				list.Unavailable = append(list.Unavailable, gen.UnavailableJob{Name: j.Name(), Detail: err.Error()})
-			} else {
-				list.Jobs = append(list.Jobs, described)
-			}
-		}
-		return respond(w, http.StatusOK, list)
-	})
 }
 
 func (s *server) CreateJob(w http.ResponseWriter, r *http.Request, name string) {

@@ -120,6 +120,13 @@ func send(w http.ResponseWriter, text []byte) error {
 	return nil
 }
 
+// patientWriter gives a client a deadline for each piece of an answer.
+type patientWriter struct{ http.ResponseWriter }
+
+func (w patientWriter) Write(p []byte) (int, error) { return len(p), send(w.ResponseWriter, p) }
+
+func (w patientWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
 // optional returns nil for a zero value, which leaves its field out.
 func optional[T comparable](value T) *T {
 	var zero T

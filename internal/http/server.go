@@ -30,6 +30,7 @@ type Config struct {
 	MaxRequestBytes int64
 	Limits          Limits
 	Access          Access       // valid
+	Cluster         Cluster      // or nil
 	Profiles        http.Handler // served under /debug/pprof/, unless nil
 }
 
@@ -54,6 +55,9 @@ func (s *server) routes() http.Handler {
 		router.Use(allowOrigins(s.Access.Origins))
 	}
 	router.Use(s.admit(router))
+	if s.Cluster != nil {
+		router.Use(s.toOwner(router))
+	}
 	if s.Profiles != nil {
 		router.Handle("/debug/pprof/*", s.Profiles)
 	}

@@ -7,11 +7,6 @@ import (
 	"github.com/errata-stream/errata/internal/job"
 )
 
-// patientWriter gives a client a deadline for each piece of an answer.
-type patientWriter struct{ http.ResponseWriter }
-
-func (w patientWriter) Write(p []byte) (int, error) { return len(p), send(w.ResponseWriter, p) }
-
 func (s *server) ExportJob(w http.ResponseWriter, r *http.Request, name string) {
 	serveJob(s, w, r, name, noParams{}, func(j *job.Job) error {
 		return j.Export(patientWriter{w}, func(version uint64) {

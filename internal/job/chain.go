@@ -2,7 +2,9 @@ package job
 
 import (
 	"context"
+	"maps"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -19,14 +21,23 @@ const chainRetryPause = time.Second
 
 // link feeds one input from its upstream job.
 type link struct {
-	upstream *Job // nil if it is missing
-	late     bool // see commitsAfter
+	upstream source
+	latest   atomic.Uint64 // its version, at its last answer
+	late     bool          // see commitsAfter
 	err      atomic.Pointer[error]
+}
+
+// upstreamVersion is exact on a single server.
+func (l *link) upstreamVersion() uint64 {
+	if l.upstream.local != nil {
+		return l.upstream.local.head.Load().Version
+	}
+	return l.latest.Load()
 }
 
 // startChains starts to follow the upstream jobs, which find gives by name. A job that
 // was not just created may have been reading them since their first commit.
-func (j *Job) startChains(find func(name string) *Job, created bool) {
+func (j *Job) startChains(find func(name string) source, created bool) {
 	if j.Spec() == nil {
 		return
 	}
@@ -36,12 +47,8 @@ func (j *Job) startChains(find func(name string) *Job, created bool) {
 			continue
 		}
 		l := &link{upstream: find(in.From)}
-		if links[i] = l; l.upstream == nil {
-			l.err.Store(new(unknownJob(in.From)))
-			continue
-		}
-		h := l.upstream.holds.add()
-		l.late = created && l.upstream.Floor() > 0
+		h := l.upstream.hold()
+		links[i], l.late = l, created && l.upstream.local != nil && l.upstream.local.Floor() > 0
 		j.tasks.Go(func() {
 			defer h.release()
 			j.follow(j.running, i, l, h)
@@ -61,7 +68,7 @@ func (j *Job) follow(ctx context.Context, input int, l *link, h *hold) {
 			l.err.Store(nil)
 			continue
 		} else if l.err.Swap(&err) == nil {
-			j.log.Warn("reading an upstream job failed", "from", l.upstream.Name(), "error", err)
+			j.log.Warn("reading an upstream job failed", "from", l.upstream.name, "error", err)
 		}
 		pause(ctx, chainRetryPause)
 	}
@@ -77,22 +84,25 @@ func (j *Job) followOnce(ctx context.Context, input int, l *link, h *hold) error
 	}
 	cursor := own.Input(input).Cursor
 	h.version.Store(cursor)
-	if latest, _, err := l.upstream.Watch(); err == nil && latest == cursor {
-		l.err.Store(nil)
+	if l.err.Load() != nil { // a job that is only quiet is no failure
+		if answer, err := l.upstream.ask(ctx, Question{For: AskSpec}); err == nil && answer.Version == cursor {
+			l.err.Store(nil)
+		}
 	}
-	commits, err := l.upstream.commitsAfter(ctx, cursor, l.late)
+	answer, err := l.upstream.ask(ctx, Question{For: AskChanges, After: cursor, Late: l.late})
 	if err != nil {
 		return err
 	}
+	l.latest.Store(answer.Version)
 	reader := j.NewReader().Input(input)
 	var group []*request
-	for _, c := range commits {
+	for _, c := range answer.Commits {
 		cmd := engine.Command{
 			Kind: engine.Follow, Lines: reader.ReadChanges(c.Changes), SkipInvalid: true,
 			Inputs: engine.SetOf(input), Cursor: c.Version, To: instant.None,
 		}
 		if c.Watermark != instant.None { // so that nothing which can still change upstream is final here
-			cmd.To = c.Watermark - l.upstream.Spec().Lateness
+			cmd.To = c.Watermark - answer.Lateness
 		}
 		r := newRequest(&Write{Command: cmd})
 		r.follows = &cursorCheck{input, cursor}
@@ -117,33 +127,51 @@ func (c *cursorCheck) check(s *engine.State) error {
 
 // checkUpstreams refuses a new job's input from a job that is missing, or that reads it.
 func (r *Registry) checkUpstreams(name string, s *spec.Spec) error {
-	for _, in := range s.Inputs {
-		switch {
+	if len(upstreamsOf(s)) == 0 {
+		return nil
+	}
+	graph, err := r.upstreams()
+	for i := 0; i < len(s.Inputs) && err == nil; i++ {
+		in := &s.Inputs[i]
+		switch _, exists := graph[in.From]; {
 		case in.From == "":
-		case r.reads(in.From, name):
+		case reads(graph, in.From, name):
 			return fault.InField(fault.InvalidSpec, in.Path("from"), "makes a cycle: job %s would read its own rows", name)
-		case r.find(in.From) == nil:
+		case !exists:
 			return fault.InField(fault.InvalidSpec, in.Path("from"), "there is no job %s: create it first", fault.Quote(in.From))
 		}
 	}
-	return nil
+	return err
+}
+
+// upstreams returns the jobs that each job has an input from.
+func (r *Registry) upstreams() (map[string][]string, error) {
+	if r.config.Cluster != nil {
+		return r.config.Cluster.Upstreams()
+	}
+	graph := map[string][]string{}
+	for _, j := range r.List() {
+		graph[j.Name()] = upstreamsOf(j.Spec())
+	}
+	return graph, nil
 }
 
 // reads reports whether a job is another, or gets its events from it by any chain.
-func (r *Registry) reads(reader, source string) bool {
+func reads(graph map[string][]string, reader, source string) bool {
 	seen := map[string]bool{}
 	for next := []string{reader}; len(next) > 0; next = next[1:] {
 		if next[0] == source {
 			return true
-		} else if j := r.find(next[0]); j != nil && !seen[next[0]] {
-			seen[next[0]], next = true, append(next, j.upstreams()...)
+		} else if !seen[next[0]] {
+			seen[next[0]], next = true, append(next, graph[next[0]]...)
 		}
 	}
 	return false
 }
 
-func (j *Job) upstreams() (names []string) {
-	if s := j.Spec(); s != nil {
+// upstreamsOf takes nil for the spec of a job that never opened.
+func upstreamsOf(s *spec.Spec) (names []string) {
+	if s != nil {
 		for _, in := range s.Inputs {
 			if in.From != "" {
 				names = append(names, in.From)
@@ -157,7 +185,7 @@ func (j *Job) upstreams() (names []string) {
 // of its own.
 func (r *Registry) holdUpstreams(j *Job) (release func()) {
 	var held []*hold
-	for _, name := range j.upstreams() {
+	for _, name := range upstreamsOf(j.Spec()) {
 		if upstream := r.find(name); upstream != nil {
 			held = append(held, upstream.holds.add())
 		}
@@ -169,12 +197,17 @@ func (r *Registry) holdUpstreams(j *Job) (release func()) {
 	}
 }
 
-// Readers names the jobs that have an input from one.
-func (r *Registry) Readers(name string) (names []string) {
-	for _, j := range r.List() {
-		if slices.Contains(j.upstreams(), name) {
-			names = append(names, j.Name())
+// checkUnread refuses to delete a job that another has an input from.
+func (r *Registry) checkUnread(name string) error {
+	graph, err := r.upstreams()
+	var readers []string
+	for _, reader := range slices.Sorted(maps.Keys(graph)) {
+		if slices.Contains(graph[reader], name) {
+			readers = append(readers, reader)
 		}
 	}
-	return names
+	if len(readers) > 0 {
+		return fault.New(fault.JobInUse, "job %s is an input of %s: delete the jobs that read it first", name, strings.Join(readers, ", "))
+	}
+	return err
 }

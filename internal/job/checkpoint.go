@@ -64,7 +64,7 @@ func (j *Job) checkpoint() *group {
 		tx.PutCheckpoint(checkpointOf(j.engine), j.checkpointDistance(&status))
 		if status.ExpiredThrough != instant.None && j.exports.Load() == 0 {
 			// An expired session is remembered for one more gap, so that no event joins it.
-			tx.Trim(status.ExpiredThrough-j.Spec().Window.Gap, min(status.Floor, j.holds.lowest()))
+			tx.Trim(status.ExpiredThrough-j.Spec().Window.Gap, min(status.Floor, j.held()))
 		}
 		return nil
 	}, func() {

@@ -46,10 +46,13 @@ func (j *Job) outOfService(err error) *fault.Error {
 	case errors.Is(err, store.ErrNewerFormat):
 		advice = "its file is untouched"
 	case errors.Is(err, store.ErrDamaged):
-		advice = "keep a copy of its file, then delete the job and import a backup"
+		if advice = "keep a copy of its file, then delete the job and import a backup"; j.file.Shared != nil {
+			advice = "its file is being rebuilt from the cluster"
+		}
+		j.damaged.Store(true)
 	case panicked:
 		advice = "this is a bug in the server, whose log has the details; a restart brings the job back"
-	case j.Spec() == nil: // it has never run
+	case j.Spec() == nil && j.file.Shared == nil: // it has never run
 		advice = "put that right, and restart the server"
 	default:
 		lasting = false

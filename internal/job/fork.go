@@ -2,15 +2,14 @@ package job
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math/bits"
 	"sync/atomic"
-	"time"
 
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/spec"
 	"github.com/errata-stream/errata/internal/store"
 )
 
@@ -54,36 +53,28 @@ func (j *Job) checkNotReplaying() error {
 		j.Name(), j.fork.origin.Job)
 }
 
-// resumeFork finishes the replay of a job that is a fork, in the background. The
-// source may be nil.
-func (j *Job) resumeFork(source *Job) {
+// resumeFork finishes the replay of a job that is a fork, in the background.
+func (j *Job) resumeFork(from source) {
 	if j.Spec() == nil || j.checkNotReplaying() == nil {
 		close(j.fork.ended)
 		return
 	}
-	err := errors.New("its source has been deleted, or did not open")
-	var h *hold
-	if source != nil && source.incarnation == j.fork.origin.Incarnation {
-		h, err = source.holds.add(), nil
-	}
+	h := from.hold()
 	j.tasks.Go(func() {
 		defer close(j.fork.ended)
-		if err == nil {
-			defer h.release()
-			err = j.replayPatiently(source)
-		}
-		if err != nil {
+		defer h.release()
+		if err := j.replayPatiently(from); err != nil && j.running.Err() == nil {
 			j.log.Warn("the fork's replay stopped", "error", err)
 			j.fork.err.Store(new(fmt.Errorf("the replay stopped: %w. A restart resumes it; or delete the job and fork again", err)))
 		}
 	})
 }
 
-// replayPatiently waits out a full disk, a lack of memory and a failed commit.
-func (j *Job) replayPatiently(source *Job) error {
+// replayPatiently waits out a full disk, a lack of memory, a failed commit and a failover.
+func (j *Job) replayPatiently(from source) error {
 	for {
-		err := j.replayFrom(source)
-		if err == nil || j.running.Err() != nil || j.spoiled.Load() != nil || source.running.Err() != nil || source.spoiled.Load() != nil {
+		err := j.replayFrom(from)
+		if err == nil || j.running.Err() != nil || j.spoiled.Load() != nil {
 			return err
 		} else if code := fault.From(err).Code; code != fault.Overloaded && code != fault.StorageFull && code != fault.Unavailable {
 			return err
@@ -94,43 +85,49 @@ func (j *Job) replayPatiently(source *Job) error {
 	}
 }
 
-func (j *Job) replayFrom(source *Job) error {
+func (j *Job) replayFrom(from source) error {
 	origin := j.fork.origin
-	inputs, err := matchInputs(source.Spec(), j.Spec())
+	ask := func(q Question) (*Answer, error) {
+		q.Incarnation = origin.Incarnation
+		return from.ask(j.running, q)
+	}
+	answer, err := ask(Question{For: AskSpec})
+	if err != nil {
+		return err
+	}
+	theirs, err := spec.Parse(answer.Spec)
+	if err != nil {
+		return err
+	}
+	inputs, err := matchInputs(theirs, j.Spec())
 	if err = cmp.Or(err, j.locked(func(*engine.Engine) error { return nil })); err != nil { // so the head is the latest
 		return err
-	} else if j.head.Load().Version < origin.Floor {
-		if err := j.carryOver(source, inputs); err != nil {
-			return err
-		}
 	}
 	reader := j.NewReader()
-	for version := j.head.Load().Version; version < origin.Through; {
-		if j.running.Err() != nil {
-			return errStopping
+	for version := j.head.Load().Version; version < origin.Through && j.running.Err() == nil; version = j.head.Load().Version {
+		q := Question{For: AskCommands, After: version, Through: origin.Through}
+		if version < origin.Floor {
+			q, err = Question{For: AskCarried, Through: origin.Floor}, j.startBefore(origin.Floor)
 		}
-		var group []*request
-		err := source.view(func(h *journal) error {
-			lines := 0
-			return h.store.Commits(version+1, func(c *store.Commit) (bool, error) {
-				r, err := replayOf(h.store, reader, inputs, c)
-				group, lines, version = append(group, r), lines+1+len(c.Outcomes), c.State.Version
-				return lines < maxGroupLines/2 && len(group) < maxQueuedWrites/2 && version < origin.Through, err
-			})
-		})
+		if err == nil {
+			answer, err = ask(q)
+		}
 		if err != nil {
 			return err
-		} else if len(group) == 0 {
-			return store.ErrTrimmed
-		} else if err := j.submitAll(group); err != nil {
+		}
+		var group []*request
+		for i := range answer.Commands {
+			group = append(group, replayOf(reader, inputs, &answer.Commands[i]))
+		}
+		if err := j.submitAll(group); err != nil {
 			return err
 		}
 	}
-	return nil
+	return j.running.Err()
 }
 
 // replayOf returns the request that makes a commit again.
-func replayOf(r *store.Reader, reader *event.Reader, inputs inputMatch, c *store.Commit) (*request, error) {
+func replayOf(reader *event.Reader, inputs inputMatch, c *Command) *request {
 	w := &Write{
 		Command:   engine.Command{Kind: c.Kind, To: c.To, Now: c.Now, SkipInvalid: true, Inputs: inputs.set(c.Inputs), Idle: inputs.set(c.Idle)},
 		IfVersion: new(c.State.Version - 1), IdempotencyKey: c.IdempotencyKey, Fingerprint: c.Fingerprint,
@@ -141,15 +138,7 @@ func replayOf(r *store.Reader, reader *event.Reader, inputs inputMatch, c *store
 	case engine.Carry:
 		w.Carried = inputs.states(&c.State)
 	}
-	var stored []store.Line
-	for seq := c.FirstSeq(); seq < c.State.NextSeq; seq++ {
-		l, err := r.Line(seq)
-		if err != nil {
-			return nil, err
-		}
-		stored = append(stored, l)
-	}
-	return newReplay(w, reader, inputs, stored), nil
+	return newReplay(w, reader, inputs, c.Lines)
 }
 
 // newReplay gives a write its lines. Those that were first sent in earlier versions
@@ -175,44 +164,13 @@ func newReplay(w *Write, reader *event.Reader, inputs inputMatch, stored []store
 	return r
 }
 
-// carryOver starts the fork of a job that retention has cut: the events that were
-// active at the cut make one commit, under the version of the cut.
-func (j *Job) carryOver(source *Job, inputs inputMatch) error {
-	floor := j.fork.origin.Floor
-	e, err := source.engineAt(floor)
-	if err != nil {
-		return err
-	}
-	var seqs store.SeqSet
-	seqs.AddAll(e.ActiveSeqs())
-	var stored []store.Line
-	for group := range inGroups(seqs.From(0), linesPerView) {
-		err := source.view(func(h *journal) error {
-			for _, seq := range group {
-				l, err := h.store.Line(seq)
-				if err != nil {
-					return err
-				}
-				stored = append(stored, l)
-			}
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-	}
+// startBefore prepares the fork of a job that retention has cut. The events that were
+// active at the cut then make one commit, under the version of the cut.
+func (j *Job) startBefore(floor uint64) error {
 	start := engine.Initial
 	start.Version, start.Floor = floor-1, floor-1
-	err = j.locked(func(own *engine.Engine) error {
+	return j.locked(func(own *engine.Engine) error {
 		own.Reach(start)
 		return j.update(func(tx *store.Writer) error { return tx.PutBase(&store.Checkpoint{State: start}) })
 	})
-	if err != nil {
-		return err
-	}
-	cut := e.Status().State
-	w := &Write{IfVersion: &start.Version, Command: engine.Command{
-		Kind: engine.Carry, To: cut.Watermark, Now: min(cut.Highest, time.Now().UnixMilli()), Carried: inputs.states(&cut), SkipInvalid: true,
-	}}
-	return j.submitAll([]*request{newReplay(w, j.NewReader(), inputs, stored)})
 }

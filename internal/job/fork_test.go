@@ -91,7 +91,7 @@ func TestForkStopsWhenItsSourceIsDeleted(t *testing.T) {
 	f.post(put("a", "x", 1))
 	running := f.stalledFork("running")
 	check(t, f.registry.Delete("j"))
-	running.resumeFork(f.Job)
+	running.resumeFork(source{name: "j", local: f.Job})
 	equal(t, "reason", fault.From(f.replayed("running").status().Fork.Err).Code, fault.UnknownJob)
 	_, _, err := f.registry.Create("j", f.Spec()) // only its name is the same
 	check(t, err)

@@ -41,19 +41,20 @@ type Job struct {
 	mu     sync.Mutex
 	engine *engine.Engine
 
-	queue    chan *request
-	nudge    chan struct{}
-	stop     chan struct{}
-	stopped  chan struct{}
-	writer   writerState
-	past     pastEngine
-	listings listings
-	audience audience
-	fork     forkState
-	holds    holds
-	shortAt  atomic.Int64                // one more than Config.active when a write was refused for it, until one inserts
-	exports  atomic.Int32                // under way, during which retention frees nothing
-	spoiled  atomic.Pointer[fault.Error] // why the job is out of service until a restart
+	queue           chan *request
+	nudge           chan struct{}
+	stop            chan struct{}
+	stopped         chan struct{}
+	writer          writerState
+	past            pastEngine
+	listings        listings
+	audience        audience
+	fork            forkState
+	holds           holds
+	damaged, unsure atomic.Bool                 // its file is; its journal has to be opened again
+	shortAt         atomic.Int64                // one more than Config.active when a write was refused for it, until one inserts
+	exports         atomic.Int32                // under way, during which retention frees nothing
+	spoiled         atomic.Pointer[fault.Error] // why the job is out of service until a restart
 
 	// Chains and sinks run as tasks, until running ends.
 	running      context.Context

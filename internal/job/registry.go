@@ -30,6 +30,7 @@ type Config struct {
 	// MaxMemory is the bytes for all jobs' active state, or 0 for no limit.
 	MaxMemory int64
 	Faults    store.Faults
+	Cluster   Cluster // or nil
 
 	active *atomic.Int64 // what counts against MaxMemory
 }
@@ -38,7 +39,7 @@ type Config struct {
 type Registry struct {
 	folder *store.Folder
 	config Config
-	ready  chan struct{}
+	ready  <-chan struct{}
 
 	// changing is held to create, delete or close jobs. That takes disk time, which
 	// lookups do not wait for.
@@ -54,6 +55,9 @@ type Registry struct {
 func Open(path string, config Config) (*Registry, error) {
 	config.active = new(atomic.Int64)
 	config.Metrics.WatchMemory(config.active.Load, config.MaxMemory)
+	if config.Cluster != nil {
+		return openNode(path, config)
+	}
 	folder, err := store.OpenFolder(path, config.Faults)
 	if err != nil {
 		return nil, err
@@ -62,9 +66,10 @@ func Open(path string, config Config) (*Registry, error) {
 	if err != nil {
 		return nil, errors.Join(err, folder.Close())
 	}
-	r := &Registry{folder: folder, config: config, ready: make(chan struct{}), jobs: map[string]*Job{}}
+	ready := make(chan struct{})
+	r := &Registry{folder: folder, config: config, ready: ready, jobs: map[string]*Job{}}
 	go func() {
-		defer close(r.ready)
+		defer close(ready)
 		r.add(files...)
 	}()
 	return r, nil
@@ -90,8 +95,8 @@ func (r *Registry) add(files ...store.File) {
 		return nil
 	})
 	for j := range started {
-		j.resumeFork(r.find(j.fork.origin.Job))
-		j.startChains(r.find, isClosed(r.ready))
+		j.resumeFork(r.source(j.fork.origin.Job))
+		j.startChains(r.source, isClosed(r.ready))
 	}
 	for _, h := range started {
 		h.release()
@@ -99,7 +104,10 @@ func (r *Registry) add(files ...store.File) {
 }
 
 // addNew starts a job that has just been made, or else unmakes it.
-func (r *Registry) addNew(file store.File) error {
+func (r *Registry) addNew(file store.File, s *spec.Spec, origin store.Origin) error {
+	if r.config.Cluster != nil {
+		return r.config.Cluster.Register(file, upstreamsOf(s), origin.Job)
+	}
 	r.add(file)
 	j := r.find(file.Job)
 	err := j.failure()
@@ -126,7 +134,9 @@ func unknownJob(name string) error {
 // Get returns a job that is in service.
 func (r *Registry) Get(name string) (*Job, error) {
 	j := r.find(name)
-	if j == nil {
+	if j == nil && r.elsewhere(name) {
+		return nil, errMoved
+	} else if j == nil {
 		return nil, unknownJob(name)
 	} else if err := j.failure(); err != nil {
 		return nil, err
@@ -178,7 +188,9 @@ func (r *Registry) create(name string, s *spec.Spec, source *Job) (j *Job, creat
 		}
 		origin = store.Origin{Job: source.Name(), Incarnation: source.incarnation, Floor: status.Floor, Through: status.Version}
 	}
-	if created = r.find(name) == nil; created {
+	if source != nil && r.elsewhere(name) {
+		return nil, false, fault.New(fault.JobExists, "job %s exists, on another node: read its status, or choose another name", name)
+	} else if created = r.find(name) == nil && !r.elsewhere(name); created {
 		if err := cmp.Or(r.checkUpstreams(name, s), checkSinks(r.config.Webhooks, s, nil)); err != nil {
 			return nil, false, err
 		}
@@ -187,7 +199,7 @@ func (r *Registry) create(name string, s *spec.Spec, source *Job) (j *Job, creat
 			r.config.Log.Error("creating a job failed", "job", name, "error", err)
 			return nil, false, storageFault(err)
 		}
-		if err := r.addNew(file); err != nil {
+		if err := r.addNew(file, s, origin); err != nil {
 			return nil, false, err
 		}
 	}
@@ -205,12 +217,16 @@ func (r *Registry) Delete(name string) error {
 	r.changing.Lock()
 	defer r.changing.Unlock()
 	j := r.find(name)
-	if r.closed {
+	switch {
+	case r.closed:
 		return errStopping
-	} else if j == nil {
+	case j == nil && !r.elsewhere(name):
 		return unknownJob(name)
-	} else if readers := r.Readers(name); len(readers) > 0 {
-		return fault.New(fault.JobInUse, "job %s is an input of %s: delete the jobs that read it first", name, strings.Join(readers, ", "))
+	}
+	if err := r.checkUnread(name); err != nil {
+		return err
+	} else if r.config.Cluster != nil {
+		return r.config.Cluster.Unregister(name)
 	}
 	return r.remove(j)
 }
@@ -231,7 +247,11 @@ func (r *Registry) remove(j *Job) error {
 
 // Close takes a last checkpoint of each job, stops it and unlocks the folder.
 func (r *Registry) Close() error {
-	<-r.ready
+	if r.config.Cluster != nil {
+		r.config.Cluster.Leave()
+	} else {
+		<-r.ready
+	}
 	r.changing.Lock()
 	defer r.changing.Unlock()
 	if r.closed {

@@ -109,7 +109,7 @@ func (j *Job) runSinks(stored map[string]uint64) {
 }
 
 func (j *Job) deliver(ctx context.Context, s *sink) {
-	var waiting []wholeCommit
+	var waiting []WholeCommit
 	for wait := firstSinkPause; ctx.Err() == nil; {
 		var err error
 		if len(waiting) == 0 {
@@ -149,10 +149,10 @@ func (j *Job) failed(s *sink, err error, wait time.Duration) time.Duration {
 	return wait/2 + rand.N(wait/2)
 }
 
-func (j *Job) message(c *wholeCommit) webhook.Message {
+func (j *Job) message(c *WholeCommit) webhook.Message {
 	body := row.AppendText([]byte(`{"job":`), j.Name())
 	body = strconv.AppendUint(append(body, `,"version":`...), c.Version, 10)
-	if body = instant.AppendJSON(append(body, `,"watermark":`...), c.Watermark); c.snapshot {
+	if body = instant.AppendJSON(append(body, `,"watermark":`...), c.Watermark); c.Snapshot {
 		body = append(body, `,"snapshot":true`...)
 	}
 	body = append(body, `,"changes":[`...)

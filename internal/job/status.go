@@ -56,10 +56,8 @@ func (j *Job) inputStatus(s *engine.State) []InputStatus {
 		if err := l.err.Load(); err != nil {
 			list[i].Err = *err
 		}
-		if l.upstream != nil {
-			latest, _, _ := l.upstream.Watch()
-			list[i].Lag = latest - min(latest, list[i].Cursor)
-		}
+		latest := l.upstreamVersion()
+		list[i].Lag = latest - min(latest, list[i].Cursor)
 	}
 	return list
 }

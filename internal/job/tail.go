@@ -51,17 +51,17 @@ func (s *holds) lowest() uint64 {
 	return lowest
 }
 
-// wholeCommit is a version's changes. If it is a snapshot, they are all the emitted
+// WholeCommit is a version's changes. If it is a snapshot, they are all the emitted
 // rows of that version, as inserts.
-type wholeCommit struct {
+type WholeCommit struct {
 	Entry
-	snapshot bool
+	Snapshot bool
 }
 
 // commitsAfter waits for the commits after a version, and returns some. A reader at
 // version 0 starts with a snapshot if it is late, which is to say it was made after
 // retention had cut the job, or if the first commit has left the disk.
-func (j *Job) commitsAfter(ctx context.Context, version uint64, late bool) ([]wholeCommit, error) {
+func (j *Job) commitsAfter(ctx context.Context, version uint64, late bool) ([]WholeCommit, error) {
 	if err := j.awaitCommitAfter(ctx, version); err != nil {
 		return nil, err
 	} else if version > 0 {
@@ -97,7 +97,7 @@ func (j *Job) awaitCommitAfter(ctx context.Context, version uint64) error {
 }
 
 // wholeCommits reads at least one commit after a version that is not the latest.
-func (j *Job) wholeCommits(version uint64) (commits []wholeCommit, _ error) {
+func (j *Job) wholeCommits(version uint64) (commits []WholeCommit, _ error) {
 	entries, next, err := j.Changelog(After(version))
 	for err == nil && !entries[0].Ends {
 		var rest []Entry
@@ -110,20 +110,20 @@ func (j *Job) wholeCommits(version uint64) (commits []wholeCommit, _ error) {
 	}
 	for _, entry := range entries {
 		if entry.Ends { // or the next read starts with it
-			commits = append(commits, wholeCommit{Entry: entry})
+			commits = append(commits, WholeCommit{Entry: entry})
 		}
 	}
 	return commits, nil
 }
 
-func (j *Job) snapshotAt(version uint64) ([]wholeCommit, error) {
+func (j *Job) snapshotAt(version uint64) ([]WholeCommit, error) {
 	filter := row.All
 	filter.MinPhase = j.Spec().Emit
 	listing, err := j.Results(filter, &version)
 	if err != nil {
 		return nil, err
 	}
-	c := wholeCommit{Entry{Version: version, Watermark: listing.Watermark, Ends: true}, true}
+	c := WholeCommit{Entry{Version: version, Watermark: listing.Watermark, Ends: true}, true}
 	for rows, err := range listing.All() {
 		if err != nil {
 			return nil, err
@@ -132,7 +132,7 @@ func (j *Job) snapshotAt(version uint64) ([]wholeCommit, error) {
 			c.Changes = append(c.Changes, row.Change{Identity: r.Identity, After: r.Image})
 		}
 	}
-	return []wholeCommit{c}, nil
+	return []WholeCommit{c}, nil
 }
 
 // pause waits, unless ctx ends first.

@@ -81,14 +81,14 @@ func (r *Registry) Import(name string, export io.Reader) (*Job, error) {
 	if err != nil {
 		return nil, storageFault(err)
 	}
-	if err := r.addNew(file); err != nil {
+	if err := r.addNew(file, s, store.Origin{}); err != nil {
 		return nil, err
 	}
 	return r.Get(name)
 }
 
 func (r *Registry) checkImport(name string, s *spec.Spec) error {
-	if r.find(name) != nil {
+	if r.find(name) != nil || r.elsewhere(name) {
 		return fault.New(fault.JobExists, "job %s exists: import under another name, or delete the job and its data first", name)
 	}
 	return r.checkUpstreams(name, s)

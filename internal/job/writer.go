@@ -201,7 +201,7 @@ func (j *Job) upkeep() (wait time.Duration) {
 	if g := j.writer.syncing; g != nil && isClosed(g.answered) {
 		j.catchUp() // it may have failed
 	}
-	if spoiled, serving := j.spoiled.Load() != nil, j.head.Load().err == nil; spoiled && serving ||
+	if spoiled, serving := j.spoiled.Load() != nil, j.head.Load().err == nil; (spoiled || j.unsure.Swap(false)) && serving ||
 		!spoiled && !serving && time.Since(j.writer.loadedAt) >= reloadPause {
 		j.reload()
 	}

@@ -700,7 +700,10 @@ type Job struct {
 	Inputs       []InputStatus `json:"inputs,omitempty"`
 
 	// Name Example: visits
-	Name          string       `json:"name"`
+	Name string `json:"name"`
+
+	// Node In a cluster, the URL of the node that owns the job.
+	Node          *string      `json:"node,omitempty"`
 	RefusedEvents uint64       `json:"refused_events"`
 	Rows          RowCounts    `json:"rows"`
 	SealedEvents  uint64       `json:"sealed_events"`
