@@ -13,9 +13,10 @@ import (
 type compiler struct {
 	program *Program
 	scope   Scope
-	source  []rune   // as positions count it
-	bound   []string // the name in each slot
-	inputs  int      // how many reads of a field or a slot were compiled so far
+	source  []rune     // as positions count it
+	bound   []string   // the name in each slot
+	inputs  int        // how many reads of a field or a slot were compiled so far
+	texts   []ast.Node // see noteTexts
 }
 
 func newCompiler(p *Program, source string, scope Scope) *compiler {
@@ -42,6 +43,7 @@ func (c *compiler) compile(root ast.Node) (err error) {
 // node compiles n. What reads no input is worked out now, so its mistakes show now.
 func (c *compiler) node(n ast.Node) node {
 	inputs := c.inputs
+	c.noteTexts(n)
 	run := c.dispatch(n)
 	if c.inputs > inputs {
 		return run
@@ -180,6 +182,9 @@ func (c *compiler) field(n ast.Node, name string) node {
 	i := slices.Index(c.program.Fields, name)
 	if i < 0 {
 		i, c.program.Fields = len(c.program.Fields), append(c.program.Fields, name)
+	}
+	if !slices.Contains(c.texts, n) && !slices.Contains(c.program.Computed, name) {
+		c.program.Computed = append(c.program.Computed, name)
 	}
 	return func(f *frame) Value {
 		text := f.fields(i)

@@ -36,6 +36,8 @@ type Program struct {
 	Source string
 	// Fields are the dotted names that it reads from an event.
 	Fields []string
+	// Computed are those of them that it may read as numbers: all that are not plainly texts.
+	Computed []string
 
 	root  node
 	slots int

@@ -191,6 +191,9 @@ func (f *frame) equal(a, b Value, depth int) bool {
 	case num.Decimal:
 		d, ok := asNumber(b)
 		return ok && a.Cmp(d) == 0
+	case bool:
+		other, ok := asBool(b)
+		return ok && a == other
 	case string:
 		if text, ok := b.(string); ok {
 			return f.text(a) == text

@@ -226,7 +226,7 @@ func toMap(v Value) Map {
 
 // truth reads a condition, in which nil is false.
 func truth(v Value) bool {
-	b, ok := v.(bool)
+	b, ok := asBool(v)
 	if !ok && v != nil {
 		fail("%s is not true or false", describe(v))
 	}
