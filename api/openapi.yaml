@@ -174,14 +174,22 @@ paths:
         future or retract an unknown ID go to the refused list, and the others commit together. A
         malformed or invalid line fails the whole request, unless `on_invalid` is `skip`.
 
-        The body is one object, an array or NDJSON, whatever its `Content-Type`, and at most 64 MiB
-        once decompressed. `Content-Encoding` may be `gzip` or `zstd`.
+        The body is one object, an array, NDJSON, or CSV or TSV with a header, and at most 64 MiB once
+        decompressed. `Content-Encoding` may be `gzip` or `zstd`. If `Content-Type` names neither JSON
+        nor a table, the body's start decides. Its `charset` is honoured.
+
+        An input with a `format` takes Debezium's change events, or CloudEvents in structured, batched
+        or binary mode. In binary mode the attributes are `ce-` headers, and the body is of any type.
       parameters:
         - $ref: "#/components/parameters/InputName"
         - name: on_invalid
           in: query
           description: With `skip`, invalid lines go to the refused list.
           schema: {type: string, enum: [fail, skip], default: fail}
+        - name: decimal
+          in: query
+          description: The decimal mark of this request's table, in place of the input's `decimal`.
+          schema: {type: string, pattern: "^[.,]$"}
         - $ref: "#/components/parameters/DryRun"
         - $ref: "#/components/parameters/IdempotencyKey"
       requestBody:
@@ -199,6 +207,17 @@ paths:
             example: |
               {"id": "a", "time": "2024-01-31T09:30:00Z", "user": "ada", "amount": 12.5}
               {"_op": "retract", "id": "b"}
+          text/csv:
+            schema: {type: string}
+            example: |
+              id,time,user,amount
+              a,2024-01-31 09:30,ada,12.5
+          text/tab-separated-values:
+            schema: {type: string}
+          application/cloudevents+json:
+            schema: {type: object, x-go-type: json.RawMessage, required: [specversion, id, source, type]}
+          application/cloudevents-batch+json:
+            schema: {type: array, x-go-type: json.RawMessage, items: {type: object}}
       responses:
         "200": {$ref: "#/components/responses/Receipt"}
         default: {$ref: "#/components/responses/Problem"}
@@ -712,6 +731,17 @@ components:
         from:
           type: string
           description: A job whose emitted rows are the events. Such an input takes only `key`, `where` and `map`.
+        format:
+          type: string
+          enum: [plain, cloudevents, debezium]
+          default: plain
+          description: |
+            The envelope that events are posted in. By default the ID of a CloudEvent is its `source`
+            and `id`, and that of a Debezium change is the column `id`.
+        decimal:
+          type: string
+          pattern: "^[.,]$"
+          description: The decimal mark of numbers in CSV and TSV. Without it, one that is ambiguous is refused.
         id:
           description: |
             The field, or list of fields, that every event's ID is read from. With null, the server
@@ -722,9 +752,13 @@ components:
         time: {type: string, default: time}
         time_unit:
           type: string
-          enum: [auto, s, ms, us, ns]
+          enum: [auto, s, ms, us, ns, spreadsheet]
           default: auto
-          description: Of times that are numbers.
+          description: Of times that are numbers. `spreadsheet` is days since 30 December 1899, in the job's timezone.
+        time_format:
+          type: string
+          description: The strftime format of times that are in no form known without one.
+          example: "%d/%m/%Y %H:%M"
         key:
           description: The fields that rows are grouped by.
           x-go-type: json.RawMessage

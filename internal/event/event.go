@@ -35,7 +35,7 @@ type Form uint8
 const (
 	AsSent    Form = iota // a JSON value: an event, or a retraction marked by "_op"
 	ByID                  // {"id": ID}: a retraction from a transaction
-	Malformed             // not JSON
+	Malformed             // not JSON, or not an event in the form that it was sent in
 )
 
 // Line is one change, read and checked. Its slices are never modified.

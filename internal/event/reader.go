@@ -52,7 +52,7 @@ func (r *InputReader) reread(form Form, number int32, raw []byte) Line {
 		return l
 	}
 	if _, err := r.readObject(raw); err != nil || form == Malformed {
-		l.fail(fault.New(fault.InvalidEvent, "not valid JSON"))
+		l.fail(fault.New(fault.InvalidEvent, "it was malformed as it was sent"))
 	} else {
 		r.interpret(&l)
 	}

@@ -65,7 +65,7 @@ type watched struct {
 
 func newInputSchema(job *spec.Spec, number int, columns []Column) *inputSchema {
 	in := &job.Inputs[number]
-	s := &inputSchema{input: in, number: uint8(number), idMode: in.IDMode, times: instant.Parser{Unit: in.TimeUnit, Zone: job.Zone}}
+	s := &inputSchema{input: in, number: uint8(number), idMode: in.IDMode, times: instant.Parser{Unit: in.TimeUnit, Zone: job.Zone, Layout: in.TimeFormat}}
 	if job.Named() {
 		s.prefix = new(in.Name + ":")
 	}

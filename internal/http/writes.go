@@ -3,6 +3,7 @@ package http
 import (
 	"crypto/sha256"
 	"net/http"
+	"net/textproto"
 	"strconv"
 	"strings"
 
@@ -10,11 +11,17 @@ import (
 	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/http/gen"
 	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/intake"
 	"github.com/errata-stream/errata/internal/job"
 	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/spec"
 )
 
-const maxIdempotencyKeyBytes = 1024
+const (
+	maxIdempotencyKeyBytes = 1024
+	// maxGrowth is how many times the limit on a request its events may take as JSON.
+	maxGrowth = 8
+)
 
 // writeParams is what every write takes.
 type writeParams struct {
@@ -31,15 +38,25 @@ func (s *server) PostEvents(w http.ResponseWriter, r *http.Request, name string,
 		if err != nil {
 			return err
 		}
+		decimal := spec.Decimal(value(p.Decimal))
+		if !decimal.Valid() {
+			return badParameter("decimal", `must be "." or ","`)
+		}
 		memory := spareBatches.Get().(*batchMemory)
 		body, err := readBodyInto(memory.body, r, s.MaxRequestBytes)
+		if err != nil {
+			return err
+		}
+		decoded, err := intake.Decode(intake.Request{
+			Job: j.Spec(), Input: input, Header: textproto.MIMEHeader(r.Header), Body: body, Decimal: decimal,
+		})
 		if err != nil {
 			return err
 		}
 		reader := j.NewReader().Input(input)
 		reader.Lines = memory.lines
 		skip := value(p.OnInvalid) == gen.PostEventsParamsOnInvalidSkip
-		batch, err := reader.ReadBatch(body, skip)
+		batch, err := reader.ReadBody(decoded, skip, maxGrowth*s.MaxRequestBytes)
 		if err != nil {
 			return err
 		}
@@ -48,7 +65,7 @@ func (s *server) PostEvents(w http.ResponseWriter, r *http.Request, name string,
 			Warnings: batch.Warnings,
 		}
 		// After an error the writer may not be done with the lines.
-		if err = submit(w, r, j, write, writeParams{p.DryRun, p.IdempotencyKey}, body); err == nil {
+		if err = submit(w, r, j, write, writeParams{p.DryRun, p.IdempotencyKey}, decoded.Content); err == nil {
 			*memory = batchMemory{body, batch.Lines}
 			memory.release()
 		}

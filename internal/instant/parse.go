@@ -17,34 +17,46 @@ const (
 	Milliseconds Unit = "ms"
 	Microseconds Unit = "us"
 	Nanoseconds  Unit = "ns"
+	Spreadsheet  Unit = "spreadsheet" // days since 30 December 1899, on the zone's clocks
 )
 
 // Parser reads the times of one input.
 type Parser struct {
-	Unit Unit
-	Zone *time.Location // of text that names none
+	Unit   Unit
+	Zone   *time.Location // of text that names none
+	Layout *Layout        // or nil
 }
 
 // The errors read as the rest of a sentence that starts with the value.
 var (
-	errSyntax = errors.New(`is not a time: write RFC 3339, such as "2024-01-31T09:30:00Z", or a number since 1970`)
+	errSyntax = errors.New(`is not a time: write RFC 3339, such as "2024-01-31T09:30:00Z", or a number since 1970, or set the input's time_format`)
 	errNoSuch = errors.New("is not a date and time that exists")
 	errRange  = errors.New("is outside the years 0001 to 9999; if it is a number, check input.time_unit")
 	errDigits = errors.New(`could be a date or a count since 1970: write it as "2024-01-31", ` +
-		`or set input.time_unit to "s" or "ms" to read it as a count`)
+		`or set input.time_unit to "s" or "ms" to read it as a count, or input.time_format to "%Y%m%d" or "%Y%m%d%H%M%S"`)
 )
 
 // Parse reads a number or a date and time. Anything finer than a millisecond is floored.
-func (p Parser) Parse(text []byte) (int64, error) {
-	parse := p.parseNumber
-	if len(text) >= len("2006-01-02") && text[4] == '-' && text[7] == '-' {
-		parse = p.parseText
+func (p Parser) Parse(text []byte) (t int64, err error) {
+	switch {
+	case p.Layout != nil:
+		t, err = p.parseLaidOut(text)
+	case isISO(text):
+		t, err = p.parseText(text)
+	default:
+		t, err = p.parseNumber(text)
 	}
-	t, err := parse(text)
+	if err != nil && errors.Is(err, errSyntax) {
+		t, err = p.parseWritten(text)
+	}
 	if err == nil && (t < Min || t > Max) {
 		return 0, errRange
 	}
 	return t, err
+}
+
+func isISO(text []byte) bool {
+	return len(text) >= len("2006-01-02") && text[4] == '-' && text[7] == '-'
 }
 
 func (p Parser) parseNumber(text []byte) (int64, error) {
@@ -56,6 +68,9 @@ func (p Parser) parseNumber(text []byte) (int64, error) {
 		return 0, errSyntax
 	} else if err != nil {
 		return 0, err
+	}
+	if p.Unit == Spreadsheet {
+		return p.fromSerial(d)
 	}
 	auto := p.Unit == Auto
 	if auto && spellsDate(text) {
@@ -75,6 +90,21 @@ func (p Parser) parseNumber(text []byte) (int64, error) {
 		return 0, errRange
 	}
 	return t, nil
+}
+
+// fromSerial rounds, since a third of a day is written as 0.33333: to the second, unless
+// there are the decimals to tell milliseconds apart.
+func (p Parser) fromSerial(days num.Decimal) (int64, error) {
+	const serialOf1970, firstTrueSerial, pastYear9999 = 25569, 61, 3_000_000 // 60 is 29 February 1900
+	if days.Cmp(num.Int(firstTrueSerial)) < 0 || days.Cmp(num.Int(pastYear9999)) > 0 {
+		return 0, errRange
+	}
+	step := int64(1)
+	if coarse := days.Mul(num.Int(1e8)); coarse.Trunc().Cmp(coarse) == 0 {
+		step = Second
+	}
+	halves, _ := days.Mul(num.Int(2 * Day / step)).Floor(0)
+	return FromWall((halves+1)/2*step-serialOf1970*Day, p.Zone), nil
 }
 
 func spellsDate(text []byte) bool {

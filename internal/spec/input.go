@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -28,19 +29,41 @@ const (
 	IDAssigned               // always assigned
 )
 
+// Format names the envelope that an input's events are posted in.
+type Format string
+
+// The formats.
+const (
+	Plain       Format = "plain"
+	CloudEvents Format = "cloudevents"
+	Debezium    Format = "debezium"
+)
+
+// Decimal is the decimal mark of the numbers in tables, or "" if it is not given.
+type Decimal string
+
+// The decimal marks.
+const (
+	Point Decimal = "."
+	Comma Decimal = ","
+)
+
 // Input says how events are read.
 type Input struct {
-	Name      string
-	From      string // a job whose rows are the events, or ""
-	IDMode    IDMode
-	ID        []string
-	Time      string
-	TimeUnit  instant.Unit
-	Key       []string
-	Revision  string        // a field, or ""
-	Where     *expr.Program // or nil
-	Map       []Mapping
-	Watermark *Watermark // nil if only requests move it
+	Name       string
+	From       string // a job whose rows are the events, or ""
+	Format     Format
+	Decimal    Decimal
+	IDMode     IDMode
+	ID         []string
+	Time       string
+	TimeUnit   instant.Unit
+	TimeFormat *instant.Layout // or nil
+	Key        []string
+	Revision   string        // a field, or ""
+	Where      *expr.Program // or nil
+	Map        []Mapping
+	Watermark  *Watermark // nil if only requests move it
 }
 
 // Mapping is a field that is computed from the event as sent.
@@ -141,14 +164,14 @@ func parseInput(o *object) Input {
 	if !namePattern.MatchString(in.From) {
 		o.fail("from", "%s cannot name a job", fault.Quote(in.From))
 	}
-	o.times.Unit = in.TimeUnit
+	o.times.Unit, o.times.Layout = in.TimeUnit, nil
 	in.Key, in.Where, in.Map = o.fields("key"), o.where(), parseMap(o.child("map"))
 	o.close("an input from a job")
 	return in
 }
 
 func parsePostedInput(o *object) Input {
-	in := Input{ID: o.fields("id")}
+	in := Input{ID: o.fields("id"), Format: oneOf(o, "format", Plain, Plain, CloudEvents, Debezium)}
 	switch o.values["id"].Kind() {
 	case '"':
 		in.IDMode = IDField
@@ -160,12 +183,27 @@ func parsePostedInput(o *object) Input {
 		in.IDMode, in.ID = IDAssigned, []string{"id"} // retractions still name one
 	default:
 		in.IDMode, in.ID = IDOptional, []string{"id"}
+		switch in.Format {
+		case CloudEvents:
+			in.IDMode, in.ID = IDList, []string{"source", "id"}
+		case Debezium:
+			in.IDMode = IDField
+		}
+	}
+	if in.Format == Debezium && in.IDMode == IDAssigned {
+		o.fail("id", "must name the table's primary key, by which updates and deletes find their event")
 	}
 	o.meaning[o.pathOf("id")] = fmt.Sprintf("%d %q", in.IDMode, in.ID)
 	in.Time = o.text("time", "time")
 	in.TimeUnit = oneOf(o, "time_unit", instant.Auto,
-		instant.Auto, instant.Seconds, instant.Milliseconds, instant.Microseconds, instant.Nanoseconds)
-	o.times.Unit = in.TimeUnit
+		instant.Auto, instant.Seconds, instant.Milliseconds, instant.Microseconds, instant.Nanoseconds, instant.Spreadsheet)
+	in.TimeFormat = parseTimeFormat(o)
+	o.times.Unit, o.times.Layout = in.TimeUnit, in.TimeFormat
+	if in.Decimal = Decimal(o.text("decimal", "")); in.Decimal != "" && in.Format != Plain {
+		o.fail("decimal", "is for tables, which an input with the format %s does not take", in.Format)
+	} else if !in.Decimal.Valid() {
+		o.fail("decimal", `must be "." or ","`)
+	}
 	in.Key, in.Revision, in.Where = o.fields("key"), o.text("revision", ""), o.where()
 	if in.Revision != "" && in.IDMode == IDAssigned {
 		o.fail("revision", "orders the changes to one ID, so the events need IDs of their own")
@@ -183,6 +221,32 @@ func parsePostedInput(o *object) Input {
 	}
 	o.close("an input")
 	return in
+}
+
+// Valid reports whether d is a decimal mark, or not given.
+func (d Decimal) Valid() bool { return d == "" || d == Point || d == Comma }
+
+func parseTimeFormat(o *object) *instant.Layout {
+	source := o.text("time_format", "")
+	if source == "" {
+		return nil
+	}
+	layout, err := instant.NewLayout(source)
+	if err != nil {
+		o.fail("time_format", "%s %v", fault.Quote(source), err)
+	}
+	return layout
+}
+
+// timeFormat returns the inputs' time_format, unless they have different ones.
+func (s *Spec) timeFormat() (shared *instant.Layout) {
+	for _, in := range s.Inputs {
+		if shared != nil && in.TimeFormat != nil && in.TimeFormat.String() != shared.String() {
+			return nil
+		}
+		shared = cmp.Or(in.TimeFormat, shared)
+	}
+	return shared
 }
 
 func parseMap(o *object) []Mapping {

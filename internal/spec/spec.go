@@ -86,12 +86,12 @@ func (s *Spec) Times() instant.Parser {
 	var unit instant.Unit
 	for _, in := range s.Inputs {
 		if in.From == "" && unit != "" && in.TimeUnit != unit {
-			return instant.Parser{Unit: instant.Auto, Zone: s.Zone}
+			return instant.Parser{Unit: instant.Auto, Zone: s.Zone, Layout: s.timeFormat()}
 		} else if in.From == "" {
 			unit = in.TimeUnit
 		}
 	}
-	return instant.Parser{Unit: cmp.Or(unit, instant.Auto), Zone: s.Zone}
+	return instant.Parser{Unit: cmp.Or(unit, instant.Auto), Zone: s.Zone, Layout: s.timeFormat()}
 }
 
 // KeyFields names the parts of a row's key.

@@ -124,13 +124,35 @@ func (e ForkProgressState) Valid() bool {
 	}
 }
 
+// Defines values for InputFormat.
+const (
+	InputFormatCloudevents InputFormat = "cloudevents"
+	InputFormatDebezium    InputFormat = "debezium"
+	InputFormatPlain       InputFormat = "plain"
+)
+
+// Valid indicates whether the value is a known member of the InputFormat enum.
+func (e InputFormat) Valid() bool {
+	switch e {
+	case InputFormatCloudevents:
+		return true
+	case InputFormatDebezium:
+		return true
+	case InputFormatPlain:
+		return true
+	default:
+		return false
+	}
+}
+
 // Defines values for InputTimeUnit.
 const (
-	InputTimeUnitAuto InputTimeUnit = "auto"
-	InputTimeUnitMs   InputTimeUnit = "ms"
-	InputTimeUnitNs   InputTimeUnit = "ns"
-	InputTimeUnitS    InputTimeUnit = "s"
-	InputTimeUnitUs   InputTimeUnit = "us"
+	InputTimeUnitAuto        InputTimeUnit = "auto"
+	InputTimeUnitMs          InputTimeUnit = "ms"
+	InputTimeUnitNs          InputTimeUnit = "ns"
+	InputTimeUnitS           InputTimeUnit = "s"
+	InputTimeUnitSpreadsheet InputTimeUnit = "spreadsheet"
+	InputTimeUnitUs          InputTimeUnit = "us"
 )
 
 // Valid indicates whether the value is a known member of the InputTimeUnit enum.
@@ -143,6 +165,8 @@ func (e InputTimeUnit) Valid() bool {
 	case InputTimeUnitNs:
 		return true
 	case InputTimeUnitS:
+		return true
+	case InputTimeUnitSpreadsheet:
 		return true
 	case InputTimeUnitUs:
 		return true
@@ -614,6 +638,13 @@ type Health struct {
 
 // Input How events are read. In a field's name, `a.b` reaches into a nested object.
 type Input struct {
+	// Decimal The decimal mark of numbers in CSV and TSV. Without it, one that is ambiguous is refused.
+	Decimal *string `json:"decimal,omitempty"`
+
+	// Format The envelope that events are posted in. By default the ID of a CloudEvent is its `source`
+	// and `id`, and that of a Debezium change is the column `id`.
+	Format *InputFormat `json:"format,omitempty"`
+
 	// From A job whose emitted rows are the events. Such an input takes only `key`, `where` and `map`.
 	From *string `json:"from,omitempty"`
 
@@ -631,7 +662,12 @@ type Input struct {
 	Revision *string `json:"revision,omitempty"`
 	Time     *string `json:"time,omitempty"`
 
-	// TimeUnit Of times that are numbers.
+	// TimeFormat The strftime format of times that are in no form known without one.
+	//
+	// Example: %d/%m/%Y %H:%M
+	TimeFormat *string `json:"time_format,omitempty"`
+
+	// TimeUnit Of times that are numbers. `spreadsheet` is days since 30 December 1899, in the job's timezone.
 	TimeUnit *InputTimeUnit `json:"time_unit,omitempty"`
 
 	// Watermark With `delay`, the watermark follows the events. The other settings need it.
@@ -663,7 +699,11 @@ type Input struct {
 	Where *Expression `json:"where,omitempty"`
 }
 
-// InputTimeUnit Of times that are numbers.
+// InputFormat The envelope that events are posted in. By default the ID of a CloudEvent is its `source`
+// and `id`, and that of a Debezium change is the column `id`.
+type InputFormat string
+
+// InputTimeUnit Of times that are numbers. `spreadsheet` is days since 30 December 1899, in the job's timezone.
 type InputTimeUnit string
 
 // InputStatus defines model for InputStatus.
@@ -1214,6 +1254,12 @@ type ListEventsParams struct {
 	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
 }
 
+// PostEventsApplicationCloudeventsPlusJSONBody defines body for PostEvents for application/cloudevents+json ContentType.
+type PostEventsApplicationCloudeventsPlusJSONBody = json.RawMessage
+
+// PostEventsApplicationCloudeventsBatchPlusJSONBody defines body for PostEvents for application/cloudevents-batch+json ContentType.
+type PostEventsApplicationCloudeventsBatchPlusJSONBody = json.RawMessage
+
 // PostEventsJSONBody defines body for PostEvents for application/json ContentType.
 type PostEventsJSONBody = json.RawMessage
 
@@ -1224,6 +1270,9 @@ type PostEventsParams struct {
 
 	// OnInvalid With `skip`, invalid lines go to the refused list.
 	OnInvalid *PostEventsParamsOnInvalid `form:"on_invalid,omitempty" json:"on_invalid,omitempty"`
+
+	// Decimal The decimal mark of this request's table, in place of the input's `decimal`.
+	Decimal *string `form:"decimal,omitempty" json:"decimal,omitempty"`
 
 	// DryRun Give the receipt and the `changes` that the write would make, and commit nothing.
 	DryRun *DryRun `form:"dry_run,omitempty" json:"dry_run,omitempty"`
@@ -1390,6 +1439,12 @@ type PatchJobJSONRequestBody = PatchJobJSONBody
 
 // CreateJobJSONRequestBody defines body for CreateJob for application/json ContentType.
 type CreateJobJSONRequestBody = Spec
+
+// PostEventsApplicationCloudeventsPlusJSONRequestBody defines body for PostEvents for application/cloudevents+json ContentType.
+type PostEventsApplicationCloudeventsPlusJSONRequestBody = PostEventsApplicationCloudeventsPlusJSONBody
+
+// PostEventsApplicationCloudeventsBatchPlusJSONRequestBody defines body for PostEvents for application/cloudevents-batch+json ContentType.
+type PostEventsApplicationCloudeventsBatchPlusJSONRequestBody = PostEventsApplicationCloudeventsBatchPlusJSONBody
 
 // PostEventsJSONRequestBody defines body for PostEvents for application/json ContentType.
 type PostEventsJSONRequestBody = PostEventsJSONBody
@@ -2127,6 +2182,19 @@ func (siw *ServerInterfaceWrapper) PostEvents(w http.ResponseWriter, r *http.Req
 			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "on_invalid"})
 		} else {
 			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "on_invalid", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "decimal" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "decimal", r.URL.Query(), &params.Decimal, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "decimal"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "decimal", Err: err})
 		}
 		return
 	}

@@ -1,0 +1,113 @@
+package instant
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// The forms in which programs write a time for people to read.
+var (
+	plainSpaces = strings.NewReplacer("\u00a0", " ", "\u202f", " ")
+	weekday     = regexp.MustCompile(`^(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +`)
+	// ctime has the year after the clock.
+	ctime = regexp.MustCompile(`^([A-Za-z]{3} +\d\d?|\d\d? [A-Za-z]{3}) ([\d:.]+(?: [A-Z]+)?) (\d{4})( \S+)?$`)
+
+	yearFirst  = regexp.MustCompile(`^(\d{4})[-/.](\d\d?)[-/.](\d\d?)`)
+	yearLast   = regexp.MustCompile(`^(\d\d?)([-/.])(\d\d?)[-/.](\d{4})`)
+	dayAndName = regexp.MustCompile(`^(\d\d?)\.?[- ]([A-Za-z]{3,9})\.?[- ](\d{4})`)
+	nameAndDay = regexp.MustCompile(`^([A-Za-z]{3,9})\.? +(\d\d?),? (\d{4})`)
+	compact    = regexp.MustCompile(`^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)`)
+
+	// Hour, minute, second, fraction, half of the day; the offset's sign and parts; a zone's name.
+	clockAndZone = regexp.MustCompile(`^(?:T|,? +| at )(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?(?: ?([AaPp])[Mm])?` +
+		`(?: ?(?:GMT|UTC)?([-+])(\d\d?)(?::?(\d\d)(?::(\d\d))?)?(?: \(.*\)|\[.*\]| [A-Z]{3,5})?| ?(Z|UTC|GMT)| ([A-Z]{3,5}))?$`)
+)
+
+var (
+	errOrder = errors.New(`could have the day or the month first: set the input's time_format, such as "%d/%m/%Y %H:%M" or "%m/%d/%Y"`)
+	errZone  = errors.New("has a zone's abbreviation, which may stand for several: write its offset, or set the job's timezone to that zone")
+)
+
+func atoi(digits string) int {
+	n, _ := strconv.Atoi(digits) // 0 for a part that is left out
+	return n
+}
+
+func monthNamed(name string) int {
+	for m := time.January; m <= time.December; m++ {
+		if strings.HasPrefix(strings.ToLower(m.String()), strings.ToLower(name)) {
+			return int(m)
+		}
+	}
+	return 0
+}
+
+// cutDate reads the date that text starts with, if it can mean only one.
+func cutDate(text string) (year, month, day int, rest string, err error) {
+	var m []string
+	if m = yearFirst.FindStringSubmatch(text); m != nil {
+		year, month, day = atoi(m[1]), atoi(m[2]), atoi(m[3])
+	} else if m = dayAndName.FindStringSubmatch(text); m != nil && monthNamed(m[2]) > 0 {
+		year, month, day = atoi(m[3]), monthNamed(m[2]), atoi(m[1])
+	} else if m = nameAndDay.FindStringSubmatch(text); m != nil && monthNamed(m[1]) > 0 {
+		year, month, day = atoi(m[3]), monthNamed(m[1]), atoi(m[2])
+	} else if m = yearLast.FindStringSubmatch(text); m == nil {
+		return 0, 0, 0, "", errSyntax
+	} else if year, month, day = atoi(m[4]), atoi(m[3]), atoi(m[1]); m[2] != "." { // with points, the day is first
+		if month > 12 {
+			month, day = day, month
+		} else if day <= 12 && day != month {
+			err = errOrder
+		}
+	}
+	return year, month, day, text[len(m[0]):], err
+}
+
+// parseWritten reads the texts that are not RFC 3339, or near it.
+func (p Parser) parseWritten(raw []byte) (int64, error) {
+	const longest = 128
+	if len(raw) > longest {
+		return 0, errSyntax
+	}
+	text := weekday.ReplaceAllString(plainSpaces.Replace(strings.TrimSpace(string(raw))), "")
+	text = compact.ReplaceAllString(ctime.ReplaceAllString(text, "$1 $3 $2$4"), "$1-$2-${3}T$4:$5:$6")
+	year, month, day, rest, err := cutDate(text)
+	if err != nil {
+		return 0, err
+	}
+	m := clockAndZone.FindStringSubmatch(cmp.Or(rest, " 0:00"))
+	if m == nil {
+		return 0, errSyntax
+	}
+	hour, half, sign, utc, abbreviation := atoi(m[1]), strings.ToLower(m[5]), m[6], m[10], m[11]
+	if half != "" && (hour < 1 || hour > 12) || atoi(m[7]) > 23 || atoi(m[8]) > 59 || atoi(m[9]) > 59 {
+		return 0, errNoSuch
+	} else if half == "a" {
+		hour %= 12
+	} else if half == "p" {
+		hour = hour%12 + 12
+	}
+	wall, err := p.parseText(fmt.Appendf(nil, "%04d-%02d-%02dT%02d:%s:%02d.%s0Z", year, month, day, hour, m[2], atoi(m[3]), m[4]))
+	offset := int64(atoi(m[7]))*Hour + int64(atoi(m[8]))*Minute + int64(atoi(m[9]))*Second
+	switch {
+	case err != nil:
+		return 0, err
+	case sign == "-":
+		return wall + offset, nil
+	case sign == "+" || utc != "":
+		return wall - offset, nil
+	case abbreviation == "":
+		return FromWall(wall, p.Zone), nil
+	}
+	for _, near := range [...]int64{wall - Day, wall + Day} {
+		if name, seconds := time.UnixMilli(near).In(p.Zone).Zone(); name == abbreviation {
+			return wall - int64(seconds)*Second, nil
+		}
+	}
+	return 0, errZone
+}

@@ -1,0 +1,170 @@
+package intake
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/row"
+)
+
+// readTable reads the text twice: first to see which decimal mark its numbers have.
+func (b *Body) readTable(text []byte, declared bool, fields Fields) error {
+	charset := ""
+	if declared {
+		charset = "utf-8"
+	}
+	first, err := OpenTable(bytes.NewReader(text), charset, fields)
+	if err != nil {
+		return err
+	} else if !bytes.ContainsAny(text, "\r\n") {
+		return fault.New(fault.InvalidRequest, "the table is a single line: if curl sent it, use --data-binary, since -d drops a file's line ends")
+	}
+	for fields.Decimal == "" && slices.Contains(first.uses, asNumber) {
+		r, err := first.next()
+		if err != nil {
+			break // it comes again below
+		}
+		first.survey(&r)
+	}
+	t, err := OpenTable(bytes.NewReader(text), charset, fields)
+	if err != nil {
+		return err
+	}
+	t.marks = first.marks
+	w := newEventWriter(t)
+	b.Records = func(yield func(Record, error) bool) {
+		for {
+			r, err := t.next()
+			if errors.Is(err, io.EOF) {
+				w.warn(b)
+				return
+			} else if err != nil {
+				yield(Record{}, err)
+				return
+			} else if !yield(w.record(&r), nil) {
+				return
+			}
+		}
+	}
+	return nil
+}
+
+// eventWriter makes events of a table's rows.
+type eventWriter struct {
+	*Table
+	names    [][]byte // each column's, as JSON and with its colon
+	scratch  []byte
+	rows     int
+	windows  string // the first cell that was read as Windows-1252
+	doubtful []bool // for each column, whether it keeps numbers as text that a decimal mark would change
+}
+
+func newEventWriter(t *Table) *eventWriter {
+	w := &eventWriter{Table: t, doubtful: make([]bool, len(t.Columns))}
+	for _, name := range t.Columns {
+		w.names = append(w.names, append(row.AppendText(nil, name), ':'))
+	}
+	return w
+}
+
+func (w *eventWriter) record(r *tableRow) Record {
+	w.rows++
+	event := append(w.scratch[:0], '{')
+	for i := 0; i < len(r.cells) && r.err == nil; i++ {
+		var value string
+		if value, r.err = w.value(i, r.cells[i]); value == "" && w.Header[i] == "" {
+			continue
+		} else if len(event) > 1 {
+			event = append(event, ',')
+		}
+		if event = append(event, w.names[i]...); value == "" {
+			event = append(event, "null"...)
+		} else {
+			event = row.AppendText(event, value)
+		}
+	}
+	if w.scratch = append(event, '}'); r.err != nil {
+		return Record{int32(r.line), bytes.Clone(r.text), r.err}
+	}
+	return Record{Line: int32(r.line), Text: bytes.Clone(w.scratch)}
+}
+
+var errEncoding = errors.New("is not valid UTF-8: save the file as that, or name its charset in Content-Type, as in text/csv; charset=windows-1250")
+
+func (t *Table) decode(cell string) (string, error) {
+	if utf8.ValidString(cell) {
+		return cell, nil
+	} else if text, ok := fromWindows(cell); ok && t.Encoding.Name == "" {
+		return text, nil
+	}
+	return "", errEncoding
+}
+
+func (w *eventWriter) value(column int, cell string) (string, *fault.Error) {
+	text, err := w.decode(cell)
+	if err != nil {
+		return "", invalid(w.Columns[column], "%s %v", fault.Quote(cell), err)
+	} else if text != cell && w.windows == "" {
+		w.windows = text
+	}
+	if w.Columns[column] == w.fields.input.Time && w.uses[column] != asText {
+		return w.time(column, text)
+	}
+	switch w.uses[column] {
+	case asNumber:
+		return w.number(column, text)
+	case unused:
+		text, doubtful := w.spare(text)
+		w.doubtful[column] = w.doubtful[column] || doubtful
+		return text, nil
+	}
+	return text, nil
+}
+
+// The days from 1970 to 2100, as spreadsheets number them.
+const firstSerial, lastSerial = 25569, 73050
+
+// rounded is how a spreadsheet saves a long number that it shows in short.
+var rounded = regexp.MustCompile(`^\d\.\d{1,5}E\+\d\d$`)
+
+// time refuses the numbers that a spreadsheet leaves in place of a time.
+func (t *Table) time(column int, cell string) (string, *fault.Error) {
+	if len(cell) > 4 && cell[4] == '-' || t.fields.input.TimeFormat != nil {
+		return cell, nil
+	}
+	name, text := t.Columns[column], cell
+	if r := readingsOf(cell); r.point == "" && r.comma != "" && !strings.Contains(cell, ".") {
+		text = r.comma
+	}
+	whole, rest := cutDigits(text)
+	if day, _ := strconv.Atoi(whole); day >= firstSerial && day <= lastSerial && (rest == "" || rest[0] == '.') && t.fields.guessesUnit(name) {
+		return "", invalid(name, `%s could be a spreadsheet's serial date or seconds since 1970: set %s to "spreadsheet" or "s"`,
+			fault.Quote(cell), t.fields.input.Path("time_unit"))
+	} else if len(whole) == 1 && rounded.MatchString(text) {
+		return "", invalid(name, "%s has lost its last digits to a spreadsheet: format the column as a number, and save it again", fault.Quote(cell))
+	}
+	return text, nil
+}
+
+func (w *eventWriter) warn(b *Body) {
+	if w.rows == 0 {
+		b.warn("the table has a header, on line %d, and no rows", w.HeaderLine)
+	}
+	if w.Skipped > 0 {
+		b.warn("the header is on line %d, and the rows above it were skipped", w.HeaderLine)
+	}
+	if w.windows != "" {
+		b.warn("text that is not UTF-8 was read as Windows-1252, such as %s: if that is wrong, name the charset in Content-Type", fault.Quote(w.windows))
+	}
+	if i := slices.Index(w.doubtful, true); i >= 0 {
+		b.warn("columns that the job does not compute with, such as %s, were kept as written: for queries to read their numbers "+
+			`with a decimal comma, set %s or ?decimal= to ","`, fault.Quote(w.Columns[i]), w.fields.input.Path("decimal"))
+	}
+}

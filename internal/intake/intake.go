@@ -1,0 +1,136 @@
+// Package intake turns a request's body into the JSON events that package event
+// reads: tables, other encodings than UTF-8, CloudEvents and Debezium's changes.
+// The journal keeps what comes out, so nothing here runs again on recovery.
+package intake
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"iter"
+	"mime"
+	"net/textproto"
+	"regexp"
+	"strings"
+
+	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/spec"
+)
+
+// Request is a body, and what says how to read it.
+type Request struct {
+	Job     *spec.Spec
+	Input   int // in Job.Inputs
+	Header  textproto.MIMEHeader
+	Body    []byte       // decompressed
+	Decimal spec.Decimal // overrides the input's
+}
+
+// Record is one event of a body.
+type Record struct {
+	Line int32        // in the body as sent; rising
+	Text []byte       // the event as JSON or, with Err, what was sent
+	Err  *fault.Error // why it cannot be read
+}
+
+// Body is a decoded request.
+type Body struct {
+	// Plain is the whole body if it is plain JSON events, and then Records is nil.
+	Plain []byte
+	// Records may be ranged over once. An error ends them, and fails the request.
+	Records iter.Seq2[Record, error]
+	// Warnings are complete once the records are read.
+	Warnings []string
+	// Content tells this request from another: its body, with any headers that are part of an event.
+	Content []byte
+}
+
+func (b *Body) warn(format string, args ...any) {
+	b.Warnings = append(b.Warnings, fmt.Sprintf(format, args...))
+}
+
+// Decode finds out what a body is. Of plain JSON in UTF-8 it reads only the start.
+func Decode(r Request) (*Body, error) {
+	b, in := &Body{Content: r.Body}, &r.Job.Inputs[r.Input]
+	media, charset := mediaType(r.Header.Get("Content-Type"))
+	structured, binary := strings.HasPrefix(media, "application/cloudevents"), r.Header.Get("Ce-Specversion") != ""
+	switch {
+	case in.Format != spec.CloudEvents && (structured || binary):
+		b.warn("the request is marked as CloudEvents, and was not read so, since %s is not \"cloudevents\"", in.Path("format"))
+	case structured && strings.Contains(media, "+") && !isJSON(media):
+		return nil, badHeader("Content-Type", "%s cannot be read: send CloudEvents in their JSON format", fault.Quote(media))
+	case binary && !structured:
+		return b, b.readBinaryEvent(r, media, charset)
+	}
+	text, declared, err := toUTF8(r.Body, charset)
+	if err != nil {
+		return nil, err
+	}
+	tabular := isTable(media)
+	switch {
+	case in.Format != spec.Plain && tabular:
+		return nil, badHeader("Content-Type", "a table cannot be read, since %s is %q", in.Path("format"), in.Format)
+	case in.Format != spec.Plain && len(bytes.TrimLeft(text, whitespace)) == 0:
+		return nil, fault.New(fault.InvalidRequest, "the body is empty, and %s is %q", in.Path("format"), in.Format)
+	case in.Format == spec.CloudEvents:
+		b.Records = unwrapEach(text, unwrapCloudEvent, func() {})
+	case in.Format == spec.Debezium:
+		b.readChanges(text, FieldsOf(r.Job, r.Input))
+	case tabular || !isJSON(media) && !StartsAsJSON(text):
+		fields := FieldsOf(r.Job, r.Input)
+		fields.Decimal = cmp.Or(r.Decimal, fields.Decimal)
+		if err = b.readTable(text, declared, fields); err == nil || tabular || resemblesTable(text) {
+			return b, err
+		}
+		fallthrough
+	default:
+		b.Plain = text
+	}
+	return b, nil
+}
+
+const whitespace = " \t\r\n"
+
+// StartsAsJSON reports whether a body in UTF-8 that starts so is read as JSON when
+// its Content-Type does not say.
+func StartsAsJSON(text []byte) bool {
+	text = bytes.TrimLeft(bytes.TrimPrefix(text, utf8Mark), whitespace)
+	return len(text) == 0 || text[0] == '{' || text[0] == '['
+}
+
+var jsonMember = regexp.MustCompile(`"\s*:|(?m)^\s*[{\[]`)
+
+// resemblesTable says whose error a body gets that is neither JSON nor a table.
+func resemblesTable(text []byte) bool {
+	text = text[:min(len(text), 4<<10)]
+	return isWorkbook(text) || bytes.ContainsAny(text, separators) && !jsonMember.Match(text)
+}
+
+// mediaType reads a Content-Type, in lower case.
+func mediaType(header string) (media, charset string) {
+	media, _, hasParameters := strings.Cut(header, ";")
+	if hasParameters {
+		_, parameters, _ := mime.ParseMediaType(header)
+		charset = parameters["charset"]
+	}
+	return strings.ToLower(strings.TrimSpace(media)), strings.ToLower(charset)
+}
+
+func isJSON(media string) bool {
+	return strings.HasSuffix(media, "json") || strings.HasSuffix(media, "/jsonl")
+}
+
+func isTable(media string) bool {
+	return media == "text/csv" || media == "application/csv" || media == "text/tab-separated-values"
+}
+
+func badHeader(name, format string, args ...any) error {
+	return fault.InField(fault.InvalidRequest, name, format, args...)
+}
+
+func invalid(field, format string, args ...any) *fault.Error {
+	if field == "" {
+		return fault.New(fault.InvalidEvent, format, args...)
+	}
+	return fault.InField(fault.InvalidEvent, field, format, args...)
+}

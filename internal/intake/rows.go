@@ -1,0 +1,111 @@
+package intake
+
+import (
+	"bytes"
+	"encoding/csv"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/errata-stream/errata/internal/fault"
+)
+
+// maxRowBytes bounds what a quote that is never closed can take.
+const maxRowBytes = 4 << 20
+
+// tableRow is one record of a table. Its slices are good until the next is read.
+type tableRow struct {
+	line  int
+	text  []byte   // without its line end
+	cells []string // trimmed, unless they are in quotes
+	err   *fault.Error
+}
+
+func (r *tableRow) blank() bool {
+	return r.err == nil && !slices.ContainsFunc(r.cells, func(cell string) bool { return cell != "" })
+}
+
+// rowReader reads records whose lines end in LF, and keeps the text of each.
+type rowReader struct {
+	source io.Reader
+	csv    *csv.Reader
+	ahead  []byte // read from the source, and in no row yet
+	offset int64  // of ahead
+	lines  int    // before ahead
+}
+
+func newRowReader(source io.Reader, separator rune) *rowReader {
+	r := &rowReader{source: source}
+	r.csv = newCSV(r, separator)
+	return r
+}
+
+func newCSV(source io.Reader, separator rune) *csv.Reader {
+	r := csv.NewReader(source)
+	r.Comma, r.FieldsPerRecord, r.ReuseRecord, r.TrimLeadingSpace = separator, -1, true, separator != '\t'
+	return r
+}
+
+// Read feeds the CSV reader.
+func (r *rowReader) Read(p []byte) (int, error) {
+	if len(r.ahead) > maxRowBytes {
+		err := fault.New(fault.TooLarge, "the row is over the limit of 4 MiB: is a quote not closed?")
+		err.Line = r.lines + 1
+		return 0, err
+	}
+	n, err := r.source.Read(p)
+	r.ahead = append(r.ahead, p[:n]...)
+	return n, err
+}
+
+// next returns io.EOF after the last row. A malformed row is no error here.
+func (r *rowReader) next() (tableRow, error) {
+	cells, err := r.csv.Read()
+	syntax, malformed := errors.AsType[*csv.ParseError](err)
+	if err != nil && !malformed {
+		return tableRow{}, err
+	}
+	taken := r.ahead[:r.csv.InputOffset()-r.offset]
+	text := bytes.TrimLeft(taken, "\n")
+	row := tableRow{line: r.lines + 1 + len(taken) - len(text), text: bytes.TrimSuffix(text, newline), cells: cells}
+	r.ahead, r.offset, r.lines = r.ahead[len(taken):], r.csv.InputOffset(), r.lines+bytes.Count(taken, newline)
+	if !malformed {
+		row.trim(r.csv, row.line)
+	} else if !errors.Is(err, csv.ErrBareQuote) || !row.allowBareQuotes(r.csv.Comma) {
+		row.cells = nil
+		row.err = invalid("", "a cell's quotes are not closed where it ends, as of line %d: write a quote within quotes twice", syntax.Line)
+	}
+	return row, nil
+}
+
+// allowBareQuotes reads a row again that has a cell such as 5" pipe.
+func (r *tableRow) allowBareQuotes(separator rune) bool {
+	lazy := newCSV(strings.NewReader(string(r.text)+"\n"), separator)
+	lazy.LazyQuotes = true
+	cells, err := lazy.Read()
+	if err != nil || strings.HasSuffix(cells[len(cells)-1], "\n") { // a quoted cell goes on
+		return false
+	}
+	r.cells = cells
+	r.trim(lazy, 1)
+	return true
+}
+
+// trim takes the reader that the cells came from, and its number for the row's first line.
+func (r *tableRow) trim(from *csv.Reader, line int) {
+	text := r.text
+	for i, cell := range r.cells {
+		trimmed := strings.TrimSpace(cell)
+		if len(trimmed) == len(cell) {
+			continue
+		}
+		at, column := from.FieldPos(i)
+		for ; line < at; line++ {
+			_, text, _ = bytes.Cut(text, newline)
+		}
+		if column > len(text) || text[column-1] != '"' {
+			r.cells[i] = trimmed
+		}
+	}
+}
