@@ -7,6 +7,8 @@
 package engine
 
 import (
+	"errors"
+
 	"github.com/errata-stream/errata/internal/engine/active"
 	"github.com/errata-stream/errata/internal/engine/agg"
 	"github.com/errata-stream/errata/internal/engine/timeline"
@@ -142,7 +144,18 @@ func (e *Engine) stage(cmd *Command, c *Commit, past History) error {
 		c.State.Inputs[i] = e.state.Input(i)
 	}
 	j := judge{Engine: e, cmd: cmd, commit: c, past: past, revised: e.spec.Revised()}
-	if err := j.run(); err != nil {
+	before := *c
+	err := j.run()
+	if errors.Is(err, errHeldPair) {
+		e.rollback()
+		*c = before
+		for i := range c.State.Inputs {
+			c.State.Inputs[i] = e.state.Input(i)
+		}
+		j = judge{Engine: e, cmd: cmd, commit: c, past: past, revised: j.revised, eager: true}
+		err = j.run()
+	}
+	if err != nil {
 		return err
 	}
 	c.State.RefusedEvents += uint64(len(c.Refusals))

@@ -27,6 +27,7 @@ type joiner struct {
 	logging bool // a command is in progress, and not a Redo
 	log     []pairChange
 	scratch []byte
+	held    heldRun
 }
 
 // joinKey exists for as long as its key has an active event.
@@ -83,9 +84,14 @@ func (j *joiner) settle() {
 		j.dropIfEmpty(k)
 	}
 	j.emptied, j.log, j.logging = reuse(j.emptied), reuse(j.log), false
+	j.held = heldRun{}
 }
 
 func (j *joiner) add(ref active.Ref) {
+	if j.held.next {
+		j.held.refs, j.held.next = append(j.held.refs, ref), false
+		return
+	}
 	ev := j.engine.events.Get(ref)
 	k, entry := j.keyOf(ev), timeline.EntryOf(ref, ev)
 	if ev.Key()&1 == 0 {
@@ -100,6 +106,9 @@ func (j *joiner) add(ref active.Ref) {
 }
 
 func (j *joiner) remove(ref active.Ref) {
+	if j.forget(ref) {
+		return
+	}
 	ev := j.engine.events.Get(ref)
 	k, entry := j.keyOf(ev), timeline.EntryOf(ref, ev)
 	if ev.Key()&1 == 0 {

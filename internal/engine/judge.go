@@ -24,6 +24,7 @@ type judge struct {
 	past      History
 	revised   bool // some input has revisions
 	unsealing bool // the current line changes a sealed event, as only an asof join allows
+	eager     bool // no right event is held back
 
 	landings map[*event.Line]error // see judgeOldPuts
 	known    []bool                // for each line: may the History have its ID?
@@ -56,6 +57,11 @@ func (j *judge) run() error {
 			}
 		} else if len(j.touched) > MaxChangedRows || j.pairsChanged() > MaxChangedRows {
 			return fault.New(fault.TooLarge, "the request changes more than the limit of 5,000,000 rows or pairs: send it in parts")
+		}
+	}
+	if j.join != nil {
+		if err := j.checkHeld(); err != nil {
+			return err
 		}
 	}
 	if j.cmd.Kind == Transaction && j.join != nil {
@@ -126,6 +132,9 @@ func (j *judge) line(i int) (Outcome, error) {
 		return Refused, err
 	} else if !outcome.Changed() {
 		return outcome, nil
+	}
+	if j.join != nil && !j.eager {
+		j.join.hold(l, old)
 	}
 	logged := j.pairsChanged()
 	d := j.perform(l, id, j.state.NextSeq+uint64(i), old, hint.key)

@@ -49,11 +49,18 @@ func (e *Engine) RedoPair(p Pair, left, right *event.Line) {
 // do the same for the changes and the state of each later commit.
 func (e *Engine) Redo(l *event.Line, seq uint64) {
 	id := active.IDOf(l.ID)
-	e.free(e.perform(l, id, seq, e.events.Find(id), nil).removed)
+	old := e.events.Find(id)
+	if e.join != nil {
+		e.join.hold(l, old)
+	}
+	e.free(e.perform(l, id, seq, old, nil).removed)
 }
 
 // Reach takes the engine to a recorded state, after Redo of the lines that led to it.
 func (e *Engine) Reach(state State) {
+	if e.join != nil {
+		e.join.release()
+	}
 	e.touchDue(state.Watermark)
 	e.settle(state.Watermark)
 	if e.seal(state.SealedThrough); e.join != nil {
