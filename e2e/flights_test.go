@@ -46,7 +46,7 @@ func januaryFolder(t *testing.T) string {
 	t.Helper()
 	folder := os.Getenv("ERRATA_FLIGHTS")
 	if folder == "" {
-		t.Skip("set ERRATA_FLIGHTS to a folder with flights.ndjson.gz, and expected-NAME.csv.gz for hourly, rotations and daily")
+		t.Skip("set ERRATA_FLIGHTS to a folder with flights.ndjson.gz, and expected-NAME.csv.gz for hourly, rotations, daily and fog, and weather.csv.gz")
 	}
 	return folder
 }
