@@ -101,7 +101,7 @@ func (t *Table) next() (tableRow, error) {
 		case t.Encoding.Charset != nil && bytes.ContainsRune(row.text, utf8.RuneError):
 			return row, undecodable(t.Encoding.Name, row.line)
 		case row.err == nil && len(row.cells) != len(t.Columns):
-			row.err = invalid("", "the row has %d cells, and the header has %d: each needs a %q between its cells, "+
+			row.err = invalid("", "the row has %d cell(s) and the header %d: it needs a %q between its cells, "+
 				"and quotes around a cell that holds one", len(row.cells), len(t.Columns), t.Separator)
 		}
 		return row, nil
