@@ -58,7 +58,7 @@ func transcript(page string) (script, output string) {
 func TestDocumentedExamples(t *testing.T) {
 	t.Parallel()
 	for _, name := range []string{
-		"README.md", "docs/jobs.md", "docs/expressions.md",
+		"README.md", "docs/jobs.md", "docs/input.md", "docs/expressions.md",
 		"examples/billing/README.md", "examples/visits/README.md", "examples/sensors/README.md",
 	} {
 		t.Run(name, func(t *testing.T) {
