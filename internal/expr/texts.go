@@ -15,11 +15,9 @@ var textFunctions = strings.Fields(`string lower upper trim trimPrefix trimSuffi
 func (c *compiler) noteTexts(n ast.Node) {
 	switch n := n.(type) {
 	case *ast.BinaryNode:
-		if textTests[n.Operator] != nil || n.Operator == "matches" {
-			c.texts = append(c.texts, n.Left, n.Right)
-		} else if slices.Contains([]string{"==", "!=", "in"}, n.Operator) && (isText(n.Left) || isText(n.Right)) {
-			c.texts = append(c.texts, n.Left, n.Right)
-		} else if n.Operator == "??" && slices.Contains(c.texts, ast.Node(n)) {
+		op := n.Operator
+		if textTests[op] != nil || op == "matches" || op == "??" && slices.Contains(c.texts, ast.Node(n)) ||
+			(op == "==" || op == "!=" || op == "in") && (isText(n.Left) || isText(n.Right)) {
 			c.texts = append(c.texts, n.Left, n.Right)
 		}
 	case *ast.SliceNode:

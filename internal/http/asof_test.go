@@ -38,7 +38,7 @@ func TestRightEventsAfterManyLeftOnes(t *testing.T) {
 		whole.post("/events?input=r&on_invalid=skip&dry_run=true", body)
 		whole.expect(whole.do("POST", "/events?input=r", strings.Join(good, "")+bad), problem{400, len(good) + 1, "invalid_event", "join.map.v"})
 		equal(t, "the rows after a dry run and a failure", whole.do("GET", "/results", "").Body.String(), before)
-		equal(t, "the refused lines", int(whole.post("/events?input=r&on_invalid=skip", body).Refused), len(lines)-len(good))
+		equal(t, "the refused lines", whole.post("/events?input=r&on_invalid=skip", body).Refused, len(lines)-len(good))
 		for _, line := range lines {
 			single.post("/events?input=r&on_invalid=skip", line)
 		}

@@ -37,7 +37,7 @@ func NewLayout(source string) (*Layout, error) {
 		d := strings.Replace(written, "%-", "%", 1) // padding is optional anyway
 		if long, ok := shorthands[d]; ok {
 			d = long
-		} else if d != "%:z" && (len(d) != 2 || !strings.Contains("YymbBdeaAHIpMSfz%", d[1:])) {
+		} else if d != "%:z" && (len(d) != 2 || !strings.ContainsAny(d[1:], "YymbBdeaAHIpMSfz%")) {
 			err = fmt.Errorf("has %s, which is not one of %%Y %%y %%m %%b %%B %%d %%e %%a %%A %%H %%I %%p %%M %%S %%f %%z %%F %%D %%T %%R", fault.Quote(written))
 		}
 		seen += d

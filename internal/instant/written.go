@@ -87,9 +87,11 @@ func (p Parser) parseWritten(raw []byte) (int64, error) {
 	hour, half, sign, utc, abbreviation := atoi(m[1]), strings.ToLower(m[5]), m[6], m[10], m[11]
 	if half != "" && (hour < 1 || hour > 12) || atoi(m[7]) > 23 || atoi(m[8]) > 59 || atoi(m[9]) > 59 {
 		return 0, errNoSuch
-	} else if half == "a" {
+	}
+	switch half {
+	case "a":
 		hour %= 12
-	} else if half == "p" {
+	case "p":
 		hour = hour%12 + 12
 	}
 	wall, err := p.parseText(fmt.Appendf(nil, "%04d-%02d-%02dT%02d:%s:%02d.%s0Z", year, month, day, hour, m[2], atoi(m[3]), m[4]))

@@ -48,7 +48,8 @@ func (b *Body) readTable(text []byte, declared bool, fields Fields) error {
 			} else if err != nil {
 				yield(Record{}, err)
 				return
-			} else if !yield(w.record(&r), nil) {
+			}
+			if !yield(w.record(&r), nil) {
 				return
 			}
 		}
@@ -76,7 +77,8 @@ func newEventWriter(t *Table) *eventWriter {
 
 func (w *eventWriter) record(r *tableRow) Record {
 	w.rows++
-	event := append(w.scratch[:0], '{')
+	event := w.scratch[:0]
+	event = append(event, '{')
 	for i := 0; i < len(r.cells) && r.err == nil; i++ {
 		var value string
 		if value, r.err = w.value(i, r.cells[i]); value == "" && w.Header[i] == "" {
@@ -90,7 +92,8 @@ func (w *eventWriter) record(r *tableRow) Record {
 			event = row.AppendText(event, value)
 		}
 	}
-	if w.scratch = append(event, '}'); r.err != nil {
+	event = append(event, '}')
+	if w.scratch = event; r.err != nil {
 		return Record{int32(r.line), bytes.Clone(r.text), r.err}
 	}
 	return Record{Line: int32(r.line), Text: bytes.Clone(w.scratch)}

@@ -111,11 +111,12 @@ func (l *lineEnds) Reset() { l.afterCR = false }
 func (l *lineEnds) Transform(dst, src []byte, _ bool) (written, read int, err error) {
 	for ; read < len(src); read++ {
 		c := src[read]
-		if written == len(dst) {
+		switch {
+		case written == len(dst):
 			return written, read, transform.ErrShortDst
-		} else if c == '\r' || c == '\n' && !l.afterCR {
+		case c == '\r' || c == '\n' && !l.afterCR:
 			dst[written], written = '\n', written+1
-		} else if c != '\n' {
+		case c != '\n':
 			dst[written], written = c, written+1
 		}
 		l.afterCR = c == '\r'

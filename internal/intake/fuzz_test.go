@@ -18,11 +18,12 @@ func checkRecords(t *testing.T, r intake.Request) map[int]string {
 		return nil
 	}
 	for record, err := range body.Records {
-		if err != nil {
+		switch {
+		case err != nil:
 			return nil
-		} else if record.Err == nil && !json.Valid(record.Text) {
+		case record.Err == nil && !json.Valid(record.Text):
 			t.Fatalf("%q is given as JSON", record.Text)
-		} else if record.Err == nil {
+		case record.Err == nil:
 			events[int(record.Line)] = string(record.Text)
 		}
 	}
