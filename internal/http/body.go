@@ -57,18 +57,15 @@ func readBody(r *http.Request, limit int64) ([]byte, error) {
 	return body, err
 }
 
-// readBodyInto is readBody for a caller with a buffer to spare.
-func readBodyInto(spare []byte, r *http.Request, limit int64) ([]byte, error) {
-	recycle(spare)
-	return readBody(r, limit)
-}
-
 // readCounted reads to the end, and reserves memory as the bytes come: a length, which
 // is -1 if unknown, only keeps the buffer from growing past it.
 func readCounted(r *http.Request, from io.Reader, length, limit int64) (text []byte, err error) {
 	for err == nil && int64(len(text)) <= limit {
 		if len(text) == cap(text) {
 			size := int64(max(2*cap(text), minBufferBytes))
+			for step := 0; step < 3 && size <= min(length, 1<<maxSpareLog2/2) && len(text) > 0; step++ { // fewer copies
+				size *= 2
+			}
 			if size > 1<<maxSpareLog2 && length >= int64(len(text)) {
 				size = min(size, length+1)
 			}
