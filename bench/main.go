@@ -41,7 +41,7 @@ var parts = []part{
 	{"tumbling", tumbling.compare}, {"session", session.compare}, {"sliding", sliding.compare},
 	{"corrections", corrected.compare}, {"variants", (*bench).variants}, {"scale", (*bench).scale},
 	{"small", (*bench).smallWrites}, {"latency", (*bench).latency}, {"one-correction", (*bench).oneCorrection},
-	{"join", (*bench).join},
+	{"join", (*bench).join}, {"cluster", (*bench).cluster},
 }
 
 func main() {

@@ -23,13 +23,18 @@ type server struct {
 	client *http.Client
 }
 
-// withJob runs use on a new server, with its usual settings and one job.
-func (b *bench) withJob(spec string, use func(*server) error) error {
-	s := &server{
-		data:   filepath.Join(b.scratch, "data"),
+// newServer has the usual settings.
+func (b *bench) newServer(data string, args ...string) *server {
+	return &server{
+		data:   data,
+		args:   append([]string{b.binary, "--listen=127.0.0.1:0", "--data", data, "--log-format=json", fmt.Sprint("--pprof=", b.Profile != "")}, args...),
 		client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 1024, DisableCompression: true}},
 	}
-	s.args = []string{b.binary, "--listen=127.0.0.1:0", "--data", s.data, "--log-format=json", fmt.Sprint("--pprof=", b.Profile != "")}
+}
+
+// withJob runs use on a new server with one job.
+func (b *bench) withJob(spec string, use func(*server) error) error {
+	s := b.newServer(filepath.Join(b.scratch, "data"))
 	if err := s.start(); err != nil {
 		return err
 	}

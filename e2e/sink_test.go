@@ -85,6 +85,21 @@ func (r *flakyReceiver) commits() int {
 	return len(r.taken)
 }
 
+// built returns what the commits make, which must have come in order.
+func (r *flakyReceiver) built() replica {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	built := replica{table: table{}}
+	for _, d := range r.taken {
+		equal(r.t, "the next version", d.Version, built.version+1)
+		for _, c := range d.Changes {
+			built.apply(r.t, c)
+		}
+		built.version = d.Version
+	}
+	return built
+}
+
 func TestFlakyReceiverEndsWithTheResults(t *testing.T) {
 	t.Parallel()
 	verifier, err := standardwebhooks.NewWebhook(sinkSecret)
@@ -113,18 +128,11 @@ func TestFlakyReceiverEndsWithTheResults(t *testing.T) {
 	}
 	s.await(minutes, progress.caughtUp)
 
+	built := receiver.built()
 	receiver.mu.Lock()
 	defer receiver.mu.Unlock()
 	t.Logf("%d failures and %d repeats", receiver.failures, receiver.repeats)
 	equal(t, "there were failures and repeats", receiver.failures > 0 && receiver.repeats > 0, true)
-	built := replica{table: table{}}
-	for _, d := range receiver.taken {
-		equal(t, "the next version", d.Version, built.version+1)
-		for _, c := range d.Changes {
-			built.apply(t, c)
-		}
-		built.version = d.Version
-	}
 	equal(t, "the last version", built.version, len(feed))
 	sameRows(t, "the receiver's table", built.sorted(), s.rows(minutes))
 	byMinute, _ := batchAnswer(sales)

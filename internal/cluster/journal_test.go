@@ -1,0 +1,234 @@
+package cluster
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/errata-stream/errata/internal/cluster/natstest"
+	"github.com/errata-stream/errata/internal/store"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func fails(t *testing.T, what string, err, want error) {
+	t.Helper()
+	if !errors.Is(err, want) {
+		t.Fatalf("%s gave %v, want %v", what, err, want)
+	}
+}
+
+func startBus(t *testing.T) *bus {
+	servers, err := natstest.Start(t.TempDir())
+	check(t, err)
+	t.Cleanup(servers.Stop)
+	b, err := connect(NATS{URLs: servers.URLs(), Name: "test"}, slog.New(slog.DiscardHandler))
+	check(t, err)
+	t.Cleanup(b.conn.Close)
+	for began := time.Now(); ; time.Sleep(retryPause) {
+		if err := b.prepare(t.Context()); err == nil || time.Since(began) > time.Minute {
+			check(t, err)
+			return b
+		}
+	}
+}
+
+func newFile(t *testing.T) store.File {
+	folder, err := store.OpenFolder(t.TempDir(), nil)
+	check(t, err)
+	t.Cleanup(func() { check(t, folder.Close()) })
+	file, err := folder.Create("job", []byte("{}"), store.Origin{})
+	check(t, err)
+	return file
+}
+
+// sharedJob is a job in a stream, whose every owner starts with an empty disk.
+type sharedJob struct {
+	log
+	t *testing.T
+}
+
+func newSharedJob(t *testing.T, b *bus) *sharedJob {
+	j := &sharedJob{log{bus: b, name: "test_job_" + rand.Text()}, t}
+	check(t, j.begin(t.Context(), newFile(t).Path))
+	return j
+}
+
+func (j *sharedJob) owner(epoch uint64) store.File {
+	file := newFile(j.t)
+	check(j.t, os.Remove(file.Path))
+	owning, disown := context.WithCancel(j.t.Context())
+	journal := &journal{follower: &follower{log: j.log, file: file}, epoch: epoch, owning: owning, disown: disown}
+	j.t.Cleanup(journal.close)
+	file.Shared = journal
+	return file
+}
+
+func open(t *testing.T, file store.File) *store.Store {
+	t.Helper()
+	s, err := store.Open(file)
+	check(t, err)
+	t.Cleanup(func() { _ = s.Close() }) // which it may be already
+	return s
+}
+
+// content is what these tests keep in a job's file.
+type content = map[string]uint64
+
+func put(s *store.Store, c content) error {
+	return s.Update(func(w *store.Writer) error { w.PutCursors(c); return nil })
+}
+
+func holds(t *testing.T, s *store.Store, want content) {
+	t.Helper()
+	check(t, s.View(func(r *store.Reader) error {
+		got, err := r.Cursors()
+		if err == nil && !maps.Equal(got, want) {
+			err = fmt.Errorf("the file holds %.200v, want %.200v", fmt.Sprint(got), fmt.Sprint(want))
+		}
+		return err
+	}))
+}
+
+// everyJournal is what a journal must do. Each call of next gives the job to another writer.
+var everyJournal = map[string]func(t *testing.T, next func() store.File){
+	"the next writer has every commit": func(t *testing.T, next func() store.File) {
+		var want content
+		for n := range uint64(3) {
+			s := open(t, next())
+			holds(t, s, want)
+			want = content{"n": n}
+			check(t, errors.Join(put(s, content{"earlier": n}), put(s, want), s.Close()))
+		}
+	},
+	"a commit may be large": func(t *testing.T, next func() store.File) {
+		s, large := open(t, next()), content{}
+		for n := range uint64(100_000) {
+			large[rand.Text()] = n
+		}
+		check(t, errors.Join(put(s, large), s.Close()))
+		holds(t, open(t, next()), large)
+	},
+	"a transaction that fails leaves nothing": func(t *testing.T, next func() store.File) {
+		s, refusal := open(t, next()), errors.New("refused")
+		check(t, put(s, content{"kept": 1}))
+		fails(t, "the update", s.Update(func(w *store.Writer) error { w.PutCursors(content{"lost": 1}); return refusal }), refusal)
+		check(t, s.Close())
+		holds(t, open(t, next()), content{"kept": 1})
+	},
+	"the only writer is confirmed": func(t *testing.T, next func() store.File) {
+		file := next()
+		s := open(t, file)
+		check(t, errors.Join(file.Confirm(), put(s, content{"a": 1}), file.Confirm(), s.Close()))
+		holds(t, open(t, next()), content{"a": 1})
+	},
+}
+
+var sharedJournal = map[string]func(t *testing.T, j *sharedJob){
+	"a stale owner cannot write": func(t *testing.T, j *sharedJob) {
+		stale := open(t, j.owner(1))
+		check(t, put(stale, content{"a": 1}))
+		open(t, j.owner(2))
+		fails(t, "its write", put(stale, content{"b": 1}), errFenced)
+		holds(t, stale, content{"a": 1})
+		holds(t, open(t, j.owner(3)), content{"a": 1})
+	},
+	"a stale owner is not confirmed": func(t *testing.T, j *sharedJob) {
+		stale := j.owner(1)
+		open(t, stale)
+		open(t, j.owner(2))
+		fails(t, "its read", stale.Confirm(), errFenced)
+	},
+	"an earlier epoch cannot take the job back": func(t *testing.T, j *sharedJob) {
+		current := open(t, j.owner(2))
+		_, err := store.Open(j.owner(1))
+		fails(t, "opening", err, errFenced)
+		check(t, put(current, content{"a": 1}))
+	},
+	"an append that was stored unseen is found in its slot": func(t *testing.T, j *sharedJob) {
+		file := j.owner(1)
+		s, journal := open(t, file), file.Shared.(*journal)
+		_, err := j.append(t.Context(), journal.end, probe, 1, nil)
+		check(t, errors.Join(err, file.Confirm(), put(s, content{"a": 1})))
+		holds(t, open(t, j.owner(2)), content{"a": 1})
+	},
+	"the parts of an unfinished commit are dropped": func(t *testing.T, j *sharedJob) {
+		file := j.owner(1)
+		check(t, put(open(t, file), content{"a": 1}))
+		check(t, file.Shared.(*journal).write(part, []byte("the first half")))
+		s := open(t, j.owner(2))
+		holds(t, s, content{"a": 1})
+		check(t, put(s, content{"b": 1}))
+		holds(t, open(t, j.owner(3)), content{"b": 1})
+	},
+	"a checkpoint stands in for the start of the stream": func(t *testing.T, j *sharedJob) {
+		behind := j.owner(9)
+		check(t, behind.Shared.(*journal).catchUp(t.Context()))
+		file := j.owner(1)
+		s, journal := open(t, file), file.Shared.(*journal)
+		for n := range uint64(3) {
+			check(t, errors.Join(put(s, content{"saved": n}), journal.save()))
+		}
+		check(t, put(s, content{"tail": 1}))
+		info, err := j.stream.Info(t.Context())
+		if check(t, err); info.State.FirstSeq <= 1 {
+			t.Errorf("nothing was purged from %+v", info.State)
+		}
+		holds(t, open(t, j.owner(2)), content{"tail": 1})
+		holds(t, open(t, behind), content{"tail": 1})
+	},
+	"a damaged cache is rebuilt": func(t *testing.T, j *sharedJob) {
+		check(t, put(open(t, j.owner(1)), content{"a": 1}))
+		file := j.owner(2)
+		check(t, os.WriteFile(file.Path, []byte("not a database"), 0o600))
+		holds(t, open(t, file), content{"a": 1})
+	},
+	"a gap stops the job": func(t *testing.T, j *sharedJob) {
+		file := j.owner(1)
+		s := open(t, file)
+		check(t, errors.Join(put(s, content{"a": 1}), put(s, content{"b": 1})))
+		check(t, j.stream.DeleteMsg(t.Context(), file.Shared.(*journal).end.seq-1))
+		for began := time.Now(); ; time.Sleep(retryPause) { // until every replica has deleted it
+			if _, err := store.Open(j.owner(2)); err != nil || time.Since(began) > appendTimeout {
+				fails(t, "opening", err, errBroken)
+				return
+			}
+		}
+	},
+	"a message from another history stops the job": func(t *testing.T, j *sharedJob) {
+		file := j.owner(1)
+		open(t, file)
+		_, err := j.js.Publish(t.Context(), j.subject(probe), newMessage(place{}, probe, 1, nil))
+		check(t, err)
+		_, err = store.Open(j.owner(2))
+		fails(t, "opening", err, errBroken)
+	},
+}
+
+func TestJournals(t *testing.T) {
+	b := startBus(t)
+	for name, test := range everyJournal {
+		t.Run("in a file, "+name, func(t *testing.T) {
+			file := newFile(t)
+			test(t, func() store.File { return file })
+		})
+		t.Run("in a stream, "+name, func(t *testing.T) {
+			j, epoch := newSharedJob(t, b), uint64(0)
+			test(t, func() store.File { epoch++; return j.owner(epoch) })
+		})
+	}
+	for name, test := range sharedJournal {
+		t.Run(name, func(t *testing.T) { test(t, newSharedJob(t, b)) })
+	}
+}
