@@ -59,16 +59,16 @@ func (f *follower) applyTail(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	f.end, _ = decodePlace(mark) // a new job's file has none
+	f.end = decodePlace(mark) // a new job's file has none
 	t := tail{whole: f.end}
 	for stored := f.end; ; {
 		raw, err := f.next(ctx, f.end.seq)
 		if err != nil {
 			return err
-		} else if raw != nil && raw.Sequence != f.end.seq+1 {
-			return errPurged
 		} else if raw != nil {
-			if err := f.take(&t, raw); err != nil {
+			if raw.Sequence != f.end.seq+1 {
+				return errPurged
+			} else if err := f.take(&t, raw); err != nil {
 				return err
 			}
 		}
@@ -131,7 +131,7 @@ func (f *follower) lastCheckpoint(ctx context.Context) (object string, at place,
 		} else if len(raw.Data) < headerBytes+placeBytes {
 			return errBroken
 		}
-		at, _ = decodePlace(message(raw.Data).payload())
+		at = decodePlace(message(raw.Data).payload())
 		object = string(message(raw.Data).payload()[placeBytes:])
 		return nil
 	})

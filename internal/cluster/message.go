@@ -37,11 +37,12 @@ func (p place) encode() []byte {
 	return append(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, p.seq), p.epoch), p.hash[:]...)
 }
 
-func decodePlace(b []byte) (p place, ok bool) {
+// decodePlace gives the zero place for too few bytes.
+func decodePlace(b []byte) place {
 	if len(b) < placeBytes {
-		return p, false
+		return place{}
 	}
-	return place{binary.BigEndian.Uint64(b), binary.BigEndian.Uint64(b[8:]), [hashBytes]byte(b[16:])}, true
+	return place{binary.BigEndian.Uint64(b), binary.BigEndian.Uint64(b[8:]), [hashBytes]byte(b[16:])}
 }
 
 // message is its format, its kind, its writer's epoch, the hash of the message before it,

@@ -77,7 +77,8 @@ func (n *Node) Join(registry *job.Registry, folder *store.Folder, joined chan st
 			}
 			if err == nil {
 				break
-			} else if n.running.Err() != nil {
+			}
+			if n.running.Err() != nil {
 				return
 			} else if time.Since(warned) > 5*time.Second {
 				n.logger.Warn("waiting for NATS", "error", err)
