@@ -337,6 +337,7 @@ paths:
       summary: Move the watermark forward
       description: The same time again is fine. An earlier one is 409 `watermark_regression`.
       parameters:
+        - $ref: "#/components/parameters/AdvancedInput"
         - $ref: "#/components/parameters/DryRun"
         - $ref: "#/components/parameters/IdempotencyKey"
       requestBody: {$ref: "#/components/requestBodies/Advance"}
@@ -352,6 +353,7 @@ paths:
       summary: Move the watermark forward, then seal
       description: Events whose windows are all final leave memory. They stay on disk, in their rows' members.
       parameters:
+        - $ref: "#/components/parameters/AdvancedInput"
         - $ref: "#/components/parameters/DryRun"
         - $ref: "#/components/parameters/IdempotencyKey"
       requestBody: {$ref: "#/components/requestBodies/Advance"}
@@ -605,6 +607,11 @@ components:
       name: input
       in: query
       description: One of the job's `inputs`. A write needs it if there are several.
+      schema: {type: string}
+    AdvancedInput:
+      name: input
+      in: query
+      description: The input to move, unless the body names one. By default, all that are not from a job.
       schema: {type: string}
     Limit:
       name: limit

@@ -1,6 +1,7 @@
 package http
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"net/http"
 	"net/textproto"
@@ -122,25 +123,32 @@ func (s *server) RetractEvent(w http.ResponseWriter, r *http.Request, name, id s
 }
 
 func (s *server) AdvanceWatermark(w http.ResponseWriter, r *http.Request, name string, p gen.AdvanceWatermarkParams) {
-	serveJob(s, w, r, name, p, func(j *job.Job) error { return advance(w, r, j, engine.Advance, writeParams(p)) })
+	serveJob(s, w, r, name, p, func(j *job.Job) error { return advance(w, r, j, engine.Advance, p) })
 }
 
 func (s *server) Forget(w http.ResponseWriter, r *http.Request, name string, p gen.ForgetParams) {
-	serveJob(s, w, r, name, p, func(j *job.Job) error { return advance(w, r, j, engine.Forget, writeParams(p)) })
+	serveJob(s, w, r, name, p, func(j *job.Job) error { return advance(w, r, j, engine.Forget, gen.AdvanceWatermarkParams(p)) })
 }
 
-func advance(w http.ResponseWriter, r *http.Request, j *job.Job, kind engine.Kind, p writeParams) error {
+func advance(w http.ResponseWriter, r *http.Request, j *job.Job, kind engine.Kind, p gen.AdvanceWatermarkParams) error {
 	body, fields, err := readObject(r, "to", "input")
 	if err != nil {
 		return err
 	}
 	cmd, times := engine.Command{Kind: kind}, j.Spec().Times()
+	name := p.Input
 	if fields["input"] != nil {
-		input, err := inputParameter(j.Spec().WritableInput, literal(fields["input"]))
+		name = new(literal(fields["input"]))
+	} else if name != nil {
+		body = append(body, *name...) // so that the same body for another input is no repeat
+	}
+	if name != nil {
+		input, err := inputParameter(j.Spec().WritableInput, *name)
 		if err != nil {
 			return err
 		}
-		cmd.Inputs, times.Unit = engine.SetOf(input), j.Spec().Inputs[input].TimeUnit
+		in := &j.Spec().Inputs[input]
+		cmd.Inputs, times.Unit, times.Layout = engine.SetOf(input), in.TimeUnit, cmp.Or(in.TimeFormat, times.Layout)
 	}
 	cmd.To, err = timeField(times, fields, "to", instant.None)
 	if err != nil {
@@ -148,7 +156,7 @@ func advance(w http.ResponseWriter, r *http.Request, j *job.Job, kind engine.Kin
 	} else if cmd.To == instant.None {
 		return badParameter("to", `is required, as in {"to": "2024-01-31T10:00:00Z"}`)
 	}
-	return submit(w, r, j, &job.Write{Command: cmd}, p, body)
+	return submit(w, r, j, &job.Write{Command: cmd}, writeParams{p.DryRun, p.IdempotencyKey}, body)
 }
 
 // submit runs a write and answers with its receipt. content is what the write was read from.

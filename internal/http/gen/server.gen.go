@@ -1172,6 +1172,9 @@ type WindowType string
 // WindowUnit defines model for Window.Unit.
 type WindowUnit string
 
+// AdvancedInput defines model for AdvancedInput.
+type AdvancedInput = string
+
 // AsOf defines model for AsOf.
 type AsOf = uint64
 
@@ -1321,6 +1324,9 @@ type GetEventHistoryParams struct {
 
 // ForgetParams defines parameters for Forget.
 type ForgetParams struct {
+	// Input The input to move, unless the body names one. By default, all that are not from a job.
+	Input *AdvancedInput `form:"input,omitempty" json:"input,omitempty"`
+
 	// DryRun Give the receipt and the `changes` that the write would make, and commit nothing.
 	DryRun *DryRun `form:"dry_run,omitempty" json:"dry_run,omitempty"`
 
@@ -1426,6 +1432,9 @@ type PostTransactionParams struct {
 
 // AdvanceWatermarkParams defines parameters for AdvanceWatermark.
 type AdvanceWatermarkParams struct {
+	// Input The input to move, unless the body names one. By default, all that are not from a job.
+	Input *AdvancedInput `form:"input,omitempty" json:"input,omitempty"`
+
 	// DryRun Give the receipt and the `changes` that the write would make, and commit nothing.
 	DryRun *DryRun `form:"dry_run,omitempty" json:"dry_run,omitempty"`
 
@@ -2532,6 +2541,19 @@ func (siw *ServerInterfaceWrapper) Forget(w http.ResponseWriter, r *http.Request
 	// Parameter object where we will unmarshal all parameters from the context
 	var params ForgetParams
 
+	// ------------- Optional query parameter "input" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "input", r.URL.Query(), &params.Input, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "input"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "input", Err: err})
+		}
+		return
+	}
+
 	// ------------- Optional query parameter "dry_run" -------------
 
 	err = runtime.BindQueryParameterWithOptions("form", true, false, "dry_run", r.URL.Query(), &params.DryRun, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
@@ -3205,6 +3227,19 @@ func (siw *ServerInterfaceWrapper) AdvanceWatermark(w http.ResponseWriter, r *ht
 
 	// Parameter object where we will unmarshal all parameters from the context
 	var params AdvanceWatermarkParams
+
+	// ------------- Optional query parameter "input" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "input", r.URL.Query(), &params.Input, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "input"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "input", Err: err})
+		}
+		return
+	}
 
 	// ------------- Optional query parameter "dry_run" -------------
 

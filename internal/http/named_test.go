@@ -1,0 +1,25 @@
+package http_test
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+)
+
+func (c client) mentions(text, part string) {
+	c.t.Helper()
+	if !strings.Contains(text, part) {
+		c.t.Errorf("%s does not say %s", text, part)
+	}
+}
+
+func TestAdvancingOneInput(t *testing.T) {
+	c := newClientWith(t, `{"inputs":{"a":{"time_format":"%d/%m/%Y"},"b":{"time_format":"%m/%d/%Y"}}}`)
+	const to = `{"to":"01/02/2024"}`
+	c.post("/watermark?input=a", to, "Idempotency-Key", "k")
+	equal(t, "a repeat", c.post("/watermark?input=a", to, "Idempotency-Key", "k").Duplicate, true)
+	equal(t, "the key for another input", c.do("POST", "/watermark?input=b", to, "Idempotency-Key", "k").Code, http.StatusUnprocessableEntity)
+	c.mentions(c.do("POST", "/forget?input=b", to).Body.String(), `"watermark":"2024-01-02T00:00:00.000Z"`)
+	c.mentions(c.do("POST", "/watermark?input=a", `{"to":"03/04/2024","input":"b"}`).Body.String(), `"watermark":"2024-02-01T00:00:00.000Z"`)
+	c.expect(c.do("POST", "/watermark?input=c", to), problem{Status: 400, Code: "invalid_request", Field: "input"})
+}
