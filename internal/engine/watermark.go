@@ -74,8 +74,12 @@ func (e *Engine) advance(cmd *Command, next *State) (moved InputSet, err error) 
 	case moved == 0 && cmd.Kind == Advance:
 		err = fault.New(fault.InvalidRequest, "the job takes its watermark from job %s: advance that one", e.spec.Inputs[0].From)
 	case moved != 0 && cmd.To < lowest:
-		err = fault.InField(fault.WatermarkRegression, "to", "%s is before the watermark, %s, which only moves forward",
-			instant.Format(cmd.To), instant.Format(lowest))
+		whose := "the watermark"
+		if lowest > next.Watermark {
+			whose = "the input's own watermark"
+		}
+		err = fault.InField(fault.WatermarkRegression, "to", "%s is before %s, %s, which only moves forward",
+			instant.Format(cmd.To), whose, instant.Format(lowest))
 	}
 	return moved, err
 }

@@ -23,3 +23,11 @@ func TestAdvancingOneInput(t *testing.T) {
 	c.mentions(c.do("POST", "/watermark?input=a", `{"to":"03/04/2024","input":"b"}`).Body.String(), `"watermark":"2024-02-01T00:00:00.000Z"`)
 	c.expect(c.do("POST", "/watermark?input=c", to), problem{Status: 400, Code: "invalid_request", Field: "input"})
 }
+
+func TestRegressionSaysWhoseWatermark(t *testing.T) {
+	c := newClientWith(t, `{"inputs":{"a":{},"b":{}}}`)
+	c.post("/watermark?input=a", `{"to":30}`)
+	c.post("/watermark?input=b", `{"to":4}`)
+	c.mentions(c.do("POST", "/watermark?input=a", `{"to":10}`).Body.String(), "before the input's own watermark, 1970-01-01T00:00:30")
+	c.mentions(c.do("POST", "/watermark", `{"to":3}`).Body.String(), "before the watermark, 1970-01-01T00:00:04")
+}
