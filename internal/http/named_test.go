@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+
+	"github.com/errata-stream/errata/internal/http/gen"
 )
 
 func (c client) mentions(text, part string) {
@@ -30,4 +32,18 @@ func TestRegressionSaysWhoseWatermark(t *testing.T) {
 	c.post("/watermark?input=b", `{"to":4}`)
 	c.mentions(c.do("POST", "/watermark?input=a", `{"to":10}`).Body.String(), "before the input's own watermark, 1970-01-01T00:00:30")
 	c.mentions(c.do("POST", "/watermark", `{"to":3}`).Body.String(), "before the watermark, 1970-01-01T00:00:04")
+}
+
+func TestReadingAnEventOfANamedInput(t *testing.T) {
+	one := newClientWith(t, `{"inputs":{"a":{}}}`)
+	one.post("/events", `{"id":"x","time":1} {"id":"urn:x","time":1}`)
+	for path, want := range map[string]string{"x": "a:x", "a:x": "a:x", "x?input=a": "a:x", "urn:x": "a:urn:x"} {
+		equal(t, path, get[gen.Event](one, "/events/"+path).ID, want)
+	}
+	equal(t, "history", len(get[gen.EventHistory](one, "/events/x/history").History), 1)
+
+	two := newClientWith(t, `{"inputs":{"a":{},"b":{}}}`)
+	two.post("/events?input=a", `{"id":"x","time":1}`)
+	equal(t, "by its name", get[gen.Event](two, "/events/a:x").ID, "a:x")
+	two.expect(two.do("GET", "/events/x", ""), problem{Status: 400, Code: "invalid_request", Field: "input"})
 }

@@ -129,9 +129,10 @@ func inputParameter(find func(string) (int, *fault.Error), name string) (int, er
 	return number, nil
 }
 
-// eventName returns what a job calls an event, whose input is given or starts its ID.
+// eventName returns what a job calls an event. As in a retraction, its input is given,
+// starts its ID, or is the only one.
 func eventName(j *job.Job, input *gen.InputName, id string) (string, error) {
-	if input == nil {
+	if name, _, cut := strings.Cut(id, ":"); value(input) == "" && cut && slices.Contains(j.Spec().InputNames(), name) {
 		return id, nil
 	}
 	number, err := inputParameter(j.Spec().FindInput, value(input))
