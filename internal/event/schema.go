@@ -15,6 +15,7 @@ type inputSchema struct {
 	number     uint8
 	prefix     *string // of its IDs, or nil
 	label      []byte  // its _input field, or nil
+	joined     bool    // whether it is a side of a join
 	idMode     spec.IDMode
 	times      instant.Parser
 	columns    []Column
@@ -66,6 +67,7 @@ type watched struct {
 func newInputSchema(job *spec.Spec, number int, columns []Column) *inputSchema {
 	in := &job.Inputs[number]
 	s := &inputSchema{input: in, number: uint8(number), idMode: in.IDMode, times: instant.Parser{Unit: in.TimeUnit, Zone: job.Zone, Layout: in.TimeFormat}}
+	s.joined = job.Join != nil
 	if job.Named() {
 		s.prefix = new(in.Name + ":")
 	}
@@ -107,8 +109,12 @@ func (s *inputSchema) prepare(where *expr.Program, mappings []spec.Mapping, path
 func (s *inputSchema) take(columns []Column, shared bool) {
 	watched := len(s.watched)
 	s.columns = columns
+	effect := "aggregates of it skip them"
+	if s.joined {
+		effect = "the join's pairs lack it"
+	}
 	for _, column := range columns {
-		s.operands = append(s.operands, operand{s.field(column.Field, "aggregates of it skip them"), s.condition(column)})
+		s.operands = append(s.operands, operand{s.field(column.Field, effect), s.condition(column)})
 	}
 	if shared {
 		s.watched = s.watched[:watched]

@@ -47,3 +47,10 @@ func TestReadingAnEventOfANamedInput(t *testing.T) {
 	equal(t, "by its name", get[gen.Event](two, "/events/a:x").ID, "a:x")
 	two.expect(two.do("GET", "/events/x", ""), problem{Status: 400, Code: "invalid_request", Field: "input"})
 }
+
+func TestWarningOfAFieldThatAJoinReads(t *testing.T) {
+	c := newClientWith(t, `{"inputs":{"a":{"key":"k"},"b":{"key":"k"}},"window":{"type":"tumbling","size":"10s"},
+		"join":{"type":"inner","left":"a","right":"b","key":["b.g"]}}`)
+	warnings := c.post("/events?input=b", `{"id":"x","time":1,"k":1}`).Warnings
+	equal(t, "warnings", strings.Join(warnings, "; "), `none of the events has the field "g", so the join's pairs lack it`)
+}
