@@ -32,6 +32,8 @@ const (
 var rights = map[[2]string]right{
 	{http.MethodGet, "/healthz"}:      public,
 	{http.MethodGet, "/readyz"}:       public,
+	{http.MethodHead, "/healthz"}:     public,
+	{http.MethodHead, "/readyz"}:      public,
 	{http.MethodGet, "/openapi.yaml"}: public,
 
 	{http.MethodGet, "/metrics"}:           reading,

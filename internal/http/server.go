@@ -57,6 +57,8 @@ func (s *server) routes() http.Handler {
 	if s.Profiles != nil {
 		router.Handle("/debug/pprof/*", s.Profiles)
 	}
+	router.Head("/healthz", s.GetHealth) // as many monitors ask
+	router.Head("/readyz", s.GetReadiness)
 	router.NotFound(func(w http.ResponseWriter, r *http.Request) {
 		s.fail(w, r, fault.New(fault.NotFound, "there is no route %s: /openapi.yaml lists the routes", fault.Quote(r.URL.Path)))
 	})
