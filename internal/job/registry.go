@@ -54,6 +54,7 @@ type Registry struct {
 func Open(path string, config Config) (*Registry, error) {
 	config.active = new(atomic.Int64)
 	config.Metrics.WatchMemory(config.active.Load, config.MaxMemory)
+	config.Metrics.WatchDisk(path)
 	folder, err := store.OpenFolder(path, config.Faults)
 	if err != nil {
 		return nil, err
