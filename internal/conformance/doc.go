@@ -4,6 +4,7 @@
 // a slow model that shares no code with them. Each must give the answers in the
 // scripts in testdata, and all must agree on seeded random histories. The
 // service must also agree with the model on past versions, queries, histories and forks.
+// The flag -histories multiplies how many are run.
 //
 // A script is commands, each followed by "----" and its answer:
 //
@@ -24,4 +25,7 @@
 // the ID, the value and the key are each optional, and a@now+1h follows the clock.
 // The change -a retracts a, and -a#2 does so at revision 2 of the field rev. A null
 // in a spec removes that default. A line that starts with "{" is an event as sent.
+//
+// With named inputs, batch, watermark and probe take input=NAME, and a transaction's
+// changes are written NAME:a@3 and -NAME:a.
 package conformance

@@ -16,6 +16,9 @@ type Status struct {
 	State
 	ActiveEvents          uint64
 	OpenRows, ClosingRows uint64
+	// SealedEvents is the State's, or 0 while that has wrapped below zero: in an asof join,
+	// the commit that sealed an event expires before the one that took it back.
+	SealedEvents uint64
 }
 
 // Status returns the status as of the last command.
@@ -23,6 +26,7 @@ func (e *Engine) Status() Status {
 	return Status{
 		State: e.state, ActiveEvents: uint64(e.events.Len()),
 		OpenRows: e.live[row.Open], ClosingRows: e.live[row.Closing],
+		SealedEvents: uint64(max(int64(e.state.SealedEvents), 0)),
 	}
 }
 
@@ -120,6 +124,9 @@ func (e *Engine) ActiveEvents(after Position, limit int) []Member {
 
 // IsActive reports whether an event with that ID is in memory.
 func (e *Engine) IsActive(id []byte) bool { return e.events.Find(active.IDOf(id)) != 0 }
+
+// IsActiveAt is IsActive for an event at a time, whose ID may have been used again since.
+func (e *Engine) IsActiveAt(id []byte, t int64) bool { return e.events.FindAt(active.IDOf(id), t) != 0 }
 
 // ActiveIn yields the active members of rows in a span whose keys
 // start with a prefix, in no particular order. Without a join, each is a Left alone.
