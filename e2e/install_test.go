@@ -112,7 +112,7 @@ func TestGoInstall(t *testing.T) {
 		succeed(t, cmd)
 	}
 
-	succeed(t, tool(t, "go", "list", "-deps", "./cmd/...")) // downloads what is missing
+	succeed(t, tool(t, "go", "list", "./cmd/...")) // downloads what is missing
 	setting := func(name string) string { return strings.TrimSpace(succeed(t, tool(t, "go", "env", name))) }
 	install := tool(t, filepath.Join(setting("GOROOT"), "bin/go"), "install",
 		modulePath+"/cmd/server@"+testRelease, modulePath+"/cmd/errata@"+testRelease)
