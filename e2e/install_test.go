@@ -50,7 +50,7 @@ func doMainJob(t *testing.T, serverProgram, clientProgram string) {
 	cmd.Dir = folder
 	s := start(t, cmd)
 	errata := func(args string) string {
-		cmd := command(t, clientProgram, append(strings.Fields(args), "--server", s.url)...)
+		cmd := command(t, clientProgram, append(strings.Fields(args), "--url", s.url)...)
 		cmd.Dir = folder
 		return succeed(t, cmd)
 	}
