@@ -55,6 +55,7 @@ type Registry struct {
 func Open(path string, config Config) (*Registry, error) {
 	config.active = new(atomic.Int64)
 	config.Metrics.WatchMemory(config.active.Load, config.MaxMemory)
+	config.Metrics.WatchDisk(path)
 	if config.Cluster != nil {
 		return openNode(path, config)
 	}
