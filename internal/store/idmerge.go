@@ -79,11 +79,16 @@ func (x *idIndex) planMerge(w *Writer) error {
 	}
 	var inputs []*idRun
 	var entries, later int
+	base := w.store.base.Load()
 	for i, run := range slices.Backward(free) {
-		if later > 0 && later+later/8 >= mergeRatio*run.count { // runs of one generation differ a little
-			inputs, entries = free[i:], later+run.count
+		count := run.count
+		if base.keepsNone(run.fromSeq, run.toSeq) { // so it goes with the next merge, however large
+			count = 0
 		}
-		later += run.count
+		if later > 0 && later+later/8 >= mergeRatio*count { // runs of one generation differ a little
+			inputs, entries = free[i:], later+count
+		}
+		later += count
 	}
 	if inputs == nil {
 		return nil

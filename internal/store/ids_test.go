@@ -81,3 +81,31 @@ func TestRecentIDsAreStoredWithoutACheckpoint(t *testing.T) {
 		}
 	})
 }
+
+func TestIndexForgetsWhatRetentionFrees(t *testing.T) {
+	const batch, retained = 50, 8 // lines, commits
+	f := newFixture(t)
+	for version := uint64(1); version < 200; version++ {
+		lines := make([]event.Line, batch)
+		for i := range lines {
+			lines[i] = event.Line{ID: strconv.AppendUint(nil, version*batch+uint64(i), 10), Number: int32(i + 1)}
+		}
+		f.commit(lines, engine.Commit{})
+		f.checkpoint()
+		check(t, f.Update(func(w *Writer) error {
+			if version <= retained {
+				return nil
+			}
+			base := &Checkpoint{State: f.state}
+			base.State.NextSeq -= retained * batch
+			return w.PutBase(base)
+		}))
+		entries := 0
+		for _, run := range f.ids.runs {
+			entries += run.count
+		}
+		if entries > 3*retained*batch {
+			t.Fatalf("version %d: %d entries for %d lines", version, entries, retained*batch)
+		}
+	}
+}

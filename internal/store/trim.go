@@ -41,6 +41,10 @@ func (c *Checkpoint) keeps(seq uint64) bool {
 	return seq >= c.State.NextSeq || c.Active.has(seq) || c.heldSeqs.has(seq)
 }
 
+func (c *Checkpoint) keepsNone(from, to uint64) bool {
+	return to <= c.State.NextSeq && !c.Active.hasIn(from, to-1) && !c.heldSeqs.hasIn(from, to-1)
+}
+
 // Expiry returns what expires beyond a state's own, through a time.
 func (r *Reader) Expiry(from *engine.State, through int64) (engine.Expiry, error) {
 	gone := engine.Expiry{Floor: from.Floor, FloorSeq: from.FloorSeq}
