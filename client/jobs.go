@@ -1,0 +1,122 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/errata-stream/errata/client/internal/gen"
+)
+
+// Job is a job's spec and status.
+type Job struct {
+	Name          string          `json:"name"`
+	Spec          json.RawMessage `json:"spec"`
+	Version       uint64          `json:"version"`
+	Watermark     *Time           `json:"watermark"`
+	ActiveEvents  uint64          `json:"active_events"`
+	SealedEvents  uint64          `json:"sealed_events"`
+	RefusedEvents uint64          `json:"refused_events"`
+	// Rows counts the rows in each phase.
+	Rows map[Phase]uint64 `json:"rows"`
+	// WaitingFor says in words what holds the watermark back.
+	WaitingFor string `json:"waiting_for"`
+	// Unavailable says why a listed job is out of service. Of the fields above, it has only Name.
+	Unavailable string `json:"-"`
+	// Raw is the server's whole description, which also covers inputs, sinks and forks.
+	Raw json.RawMessage `json:"-"`
+}
+
+func decodeJob(text []byte, err error) (*Job, error) {
+	job, err := decode[Job](text, err)
+	if err == nil {
+		job.Raw = bytes.TrimSpace(text)
+	}
+	return job, err
+}
+
+// CreateJob creates a job from a spec in JSON. It succeeds too if the job exists with an equal spec.
+func (c *Client) CreateJob(ctx context.Context, name string, spec json.RawMessage) (*Job, error) {
+	return decodeJob(c.fetch(ctx, func(ctx context.Context) (*http.Response, error) {
+		return c.api.CreateJobWithBody(ctx, name, jsonType, bytes.NewReader(spec))
+	}))
+}
+
+// Job reads one job.
+func (c *Client) Job(ctx context.Context, name string) (*Job, error) {
+	return decodeJob(c.fetch(ctx, func(ctx context.Context) (*http.Response, error) { return c.api.GetJob(ctx, name) }))
+}
+
+// Jobs lists the jobs by name, with those that are out of service.
+func (c *Client) Jobs(ctx context.Context) ([]Job, error) {
+	type listing struct {
+		Jobs        []json.RawMessage
+		Unavailable []gen.UnavailableJob
+		Next        *string
+	}
+	var jobs []Job
+	for params := new(gen.ListJobsParams); ; {
+		p, err := decode[listing](c.fetch(ctx, func(ctx context.Context) (*http.Response, error) { return c.api.ListJobs(ctx, params) }))
+		if err != nil {
+			return nil, err
+		}
+		for _, text := range p.Jobs {
+			job, err := decodeJob(text, nil)
+			if err != nil {
+				return nil, err
+			}
+			jobs = append(jobs, *job)
+		}
+		for _, down := range p.Unavailable {
+			raw, _ := json.Marshal(down) // plain data
+			jobs = append(jobs, Job{Name: down.Name, Unavailable: down.Detail, Raw: raw})
+		}
+		if params.Cursor = p.Next; p.Next == nil {
+			slices.SortFunc(jobs, func(a, b Job) int { return strings.Compare(a.Name, b.Name) })
+			return slices.CompactFunc(jobs, func(a, b Job) bool { return a.Name == b.Name }), nil
+		}
+	}
+}
+
+// DeleteJob deletes a job and its data. A retry that finds the job gone is a success.
+func (c *Client) DeleteJob(ctx context.Context, name string) error {
+	attempts := 0
+	_, err := c.fetch(ctx, func(ctx context.Context) (*http.Response, error) {
+		attempts++
+		return c.api.DeleteJob(ctx, name)
+	})
+	if attempts > 1 && CodeOf(err) == CodeUnknownJob {
+		return nil
+	}
+	return err
+}
+
+// Export writes a whole job to w. It retries only until the export begins, so after an
+// error w may hold a part, which Import refuses.
+func (c *Client) Export(ctx context.Context, job string, w io.Writer) error {
+	var body io.ReadCloser
+	err := c.retry(ctx, func() (err error) {
+		body, err = open(ctx, func(ctx context.Context) (*http.Response, error) { return c.api.ExportJob(ctx, job) })
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = body.Close() }()
+	if _, err := io.Copy(w, body); err != nil {
+		return fmt.Errorf("the export is incomplete: %w", err)
+	}
+	return nil
+}
+
+// Import creates a job from an export, or creates nothing. It reads r once, so it does not retry.
+func (c *Client) Import(ctx context.Context, job string, r io.Reader) (*Job, error) {
+	return decodeJob(attempt(ctx, func(ctx context.Context) (*http.Response, error) {
+		return c.api.ImportJobWithBody(ctx, job, "application/octet-stream", io.NopCloser(r))
+	}))
+}

@@ -1,0 +1,135 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"iter"
+	"net/http"
+	"strings"
+
+	"github.com/errata-stream/errata/client/internal/gen"
+)
+
+// Filter selects rows. The zero value selects all the current ones.
+type Filter struct {
+	Key      []string // the first parts of the key
+	From, To string   // rows that overlap this span
+	Phase    Phase
+	AsOf     *uint64 // an earlier version
+}
+
+// Results ranges over the rows of one version, by end, start and key. As with each
+// listing, pages are fetched as they are needed, and an error is the last item.
+func (c *Client) Results(ctx context.Context, job string, filter Filter) iter.Seq2[Row, error] {
+	return list[Row](ctx, c, func(ctx context.Context, cursor *string) (*http.Response, error) {
+		return c.api.GetResults(ctx, job, &gen.GetResultsParams{
+			Key: keyParameter(filter.Key), From: optional(filter.From), To: optional(filter.To),
+			Phase: optional(gen.Phase(filter.Phase)), AsOf: filter.AsOf, Limit: new(pageItems), Cursor: cursor,
+		})
+	})
+}
+
+// Window is a key and a span of time.
+type Window struct {
+	Key        []string
+	Start, End string
+}
+
+// Event is an event that a job holds.
+type Event struct {
+	ID     string          `json:"id"`
+	Time   Time            `json:"time"`
+	Key    []string        `json:"key"`
+	Sealed bool            `json:"sealed"`
+	Event  json.RawMessage `json:"event"` // as sent
+}
+
+// Members ranges over the events of the row that has exactly this window, by time and
+// ID. asOf is an earlier version, or nil.
+func (c *Client) Members(ctx context.Context, job string, row Window, asOf *uint64) iter.Seq2[Event, error] {
+	return list[Event](ctx, c, func(ctx context.Context, cursor *string) (*http.Response, error) {
+		return c.api.GetMembers(ctx, job, &gen.GetMembersParams{
+			Key: keyParameter(row.Key), Start: row.Start, End: row.End, AsOf: asOf, Limit: new(pageItems), Cursor: cursor,
+		})
+	})
+}
+
+// RowHistory ranges over the emitted changes to the rows within a window, oldest first.
+func (c *Client) RowHistory(ctx context.Context, job string, within Window) iter.Seq2[Change, error] {
+	return list[Change](ctx, c, func(ctx context.Context, cursor *string) (*http.Response, error) {
+		return c.api.GetRowHistory(ctx, job, &gen.GetRowHistoryParams{
+			Key: keyParameter(within.Key), Start: optional(within.Start), End: optional(within.End), Limit: new(pageItems), Cursor: cursor,
+		})
+	})
+}
+
+// EventChange is an accepted put or retraction.
+type EventChange struct {
+	Version uint64          `json:"version"`
+	Op      Op              `json:"op"`
+	Event   json.RawMessage `json:"event"` // as sent, or null
+}
+
+// EventHistory ranges over the changes to one event, oldest first. Where inputs have
+// names, id is "input:id".
+func (c *Client) EventHistory(ctx context.Context, job, id string) iter.Seq2[EventChange, error] {
+	var editors []gen.RequestEditorFn
+	if dots := id; dots == "." || dots == ".." { // the generated code would resolve them as a path
+		const standIn = "/-/history"
+		id = "-"
+		editors = append(editors, func(_ context.Context, r *http.Request) error {
+			events := strings.TrimSuffix(r.URL.EscapedPath(), standIn)
+			r.URL.Path = strings.TrimSuffix(r.URL.Path, standIn) + "/" + dots + "/history"
+			r.URL.RawPath = events + "/" + strings.Repeat("%2E", len(dots)) + "/history"
+			return nil
+		})
+	}
+	return list[EventChange](ctx, c, func(ctx context.Context, cursor *string) (*http.Response, error) {
+		return c.api.GetEventHistory(ctx, job, id, &gen.GetEventHistoryParams{Limit: new(pageItems), Cursor: cursor}, editors...)
+	})
+}
+
+// Refused ranges over the lines that batches had refused, oldest first.
+func (c *Client) Refused(ctx context.Context, job string) iter.Seq2[Refusal, error] {
+	return list[Refusal](ctx, c, func(ctx context.Context, cursor *string) (*http.Response, error) {
+		return c.api.ListRefused(ctx, job, &gen.ListRefusedParams{Limit: new(pageItems), Cursor: cursor})
+	})
+}
+
+// Query asks for aggregates over a range of event time, regardless of windows.
+type Query struct {
+	From string `json:"from,omitempty"`
+	To   string `json:"to,omitempty"`
+	// Last is, instead of From and To, a duration back from the server's clock, such as "15m".
+	Last    string   `json:"last,omitempty"`
+	Key     []string `json:"key,omitempty"` // the first parts of the job's key
+	GroupBy []string `json:"group_by,omitempty"`
+	// Aggregates is written as in a spec, and defaults to the job's.
+	Aggregates json.RawMessage `json:"aggregates,omitempty"`
+}
+
+// QueryResult has one row for each group with events, by key.
+type QueryResult struct {
+	Version uint64     `json:"version"`
+	Rows    []QueryRow `json:"rows"`
+}
+
+// QueryRow is one group. Key holds the values of GroupBy, and the rest is as in a [Row].
+type QueryRow struct {
+	Key    []string          `json:"key"`
+	Count  int64             `json:"count"`
+	Values json.RawMessage   `json:"values"`
+	Errors map[string]string `json:"errors,omitempty"`
+}
+
+// Query computes aggregates over a job's current events, sealed ones included.
+func (c *Client) Query(ctx context.Context, job string, query Query) (*QueryResult, error) {
+	body, err := json.Marshal(query)
+	if err != nil {
+		return nil, err
+	}
+	return decode[QueryResult](c.fetch(ctx, func(ctx context.Context) (*http.Response, error) {
+		return c.api.QueryWithBody(ctx, job, jsonType, bytes.NewReader(body))
+	}))
+}

@@ -1,0 +1,52 @@
+package client
+
+import "encoding/json"
+
+// Phase says whether a row can still change.
+type Phase string
+
+// The phases.
+const (
+	PhaseOpen    Phase = "open"
+	PhaseClosing Phase = "closing"
+	PhaseFinal   Phase = "final"
+)
+
+// Row is one window of one key. Key, Start, End and IDs are its identity.
+type Row struct {
+	Key   []string `json:"key"`
+	Start Time     `json:"start"`
+	End   Time     `json:"end"`
+	// IDs names the row's event or pair, in a job with no window.
+	IDs   []string `json:"ids,omitempty"`
+	Phase Phase    `json:"phase"`
+	Count int64    `json:"count"`
+	// Values is an object of the aggregates by name, or with no window of the event's
+	// fields. Decode its numbers as [json.Number] to keep them exact.
+	Values json.RawMessage `json:"values"`
+	// Errors says why custom aggregates failed, by name.
+	Errors map[string]string `json:"errors,omitempty"`
+}
+
+// Op is what a change does.
+type Op string
+
+// Rows are inserted, updated and deleted. Events are put and retracted.
+const (
+	OpInsert  Op = "insert"
+	OpUpdate  Op = "update"
+	OpDelete  Op = "delete"
+	OpPut     Op = "put"
+	OpRetract Op = "retract"
+)
+
+// Change is what one commit did to one row.
+type Change struct {
+	// Version is that of the commit, or 0 in a dry run.
+	Version uint64 `json:"version,omitempty"`
+	Op      Op     `json:"op"`
+	Before  *Row   `json:"before"` // nil in an insert
+	After   *Row   `json:"after"`  // nil in a delete
+	// Cause is the IDs of the changed events. It is empty if only the phase moved.
+	Cause []string `json:"cause"`
+}

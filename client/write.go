@@ -1,0 +1,121 @@
+package client
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"strconv"
+
+	"github.com/errata-stream/errata/client/internal/gen"
+)
+
+// WriteOptions adjusts one write.
+type WriteOptions struct {
+	// Input is one of the job's inputs. Events need it if there are several.
+	Input string
+	// IdempotencyKey makes it safe to repeat the call itself, such as after a crash. By
+	// default each call has a random one.
+	IdempotencyKey string
+	// DryRun commits nothing, and fills in the receipt's Changes.
+	DryRun bool
+}
+
+// key is quoted, so that any text is a valid header.
+func (o WriteOptions) key() *string {
+	return new(strconv.QuoteToASCII(cmp.Or(o.IdempotencyKey, rand.Text())))
+}
+
+// Receipt tells what a write did. The counts are of lines.
+type Receipt struct {
+	Version   uint64 `json:"version"`
+	Watermark *Time  `json:"watermark"`
+	Inserted  int    `json:"inserted"`
+	Replaced  int    `json:"replaced"`
+	Retracted int    `json:"retracted"`
+	Unchanged int    `json:"unchanged"`
+	Filtered  int    `json:"filtered"`
+	Refused   int    `json:"refused"`
+	// Duplicate is whether an earlier request with the same key made the commit.
+	Duplicate bool `json:"duplicate"`
+	// Refusals has the first 100 refused lines. [Client.Refused] has them all.
+	Refusals []Refusal `json:"refusals"`
+	Warnings []string  `json:"warnings"`
+	Changes  []Change  `json:"changes,omitempty"`
+}
+
+// Refusal is a line that a batch left out.
+type Refusal struct {
+	Line   int    `json:"line"` // in its batch, from 1
+	ID     string `json:"id"`
+	Code   Code   `json:"code"`
+	Field  string `json:"field,omitempty"`
+	Detail string `json:"detail"`
+	// Version and Event are set by [Client.Refused] and by a [Producer].
+	Version uint64          `json:"version,omitempty"`
+	Event   json.RawMessage `json:"event,omitempty"`
+}
+
+// Batch is the events of one request.
+type Batch struct {
+	Body []byte
+	// ContentType defaults to JSON: one object, an array or NDJSON. "text/csv" is a table.
+	ContentType string
+	// SkipInvalid refuses invalid lines one by one. Otherwise one fails the whole batch.
+	SkipInvalid bool
+}
+
+// Send commits one batch. Refused lines are not an error: check the receipt's Refused.
+func (c *Client) Send(ctx context.Context, job string, batch Batch, options WriteOptions) (*Receipt, error) {
+	params := &gen.PostEventsParams{Input: optional(options.Input), DryRun: optional(options.DryRun), IdempotencyKey: options.key()}
+	if batch.SkipInvalid {
+		params.OnInvalid = new(gen.PostEventsParamsOnInvalidSkip)
+	}
+	return c.write(ctx, options, func(ctx context.Context) (*http.Response, error) {
+		return c.api.PostEventsWithBody(ctx, job, params, cmp.Or(batch.ContentType, jsonType), bytes.NewReader(batch.Body))
+	})
+}
+
+// Retraction names an event to withdraw.
+type Retraction struct {
+	ID string `json:"id"`
+	// Revision is for an input with revisions. Without it, the retraction always wins.
+	Revision string `json:"revision,omitempty"`
+}
+
+// Retract withdraws events, all or none.
+func (c *Client) Retract(ctx context.Context, job string, events []Retraction, options WriteOptions) (*Receipt, error) {
+	type change struct {
+		Op string `json:"op"`
+		Retraction
+	}
+	changes := make([]change, len(events))
+	for i, event := range events {
+		changes[i] = change{"retract", event}
+	}
+	body, _ := json.Marshal(map[string][]change{"changes": changes}) // plain data
+	params := &gen.PostTransactionParams{Input: optional(options.Input), DryRun: optional(options.DryRun), IdempotencyKey: options.key()}
+	return c.write(ctx, options, func(ctx context.Context) (*http.Response, error) {
+		return c.api.PostTransactionWithBody(ctx, job, params, jsonType, bytes.NewReader(body))
+	})
+}
+
+// AdvanceWatermark moves the watermark of one input, or by default of all, to a time.
+func (c *Client) AdvanceWatermark(ctx context.Context, job, to string, options WriteOptions) (*Receipt, error) {
+	text, _ := json.Marshal(to) // plain data
+	params := &gen.AdvanceWatermarkParams{DryRun: optional(options.DryRun), IdempotencyKey: options.key()}
+	return c.write(ctx, options, func(ctx context.Context) (*http.Response, error) {
+		return c.api.AdvanceWatermark(ctx, job, params, gen.Advance{To: text, Input: optional(options.Input)})
+	})
+}
+
+func (c *Client) write(ctx context.Context, options WriteOptions, send request) (*Receipt, error) {
+	receipt, err := decode[Receipt](c.fetch(ctx, send))
+	if err == nil && receipt.Version == 0 && !options.DryRun {
+		return nil, errors.New("the answer is not one of Errata's: it names no version")
+	}
+	return receipt, err
+}
