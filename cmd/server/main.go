@@ -19,6 +19,7 @@ import (
 	api "github.com/errata-stream/errata/internal/http"
 	"github.com/errata-stream/errata/internal/job"
 	"github.com/errata-stream/errata/internal/metrics"
+	"github.com/errata-stream/errata/internal/version"
 	"github.com/errata-stream/errata/internal/webhook"
 )
 
@@ -26,24 +27,33 @@ type options struct {
 	Listen          string     `default:"127.0.0.1:8080" help:"Address to listen on. Port 0 takes a free one, which the log names."`
 	Data            string     `default:"./data" help:"Folder that holds the jobs."`
 	Demo            bool       `help:"Load a sample of New York's flights into the job \"flights\", and print requests to try."`
-	MaxRequestBytes int64      `default:"${max_request_bytes}" help:"Largest body of events, once decompressed."`
+	MaxRequestBytes byteSize   `default:"${max_request_bytes}" help:"Largest body of events, once decompressed."`
 	AllowSinkHost   []string   `placeholder:"HOST[:PORT]" help:"A host that webhook sinks may send to. Repeat it, or separate with commas. By default, none."`
 	LogLevel        slog.Level `default:"info" help:"debug, info, warn or error. debug logs every request."`
 	LogFormat       string     `default:"text" enum:"text,json" help:"text or json."`
 	Pprof           bool       `help:"Serve Go's profiles under /debug/pprof/."`
 	HealthCheck     bool       `env:"-" help:"Ask the server at --listen whether it is ready, and exit with 0 if so."`
+
+	Access  accessOptions    `embed:"" group:"Access"`
+	Limits  limitOptions     `embed:"" group:"Overload"`
+	Version kong.VersionFlag `env:"-" help:"Print the version."`
+
+	Serve   struct{}    `cmd:"" default:"1" help:"Serve the API. This is the default."`
+	Verify  jobsCommand `cmd:"" help:"Replay jobs and compare them with what is stored. Stop the server first."`
+	Compact jobsCommand `cmd:"" help:"Give jobs' free disk space back. Stop the server first."`
 }
 
 func (o *options) Validate() error {
 	if o.MaxRequestBytes < 1 || o.MaxRequestBytes > 1<<30 {
 		return errors.New("--max-request-bytes must be from 1 to 1073741824")
 	}
-	return nil
+	return o.Limits.check()
 }
 
 const (
-	headerTimeout = 10 * time.Second
-	idleTimeout   = 2 * time.Minute
+	maxHeaderBytes = 64 << 10
+	headerTimeout  = 10 * time.Second
+	idleTimeout    = 2 * time.Minute
 	// stopTimeout is how long requests get to finish: less than container runtimes wait.
 	stopTimeout = 5 * time.Second
 )
@@ -52,10 +62,14 @@ func main() {
 	var o options
 	cli := kong.Parse(&o, kong.Name("errata-server"), kong.DefaultEnvars("ERRATA"),
 		kong.Description("Keeps windowed aggregates exact while events arrive late, get corrected or are withdrawn."),
-		kong.Vars{"max_request_bytes": fmt.Sprint(api.DefaultMaxRequestBytes)})
+		kong.Vars{"max_request_bytes": fmt.Sprint(api.DefaultMaxRequestBytes), "version": version.String()}, limitDefaults)
 	running, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(running, stop) // a second signal ends the process at once
-	if o.HealthCheck {
+	if tool := cli.Selected().Name; tool != "serve" {
+		stop()
+		cli.FatalIfErrorf(runTool(tool, &o))
+		return
+	} else if o.HealthCheck {
 		cli.FatalIfErrorf(checkHealth(running, o.Listen))
 		return
 	}
@@ -82,12 +96,29 @@ func run(running context.Context, o *options, log *slog.Logger) (err error) {
 	if err != nil {
 		return fmt.Errorf("--allow-sink-host: %w", err)
 	}
-	listener, err := new(net.ListenConfig).Listen(running, "tcp", o.Listen)
+	access, err := o.Access.access()
+	if err != nil {
+		return err
+	}
+	secure, err := o.Access.tlsConfig()
+	if err != nil {
+		return err
+	}
+	address, err := listenAddress(o.Listen, &access)
+	if err != nil {
+		return err
+	} else if !address.IP.IsLoopback() && !access.HasToken() {
+		log.Warn("there is no token: whoever reaches the port has all rights")
+	}
+	if host, _, _ := net.SplitHostPort(o.Listen); host != "" { // the health check calls it that
+		access.Hosts = append(access.Hosts, host)
+	}
+	listener, err := net.ListenTCP("tcp", address)
 	if err != nil {
 		return fmt.Errorf("%w: choose another address with --listen", err)
 	}
 	collectors := metrics.New()
-	jobs, err := job.Open(o.Data, job.Config{Log: log, Metrics: collectors, Webhooks: webhooks})
+	jobs, err := job.Open(o.Data, job.Config{Log: log, Metrics: collectors, Webhooks: webhooks, MaxMemory: o.Limits.activeMemory()})
 	if err != nil {
 		return errors.Join(err, listener.Close())
 	}
@@ -98,22 +129,31 @@ func run(running context.Context, o *options, log *slog.Logger) (err error) {
 			return errors.Join(fmt.Errorf("loading the demo: %w", err), listener.Close())
 		}
 	}
+	config := api.Config{
+		Jobs: jobs, Metrics: collectors, Log: log, MaxRequestBytes: int64(o.MaxRequestBytes), Limits: o.Limits.limits(), Access: access,
+	}
+	if o.Pprof {
+		config.Profiles = newProfiles()
+	}
 	server := &http.Server{
-		Handler: api.NewHandler(running, api.Config{
-			Jobs: jobs, Metrics: collectors, Log: log, MaxRequestBytes: o.MaxRequestBytes,
-		}),
+		Handler:           api.NewHandler(running, config),
+		TLSConfig:         secure,
+		MaxHeaderBytes:    maxHeaderBytes,
 		ReadHeaderTimeout: headerTimeout,
 		IdleTimeout:       idleTimeout,
 		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
-	if o.Pprof {
-		server.Handler = withProfiles(server.Handler)
-	}
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
-	log.Info("listening", "address", listener.Addr().String(), "data", o.Data)
+	go func() {
+		if secure != nil {
+			failed <- server.ServeTLS(listener, "", "")
+		} else {
+			failed <- server.Serve(listener)
+		}
+	}()
+	log.Info("listening", "address", listener.Addr().String(), "version", version.String(), "data", o.Data, "tls", secure != nil, "tokens", access.HasToken())
 	if o.Demo {
-		fmt.Print(demo.Guide(localURL(listener.Addr().String())))
+		fmt.Print(demo.Guide(localURL(secure != nil, listener.Addr().String())))
 	}
 	select {
 	case err := <-failed:

@@ -54,8 +54,11 @@ func (j *judge) run() error {
 			if err := j.refuse(i, err); err != nil {
 				return err
 			}
-		} else if len(j.touched) > MaxChangedRows || j.pairsChanged() > MaxChangedRows {
+		} else if changed := max(len(j.touched), j.pairsChanged()); changed > MaxChangedRows {
 			return fault.New(fault.TooLarge, "the request changes more than the limit of 5,000,000 rows or pairs: send it in parts")
+		} else if j.cmd.MaxRows > 0 && changed > j.cmd.MaxRows {
+			return fault.New(fault.TooLarge, "the request changes more than the %d rows or pairs that there is memory for: "+
+				"send it in parts, or raise --max-memory", j.cmd.MaxRows)
 		}
 	}
 	if j.cmd.Kind == Transaction && j.join != nil {
@@ -237,6 +240,8 @@ func (j *judge) checkInactive(l *event.Line, id active.ID, known bool) (Outcome,
 		return Unchanged, nil
 	case l.Op == event.Retract && revised:
 		return Retracted, nil
+	case l.Op == event.Retract && j.cmd.Kind == Follow: // of a row that was filtered or invalid
+		return Filtered, nil
 	case l.Op == event.Retract:
 		return Refused, refusal{fault.New(fault.UnknownEvent,
 			"there is no event %s to retract: it was never accepted, or is already retracted", fault.Quote(l.ID))}

@@ -3,6 +3,7 @@ package job
 import (
 	"fmt"
 
+	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/fault"
 )
 
@@ -22,6 +23,16 @@ func (j *Job) maxBytes() int64 {
 		return 0
 	}
 	return max(j.config.MaxMemory-j.config.active.Load()+j.writer.bytes, 1)
+}
+
+// maxRows bounds what a commit's changes take on their way to disk. A commit from another
+// job cannot be sent in parts, and its rows are bounded by maxBytes.
+func (j *Job) maxRows(r *request) int {
+	const changeBytes, alwaysRows = 1200, 100_000
+	if j.config.MaxMemory == 0 || r.Replayed || r.Kind == engine.Follow {
+		return 0
+	}
+	return int(min(max(j.config.MaxMemory/changeBytes, alwaysRows), engine.MaxChangedRows))
 }
 
 func (j *Job) memoryAdvice() string {

@@ -17,7 +17,7 @@ import (
 
 // Write is a request to change a job.
 type Write struct {
-	engine.Command // Now, Idle and MaxBytes are filled in when the write's turn comes
+	engine.Command // Now, Idle and the limits are filled in when the write's turn comes
 	Warnings       []string
 	IfVersion      *uint64
 	IdempotencyKey string
@@ -145,7 +145,7 @@ func (j *Job) apply(tx *store.Writer, past *journal, r *request) error {
 	} else if !r.Replayed {
 		r.Now, r.Idle = time.Now().UnixMilli(), j.writer.idle.read(j.Spec()).inputs
 	}
-	past.screened, r.MaxBytes = r.screened, j.maxBytes()
+	past.screened, r.MaxBytes, r.MaxRows = r.screened, j.maxBytes(), j.maxRows(r)
 	effect, err := j.engine.Apply(&r.Command, past)
 	if j.account(); errors.Is(err, engine.ErrMemory) {
 		err = j.refuseForMemory()
