@@ -4,13 +4,11 @@ import (
 	"bytes"
 	"slices"
 	"strconv"
-	"strings"
-	"unicode"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/errata-stream/errata/internal/cell"
 	"github.com/errata-stream/errata/internal/instant"
-	"github.com/errata-stream/errata/internal/num"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/spec"
 )
@@ -39,61 +37,28 @@ func csvHeader(job *spec.Spec) []byte {
 	}
 	var line []byte
 	for _, name := range names {
-		line = append(appendCell(line, name), ',')
+		line = append(cell.Append(line, name), ',')
 	}
 	return append(line[:len(line)-1], '\n')
 }
 
 func appendCSVRow(dst []byte, r *row.Row) []byte {
 	for _, part := range r.Key.Parts() {
-		dst = append(appendCell(dst, part), ',')
+		dst = append(cell.Append(dst, part), ',')
 	}
 	dst = append(instant.Append(append(instant.Append(dst, r.Start), ','), r.End), ',')
 	dst = strconv.AppendInt(append(append(dst, r.Phase.String()...), ','), r.Count, 10)
 	if _, ids := r.Key.Split(); ids != "" { // events differ in their fields, so those stay JSON
-		dst = appendCell(append(dst, ','), string(ids.AppendJSON(nil)))
-		return append(appendCell(append(dst, ','), string(r.Values)), '\n')
+		dst = cell.Append(append(dst, ','), string(ids.AppendJSON(nil)))
+		return append(cell.Append(append(dst, ','), string(r.Values)), '\n')
 	}
 	dec := jsontext.NewDecoder(bytes.NewBuffer(r.Values))
 	for _, _ = dec.ReadToken(); dec.PeekKind() == '"'; {
 		_, _ = dec.ReadToken() // the name; the values are our own, and valid
 		value, _ := dec.ReadValue()
 		if dst = append(dst, ','); value.Kind() != 'n' {
-			dst = appendCell(dst, literal(value))
+			dst = cell.Append(dst, literal(value))
 		}
 	}
 	return append(dst, '\n')
-}
-
-// appendCell quotes as RFC 4180 does. Text that a spreadsheet would run as a formula
-// gets an apostrophe first.
-func appendCell(dst []byte, text string) []byte {
-	if (startsFormula(text) || strings.IndexAny(text, "\t\r\n") == 0) && !num.Valid([]byte(text)) {
-		text = "'" + text
-	}
-	if !strings.ContainsAny(text, ",;\t\"\r\n") {
-		return append(dst, text...)
-	}
-	dst = append(dst, '"')
-	for i := range len(text) {
-		switch dst = append(dst, text[i]); text[i] {
-		case '"':
-			dst = append(dst, '"')
-		case ';', '\t', '\r', '\n': // a sheet that splits at these, and not at commas, overlooks the quotes
-			if startsFormula(text[i+1:]) {
-				dst = append(dst, '\'')
-			}
-		}
-	}
-	return append(dst, '"')
-}
-
-// startsFormula looks past what a spreadsheet may trim, as far as the next separator.
-func startsFormula(text string) bool {
-	for _, c := range text {
-		if c != '"' && !unicode.IsSpace(c) && unicode.IsGraphic(c) || strings.ContainsRune("\t\r\n", c) {
-			return strings.ContainsRune("=+-@＝＋－＠", c)
-		}
-	}
-	return false
 }
