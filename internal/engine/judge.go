@@ -24,6 +24,7 @@ type judge struct {
 	past      History
 	revised   bool // some input has revisions
 	unsealing bool // the current line changes a sealed event, as only an asof join allows
+	eager     bool // no right event is held back
 
 	landings map[*event.Line]error // see judgeOldPuts
 	known    []bool                // for each line: may the History have its ID?
@@ -59,6 +60,11 @@ func (j *judge) run() error {
 		} else if j.cmd.MaxRows > 0 && changed > j.cmd.MaxRows {
 			return fault.New(fault.TooLarge, "the request changes more than the %d rows or pairs that there is memory for: "+
 				"send it in parts, or raise --max-memory", j.cmd.MaxRows)
+		}
+	}
+	if j.join != nil {
+		if err := j.checkHeld(); err != nil {
+			return err
 		}
 	}
 	if j.cmd.Kind == Transaction && j.join != nil {
@@ -132,6 +138,9 @@ func (j *judge) line(i int) (Outcome, error) {
 	}
 	if outcome == Inserted && j.cmd.MaxBytes > 0 && j.Bytes() > j.cmd.MaxBytes {
 		return Refused, ErrMemory
+	}
+	if j.join != nil && !j.eager {
+		j.join.hold(l, old)
 	}
 	logged := j.pairsChanged()
 	d := j.perform(l, id, j.state.NextSeq+uint64(i), old, hint.key)
