@@ -49,11 +49,12 @@ type backoff struct {
 // pause returns nil when it is time to try again, and otherwise the error to give up
 // with. Unless it is endless, it gives up after RetryFor.
 func (c *Client) pause(ctx context.Context, b *backoff, err error, endless bool) error {
-	if ctx.Err() != nil {
+	switch {
+	case ctx.Err() != nil:
 		return ctx.Err()
-	} else if !transient(err) {
+	case !transient(err):
 		return err
-	} else if b.step == 0 {
+	case b.step == 0:
 		b.since = time.Now()
 	}
 	b.step = min(max(2*b.step, firstWait), longestWait)

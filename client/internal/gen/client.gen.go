@@ -126,13 +126,35 @@ func (e ForkProgressState) Valid() bool {
 	}
 }
 
+// Defines values for InputFormat.
+const (
+	InputFormatCloudevents InputFormat = "cloudevents"
+	InputFormatDebezium    InputFormat = "debezium"
+	InputFormatPlain       InputFormat = "plain"
+)
+
+// Valid indicates whether the value is a known member of the InputFormat enum.
+func (e InputFormat) Valid() bool {
+	switch e {
+	case InputFormatCloudevents:
+		return true
+	case InputFormatDebezium:
+		return true
+	case InputFormatPlain:
+		return true
+	default:
+		return false
+	}
+}
+
 // Defines values for InputTimeUnit.
 const (
-	InputTimeUnitAuto InputTimeUnit = "auto"
-	InputTimeUnitMs   InputTimeUnit = "ms"
-	InputTimeUnitNs   InputTimeUnit = "ns"
-	InputTimeUnitS    InputTimeUnit = "s"
-	InputTimeUnitUs   InputTimeUnit = "us"
+	InputTimeUnitAuto        InputTimeUnit = "auto"
+	InputTimeUnitMs          InputTimeUnit = "ms"
+	InputTimeUnitNs          InputTimeUnit = "ns"
+	InputTimeUnitS           InputTimeUnit = "s"
+	InputTimeUnitSpreadsheet InputTimeUnit = "spreadsheet"
+	InputTimeUnitUs          InputTimeUnit = "us"
 )
 
 // Valid indicates whether the value is a known member of the InputTimeUnit enum.
@@ -145,6 +167,8 @@ func (e InputTimeUnit) Valid() bool {
 	case InputTimeUnitNs:
 		return true
 	case InputTimeUnitS:
+		return true
+	case InputTimeUnitSpreadsheet:
 		return true
 	case InputTimeUnitUs:
 		return true
@@ -551,6 +575,13 @@ type ForkProgressState string
 
 // Input How events are read. In a field's name, `a.b` reaches into a nested object.
 type Input struct {
+	// Decimal The decimal mark of numbers in CSV and TSV. Without it, one that is ambiguous is refused.
+	Decimal *string `json:"decimal,omitempty"`
+
+	// Format The envelope that events are posted in. By default the ID of a CloudEvent is its `source`
+	// and `id`, and that of a Debezium change is the column `id`.
+	Format *InputFormat `json:"format,omitempty"`
+
 	// From A job whose emitted rows are the events. Such an input takes only `key`, `where` and `map`.
 	From *string `json:"from,omitempty"`
 
@@ -568,7 +599,12 @@ type Input struct {
 	Revision *string `json:"revision,omitempty"`
 	Time     *string `json:"time,omitempty"`
 
-	// TimeUnit Of times that are numbers.
+	// TimeFormat The strftime format of times that are in no form known without one.
+	//
+	// Example: %d/%m/%Y %H:%M
+	TimeFormat *string `json:"time_format,omitempty"`
+
+	// TimeUnit Of times that are numbers. `spreadsheet` is days since 30 December 1899, in the job's timezone.
 	TimeUnit *InputTimeUnit `json:"time_unit,omitempty"`
 
 	// Watermark With `delay`, the watermark follows the events. The other settings need it.
@@ -600,7 +636,11 @@ type Input struct {
 	Where *Expression `json:"where,omitempty"`
 }
 
-// InputTimeUnit Of times that are numbers.
+// InputFormat The envelope that events are posted in. By default the ID of a CloudEvent is its `source`
+// and `id`, and that of a Debezium change is the column `id`.
+type InputFormat string
+
+// InputTimeUnit Of times that are numbers. `spreadsheet` is days since 30 December 1899, in the job's timezone.
 type InputTimeUnit string
 
 // InputStatus defines model for InputStatus.
@@ -1115,6 +1155,12 @@ type GetChangelogParams struct {
 // GetChangelogParamsFormat defines parameters for GetChangelog.
 type GetChangelogParamsFormat string
 
+// PostEventsApplicationCloudeventsPlusJSONBody defines body for PostEvents for application/cloudevents+json ContentType.
+type PostEventsApplicationCloudeventsPlusJSONBody = json.RawMessage
+
+// PostEventsApplicationCloudeventsBatchPlusJSONBody defines body for PostEvents for application/cloudevents-batch+json ContentType.
+type PostEventsApplicationCloudeventsBatchPlusJSONBody = json.RawMessage
+
 // PostEventsJSONBody defines body for PostEvents for application/json ContentType.
 type PostEventsJSONBody = json.RawMessage
 
@@ -1125,6 +1171,9 @@ type PostEventsParams struct {
 
 	// OnInvalid With `skip`, invalid lines go to the refused list.
 	OnInvalid *PostEventsParamsOnInvalid `form:"on_invalid,omitempty" json:"on_invalid,omitempty"`
+
+	// Decimal The decimal mark of this request's table, in place of the input's `decimal`.
+	Decimal *string `form:"decimal,omitempty" json:"decimal,omitempty"`
 
 	// DryRun Give the receipt and the `changes` that the write would make, and commit nothing.
 	DryRun *DryRun `form:"dry_run,omitempty" json:"dry_run,omitempty"`
@@ -1246,6 +1295,12 @@ type AdvanceWatermarkParams struct {
 
 // CreateJobJSONRequestBody defines body for CreateJob for application/json ContentType.
 type CreateJobJSONRequestBody = Spec
+
+// PostEventsApplicationCloudeventsPlusJSONRequestBody defines body for PostEvents for application/cloudevents+json ContentType.
+type PostEventsApplicationCloudeventsPlusJSONRequestBody = PostEventsApplicationCloudeventsPlusJSONBody
+
+// PostEventsApplicationCloudeventsBatchPlusJSONRequestBody defines body for PostEvents for application/cloudevents-batch+json ContentType.
+type PostEventsApplicationCloudeventsBatchPlusJSONRequestBody = PostEventsApplicationCloudeventsBatchPlusJSONBody
 
 // PostEventsJSONRequestBody defines body for PostEvents for application/json ContentType.
 type PostEventsJSONRequestBody = PostEventsJSONBody
@@ -1388,13 +1443,53 @@ type ClientInterface interface {
 	// future or retract an unknown ID go to the refused list, and the others commit together. A
 	// malformed or invalid line fails the whole request, unless `on_invalid` is `skip`.
 	//
-	// The body is one object, an array or NDJSON, whatever its `Content-Type`, and at most 64 MiB
-	// once decompressed. `Content-Encoding` may be `gzip` or `zstd`.
+	// The body is one object, an array, NDJSON, or CSV or TSV with a header, and at most 64 MiB once
+	// decompressed. `Content-Encoding` may be `gzip` or `zstd`. If `Content-Type` names neither JSON
+	// nor a table, the body's start decides. Its `charset` is honoured.
+	//
+	// An input with a `format` takes Debezium's change events, or CloudEvents in structured, batched
+	// or binary mode. In binary mode the attributes are `ce-` headers, and the body is of any type.
 	//
 	// Takes any type of body and a specified content type.
 	//
 	// Corresponds with POST /v1/jobs/{job}/events (the `PostEvents` operationId).
 	PostEventsWithBody(ctx context.Context, job JobName, params *PostEventsParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// PostEventsWithApplicationCloudeventsPlusJSONBody Put and retract events
+	//
+	// Each line stands alone and sees the lines before it. Lines that are late, too far in the
+	// future or retract an unknown ID go to the refused list, and the others commit together. A
+	// malformed or invalid line fails the whole request, unless `on_invalid` is `skip`.
+	//
+	// The body is one object, an array, NDJSON, or CSV or TSV with a header, and at most 64 MiB once
+	// decompressed. `Content-Encoding` may be `gzip` or `zstd`. If `Content-Type` names neither JSON
+	// nor a table, the body's start decides. Its `charset` is honoured.
+	//
+	// An input with a `format` takes Debezium's change events, or CloudEvents in structured, batched
+	// or binary mode. In binary mode the attributes are `ce-` headers, and the body is of any type.
+	//
+	// Takes a body of the `application/cloudevents+json` content type.
+	//
+	// Corresponds with POST /v1/jobs/{job}/events (the `PostEvents` operationId).
+	PostEventsWithApplicationCloudeventsPlusJSONBody(ctx context.Context, job JobName, params *PostEventsParams, body PostEventsApplicationCloudeventsPlusJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// PostEventsWithApplicationCloudeventsBatchPlusJSONBody Put and retract events
+	//
+	// Each line stands alone and sees the lines before it. Lines that are late, too far in the
+	// future or retract an unknown ID go to the refused list, and the others commit together. A
+	// malformed or invalid line fails the whole request, unless `on_invalid` is `skip`.
+	//
+	// The body is one object, an array, NDJSON, or CSV or TSV with a header, and at most 64 MiB once
+	// decompressed. `Content-Encoding` may be `gzip` or `zstd`. If `Content-Type` names neither JSON
+	// nor a table, the body's start decides. Its `charset` is honoured.
+	//
+	// An input with a `format` takes Debezium's change events, or CloudEvents in structured, batched
+	// or binary mode. In binary mode the attributes are `ce-` headers, and the body is of any type.
+	//
+	// Takes a body of the `application/cloudevents-batch+json` content type.
+	//
+	// Corresponds with POST /v1/jobs/{job}/events (the `PostEvents` operationId).
+	PostEventsWithApplicationCloudeventsBatchPlusJSONBody(ctx context.Context, job JobName, params *PostEventsParams, body PostEventsApplicationCloudeventsBatchPlusJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// PostEvents Put and retract events
 	//
@@ -1402,8 +1497,12 @@ type ClientInterface interface {
 	// future or retract an unknown ID go to the refused list, and the others commit together. A
 	// malformed or invalid line fails the whole request, unless `on_invalid` is `skip`.
 	//
-	// The body is one object, an array or NDJSON, whatever its `Content-Type`, and at most 64 MiB
-	// once decompressed. `Content-Encoding` may be `gzip` or `zstd`.
+	// The body is one object, an array, NDJSON, or CSV or TSV with a header, and at most 64 MiB once
+	// decompressed. `Content-Encoding` may be `gzip` or `zstd`. If `Content-Type` names neither JSON
+	// nor a table, the body's start decides. Its `charset` is honoured.
+	//
+	// An input with a `format` takes Debezium's change events, or CloudEvents in structured, batched
+	// or binary mode. In binary mode the attributes are `ce-` headers, and the body is of any type.
 	//
 	// Takes a body of the `application/json` content type.
 	//
@@ -1627,8 +1726,12 @@ func (c *Client) GetChangelog(ctx context.Context, job JobName, params *GetChang
 // future or retract an unknown ID go to the refused list, and the others commit together. A
 // malformed or invalid line fails the whole request, unless `on_invalid` is `skip`.
 //
-// The body is one object, an array or NDJSON, whatever its `Content-Type`, and at most 64 MiB
-// once decompressed. `Content-Encoding` may be `gzip` or `zstd`.
+// The body is one object, an array, NDJSON, or CSV or TSV with a header, and at most 64 MiB once
+// decompressed. `Content-Encoding` may be `gzip` or `zstd`. If `Content-Type` names neither JSON
+// nor a table, the body's start decides. Its `charset` is honoured.
+//
+// An input with a `format` takes Debezium's change events, or CloudEvents in structured, batched
+// or binary mode. In binary mode the attributes are `ce-` headers, and the body is of any type.
 //
 // Takes any type of body and a specified content type.
 //
@@ -1645,14 +1748,74 @@ func (c *Client) PostEventsWithBody(ctx context.Context, job JobName, params *Po
 	return c.Client.Do(req)
 }
 
+// PostEventsWithApplicationCloudeventsPlusJSONBody Put and retract events
+//
+// Each line stands alone and sees the lines before it. Lines that are late, too far in the
+// future or retract an unknown ID go to the refused list, and the others commit together. A
+// malformed or invalid line fails the whole request, unless `on_invalid` is `skip`.
+//
+// The body is one object, an array, NDJSON, or CSV or TSV with a header, and at most 64 MiB once
+// decompressed. `Content-Encoding` may be `gzip` or `zstd`. If `Content-Type` names neither JSON
+// nor a table, the body's start decides. Its `charset` is honoured.
+//
+// An input with a `format` takes Debezium's change events, or CloudEvents in structured, batched
+// or binary mode. In binary mode the attributes are `ce-` headers, and the body is of any type.
+//
+// Takes a body of the `application/cloudevents+json` content type.
+//
+// Corresponds with POST /v1/jobs/{job}/events (the `PostEvents` operationId).
+func (c *Client) PostEventsWithApplicationCloudeventsPlusJSONBody(ctx context.Context, job JobName, params *PostEventsParams, body PostEventsApplicationCloudeventsPlusJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewPostEventsRequestWithApplicationCloudeventsPlusJSONBody(c.Server, job, params, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// PostEventsWithApplicationCloudeventsBatchPlusJSONBody Put and retract events
+//
+// Each line stands alone and sees the lines before it. Lines that are late, too far in the
+// future or retract an unknown ID go to the refused list, and the others commit together. A
+// malformed or invalid line fails the whole request, unless `on_invalid` is `skip`.
+//
+// The body is one object, an array, NDJSON, or CSV or TSV with a header, and at most 64 MiB once
+// decompressed. `Content-Encoding` may be `gzip` or `zstd`. If `Content-Type` names neither JSON
+// nor a table, the body's start decides. Its `charset` is honoured.
+//
+// An input with a `format` takes Debezium's change events, or CloudEvents in structured, batched
+// or binary mode. In binary mode the attributes are `ce-` headers, and the body is of any type.
+//
+// Takes a body of the `application/cloudevents-batch+json` content type.
+//
+// Corresponds with POST /v1/jobs/{job}/events (the `PostEvents` operationId).
+func (c *Client) PostEventsWithApplicationCloudeventsBatchPlusJSONBody(ctx context.Context, job JobName, params *PostEventsParams, body PostEventsApplicationCloudeventsBatchPlusJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewPostEventsRequestWithApplicationCloudeventsBatchPlusJSONBody(c.Server, job, params, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
 // PostEvents Put and retract events
 //
 // Each line stands alone and sees the lines before it. Lines that are late, too far in the
 // future or retract an unknown ID go to the refused list, and the others commit together. A
 // malformed or invalid line fails the whole request, unless `on_invalid` is `skip`.
 //
-// The body is one object, an array or NDJSON, whatever its `Content-Type`, and at most 64 MiB
-// once decompressed. `Content-Encoding` may be `gzip` or `zstd`.
+// The body is one object, an array, NDJSON, or CSV or TSV with a header, and at most 64 MiB once
+// decompressed. `Content-Encoding` may be `gzip` or `zstd`. If `Content-Type` names neither JSON
+// nor a table, the body's start decides. Its `charset` is honoured.
+//
+// An input with a `format` takes Debezium's change events, or CloudEvents in structured, batched
+// or binary mode. In binary mode the attributes are `ce-` headers, and the body is of any type.
 //
 // Takes a body of the `application/json` content type.
 //
@@ -2229,6 +2392,28 @@ func NewGetChangelogRequest(server string, job JobName, params *GetChangelogPara
 	return req, nil
 }
 
+// NewPostEventsRequestWithApplicationCloudeventsPlusJSONBody calls the generic PostEvents builder with application/cloudevents+json body
+func NewPostEventsRequestWithApplicationCloudeventsPlusJSONBody(server string, job JobName, params *PostEventsParams, body PostEventsApplicationCloudeventsPlusJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewPostEventsRequestWithBody(server, job, params, "application/cloudevents+json", bodyReader)
+}
+
+// NewPostEventsRequestWithApplicationCloudeventsBatchPlusJSONBody calls the generic PostEvents builder with application/cloudevents-batch+json body
+func NewPostEventsRequestWithApplicationCloudeventsBatchPlusJSONBody(server string, job JobName, params *PostEventsParams, body PostEventsApplicationCloudeventsBatchPlusJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewPostEventsRequestWithBody(server, job, params, "application/cloudevents-batch+json", bodyReader)
+}
+
 // NewPostEventsRequest calls the generic PostEvents builder with application/json body
 func NewPostEventsRequest(server string, job JobName, params *PostEventsParams, body PostEventsJSONRequestBody) (*http.Request, error) {
 	var bodyReader io.Reader
@@ -2290,6 +2475,18 @@ func NewPostEventsRequestWithBody(server string, job JobName, params *PostEvents
 		if params.OnInvalid != nil {
 
 			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "on_invalid", *params.OnInvalid, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Decimal != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "decimal", *params.Decimal, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
 				return nil, err
 			} else {
 				for _, qp := range strings.Split(queryFrag, "&") {
@@ -3288,13 +3485,53 @@ type ClientWithResponsesInterface interface {
 	// future or retract an unknown ID go to the refused list, and the others commit together. A
 	// malformed or invalid line fails the whole request, unless `on_invalid` is `skip`.
 	//
-	// The body is one object, an array or NDJSON, whatever its `Content-Type`, and at most 64 MiB
-	// once decompressed. `Content-Encoding` may be `gzip` or `zstd`.
+	// The body is one object, an array, NDJSON, or CSV or TSV with a header, and at most 64 MiB once
+	// decompressed. `Content-Encoding` may be `gzip` or `zstd`. If `Content-Type` names neither JSON
+	// nor a table, the body's start decides. Its `charset` is honoured.
+	//
+	// An input with a `format` takes Debezium's change events, or CloudEvents in structured, batched
+	// or binary mode. In binary mode the attributes are `ce-` headers, and the body is of any type.
 	//
 	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
 	//
 	// Corresponds with POST /v1/jobs/{job}/events (the `PostEvents` operationId).
 	PostEventsWithBodyWithResponse(ctx context.Context, job JobName, params *PostEventsParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*PostEventsResponse, error)
+
+	// PostEventsWithApplicationCloudeventsPlusJSONBodyWithResponse Put and retract events
+	//
+	// Each line stands alone and sees the lines before it. Lines that are late, too far in the
+	// future or retract an unknown ID go to the refused list, and the others commit together. A
+	// malformed or invalid line fails the whole request, unless `on_invalid` is `skip`.
+	//
+	// The body is one object, an array, NDJSON, or CSV or TSV with a header, and at most 64 MiB once
+	// decompressed. `Content-Encoding` may be `gzip` or `zstd`. If `Content-Type` names neither JSON
+	// nor a table, the body's start decides. Its `charset` is honoured.
+	//
+	// An input with a `format` takes Debezium's change events, or CloudEvents in structured, batched
+	// or binary mode. In binary mode the attributes are `ce-` headers, and the body is of any type.
+	//
+	// Takes a body of the `application/cloudevents+json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/jobs/{job}/events (the `PostEvents` operationId).
+	PostEventsWithApplicationCloudeventsPlusJSONBodyWithResponse(ctx context.Context, job JobName, params *PostEventsParams, body PostEventsApplicationCloudeventsPlusJSONRequestBody, reqEditors ...RequestEditorFn) (*PostEventsResponse, error)
+
+	// PostEventsWithApplicationCloudeventsBatchPlusJSONBodyWithResponse Put and retract events
+	//
+	// Each line stands alone and sees the lines before it. Lines that are late, too far in the
+	// future or retract an unknown ID go to the refused list, and the others commit together. A
+	// malformed or invalid line fails the whole request, unless `on_invalid` is `skip`.
+	//
+	// The body is one object, an array, NDJSON, or CSV or TSV with a header, and at most 64 MiB once
+	// decompressed. `Content-Encoding` may be `gzip` or `zstd`. If `Content-Type` names neither JSON
+	// nor a table, the body's start decides. Its `charset` is honoured.
+	//
+	// An input with a `format` takes Debezium's change events, or CloudEvents in structured, batched
+	// or binary mode. In binary mode the attributes are `ce-` headers, and the body is of any type.
+	//
+	// Takes a body of the `application/cloudevents-batch+json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/jobs/{job}/events (the `PostEvents` operationId).
+	PostEventsWithApplicationCloudeventsBatchPlusJSONBodyWithResponse(ctx context.Context, job JobName, params *PostEventsParams, body PostEventsApplicationCloudeventsBatchPlusJSONRequestBody, reqEditors ...RequestEditorFn) (*PostEventsResponse, error)
 
 	// PostEventsWithResponse Put and retract events
 	//
@@ -3302,8 +3539,12 @@ type ClientWithResponsesInterface interface {
 	// future or retract an unknown ID go to the refused list, and the others commit together. A
 	// malformed or invalid line fails the whole request, unless `on_invalid` is `skip`.
 	//
-	// The body is one object, an array or NDJSON, whatever its `Content-Type`, and at most 64 MiB
-	// once decompressed. `Content-Encoding` may be `gzip` or `zstd`.
+	// The body is one object, an array, NDJSON, or CSV or TSV with a header, and at most 64 MiB once
+	// decompressed. `Content-Encoding` may be `gzip` or `zstd`. If `Content-Type` names neither JSON
+	// nor a table, the body's start decides. Its `charset` is honoured.
+	//
+	// An input with a `format` takes Debezium's change events, or CloudEvents in structured, batched
+	// or binary mode. In binary mode the attributes are `ce-` headers, and the body is of any type.
 	//
 	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
 	//
@@ -4298,8 +4539,12 @@ func (c *ClientWithResponses) GetChangelogWithResponse(ctx context.Context, job 
 // future or retract an unknown ID go to the refused list, and the others commit together. A
 // malformed or invalid line fails the whole request, unless `on_invalid` is `skip`.
 //
-// The body is one object, an array or NDJSON, whatever its `Content-Type`, and at most 64 MiB
-// once decompressed. `Content-Encoding` may be `gzip` or `zstd`.
+// The body is one object, an array, NDJSON, or CSV or TSV with a header, and at most 64 MiB once
+// decompressed. `Content-Encoding` may be `gzip` or `zstd`. If `Content-Type` names neither JSON
+// nor a table, the body's start decides. Its `charset` is honoured.
+//
+// An input with a `format` takes Debezium's change events, or CloudEvents in structured, batched
+// or binary mode. In binary mode the attributes are `ce-` headers, and the body is of any type.
 //
 // Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
 //
@@ -4312,14 +4557,66 @@ func (c *ClientWithResponses) PostEventsWithBodyWithResponse(ctx context.Context
 	return ParsePostEventsResponse(rsp)
 }
 
+// PostEventsWithApplicationCloudeventsPlusJSONBodyWithResponse Put and retract events
+//
+// Each line stands alone and sees the lines before it. Lines that are late, too far in the
+// future or retract an unknown ID go to the refused list, and the others commit together. A
+// malformed or invalid line fails the whole request, unless `on_invalid` is `skip`.
+//
+// The body is one object, an array, NDJSON, or CSV or TSV with a header, and at most 64 MiB once
+// decompressed. `Content-Encoding` may be `gzip` or `zstd`. If `Content-Type` names neither JSON
+// nor a table, the body's start decides. Its `charset` is honoured.
+//
+// An input with a `format` takes Debezium's change events, or CloudEvents in structured, batched
+// or binary mode. In binary mode the attributes are `ce-` headers, and the body is of any type.
+//
+// Takes a body of the `application/cloudevents+json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/jobs/{job}/events (the `PostEvents` operationId).
+func (c *ClientWithResponses) PostEventsWithApplicationCloudeventsPlusJSONBodyWithResponse(ctx context.Context, job JobName, params *PostEventsParams, body PostEventsApplicationCloudeventsPlusJSONRequestBody, reqEditors ...RequestEditorFn) (*PostEventsResponse, error) {
+	rsp, err := c.PostEventsWithApplicationCloudeventsPlusJSONBody(ctx, job, params, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParsePostEventsResponse(rsp)
+}
+
+// PostEventsWithApplicationCloudeventsBatchPlusJSONBodyWithResponse Put and retract events
+//
+// Each line stands alone and sees the lines before it. Lines that are late, too far in the
+// future or retract an unknown ID go to the refused list, and the others commit together. A
+// malformed or invalid line fails the whole request, unless `on_invalid` is `skip`.
+//
+// The body is one object, an array, NDJSON, or CSV or TSV with a header, and at most 64 MiB once
+// decompressed. `Content-Encoding` may be `gzip` or `zstd`. If `Content-Type` names neither JSON
+// nor a table, the body's start decides. Its `charset` is honoured.
+//
+// An input with a `format` takes Debezium's change events, or CloudEvents in structured, batched
+// or binary mode. In binary mode the attributes are `ce-` headers, and the body is of any type.
+//
+// Takes a body of the `application/cloudevents-batch+json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/jobs/{job}/events (the `PostEvents` operationId).
+func (c *ClientWithResponses) PostEventsWithApplicationCloudeventsBatchPlusJSONBodyWithResponse(ctx context.Context, job JobName, params *PostEventsParams, body PostEventsApplicationCloudeventsBatchPlusJSONRequestBody, reqEditors ...RequestEditorFn) (*PostEventsResponse, error) {
+	rsp, err := c.PostEventsWithApplicationCloudeventsBatchPlusJSONBody(ctx, job, params, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParsePostEventsResponse(rsp)
+}
+
 // PostEventsWithResponse Put and retract events
 //
 // Each line stands alone and sees the lines before it. Lines that are late, too far in the
 // future or retract an unknown ID go to the refused list, and the others commit together. A
 // malformed or invalid line fails the whole request, unless `on_invalid` is `skip`.
 //
-// The body is one object, an array or NDJSON, whatever its `Content-Type`, and at most 64 MiB
-// once decompressed. `Content-Encoding` may be `gzip` or `zstd`.
+// The body is one object, an array, NDJSON, or CSV or TSV with a header, and at most 64 MiB once
+// decompressed. `Content-Encoding` may be `gzip` or `zstd`. If `Content-Type` names neither JSON
+// nor a table, the body's start decides. Its `charset` is honoured.
+//
+// An input with a `format` takes Debezium's change events, or CloudEvents in structured, batched
+// or binary mode. In binary mode the attributes are `ce-` headers, and the body is of any type.
 //
 // Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
 //
