@@ -1,0 +1,117 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/errata-stream/errata/internal/intake"
+)
+
+// batch is a part of a file, as one request's body.
+type batch struct {
+	body        []byte
+	contentType string
+	fileLine    func(line int) int // of a line of body
+}
+
+// batchLimits ends a batch with the event that reaches one of them.
+type batchLimits struct {
+	events, bytes int
+	linger        time.Duration // how long JSON waits for another event; 0 is for ever
+}
+
+// nextBatch returns io.EOF after the last batch.
+type nextBatch func() (batch, error)
+
+// cutFile finds out what a file holds. fields is called only for a table. Reading ahead ends with ctx.
+func cutFile(ctx context.Context, file io.Reader, limits batchLimits, fields func() (intake.Fields, error)) (nextBatch, error) {
+	plain, err := decompress(file)
+	if err != nil {
+		return nil, err
+	}
+	text := bufio.NewReaderSize(plain, 64<<10)
+	start, err := peek(text, 4)
+	if err != nil {
+		return nil, err
+	}
+	encoding, err := intake.DetectEncoding(start, "")
+	if err != nil {
+		return nil, err
+	}
+	if _, _ = text.Discard(encoding.Mark); encoding.Charset != nil { // the mark was peeked at
+		text = bufio.NewReaderSize(encoding.Charset.NewDecoder().Reader(text), text.Size())
+	}
+	for n := 1; n <= text.Size(); n++ { // a byte at a time, since a stream may have no more yet
+		if start, err = peek(text, n); err != nil {
+			return nil, err
+		} else if len(start) < n || len(bytes.Trim(start[n-1:], whitespace)) > 0 {
+			break
+		}
+	}
+	if intake.StartsAsJSON(start) {
+		return cutJSON(ctx, text, limits), nil
+	}
+	used, err := fields()
+	if err != nil {
+		return nil, err
+	}
+	charset := ""
+	if encoding.Name != "" {
+		charset = "utf-8"
+	}
+	table, err := intake.OpenTable(text, charset, used)
+	if err != nil {
+		return nil, err
+	} else if table.Skipped > 0 {
+		warn("the header is on line %d, and %d row(s) above it were skipped", table.HeaderLine, table.Skipped)
+	}
+	return func() (batch, error) {
+		part, err := table.Cut(limits.events, limits.bytes)
+		return batch{part.Body, part.ContentType, func(line int) int { return line + part.LineOffset }}, err
+	}, nil
+}
+
+func cutJSON(ctx context.Context, text io.Reader, limits batchLimits) nextBatch {
+	records := make(chan record, 64)
+	var end error // set before records is closed
+	go func() {
+		defer close(records)
+		for reader := newRecordReader(text); end == nil; {
+			var r record
+			if r, end = reader.next(); end == nil {
+				select {
+				case records <- r:
+				case <-ctx.Done():
+					end = ctx.Err()
+				}
+			}
+		}
+	}()
+	return func() (batch, error) {
+		var (
+			body  []byte
+			lines []int
+			due   <-chan time.Time
+		)
+		for full := false; !full; {
+			select {
+			case r, more := <-records:
+				if !more && (len(lines) == 0 || !errors.Is(end, io.EOF)) {
+					return batch{}, end
+				} else if more {
+					body, lines = append(append(body, r.text...), '\n'), append(lines, r.line)
+				}
+				if full = !more || len(lines) >= limits.events || len(body) >= limits.bytes; due == nil && limits.linger > 0 {
+					due = time.After(limits.linger)
+				}
+			case <-due:
+				full = true
+			}
+		}
+		return batch{body, "application/x-ndjson", func(line int) int { return lines[min(max(line, 1), len(lines))-1] }}, nil
+	}
+}

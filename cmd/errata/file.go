@@ -1,0 +1,67 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"io"
+	"os"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+)
+
+// inputFile is a file or standard input. A read that waits ends with the context.
+type inputFile struct {
+	io.Reader
+	name  string
+	size  int64 // -1 for a stream
+	close func()
+}
+
+// openFile takes "-" for standard input.
+func openFile(ctx context.Context, path string) (*inputFile, error) {
+	f, name := os.Stdin, "standard input"
+	if path != "-" {
+		var err error
+		if f, err = os.Open(path); err != nil {
+			return nil, err
+		}
+		name = path
+	}
+	if info, err := f.Stat(); err == nil && info.Mode().IsRegular() {
+		return &inputFile{f, name, info.Size(), func() { _ = f.Close() }}, nil
+	}
+	r, w := io.Pipe()
+	go func() {
+		_, err := io.Copy(w, f)
+		w.CloseWithError(err)
+	}()
+	stop := context.AfterFunc(ctx, func() { w.CloseWithError(ctx.Err()) })
+	return &inputFile{r, name, -1, func() { _, _, _ = stop(), r.Close(), f.Close() }}, nil
+}
+
+// decompress goes by how the bytes start.
+func decompress(source io.Reader) (io.Reader, error) {
+	r := bufio.NewReader(source)
+	start, err := peek(r, 4)
+	switch {
+	case err != nil:
+		return nil, err
+	case bytes.HasPrefix(start, []byte("\x1f\x8b")):
+		return gzip.NewReader(r)
+	case string(start) == "\x28\xb5\x2f\xfd" || len(start) == 4 && start[0]&0xf0 == 0x50 && string(start[1:]) == "\x2a\x4d\x18":
+		// With no concurrency it has no goroutine, and needs no Close.
+		return zstd.NewReader(r, zstd.WithDecoderConcurrency(1))
+	}
+	return r, nil
+}
+
+// peek is Peek for which a short text is no error.
+func peek(r *bufio.Reader, n int) ([]byte, error) {
+	start, err := r.Peek(n)
+	if err == io.EOF {
+		err = nil
+	}
+	return start, err
+}

@@ -1,0 +1,69 @@
+// Command errata is the command line of an Errata server, and runs jobs without one.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/errata-stream/errata/internal/version"
+)
+
+const description = `Windowed aggregates that stay exact while events arrive late, get corrected or are withdrawn.
+
+  errata run spec.yaml events.ndjson      # no server needed
+  errata jobs create visits spec.yaml
+  errata send visits events.csv.gz
+  errata results visits
+
+Exit codes: 0 done; 1 failed, and may work later; 2 wrong usage; 3 refused; 4 done, but some lines were refused; 130 interrupted.`
+
+type commandLine struct {
+	Connection connection       `embed:""`
+	Format     format           `short:"f" enum:"auto,table,json,ndjson,csv" default:"auto" help:"table, json, ndjson or csv. auto is a table on a terminal, and else ndjson."`
+	Version    kong.VersionFlag `help:"Print the version."`
+
+	Run       runCommand       `cmd:"" help:"Run a job over files, with no server, and print its rows."`
+	Jobs      jobsCommand      `cmd:"" help:"Create, list, show and delete jobs."`
+	Send      sendCommand      `cmd:"" help:"Send events from files or standard input."`
+	Retract   retractCommand   `cmd:"" help:"Withdraw events, all or none."`
+	Watermark watermarkCommand `cmd:"" help:"Move a job's watermark forward."`
+	Results   resultsCommand   `cmd:"" help:"Print a job's rows."`
+	Query     queryCommand     `cmd:"" help:"Compute any aggregates over any range of time."`
+	Explain   explainCommand   `cmd:"" help:"Show a row's events and history, or an event's history."`
+	Tail      tailCommand      `cmd:"" help:"Follow the changes to a job's rows."`
+	Export    exportCommand    `cmd:"" help:"Save a whole job in a file."`
+	Import    importCommand    `cmd:"" help:"Create a job from an export."`
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	// A closed pipe is then an error of Write, and temporary files are still removed.
+	signal.Ignore(syscall.SIGPIPE)
+	os.Exit(execute(ctx, os.Args[1:]))
+}
+
+func execute(ctx context.Context, args []string) int {
+	var line commandLine
+	parser := kong.Must(&line, kong.Name("errata"), kong.Description(description),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true}), kong.Vars{
+			"version": "errata " + version.String(), "batch_events": fmt.Sprint(defaultBatchEvents), "batch_bytes": fmt.Sprint(defaultBatchBytes),
+		})
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	parsed, err := parser.Parse(args)
+	if err != nil {
+		return report(ctx, usageError{fmt.Errorf("%w (see --help)", err)})
+	}
+	s, err := newSession(ctx, &line)
+	if err == nil {
+		err = parsed.Run(s)
+	}
+	return report(ctx, err)
+}

@@ -1,0 +1,23 @@
+package main
+
+import (
+	"github.com/errata-stream/errata/client"
+)
+
+type resultsCommand struct {
+	Job   string   `arg:"" help:"The job's name."`
+	Key   []string `sep:"none" placeholder:"PART" help:"Only this key. Repeat it for each part; fewer parts select by the first ones."`
+	From  string   `placeholder:"TIME" help:"Only rows that end after this time."`
+	To    string   `placeholder:"TIME" help:"Only rows that start before this time."`
+	Phase string   `enum:",open,closing,final" default:"" placeholder:"PHASE" help:"Only open, closing or final rows."`
+	AsOf  *uint64  `placeholder:"VERSION" help:"The rows at an earlier version."`
+}
+
+func (c *resultsCommand) Run(s *session) error {
+	job, err := s.spec(c.Job)
+	if err != nil {
+		return err
+	}
+	filter := client.Filter{Key: c.Key, From: c.From, To: c.To, Phase: client.Phase(c.Phase), AsOf: c.AsOf}
+	return printAll(s.format, rowLayout(job), s.client.Results(s.ctx, c.Job, filter))
+}

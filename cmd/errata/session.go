@@ -1,0 +1,93 @@
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+	"time"
+
+	"golang.org/x/term"
+
+	"github.com/errata-stream/errata/client"
+	"github.com/errata-stream/errata/internal/spec"
+)
+
+// connection is how to reach a server.
+type connection struct {
+	URL       string        `env:"ERRATA_URL" default:"http://127.0.0.1:8080" help:"The server."`
+	Token     string        `env:"ERRATA_TOKEN" help:"A bearer token."`
+	TokenFile string        `env:"ERRATA_TOKEN_FILE" placeholder:"FILE" help:"A file that holds the token. It wins over --token."`
+	CAFile    string        `name:"ca-file" env:"ERRATA_CA_FILE" placeholder:"FILE" help:"PEM certificates to trust, in place of the system's."`
+	RetryFor  time.Duration `env:"ERRATA_RETRY_FOR" default:"30s" help:"How long to retry a server that is away or busy. 0 is not at all."`
+	Timeout   time.Duration `env:"ERRATA_TIMEOUT" default:"5m" help:"The limit on each attempt at a request, streams aside."`
+}
+
+func (c *connection) dial() (*client.Client, error) {
+	options := client.Options{Token: c.Token, RetryFor: c.RetryFor, Timeout: c.Timeout, OnRetry: func(err error, wait time.Duration) {
+		warn("%v; trying again in %v", err, wait.Round(10*time.Millisecond))
+	}}
+	if c.RetryFor == 0 {
+		options.RetryFor = -1
+	}
+	if c.TokenFile != "" {
+		text, err := os.ReadFile(c.TokenFile)
+		if err != nil { // without the path, which may be a token in the wrong flag
+			return nil, fmt.Errorf("--token-file: %w", errors.Unwrap(err))
+		} else if options.Token = strings.TrimSpace(string(text)); options.Token == "" {
+			return nil, errors.New("--token-file: the file is empty")
+		}
+	}
+	if c.CAFile != "" {
+		roots := x509.NewCertPool()
+		if text, err := os.ReadFile(c.CAFile); err != nil {
+			return nil, fmt.Errorf("--ca-file: %w", err)
+		} else if !roots.AppendCertsFromPEM(text) {
+			return nil, errors.New("--ca-file: the file has no PEM certificate")
+		}
+		transport := http.DefaultTransport.(*http.Transport).Clone()
+		transport.TLSClientConfig = &tls.Config{RootCAs: roots}
+		options.HTTPClient = &http.Client{Transport: transport}
+	}
+	return client.New(c.URL, options)
+}
+
+// session is what every command runs with.
+type session struct {
+	ctx    context.Context
+	client *client.Client
+	format format // never auto
+}
+
+func newSession(ctx context.Context, line *commandLine) (s *session, err error) {
+	s = &session{ctx: ctx, format: line.Format}
+	if s.format == formatAuto {
+		if s.format = formatNDJSON; isTerminal(os.Stdout) {
+			s.format = formatTable
+		}
+	}
+	if line.Run.Spec != "" { // it has its own server
+		return s, nil
+	} else if s.client, err = line.Connection.dial(); err != nil {
+		return nil, usageError{err}
+	}
+	return s, nil
+}
+
+func (s *session) spec(job string) (*spec.Spec, error) {
+	found, err := s.client.Job(s.ctx, job)
+	if err != nil {
+		return nil, err
+	}
+	parsed, err := spec.Parse(found.Spec)
+	if err != nil {
+		return nil, errors.New("the job's spec may need a newer errata: " + err.Error())
+	}
+	return parsed, nil
+}
+
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }

@@ -1,0 +1,81 @@
+package main
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/errata-stream/errata/client"
+	"github.com/errata-stream/errata/internal/spec"
+)
+
+type tailCommand struct {
+	Job      string   `arg:"" help:"The job's name."`
+	After    string   `xor:"start" placeholder:"VERSION" help:"Start after this version or position; 0 is from the first. By default, after the latest."`
+	Snapshot bool     `xor:"start" help:"Start with the current rows, as inserts."`
+	Key      []string `sep:"none" placeholder:"PART" help:"Only this key. Repeat it for each part."`
+	Follow   bool     `negatable:"" default:"true" help:"Wait for new commits. With --no-follow, print those so far, by default from the first."`
+}
+
+func (*tailCommand) Help() string {
+	return `It prints only whole commits, and reconnects for as long as it takes. When interrupted, it names the position to resume after.`
+}
+
+func (c *tailCommand) Run(s *session) error {
+	job, err := s.spec(c.Job)
+	if err != nil {
+		return err
+	}
+	status, err := s.client.Job(s.ctx, c.Job)
+	if err != nil {
+		return err
+	}
+	options := client.SubscribeOptions{After: c.After, Snapshot: c.Snapshot, Key: c.Key}
+	if !c.Follow {
+		return printChanges(s, c.Job, job, options, &status.Version)
+	} else if c.After == "" && !c.Snapshot {
+		options.After = strconv.FormatUint(status.Version, 10)
+	}
+	return printChanges(s, c.Job, job, options, nil)
+}
+
+// printChanges prints commits through a version, or if that is nil until an interruption.
+func printChanges(s *session, name string, job *spec.Spec, options client.SubscribeOptions, through *uint64) error {
+	p, position := newPrinter(s.format, changeLayout(job)), options.After
+	if after, _, _ := strings.Cut(position, "@"); through != nil && !options.Snapshot &&
+		(after == strconv.FormatUint(*through, 10) || after == "" && *through == 0) {
+		return p.end(nil)
+	}
+	for commit, err := range s.client.Subscribe(s.ctx, name, options) {
+		if err != nil && through == nil && s.ctx.Err() != nil {
+			if position != "" {
+				warn("to resume: --after %s", position)
+			}
+			break
+		} else if err != nil {
+			return p.end(err)
+		}
+		if commit.Reset {
+			warn("reset: the position has expired or is of another job, so the inserts of version %d replace all rows", commit.Version)
+			if now, err := s.spec(name); err != nil {
+				return p.end(err)
+			} else if !slices.Equal(changeLayout(now).header, p.header) {
+				return p.end(errors.New("the job was replaced by one with other columns"))
+			}
+		}
+		for _, change := range commit.Changes {
+			if err := p.add(change); err != nil {
+				return err
+			}
+		}
+		if position = commit.Position; through == nil {
+			if err := p.flush(); err != nil {
+				return err
+			}
+		} else if commit.Version >= *through || commit.Reset {
+			break
+		}
+	}
+	return p.end(nil)
+}
