@@ -677,7 +677,10 @@ type Job struct {
 	Inputs       []InputStatus `json:"inputs,omitempty"`
 
 	// Name Example: visits
-	Name          string       `json:"name"`
+	Name string `json:"name"`
+
+	// Node In a cluster, the URL of the node that owns the job.
+	Node          *string      `json:"node,omitempty"`
 	RefusedEvents uint64       `json:"refused_events"`
 	Rows          RowCounts    `json:"rows"`
 	SealedEvents  uint64       `json:"sealed_events"`
@@ -1085,6 +1088,9 @@ type WindowType string
 // WindowUnit defines model for Window.Unit.
 type WindowUnit string
 
+// AdvancedInput defines model for AdvancedInput.
+type AdvancedInput = string
+
 // AsOf defines model for AsOf.
 type AsOf = uint64
 
@@ -1285,6 +1291,9 @@ type PostTransactionParams struct {
 
 // AdvanceWatermarkParams defines parameters for AdvanceWatermark.
 type AdvanceWatermarkParams struct {
+	// Input The input to move, unless the body names one. By default, all that are not from a job.
+	Input *AdvancedInput `form:"input,omitempty" json:"input,omitempty"`
+
 	// DryRun Give the receipt and the `changes` that the write would make, and commit nothing.
 	DryRun *DryRun `form:"dry_run,omitempty" json:"dry_run,omitempty"`
 
@@ -3334,6 +3343,18 @@ func NewAdvanceWatermarkRequestWithBody(server string, job JobName, params *Adva
 		// styled parameters, preserving literal commas as delimiters
 		// per the OpenAPI spec (e.g. "color=blue,black,brown").
 		var rawQueryFragments []string
+
+		if params.Input != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "input", *params.Input, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
 
 		if params.DryRun != nil {
 
