@@ -36,7 +36,7 @@ func TestMain(m *testing.M) {
 // build makes the static binary, as the Dockerfile does.
 var build = sync.OnceValues(func() (string, error) {
 	// The test cache sees what a test reads, and not what its child processes do.
-	for _, source := range []string{"../go.mod", "../api", "../cmd", "../internal"} {
+	for _, source := range []string{"../go.mod", "../api", "../cmd", "../examples", "../internal"} {
 		if _, err := os.Stat(source); err != nil {
 			return "", err
 		}
