@@ -10,6 +10,7 @@ import (
 	"github.com/go-chi/chi/v5"
 
 	"github.com/errata-stream/errata/api"
+	"github.com/errata-stream/errata/internal/console"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/http/gen"
 	"github.com/errata-stream/errata/internal/job"
@@ -69,6 +70,7 @@ func (s *server) routes() http.Handler {
 		s.fail(w, r, fault.New(fault.MethodNotAllowed, "this route does not take %s: it takes %v",
 			fault.Quote(r.Method), w.Header().Values("Allow")))
 	})
+	console.Mount(router)
 	return gen.HandlerWithOptions(s, gen.ChiServerOptions{
 		BaseRouter:       router,
 		ErrorHandlerFunc: func(w http.ResponseWriter, r *http.Request, err error) { s.fail(w, r, parameterFault(err)) },

@@ -1,0 +1,119 @@
+// Gives the chart and the timeline one range of time and one page of keys.
+/** @import {Entry} from "../data/snapshot.js" */
+/** @import {Replica} from "../data/replica.js" */
+import { paced } from "../lib/async.js";
+import { h, update } from "../lib/dom.js";
+import { count, field } from "../lib/format.js";
+import { Exact } from "../lib/json.js";
+import { phases } from "../views/summary.js";
+import { timeAxis } from "./axis.js";
+import { story } from "./changes.js";
+import { drawChart } from "./chart.js";
+import { surface } from "./surface.js";
+import { drawTimeline } from "./timeline.js";
+
+/** A key's rows in sight, by end. @typedef {{label: string, entries: Entry[]}} Lane */
+
+const lanesShown = 8;
+const calm = matchMedia("(prefers-reduced-motion: reduce)");
+
+/** For drawing only. @param {unknown} value */
+const approximate = (value) => (typeof value === "number" || value instanceof Exact || (typeof value === "string" && value) ? Number(value) : NaN);
+
+/** @param {Replica} replica @param {(row: Row) => void} open @param {AbortSignal} signal */
+export function plots(replica, open, signal) {
+  /** @type {Entry[]} */
+  let entries = [];
+  /** @type {string[]} */
+  let labels = [];
+  let whole = [0, 1];
+  /** Until there is one, the plots follow the rows. @type {number[] | undefined} */
+  let chosen;
+  let axis = timeAxis(0, 1, 1000);
+  let page = 0;
+  let animated = replica.version;
+  const redraw = paced(draw, 16);
+
+  /** @param {number} from @param {number} span */
+  function look(from, span) {
+    const start = Math.max(whole[0], Math.min(from, whole[1] - span));
+    chosen = span < whole[1] - whole[0] ? [start, start + span] : undefined;
+    axis = timeAxis((chosen ?? whole)[0], (chosen ?? whole)[1], axis.width);
+    redraw();
+  }
+  /** @param {number} pixels */
+  function pan(pixels) {
+    const span = axis.to - axis.from;
+    look(axis.from + (span * pixels) / (axis.right - axis.left), span);
+  }
+  /** @param {number} factor */
+  function zoom(factor, x = (axis.left + axis.right) / 2) {
+    const span = Math.max(10, (axis.to - axis.from) * factor);
+    look(axis.from + ((axis.to - axis.from - span) * (x - axis.left)) / (axis.right - axis.left), span);
+  }
+  /** @param {number} by */
+  function turn(by) {
+    page = Math.max(0, page + by);
+    redraw();
+  }
+  const button = (/** @type {string} */ text, /** @type {string} */ label, /** @type {() => void} */ onclick) =>
+    h("button", { class: "small", "aria-label": label, title: label, onclick }, text);
+
+  const [chart, timeline] = [surface({ open, pan, zoom }), surface({ open, pan, zoom })];
+  const value = h("select", { "aria-label": "Value to chart", onchange: redraw });
+  const legend = h("span", { class: "legend" });
+  const caption = h("p", { class: "story" });
+  const pages = h("span", { class: "muted" });
+  const pager = h("span", { class: "actions" }, pages, button("‹", "Previous keys", () => turn(-1)), button("›", "Next keys", () => turn(1)));
+  const element = h("section", { class: "card plots" },
+    h("header", {}, h("h2", {}, "Windows"), caption,
+      h("span", { class: "legend" }, [...phases, "trace"].map((phase) => h("span", { class: phase }, phase === "trace" ? "just replaced" : phase))),
+      pager,
+      h("span", { class: "actions" }, button("−", "Zoom out", () => zoom(2)), button("+", "Zoom in", () => zoom(0.5)), button("Fit", "Fit all rows", () => zoom(1e15)))),
+    timeline.element,
+    h("header", {}, h("h2", {}, "Over time"), value, legend),
+    chart.element);
+
+  function draw() {
+    if (!element.clientWidth) return;
+    const [from, to] = chosen ?? whole;
+    axis = timeAxis(from, to, element.clientWidth);
+    page = Math.max(0, Math.min(page, Math.ceil(labels.length / lanesShown) - 1));
+    const first = page * lanesShown;
+    /** @type {Map<string, Lane>} */
+    const byLabel = new Map(labels.slice(first, first + lanesShown).map((label) => [label, { label, entries: [] }]));
+    for (const entry of entries) if (entry.end > from && entry.start < to) byLabel.get(entry.label)?.entries.push(entry);
+    const lanes = [...byLabel.values()];
+    for (const lane of lanes) lane.entries.reverse();
+
+    const commit = replica.log.find(({ version }) => version === replica.version);
+    const name = value.value.slice(1);
+    chart.show(drawChart(lanes, axis, (row) => (value.value ? approximate(field(row.values, name)) : row.count), replica.watermark));
+    timeline.show(drawTimeline(lanes, axis, replica.watermark, commit?.changes ?? [], animated !== replica.version && !calm.matches));
+    animated = replica.version;
+    update(caption, commit && story(commit));
+    update(legend, lanes.map(({ label }, i) => h("span", { class: `s${i}` }, label.slice(0, 28))));
+    update(pages, `Keys ${count(first + 1)}–${count(first + lanes.length)} of ${count(labels.length)}`);
+    pager.hidden = labels.length <= lanesShown;
+  }
+  const resized = new ResizeObserver(() => element.clientWidth === axis.width || redraw());
+  resized.observe(element);
+  signal.addEventListener("abort", () => resized.disconnect());
+
+  return {
+    element,
+    /** @param {Entry[]} next newest first, at least one @param {string[]} names */
+    show(next, names) {
+      entries = next;
+      labels = [...new Set(entries.map(({ label }) => label))].sort();
+      const [from, to] = [entries.reduce((least, { start }) => Math.min(least, start), Infinity), entries[0].end];
+      const margin = Math.max(5, (to - from) * 0.02);
+      whole = [from - margin, to + margin];
+      const was = value.options.length ? value.value : undefined;
+      const numeric = names.filter((name) => entries.slice(0, 500).some(({ row }) => !Number.isNaN(approximate(field(row.values, name)))));
+      update(value, numeric.map((name) => h("option", { value: `.${name}` }, name)), h("option", { value: "" }, "events"));
+      if ([...value.options].some((option) => option.value === was)) value.value = was ?? "";
+      redraw();
+    },
+  };
+}
