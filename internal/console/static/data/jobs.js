@@ -42,6 +42,7 @@ async function read() {
     await measure().catch(() => jobs.meters.clear());
   } catch (error) {
     jobs.state = hasStatus(error, 401) ? "locked" : "offline";
+    if (jobs.state === "locked") Object.assign(jobs, { all: [], unavailable: [], loaded: false });
     jobs.error = errorText(error);
     jobs.meters.clear();
   }

@@ -11,6 +11,12 @@ const changesKept = 50;
 /** @param {Entry} a @param {Entry} b */
 const newestFirst = (a, b) => b.end - a.end || b.start - a.start || (a.id < b.id ? -1 : 1);
 
+/** @type {Record<string, number>} */
+const units = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+
+/** @param {string} duration such as 1h30m */
+const milliseconds = (duration) => [...duration.matchAll(/([\d.]+)(ms|[smhd])/g)].reduce((sum, [, n, unit]) => sum + Number(n) * units[unit], 0);
+
 /** A job's rows, always as of one version, and its latest commits. */
 export class Replica {
   changed = new Notifier();
@@ -35,12 +41,16 @@ export class Replica {
   #cursor = "";
   /** Whether the changelog alone keeps the rows current. */
   #complete = true;
+  /** How long past its end retention keeps a row. The changelog does not say when it goes. */
+  #kept = Infinity;
   #connection = new AbortController();
 
   /** @param {string} name @param {AbortSignal} signal */
   constructor(name, signal) {
     this.name = name;
     signal.addEventListener("abort", () => this.#connection.abort());
+    // A browser has few connections to a server, so a tab out of sight gives up its own.
+    document.addEventListener("visibilitychange", () => document.hidden && this.reload(), { signal });
     this.#run(signal);
   }
 
@@ -49,6 +59,8 @@ export class Replica {
     const kept = this.#sorted.filter((entry) => this.#rows.get(entry.id) === entry);
     this.#sorted = kept.concat([...this.#fresh.values()]).sort(newestFirst);
     this.#fresh.clear();
+    const expired = Date.parse(this.watermark ?? "") - this.#kept;
+    for (let last; (last = this.#sorted.at(-1)) && last.end <= expired; this.#sorted.pop()) this.#rows.delete(last.id);
     return this.#sorted;
   }
 
@@ -64,9 +76,9 @@ export class Replica {
     while (!signal.aborted) {
       const connection = (this.#connection = new AbortController());
       try {
-        await this.#follow(connection.signal);
+        if (!document.hidden) await this.#follow(connection.signal);
       } catch (error) {
-        if (!connection.signal.aborted) this.error = errorText(error);
+        if (!connection.signal.aborted) this.error = error instanceof TypeError ? "The connection was lost." : errorText(error);
         this.changed.notify();
       }
       const pause = connection.signal.aborted ? 100 : 1000;
@@ -107,8 +119,9 @@ export class Replica {
     this.#rows = new Map(entries.map((entry) => [entry.id, entry]));
     this.#sorted = entries;
     this.#fresh.clear();
-    // Neither rows that are not emitted nor what retention deletes are in the changelog.
-    this.#complete = (job.spec.emit ?? "all") === "all" && !job.spec.retention;
+    const { emit = "all", lateness = "", retention } = job.spec;
+    this.#complete = emit === "all";
+    this.#kept = retention ? milliseconds(lateness) + milliseconds(retention) : Infinity;
     this.version = version;
     this.watermark = job.watermark;
     this.bounds = { from, through };

@@ -25,13 +25,25 @@ function retraction(job, event) {
 /** @param {Job} job @param {object[]} changes @returns {Promise<Receipt>} */
 const dryRun = (job, changes) => call(`${jobPath(job.name)}/transactions`, { method: "POST", query: { dry_run: true }, body: stringify({ changes }) });
 
-/** What a dry run found, and a button to do it. @param {Job} job @param {object[]} changes @param {Receipt} receipt @param {() => void} done */
-function preview(job, changes, receipt, done) {
+/** Throws if the event is no longer as shown. `if_version` would never hold on a busy job. @param {Job} job @param {StoredEvent} event */
+async function checkCurrent(job, event) {
+  const current = await call(`${jobPath(job.name)}/events/${encodeURIComponent(event.id)}`);
+  if (stringify(current.event) !== stringify(event.event)) throw new Error("The event has changed since it was read. Open its row again.");
+}
+
+/**
+ * What a dry run found, and a button to do it.
+ * @param {Job} job @param {StoredEvent} event @param {object[]} changes @param {Receipt} receipt @param {() => void} done
+ */
+function preview(job, event, changes, receipt, done) {
   const errors = h("div");
   const rows = receipt.changes ?? [];
   const emit = job.spec.emit ?? "all";
   const headers = { "Idempotency-Key": `console-${crypto.getRandomValues(new Uint32Array(4)).join("-")}` };
+  let sent = false;
   async function apply() {
+    if (!sent) await checkCurrent(job, event);
+    sent = true;
     const result = await call(`${jobPath(job.name)}/transactions`, { method: "POST", headers, body: stringify({ changes }) });
     toast(`Version ${result.version}: ${receiptText(result)}`);
     jobs.refresh();
@@ -57,7 +69,7 @@ export function retract(job, event, done) {
     dialog.close();
     done();
   }
-  dryRun(job, changes).then((receipt) => fill(result, preview(job, changes, receipt, finish)), (error) => fill(result, problem(error)));
+  dryRun(job, changes).then((receipt) => fill(result, preview(job, event, changes, receipt, finish)), (error) => fill(result, problem(error)));
 }
 
 /** @param {string} text @returns {Fields} */
@@ -90,7 +102,7 @@ export function correct(job, event, done) {
       changes.push(retraction(job, event));
       receipt = await dryRun(job, changes);
     }
-    if (draft === text.value) fill(result, fieldList(event.event, edited), preview(job, changes, receipt, finish));
+    if (draft === text.value) fill(result, fieldList(event.event, edited), preview(job, event, changes, receipt, finish));
   }
   const dialog = modal("editor", `Correct ${event.id}`,
     h("label", { class: "field" }, "Event", text),

@@ -7,6 +7,7 @@ import { badge } from "../lib/widgets.js";
 const rowHeight = 36; // as in job.css
 const inSight = 14;
 const margin = 6;
+const narrow = matchMedia("(max-width: 640px)");
 
 /** @typedef {{title: string, cell: (entry: Entry) => string | HTMLElement, kind?: string}} Column */
 
@@ -14,7 +15,7 @@ const margin = 6;
 function columnsOf(spec, names) {
   return [
     { title: keyName(spec) || "Key", cell: ({ label }) => label, kind: "key" },
-    { title: spec.window ? "Window (UTC)" : "Time (UTC)", cell: ({ row }) => spanText(row) },
+    { title: spec.window ? "Window (UTC)" : "Time (UTC)", cell: ({ row }) => (narrow.matches ? spanText(row).replace(/\d{4}-/g, "") : spanText(row)) },
     { title: "Phase", cell: ({ row }) => badge(row.phase) },
     spec.window ? { title: "Events", cell: ({ row }) => count(row.count), kind: "number" } : { title: "IDs", cell: ({ row }) => row.ids?.join(", ") ?? "" },
     ...names.map((name) => ({

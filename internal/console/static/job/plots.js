@@ -60,7 +60,13 @@ export function plots(replica, open, signal) {
     h("button", { class: "small", "aria-label": label, title: label, onclick }, text);
 
   const [chart, timeline] = [surface({ open, pan, zoom }), surface({ open, pan, zoom })];
-  const value = h("select", { "aria-label": "Value to chart", onchange: redraw });
+  const value = h("select", { "aria-label": "Value to chart" });
+  /** @type {string | undefined} */
+  let picked;
+  value.onchange = () => {
+    picked = value.value;
+    redraw();
+  };
   const legend = h("span", { class: "legend" });
   const caption = h("p", { class: "story" });
   const pages = h("span", { class: "muted" });
@@ -109,11 +115,10 @@ export function plots(replica, open, signal) {
       const [from, to] = [entries.reduce((least, { start }) => Math.min(least, start), Infinity), entries[0].end];
       const margin = Math.max(5, (to - from) * 0.02);
       whole = [from - margin, to + margin];
-      const was = value.options.length ? value.value : undefined;
       const numeric = names.filter((name) => entries.slice(0, 500).some(({ row }) => !Number.isNaN(approximate(field(row.values, name)))));
       update(value, numeric.map((name) => h("option", { value: `.${name}` }, name)), h("option", { value: "" }, "events"));
-      if ([...value.options].some((option) => option.value === was)) value.value = was ?? "";
-      redraw();
+      value.selectedIndex = Math.max(0, [...value.options].findIndex((option) => option.value === picked));
+      draw();
     },
   };
 }

@@ -72,6 +72,6 @@ export function rowsTab(context, signal) {
     grid.show(entries, names);
   }
   replica.changed.listen(redraw, signal);
-  redraw();
+  queueMicrotask(redraw); // once it is in the document, and has a width
   return h("div", { class: "stack" }, scope, h("div", { class: "actions filters" }, key, phase, total), nothing, content);
 }

@@ -18,7 +18,7 @@ const extent = ({ x, left, right }, { start, end }) => ({ x1: Math.max(left, x(s
 
 /** Puts windows that overlap on separate tracks. @param {Entry[]} entries ordered by end @param {Axis} axis */
 function arrange(entries, axis) {
-  /** @type {{end: number, bars: {x1: number, x2: number, entry: Entry}[]}[]} */
+  /** @type {{end: number, bars: {x1: number, x2: number, entry: Entry, windows: number}[]}[]} */
   const tracks = [];
   for (const entry of entries) {
     let track = tracks.find(({ end }) => end <= entry.start);
@@ -28,8 +28,8 @@ function arrange(entries, axis) {
     const { x1, x2 } = extent(axis, entry);
     const last = track.bars.at(-1);
     const tiny = last && x2 - last.x2 < 4 && x1 - last.x2 < 2;
-    if (tiny && (last.entry.row.phase === entry.row.phase || x2 - last.x1 < 2)) last.x2 = x2;
-    else track.bars.push({ x1, x2, entry });
+    if (tiny && (last.entry.row.phase === entry.row.phase || x2 - last.x1 < 2)) Object.assign(last, { x2, windows: last.windows + 1 });
+    else track.bars.push({ x1, x2, entry, windows: 1 });
   }
   return tracks;
 }
@@ -49,14 +49,14 @@ export function drawTimeline(lanes, axis, watermark, changes, animate) {
     const traces = gone.filter((entry) => entry.label === label && entry.end > axis.from && entry.start < axis.to).map((entry) => extent(axis, entry));
     const tracks = arrange(entries, axis);
     const height = barHeight / tracks.length;
-    const bars = tracks.flatMap((track, i) => track.bars.flatMap(({ x1, x2, entry }) => {
-      targets.push({ x1, x2, y: y + (i + 0.5) * height, entry });
+    const bars = tracks.flatMap((track, i) => track.bars.flatMap(({ x1, x2, entry, windows }) => {
+      if (windows === 1) targets.push({ x1, x2, y: y + (i + 0.5) * height, entry });
       const width = Math.max(2, x2 - x1 - 1.5);
-      const bar = svg("rect", { class: `bar ${entry.row.phase}`, x: x1, y: y + i * height, width, height: height - 1, rx: 4 });
+      const bar = svg("rect", { class: `bar ${entry.row.phase}${width < 8 ? " thin" : windows > 1 ? " many" : ""}`, x: x1, y: y + i * height, width, height: height - 1, rx: width < 8 ? 1 : 4 });
       const source = born.has(entry.id) && traces.find((trace) => trace.x1 < x2 && x1 < trace.x2);
       if (source && animate) bar.animate({ x: [`${source.x1}px`, `${x1}px`], width: [`${source.x2 - source.x1}px`, `${width}px`] }, { duration: 700, easing: "ease-in-out" });
-      const roomy = tracks.length === 1 && extent(axis, entry).x2 === x2 && width > 22;
-      const text = width > 80 ? plural(entry.row.count, "event") : String(entry.row.count);
+      const roomy = tracks.length === 1 && width > 22;
+      const text = windows > 1 ? plural(windows, "window") : width > 80 ? plural(entry.row.count, "event") : String(entry.row.count);
       return [bar, roomy && width > text.length * 7 && svg("text", { class: `inside ${entry.row.phase}`, x: x1 + width / 2, y: y + 14.5, "text-anchor": "middle" }, text)];
     }));
     const room = Math.floor((axis.left - 28) / 6.6);

@@ -7,8 +7,10 @@ export const count = (n) => n.toLocaleString("en-US");
 /** @param {number} n @param {string} noun */
 export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 
-/** For axes and rates, never for results. */
-export const rounded = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 4 }).format;
+const compact = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 4 });
+
+/** For axes and rates, never for results. @param {number} n */
+export const rounded = (n) => (n && (Math.abs(n) >= 1e15 || Math.abs(n) < 1e-4) ? n.toExponential(1) : compact.format(n));
 
 /** @param {unknown} value */
 export const valueText = (value) => (value === null || value === undefined ? "–" : typeof value === "string" ? value : stringify(value));

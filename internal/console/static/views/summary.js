@@ -30,11 +30,11 @@ export function stats(job) {
   const rate = meter?.eventRates.at(-1);
   const perSecond = (/** @type {number} */ n) => rounded(Number(n.toPrecision(2)));
   return h("dl", { class: "stats" },
-    stat("Events per second", [rate === undefined ? "–" : perSecond(rate), sparkline(meter?.eventRates ?? [])],
+    stat("Events/s", [rate === undefined ? "–" : perSecond(rate), sparkline(meter?.eventRates ?? [])],
       `${perSecond(meter?.commitRate ?? 0)} commits/s · version ${count(job.version)}`),
     stat("Events", count(job.active_events + job.sealed_events), `${count(job.active_events)} active · ${count(job.sealed_events)} sealed`),
     stat("Rows", [count(rowTotal(job)), phaseBar(job)], `${count(job.rows.open)} open · ${count(job.rows.closing)} closing`),
-    stat("Watermark (UTC)", timeText(job.watermark), `Waits for ${job.waiting_for}`));
+    stat("Watermark (UTC)", timeText(job.watermark), `Waits for ${job.waiting_for.replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, timeText)}`));
 }
 
 /** What may need a person's attention. @param {Job} job */
