@@ -47,13 +47,21 @@ func (e *Engine) RedoPair(p Pair, left, right *event.Line) {
 // Redo carries out a line that was accepted, without judging it. The line must have
 // its ID. To restore an engine, Redo a checkpoint's events and Reach its state, then
 // do the same for the changes and the state of each later commit.
-func (e *Engine) Redo(l *event.Line, seq uint64) {
-	id := active.IDOf(l.ID)
-	e.free(e.perform(l, id, seq, e.events.Find(id), nil).removed)
+func (e *Engine) Redo(l *event.Line, seq uint64) { e.free(e.redo(l, active.IDOf(l.ID), seq).removed) }
+
+func (e *Engine) redo(l *event.Line, id active.ID, seq uint64) edit {
+	old := e.events.Find(id)
+	if e.join != nil {
+		e.join.hold(l, old)
+	}
+	return e.perform(l, id, seq, old, nil)
 }
 
 // Reach takes the engine to a recorded state, after Redo of the lines that led to it.
 func (e *Engine) Reach(state State) {
+	if e.join != nil {
+		e.join.release()
+	}
 	e.touchDue(state.Watermark)
 	e.conclude(&Commit{State: state})
 	e.state = state
@@ -67,8 +75,11 @@ func (e *Engine) Rerun(lines []event.Line, outcomes []Outcome, state State, past
 	}
 	for i := range lines {
 		if id := active.IDOf(lines[i].ID); outcomes[i].Changed() {
-			e.record(i, id, e.perform(&lines[i], id, e.state.NextSeq+uint64(i), e.events.Find(id), nil))
+			e.record(i, id, e.redo(&lines[i], id, e.state.NextSeq+uint64(i)))
 		}
+	}
+	if e.join != nil {
+		e.join.release()
 	}
 	c := &Commit{State: state, Outcomes: outcomes}
 	c.Changes, err = e.changes(&Command{Lines: lines}, state.Watermark, past)
