@@ -109,18 +109,33 @@ func (b *browser) count(selector string, want int) {
 }
 
 // click uses the mouse on the last match that has the text, which is in the topmost dialog.
+// If the page shifts under the pointer, the click is swallowed and tried again.
 func (b *browser) click(selector, text string) {
+	b.t.Helper()
+	for !b.tryClick(selector, text) {
+		b.t.Logf("the page shifted under %s", selector)
+	}
+}
+
+func (b *browser) tryClick(selector, text string) bool {
 	b.t.Helper()
 	b.until(`(e => {
 		if (!e?.checkVisibility()) return false;
 		e.scrollIntoView({block: "center"});
 		const box = e.getBoundingClientRect();
 		window.point = [box.x + Math.min(box.width, 60) / 2, box.y + box.height / 2];
-		return e.contains(document.elementFromPoint(...point));
+		if (!e.contains(document.elementFromPoint(...point))) return false;
+		window.hit = false;
+		addEventListener("pointerdown", down => { hit = e.contains(down.target); }, {capture: true, once: true});
+		addEventListener("click", click => hit || (click.preventDefault(), click.stopPropagation()), {capture: true, once: true});
+		return true;
 	})([...document.querySelectorAll(%s)].findLast(e => (e.ariaLabel ?? e.textContent).includes(%s)))`, selector, text)
 	point, err := chromedp.Run(b.ctx, chromedp.Evaluate[[2]float64]("point"))
 	check(b.t, err)
 	b.do(chromedp.MouseClickXY(point[0], point[1]))
+	hit, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool]("hit"))
+	check(b.t, err)
+	return hit
 }
 
 // press sends a key's text with its key-down, as a keyboard does, so that a page can cancel it.

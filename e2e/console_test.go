@@ -98,6 +98,7 @@ func TestConsoleRunsEveryExample(t *testing.T) {
 			b.click(".tour .primary", "")
 			b.see("#toast", fmt.Sprint("Version ", step+1))
 		}
+		b.see(".total", fmt.Sprint("at version ", steps+1))
 		b.click(firstRow, "")
 		b.click(".event:last-child button", "Retract")
 		b.click("button", "Apply")
