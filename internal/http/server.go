@@ -31,6 +31,7 @@ type Config struct {
 	MaxRequestBytes int64
 	Limits          Limits
 	Access          Access       // valid
+	Cluster         Cluster      // or nil
 	Profiles        http.Handler // served under /debug/pprof/, unless nil
 }
 
@@ -55,9 +56,14 @@ func (s *server) routes() http.Handler {
 		router.Use(allowOrigins(s.Access.Origins))
 	}
 	router.Use(s.admit(router))
+	if s.Cluster != nil {
+		router.Use(s.toOwner(router))
+	}
 	if s.Profiles != nil {
 		router.Handle("/debug/pprof/*", s.Profiles)
 	}
+	router.Head("/healthz", s.GetHealth) // as many monitors ask
+	router.Head("/readyz", s.GetReadiness)
 	router.NotFound(func(w http.ResponseWriter, r *http.Request) {
 		s.fail(w, r, fault.New(fault.NotFound, "there is no route %s: /openapi.yaml lists the routes", fault.Quote(r.URL.Path)))
 	})

@@ -740,7 +740,10 @@ type Job struct {
 	Inputs       []InputStatus `json:"inputs,omitempty"`
 
 	// Name Example: visits
-	Name          string       `json:"name"`
+	Name string `json:"name"`
+
+	// Node In a cluster, the URL of the node that owns the job.
+	Node          *string      `json:"node,omitempty"`
 	RefusedEvents uint64       `json:"refused_events"`
 	Rows          RowCounts    `json:"rows"`
 	SealedEvents  uint64       `json:"sealed_events"`
@@ -1172,6 +1175,9 @@ type WindowType string
 // WindowUnit defines model for Window.Unit.
 type WindowUnit string
 
+// AdvancedInput defines model for AdvancedInput.
+type AdvancedInput = string
+
 // AsOf defines model for AsOf.
 type AsOf = uint64
 
@@ -1321,6 +1327,9 @@ type GetEventHistoryParams struct {
 
 // ForgetParams defines parameters for Forget.
 type ForgetParams struct {
+	// Input The input to move, unless the body names one. By default, all that are not from a job.
+	Input *AdvancedInput `form:"input,omitempty" json:"input,omitempty"`
+
 	// DryRun Give the receipt and the `changes` that the write would make, and commit nothing.
 	DryRun *DryRun `form:"dry_run,omitempty" json:"dry_run,omitempty"`
 
@@ -1426,6 +1435,9 @@ type PostTransactionParams struct {
 
 // AdvanceWatermarkParams defines parameters for AdvanceWatermark.
 type AdvanceWatermarkParams struct {
+	// Input The input to move, unless the body names one. By default, all that are not from a job.
+	Input *AdvancedInput `form:"input,omitempty" json:"input,omitempty"`
+
 	// DryRun Give the receipt and the `changes` that the write would make, and commit nothing.
 	DryRun *DryRun `form:"dry_run,omitempty" json:"dry_run,omitempty"`
 
@@ -2532,6 +2544,19 @@ func (siw *ServerInterfaceWrapper) Forget(w http.ResponseWriter, r *http.Request
 	// Parameter object where we will unmarshal all parameters from the context
 	var params ForgetParams
 
+	// ------------- Optional query parameter "input" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "input", r.URL.Query(), &params.Input, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "input"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "input", Err: err})
+		}
+		return
+	}
+
 	// ------------- Optional query parameter "dry_run" -------------
 
 	err = runtime.BindQueryParameterWithOptions("form", true, false, "dry_run", r.URL.Query(), &params.DryRun, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
@@ -3205,6 +3230,19 @@ func (siw *ServerInterfaceWrapper) AdvanceWatermark(w http.ResponseWriter, r *ht
 
 	// Parameter object where we will unmarshal all parameters from the context
 	var params AdvanceWatermarkParams
+
+	// ------------- Optional query parameter "input" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "input", r.URL.Query(), &params.Input, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "input"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "input", Err: err})
+		}
+		return
+	}
 
 	// ------------- Optional query parameter "dry_run" -------------
 
