@@ -30,9 +30,6 @@ func tool(t *testing.T, program string, args ...string) *exec.Cmd {
 // dependOnSources makes the test cache see what the child processes read.
 func dependOnSources(t *testing.T) {
 	t.Helper()
-	if _, err := os.Stat("../cmd/errata"); err != nil {
-		t.Skip("this tree has no cmd/errata")
-	}
 	for _, source := range []string{"go.mod", "api", "client", "cmd", "internal", "release"} {
 		check(t, filepath.WalkDir("../"+source, func(_ string, _ fs.DirEntry, err error) error { return err }))
 	}
