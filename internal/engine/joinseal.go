@@ -41,7 +41,7 @@ func (j *joiner) schedule(k *joinKey, due int64) {
 func (j *joiner) retains(l *Past, past History) (bool, error) {
 	keptFrom := j.engine.layout.keptFrom(j.engine.state.ExpiredThrough)
 	switch {
-	case l.Time >= keptFrom || j.engine.IsActive(l.ID):
+	case l.Time >= keptFrom || j.engine.IsActiveAt(l.ID, l.Time):
 		return true, nil
 	case !j.isRight(l.Input):
 		return false, nil

@@ -167,3 +167,13 @@ func TestPatchedGuardActsAtOnce(t *testing.T) {
 	check(t, f.Patch([]byte(`{"input":{"watermark":{"max_jump":null}}}`)))
 	equal(t, "inserted", f.post(put("b", "x", 1e6)).Lines[engine.Inserted], 1)
 }
+
+func TestAJoinForgetsTheExpiredEventOfAnIDThatIsUsedAgain(t *testing.T) {
+	f := newFixture(t, historySpecs["asof"])
+	f.post(put("e", "x", 1000))
+	f.advance(60_000)
+	equal(t, "inserted", f.post(put("e", "x", 61_000)).Lines[engine.Inserted], 1)
+	history, _, err := f.EventHistory("a:e", 0, 10)
+	check(t, err)
+	equal(t, "history", len(history), 1)
+}
