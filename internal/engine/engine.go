@@ -37,7 +37,7 @@ type Engine struct {
 	keys               keyTable
 	timers             timers
 	live               [row.Final]uint64 // rows, by phase
-	rows, countedBytes int64             // that are filed, and of their Counted aggregates
+	rows, countedBytes int64             // that are filed, and of their Counted aggregates and large results
 	unsealed           []rowName         // the final rows whose events are still in memory, in row order
 
 	// The command in progress.

@@ -130,6 +130,7 @@ func (e *Engine) resultOf(r *liveRow) row.Result {
 		}
 	}
 	r.result, r.fresh = e.plan.Result(&sets, &e.scratchBytes), true
+	e.reweigh(r)
 	return r.result
 }
 

@@ -36,3 +36,17 @@ func TestPastTheMemoryLimitOnlyInsertsAreRefused(t *testing.T) {
 		equal(t, "bytes once deleted", f.registry.config.active.Load(), 0)
 	}
 }
+
+func TestLargeValuesOfRowsCountAsMemory(t *testing.T) {
+	const windows, size = 100, 10_000
+	f := newFixtureWith(t, `{"input":{"key":"k","time_unit":"ms"},"window":{"type":"sliding","size":"100s","slide":"1s"},`+
+		`"aggregates":{"v":{"fn":"last","field":"v"}}}`, Config{MaxMemory: windows * size / 2})
+	f.post(fmt.Sprintf(`{"id":"a","k":"x","time":1,"v":%q}`, strings.Repeat("v", size)))
+	equal(t, "each row's copy counts", f.registry.config.active.Load() > windows*size, true)
+	_, err := f.Submit(t.Context(), f.batch(put("b", "y", 1)))
+	equal(t, "refusal", fault.From(err).Code, fault.Overloaded)
+	f.post(`{"id":"a","k":"x","time":1,"v":"small"}`)
+	f.post(put("b", "y", 1))
+	f.advance(200_000)
+	equal(t, "bytes once all is sealed", f.registry.config.active.Load(), 0)
+}
