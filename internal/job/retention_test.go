@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	bolt "go.etcd.io/bbolt"
+
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/instant"
@@ -176,4 +178,24 @@ func TestAJoinForgetsTheExpiredEventOfAnIDThatIsUsedAgain(t *testing.T) {
 	history, _, err := f.EventHistory("a:e", 0, 10)
 	check(t, err)
 	equal(t, "history", len(history), 1)
+}
+
+func TestTheIDIndexLetsGoOfABurstThatHasExpired(t *testing.T) {
+	const burst = 8000
+	f := newFixture(t, retaining(tumblingWindow))
+	f.round(0, burst)
+	for i := 1; i < 30; i++ {
+		f.round(i, 3)
+	}
+	f.verify()
+	check(t, f.registry.Close())
+	db, err := bolt.Open(f.file.Path, 0o600, nil)
+	check(t, err)
+	defer func() { check(t, db.Close()) }()
+	check(t, db.View(func(tx *bolt.Tx) error {
+		if size := tx.Bucket([]byte("ids")).Stats().LeafInuse; size > 4*burst { // an entry has 12 bytes, and the filter shrinks a merge later
+			t.Errorf("the index still has %d bytes", size)
+		}
+		return nil
+	}))
 }

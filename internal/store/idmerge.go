@@ -79,8 +79,11 @@ func (x *idIndex) planMerge(w *Writer) error {
 	}
 	var inputs []*idRun
 	var entries, later int
+	trimmedSeq := w.store.base.Load().State.NextSeq
 	for i, run := range slices.Backward(free) {
-		if later > 0 && later+later/8 >= mergeRatio*run.count { // runs of one generation differ a little
+		// Runs of one generation differ a little. Under retention the later ones shrink, and may
+		// never outgrow a large run, so that is also due once it has been trimmed.
+		if later > 0 && (later+later/8 >= mergeRatio*run.count || run.toSeq <= trimmedSeq) {
 			inputs, entries = free[i:], later+run.count
 		}
 		later += run.count
