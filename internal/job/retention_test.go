@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	bolt "go.etcd.io/bbolt"
+
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/instant"
@@ -166,4 +168,34 @@ func TestPatchedGuardActsAtOnce(t *testing.T) {
 	equal(t, "refused", f.post(put("b", "x", 1e6)).Lines[engine.Refused], 1)
 	check(t, f.Patch([]byte(`{"input":{"watermark":{"max_jump":null}}}`)))
 	equal(t, "inserted", f.post(put("b", "x", 1e6)).Lines[engine.Inserted], 1)
+}
+
+func TestAJoinForgetsTheExpiredEventOfAnIDThatIsUsedAgain(t *testing.T) {
+	f := newFixture(t, historySpecs["asof"])
+	f.post(put("e", "x", 1000))
+	f.advance(60_000)
+	equal(t, "inserted", f.post(put("e", "x", 61_000)).Lines[engine.Inserted], 1)
+	history, _, err := f.EventHistory("a:e", 0, 10)
+	check(t, err)
+	equal(t, "history", len(history), 1)
+}
+
+func TestTheIDIndexLetsGoOfABurstThatHasExpired(t *testing.T) {
+	const burst = 8000
+	f := newFixture(t, retaining(tumblingWindow))
+	f.round(0, burst)
+	for i := 1; i < 30; i++ {
+		f.round(i, 3)
+	}
+	f.verify()
+	check(t, f.registry.Close())
+	db, err := bolt.Open(f.file.Path, 0o600, nil)
+	check(t, err)
+	defer func() { check(t, db.Close()) }()
+	check(t, db.View(func(tx *bolt.Tx) error {
+		if size := tx.Bucket([]byte("ids")).Stats().LeafInuse; size > 4*burst { // an entry has 12 bytes, and the filter shrinks a merge later
+			t.Errorf("the index still has %d bytes", size)
+		}
+		return nil
+	}))
 }

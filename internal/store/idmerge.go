@@ -79,16 +79,14 @@ func (x *idIndex) planMerge(w *Writer) error {
 	}
 	var inputs []*idRun
 	var entries, later int
-	base := w.store.base.Load()
+	trimmedSeq := w.store.base.Load().State.NextSeq
 	for i, run := range slices.Backward(free) {
-		count := run.count
-		if base.keepsNone(run.fromSeq, run.toSeq) { // so it goes with the next merge, however large
-			count = 0
+		// Runs of one generation differ a little. Under retention the later ones shrink, and may
+		// never outgrow a large run, so that is also due once it has been trimmed.
+		if later > 0 && (later+later/8 >= mergeRatio*run.count || run.toSeq <= trimmedSeq) {
+			inputs, entries = free[i:], later+run.count
 		}
-		if later > 0 && later+later/8 >= mergeRatio*count { // runs of one generation differ a little
-			inputs, entries = free[i:], later+count
-		}
-		later += count
+		later += run.count
 	}
 	if inputs == nil {
 		return nil
