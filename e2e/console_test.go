@@ -45,7 +45,9 @@ func TestConsoleMergesSplitsExplainsAndSurvivesARestart(t *testing.T) {
 	equal(t, "the version after a preview", s.version(job), 2)
 	b.click("button", "Apply")
 	b.see(".drawer", "This row no longer exists")
+	b.count("dialog", 1)
 	b.press(kb.Escape)
+	b.count("dialog", 0)
 	b.count(".timeline .bar", 11)
 
 	restart(data)
