@@ -33,7 +33,7 @@ func dependOnSources(t *testing.T) {
 	if _, err := os.Stat("../cmd/errata"); err != nil {
 		t.Skip("this tree has no cmd/errata")
 	}
-	for _, source := range []string{"go.mod", "api", "client", "cmd", "internal", "release"} {
+	for _, source := range []string{"go.mod", "api", "client", "cmd", "examples", "internal", "release"} {
 		check(t, filepath.WalkDir("../"+source, func(_ string, _ fs.DirEntry, err error) error { return err }))
 	}
 }
