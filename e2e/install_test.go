@@ -30,7 +30,7 @@ func tool(t *testing.T, program string, args ...string) *exec.Cmd {
 // dependOnSources makes the test cache see what the child processes read.
 func dependOnSources(t *testing.T) {
 	t.Helper()
-	for _, source := range []string{"go.mod", "api", "client", "cmd", "internal", "release"} {
+	for _, source := range []string{"go.mod", "api", "client", "cmd", "examples", "internal", "release"} {
 		check(t, filepath.WalkDir("../"+source, func(_ string, _ fs.DirEntry, err error) error { return err }))
 	}
 }
