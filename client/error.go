@@ -74,6 +74,8 @@ func readError(answer *http.Response) *Error {
 		e = &Error{Detail: http.StatusText(answer.StatusCode)}
 		if to := answer.Header.Get("Location"); to != "" {
 			e.Detail += " to " + to
+		} else if answer.StatusCode == http.StatusBadRequest && answer.TLS == nil {
+			e.Detail += " (if the server has TLS, its URL starts with https://)"
 		}
 	}
 	e.Status = answer.StatusCode

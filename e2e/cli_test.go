@@ -125,6 +125,11 @@ func TestCLITokens(t *testing.T) {
 	c.complains(3, "jobs", "", "unauthorized")
 	c.file("token", token+"\n")
 	c.output("jobs --token-file token")
+	c.file("wrong", "another-token-for-this-test")
+	c.env = append(c.env, "ERRATA_TOKEN_FILE=wrong")
+	c.output("jobs --token " + token)
+	c.env = c.env[:len(c.env)-1]
+	contains(t, "the help of a command", c.output("help send"), "--skip-invalid")
 	c.env = append(c.env, "ERRATA_TOKEN="+token)
 	c.output("jobs")
 	if strings.Contains(c.output("--help"), token) {

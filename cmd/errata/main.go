@@ -54,8 +54,8 @@ func execute(ctx context.Context, args []string) int {
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}), kong.Vars{
 			"version": "errata " + version.String(), "batch_events": fmt.Sprint(defaultBatchEvents), "batch_bytes": fmt.Sprint(defaultBatchBytes),
 		})
-	if len(args) == 0 {
-		args = []string{"--help"}
+	if len(args) == 0 || args[0] == "help" {
+		args = append(args[min(len(args), 1):], "--help")
 	}
 	parsed, err := parser.Parse(args)
 	if err != nil {

@@ -51,8 +51,10 @@ func (c *runCommand) sources(job *spec.Spec) (sources []source, err error) {
 		if input, path, ok := strings.Cut(file, "="); ok && job.Named() && slices.Contains(job.InputNames(), input) {
 			s = source{input, path}
 		}
-		if _, refusal := job.WritableInput(s.input); refusal != nil {
+		if _, refusal := job.FindInput(s.input); refusal != nil {
 			return nil, fmt.Errorf("%s: write INPUT=FILE, or use --input: %w", file, refusal)
+		} else if _, refusal := job.WritableInput(s.input); refusal != nil {
+			return nil, fmt.Errorf("%s: %w", file, refusal)
 		}
 		sources, paths = append(sources, s), append(paths, s.path)
 	}

@@ -21,7 +21,7 @@ import (
 type connection struct {
 	URL       string        `env:"ERRATA_URL" default:"http://127.0.0.1:8080" help:"The server."`
 	Token     string        `env:"ERRATA_TOKEN" help:"A bearer token."`
-	TokenFile string        `env:"ERRATA_TOKEN_FILE" placeholder:"FILE" help:"A file that holds the token. It wins over --token."`
+	TokenFile string        `env:"ERRATA_TOKEN_FILE" placeholder:"FILE" help:"A file that holds the token."`
 	CAFile    string        `name:"ca-file" env:"ERRATA_CA_FILE" placeholder:"FILE" help:"PEM certificates to trust, in place of the system's."`
 	RetryFor  time.Duration `env:"ERRATA_RETRY_FOR" default:"30s" help:"How long to retry a server that is away or busy. 0 is not at all."`
 	Timeout   time.Duration `env:"ERRATA_TIMEOUT" default:"5m" help:"The limit on each attempt at a request, streams aside."`
@@ -34,7 +34,8 @@ func (c *connection) dial() (*client.Client, error) {
 	if c.RetryFor == 0 {
 		options.RetryFor = -1
 	}
-	if c.TokenFile != "" {
+	flagOverVariable := c.Token != os.Getenv("ERRATA_TOKEN") && c.TokenFile == os.Getenv("ERRATA_TOKEN_FILE")
+	if c.TokenFile != "" && !flagOverVariable {
 		text, err := os.ReadFile(c.TokenFile)
 		if err != nil { // without the path, which may be a token in the wrong flag
 			return nil, fmt.Errorf("--token-file: %w", errors.Unwrap(err))
