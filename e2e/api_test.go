@@ -62,6 +62,7 @@ func TestEveryOperation(t *testing.T) {
 	s := startVisits(t, t.TempDir())
 	document, err := os.ReadFile(contractPath)
 	check(t, err)
+	s.expect(http.StatusCreated, "PUT /v1/jobs/restored/import", s.get(visits+"/export"))
 	for _, step := range []struct {
 		request, body string
 		status        int

@@ -100,9 +100,9 @@ func TestLimitsOfASpec(t *testing.T) {
 }
 
 // startSliding returns a server, and a feed that changes 5,000,000 of its rows.
-func startSliding(t *testing.T, capBytes int64) (*server, string) {
+func startSliding(t *testing.T, capBytes int64, args ...string) (*server, string) {
 	t.Helper()
-	s := startCapped(t, capBytes, t.TempDir())
+	s := startCapped(t, capBytes, t.TempDir(), args...)
 	s.createJob(visits, `{"input": {"key": ["user"]}, "window": {"type": "sliding", "size": "2500s", "slide": "1s"}}`)
 	return s, numbered(`{"time": 1, "user": "%d"}`, "\n", 2000)
 }
@@ -112,7 +112,7 @@ func TestLimitOfChangedRows(t *testing.T) {
 		t.Skip("it takes gigabytes")
 	}
 	t.Parallel()
-	s, feed := startSliding(t, 4*usualCapBytes)
+	s, feed := startSliding(t, 4*usualCapBytes, "--max-memory", "6GiB")
 	contains(t, "the refusal", s.expect(http.StatusRequestEntityTooLarge, "POST "+visits+"/events", feed+`{"time": 2, "user": "0"}`), "5,000,000")
 	equal(t, "the version", s.version(visits), 0)
 }

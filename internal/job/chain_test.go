@@ -281,7 +281,8 @@ func TestMissingUpstreamIsReported(t *testing.T) {
 	check(t, d.Close())
 	check(t, os.Remove(up.file.Path))
 	d.open(nil)
-	refusedFor(t, d.job("down").status().Inputs[0].Err, fault.UnknownJob, "", `"up"`)
+	s := d.job("down").until(func(s Status) bool { return s.Inputs[0].Err != nil })
+	refusedFor(t, s.Inputs[0].Err, fault.UnknownJob, "", `"up"`)
 	refusedFor(t, d.tryCreate("up", rollUp("down", "1h", "")), fault.InvalidSpec, "input.from", "cycle")
 }
 
