@@ -6,24 +6,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 )
-
-var buildCLI = sync.OnceValues(func() (string, error) {
-	if _, err := build(); err != nil { // which shows the sources to the test cache
-		return "", err
-	} else if _, err := os.ReadDir("../client"); err != nil {
-		return "", err
-	}
-	path := filepath.Join(buildFolder, "errata")
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", path, "../cmd/errata")
-	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("building errata: %w\n%s", err, output)
-	}
-	return path, nil
-})
 
 // cli runs errata in a folder of its own.
 type cli struct {

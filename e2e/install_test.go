@@ -5,7 +5,6 @@ package e2e
 import (
 	"crypto/sha256"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -25,14 +24,6 @@ func tool(t *testing.T, program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(t.Context(), program, args...)
 	cmd.Dir, cmd.Env = "..", os.Environ()
 	return cmd
-}
-
-// dependOnSources makes the test cache see what the child processes read.
-func dependOnSources(t *testing.T) {
-	t.Helper()
-	for _, source := range []string{"go.mod", "api", "client", "cmd", "examples", "internal", "release"} {
-		check(t, filepath.WalkDir("../"+source, func(_ string, _ fs.DirEntry, err error) error { return err }))
-	}
 }
 
 // doMainJob uses both programs in an empty folder, with no variables set.
@@ -65,7 +56,7 @@ func doMainJob(t *testing.T, serverProgram, clientProgram string) {
 func TestReleaseArchive(t *testing.T) {
 	t.Parallel()
 	tar := peerProgram(t, "tar")
-	dependOnSources(t)
+	check(t, readSources())
 	name := fmt.Sprintf("errata_%s_%s_%s", testRelease, runtime.GOOS, runtime.GOARCH)
 	release := func() (folder, checksums string) {
 		folder = t.TempDir()
@@ -96,7 +87,7 @@ func TestReleaseArchive(t *testing.T) {
 func TestGoInstall(t *testing.T) {
 	t.Parallel()
 	git := peerProgram(t, "git")
-	dependOnSources(t)
+	check(t, readSources())
 	repository, bin := t.TempDir(), t.TempDir()
 	env := []string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + os.Getenv("HOME"), "GIT_CONFIG_NOSYSTEM=1", "GIT_ALLOW_PROTOCOL=file",

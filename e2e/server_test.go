@@ -33,25 +33,36 @@ func TestMain(m *testing.M) {
 	os.Exit(code)
 }
 
-// build makes the static binary, as the Dockerfile does.
-var build = sync.OnceValues(func() (string, error) {
-	// The test cache sees what a test reads, and not what its child processes do.
-	for _, source := range []string{"../go.mod", "../api", "../cmd", "../examples", "../internal"} {
+// readSources is for the test cache, which sees what a test reads, and not what its child processes do.
+var readSources = sync.OnceValue(func() error {
+	for _, source := range []string{"../go.mod", "../api", "../client", "../cmd", "../examples", "../internal", "../release"} {
 		if _, err := os.Stat(source); err != nil {
-			return "", err
+			return err
 		}
 		if err := filepath.WalkDir(source, func(_ string, _ fs.DirEntry, err error) error { return err }); err != nil {
-			return "", err
+			return err
 		}
 	}
-	path := filepath.Join(buildFolder, "errata-server")
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", path, "../cmd/server")
-	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("building the server: %w\n%s", err, output)
-	}
-	return path, nil
+	return nil
 })
+
+var build, buildCLI = builder("errata-server", "../cmd/server"), builder("errata", "../cmd/errata")
+
+// builder makes a static binary once, as the Dockerfile does.
+func builder(name, source string) func() (string, error) {
+	return sync.OnceValues(func() (string, error) {
+		if err := readSources(); err != nil {
+			return "", err
+		}
+		path := filepath.Join(buildFolder, name)
+		cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", path, source)
+		cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+		if output, err := cmd.CombinedOutput(); err != nil {
+			return "", fmt.Errorf("building %s: %w\n%s", name, err, output)
+		}
+		return path, nil
+	})
+}
 
 func check(t *testing.T, err error) {
 	t.Helper()
