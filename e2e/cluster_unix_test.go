@@ -259,8 +259,9 @@ func TestClusterHoldsWhatASingleServerDoes(t *testing.T) {
 		equal(t, "the jobs that a node lists", len(listed), 3)
 		contains(t, "the refusal", c.servers[node].expect(http.StatusConflict, "DELETE "+minutes, ""), "job_in_use")
 	}
-	for node, job := range []string{hours, fork, minutes} {
-		c.servers[node].expect(http.StatusNoContent, "DELETE "+job, "")
+	for _, job := range []string{hours, fork, minutes} {
+		// By way of a node that learns of the deletion while it waits for the answer.
+		c.servers[(c.owner(job)+1)%len(c.servers)].expect(http.StatusNoContent, "DELETE "+job, "")
 		for _, s := range c.servers {
 			s.expect(http.StatusNotFound, "GET "+job, "")
 		}

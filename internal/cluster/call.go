@@ -105,7 +105,7 @@ func (n *Node) yield(name, to string) {
 	s := n.seatOf(e)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.journal != nil && s.entry.revision == e.revision {
+	if s.journal != nil && s.entry.revision == e.revision && time.Since(s.made) > settleTime {
 		n.handOver(s, asker)
 	}
 }
@@ -122,7 +122,7 @@ func (n *Node) answer(ctx context.Context, q job.Question) (*job.Answer, error) 
 func (n *Node) Ask(ctx context.Context, q job.Question) (*job.Answer, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	owner, found, moved, err := n.locate(ctx, q.Job)
+	owner, found, hope, err := n.locate(ctx, q.Job)
 	switch {
 	case err != nil:
 		return nil, err
@@ -131,7 +131,7 @@ func (n *Node) Ask(ctx context.Context, q job.Question) (*job.Answer, error) {
 	case owner.ID == n.members.self.ID:
 		return n.answer(ctx, q)
 	}
-	answer, err := n.call(moved, owner, request{Question: &q})
+	answer, err := n.call(hope, owner, request{Question: &q})
 	return answer.Answer, err
 }
 

@@ -47,7 +47,9 @@ func (n *Node) Register(file store.File, upstreams []string, origin string) erro
 		return unavailable("job %s was made, and has moved to another node", e.Name)
 	}
 	s.entry = stored
-	return n.start(s) // after a failure, the next step tries again
+	err = n.start(s) // after a failure, the next step tries again
+	s.made = time.Now()
+	return err
 }
 
 // lockedSeat makes a seat that no step takes before the caller is done with it.
@@ -87,15 +89,15 @@ func (n *Node) Unregister(name string) error {
 	if !found {
 		return unknownJob(name)
 	}
-	attempt, cancel := context.WithTimeout(ctx, appendTimeout)
-	defer cancel()
-	if err := n.catalog.Delete(attempt, entryKey(name), jetstream.LastRevision(e.revision)); err != nil {
+	if err := n.strike(ctx, e); err != nil {
 		return unavailable("job %s may or may not have been deleted (%v)", name, err)
 	}
 	// Without its stream, not even an owner that has not heard of this can answer for it.
 	if err := (&log{bus: n.bus, name: e.Stream}).destroy(ctx); err != nil {
 		n.logger.Warn("a deleted job's stream or checkpoints are still in NATS", "job", name, "stream", e.Stream, "error", err)
 	}
+	attempt, cancel := context.WithTimeout(ctx, appendTimeout)
+	defer cancel()
 	for _, source := range append([]string{e.Origin}, e.Upstreams...) {
 		if source != "" {
 			_ = n.catalog.Delete(attempt, cursorKey(e, source)) // it only takes room
@@ -109,6 +111,22 @@ func (n *Node) Unregister(name string) error {
 	defer s.mu.Unlock()
 	n.vacate(s)
 	return nil
+}
+
+// strike takes a job out of the catalog, whoever owns it by then. It spares a later job
+// of the same name.
+func (n *Node) strike(ctx context.Context, e entry) error {
+	return retry(ctx, func(ctx context.Context) error {
+		now, _, _ := n.jobs.find(e.Name)
+		if now.Stream != e.Stream {
+			return nil
+		}
+		err := n.catalog.Delete(ctx, entryKey(e.Name), jetstream.LastRevision(now.revision))
+		if err != nil {
+			_, _ = n.refresh(ctx, 0) // or the next poll does
+		}
+		return err
+	})
 }
 
 // Upstreams returns the jobs that each job of the cluster has an input from.

@@ -10,21 +10,21 @@ import (
 const routeTimeout = 8 * time.Second
 
 // Route returns the URL of the node that a request for a job should go to, or "" for this
-// one, which also answers for a job that does not exist. It waits out a failover. moved
-// ends when the job has another owner.
-func (n *Node) Route(ctx context.Context, name string) (url string, moved context.Context, err error) {
-	owner, found, moved, err := n.locate(ctx, name)
+// one, which also answers for a job that does not exist. It waits out a failover. hope
+// ends when no answer is to be expected from that node.
+func (n *Node) Route(ctx context.Context, name string) (url string, hope context.Context, err error) {
+	owner, found, hope, err := n.locate(ctx, name)
 	if !found || owner.ID == n.members.self.ID {
-		return "", moved, err
+		return "", hope, err
 	}
-	return owner.URL, moved, err
+	return owner.URL, hope, err
 }
 
 // Resync reads the catalog up to now, for a request that another node thought was for this one.
 func (n *Node) Resync(ctx context.Context) { _, _ = n.refresh(ctx, 0) }
 
 // locate takes a context that the caller ends.
-func (n *Node) locate(ctx context.Context, name string) (owner member, found bool, moved context.Context, err error) {
+func (n *Node) locate(ctx context.Context, name string) (owner member, found bool, hope context.Context, err error) {
 	for began, asked := time.Now(), false; ; {
 		e, found, _ := n.jobs.find(name)
 		if !found && !asked {
@@ -37,10 +37,15 @@ func (n *Node) locate(ctx context.Context, name string) (owner member, found boo
 		}
 		owner, live := n.members.roll().find(e.Owner)
 		if owner.ID != n.members.self.ID && live {
-			return owner, true, n.whileOwned(ctx, e), nil
+			return owner, true, n.untilReplaced(ctx, e), nil
 		} else if s := n.seatOf(e); live && s.serving.Load() == e.revision {
 			return owner, true, ctx, nil
 		} else if failure := s.failure.Load(); live && failure != nil {
+			if !asked { // it may have failed because it was deleted
+				asked = true
+				_ = n.barrier(ctx)
+				continue
+			}
 			return member{}, false, nil, unavailable("job %s did not start (%v)", name, *failure)
 		}
 		if time.Since(began) > routeTimeout || n.isLeaving() || !sleep(ctx, retryPause/2) {
@@ -49,8 +54,23 @@ func (n *Node) locate(ctx context.Context, name string) (owner member, found boo
 	}
 }
 
-// whileOwned returns a context that ends when an entry is no longer the catalog's. That is
-// what frees a request from an owner that has frozen.
+// untilReplaced returns a context that ends when an owner has lost both its job and its
+// lease, which frees a request from one that has frozen. An owner that is alive answers for
+// itself, also when the request is what deleted the job.
+func (n *Node) untilReplaced(ctx context.Context, e entry) context.Context {
+	ctx, cancel := context.WithCancel(ctx)
+	context.AfterFunc(n.whileOwned(ctx, e), func() {
+		defer cancel()
+		for ok := ctx.Err() == nil; ok; ok = sleep(ctx, pollEvery) {
+			if _, live := n.members.roll().find(e.Owner); !live {
+				return
+			}
+		}
+	})
+	return ctx
+}
+
+// whileOwned returns a context that ends when an entry is no longer the catalog's.
 func (n *Node) whileOwned(ctx context.Context, e entry) context.Context {
 	ctx, cancel := context.WithCancel(ctx)
 	go func() {

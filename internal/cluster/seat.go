@@ -17,6 +17,9 @@ const (
 	failPause   = time.Second
 	// heirsTurn is how long a job's heir alone may take it over.
 	heirsTurn = 2 * time.Second
+	// settleTime is how long a new job stays where it was made, so that the request that
+	// made it can be answered from it.
+	settleTime = 3 * time.Second
 	// cursorEvery is how often a reader tells how far it is, which lets retention go on.
 	cursorEvery = 5 * time.Second
 )
@@ -29,7 +32,8 @@ type seat struct {
 	mu       sync.Mutex // held for each step, which may be long
 	entry    entry
 	follower *follower
-	journal  *journal // while it is owned
+	journal  *journal  // while it is owned
+	made     time.Time // if it was made here
 	orphaned time.Time
 	next     time.Time // no step that can wait comes before this
 	cursors  map[string]uint64

@@ -21,8 +21,8 @@ import (
 // Cluster is the other nodes.
 type Cluster interface {
 	// Route returns the URL of the node that owns a job, or "" if this one is to answer,
-	// and a context that ends when that changes.
-	Route(ctx context.Context, job string) (url string, moved context.Context, err error)
+	// and a context that ends when no answer is to be expected from that node.
+	Route(ctx context.Context, job string) (url string, hope context.Context, err error)
 	// Resync has the node learn of a move that another may already know of.
 	Resync(ctx context.Context)
 	// Describe returns every job's name, with what DescribeJobs on its owner says, or nil.
@@ -73,7 +73,7 @@ func (s *server) route(w http.ResponseWriter, r *http.Request, to route) (here b
 	}
 	hops, _ := strconv.Atoi(r.Header.Get(hopsHeader))
 	for began, synced := time.Now(), hops == 0; ; {
-		owner, moved, err := s.Cluster.Route(ctx, to.job)
+		owner, hope, err := s.Cluster.Route(ctx, to.job)
 		switch {
 		case err != nil:
 			return false, err
@@ -89,7 +89,7 @@ func (s *server) route(w http.ResponseWriter, r *http.Request, to route) (here b
 		case hops >= maxHops:
 			return false, fault.New(fault.Unavailable, "the nodes do not yet agree on who owns the job: try again shortly")
 		default:
-			if sent, err := s.forward(w, r.WithContext(moved), to, owner, hops+1); sent || time.Since(began) > forwardPatience {
+			if sent, err := s.forward(w, r.WithContext(hope), to, owner, hops+1); sent || time.Since(began) > forwardPatience {
 				return false, err
 			}
 		}
