@@ -109,7 +109,7 @@ func (c *client) await(job string, done func(progress) bool) progress {
 }
 
 func (s *server) awaitReady() *server {
-	for ; ; time.Sleep(time.Millisecond) {
+	for ; ; time.Sleep(5 * time.Millisecond) {
 		answer, err := s.RoundTrip(s.request("GET /readyz", ""))
 		check(s.t, err)
 		if _ = answer.Body.Close(); answer.StatusCode == http.StatusOK {

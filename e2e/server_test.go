@@ -144,7 +144,8 @@ func start(t *testing.T, cmd *exec.Cmd) *server {
 	t.Cleanup(func() {
 		s.kill()
 		if _, log := s.wait(); t.Failed() {
-			t.Logf("the server's log:\n%s", log)
+			const shown = 8 << 10
+			t.Logf("the end of the server's log:\n%s", log[max(0, len(log)-shown):])
 		}
 	})
 	select {

@@ -31,7 +31,7 @@ func (s *server) observe(next http.Handler) http.Handler {
 			}
 			took, status := time.Since(began), cmp.Or(w.Status(), http.StatusOK)
 			level := slog.LevelDebug
-			if status >= http.StatusBadRequest {
+			if status >= http.StatusBadRequest && r.URL.Path != "/readyz" { // which is polled
 				level = slog.LevelInfo
 			}
 			s.Log.LogAttrs(r.Context(), level, "request", slog.String("method", r.Method), slog.String("path", r.URL.Path),
