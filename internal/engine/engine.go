@@ -34,8 +34,8 @@ type Engine struct {
 	join               *joiner     // or nil
 	reader             *event.Reader
 	source             *timeline.Source
-	keys               keyTable
-	timers             timers
+	keys               keyTable[keyState, *keyState]
+	timers             timers[liveRow, *liveRow]
 	live               [row.Final]uint64 // rows, by phase
 	rows, countedBytes int64             // that are filed, and of their Counted aggregates and large results
 	unsealed           []rowName         // the final rows whose events are still in memory, in row order
@@ -88,7 +88,7 @@ func New(job *spec.Spec, plan *agg.Plan) *Engine {
 		e.members, e.join = active.NewSet(), newJoiner(e)
 	}
 	e.source = timeline.NewSource(e.members, plan)
-	e.keys = newKeyTable()
+	e.keys = newKeyTable[keyState]()
 	if grid := window.NewGrid(job); grid != nil {
 		e.layout = gridLayout{e, grid}
 		e.lazy = job.Emit > row.Open && job.TriggerCount == 0 && len(plan.Groups[agg.Counted]) == 0

@@ -1,13 +1,10 @@
 package engine
 
 import (
-	"github.com/tidwall/btree"
-
 	"github.com/errata-stream/errata/internal/engine/active"
 	"github.com/errata-stream/errata/internal/engine/agg"
 	"github.com/errata-stream/errata/internal/engine/timeline"
 	"github.com/errata-stream/errata/internal/event"
-	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/spec"
 )
@@ -16,13 +13,12 @@ import (
 // both sides in time order, and the rows' members equal to their pairs.
 type joiner struct {
 	*spec.Join
-	engine   *Engine
-	source   *timeline.Source
-	byName   map[row.Key]*joinKey
-	byNumber []*joinKey
-	unused   []uint32
-	emptied  []*joinKey // during the command in progress
-	due      *btree.BTreeG[dueKey]
+	engine  *Engine
+	source  *timeline.Source
+	keys    keyTable[joinKey, *joinKey]
+	emptied []*joinKey // during the command in progress
+	// A key may have an event to seal once the left events at its timer's time are sealed.
+	timers timers[joinKey, *joinKey]
 
 	logging bool // a command is in progress, and not a Redo
 	log     []pairChange
@@ -32,18 +28,16 @@ type joiner struct {
 
 // joinKey exists for as long as its key has an active event.
 type joinKey struct {
-	name          row.Key
-	number        uint32
-	matchable     bool  // no part of it is empty
-	due           int64 // when it is filed in joiner.due, or instant.Never
+	keyLabel
+	alarm[joinKey]
+	matchable     bool // no part of it is empty
 	lefts, rights timeline.Tree
 }
 
+func (k *joinKey) begin() { k.matchable = !k.name.HasEmptyPart() }
+
 func newJoiner(e *Engine) *joiner {
-	return &joiner{
-		Join: e.spec.Join, engine: e, source: timeline.NewSource(e.events, new(agg.Plan)), byName: map[row.Key]*joinKey{},
-		due: btree.NewBTreeGOptions(dueKey.before, btree.Options{NoLocks: true}),
-	}
+	return &joiner{Join: e.spec.Join, engine: e, source: timeline.NewSource(e.events, new(agg.Plan)), keys: newKeyTable[joinKey]()}
 }
 
 func (j *joiner) isRight(input uint8) bool { return int(input) == j.Right }
@@ -51,30 +45,19 @@ func (j *joiner) isRight(input uint8) bool { return int(input) == j.Right }
 // number returns what the event of a line refers to its key by. The lowest bit is
 // set on the right side.
 func (j *joiner) number(l *event.Line) uint32 {
-	k := j.byName[row.Key(l.Key)]
-	if k == nil {
-		k = &joinKey{name: row.Key(l.Key), number: uint32(len(j.byNumber)), due: instant.Never}
-		if n := len(j.unused); n > 0 {
-			k.number, j.unused = j.unused[n-1], j.unused[:n-1]
-			j.byNumber[k.number] = k
-		} else {
-			j.byNumber = append(j.byNumber, k)
-		}
-		j.byName[k.name], k.matchable = k, !k.name.HasEmptyPart()
-	}
+	k := j.keys.findOrAdd(l.Key)
 	if j.isRight(l.Input) {
 		return k.number<<1 | 1
 	}
 	return k.number << 1
 }
 
-func (j *joiner) keyOf(ev active.Event) *joinKey { return j.byNumber[ev.Key()>>1] }
+func (j *joiner) keyOf(ev active.Event) *joinKey { return j.keys.byNumber[ev.Key()>>1] }
 
 func (j *joiner) dropIfEmpty(k *joinKey) {
-	if k.lefts.Len()+k.rights.Len() == 0 && j.byNumber[k.number] == k {
-		j.schedule(k, instant.Never)
-		delete(j.byName, k.name)
-		j.byNumber[k.number], j.unused = nil, append(j.unused, k.number)
+	if k.lefts.Len()+k.rights.Len() == 0 {
+		j.timers.cancel(k)
+		j.keys.drop(k)
 	}
 }
 
@@ -97,11 +80,11 @@ func (j *joiner) add(ref active.Ref) {
 	if ev.Key()&1 == 0 {
 		j.pairLeft(k, entry, true)
 		k.lefts.Insert(j.source, entry)
-		j.schedule(k, min(k.due, entry.Time))
+		j.timers.ringBy(k, entry.Time)
 	} else {
 		j.pairRight(k, entry, true)
 		k.rights.Insert(j.source, entry)
-		j.schedule(k, min(k.due, j.rightDue(k, entry.Time)))
+		j.timers.ringBy(k, j.rightDue(k, entry.Time))
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"github.com/errata-stream/errata/internal/engine/active"
 	"github.com/errata-stream/errata/internal/engine/timeline"
 	"github.com/errata-stream/errata/internal/event"
-	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/spec"
 )
 
@@ -33,7 +32,7 @@ type heldRun struct {
 // After the last line, call release.
 func (j *joiner) hold(l *event.Line, old active.Ref) {
 	if j.Type == spec.AsOf && j.isRight(l.Input) && l.Op == event.Put && old == 0 && l.Time >= j.engine.horizon() {
-		k := j.byName[row.Key(l.Key)]
+		k := j.keys.find(l.Key)
 		if j.held.next = len(j.held.refs) > 0 || k != nil && k.lefts.Len() >= minLeftsToHold; j.held.next {
 			return
 		}

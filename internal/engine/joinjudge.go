@@ -46,7 +46,7 @@ func (j *judge) nextLeft(key row.Key, t int64) (left int64, paired Position, err
 			return run.LastLeft, paired, err
 		}
 	}
-	k := j.join.byName[key]
+	k := j.join.keys.find([]byte(key))
 	if k == nil {
 		return instant.Never, paired, nil
 	}

@@ -15,27 +15,6 @@ import (
 // event that it could match. An asof join cannot know which that is, so it seals a
 // right event once a sealed left one is paired with a later.
 
-// dueKey is a key that may have an event to seal once the left events at a time are.
-type dueKey struct {
-	time   int64
-	number uint32
-}
-
-func (a dueKey) before(b dueKey) bool {
-	return a.time < b.time || a.time == b.time && a.number < b.number
-}
-
-func (j *joiner) schedule(k *joinKey, due int64) {
-	if due == k.due {
-		return
-	} else if k.due != instant.Never {
-		j.due.Delete(dueKey{k.due, k.number})
-	}
-	if k.due = due; due != instant.Never {
-		j.due.Set(dueKey{due, k.number})
-	}
-}
-
 // retains reports whether an event from before State.ExpiredThrough is active, or could
 // be in a pair whose left event has not expired.
 func (j *joiner) retains(l *Past, past History) (bool, error) {
@@ -75,28 +54,40 @@ func (j *joiner) seal(c *Commit) {
 	collect := func(entries []timeline.Entry) {
 		for _, e := range entries {
 			leaving = append(leaving, departure{e.Ref, e.Hash})
+			events.PrefetchID(e.Hash)
 		}
 	}
-	for first, ok := j.due.Min(); ok && first.time < keptFrom; first, ok = j.due.Min() {
-		k := j.byNumber[first.number]
-		if j.Type == spec.AsOf && k.matchable {
-			j.sealAsOf(c, k, keptFrom, collect)
-		} else {
-			k.lefts.RemoveBefore(j.source, keptFrom, collect)
-			k.rights.RemoveBefore(j.source, keptFrom-j.Before, collect)
+	var due []*joinKey
+	for t := j.timers.first(); t.due < keptFrom; t = j.timers.first() {
+		if due = append(due, j.timers.ring(t)...); len(due) < warmRun && j.timers.first().due < keptFrom {
+			continue
 		}
-		_, left := k.lefts.Around(j.source, instant.None)
-		_, right := k.rights.Around(j.source, instant.None)
-		j.schedule(k, min(left.Time, j.rightDue(k, right.Time)))
-		j.dropIfEmpty(k)
-		for _, d := range leaving {
-			events.Unindex(d.ref, d.hash)
-			events.Free(d.ref)
+		for keys := range slices.Chunk(due, warmRun) {
+			warmJoinKeys(keys)
+			for _, k := range keys {
+				j.sealKey(c, k, keptFrom, collect)
+			}
+			c.SealedSources += int64(len(leaving))
+			leaving = release(events, leaving)
 		}
-		c.SealedSources, leaving = c.SealedSources+int64(len(leaving)), leaving[:0]
+		due = due[:0]
 	}
 	events.Shrink()
+	j.keys.byName.Shrink()
 	slices.SortFunc(c.Pairings, func(a, b Pairing) int { return cmp.Compare(a.Key, b.Key) })
+}
+
+func (j *joiner) sealKey(c *Commit, k *joinKey, keptFrom int64, collect func([]timeline.Entry)) {
+	if j.Type == spec.AsOf && k.matchable {
+		j.sealAsOf(c, k, keptFrom, collect)
+	} else {
+		k.lefts.RemoveBefore(j.source, keptFrom, collect)
+		k.rights.RemoveBefore(j.source, keptFrom-j.Before, collect)
+	}
+	_, left := k.lefts.Around(j.source, instant.None)
+	_, right := k.rights.Around(j.source, instant.None)
+	j.timers.ringBy(k, min(left.Time, j.rightDue(k, right.Time)))
+	j.dropIfEmpty(k)
 }
 
 // sealAsOf also notes what the left events were paired with, which decides whether a

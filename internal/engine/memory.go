@@ -19,10 +19,10 @@ const (
 
 // Bytes estimates the memory of the active state.
 func (e *Engine) Bytes() int64 {
-	size := e.events.Bytes() + int64(e.events.Len())*eventOverheadBytes + e.keys.nameBytes + int64(e.keys.byName.Len())*keyBytes +
+	size := e.events.Bytes() + int64(e.events.Len())*eventOverheadBytes + e.keys.bytes() +
 		e.rows*(rowBytes+valueBytes*int64(len(e.spec.Aggregates))) + e.countedBytes
 	if e.join != nil {
-		size += e.members.Bytes() + int64(e.members.Len())*eventOverheadBytes + int64(len(e.join.byName))*keyBytes
+		size += e.members.Bytes() + int64(e.members.Len())*eventOverheadBytes + e.join.keys.bytes()
 	}
 	return size
 }

@@ -13,7 +13,7 @@ func TestSortRowsAgreesWithIdentityOrder(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 0))
 	stems := []string{"", "\x00", "é", "seven77", "eight888", "a long stem that keys share"}
 	for range 60 {
-		keys, names := newKeyTable(), make([]rowName, 200+r.IntN(1500))
+		keys, names := newKeyTable[keyState](), make([]rowName, 200+r.IntN(1500))
 		ends, lengths, step, kinds := 1+r.Int64N(9), 1+r.Int64N(3), int64(1)<<r.IntN(44), 1+r.IntN(len(stems))
 		want := make([]row.Identity, len(names))
 		for i := range names {

@@ -10,12 +10,11 @@ import (
 // is above zero, and never again after that.
 type liveRow struct {
 	row.Span
-	key      *keyState
-	prefix   uint64   // the key's
-	count    int64    // see Engine.recountHidden
-	next     *liveRow // on a grid, a guess at the row of the next window
-	timer    *timer
-	timerAt  int32     // in timer.rows
+	key    *keyState
+	prefix uint64   // the key's
+	count  int64    // see Engine.recountHidden
+	next   *liveRow // on a grid, a guess at the row of the next window
+	alarm[liveRow]
 	phase    row.Phase // as of the last commit
 	touched  bool
 	reported bool // among the changes of the command in progress, so its count is right
@@ -173,10 +172,10 @@ func (e *Engine) touchDue(watermark int64) {
 func (e *Engine) NextPhaseChange() int64 {
 	for {
 		t := e.timers.first()
-		if len(t.rows) == 0 || e.dueAt(t.rows[0]) == t.due {
+		if len(t.items) == 0 || e.dueAt(t.items[0]) == t.due {
 			return t.due
 		}
-		e.timers.set(t.rows[0], e.dueAt(t.rows[0]))
+		e.timers.set(t.items[0], e.dueAt(t.items[0]))
 	}
 }
 
@@ -202,7 +201,7 @@ func (e *Engine) settle(watermark int64) {
 		switch r.phase {
 		case row.Absent:
 			e.timers.cancel(r)
-			e.keys.dropIfEmpty(r.key)
+			e.dropIfEmpty(r.key)
 		case row.Final:
 			e.timers.cancel(r)
 			e.unfile(r)

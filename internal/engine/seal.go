@@ -25,7 +25,7 @@ func (e *Engine) seal(through int64) []Sealed {
 			}
 		}
 		if len(leaving) >= warmRun {
-			leaving = e.release(leaving)
+			leaving = release(e.members, leaving)
 		}
 	}
 	for rows := range slices.Chunk(e.unsealed[:done], warmRun) {
@@ -44,10 +44,10 @@ func (e *Engine) seal(through int64) []Sealed {
 				sealed, members = append(sealed, Sealed{Row: r.identity(), Events: members, Rights: rights}), members[count:]
 				rights = rights[len(rights):]
 			}
-			e.keys.dropIfEmpty(r.key)
+			e.dropIfEmpty(r.key)
 		}
 	}
-	e.release(leaving)
+	release(e.members, leaving)
 	e.members.Shrink()
 	e.keys.byName.Shrink()
 	if done == len(e.unsealed) {
@@ -69,10 +69,10 @@ type departure struct {
 }
 
 // release frees events, and returns the emptied list.
-func (e *Engine) release(leaving []departure) []departure {
+func release(from *active.Set, leaving []departure) []departure {
 	for _, d := range leaving {
-		e.members.Unindex(d.ref, d.hash)
-		e.members.Free(d.ref)
+		from.Unindex(d.ref, d.hash)
+		from.Free(d.ref)
 	}
 	return leaving[:0]
 }

@@ -34,7 +34,13 @@ func (e *Engine) warmLines(lines []event.Line, hints *[warmRun]hint) {
 	for i := range lines {
 		hints[i].idHash, keyHashes[i] = index.HashOf(lines[i].ID), index.HashOf(lines[i].Key)
 		e.events.PrefetchID(hints[i].idHash)
-		e.keys.byName.Prefetch(keyHashes[i])
+	}
+	if e.join != nil {
+		e.join.warm(keyHashes[:len(lines)])
+		return
+	}
+	for _, hash := range keyHashes[:len(lines)] {
+		e.keys.byName.Prefetch(hash)
 	}
 	for i := range lines {
 		hints[i].key = e.keys.guess(keyHashes[i])
@@ -42,7 +48,7 @@ func (e *Engine) warmLines(lines []event.Line, hints *[warmRun]hint) {
 	}
 	olds, rows := make([]active.Ref, 0, warmRun), make([]*liveRow, 0, warmRun)
 	for i, h := range hints[:len(lines)] {
-		if old := e.events.Guess(h.idHash); old != 0 && e.join == nil {
+		if old := e.events.Guess(h.idHash); old != 0 {
 			olds = append(olds, old)
 			e.events.Prefetch(old)
 		}
@@ -133,5 +139,29 @@ func warmTouched(rows []touched) {
 	}
 	for _, t := range rows {
 		prefetch.Ends(t.row.key.rows.few)
+	}
+}
+
+// warm prepares for adding events to the keys behind some hashes.
+func (j *joiner) warm(hashes []index.Hash) {
+	for _, hash := range hashes {
+		j.keys.byName.Prefetch(hash)
+	}
+	keys := make([]*joinKey, 0, warmRun)
+	for _, hash := range hashes {
+		if k := j.keys.guess(hash); k != nil {
+			keys = append(keys, k)
+		}
+	}
+	warmJoinKeys(keys)
+}
+
+func warmJoinKeys(keys []*joinKey) {
+	for _, k := range keys {
+		prefetch.All(k)
+	}
+	for _, k := range keys {
+		k.lefts.Prefetch()
+		k.rights.Prefetch()
 	}
 }

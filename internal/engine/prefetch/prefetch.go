@@ -13,3 +13,13 @@ func Ends[T any](list []T) {
 		line(unsafe.Pointer(&list[len(list)-1]))
 	}
 }
+
+// All is Line for each line of a struct. p must not be nil.
+func All[T any](p *T) {
+	const lineBytes = 64
+	size := unsafe.Sizeof(*p)
+	for offset := uintptr(0); offset < size-1; offset += lineBytes {
+		line(unsafe.Add(unsafe.Pointer(p), offset))
+	}
+	line(unsafe.Add(unsafe.Pointer(p), size-1))
+}
