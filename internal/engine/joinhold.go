@@ -51,7 +51,7 @@ func (j *joiner) inTime() []active.Ref {
 
 // release pairs the held events, and notes the first pair that cannot be read.
 func (j *joiner) release() {
-	if j.held.paired {
+	if j.held.paired || len(j.held.refs) == 0 {
 		return
 	}
 	logged := len(j.log)
