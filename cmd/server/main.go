@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -77,7 +78,7 @@ func main() {
 		cli.FatalIfErrorf(checkHealth(running, o.Listen))
 		return
 	}
-	paceCollector()
+	o.Limits.MaxMemory = cmp.Or(o.Limits.MaxMemory, tuneMemory())
 	log := newLogger(&o)
 	if err := run(running, &o, log); err != nil {
 		log.Error("the server failed", "error", err)
@@ -126,7 +127,7 @@ func run(running context.Context, o *options, log *slog.Logger) (err error) {
 		return errors.Join(err, listener.Close())
 	}
 	collectors := metrics.New()
-	settings := job.Config{Log: log, Metrics: collectors, Webhooks: webhooks, MaxMemory: o.Limits.activeMemory()}
+	settings := job.Config{Log: log, Metrics: collectors, Webhooks: webhooks, MaxMemory: int64(o.Limits.MaxMemory)}
 	if node != nil {
 		settings.Cluster = node
 	}

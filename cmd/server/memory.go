@@ -21,20 +21,25 @@ func (s *byteSize) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// activeMemory returns the limit on the jobs' active state. It also has the collector
-// work harder as the process nears what it may use, unless GOMEMLIMIT does.
-func (o *limitOptions) activeMemory() int64 {
+// usableMemory returns the least of the limits on the process.
+func usableMemory() int64 {
 	usable := min(uint64(debug.SetMemoryLimit(-1)), resourceLimit())
 	for _, source := range [...]memlimit.Provider{memlimit.FromCgroup, memlimit.FromSystem} {
 		if limit, err := source(); err == nil {
 			usable = min(usable, limit)
 		}
 	}
+	return int64(usable)
+}
+
+// tuneMemory sets the runtime up, and returns the default limit on the jobs' active state.
+// The collector works harder as the process nears what it may use, unless GOMEMLIMIT says when.
+func tuneMemory() byteSize {
+	usable := usableMemory()
+	askForHugePages(usable)
 	if debug.SetMemoryLimit(-1) == math.MaxInt64 {
-		debug.SetMemoryLimit(int64(usable / 10 * 9))
+		debug.SetMemoryLimit(usable / 10 * 9)
 	}
-	if o.MaxMemory > 0 {
-		return int64(o.MaxMemory)
-	}
-	return int64(usable / 2)
+	paceCollector()
+	return byteSize(usable / 2)
 }
