@@ -49,9 +49,24 @@ func appendCommitFrame(dst []byte, j *job.Job, version uint64, watermark int64, 
 	return append(dst, "}\n\n"...)
 }
 
+// reserve makes about the room that entries take, which saves most of the copying.
+func (p *piece) reserve(entries []job.Entry) {
+	const frameBytes, idBytes = 320, 16 // beside keys and values
+	frames, size := len(entries), 0
+	for _, entry := range entries {
+		frames += len(entry.Changes)
+		for i := range entry.Changes {
+			c := &entry.Changes[i]
+			size += 2*len(c.Key) + len(c.Before.Values) + len(c.After.Values) + idBytes*len(c.Cause)
+		}
+	}
+	p.text, p.frames = make([]byte, 0, size+frames*frameBytes), make([]frame, 0, frames)
+}
+
 func (p *piece) read(j *job.Job, at job.Position) {
 	var entries []job.Entry
 	entries, p.next, p.err = j.Changelog(at)
+	p.reserve(entries)
 	changes := at.Index
 	for _, entry := range entries {
 		for i := range entry.Changes {

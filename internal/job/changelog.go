@@ -44,9 +44,13 @@ func (j *Job) Changelog(from Position) (entries []Entry, next Position, err erro
 		}
 		return h.store.Commits(from.Version, func(c *store.Commit) (bool, error) {
 			entry := Entry{Version: c.State.Version, Watermark: c.State.Watermark}
-			for ; len(parts) > 0 && parts[0].Position == next; parts = parts[1:] {
-				entry.Changes = append(entry.Changes, parts[0].Changes...)
-				next.Index += len(parts[0].Changes)
+			entry.Changes = make([]row.Change, 0, expectedChanges(parts, c))
+			for first := next.Index; len(parts) > 0 && parts[0].Position == next; parts = parts[1:] {
+				var err error
+				if entry.Changes, err = parts[0].AppendChanges(entry.Changes); err != nil {
+					return false, err
+				}
+				next.Index = first + len(entry.Changes)
 			}
 			if entry.Ends = next.Index == c.Changes; entry.Ends {
 				next = After(entry.Version)
@@ -58,6 +62,22 @@ func (j *Job) Changelog(from Position) (entries []Entry, next Position, err erro
 		})
 	})
 	return entries, next, err
+}
+
+// expectedChanges estimates how many of a commit's changes are in the parts that start a list.
+func expectedChanges(parts []store.Part, c *store.Commit) int {
+	n := 0
+	for n < len(parts) && parts[n].Version == c.State.Version {
+		n++
+	}
+	if n == 0 {
+		return 0
+	}
+	left := c.Changes - parts[0].Index
+	if n == 1 { // then it is the last, or has a huge change
+		return min(left, maxReadBytes/64)
+	}
+	return min(left, (parts[n-1].Index-parts[0].Index)*(n+1)/(n-1))
 }
 
 // Floor returns the last version that retention has taken from the changelog.

@@ -32,6 +32,11 @@ func (r Row) AppendJSON(dst []byte) []byte {
 	if r.Phase == Absent {
 		return append(dst, "null"...)
 	}
+	return r.appendEnd(r.appendStart(dst))
+}
+
+// appendStart appends the first half of a row.
+func (r *Identity) appendStart(dst []byte) []byte {
 	key, ids := r.Key.Split()
 	dst = key.AppendJSON(append(dst, `{"key":`...))
 	dst = instant.AppendJSON(append(dst, `,"start":`...), r.Start)
@@ -39,6 +44,10 @@ func (r Row) AppendJSON(dst []byte) []byte {
 	if ids != "" {
 		dst = ids.AppendJSON(append(dst, `,"ids":`...))
 	}
+	return dst
+}
+
+func (r *Image) appendEnd(dst []byte) []byte {
 	dst = append(append(dst, `,"phase":"`...), r.Phase.String()...)
 	dst = strconv.AppendInt(append(dst, `","count":`...), r.Count, 10)
 	dst = append(append(dst, `,"values":`...), r.Values...)
@@ -51,8 +60,16 @@ func (r Row) AppendJSON(dst []byte) []byte {
 // AppendJSON appends the change on one line.
 func (c *Change) AppendJSON(dst []byte) []byte {
 	dst = append(append(dst, `{"op":"`...), c.Op()...)
-	dst = Row{c.Identity, c.Before}.AppendJSON(append(dst, `","before":`...))
-	dst = Row{c.Identity, c.After}.AppendJSON(append(dst, `,"after":`...))
+	if dst = append(dst, `","before":`...); c.Before.Phase == Absent || c.After.Phase == Absent {
+		dst = Row{c.Identity, c.Before}.AppendJSON(dst)
+		dst = Row{c.Identity, c.After}.AppendJSON(append(dst, `,"after":`...))
+	} else {
+		at := len(dst)
+		dst = c.appendStart(dst)
+		start := dst[at:]
+		dst = append(c.Before.appendEnd(dst), `,"after":`...)
+		dst = c.After.appendEnd(append(dst, start...))
+	}
 	dst = appendTexts(append(dst, `,"cause":`...), c.Cause)
 	return append(dst, '}')
 }

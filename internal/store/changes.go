@@ -54,21 +54,21 @@ func (e *encoder) appendChanges(version uint64, changes []row.Change) error {
 	return nil
 }
 
-func decodeChanges(part []byte) ([]row.Change, error) {
-	var changes []row.Change
-	d := decoder{rest: part}
+// Part is some of the changes of one commit.
+type Part struct {
+	Position
+	text []byte
+}
+
+// AppendChanges decodes it.
+func (p Part) AppendChanges(changes []row.Change) ([]row.Change, error) {
+	d := decoder{rest: p.text}
 	for end := int64(0); d.more(); {
 		end += d.int()
 		id := row.Identity{Span: row.Span{End: end, Start: end - d.int()}, Key: row.Key(d.bytes())}
 		changes = append(changes, row.Change{Identity: id, Before: d.image(), After: d.image(), Cause: d.strings()})
 	}
 	return changes, d.err()
-}
-
-// Part is some of the changes of one commit.
-type Part struct {
-	Position
-	Changes []row.Change
 }
 
 // Parts returns about maxBytes of changes, from the start of a part through a
@@ -81,10 +81,9 @@ func (r *Reader) Parts(from Position, through uint64, maxBytes int) (parts []Par
 		} else if all = maxBytes > 0; !all {
 			return false, nil
 		}
-		changes, err := decodeChanges(value)
-		parts = append(parts, Part{Position{keyUint(key), int(keyUint(key[8:]))}, changes})
+		parts = append(parts, Part{Position{keyUint(key), int(keyUint(key[8:]))}, value})
 		maxBytes -= len(value)
-		return true, err
+		return true, nil
 	})
 	return parts, all, err
 }

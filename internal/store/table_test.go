@@ -45,7 +45,9 @@ func TestTablesReturnWhatWasAppended(t *testing.T) {
 		parts, all, err := r.Parts(Position{Version: 1}, f.state.Version, 1<<30)
 		var got []row.Change
 		for _, part := range parts {
-			got = append(got, part.Changes...)
+			var err error
+			got, err = part.AppendChanges(got)
+			check(t, err)
 		}
 		if err != nil || !all || !reflect.DeepEqual(got, changes) {
 			t.Fatalf("read %d changes (%v), which differ from the %d appended", len(got), err, len(changes))
