@@ -18,30 +18,60 @@ var seed = maphash.MakeSeed()
 // HashOf returns a name's hash.
 func HashOf(name []byte) Hash { return Hash(maphash.Bytes(seed, name)) }
 
-const minSlots = 16
+const (
+	minSlots = 16
+	// A table of more slots is in parts, by its hashes' high bits. Each grows on its own,
+	// so no Add has to move more than a small share of the entries.
+	maxWholeSlots = 1 << 16
+	partBits      = 8
+)
 
 // Table holds numbers above zero under hashes.
 type Table struct {
+	parts        []part
+	shift        uint8 // takes a hash to its part
+	count, slots int
+}
+
+type part struct {
 	slots []uint64 // open addressing with linear probing: a hash above a number, or 0
 	count int
 }
 
 // New returns an empty table.
-func New() Table { return Table{slots: make([]uint64, minSlots)} }
+func New() Table { return withSlots(minSlots) }
+
+func withSlots(slots int) Table {
+	t := Table{shift: 32, slots: slots}
+	if slots > maxWholeSlots {
+		t.shift -= partBits
+	}
+	t.parts = make([]part, 1<<(32-t.shift))
+	for i := range t.parts {
+		t.parts[i].slots = make([]uint64, slots/len(t.parts))
+	}
+	return t
+}
 
 // Len returns how many numbers there are.
 func (t *Table) Len() int { return t.count }
 
-func (t *Table) mask() Hash { return Hash(len(t.slots) - 1) }
+func (t *Table) partOf(hash Hash) *part { return &t.parts[uint64(hash)>>(t.shift&63)] }
+
+func (p *part) mask() Hash { return Hash(len(p.slots) - 1) }
 
 // Prefetch prepares for a use of a hash.
-func (t *Table) Prefetch(hash Hash) { prefetch.Line(&t.slots[hash&t.mask()]) }
+func (t *Table) Prefetch(hash Hash) {
+	p := t.partOf(hash)
+	prefetch.Line(&p.slots[hash&p.mask()])
+}
 
 // Under yields the numbers under a hash. The caller compares their names.
 func (t *Table) Under(hash Hash) iter.Seq[uint32] {
 	return func(yield func(uint32) bool) {
-		for i := hash & t.mask(); t.slots[i] != 0; i = (i + 1) & t.mask() {
-			if Hash(t.slots[i]>>32) == hash && !yield(uint32(t.slots[i])) {
+		p := t.partOf(hash)
+		for i := hash & p.mask(); p.slots[i] != 0; i = (i + 1) & p.mask() {
+			if Hash(p.slots[i]>>32) == hash && !yield(uint32(p.slots[i])) {
 				return
 			}
 		}
@@ -50,33 +80,55 @@ func (t *Table) Under(hash Hash) iter.Seq[uint32] {
 
 // Add adds a number.
 func (t *Table) Add(hash Hash, number uint32) {
-	if t.count++; t.count > len(t.slots)/8*5 {
-		t.resize(2 * len(t.slots))
+	p := t.partOf(hash)
+	if p.count >= len(p.slots)/8*5 {
+		t.grow(p)
+		t.Add(hash, number)
+		return
 	}
-	t.place(uint64(hash)<<32 | uint64(number))
+	p.place(uint64(hash)<<32 | uint64(number))
+	p.count++
+	t.count++
 }
 
-func (t *Table) place(entry uint64) {
-	i := Hash(entry>>32) & t.mask()
-	for t.slots[i] != 0 {
-		i = (i + 1) & t.mask()
+func (p *part) place(entry uint64) {
+	i := Hash(entry>>32) & p.mask()
+	for p.slots[i] != 0 {
+		i = (i + 1) & p.mask()
 	}
-	t.slots[i] = entry
+	p.slots[i] = entry
 }
 
-func (t *Table) resize(slots int) {
-	old := t.slots
-	t.slots = make([]uint64, slots)
+func (t *Table) grow(p *part) {
+	if len(t.parts) == 1 {
+		t.rebuild(2 * t.slots)
+		return
+	}
+	old := p.slots
+	p.slots, t.slots = make([]uint64, 2*len(old)), t.slots+len(old)
 	for _, entry := range old {
 		if entry != 0 {
-			t.place(entry)
+			p.place(entry)
+		}
+	}
+}
+
+func (t *Table) rebuild(slots int) {
+	old := t.parts
+	*t = withSlots(slots)
+	for _, p := range old {
+		for _, entry := range p.slots {
+			if entry != 0 {
+				t.Add(Hash(entry>>32), uint32(entry))
+			}
 		}
 	}
 }
 
 // Remove undoes Add.
 func (t *Table) Remove(hash Hash, number uint32) {
-	slots, mask := t.slots, t.mask()
+	p := t.partOf(hash)
+	slots, mask := p.slots, p.mask()
 	hole := hash & mask
 	for uint32(slots[hole]) != number {
 		hole = (hole + 1) & mask
@@ -88,12 +140,13 @@ func (t *Table) Remove(hash Hash, number uint32) {
 		}
 	}
 	slots[hole] = 0
+	p.count--
 	t.count--
 }
 
 // Shrink gives memory back if most of it is unused.
 func (t *Table) Shrink() {
-	if t.count < len(t.slots)/16 && len(t.slots) > minSlots {
-		t.resize(max(minSlots, 4<<bits.Len(uint(t.count))))
+	if t.count < t.slots/16 && t.slots > minSlots {
+		t.rebuild(max(minSlots, 4<<bits.Len(uint(t.count))))
 	}
 }

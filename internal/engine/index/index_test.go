@@ -14,6 +14,7 @@ func TestTableAgreesWithMap(t *testing.T) {
 		hash func() Hash
 	}{
 		{"even", 50_000, func() Hash { return Hash(r.Uint32()) }},
+		{"in a few parts", 50_000, func() Hash { return Hash(r.Uint32() >> 6) }},
 		{"crowded around the table's end", 1000, func() Hash { return Hash(r.IntN(200) - 150) }},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
@@ -42,8 +43,8 @@ func TestTableAgreesWithMap(t *testing.T) {
 					}
 				}
 			}
-			if len(table.slots) != minSlots {
-				t.Errorf("the emptied table has %d slots", len(table.slots))
+			if table.slots != minSlots {
+				t.Errorf("the emptied table has %d slots", table.slots)
 			}
 		})
 	}
