@@ -152,7 +152,7 @@ func (b *bareEngine) membersOf(id row.Identity) (members []wire.Member) {
 		})
 	}
 	if b.spec.Join != nil {
-		active := slices.Collect(b.engine.ActiveSeqs())
+		active := slices.Collect(b.engine.ActiveSeqs().From(0))
 		for _, m := range b.sourcesOf(id) {
 			add(m.Seq, !slices.Contains(active, m.Seq))
 		}
@@ -204,7 +204,7 @@ func (b *bareEngine) Probe(input string, key []string, t wire.Time) wire.Probe {
 }
 
 func (b *bareEngine) Checkpoint() {
-	b.past.steps = []step{{slices.Sorted(b.engine.ActiveSeqs()), b.engine.HeldPairs(), b.engine.Status().State}}
+	b.past.steps = []step{{slices.Sorted(b.engine.ActiveSeqs().From(0)), b.engine.HeldPairs(), b.engine.Status().State}}
 }
 
 func (b *bareEngine) Restart(crash bool) {

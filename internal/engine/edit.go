@@ -64,6 +64,7 @@ func (e *Engine) rowKey(l *event.Line, id []byte) []byte {
 func (e *Engine) link(ref active.Ref) {
 	if ref != 0 {
 		ev := e.events.Get(ref)
+		e.seqs.Add(ev.Seq())
 		if e.events.Index(ref, ev.Hash()); e.join != nil {
 			e.join.add(ref)
 		} else {
@@ -75,6 +76,7 @@ func (e *Engine) link(ref active.Ref) {
 func (e *Engine) unlink(ref active.Ref) {
 	if ref != 0 {
 		ev := e.events.Get(ref)
+		e.seqs.Remove(ev.Seq())
 		if e.events.Unindex(ref, ev.Hash()); e.join != nil {
 			e.join.remove(ref)
 		} else {

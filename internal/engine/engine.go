@@ -15,6 +15,7 @@ import (
 	"github.com/errata-stream/errata/internal/engine/window"
 	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/seqset"
 	"github.com/errata-stream/errata/internal/spec"
 )
 
@@ -30,6 +31,7 @@ type Engine struct {
 	lazy bool
 
 	events             *active.Set
+	seqs               seqset.Set  // of the events
 	members            *active.Set // of the rows: the events, or a join's pairs
 	join               *joiner     // or nil
 	reader             *event.Reader

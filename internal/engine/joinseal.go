@@ -49,13 +49,12 @@ func (j *joiner) seal(c *Commit) {
 	if c.State.SealedThrough == instant.None {
 		return
 	}
-	events, keptFrom := j.engine.events, j.engine.layout.keptFrom(c.State.SealedThrough)
-	var leaving []departure
+	keptFrom := j.engine.layout.keptFrom(c.State.SealedThrough)
 	collect := func(entries []timeline.Entry) {
-		for _, e := range entries {
-			leaving = append(leaving, departure{e.Ref, e.Hash})
-			events.PrefetchID(e.Hash)
+		for i := range entries {
+			j.engine.retire(&entries[i])
 		}
+		c.SealedSources += int64(len(entries))
 	}
 	var due []*joinKey
 	for t := j.timers.first(); t.due < keptFrom; t = j.timers.first() {
@@ -67,12 +66,10 @@ func (j *joiner) seal(c *Commit) {
 			for _, k := range keys {
 				j.sealKey(c, k, keptFrom, collect)
 			}
-			c.SealedSources += int64(len(leaving))
-			leaving = release(events, leaving)
 		}
 		due = due[:0]
 	}
-	events.Shrink()
+	j.engine.events.Shrink()
 	j.keys.byName.Shrink()
 	slices.SortFunc(c.Pairings, func(a, b Pairing) int { return cmp.Compare(a.Key, b.Key) })
 }

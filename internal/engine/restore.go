@@ -1,13 +1,13 @@
 package engine
 
 import (
-	"iter"
 	"slices"
 
 	"github.com/errata-stream/errata/internal/engine/active"
 	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/seqset"
 	"github.com/errata-stream/errata/internal/spec"
 )
 
@@ -15,16 +15,8 @@ import (
 // checkpoint is the State and the sequence numbers of those events, and it does
 // not depend on how they are held in memory.
 
-// ActiveSeqs yields the sequence number of each active event, in no particular order.
-func (e *Engine) ActiveSeqs() iter.Seq[uint64] {
-	return func(yield func(uint64) bool) {
-		for ev := range e.events.All() {
-			if !yield(ev.Seq()) {
-				return
-			}
-		}
-	}
-}
+// ActiveSeqs returns the sequence numbers of the active events.
+func (e *Engine) ActiveSeqs() *seqset.Set { return new(e.seqs.Clone()) }
 
 // HeldPairs returns the rest of a join's checkpoint: the pairs whose left events are
 // sealed, in sessions that go on. They are in no particular order.

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/errata-stream/errata/internal/engine/active"
-	"github.com/errata-stream/errata/internal/engine/index"
 	"github.com/errata-stream/errata/internal/engine/timeline"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
@@ -16,16 +14,15 @@ func (e *Engine) seal(through int64) []Sealed {
 	done := sort.Search(len(e.unsealed), func(i int) bool { return e.unsealed[i].End > through })
 	sealed := make([]Sealed, 0, done)
 	var members, rights []Member
-	var leaving []departure
 	collect := func(entries []timeline.Entry) {
 		for i := range entries {
-			members, leaving = append(members, Member{entries[i].Time, entries[i].Seq}), append(leaving, departure{entries[i].Ref, entries[i].Hash})
-			if e.members.PrefetchID(entries[i].Hash); e.join != nil {
-				rights = append(rights, rightOf(e.members.Get(entries[i].Ref)))
+			entry := &entries[i]
+			if members = append(members, Member{entry.Time, entry.Seq}); e.join != nil {
+				rights = append(rights, rightOf(e.members.Get(entry.Ref)))
+				e.members.Retire(entry.Ref, entry.Hash)
+			} else {
+				e.retire(entry)
 			}
-		}
-		if len(leaving) >= warmRun {
-			leaving = release(e.members, leaving)
 		}
 	}
 	for rows := range slices.Chunk(e.unsealed[:done], warmRun) {
@@ -47,7 +44,6 @@ func (e *Engine) seal(through int64) []Sealed {
 			e.dropIfEmpty(r.key)
 		}
 	}
-	release(e.members, leaving)
 	e.members.Shrink()
 	e.keys.byName.Shrink()
 	if done == len(e.unsealed) {
@@ -62,17 +58,8 @@ func (e *Engine) seal(through int64) []Sealed {
 // maxSharedMembers bounds a list of members that several rows have parts of.
 const maxSharedMembers = 1 << 12
 
-// departure is an event that has left its timeline.
-type departure struct {
-	ref  active.Ref
-	hash index.Hash
-}
-
-// release frees events, and returns the emptied list.
-func release(from *active.Set, leaving []departure) []departure {
-	for _, d := range leaving {
-		from.Unindex(d.ref, d.hash)
-		from.Free(d.ref)
-	}
-	return leaving[:0]
+// retire lets go of an event that has left its timeline.
+func (e *Engine) retire(entry *timeline.Entry) {
+	e.events.Retire(entry.Ref, entry.Hash)
+	e.seqs.Remove(entry.Seq)
 }

@@ -25,7 +25,7 @@ func (j *Job) checkpointDistance(s *engine.Status) uint64 {
 		retained := store.Distance(s.Version-s.Floor, s.NextSeq-s.FloorSeq)
 		distance = min(distance, max(retained/4, minCheckpointDistance))
 	}
-	return max(distance, s.ActiveEvents/4) // each visits all the active events
+	return max(distance, s.ActiveEvents/4) // each has a bit for every active event, and recovery reads them all anyway
 }
 
 // checkpointIfDue returns how long until one next may be, without more writes.
@@ -75,9 +75,8 @@ func (j *Job) checkpoint() *group {
 }
 
 func checkpointOf(e *engine.Engine) *store.Checkpoint {
-	c := &store.Checkpoint{State: e.Status().State, Held: e.HeldPairs()}
+	c := &store.Checkpoint{State: e.Status().State, Active: *e.ActiveSeqs(), Held: e.HeldPairs()}
 	slices.SortFunc(c.Held, inJournalOrder)
-	c.Active.AddAll(e.ActiveSeqs())
 	return c
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/seqset"
 	"github.com/errata-stream/errata/internal/spec"
 	"github.com/errata-stream/errata/internal/store"
 )
@@ -89,7 +90,7 @@ func (limit queryLimit) check(size int) error {
 // selection is the members of rows that a query is over.
 type selection struct {
 	joined bool
-	seqs   store.SeqSet
+	seqs   seqset.Set
 	pairs  []engine.Pair // instead, in a join
 }
 

@@ -132,7 +132,7 @@ func (j *Job) carried(version uint64) ([]Command, error) {
 	}
 	state := e.Status().State
 	command := Command{Commit: store.Commit{Kind: engine.Carry, To: state.Watermark, Now: min(state.Highest, time.Now().UnixMilli()), State: state}}
-	for group := range inGroups(checkpointOf(e).Active.From(0), linesPerView) {
+	for group := range inGroups(e.ActiveSeqs().From(0), linesPerView) {
 		err := j.view(func(h *journal) error {
 			for _, seq := range group {
 				l, err := h.store.Line(seq)

@@ -5,16 +5,17 @@ import (
 	"encoding/binary"
 
 	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/seqset"
 )
 
 // Checkpoint is a job's state at a version, and which lines of the journal hold
 // its active events.
 type Checkpoint struct {
 	State  engine.State
-	Active SeqSet
+	Active seqset.Set
 	Held   []engine.Pair // see Engine.HeldPairs
 
-	heldSeqs SeqSet // once decoded
+	heldSeqs seqset.Set // once decoded
 }
 
 func (c *Checkpoint) encode() []byte {
@@ -41,6 +42,25 @@ func decodeCheckpoint(payload []byte) (*Checkpoint, error) {
 	}
 	c.Active = d.seqSet(c.State.NextSeq)
 	return c, d.err()
+}
+
+func appendSeqSet(dst []byte, s *seqset.Set) []byte {
+	for i, page := range s.Pages() {
+		dst = appendBytes(appendLen(dst, i), bytes.TrimRight(page[:], "\x00"))
+	}
+	return dst
+}
+
+// seqSet reads to the end, a set of numbers below a bound.
+func (d *decoder) seqSet(bound uint64) (s seqset.Set) {
+	for d.more() {
+		if i := d.uint(); i <= bound/seqset.PageSeqs {
+			copy(s.Page(i)[:], d.bytes())
+		} else {
+			d.fail()
+		}
+	}
+	return s
 }
 
 // CheckpointLines is the usual distance between checkpoints. Those that are kept for

@@ -10,6 +10,7 @@ import (
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/seqset"
 )
 
 // An export is a job's entries, and not its blocks, index or checkpoints, which depend
@@ -76,7 +77,7 @@ func (x *Export) Write(w io.Writer) error {
 
 // seqs yields the lines that the base needs, and all after it.
 func (x *Export) seqs(yield func(uint64) bool) {
-	var needed SeqSet
+	var needed seqset.Set
 	needed.AddAll(x.Base.Active.From(0))
 	for _, p := range x.Base.Held {
 		if needed.Add(p.Left.Seq); p.Right != engine.Unmatched {

@@ -6,6 +6,7 @@ import (
 	"hash/fnv"
 	"os"
 
+	"github.com/errata-stream/errata/internal/seqset"
 	bolt "go.etcd.io/bbolt"
 )
 
@@ -55,8 +56,8 @@ type frame struct {
 	file     *os.File
 	pageSize int64
 	metas    [2]metaPage
-	meta     *metaPage // the later
-	taken    SeqSet    // pages that are free, or that a tree has
+	meta     *metaPage  // the later
+	taken    seqset.Set // pages that are free, or that a tree has
 }
 
 // readFrame checks what bbolt reads when it opens a file.
@@ -96,7 +97,7 @@ func (f *frame) settle() error {
 }
 
 func (f *frame) take(page uint64) error {
-	if page < 2 || page >= f.meta.at(pageEndAt) || f.taken.has(page) {
+	if page < 2 || page >= f.meta.at(pageEndAt) || f.taken.Has(page) {
 		return damaged("page %d is out of place", page)
 	}
 	f.taken.Add(page)

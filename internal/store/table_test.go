@@ -12,6 +12,7 @@ import (
 	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/seqset"
 )
 
 // Small commits share reopened blocks, and large ones span many.
@@ -78,8 +79,8 @@ func TestTablesReturnWhatWasAppended(t *testing.T) {
 func TestCheckpointsAreThinnedAndFallBack(t *testing.T) {
 	checkpointCommits := CheckpointLines / Distance(1, 0)
 	f := newFixture(t)
-	active := []uint64{0, 63, 64, pageSeqs - 1, 3 * pageSeqs}
-	f.state.NextSeq = 3*pageSeqs + 1
+	active := []uint64{0, 63, 64, seqset.PageSeqs - 1, 3 * seqset.PageSeqs}
+	f.state.NextSeq = 3*seqset.PageSeqs + 1
 	base := f.base.Swap(&Checkpoint{State: f.state}) // so that only commits make up the distance
 	for range 20 {
 		f.state.Version += checkpointCommits / 8

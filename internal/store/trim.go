@@ -38,7 +38,7 @@ func (w *Writer) PutBase(c *Checkpoint) error {
 }
 
 func (c *Checkpoint) keeps(seq uint64) bool {
-	return seq >= c.State.NextSeq || c.Active.has(seq) || c.heldSeqs.has(seq)
+	return seq >= c.State.NextSeq || c.Active.Has(seq) || c.heldSeqs.Has(seq)
 }
 
 // Expiry returns what expires beyond a state's own, through a time.
@@ -98,7 +98,7 @@ func (w *Writer) trimNow(rowsThrough int64, floor uint64) error {
 	var first uint64 // no more than the first line of the next block
 	needed := func(key []byte) bool {
 		defer func() { first = keyUint(key) + 1 }()
-		return base.Active.hasIn(first, keyUint(key)) || base.heldSeqs.hasIn(first, keyUint(key))
+		return base.Active.HasIn(first, keyUint(key)) || base.heldSeqs.HasIn(first, keyUint(key))
 	}
 	nextVersion, nextSeq := uintKey(base.State.Version+1), uintKey(base.State.NextSeq)
 	return errors.Join(

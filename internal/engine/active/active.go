@@ -51,8 +51,9 @@ func (e Event) Operands() []byte { return e[e.idEnd():][:le.Uint32(e[sizeAt:])] 
 // Set holds events. One can be found by ID from Index until Unindex, and read
 // from Store until Free.
 type Set struct {
-	slab slab
-	byID index.Table
+	slab    slab
+	byID    index.Table
+	leaving leavers
 }
 
 // NewSet returns an empty set.
@@ -61,7 +62,7 @@ func NewSet() *Set {
 }
 
 // Len returns the number of indexed events.
-func (s *Set) Len() int { return s.byID.Len() }
+func (s *Set) Len() int { return s.byID.Len() - s.leaving.count }
 
 // Bytes returns the size of the stored events.
 func (s *Set) Bytes() int64 { return s.slab.bytes }
@@ -77,6 +78,7 @@ func IDOf(text []byte) ID { return ID{text, index.HashOf(text)} }
 
 // Store copies an event into the set.
 func (s *Set) Store(id ID, key uint32, time int64, seq uint64, operands []byte) Ref {
+	s.keepPace()
 	ref, e := s.slab.alloc(headerSize + len(id.Text) + len(operands))
 	le.PutUint32(e[hashAt:], uint32(id.Hash))
 	le.PutUint32(e[keyAt:], key)
@@ -92,12 +94,15 @@ func (s *Set) Store(id ID, key uint32, time int64, seq uint64, operands []byte) 
 func (s *Set) Get(ref Ref) Event { return s.slab.get(ref) }
 
 // Free forgets an event that is not indexed.
-func (s *Set) Free(ref Ref) { s.slab.release(ref) }
+func (s *Set) Free(ref Ref) {
+	s.slab.retire(ref)
+	s.slab.release(ref)
+}
 
 // Find returns the indexed event with that ID, or 0.
 func (s *Set) Find(id ID) Ref {
 	for ref := range s.byID.Under(id.Hash) {
-		if bytes.Equal(s.Get(Ref(ref)).ID(), id.Text) {
+		if bytes.Equal(s.Get(Ref(ref)).ID(), id.Text) && !s.slab.isRetired(Ref(ref)) {
 			return Ref(ref)
 		}
 	}
@@ -107,7 +112,7 @@ func (s *Set) Find(id ID) Ref {
 // FindAt is Find for a set in which events at different times may share an ID.
 func (s *Set) FindAt(id ID, time int64) Ref {
 	for ref := range s.byID.Under(id.Hash) {
-		if e := s.Get(Ref(ref)); e.Time() == time && bytes.Equal(e.ID(), id.Text) {
+		if e := s.Get(Ref(ref)); e.Time() == time && bytes.Equal(e.ID(), id.Text) && !s.slab.isRetired(Ref(ref)) {
 			return Ref(ref)
 		}
 	}
@@ -120,16 +125,13 @@ func (s *Set) Index(ref Ref, hash index.Hash) { s.byID.Add(hash, uint32(ref)) }
 // Unindex undoes Index.
 func (s *Set) Unindex(ref Ref, hash index.Hash) { s.byID.Remove(hash, uint32(ref)) }
 
-// Shrink gives memory back after many events have gone.
-func (s *Set) Shrink() { s.byID.Shrink() }
-
 // All yields the stored events in no particular order.
 func (s *Set) All() iter.Seq[Event] {
 	return func(yield func(Event) bool) {
 		for i := range s.slab.pages {
 			p := &s.slab.pages[i]
 			for word, taken := range p.taken {
-				for ; taken != 0; taken &= taken - 1 {
+				for taken &^= p.retired[word]; taken != 0; taken &= taken - 1 {
 					if !yield(p.slot(int32(64*word + bits.TrailingZeros64(taken)))) {
 						return
 					}
@@ -145,7 +147,9 @@ func (s *Set) PrefetchID(hash index.Hash) { s.byID.Prefetch(hash) }
 // Guess returns an event that very likely has an ID, or 0, and reads none.
 func (s *Set) Guess(hash index.Hash) Ref {
 	for ref := range s.byID.Under(hash) {
-		return Ref(ref)
+		if !s.slab.isRetired(Ref(ref)) {
+			return Ref(ref)
+		}
 	}
 	return 0
 }

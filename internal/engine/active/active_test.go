@@ -56,8 +56,13 @@ func TestSetKeepsEventsAsPagesComeAndGo(t *testing.T) {
 			}
 			id := idOf(numbers[0])
 			ref := s.Find(id)
-			s.Unindex(ref, id.Hash)
-			if s.Free(ref); s.Find(id) != 0 {
+			if r.IntN(4) > 0 {
+				s.Retire(ref, id.Hash)
+			} else {
+				s.Unindex(ref, id.Hash)
+				s.Free(ref)
+			}
+			if s.Find(id) != 0 || s.FindAt(id, int64(-numbers[0])) != 0 || s.Guess(id.Hash) == ref {
 				t.Fatalf("event %d is still found", numbers[0])
 			}
 		}
@@ -72,5 +77,30 @@ func TestSetKeepsEventsAsPagesComeAndGo(t *testing.T) {
 	}
 	if got, want := s.Bytes(), NewSet().Bytes(); got != want {
 		t.Errorf("the emptied set holds %d bytes, want %d", got, want)
+	}
+}
+
+func TestRetiredEventsGiveWayToNewOnes(t *testing.T) {
+	const size = 3000
+	s := NewSet()
+	put := func(n int) {
+		s.Index(s.Store(idOf(n), uint32(n), int64(-n), uint64(n), operandsOf(n)), idOf(n).Hash)
+	}
+	var numbers []int
+	for n := range size {
+		put(n)
+		numbers = append(numbers, n)
+	}
+	for n := range size / 4 {
+		s.Retire(s.Find(idOf(n)), idOf(n).Hash)
+	}
+	if s.Shrink(); s.leaving.count != size/4 {
+		t.Fatalf("%d events are left to clear away", s.leaving.count)
+	}
+	for n := size/4 - 1; n >= 0; n-- { // the same IDs, while the old events are still there
+		put(n)
+	}
+	if expectEvents(t, s, numbers); s.byID.Len() != size {
+		t.Errorf("the table has %d entries for %d events", s.byID.Len(), size)
 	}
 }

@@ -26,7 +26,7 @@ type slab struct {
 	unused  []uint32
 	classes map[int32]*class
 	recent  *class
-	bytes   int64 // of the slots in use
+	bytes   int64 // of the slots in use, less the retired
 }
 
 type page struct {
@@ -35,7 +35,8 @@ type page struct {
 	size     int32 // of a slot
 	used     int32
 	taken    [pageSlots / 64]uint64
-	roomyPos int32 // the position in class.roomy
+	retired  [pageSlots / 64]uint64 // of those
+	roomyPos int32                  // the position in class.roomy
 }
 
 type class struct {
@@ -115,14 +116,26 @@ func (s *slab) markRoomy(index uint32) {
 	p.class.roomy = append(p.class.roomy, index)
 }
 
+// retire stops counting a record, ahead of its release.
+func (s *slab) retire(ref Ref) {
+	p := &s.pages[ref>>slotBits]
+	p.retired[ref%pageSlots/64] |= 1 << (ref % 64)
+	s.bytes -= int64(p.size)
+}
+
+func (s *slab) isRetired(ref Ref) bool {
+	return s.pages[ref>>slotBits].retired[ref%pageSlots/64]&(1<<(ref%64)) != 0
+}
+
+// release takes a record that is retired.
 func (s *slab) release(ref Ref) {
 	index, slot := uint32(ref>>slotBits), int32(ref%pageSlots)
 	p := &s.pages[index]
 	if p.full() {
 		s.markRoomy(index)
 	}
-	s.bytes -= int64(p.size)
 	p.taken[slot/64] &^= 1 << (slot % 64)
+	p.retired[slot/64] &^= 1 << (slot % 64)
 	if p.used--; p.used > 0 {
 		return
 	}

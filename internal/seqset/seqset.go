@@ -1,0 +1,99 @@
+// Package seqset holds sets of a journal's sequence numbers.
+package seqset
+
+import (
+	"encoding/binary"
+	"iter"
+	"math/bits"
+)
+
+// Set is a set of sequence numbers, at a bit each. The zero value is empty.
+type Set struct {
+	pages []*Page // nil where none is set
+}
+
+// PageSeqs is how many numbers a page is for. Files depend on it.
+const PageSeqs = 1 << 15
+
+// Page has the lowest number in the lowest bit of its first byte.
+type Page [PageSeqs / 8]byte
+
+// Page returns a page to change, and makes it if need be.
+func (s *Set) Page(i uint64) *Page {
+	if missing := int(i+1) - len(s.pages); missing > 0 {
+		s.pages = append(s.pages, make([]*Page, missing)...)
+	}
+	if s.pages[i] == nil {
+		s.pages[i] = new(Page)
+	}
+	return s.pages[i]
+}
+
+// Add adds one number.
+func (s *Set) Add(seq uint64) { s.Page(seq / PageSeqs)[seq%PageSeqs/8] |= 1 << (seq % 8) }
+
+// AddAll adds numbers in any order.
+func (s *Set) AddAll(seqs iter.Seq[uint64]) {
+	for seq := range seqs {
+		s.Add(seq)
+	}
+}
+
+// Has reports whether a number is in the set.
+func (s *Set) Has(seq uint64) bool {
+	i := seq / PageSeqs
+	return i < uint64(len(s.pages)) && s.pages[i] != nil && s.pages[i][seq%PageSeqs/8]&(1<<(seq%8)) != 0
+}
+
+// From yields the numbers from one on, in rising order.
+func (s *Set) From(from uint64) iter.Seq[uint64] {
+	return func(yield func(uint64) bool) {
+		for base := from &^ 63; base/PageSeqs < uint64(len(s.pages)); base += 64 {
+			page := s.pages[base/PageSeqs]
+			if page == nil {
+				base |= PageSeqs - 64
+				continue
+			}
+			for word := binary.LittleEndian.Uint64(page[base%PageSeqs/8:]); word != 0; word &= word - 1 {
+				if seq := base + uint64(bits.TrailingZeros64(word)); seq >= from && !yield(seq) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// HasIn reports whether any number from first through last is in the set.
+func (s *Set) HasIn(first, last uint64) bool {
+	for seq := range s.From(first) {
+		return seq <= last
+	}
+	return false
+}
+
+// Remove undoes Add.
+func (s *Set) Remove(seq uint64) { s.pages[seq/PageSeqs][seq%PageSeqs/8] &^= 1 << (seq % 8) }
+
+// Clone returns a copy. Both are rid of their emptied pages.
+func (s *Set) Clone() Set {
+	pages := make([]*Page, len(s.pages))
+	for i, page := range s.Pages() {
+		if *page == (Page{}) {
+			s.pages[i] = nil
+		} else {
+			pages[i] = new(*page)
+		}
+	}
+	return Set{pages}
+}
+
+// Pages yields the pages that exist, with their places.
+func (s *Set) Pages() iter.Seq2[int, *Page] {
+	return func(yield func(int, *Page) bool) {
+		for i, page := range s.pages {
+			if page != nil && !yield(i, page) {
+				return
+			}
+		}
+	}
+}
