@@ -31,7 +31,7 @@ func (j *Job) checkpointDistance(s *engine.Status) uint64 {
 // checkpointIfDue returns how long until one next may be, without more writes.
 func (j *Job) checkpointIfDue() time.Duration {
 	now, then := j.engine.Status(), &j.writer.checkpointed
-	if now.Version == then.Version {
+	if j.isCheckpointed() {
 		return maxSleep
 	} else if left := failurePause - time.Since(j.writer.failedAt); left > 0 { // or a bad disk would be tried without end
 		return left
@@ -40,7 +40,7 @@ func (j *Job) checkpointIfDue() time.Duration {
 	if left > 0 && store.Distance(now.Version-then.Version, now.NextSeq-then.NextSeq) < j.checkpointDistance(&now) {
 		return left
 	}
-	j.checkpoint() // a failure is logged, and it is tried again
+	j.checkpoint(left > 0) // a failure is logged, and it is tried again
 	return checkpointAge
 }
 
@@ -48,20 +48,29 @@ func (j *Job) checkpointIfDue() time.Duration {
 func (j *Job) Checkpoint() (version uint64, err error) {
 	err = j.locked(func(e *engine.Engine) error {
 		version = e.Status().Version
-		return j.finish(j.checkpoint())
+		return j.finish(j.checkpoint(false))
 	})
 	return version, err
 }
 
-// checkpoint begins one, and also frees what retention has deleted.
-func (j *Job) checkpoint() *group {
+func (j *Job) isCheckpointed() bool {
+	return j.engine.Status().Version == j.writer.checkpointed.Version && !j.writer.onlyBegun
+}
+
+// checkpoint begins one, and also frees what retention has deleted. A busy job spreads it
+// over its next writes.
+func (j *Job) checkpoint(busy bool) *group {
 	g, status := new(group), j.engine.Status()
-	if status.Version == j.writer.checkpointed.Version {
+	if j.isCheckpointed() {
 		return g
 	}
 	j.begin(g, func(tx *store.Writer) error {
 		j.writer.checkpointed, j.writer.checkpointedAt = status.State, time.Now() // a failure loads both anew
-		tx.PutCheckpoint(checkpointOf(j.engine), j.checkpointDistance(&status))
+		put := tx.PutCheckpoint
+		if j.writer.onlyBegun = busy; busy {
+			put = tx.BeginCheckpoint
+		}
+		put(checkpointOf(j.engine), j.checkpointDistance(&status))
 		if status.ExpiredThrough != instant.None && j.exports.Load() == 0 {
 			// An expired session is remembered for one more gap, so that no event joins it.
 			tx.Trim(status.ExpiredThrough-j.Spec().Window.Gap, min(status.Floor, j.held()))

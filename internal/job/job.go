@@ -171,7 +171,7 @@ func (j *Job) close(reason error, checkpoint bool) error {
 		_ = j.finish(j.storeCursors())
 	}
 	if checkpoint && j.failure() == nil {
-		_ = j.finish(j.checkpoint())
+		_ = j.finish(j.checkpoint(false))
 	}
 	s := j.head.Load().store
 	j.withdraw(reason)

@@ -50,7 +50,7 @@ func (j *Job) recoverFrom(s *store.Store) (cursors map[string]uint64, err error)
 	var from engine.State
 	// Each checkpoint stores the index, so the tail covers all that is missing.
 	j.engine, from, err = j.restore(view, latest, indexInto(s))
-	j.writer.checkpointed, j.writer.checkpointedAt = from, time.Now()
+	j.writer.checkpointed, j.writer.checkpointedAt, j.writer.onlyBegun = from, time.Now(), false
 	if err == nil {
 		err = s.View(func(r *store.Reader) (err error) {
 			cursors, err = r.Cursors()

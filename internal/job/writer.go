@@ -20,6 +20,7 @@ const (
 type writerState struct {
 	checkpointed   engine.State
 	checkpointedAt time.Time
+	onlyBegun      bool      // that checkpoint may not be stored yet
 	loadedAt       time.Time // when that was last tried
 	failedAt       time.Time // of the last transaction that did
 	loadTook       time.Duration

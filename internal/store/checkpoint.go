@@ -79,9 +79,19 @@ func checkpointKey(s *engine.State) []byte {
 // PutCheckpoint stores a checkpoint of the latest version, and thins the older ones
 // to about a distance apart.
 func (w *Writer) PutCheckpoint(c *Checkpoint, distance uint64) {
+	w.hurried = true
+	w.BeginCheckpoint(c, distance)
+}
+
+// BeginCheckpoint is PutCheckpoint, but may leave the work to the next transactions. Recovery
+// notes IDs only from a checkpoint on, so one is stored only once the ID index has reached it.
+func (w *Writer) BeginCheckpoint(c *Checkpoint, distance uint64) {
 	w.dirty = true
-	w.store.ids.flush(w, c.State.NextSeq)
-	w.later = append(w.later, func() error { return w.putCheckpointNow(c, distance) })
+	w.store.ids.freeze(c.State.NextSeq)
+	w.noteFrozen()
+	w.later = append(w.later, func() error {
+		return w.store.ids.onceStored(w, c.State.NextSeq, func(w *Writer) error { return w.putCheckpointNow(c, distance) })
+	})
 }
 
 func (w *Writer) putCheckpointNow(c *Checkpoint, distance uint64) error {

@@ -49,19 +49,6 @@ func (t *recentIDs) find(p *probe, visit func(seq uint64) (bool, error)) (more b
 	return true, nil
 }
 
-func (t *recentIDs) inOrder(emit func(idEntry) error) error {
-	var sorted []idEntry
-	for _, bucket := range t.buckets {
-		sorted = sortBucket(sorted, bucket)
-		for _, e := range sorted {
-			if err := emit(e); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
 // sortBucket deals the entries out by their hashes' next bits, which leaves about one
 // to a pile, and then sorts the piles.
 func sortBucket(dst, bucket []idEntry) []idEntry {

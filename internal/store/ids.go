@@ -3,7 +3,6 @@ package store
 import (
 	"bytes"
 	"cmp"
-	"slices"
 	"sync"
 
 	"github.com/errata-stream/errata/internal/engine/prefetch"
@@ -23,9 +22,9 @@ type idIndex struct {
 	// is prepared. It holds mu to do so, and replaces the slice.
 	mu     sync.Mutex
 	runs   []*idRun     // oldest first; together they cover the journal up to through()
-	frozen []*recentIDs // on their way to being runs
+	frozen []*frozenIDs // oldest first
 	merges []*idMerge
-	litter [][]byte // runs to delete: the inputs of a merge, or the output of an interrupted one
+	litter [][]byte // runs to delete: the inputs of a merge, or a run that was interrupted
 }
 
 // idEntry says that a line changed an event whose ID has that hash.
@@ -93,6 +92,9 @@ func (r *Reader) IDSeqs(id []byte, visit func(seq uint64) (more bool, err error)
 	}
 	r.ready()
 	more, err := x.recent.find(&p, visit)
+	for i := len(x.frozen) - 1; i >= 0 && more; i-- {
+		more, err = x.frozen[i].find(&p, visit)
+	}
 	for i := len(x.runs) - 1; i >= 0 && more; i-- {
 		if x.runs[i].filter.mayHave(&p) {
 			more, err = x.runs[i].find(r, p.hash, visit)
@@ -125,7 +127,7 @@ func (s *Store) surelyLacks(p *probe) (lacks bool) {
 	return lacks
 }
 
-func (x *idIndex) parts() ([]*idRun, []*recentIDs) {
+func (x *idIndex) parts() ([]*idRun, []*frozenIDs) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	return x.runs, x.frozen
@@ -140,34 +142,11 @@ func compareIDs(a, b []byte) int {
 	return bytes.Compare(a, b)
 }
 
-// flush has the recent part stored as a run that reaches up to a sequence number.
-func (x *idIndex) flush(w *Writer, toSeq uint64) {
-	part := x.recent
-	if part.count == 0 {
-		return
-	}
-	x.recent = &recentIDs{expected: part.count}
-	x.mu.Lock()
-	x.frozen = append(x.frozen, part)
-	x.mu.Unlock()
-	w.later = append(w.later, func() error {
-		out, err := newRunWriter(w, x.through(), toSeq, part.count)
-		if err != nil {
-			return err
-		} else if err := part.inOrder(out.add); err != nil {
-			return err
-		}
-		out.highest = part.highest
-		x.mu.Lock()
-		x.runs, x.frozen = append(x.runs, out.idRun), slices.Clone(x.frozen[1:])
-		x.mu.Unlock()
-		return cmp.Or(out.finish(), w.shelf(metaBucket).put([]byte(indexedKey), appendUint(nil, toSeq), false))
-	})
-}
-
 // maintain does the index's upkeep at the end of a write transaction.
 func (x *idIndex) maintain(w *Writer) error {
-	if err := x.merge(w); err != nil {
+	if err := x.storeFrozen(w, storeSteps(w)); err != nil {
+		return err
+	} else if err := x.merge(w); err != nil {
 		return err
 	}
 	return x.sweep(w)

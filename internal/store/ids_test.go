@@ -109,3 +109,63 @@ func TestIndexForgetsWhatRetentionFrees(t *testing.T) {
 		}
 	}
 }
+
+func TestBegunCheckpointComesWithItsRun(t *testing.T) {
+	const ids = 60_000
+	f := newFixture(t)
+	add := func(from, to int) {
+		var lines []event.Line
+		for n := from; n < to; n++ {
+			lines = append(lines, event.Line{ID: []byte(strconv.Itoa(n % ids)), Number: int32(len(lines) + 1)})
+		}
+		f.commit(lines, engine.Commit{})
+	}
+	begin := func() {
+		check(t, f.Update(func(w *Writer) error { w.BeginCheckpoint(&Checkpoint{State: f.state}, CheckpointLines); return nil }))
+	}
+	// stored also checks that each ID is found, latest first, wherever its entries are.
+	stored := func() (through uint64) {
+		f.read(func(r *Reader) {
+			for n := uint64(0); n < ids; n += 1 + n/4 {
+				var got, want []uint64
+				for seq := n; seq < f.state.NextSeq; seq += ids {
+					want = slices.Insert(want, 0, seq)
+				}
+				check(t, r.IDSeqs(strconv.AppendUint(nil, n, 10), func(seq uint64) (bool, error) { got = append(got, seq); return true, nil }))
+				if !slices.Equal(got, want) {
+					t.Fatalf("version %d, ID %d: got lines %v, want %v", f.state.Version, n, got, want)
+				}
+			}
+			c, _ := r.Checkpoint(f.state.Version)
+			if through = c.State.NextSeq; through != f.IndexedThrough() {
+				t.Fatalf("the checkpoint is at line %d, and the index at %d", through, f.IndexedThrough())
+			}
+		})
+		return through
+	}
+	add(0, ids)
+	begin()
+	if f.reopen(); f.IndexedThrough() != 0 {
+		t.Fatal("the run was stored at once")
+	}
+	for n := range uint64(ids) {
+		f.NoteID(strconv.AppendUint(nil, n, 10), n)
+	}
+	begin() // under the name of what the first attempt left
+	next := ids
+	for ; stored() == 0 && next < ids+20; next++ {
+		add(next, next+1)
+	}
+	if f.reopen(); next < ids+2 || f.IndexedThrough() != ids || len(f.ids.litter) > 0 {
+		t.Fatalf("after %d commits, the index is at %d with %d runs to delete", next-ids, f.IndexedThrough(), len(f.ids.litter))
+	}
+	for n := ids; n < next; n++ {
+		f.NoteID([]byte(strconv.Itoa(n%ids)), uint64(n))
+	}
+	add(next, 2*ids)
+	begin()
+	add(2*ids, 2*ids+1)
+	if f.checkpoint(); stored() != 2*ids+1 {
+		t.Fatal("a whole checkpoint did not complete the one that was begun")
+	}
+}

@@ -15,7 +15,10 @@ type Writer struct {
 	later    []func() error
 	dirty    bool
 	addedIDs int
-	record   []byte // see Transaction
+	// frozenThrough keeps it from storing what a later transaction froze, whose lines it lacks.
+	frozenThrough uint64
+	hurried       bool   // it stores all that is frozen
+	record        []byte // see Transaction
 	encoder
 }
 
@@ -133,10 +136,17 @@ func (s *Store) Prepare(write func(*Writer) error) (p *Pending, err error) {
 		return nil, err
 	}
 	if recent := s.ids.recent; recent.count >= maxRecentIDs {
-		s.ids.flush(w, recent.lastSeq+1)
+		s.ids.freeze(recent.lastSeq + 1)
 	}
+	w.noteFrozen()
 	s.last = &Pending{w: w, done: make(chan struct{})}
 	return s.last, nil
+}
+
+func (w *Writer) noteFrozen() {
+	if _, frozen := w.store.ids.parts(); len(frozen) > 0 {
+		w.frozenThrough = frozen[len(frozen)-1].toSeq
+	}
 }
 
 func (w *Writer) finish() error {
