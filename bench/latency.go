@@ -65,7 +65,7 @@ func (b *bench) latency() error {
 	live.perMs = 50                                                      // so that event time keeps pace with the clock; else it runs five times as fast
 	busy := pace{lines: 250, every: 5 * time.Millisecond, batches: 4000} // 50,000 events/s, past several checkpoints
 	long := busy
-	long.batches *= 3 // past the first final windows
+	long.batches *= 6 // so that in most of it windows become final, and are sealed
 	calm := pace{lines: 20, every: 50 * time.Millisecond, batches: 200}
 	_, err := b.repeat(func(f *figures) error {
 		return errors.Join(
