@@ -109,9 +109,9 @@ func (f *feed) at(position job.Position) *piece {
 			delete(f.pieces, position)
 			return
 		}
-		f.read, f.bytes = append(f.read, position), f.bytes+len(p.text)
+		f.read, f.bytes = append(f.read, position), f.bytes+cap(p.text)
 		for ; len(f.read) > 1 && (len(f.read) > maxFeedPieces || f.bytes > maxFeedBytes); f.read = f.read[1:] {
-			f.bytes -= len(f.pieces[f.read[0]].text)
+			f.bytes -= cap(f.pieces[f.read[0]].text)
 			delete(f.pieces, f.read[0])
 		}
 	})

@@ -104,3 +104,23 @@ func TestRetiredEventsGiveWayToNewOnes(t *testing.T) {
 		t.Errorf("the table has %d entries for %d events", s.byID.Len(), size)
 	}
 }
+
+func TestLargeRetiredEventsDoNotLinger(t *testing.T) {
+	s := NewSet()
+	for n := range 1000 {
+		id, operands := idOf(n), make([]byte, 8000*(n%4/3))
+		ref := s.Store(id, 0, 0, 0, operands)
+		s.Index(ref, id.Hash)
+	}
+	for n := 3; n < 1000; n += 4 {
+		s.Retire(s.Find(idOf(n)), idOf(n).Hash)
+	}
+	s.Shrink()
+	held := 0
+	for _, p := range s.slab.pages {
+		held += int(p.used * p.size)
+	}
+	if int64(held) > s.Bytes()*3/2 {
+		t.Errorf("%d bytes are held, and %d counted", held, s.Bytes())
+	}
+}

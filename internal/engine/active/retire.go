@@ -57,9 +57,9 @@ func (s *Set) clearGroup() {
 }
 
 // Shrink gives memory back after many events have gone. Those that are left to clear away
-// later are at most half as many as those that stay.
+// later take at most half the room of those that stay.
 func (s *Set) Shrink() {
-	for s.leaving.count > s.Len()/2 {
+	for s.slab.retiredBytes > s.slab.bytes/2 || s.leaving.count > s.Len()/2 {
 		s.clearGroup()
 	}
 	s.byID.Shrink()

@@ -22,11 +22,12 @@ const (
 // slab allocates records in pages of bytes, which the collector does not scan.
 // A page holds one size class. Empty pages are given back, but for a few spares.
 type slab struct {
-	pages   []page // pages[0] is not used
-	unused  []uint32
-	classes map[int32]*class
-	recent  *class
-	bytes   int64 // of the slots in use, less the retired
+	pages        []page // pages[0] is not used
+	unused       []uint32
+	classes      map[int32]*class
+	recent       *class
+	bytes        int64 // of the slots in use, less the retired
+	retiredBytes int64
 }
 
 type page struct {
@@ -120,7 +121,7 @@ func (s *slab) markRoomy(index uint32) {
 func (s *slab) retire(ref Ref) {
 	p := &s.pages[ref>>slotBits]
 	p.retired[ref%pageSlots/64] |= 1 << (ref % 64)
-	s.bytes -= int64(p.size)
+	s.bytes, s.retiredBytes = s.bytes-int64(p.size), s.retiredBytes+int64(p.size)
 }
 
 func (s *slab) isRetired(ref Ref) bool {
@@ -134,6 +135,7 @@ func (s *slab) release(ref Ref) {
 	if p.full() {
 		s.markRoomy(index)
 	}
+	s.retiredBytes -= int64(p.size)
 	p.taken[slot/64] &^= 1 << (slot % 64)
 	p.retired[slot/64] &^= 1 << (slot % 64)
 	if p.used--; p.used > 0 {
