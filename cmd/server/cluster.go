@@ -59,6 +59,7 @@ func nodeTransport(secure *tls.Config) http.RoundTripper {
 	return &http.Transport{
 		DialContext: (&net.Dialer{Timeout: 2 * time.Second}).DialContext, TLSClientConfig: &tls.Config{RootCAs: roots},
 		TLSHandshakeTimeout: headerTimeout, IdleConnTimeout: idleTimeout / 2, MaxIdleConnsPerHost: 256, DisableCompression: true,
+		ExpectContinueTimeout: headerTimeout, // so that a body which the owner refuses is not sent
 	}
 }
 

@@ -21,7 +21,7 @@ const CallPath = "/cluster/v1/call"
 
 const (
 	secretHeader    = "Errata-Node-Secret"
-	maxRequestBytes = 64 << 10
+	maxRequestBytes = 4 << 20 // a question may have a spec
 	describeTimeout = 2 * time.Second
 )
 
@@ -36,6 +36,7 @@ type reply struct {
 	Answer    *job.Answer
 	Described map[string][]byte // by job
 	Err       *fault.Error
+	Moving    bool // the job that was asked does not run there, or not yet
 }
 
 func (n *Node) call(ctx context.Context, to member, r request) (answer reply, err error) {
@@ -82,7 +83,7 @@ func (n *Node) Handler(describe func() map[string][]byte) http.Handler {
 		var err error
 		switch {
 		case asked.Question != nil:
-			answer.Answer, err = n.answer(ctx, *asked.Question)
+			answer, err = n.answer(ctx, *asked.Question)
 		case asked.Describe:
 			answer.Described = describe()
 		default:
@@ -110,53 +111,73 @@ func (n *Node) yield(name, to string) {
 	}
 }
 
-func (n *Node) answer(ctx context.Context, q job.Question) (*job.Answer, error) {
+func (n *Node) answer(ctx context.Context, q job.Question) (reply, error) {
 	answer, err := n.registry.Answer(ctx, q)
-	if err != nil && fault.From(err).Code == fault.UnknownJob {
-		return nil, unavailable("job %s is moving to another node", q.Job)
+	if errors.Is(err, job.ErrMoved) {
+		return reply{Moving: true}, nil
 	}
-	return answer, err
+	return reply{Answer: answer}, err
 }
 
-// Ask puts a question to a job, on whichever node it runs.
+// Ask puts a question to a job, on whichever node it runs. It waits out a move.
 func (n *Node) Ask(ctx context.Context, q job.Question) (*job.Answer, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	owner, found, hope, err := n.locate(ctx, q.Job)
+	for range int(describeTimeout / retryPause) {
+		if answer, err := n.askOnce(ctx, q); err != nil || !answer.Moving {
+			return answer.Answer, err
+		} else if !sleep(ctx, retryPause) {
+			break
+		}
+	}
+	return nil, unavailable("job %s is moving to another node", q.Job)
+}
+
+func (n *Node) askOnce(ctx context.Context, q job.Question) (reply, error) {
+	locating, located := context.WithCancel(ctx)
+	defer located()
+	owner, found, hope, err := n.locate(locating, q.Job)
 	switch {
 	case err != nil:
-		return nil, err
+		return reply{}, err
 	case !found:
-		return nil, unknownJob(q.Job)
+		return reply{}, unknownJob(q.Job)
 	case owner.ID == n.members.self.ID:
+		located() // a question may wait for good, and must not hold a handover up
 		return n.answer(ctx, q)
 	}
-	answer, err := n.call(hope, owner, request{Question: &q})
-	return answer.Answer, err
+	return n.call(hope, owner, request{Question: &q})
 }
 
 // Describe returns every job's name, with what its owner says of it, or nil.
 func (n *Node) Describe(ctx context.Context) (map[string][]byte, error) {
-	if err := n.barrier(ctx); err != nil {
-		return nil, err
+	for began := time.Now(); ; sleep(ctx, retryPause) {
+		if err := n.barrier(ctx); err != nil {
+			return nil, err
+		} else if described, moving := n.describeOnce(ctx); !moving || time.Since(began) > describeTimeout/2 {
+			return described, nil
+		}
 	}
+}
+
+// describeOnce also reports whether an owner answered without one of its jobs.
+func (n *Node) describeOnce(ctx context.Context) (described map[string][]byte, moving bool) {
 	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
 	defer cancel()
 	live := n.members.roll().live
-	answers := make([]reply, len(live))
+	answers, errs := make([]reply, len(live)), make([]error, len(live))
 	var calls sync.WaitGroup
 	for i, m := range live {
-		calls.Go(func() { answers[i], _ = n.call(ctx, m, request{Describe: true}) }) // then its jobs have no description
+		calls.Go(func() { answers[i], errs[i] = n.call(ctx, m, request{Describe: true}) }) // then its jobs have no description
 	}
 	calls.Wait()
-	described := map[string][]byte{}
+	described = map[string][]byte{}
 	for _, e := range n.jobs.all() {
 		described[e.Name] = nil
 		for i, m := range live {
 			if m.ID == e.Owner {
 				described[e.Name] = answers[i].Described[e.Name]
+				moving = moving || errs[i] == nil && described[e.Name] == nil
 			}
 		}
 	}
-	return described, nil
+	return described, moving
 }

@@ -42,7 +42,7 @@ func (n *Node) Register(file store.File, upstreams []string, origin string) erro
 	stored, _, _ := n.jobs.find(e.Name)
 	if stored.Stream != e.Stream {
 		_ = l.destroy(ctx)
-		return unavailable("another node has just made a job %s", e.Name)
+		return fault.New(fault.JobExists, "job %s exists: another node has just made it", e.Name)
 	} else if stored.Owner != e.Owner {
 		return unavailable("job %s was made, and has moved to another node", e.Name)
 	}
@@ -139,6 +139,23 @@ func (n *Node) Upstreams() (map[string][]string, error) {
 		graph[e.Name] = e.Upstreams
 	}
 	return graph, nil
+}
+
+// Sync reads the catalog up to now, and forgets any job of a name that has been deleted.
+func (n *Node) Sync(name string) error {
+	if err := n.barrier(n.running); err != nil {
+		return err
+	}
+	for _, s := range n.allSeats() {
+		if s.name == name {
+			s.mu.Lock()
+			if e, _, _ := n.jobs.find(name); e.Stream != s.entry.Stream {
+				n.vacate(s)
+			}
+			s.mu.Unlock()
+		}
+	}
+	return nil
 }
 
 // Has reports whether a job exists, as far as this node knows.

@@ -11,7 +11,8 @@ const routeTimeout = 8 * time.Second
 
 // Route returns the URL of the node that a request for a job should go to, or "" for this
 // one, which also answers for a job that does not exist. It waits out a failover. hope
-// ends when no answer is to be expected from that node.
+// ends when no answer is to be expected from that node. A job that is here is not handed
+// over in good order until ctx ends, or for drainTime.
 func (n *Node) Route(ctx context.Context, name string) (url string, hope context.Context, err error) {
 	owner, found, hope, err := n.locate(ctx, name)
 	if !found || owner.ID == n.members.self.ID {
@@ -38,7 +39,7 @@ func (n *Node) locate(ctx context.Context, name string) (owner member, found boo
 		owner, live := n.members.roll().find(e.Owner)
 		if owner.ID != n.members.self.ID && live {
 			return owner, true, n.untilReplaced(ctx, e), nil
-		} else if s := n.seatOf(e); live && s.serving.Load() == e.revision {
+		} else if s := n.seatOf(e); live && s.admit(ctx, e) {
 			return owner, true, ctx, nil
 		} else if failure := s.failure.Load(); live && failure != nil {
 			if !asked { // it may have failed because it was deleted
@@ -52,6 +53,16 @@ func (n *Node) locate(ctx context.Context, name string) (owner member, found boo
 			return member{}, false, nil, unavailable("job %s is moving to another node", name)
 		}
 	}
+}
+
+// admit counts a guest until ctx ends, if the job runs here.
+func (s *seat) admit(ctx context.Context, e entry) bool {
+	if s.guests.Add(1); s.serving.Load() != e.revision {
+		s.guests.Add(-1)
+		return false
+	}
+	context.AfterFunc(ctx, func() { s.guests.Add(-1) })
+	return true
 }
 
 // untilReplaced returns a context that ends when an owner has lost both its job and its

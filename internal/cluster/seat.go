@@ -20,14 +20,19 @@ const (
 	// settleTime is how long a new job stays where it was made, so that the request that
 	// made it can be answered from it.
 	settleTime = 3 * time.Second
+	// drainTime is how long a job that is handed over waits for the requests that it has.
+	drainTime = time.Second
 	// cursorEvery is how often a reader tells how far it is, which lets retention go on.
 	cursorEvery = 5 * time.Second
 )
 
 // seat is what this node has of one job: it owns it, keeps a copy of it, or neither.
 type seat struct {
+	name string
 	// serving is the entry's revision while the job runs here, else 0.
 	serving atomic.Uint64
+	// guests is the requests that were routed here, and are yet to be answered.
+	guests atomic.Int64
 
 	mu       sync.Mutex // held for each step, which may be long
 	entry    entry
@@ -42,7 +47,7 @@ type seat struct {
 
 func (n *Node) newSeat(e entry) *seat {
 	f := &follower{log: log{bus: n.bus, name: e.Stream}, file: n.folder.File(e.Name, e.File)}
-	return &seat{entry: e, follower: f, cursors: map[string]uint64{}}
+	return &seat{name: e.Name, entry: e, follower: f, cursors: map[string]uint64{}}
 }
 
 func (n *Node) seatOf(e entry) *seat {
@@ -178,6 +183,10 @@ func (n *Node) release(s *seat, inOrder bool) {
 
 // handOver gives a job to another member or, with none, leaves it to whichever comes.
 func (n *Node) handOver(s *seat, to member) {
+	s.serving.Store(0)
+	for began := time.Now(); s.guests.Load() > 0 && time.Since(began) < drainTime; {
+		time.Sleep(time.Millisecond)
+	}
 	n.release(s, true)
 	if to.ID != "" {
 		n.transfer(s, to.ID)

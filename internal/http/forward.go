@@ -5,10 +5,12 @@ import (
 	"errors"
 	"io"
 	"log"
+	"maps"
 	"net"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -21,7 +23,8 @@ import (
 // Cluster is the other nodes.
 type Cluster interface {
 	// Route returns the URL of the node that owns a job, or "" if this one is to answer,
-	// and a context that ends when no answer is to be expected from that node.
+	// and a context that ends when no answer is to be expected from that node. A job
+	// that is here waits a little for ctx to end before it moves.
 	Route(ctx context.Context, job string) (url string, hope context.Context, err error)
 	// Resync has the node learn of a move that another may already know of.
 	Resync(ctx context.Context)
@@ -43,16 +46,24 @@ func (s *server) toOwner(router *chi.Mux) func(http.Handler) http.Handler {
 	return func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			to := findRoute(router, chi.NewRouteContext(), r)
+			streams := to.pattern == changelogRoute && r.URL.Query().Get("format") != "json"
 			here, err := true, error(nil)
 			if strings.HasPrefix(to.pattern, jobRoute) {
-				here, err = s.route(w, r, to)
+				ctx, cancel := context.WithCancel(r.Context())
+				defer cancel()
+				if to.pattern == changelogRoute {
+					defer context.AfterFunc(s.running, cancel)()
+				}
+				if here, err = s.route(ctx, w, r, to); streams {
+					cancel() // it goes on at the next owner
+				}
 			}
 			if here && err == nil {
 				next.ServeHTTP(w, r)
 				return
 			}
 			findRoute(router, chi.RouteContext(r.Context()), r) // for the metrics
-			if err != nil && to.pattern == changelogRoute && r.URL.Query().Get("format") != "json" {
+			if err != nil && streams {
 				_ = (&stream{w: w}).begin() // so that a browser tries again
 			} else if err != nil {
 				s.fail(w, r, err)
@@ -62,14 +73,9 @@ func (s *server) toOwner(router *chi.Mux) func(http.Handler) http.Handler {
 }
 
 // route answers a request by way of another node, unless it is for this one to.
-func (s *server) route(w http.ResponseWriter, r *http.Request, to route) (here bool, err error) {
-	if err := s.awaitJobs(r.Context()); err != nil {
+func (s *server) route(ctx context.Context, w http.ResponseWriter, r *http.Request, to route) (here bool, err error) {
+	if err := s.awaitJobs(ctx); err != nil {
 		return false, err
-	}
-	ctx, cancel := context.WithCancel(r.Context())
-	defer cancel()
-	if to.pattern == changelogRoute {
-		defer context.AfterFunc(s.running, cancel)()
 	}
 	hops, _ := strconv.Atoi(r.Header.Get(hopsHeader))
 	for began, synced := time.Now(), hops == 0; ; {
@@ -119,20 +125,27 @@ func (s *server) forward(w http.ResponseWriter, r *http.Request, to route, owner
 	body := uploadOf(r)
 	body.anyRate = to.method == http.MethodPut
 	r.Body = io.NopCloser(body)
+	// The proxy clears the headers when it passes a 100 Continue on.
+	own := w.Header().Clone()
 	proxy := httputil.ReverseProxy{
 		Transport: s.Cluster, FlushInterval: -1, ErrorLog: quiet,
 		Rewrite: func(p *httputil.ProxyRequest) {
 			p.SetURL(target)
+			p.Out.URL.RawQuery = p.In.URL.RawQuery // the proxy drops what it cannot parse, which the owner must refuse
 			p.Out.Header.Set(hopsHeader, strconv.Itoa(hops))
 			// This node has judged the page that sent it, and answers for that.
 			p.Out.Header.Del("Origin")
 			p.Out.Header.Del("Sec-Fetch-Site")
 		},
 		ModifyResponse: func(answer *http.Response) error {
-			answer.Header.Del("X-Content-Type-Options") // which is set already
+			maps.Copy(w.Header(), own)
+			for name, values := range own {
+				answer.Header[name] = slices.DeleteFunc(answer.Header[name], func(v string) bool { return slices.Contains(values, v) })
+			}
 			return nil
 		},
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) {
+			maps.Copy(w.Header(), own)
 			failure = fault.New(fault.Unavailable, "the node that owns the job did not answer (%v), and the request may or may "+
 				"not have taken effect: send it again, with the same Idempotency-Key if it had one", err)
 			if refused, ok := errors.AsType[*fault.Error](err); ok { // the upload's own

@@ -20,10 +20,10 @@ type listed struct {
 func listLocal(jobs *job.Registry) map[string]listed {
 	all := map[string]listed{}
 	for _, j := range jobs.List() {
-		if described, err := describeJob(j); err != nil {
+		if status, err := j.Status(); err != nil {
 			all[j.Name()] = listed{Detail: err.Error()}
 		} else {
-			all[j.Name()] = listed{Job: &described}
+			all[j.Name()] = listed{Job: new(describeJob(j, status))}
 		}
 	}
 	return all

@@ -1,6 +1,7 @@
 package http
 
 import (
+	"errors"
 	"net/http"
 	"time"
 
@@ -10,18 +11,14 @@ import (
 	"github.com/errata-stream/errata/internal/spec"
 )
 
-func describeJob(j *job.Job) (gen.Job, error) {
-	status, err := j.Status()
-	if err != nil {
-		return gen.Job{}, err
-	}
+func describeJob(j *job.Job, status job.Status) gen.Job {
 	return gen.Job{
 		Name: j.Name(), Spec: j.Spec().Shown, Version: status.Version, Watermark: watermark(status.Watermark),
 		ActiveEvents: status.ActiveEvents, SealedEvents: status.SealedEvents, RefusedEvents: status.RefusedEvents,
 		Rows:       gen.RowCounts{Open: status.OpenRows, Closing: status.ClosingRows, Final: status.FinalRows},
 		WaitingFor: status.WaitingFor, Fork: describeFork(status.Fork, status.Version),
 		Node: optional(j.Node()), Inputs: describeInputs(status.Inputs), Sinks: describeSinks(status.Sinks),
-	}, nil
+	}
 }
 
 func describeInputs(inputs []job.InputStatus) (list []gen.InputStatus) {
@@ -62,19 +59,28 @@ func describeFork(f *job.Fork, version uint64) *gen.ForkProgress {
 	return progress
 }
 
-func respondCreated(w http.ResponseWriter, j *job.Job, created bool) error {
+// respondCreated answers with what Create or Fork returned.
+func (s *server) respondCreated(w http.ResponseWriter, r *http.Request, name string, j *job.Job, created bool, err error) error {
+	status := http.StatusOK
 	if created {
-		return respondJob(w, http.StatusCreated, j)
+		status = http.StatusCreated
 	}
-	return respondJob(w, http.StatusOK, j)
+	if err == nil {
+		return respondJob(w, r, status, j)
+	} else if errors.Is(err, job.ErrElsewhere) {
+		if all, _ := s.listAll(r.Context()); all[name].Job != nil { // else the error says what to do
+			return respond(w, status, all[name].Job)
+		}
+	}
+	return err
 }
 
-func respondJob(w http.ResponseWriter, status int, j *job.Job) error {
-	described, err := describeJob(j)
+func respondJob(w http.ResponseWriter, r *http.Request, status int, j *job.Job) error {
+	fresh, err := j.FreshStatus(r.Context())
 	if err != nil {
 		return err
 	}
-	return respond(w, status, described)
+	return respond(w, status, describeJob(j, fresh))
 }
 
 func (s *server) CreateJob(w http.ResponseWriter, r *http.Request, name string) {
@@ -88,10 +94,7 @@ func (s *server) CreateJob(w http.ResponseWriter, r *http.Request, name string) 
 			return err
 		}
 		j, created, err := s.Jobs.Create(name, parsed)
-		if err != nil {
-			return err
-		}
-		return respondCreated(w, j, created)
+		return s.respondCreated(w, r, name, j, created, err)
 	})
 }
 
@@ -103,7 +106,7 @@ func (s *server) PatchJob(w http.ResponseWriter, r *http.Request, name string) {
 		} else if err := j.Patch(body); err != nil {
 			return err
 		}
-		return respondJob(w, http.StatusOK, j)
+		return respondJob(w, r, http.StatusOK, j)
 	})
 }
 
@@ -125,21 +128,23 @@ func (s *server) ForkJob(w http.ResponseWriter, r *http.Request, name string) {
 		if err != nil {
 			return err
 		}
-		j, created, err := s.Jobs.Fork(source, literal(f["name"]), parsed)
-		if err != nil {
+		fork := literal(f["name"])
+		j, created, err := s.Jobs.Fork(source, fork, parsed)
+		if err == nil {
+			select {
+			case <-j.Replayed():
+			case <-time.After(forkWait):
+			}
+		} else if !errors.Is(err, job.ErrElsewhere) {
 			return err
 		}
-		select {
-		case <-j.Replayed():
-		case <-time.After(forkWait):
-		}
-		w.Header().Set("Location", "/v1/jobs/"+j.Name())
-		return respondCreated(w, j, created)
+		w.Header().Set("Location", "/v1/jobs/"+fork)
+		return s.respondCreated(w, r, fork, j, created, err)
 	})
 }
 
 func (s *server) GetJob(w http.ResponseWriter, r *http.Request, name string) {
-	serveJob(s, w, r, name, noParams{}, func(j *job.Job) error { return respondJob(w, http.StatusOK, j) })
+	serveJob(s, w, r, name, noParams{}, func(j *job.Job) error { return respondJob(w, r, http.StatusOK, j) })
 }
 
 func (s *server) DeleteJob(w http.ResponseWriter, r *http.Request, name string) {

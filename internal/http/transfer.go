@@ -26,8 +26,9 @@ func (s *server) ImportJob(w http.ResponseWriter, r *http.Request, name string) 
 		defer func() { _ = body.Close() }() // its errors are those of Read
 		j, err := s.Jobs.Import(name, body)
 		if err != nil {
+			uploadOf(r).abandon(s.MaxRequestBytes)
 			return err
 		}
-		return respondJob(w, http.StatusCreated, j)
+		return respondJob(w, r, http.StatusCreated, j)
 	})
 }

@@ -21,6 +21,8 @@ type Cluster interface {
 	Register(file store.File, upstreams []string, origin string) error
 	// Unregister deletes a job, wherever it runs.
 	Unregister(name string) error
+	// Sync brings what this node knows of a name up to now.
+	Sync(name string) error
 	// Has reports whether a job exists, as far as this node knows.
 	Has(name string) bool
 	// Upstreams returns the jobs that each job has an input from, as of now.
@@ -31,7 +33,11 @@ type Cluster interface {
 	Held(name string) uint64
 }
 
-var errMoved = fault.New(fault.Unavailable, "the job is moving to another node: try again shortly")
+// ErrMoved is from a job that has stopped running on this node.
+var ErrMoved = fault.New(fault.Unavailable, "the job is moving to another node: try again shortly")
+
+// ErrElsewhere means that the job that was to be made exists as it was asked for, on another node.
+var ErrElsewhere = fault.New(fault.Unavailable, "the job exists, on another node: read its status")
 
 func openNode(path string, config Config) (*Registry, error) {
 	folder, err := store.OpenCacheFolder(path)
@@ -49,6 +55,14 @@ func (r *Registry) elsewhere(name string) bool {
 	return r.config.Cluster != nil && r.find(name) == nil && r.config.Cluster.Has(name)
 }
 
+// sync brings elsewhere up to now, for a name that a request was not routed by.
+func (r *Registry) sync(name string) error {
+	if r.config.Cluster == nil {
+		return nil
+	}
+	return r.config.Cluster.Sync(name)
+}
+
 // Adopt runs a job from a file that has a shared journal. After an error, call Release.
 func (r *Registry) Adopt(file store.File) error {
 	if old := r.find(file.Job); old != nil { // of the same name, and deleted
@@ -58,7 +72,7 @@ func (r *Registry) Adopt(file store.File) error {
 	if j := r.find(file.Job); j != nil {
 		return j.failure()
 	}
-	return errMoved
+	return ErrMoved
 }
 
 // Release stops running a job, if it does. In good order, it first takes a checkpoint.
@@ -71,7 +85,7 @@ func (r *Registry) Release(file store.File, inOrder bool) {
 	}
 	r.mu.Unlock()
 	if running {
-		_ = j.close(errMoved, inOrder) // the file is only a cache
+		_ = j.close(ErrMoved, inOrder) // the file is only a cache
 	}
 }
 

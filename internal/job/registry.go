@@ -1,7 +1,6 @@
 package job
 
 import (
-	"cmp"
 	"errors"
 	"log/slog"
 	"maps"
@@ -15,7 +14,6 @@ import (
 
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/metrics"
-	"github.com/errata-stream/errata/internal/spec"
 	"github.com/errata-stream/errata/internal/store"
 	"github.com/errata-stream/errata/internal/webhook"
 )
@@ -104,21 +102,6 @@ func (r *Registry) add(files ...store.File) {
 	}
 }
 
-// addNew starts a job that has just been made, or else unmakes it.
-func (r *Registry) addNew(file store.File, s *spec.Spec, origin store.Origin) error {
-	if r.config.Cluster != nil {
-		return r.config.Cluster.Register(file, upstreamsOf(s), origin.Job)
-	}
-	r.add(file)
-	j := r.find(file.Job)
-	err := j.failure()
-	if err == nil {
-		return nil
-	}
-	_ = r.remove(j) // then it stays listed, and says why
-	return fault.New(fault.Unavailable, "the job was not made, since it did not start: %v", err)
-}
-
 // Ready is closed once the jobs are recovered.
 func (r *Registry) Ready() <-chan struct{} { return r.ready }
 
@@ -136,7 +119,7 @@ func unknownJob(name string) error {
 func (r *Registry) Get(name string) (*Job, error) {
 	j := r.find(name)
 	if j == nil && r.elsewhere(name) {
-		return nil, errMoved
+		return nil, ErrMoved
 	} else if j == nil {
 		return nil, unknownJob(name)
 	} else if err := j.failure(); err != nil {
@@ -151,66 +134,6 @@ func (r *Registry) List() []*Job {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	return slices.SortedFunc(maps.Values(r.jobs), func(a, b *Job) int { return strings.Compare(a.Name(), b.Name()) })
-}
-
-// Create makes a job, or returns the one of that name if its spec is equal.
-func (r *Registry) Create(name string, s *spec.Spec) (j *Job, created bool, err error) {
-	return r.create(name, s, nil)
-}
-
-// Fork makes a job that replays the source's commits so far, in the background. It
-// returns the job of that name if that is a fork of the source with an equal spec.
-func (r *Registry) Fork(source *Job, name string, s *spec.Spec) (j *Job, created bool, err error) {
-	if err := source.checkNotReplaying(); err != nil {
-		return nil, false, err
-	}
-	if _, err := matchInputs(source.Spec(), s); err != nil {
-		return nil, false, err
-	}
-	defer source.holds.add().release()
-	defer r.holdUpstreams(source)()
-	return r.create(name, s, source)
-}
-
-func (r *Registry) create(name string, s *spec.Spec, source *Job) (j *Job, created bool, err error) {
-	if err := spec.CheckName(name); err != nil {
-		return nil, false, err
-	}
-	r.changing.Lock()
-	defer r.changing.Unlock()
-	if r.closed {
-		return nil, false, errStopping
-	}
-	var origin store.Origin
-	if source != nil {
-		status, err := source.Status()
-		if err != nil {
-			return nil, false, err
-		}
-		origin = store.Origin{Job: source.Name(), Incarnation: source.incarnation, Floor: status.Floor, Through: status.Version}
-	}
-	if source != nil && r.elsewhere(name) {
-		return nil, false, fault.New(fault.JobExists, "job %s exists, on another node: read its status, or choose another name", name)
-	} else if created = r.find(name) == nil && !r.elsewhere(name); created {
-		if err := cmp.Or(r.checkUpstreams(name, s), checkSinks(r.config.Webhooks, s, nil)); err != nil {
-			return nil, false, err
-		}
-		file, err := r.folder.Create(name, s.Source, origin)
-		if err != nil {
-			r.config.Log.Error("creating a job failed", "job", name, "error", err)
-			return nil, false, storageFault(err)
-		}
-		if err := r.addNew(file, s, origin); err != nil {
-			return nil, false, err
-		}
-	}
-	if j, err = r.Get(name); err == nil && !j.Spec().Equal(s) {
-		return nil, false, fault.New(fault.JobExists,
-			"job %s exists with another spec: choose another name, or delete the job and its data first", name)
-	} else if err == nil && source != nil && j.fork.origin.Incarnation != source.incarnation {
-		return nil, false, fault.New(fault.JobExists, "job %s exists, and is not a fork of %s: choose another name", name, source.Name())
-	}
-	return j, created, err
 }
 
 // Delete stops a job and removes its file.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/spec"
 	"github.com/errata-stream/errata/internal/store"
 )
 
@@ -20,7 +21,12 @@ const (
 	AskChanges         // the next few commits after a version, once there are any; see commitsAfter
 	AskCommands        // the same, as they were sent, and not beyond another version
 	AskCarried         // the state of the version Through, and its active events
+	AskVersion         // only that, and never a stale one
+	AskSame            // whether the job is what Spec and Origin would make; an error if not
 )
+
+// askTimeout is for a question that a request waits for.
+const askTimeout = 10 * time.Second
 
 // Question is put to a job.
 type Question struct {
@@ -28,6 +34,8 @@ type Question struct {
 	For              Asking
 	After, Through   uint64
 	Late             bool
+	Spec             []byte
+	Origin           store.Origin
 }
 
 // Answer has the fields that its question asked for, and always the first two.
@@ -76,9 +84,12 @@ func (s source) hold() *hold {
 	return s.local.holds.add()
 }
 
-// Answer answers for a job that runs on this server.
+// Answer answers for a job that runs on this node, or gives ErrMoved.
 func (r *Registry) Answer(ctx context.Context, q Question) (*Answer, error) {
-	return source{name: q.Job, local: r.find(q.Job)}.ask(ctx, q)
+	if j := r.find(q.Job); j != nil {
+		return j.answer(ctx, q)
+	}
+	return nil, ErrMoved
 }
 
 func (j *Job) answer(ctx context.Context, q Question) (a *Answer, err error) {
@@ -97,6 +108,13 @@ func (j *Job) answer(ctx context.Context, q Question) (a *Answer, err error) {
 		a.Commands, err = j.commandsAfter(q.After, q.Through)
 	case AskCarried:
 		a.Commands, err = j.carried(q.Through)
+	case AskVersion:
+		err = j.Confirm()
+	case AskSame:
+		var s *spec.Spec
+		if s, err = spec.Parse(q.Spec); err == nil {
+			err = j.checkSame(s, q.Origin)
+		}
 	}
 	a.Version = j.head.Load().Version
 	return a, err

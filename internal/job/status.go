@@ -2,8 +2,11 @@ package job
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
+	"sync"
+	"time"
 
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/instant"
@@ -29,13 +32,43 @@ type InputStatus struct {
 	Err         error  // why it cannot, or nil
 }
 
-// Status never waits for the writer.
-func (j *Job) Status() (Status, error) {
+// Status never waits. In a cluster, an input's lag is as of its upstream job's last answer.
+func (j *Job) Status() (Status, error) { return j.status(func([]InputStatus) {}) }
+
+// FreshStatus is Status with lags that count every commit that upstream jobs have acknowledged.
+func (j *Job) FreshStatus(ctx context.Context) (Status, error) {
+	return j.status(func(inputs []InputStatus) { j.refreshLags(ctx, inputs) })
+}
+
+func (j *Job) refreshLags(ctx context.Context, inputs []InputStatus) {
+	const patience = 2 * time.Second
+	if j.config.Cluster == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	var asking sync.WaitGroup
+	defer asking.Wait()
+	for i := range inputs {
+		if in := &inputs[i]; in.From != "" {
+			asking.Go(func() {
+				if answer, err := j.config.Cluster.Ask(ctx, Question{Job: in.From, For: AskVersion}); err != nil {
+					in.Err = cmp.Or(in.Err, err)
+				} else {
+					in.Lag = answer.Version - min(answer.Version, in.Cursor)
+				}
+			})
+		}
+	}
+}
+
+func (j *Job) status(refresh func([]InputStatus)) (Status, error) {
 	h := j.head.Load()
 	if err := cmp.Or(h.err, j.failure()); err != nil {
 		return Status{}, err
 	}
 	s := Status{Status: h.Status, Fork: j.forkStatus(h.Version), Inputs: j.inputStatus(&h.State), Sinks: j.sinkStatus(h.Version)}
+	refresh(s.Inputs)
 	if s.WaitingFor = j.waitingFor(&s); j.shortOfMemory() {
 		s.WaitingFor = "memory, and inserts are refused: " + j.memoryAdvice() + ". The watermark waits for " + s.WaitingFor
 	}

@@ -1,0 +1,95 @@
+//go:build unix
+
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+)
+
+// On a healthy cluster, each of these is answered at the first try as a single server would.
+func TestClusterAnswersAsASingleServer(t *testing.T) {
+	const origin = "https://app.example.com"
+	c := startNodes(t, "--cors-origin", origin, "--max-request-bytes", "1000000")
+	a, b := c.servers[0], c.servers[1]
+	c.must("PUT "+visits, visitsSpec)
+	a.write("POST "+visits+"/events", visitsFeed)
+
+	for _, s := range c.servers {
+		// A query that cannot be read.
+		s.expect(http.StatusBadRequest, "POST "+visits+"/events?dry_run=true;", `{"id": "dry", "time": 1, "user": "ada"}`)
+		s.expect(http.StatusBadRequest, "GET "+visits+"/results?key=100%", "")
+		// A client that asks before it sends.
+		s.transport.ExpectContinueTimeout = time.Minute
+		s.expect(http.StatusRequestEntityTooLarge, "POST "+visits+"/events", strings.Repeat(" ", 8<<20), "Expect: 100-continue")
+		answer, err := s.RoundTrip(s.request("POST "+visits+"/events?dry_run=true", visitsFeed, "Expect: 100-continue", "Origin: "+origin))
+		check(t, err)
+		check(t, answer.Body.Close())
+		for name, want := range map[string]string{"Access-Control-Allow-Origin": origin, "X-Content-Type-Options": "nosniff", "Vary": "Origin"} {
+			equal(t, name, strings.Join(answer.Header.Values(name), ", "), want)
+		}
+	}
+	equal(t, "the version", c.progress(visits).Version, 1)
+
+	// A name that another node has just taken, or given up.
+	const target, fork = "/v1/jobs/target", `{"name": "target"}`
+	for _, s := range c.servers {
+		s.expect(http.StatusCreated, "PUT "+target, visitsSpec)
+		contains(t, "the refusal", a.expect(http.StatusConflict, "POST "+visits+"/fork", fork), "is not a fork")
+		s.expect(http.StatusNoContent, "DELETE "+target, "")
+		a.expect(http.StatusCreated, "POST "+visits+"/fork", fork)
+		s.expect(http.StatusNoContent, "DELETE "+target, "")
+	}
+	a.expect(http.StatusCreated, "POST "+visits+"/fork", fork)
+
+	var both sync.WaitGroup
+	statuses := make([]int, 2)
+	for node := range statuses {
+		both.Go(func() { statuses[node], _ = c.try(node, time.Minute, "PUT "+minutes, "{"+minutesSettings+"}") })
+	}
+	both.Wait()
+	equal(t, "two nodes that make one job", fmt.Sprint(slices.Sorted(slices.Values(statuses))), "[200 201]")
+
+	c.awaitSpread(visits, target, minutes)
+	contains(t, "the fork, once it has moved", a.expect(http.StatusOK, "POST "+visits+"/fork", fork), `"name":"target"`)
+
+	// A lag of 0 means that a write has been taken.
+	feed, _ := trialFeed(20)
+	b.expect(http.StatusCreated, "PUT "+hours, hoursSpec)
+	for _, batch := range feed {
+		written := a.write("POST "+minutes+"/events", batch).Version
+		in := decode[struct{ Inputs []struct{ Version, Lag int } }](t, []byte(b.get(hours))).Inputs[0]
+		equal(t, "the version taken and the lag", in.Version+in.Lag, written)
+	}
+}
+
+func TestClusterMovesJobsUnnoticed(t *testing.T) {
+	c := startNodes(t)
+	jobs := []string{"/v1/jobs/a", "/v1/jobs/b", "/v1/jobs/c"}
+	var clients sync.WaitGroup
+	defer clients.Wait()
+	asking, stop := context.WithCancel(t.Context())
+	defer stop()
+	for _, job := range jobs {
+		c.servers[0].expect(http.StatusCreated, "PUT "+job, visitsSpec)
+		for node := range c.servers {
+			clients.Go(func() {
+				for n := 0; asking.Err() == nil; n++ {
+					line := []string{"POST " + job + "/events", "GET " + job + "/results", "GET /v1/jobs"}[n%3]
+					body := []string{fmt.Sprintf(`{"id": "%d-%d", "time": 1, "user": "ada"}`, node, n), "", ""}[n%3]
+					if status, text := c.try(node, time.Minute, line, body); status != http.StatusOK || strings.Contains(text, "unavailable") {
+						t.Errorf("%s: %d %.300s", line, status, text)
+						return
+					}
+				}
+			})
+		}
+	}
+	c.awaitSpread(jobs...)
+}
