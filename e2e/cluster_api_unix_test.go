@@ -28,6 +28,7 @@ func TestClusterAnswersAsASingleServer(t *testing.T) {
 		// A client that asks before it sends.
 		s.transport.ExpectContinueTimeout = time.Minute
 		s.expect(http.StatusRequestEntityTooLarge, "POST "+visits+"/events", strings.Repeat(" ", 8<<20), "Expect: 100-continue")
+		s.expect(http.StatusConflict, "PUT "+visits+"/import", strings.Repeat(" ", 8<<20), "Expect: 100-continue")
 		answer, err := s.RoundTrip(s.request("POST "+visits+"/events?dry_run=true", visitsFeed, "Expect: 100-continue", "Origin: "+origin))
 		check(t, err)
 		check(t, answer.Body.Close())

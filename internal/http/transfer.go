@@ -19,6 +19,9 @@ func (s *server) ExportJob(w http.ResponseWriter, r *http.Request, name string) 
 
 func (s *server) ImportJob(w http.ResponseWriter, r *http.Request, name string) {
 	serve(s, w, r, noParams{}, func() error {
+		if err := s.Jobs.CheckImportName(name); err != nil {
+			return err
+		}
 		body, err := streamBody(r)
 		if err != nil {
 			return err

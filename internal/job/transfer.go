@@ -88,10 +88,18 @@ func (r *Registry) Import(name string, export io.Reader) (*Job, error) {
 }
 
 func (r *Registry) checkImport(name string, s *spec.Spec) error {
+	if err := r.CheckImportName(name); err != nil {
+		return err
+	}
+	return r.checkUpstreams(name, s)
+}
+
+// CheckImportName returns what Import would say of a name, so that an export need not be sent in vain.
+func (r *Registry) CheckImportName(name string) error {
 	if r.find(name) != nil || r.elsewhere(name) {
 		return fault.New(fault.JobExists, "job %s exists: import under another name, or delete the job and its data first", name)
 	}
-	return r.checkUpstreams(name, s)
+	return spec.CheckName(name)
 }
 
 func importFault(err error) error {
