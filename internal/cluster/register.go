@@ -147,7 +147,7 @@ func (n *Node) Sync(name string) error {
 		return err
 	}
 	for _, s := range n.allSeats() {
-		if s.name == name {
+		if s.follower.file.Job == name { // which never changes, so it needs no lock
 			s.mu.Lock()
 			if e, _, _ := n.jobs.find(name); e.Stream != s.entry.Stream {
 				n.vacate(s)

@@ -28,7 +28,6 @@ const (
 
 // seat is what this node has of one job: it owns it, keeps a copy of it, or neither.
 type seat struct {
-	name string
 	// serving is the entry's revision while the job runs here, else 0.
 	serving atomic.Uint64
 	// guests is the requests that were routed here, and are yet to be answered.
@@ -47,7 +46,7 @@ type seat struct {
 
 func (n *Node) newSeat(e entry) *seat {
 	f := &follower{log: log{bus: n.bus, name: e.Stream}, file: n.folder.File(e.Name, e.File)}
-	return &seat{name: e.Name, entry: e, follower: f, cursors: map[string]uint64{}}
+	return &seat{entry: e, follower: f, cursors: map[string]uint64{}}
 }
 
 func (n *Node) seatOf(e entry) *seat {

@@ -58,16 +58,13 @@ func (j *joiner) seal(c *Commit) {
 	}
 	var due []*joinKey
 	for t := j.timers.first(); t.due < keptFrom; t = j.timers.first() {
-		if due = append(due, j.timers.ring(t)...); len(due) < warmRun && j.timers.first().due < keptFrom {
-			continue
+		due = append(due, j.timers.ring(t)...)
+	}
+	for keys := range slices.Chunk(due, warmRun) {
+		warmJoinKeys(keys)
+		for _, k := range keys {
+			j.sealKey(c, k, keptFrom, collect)
 		}
-		for keys := range slices.Chunk(due, warmRun) {
-			warmJoinKeys(keys)
-			for _, k := range keys {
-				j.sealKey(c, k, keptFrom, collect)
-			}
-		}
-		due = due[:0]
 	}
 	j.engine.events.Shrink()
 	j.keys.byName.Shrink()

@@ -40,7 +40,7 @@ func (r *Registry) create(name string, s *spec.Spec, source *Job) (j *Job, creat
 	if source != nil {
 		origin = store.Origin{Job: source.Name(), Incarnation: source.incarnation}
 	}
-	if created, err = r.createIfMissing(name, s, source); err != nil {
+	if created, err = r.createIfMissing(name, s, source, origin); err != nil {
 		return nil, false, err
 	} else if !r.elsewhere(name) {
 		if j, err = r.Get(name); err == nil {
@@ -54,7 +54,7 @@ func (r *Registry) create(name string, s *spec.Spec, source *Job) (j *Job, creat
 	return nil, created, cmp.Or(err, error(ErrElsewhere))
 }
 
-func (r *Registry) createIfMissing(name string, s *spec.Spec, source *Job) (created bool, err error) {
+func (r *Registry) createIfMissing(name string, s *spec.Spec, source *Job, origin store.Origin) (created bool, err error) {
 	r.changing.Lock()
 	defer r.changing.Unlock()
 	if r.closed {
@@ -62,13 +62,12 @@ func (r *Registry) createIfMissing(name string, s *spec.Spec, source *Job) (crea
 	} else if r.find(name) != nil || r.elsewhere(name) {
 		return false, nil
 	}
-	var origin store.Origin
 	if source != nil {
 		status, err := source.Status()
 		if err != nil {
 			return false, err
 		}
-		origin = store.Origin{Job: source.Name(), Incarnation: source.incarnation, Floor: status.Floor, Through: status.Version}
+		origin.Floor, origin.Through = status.Floor, status.Version
 	}
 	if err := cmp.Or(r.checkUpstreams(name, s), checkSinks(r.config.Webhooks, s, nil)); err != nil {
 		return false, err
