@@ -5,12 +5,17 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/errata-stream/errata/internal/expr"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/instant"
 )
 
 const defaultMaxFuture = 5 * instant.Minute
+
+// MaxNullTexts is the most texts that an input can name for null.
+const MaxNullTexts = 100
 
 // The fields that hold the ID and the time of an event that is another job's row.
 const (
@@ -54,6 +59,7 @@ type Input struct {
 	From       string // a job whose rows are the events, or ""
 	Format     Format
 	Decimal    Decimal
+	Null       []string // the texts that mean null in tables, sorted
 	IDMode     IDMode
 	ID         []string
 	Time       string
@@ -204,6 +210,10 @@ func parsePostedInput(o *object) Input {
 	} else if !in.Decimal.Valid() {
 		o.fail("decimal", `must be "." or ","`)
 	}
+	in.Null = parseNull(o)
+	if len(in.Null) > 0 && in.Format != Plain {
+		o.fail("null", "is for tables, which an input with the format %s does not take", in.Format)
+	}
 	in.Key, in.Revision, in.Where = o.fields("key"), o.text("revision", ""), o.where()
 	if in.Revision != "" && in.IDMode == IDAssigned {
 		o.fail("revision", "orders the changes to one ID, so the events need IDs of their own")
@@ -225,6 +235,37 @@ func parsePostedInput(o *object) Input {
 
 // Valid reports whether d is a decimal mark, or not given.
 func (d Decimal) Valid() bool { return d == "" || d == Point || d == Comma }
+
+// parseNull reads one text or a list of them. It leaves out the empty text, which is
+// always null, and sorts the rest, so that specs which name the same texts are equal.
+func parseNull(o *object) (texts []string) {
+	defer means(o, "null", &texts)
+	value := o.take("null")
+	if value == nil {
+		return nil
+	}
+	if value.Kind() == '"' {
+		value = slices.Concat([]byte("["), value, []byte("]"))
+	}
+	// Pointers tell a null in the list from an empty text. YAML makes one of a bare NULL.
+	var listed []*string
+	err := json.Unmarshal(value, &listed)
+	if err != nil || slices.Contains(listed, nil) {
+		o.fail("null", `must be a text or a list of texts, each in quotes, such as ["NULL", "NA"]`)
+		return nil
+	}
+	if len(listed) > MaxNullTexts {
+		o.fail("null", "has %d entries, and the limit is %d", len(listed), MaxNullTexts)
+		return nil
+	}
+	for _, text := range listed {
+		if *text != "" {
+			texts = append(texts, *text)
+		}
+	}
+	slices.Sort(texts)
+	return slices.Compact(texts)
+}
 
 func parseTimeFormat(o *object) *instant.Layout {
 	source := o.text("time_format", "")
