@@ -89,7 +89,8 @@ paths:
       summary: Create a job
       description: |
         Safe to repeat. If the job exists with a spec that means something else, the answer is 409
-        `job_exists`. An unknown or inapplicable setting is refused by name, as `invalid_spec`.
+        `job_exists`, with the settings in `differences`. An unknown or inapplicable setting is refused
+        by name, as `invalid_spec`.
       requestBody:
         required: true
         content:
@@ -1261,6 +1262,12 @@ components:
         window: {$ref: "#/components/schemas/FinalWindow"}
         watermark: {$ref: "#/components/schemas/Time"}
         lateness: {$ref: "#/components/schemas/Duration"}
+        differences:
+          type: array
+          description: With `job_exists`, the dotted paths of the settings that mean something else in the job's spec.
+          x-go-type-skip-optional-pointer: true
+          items: {type: string}
+          example: [lateness, window.size]
       example:
         {type: "about:blank", title: Bad Request, status: 400, code: invalid_event, line: 2, field: amount, id: b,
          detail: 'line 2: amount: "ten" is not a number'}

@@ -49,7 +49,17 @@ type Error struct {
 	Field string `json:"field,omitempty"`
 	ID    string `json:"id,omitempty"`
 
-	retryAfter time.Duration
+	retryAfter  time.Duration
+	differences *[]string // A pointer keeps Error comparable.
+}
+
+// Differences returns, with [CodeJobExists], the dotted paths of the settings in which the
+// job's spec is not the request's.
+func (e *Error) Differences() []string {
+	if e.differences == nil {
+		return nil
+	}
+	return *e.differences
 }
 
 func (e *Error) Error() string {
@@ -69,8 +79,14 @@ var errTokenText = errors.New("the token has a control character")
 const maxProblemBytes = 1 << 20
 
 func readError(answer *http.Response) *Error {
-	e := new(Error)
-	if json.NewDecoder(io.LimitReader(answer.Body, maxProblemBytes)).Decode(e) != nil || e.Code == "" {
+	var problem struct {
+		Error
+		Differences *[]string `json:"differences"`
+	}
+	err := json.NewDecoder(io.LimitReader(answer.Body, maxProblemBytes)).Decode(&problem)
+	e := &problem.Error
+	e.differences = problem.Differences
+	if err != nil || e.Code == "" {
 		e = &Error{Detail: http.StatusText(answer.StatusCode)}
 		if to := answer.Header.Get("Location"); to != "" {
 			e.Detail += " to " + to

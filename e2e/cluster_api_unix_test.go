@@ -37,6 +37,10 @@ func TestClusterAnswersAsASingleServer(t *testing.T) {
 		}
 	}
 	equal(t, "the version", c.progress(visits).Version, 1)
+	for _, s := range c.servers {
+		otherSpec := `{"retention": "1000d",` + strings.TrimSpace(visitsSpec)[1:]
+		contains(t, "the refusal", s.expect(http.StatusConflict, "PUT "+visits, otherSpec), `"differences":["retention"]`)
+	}
 
 	// A name that another node has just taken, or given up.
 	const target, fork = "/v1/jobs/target", `{"name": "target"}`

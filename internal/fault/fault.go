@@ -47,6 +47,8 @@ type Error struct {
 	Field  string // of the event, the spec or the request
 	ID     string // of the event
 	Final  *FinalRow
+	// Differences are the paths of the settings in which an existing job's spec is not the request's.
+	Differences []string
 }
 
 // FinalRow is the row that made a change late. Times are in milliseconds.

@@ -68,7 +68,7 @@ func (s *server) fail(w http.ResponseWriter, r *http.Request, err error) {
 	status := statuses[f.Code]
 	problem := gen.Problem{
 		Type: "about:blank", Title: http.StatusText(status), Status: status, Code: string(f.Code), Detail: f.Error(),
-		Line: optional(f.Line), Field: optional(f.Field), ID: optional(f.ID),
+		Line: optional(f.Line), Field: optional(f.Field), ID: optional(f.ID), Differences: f.Differences,
 	}
 	if final := f.Final; final != nil {
 		problem.Window = &gen.FinalWindow{Key: final.Key, Start: instant.Format(final.Start), End: instant.Format(final.End)}

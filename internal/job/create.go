@@ -87,8 +87,12 @@ func (r *Registry) createIfMissing(name string, s *spec.Spec, source *Job, origi
 // that of a fork, or the zero one.
 func (j *Job) checkSame(s *spec.Spec, origin store.Origin) error {
 	if !j.Spec().Equal(s) {
-		return fault.New(fault.JobExists,
-			"job %s exists with another spec: choose another name, or delete the job and its data first", j.Name())
+		differences := j.Spec().Differences(s)
+		err := fault.New(fault.JobExists,
+			"job %s exists with another spec, which differs in %s: choose another name, or delete the job and its data first",
+			j.Name(), fault.QuoteList(differences))
+		err.Differences = differences
+		return err
 	} else if origin.Job != "" && j.fork.origin.Incarnation != origin.Incarnation {
 		return fault.New(fault.JobExists, "job %s exists, and is not a fork of %s: choose another name", j.Name(), origin.Job)
 	}

@@ -759,6 +759,11 @@ type Problem struct {
 	Code   string `json:"code"`
 	Detail string `json:"detail"`
 
+	// Differences With `job_exists`, the dotted paths of the settings that mean something else in the job's spec.
+	//
+	// Example: ["lateness","window.size"]
+	Differences []string `json:"differences,omitempty"`
+
 	// Field Of the event, the spec or the request.
 	Field *string `json:"field,omitempty"`
 
@@ -1417,7 +1422,8 @@ type ClientInterface interface {
 	// CreateJobWithBody Create a job
 	//
 	// Safe to repeat. If the job exists with a spec that means something else, the answer is 409
-	// `job_exists`. An unknown or inapplicable setting is refused by name, as `invalid_spec`.
+	// `job_exists`, with the settings in `differences`. An unknown or inapplicable setting is refused
+	// by name, as `invalid_spec`.
 	//
 	// Takes any type of body and a specified content type.
 	//
@@ -1427,7 +1433,8 @@ type ClientInterface interface {
 	// CreateJob Create a job
 	//
 	// Safe to repeat. If the job exists with a spec that means something else, the answer is 409
-	// `job_exists`. An unknown or inapplicable setting is refused by name, as `invalid_spec`.
+	// `job_exists`, with the settings in `differences`. An unknown or inapplicable setting is refused
+	// by name, as `invalid_spec`.
 	//
 	// Takes a body of the `application/json` content type.
 	//
@@ -1670,7 +1677,8 @@ func (c *Client) GetJob(ctx context.Context, job JobName, reqEditors ...RequestE
 // CreateJobWithBody Create a job
 //
 // Safe to repeat. If the job exists with a spec that means something else, the answer is 409
-// `job_exists`. An unknown or inapplicable setting is refused by name, as `invalid_spec`.
+// `job_exists`, with the settings in `differences`. An unknown or inapplicable setting is refused
+// by name, as `invalid_spec`.
 //
 // Takes any type of body and a specified content type.
 //
@@ -1690,7 +1698,8 @@ func (c *Client) CreateJobWithBody(ctx context.Context, job JobName, contentType
 // CreateJob Create a job
 //
 // Safe to repeat. If the job exists with a spec that means something else, the answer is 409
-// `job_exists`. An unknown or inapplicable setting is refused by name, as `invalid_spec`.
+// `job_exists`, with the settings in `differences`. An unknown or inapplicable setting is refused
+// by name, as `invalid_spec`.
 //
 // Takes a body of the `application/json` content type.
 //
@@ -3469,7 +3478,8 @@ type ClientWithResponsesInterface interface {
 	// CreateJobWithBodyWithResponse Create a job
 	//
 	// Safe to repeat. If the job exists with a spec that means something else, the answer is 409
-	// `job_exists`. An unknown or inapplicable setting is refused by name, as `invalid_spec`.
+	// `job_exists`, with the settings in `differences`. An unknown or inapplicable setting is refused
+	// by name, as `invalid_spec`.
 	//
 	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
 	//
@@ -3479,7 +3489,8 @@ type ClientWithResponsesInterface interface {
 	// CreateJobWithResponse Create a job
 	//
 	// Safe to repeat. If the job exists with a spec that means something else, the answer is 409
-	// `job_exists`. An unknown or inapplicable setting is refused by name, as `invalid_spec`.
+	// `job_exists`, with the settings in `differences`. An unknown or inapplicable setting is refused
+	// by name, as `invalid_spec`.
 	//
 	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
 	//
@@ -4505,7 +4516,8 @@ func (c *ClientWithResponses) GetJobWithResponse(ctx context.Context, job JobNam
 // CreateJobWithBodyWithResponse Create a job
 //
 // Safe to repeat. If the job exists with a spec that means something else, the answer is 409
-// `job_exists`. An unknown or inapplicable setting is refused by name, as `invalid_spec`.
+// `job_exists`, with the settings in `differences`. An unknown or inapplicable setting is refused
+// by name, as `invalid_spec`.
 //
 // Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
 //
@@ -4521,7 +4533,8 @@ func (c *ClientWithResponses) CreateJobWithBodyWithResponse(ctx context.Context,
 // CreateJobWithResponse Create a job
 //
 // Safe to repeat. If the job exists with a spec that means something else, the answer is 409
-// `job_exists`. An unknown or inapplicable setting is refused by name, as `invalid_spec`.
+// `job_exists`, with the settings in `differences`. An unknown or inapplicable setting is refused
+// by name, as `invalid_spec`.
 //
 // Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
 //

@@ -839,6 +839,11 @@ type Problem struct {
 	Code   string `json:"code"`
 	Detail string `json:"detail"`
 
+	// Differences With `job_exists`, the dotted paths of the settings that mean something else in the job's spec.
+	//
+	// Example: ["lateness","window.size"]
+	Differences []string `json:"differences,omitempty"`
+
 	// Field Of the event, the spec or the request.
 	Field *string `json:"field,omitempty"`
 
