@@ -2,7 +2,7 @@ openapi: 3.0.3
 info:
   title: Errata
   version: "1"
-  license: {name: MIT}
+  license: {name: MIT, url: "https://opensource.org/license/mit"}
   description: |
     Event-time windowed aggregates that stay exact while the events behind them arrive late, get
     corrected or are withdrawn.
@@ -118,7 +118,7 @@ paths:
         required: true
         content:
           application/json:
-            schema: {type: object, x-go-type: json.RawMessage}
+            schema: {type: object, additionalProperties: true, x-go-type: json.RawMessage}
             example: {retention: 90d}
       responses:
         "200": {$ref: "#/components/responses/Job"}
@@ -257,9 +257,9 @@ paths:
           text/tab-separated-values:
             schema: {type: string}
           application/cloudevents+json:
-            schema: {type: object, x-go-type: json.RawMessage, required: [specversion, id, source, type]}
+            schema: {type: object, additionalProperties: true, x-go-type: json.RawMessage, required: [specversion, id, source, type]}
           application/cloudevents-batch+json:
-            schema: {type: array, x-go-type: json.RawMessage, items: {type: object}}
+            schema: {type: array, x-go-type: json.RawMessage, items: {type: object, additionalProperties: true}}
       responses:
         "200": {$ref: "#/components/responses/Receipt"}
         default: {$ref: "#/components/responses/Problem"}
@@ -733,6 +733,8 @@ components:
       properties:
         status: {type: string, example: ok}
 
+    # The settings of a spec give their defaults in words. With `default`, openapi-typescript
+    # would make each of them required.
     Spec:
       type: object
       description: What a job computes. It is shown as it was written, less its sinks' secrets.
@@ -755,14 +757,12 @@ components:
         emit:
           type: string
           enum: [all, fired, final]
-          default: all
-          description: Which rows the changelog carries. `fired` is the closing and final ones.
+          description: Which rows the changelog carries, by default `all`. `fired` is the closing and final ones.
         cleanup:
           type: string
           enum: [auto, manual]
-          default: auto
-          description: Whether events are sealed as the watermark moves, or only by `forget`.
-        timezone: {type: string, default: UTC, description: The IANA zone of calendars and of times that name none.}
+          description: Whether events are sealed as the watermark moves (`auto`, the default), or only by `forget`.
+        timezone: {type: string, description: "The IANA zone of calendars and of times that name none, by default `UTC`."}
         aggregates:
           type: object
           maxProperties: 100
@@ -783,10 +783,14 @@ components:
         format:
           type: string
           enum: [plain, cloudevents, debezium]
-          default: plain
           description: |
-            The envelope that events are posted in. By default the ID of a CloudEvent is its `source`
-            and `id`, and that of a Debezium change is the column `id`.
+            The envelope that events are posted in, by default `plain`. Unless `id` says otherwise, the ID
+            of a CloudEvent is its `source` and `id`, and that of a Debezium change is the column `id`.
+        table: {type: string, description: "With the format `debezium`, the table whose changes the input takes."}
+        "null":
+          description: The text, or the texts, that mean null in CSV and TSV.
+          x-go-type: json.RawMessage
+          oneOf: [{type: string}, {type: array, items: {type: string}}]
         decimal:
           type: string
           pattern: "^[.,]$"
@@ -795,15 +799,13 @@ components:
           description: |
             The field, or list of fields, that every event's ID is read from. With null, the server
             assigns all IDs. If left out, `id` is used where present and one is assigned where not.
-          nullable: true
           x-go-type: json.RawMessage
-          oneOf: [{type: string}, {type: array, items: {type: string}}]
-        time: {type: string, default: time}
+          oneOf: [{type: string, nullable: true}, {type: array, items: {type: string}}]
+        time: {type: string, description: "The field of the event's time, by default `time`."}
         time_unit:
           type: string
           enum: [auto, s, ms, us, ns, spreadsheet]
-          default: auto
-          description: Of times that are numbers. `spreadsheet` is days since 30 December 1899, in the job's timezone.
+          description: Of times that are numbers, by default `auto`. `spreadsheet` is days since 30 December 1899, in the job's timezone.
         time_format:
           type: string
           description: The strftime format of times that are in no form known without one.
@@ -834,7 +836,7 @@ components:
       additionalProperties: false
       required: [left, right]
       properties:
-        type: {type: string, enum: [inner, left, asof], default: inner}
+        type: {type: string, enum: [inner, left, asof], description: By default `inner`.}
         left: {type: string}
         right: {type: string}
         before: {$ref: "#/components/schemas/Duration"}
@@ -852,9 +854,16 @@ components:
       additionalProperties: false
       required: [url]
       properties:
-        type: {type: string, enum: [webhook], default: webhook}
+        type: {type: string, enum: [webhook], description: By default `webhook`.}
         url: {type: string, description: "Its host must be allowed by `--allow-sink-host`."}
         secret: {type: string, description: "For a Standard Webhooks signature: `whsec_` and base64, or any text. It is never shown."}
+        headers:
+          type: object
+          description: Headers to send with each request. Their values are never shown.
+          additionalProperties: {type: string}
+        max_bytes: {type: integer, description: The most bytes in a request's body. A larger commit is sent in numbered parts.}
+        where: {$ref: "#/components/schemas/Expression"}
+        skip_empty: {type: boolean, description: Whether to leave out the commits that have no changes to send.}
     Delivery:
       type: object
       description: The body that a webhook is sent.
@@ -890,7 +899,7 @@ components:
       type: object
       additionalProperties: false
       properties:
-        type: {type: string, enum: [watermark, count], default: watermark}
+        type: {type: string, enum: [watermark, count], description: By default `watermark`.}
         count: {type: integer, minimum: 1, description: A row with this many events is closing.}
     Aggregate:
       type: object
@@ -1000,6 +1009,7 @@ components:
       description: |
         Any fields, kept as sent: at most 1 MiB and 64 levels. With `"_op": "retract"` it retracts
         the event that has its ID.
+      additionalProperties: true
       x-go-type: json.RawMessage
       example: {id: a, time: "2024-01-31T09:30:00Z", user: ada, amount: 12.5}
     Transaction:
@@ -1081,8 +1091,7 @@ components:
         field: {type: string}
         detail: {type: string}
         event:
-          description: The line as sent, or as a string if it was not JSON.
-          nullable: true
+          description: The line as sent, which may be any JSON value, or as a string if it was not JSON.
           x-go-type: json.RawMessage
     RefusedList:
       type: object
@@ -1100,7 +1109,11 @@ components:
         end: {$ref: "#/components/schemas/Time"}
         phase: {$ref: "#/components/schemas/Phase"}
         count: {type: integer, format: int64}
-        values: {type: object, description: "By the aggregates' names; with no window, the event's fields.", x-go-type: json.RawMessage}
+        values:
+          type: object
+          description: By the aggregates' names; with no window, the event's fields.
+          additionalProperties: true
+          x-go-type: json.RawMessage
         errors: {$ref: "#/components/schemas/Errors"}
         ids: {type: array, items: {type: string}, description: "With no window, the row's event, or the one or two of a join's pair."}
       example:
@@ -1143,7 +1156,7 @@ components:
       properties:
         key: {type: array, items: {type: string}, description: The values of `group_by`.}
         count: {type: integer, format: int64}
-        values: {type: object, x-go-type: json.RawMessage}
+        values: {type: object, additionalProperties: true, x-go-type: json.RawMessage}
         errors: {$ref: "#/components/schemas/Errors"}
       example: {key: [], count: 3, values: {visitors: 2, pages: [{item: /, score: 3}], p90: 41}}
     EventHistory:
@@ -1158,7 +1171,7 @@ components:
       properties:
         version: {$ref: "#/components/schemas/Version"}
         op: {type: string, enum: [put, retract]}
-        event: {type: object, nullable: true, description: As sent; null for a retraction., x-go-type: json.RawMessage}
+        event: {type: object, additionalProperties: true, nullable: true, description: As sent; null for a retraction., x-go-type: json.RawMessage}
     RowHistory:
       type: object
       required: [changes]
@@ -1205,8 +1218,8 @@ components:
       properties:
         version: {type: integer, format: uint64, description: Only in a row's history.}
         op: {type: string, enum: [insert, update, delete]}
-        before: {nullable: true, allOf: [{$ref: "#/components/schemas/Row"}]}
-        after: {nullable: true, allOf: [{$ref: "#/components/schemas/Row"}]}
+        before: {type: object, nullable: true, allOf: [{$ref: "#/components/schemas/Row"}]}
+        after: {type: object, nullable: true, allOf: [{$ref: "#/components/schemas/Row"}]}
         cause:
           type: array
           description: The sorted IDs of the changed events that were or are in the row. Empty if only its phase moved.

@@ -1,7 +1,6 @@
 package http
 
 import (
-	"encoding/json"
 	"net/http"
 
 	"github.com/errata-stream/errata/internal/engine"
@@ -149,7 +148,7 @@ func (s *server) ListRefused(w http.ResponseWriter, r *http.Request, name string
 			}
 			list.Refused[i] = gen.RefusedLine{
 				Version: l.Version, Line: l.Line, ID: l.ID, Code: string(l.Code), Field: optional(l.Field), Detail: l.Detail,
-				Event: new(json.RawMessage(l.Raw)),
+				Event: l.Raw,
 			}
 		}
 		if more {

@@ -94,8 +94,8 @@ func TestSkippedLinesGoToTheRefusedList(t *testing.T) {
 	equal(t, "refused", receipt.Refused, 152)
 	equal(t, "refusals in the receipt", len(receipt.Refusals), 100)
 	page := get[gen.RefusedList](c, "/refused?limit=2")
-	equal(t, "malformed line", string(*page.Refused[0].Event), "\"{oops\ufffd\"")
-	equal(t, "invalid event", string(*page.Refused[1].Event), `{"id":"b"}`)
+	equal(t, "malformed line", string(page.Refused[0].Event), "\"{oops\ufffd\"")
+	equal(t, "invalid event", string(page.Refused[1].Event), `{"id":"b"}`)
 	equal(t, "its line", page.Refused[1].Line, 3)
 	equal(t, "the rest", len(get[gen.RefusedList](c, "/refused?cursor="+*page.Next).Refused), 150)
 }

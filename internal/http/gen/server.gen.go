@@ -641,8 +641,8 @@ type Input struct {
 	// Decimal The decimal mark of numbers in CSV and TSV. Without it, one that is ambiguous is refused.
 	Decimal *string `json:"decimal,omitempty"`
 
-	// Format The envelope that events are posted in. By default the ID of a CloudEvent is its `source`
-	// and `id`, and that of a Debezium change is the column `id`.
+	// Format The envelope that events are posted in, by default `plain`. Unless `id` says otherwise, the ID
+	// of a CloudEvent is its `source` and `id`, and that of a Debezium change is the column `id`.
 	Format *InputFormat `json:"format,omitempty"`
 
 	// From A job whose emitted rows are the events. Such an input takes only `key`, `where` and `map`.
@@ -650,7 +650,7 @@ type Input struct {
 
 	// ID The field, or list of fields, that every event's ID is read from. With null, the server
 	// assigns all IDs. If left out, `id` is used where present and one is assigned where not.
-	ID *json.RawMessage `json:"id"`
+	ID *json.RawMessage `json:"id,omitempty"`
 
 	// Key The fields that rows are grouped by.
 	Key *json.RawMessage `json:"key,omitempty"`
@@ -658,16 +658,24 @@ type Input struct {
 	// Map Fields to add or override.
 	Map *map[string]Expression `json:"map,omitempty"`
 
+	// Null The text, or the texts, that mean null in CSV and TSV.
+	Null *json.RawMessage `json:"null,omitempty"`
+
 	// Revision A field, holding a number or a time, that orders the changes to one ID.
 	Revision *string `json:"revision,omitempty"`
-	Time     *string `json:"time,omitempty"`
+
+	// Table With the format `debezium`, the table whose changes the input takes.
+	Table *string `json:"table,omitempty"`
+
+	// Time The field of the event's time, by default `time`.
+	Time *string `json:"time,omitempty"`
 
 	// TimeFormat The strftime format of times that are in no form known without one.
 	//
 	// Example: %d/%m/%Y %H:%M
 	TimeFormat *string `json:"time_format,omitempty"`
 
-	// TimeUnit Of times that are numbers. `spreadsheet` is days since 30 December 1899, in the job's timezone.
+	// TimeUnit Of times that are numbers, by default `auto`. `spreadsheet` is days since 30 December 1899, in the job's timezone.
 	TimeUnit *InputTimeUnit `json:"time_unit,omitempty"`
 
 	// Watermark With `delay`, the watermark follows the events. The other settings need it.
@@ -699,11 +707,11 @@ type Input struct {
 	Where *Expression `json:"where,omitempty"`
 }
 
-// InputFormat The envelope that events are posted in. By default the ID of a CloudEvent is its `source`
-// and `id`, and that of a Debezium change is the column `id`.
+// InputFormat The envelope that events are posted in, by default `plain`. Unless `id` says otherwise, the ID
+// of a CloudEvent is its `source` and `id`, and that of a Debezium change is the column `id`.
 type InputFormat string
 
-// InputTimeUnit Of times that are numbers. `spreadsheet` is days since 30 December 1899, in the job's timezone.
+// InputTimeUnit Of times that are numbers, by default `auto`. `spreadsheet` is days since 30 December 1899, in the job's timezone.
 type InputTimeUnit string
 
 // InputStatus defines model for InputStatus.
@@ -800,7 +808,9 @@ type Join struct {
 	Left  string                 `json:"left"`
 	Map   *map[string]Expression `json:"map,omitempty"`
 	Right string                 `json:"right"`
-	Type  *JoinType              `json:"type,omitempty"`
+
+	// Type By default `inner`.
+	Type *JoinType `json:"type,omitempty"`
 
 	// Where In expr-lang's syntax, with exact arithmetic; at most 4 KiB. JSON that is not a string stands for itself.
 	//
@@ -808,7 +818,7 @@ type Join struct {
 	Where *Expression `json:"where,omitempty"`
 }
 
-// JoinType defines model for Join.Type.
+// JoinType By default `inner`.
 type JoinType string
 
 // Lateness Example: {"accepted":true,"watermark":"2024-01-31T09:45:00.000Z","within_lateness":false}
@@ -958,9 +968,9 @@ type RefusedLine struct {
 	Code   string `json:"code"`
 	Detail string `json:"detail"`
 
-	// Event The line as sent, or as a string if it was not JSON.
-	Event *json.RawMessage `json:"event"`
-	Field *string          `json:"field,omitempty"`
+	// Event The line as sent, which may be any JSON value, or as a string if it was not JSON.
+	Event json.RawMessage `json:"event"`
+	Field *string         `json:"field,omitempty"`
 
 	// ID Empty if none could be read.
 	ID   string `json:"id"`
@@ -1047,15 +1057,31 @@ type RowHistory struct {
 
 // Sink Is sent each commit as a Delivery, in order and at least once.
 type Sink struct {
+	// Headers Headers to send with each request. Their values are never shown.
+	Headers *map[string]string `json:"headers,omitempty"`
+
+	// MaxBytes The most bytes in a request's body. A larger commit is sent in numbered parts.
+	MaxBytes *int `json:"max_bytes,omitempty"`
+
 	// Secret For a Standard Webhooks signature: `whsec_` and base64, or any text. It is never shown.
-	Secret *string   `json:"secret,omitempty"`
-	Type   *SinkType `json:"type,omitempty"`
+	Secret *string `json:"secret,omitempty"`
+
+	// SkipEmpty Whether to leave out the commits that have no changes to send.
+	SkipEmpty *bool `json:"skip_empty,omitempty"`
+
+	// Type By default `webhook`.
+	Type *SinkType `json:"type,omitempty"`
 
 	// URL Its host must be allowed by `--allow-sink-host`.
 	URL string `json:"url"`
+
+	// Where In expr-lang's syntax, with exact arithmetic; at most 4 KiB. JSON that is not a string stands for itself.
+	//
+	// Example: status != 'test'
+	Where *Expression `json:"where,omitempty"`
 }
 
-// SinkType defines model for Sink.Type.
+// SinkType By default `webhook`.
 type SinkType string
 
 // SinkStatus defines model for SinkStatus.
@@ -1116,11 +1142,13 @@ type TransactionChangesOp string
 // Trigger defines model for Trigger.
 type Trigger struct {
 	// Count A row with this many events is closing.
-	Count *int         `json:"count,omitempty"`
-	Type  *TriggerType `json:"type,omitempty"`
+	Count *int `json:"count,omitempty"`
+
+	// Type By default `watermark`.
+	Type *TriggerType `json:"type,omitempty"`
 }
 
-// TriggerType defines model for Trigger.Type.
+// TriggerType By default `watermark`.
 type TriggerType string
 
 // UnavailableJob defines model for UnavailableJob.

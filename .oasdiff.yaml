@@ -1,0 +1,1 @@
+err-ignore: .ci/oasdiff-ignore.txt
