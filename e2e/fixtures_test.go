@@ -3,29 +3,20 @@ package e2e
 import (
 	"bytes"
 	"compress/gzip"
-	"flag"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
 
-// Each folder of testdata/formats holds what one stored format wrote: for each job its
-// file, its export, and the answers that it gave. They are never written again.
+// Beside the fixtures of releases, testdata/formats/1 holds two larger jobs: for each its
+// compacted file, its export, and a sample of its answers. They are never written again.
 
 const fixtureBatches = 45
-
-var newFixture = flag.String("new-fixture", "", "write a folder of testdata/formats under this name")
-
-var fixtureSpecs = map[string]string{
-	"retained": crashSpecs["/v1/jobs/retained"],
-	"joined": `{"inputs":{"a":{"key":"k","time_unit":"ms","watermark":{"delay":"1s"}},"b":{"key":"k","time_unit":"ms","watermark":{"delay":"1s"}}},` +
-		`"join":{"type":"asof","left":"a","right":"b"},"window":{"type":"sliding","size":"4s","slide":"2s"},"emit":"fired","lateness":"1s",` +
-		`"aggregates":{"mean":{"fn":"avg","field":"b.v"},"kinds":{"fn":"distinct","field":"a.v"}}}`,
-}
 
 func fixtureWrite(c *client, name string, n int) receipt {
 	line := "POST /v1/jobs/" + name + "/events"
@@ -39,6 +30,8 @@ func fixtureWrite(c *client, name string, n int) receipt {
 // format's answers had, since answers may gain more.
 func fixtureAnswers(c *client, name string) (answers string) {
 	job := "/v1/jobs/" + name
+	opened := upgrade{stored: fixtureBatches, added: c.version(job) - fixtureBatches}
+	equal(c.t, "opening added at most one commit", opened.added == 0 || opened.added == 1, true)
 	answers = c.get(job+"/results?format=csv") + c.get(job+"/results?format=csv&as_of=38")
 	for i, r := range c.rows(job) {
 		if i%50 == 0 {
@@ -50,18 +43,21 @@ func fixtureAnswers(c *client, name string) (answers string) {
 			}](c.t, []byte(c.get(job+"/members?key="+r.Key[0]+"&start="+r.Start+"&end="+r.End))))
 		}
 	}
-	answers += fmt.Sprintln(decode[struct {
-		Commits []struct {
-			Version int
-			Changes []struct {
-				Op    string
-				Cause []string
-			}
+	type commit struct {
+		Version int
+		Changes []struct {
+			Op    string
+			Cause []string
 		}
-	}](c.t, []byte(c.get(job+"/changelog?format=json&after=38"))))
+	}
+	page := decode[struct{ Commits []commit }](c.t, []byte(c.get(job+"/changelog?format=json&after=38")))
+	page.Commits = slices.DeleteFunc(page.Commits, func(c commit) bool { return opened.wrote(c.Version) && len(c.Changes) == 0 })
+	answers += fmt.Sprintln(page)
 	answers += fmt.Sprintln(decode[struct{ Refused []struct{ ID, Code string } }](c.t, []byte(c.get(job+"/refused"))))
 	for _, n := range []int{fixtureBatches - 1, fixtureBatches, fixtureBatches + 1} {
-		answers += fmt.Sprintln(fixtureWrite(c, name, n))
+		written := fixtureWrite(c, name, n)
+		written.Version = opened.released(written.Version)
+		answers += fmt.Sprintln(written)
 	}
 	return answers + c.get(job+"/results?format=csv")
 }
@@ -75,6 +71,16 @@ func unzipped(t *testing.T, path string) []byte {
 	contents, err := io.ReadAll(reader)
 	check(t, err)
 	return contents
+}
+
+// sameLines fails at the first line in which two texts differ.
+func sameLines(t *testing.T, what, got, want string) {
+	t.Helper()
+	gotLines, wantLines := strings.Split(got, "\n"), strings.Split(want, "\n")
+	for i := range min(len(gotLines), len(wantLines)) {
+		equal(t, fmt.Sprintf("line %d of %s", i+1, what), gotLines[i], wantLines[i])
+	}
+	equal(t, "the number of lines of "+what, len(gotLines), len(wantLines))
 }
 
 func TestEveryStoredFormatOpens(t *testing.T) {
@@ -91,46 +97,10 @@ func TestEveryStoredFormatOpens(t *testing.T) {
 			report, err := serverCommand(t, "verify", "--data", data).CombinedOutput()
 			equal(t, "verify, which said "+string(report), err, nil)
 			want := string(unzipped(t, stem+".answers.gz"))
-			equal(t, "the file answers as it did", fixtureAnswers(startServer(t, data).client, name) == want, true)
+			sameLines(t, "the file's answers", fixtureAnswers(startServer(t, data).client, name), want)
 			s := startServer(t, t.TempDir())
 			s.expect(http.StatusCreated, "PUT /v1/jobs/"+name+"/import", string(unzipped(t, stem+".errata.gz")))
-			equal(t, "the export answers as it did", fixtureAnswers(s.client, name) == want, true)
+			sameLines(t, "the export's answers", fixtureAnswers(s.client, name), want)
 		})
-	}
-}
-
-func TestWriteANewFixture(t *testing.T) {
-	if *newFixture == "" {
-		t.Skip("-new-fixture names none")
-	}
-	folder, data := filepath.Join("testdata/formats", *newFixture), t.TempDir()
-	check(t, os.Mkdir(folder, 0o750))
-	keep := func(name string, contents []byte) {
-		var packed bytes.Buffer
-		writer := gzip.NewWriter(&packed)
-		_, err := writer.Write(contents)
-		check(t, err)
-		check(t, writer.Close())
-		check(t, os.WriteFile(filepath.Join(folder, name+".gz"), packed.Bytes(), 0o600))
-	}
-	for name, spec := range fixtureSpecs {
-		s := startServer(t, data)
-		s.createJob("/v1/jobs/"+name, spec)
-		for n := range fixtureBatches {
-			if fixtureWrite(s.client, name, n); n%6 == 5 {
-				s.expect(http.StatusOK, "POST /v1/jobs/"+name+"/checkpoint", "")
-			}
-		}
-		keep(name+".errata", []byte(s.get("/v1/jobs/"+name+"/export")))
-		s.kill() // so that the file has a tail to replay
-		check(t, serverCommand(t, "compact", name, "--data", data).Run())
-		paths, err := filepath.Glob(filepath.Join(data, "jobs", name+"@*"))
-		check(t, err)
-		file, err := os.ReadFile(paths[0])
-		check(t, err)
-		keep(filepath.Base(paths[0]), file)
-		s = startServer(t, data)
-		keep(name+".answers", []byte(fixtureAnswers(s.client, name)))
-		s.kill()
 	}
 }
