@@ -9,8 +9,10 @@ COPY internal internal
 RUN CGO_ENABLED=0 go build -trimpath -ldflags="-s -w" -o /out/errata-server ./cmd/server \
     && mkdir /out/data
 
-# The binary carries its own time zones and health check, so it needs no other file.
+# The binary carries its own time zones and health check, so it needs only the roots that HTTPS
+# sinks and NATS servers are checked against.
 FROM scratch
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/ca-certificates.crt
 COPY --from=build /out/errata-server /errata-server
 COPY --from=build --chown=65532:65532 /out/data /data
 USER 65532:65532

@@ -1,12 +1,15 @@
 package e2e
 
 import (
+	"crypto/x509"
+	"encoding/pem"
 	"errors"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"syscall"
 	"testing"
 )
@@ -14,8 +17,19 @@ import (
 // plainUser is the Dockerfile's user and group.
 const plainUser = 65532
 
-// emptyRoot lays out what the Dockerfile's last stage holds: the binary and /data.
-func emptyRoot(t *testing.T) string {
+// imageRootsPath returns where the Dockerfile's last stage has the certificates that it trusts.
+func imageRootsPath(t *testing.T) string {
+	t.Helper()
+	dockerfile, err := os.ReadFile("../Dockerfile")
+	check(t, err)
+	instruction := regexp.MustCompile(`(?m)^COPY --from=build \S+/ca-certificates\.crt (\S+)$`).FindSubmatch(dockerfile)
+	equal(t, "the Dockerfile copies CA roots", instruction != nil, true)
+	return string(instruction[1])
+}
+
+// emptyRoot lays out what the Dockerfile's last stage holds: the binary, /data, and the roots,
+// which here are one certificate.
+func emptyRoot(t *testing.T, trusted *x509.Certificate) string {
 	t.Helper()
 	binary, err := build()
 	check(t, err)
@@ -23,6 +37,9 @@ func emptyRoot(t *testing.T) string {
 	program, data := filepath.Join(root, "errata-server"), filepath.Join(root, "data")
 	check(t, os.Link(binary, program))
 	check(t, errors.Join(os.Chmod(root, 0o755), os.Chmod(program, 0o755), os.Mkdir(data, 0o755)))
+	roots := filepath.Join(root, imageRootsPath(t))
+	check(t, os.MkdirAll(filepath.Dir(roots), 0o755))
+	check(t, os.WriteFile(roots, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: trusted.Raw}), 0o644))
 	if err := os.Chown(data, plainUser, plainUser); err != nil {
 		t.Skipf("root may not give files away here: %v", err)
 	}
@@ -34,7 +51,10 @@ func TestRunsInAnEmptyRootAsAPlainUser(t *testing.T) {
 	if os.Getuid() != 0 {
 		t.Skip("chroot needs root")
 	}
-	root := emptyRoot(t)
+	// The receiver's certificate is that of a CA, and is signed by it.
+	receiver := httptest.NewTLSServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	defer receiver.Close()
+	root := emptyRoot(t, receiver.Certificate())
 	inRoot := func(address string, args ...string) *exec.Cmd {
 		cmd := command(t, "/errata-server", args...)
 		cmd.Dir, cmd.Env = "/", []string{"ERRATA_LISTEN=" + address, "ERRATA_DATA=/data"}
@@ -48,12 +68,22 @@ func TestRunsInAnEmptyRootAsAPlainUser(t *testing.T) {
 	refusal, _ := inRoot(":8080").CombinedOutput()
 	contains(t, "a start on the image's address with no token", string(refusal), "ERRATA_TOKEN")
 
-	s := start(t, inRoot("127.0.0.1:0", "--log-format", "json", "--insecure"))
-	s.createJob(visits, `{"window": {"type": "tumbling", "size": "1h"}, "timezone": "America/New_York"}`)
+	s := start(t, inRoot("127.0.0.1:0", "--log-format", "json", "--insecure", "--allow-sink-host", receiver.Listener.Addr().String()))
+	s.createJob(visits, `{"window": {"type": "tumbling", "size": "1h"}, "timezone": "America/New_York", `+sinksTo(receiver.URL)+`}`)
 	s.write("POST "+visits+"/events", `{"time": "2024-01-31 09:30"} {"time": "2024-07-31 09:30"}`)
 	equal(t, "the results", s.get(visits+"/results?format=csv"), "start,end,phase,count\n"+
 		"2024-01-31T14:00:00.000Z,2024-01-31T15:00:00.000Z,open,1\n"+
 		"2024-07-31T13:00:00.000Z,2024-07-31T14:00:00.000Z,open,1\n")
+	type sinkStatus struct {
+		Version   int
+		LastError string `json:"last_error"`
+	}
+	var sink sinkStatus
+	pollFor(t, "an attempt to deliver", func() bool {
+		sink = decode[struct{ Sinks []sinkStatus }](t, []byte(s.get(visits))).Sinks[0]
+		return sink != sinkStatus{}
+	})
+	equal(t, "the HTTPS sink", sink, sinkStatus{Version: 1})
 	contains(t, "the metrics", s.get("/metrics"), `errata_job_up{job="visits"} 1`)
 	check(t, inRoot(s.address, "--health-check").Run())
 
