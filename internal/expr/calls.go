@@ -108,12 +108,12 @@ var loops = map[string]loop{
 	"one":    func(_ *frame, l List, of each, _ List) Value { return len(selected(l, of)) == 1 },
 	"count":  func(_ *frame, l List, of each, _ List) Value { return fromInt(len(selected(l, of))) },
 	"filter": func(_ *frame, l List, of each, _ List) Value { return selected(l, of) },
-	"find":   func(_ *frame, l List, of each, _ List) Value { return element(selected(l, of), fromInt(0)) },
+	"find":   func(f *frame, l List, of each, _ List) Value { return f.element(selected(l, of), fromInt(0)) },
 	"map":    func(_ *frame, l List, of each, _ List) Value { return mapped(l, of) },
-	"sum":    func(_ *frame, l List, of each, _ List) Value { return total(mapped(l, of)) },
+	"sum":    func(f *frame, l List, of each, _ List) Value { return f.total(mapped(l, of)) },
 	"sortBy": func(f *frame, l List, of each, rest List) Value { return f.sorted(l, mapped(l, of), rest) },
-	"reduce": func(_ *frame, l List, of each, rest List) Value {
-		acc, from := element(l, fromInt(0)), 1
+	"reduce": func(f *frame, l List, of each, rest List) Value {
+		acc, from := f.element(l, fromInt(0)), 1
 		if len(rest) > 0 {
 			acc, from = rest[0], 0
 		}
@@ -124,10 +124,10 @@ var loops = map[string]loop{
 	},
 }
 
-func total(list List) Value {
+func (f *frame) total(list List) Value {
 	sum := fromInt(0)
 	for _, item := range list {
-		sum = calculate("+", sum, item)
+		sum = f.calculate("+", sum, item)
 	}
 	return sum
 }

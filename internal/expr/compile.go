@@ -17,11 +17,24 @@ type compiler struct {
 	bound   []string   // the name in each slot
 	inputs  int        // how many reads of a field or a slot were compiled so far
 	texts   []ast.Node // see noteTexts
+
+	workLeft int64 // of maxCompileWork
+	// compiled has each node that is done. The parser uses b twice in a < b < c, so nested
+	// comparisons would otherwise take exponential time.
+	compiled map[ast.Node]compiledNode
+}
+
+type compiledNode struct {
+	run        node
+	readsInput bool
 }
 
 func newCompiler(p *Program, source string, scope Scope) *compiler {
 	p.slots = len(scope.Variables)
-	return &compiler{program: p, scope: scope, source: []rune(source), bound: slices.Clone(scope.Variables)}
+	return &compiler{
+		program: p, scope: scope, source: []rune(source), bound: slices.Clone(scope.Variables),
+		workLeft: maxCompileWork, compiled: map[ast.Node]compiledNode{},
+	}
 }
 
 func (c *compiler) compile(root ast.Node) (err error) {
@@ -33,26 +46,36 @@ func (c *compiler) compile(root ast.Node) (err error) {
 	if binary, ok := root.(*ast.BinaryNode); ok && arithmetic[binary.Operator] != nil {
 		refuse(root, "this gives a number, and a condition must be true or false: compare it with something")
 	} else if c.inputs == 0 {
-		if _, err := c.program.Holds(nil); err != nil {
-			refuse(root, "%v", err)
-		}
+		c.try(root, func(f *frame) Value { return truth(c.program.root(f)) })
 	}
 	return nil
 }
 
-// node compiles n. What reads no input is worked out now, so its mistakes show now.
+// node compiles n, unless that is done.
 func (c *compiler) node(n ast.Node) node {
+	done, known := c.compiled[n]
+	if !known {
+		done = c.newNode(n)
+		c.compiled[n] = done
+	}
+	if done.readsInput {
+		c.inputs++
+	}
+	return done.run
+}
+
+func (c *compiler) newNode(n ast.Node) compiledNode {
 	inputs := c.inputs
 	c.noteTexts(n)
 	run := c.dispatch(n)
+	charged := func(f *frame) Value {
+		f.charge(1, nodeWork)
+		return run(f)
+	}
 	if c.inputs > inputs {
-		return run
+		return compiledNode{run: charged, readsInput: true}
 	}
-	v, err := (&Program{root: run, slots: c.program.slots, times: c.scope.Times}).Eval(nil)
-	if err != nil {
-		refuse(n, "%v", err)
-	}
-	return constant(v)
+	return compiledNode{run: c.fold(n, charged)}
 }
 
 func constant(v Value) node { return func(*frame) Value { return v } }
@@ -189,7 +212,7 @@ func (c *compiler) field(n ast.Node, name string) node {
 	return func(f *frame) Value {
 		text := f.fields(i)
 		f.spend(len(text) / bytesPerStep)
-		return must(FromJSON(text))
+		return f.decodeField(text)
 	}
 }
 
@@ -212,15 +235,15 @@ func (c *compiler) member(n *ast.MemberNode) node {
 		return c.field(n, name)
 	}
 	of, property := c.node(n.Node), c.node(n.Property)
-	return func(f *frame) Value { return element(of(f), property(f)) }
+	return func(f *frame) Value { return f.element(of(f), property(f)) }
 }
 
 // element gives nil for what is not there. A negative index counts from the end.
-func element(of, at Value) Value {
+func (f *frame) element(of, at Value) Value {
 	if of == nil || at == nil {
 		return nil
 	} else if list, ok := of.(List); ok {
-		i := toInt(at)
+		i := f.toInt(at)
 		if i < 0 {
 			i += len(list)
 		}
@@ -229,7 +252,7 @@ func element(of, at Value) Value {
 		}
 		return list[i]
 	}
-	return toMap(of)[toText(at)]
+	return toMap(of)[f.toText(at)]
 }
 
 func (c *compiler) slice(n *ast.SliceNode) node {
@@ -244,21 +267,23 @@ func (c *compiler) slice(n *ast.SliceNode) node {
 		case nil:
 			return nil
 		case List:
-			return cut(v, bounds[0](f), bounds[1](f))
+			return cut(f, v, bounds[0](f), bounds[1](f))
 		default:
-			return string(cut([]rune(f.text(toText(v))), bounds[0](f), bounds[1](f)))
+			text := f.text(f.toText(v))
+			f.charge(len(text), runeWork)
+			return string(cut(f, []rune(text), bounds[0](f), bounds[1](f)))
 		}
 	}
 }
 
-func cut[S ~[]E, E any](items S, from, to Value) S {
+func cut[S ~[]E, E any](f *frame, items S, from, to Value) S {
 	index := func(bound Value, fallback int) int {
 		if bound == nil {
 			return fallback
-		} else if i := toInt(bound); i >= 0 {
+		} else if i := f.toInt(bound); i >= 0 {
 			return min(i, len(items))
 		}
-		return max(toInt(bound)+len(items), 0)
+		return max(f.toInt(bound)+len(items), 0)
 	}
 	start := index(from, 0)
 	return items[start:max(start, index(to, len(items)))]
@@ -272,7 +297,7 @@ func (c *compiler) mapLiteral(n *ast.MapNode) node {
 	return func(f *frame) Value {
 		fields := make(Map, len(parts)/2)
 		for pair := range slices.Chunk(evalAll(f, parts), 2) {
-			fields[toText(pair[0])] = pair[1]
+			fields[f.toText(pair[0])] = pair[1]
 		}
 		return fields
 	}

@@ -16,12 +16,8 @@ import (
 	"github.com/errata-stream/errata/internal/instant"
 )
 
-const (
-	// MaxBytes is the limit on an expression's text.
-	MaxBytes = 4 << 10
-	// maxWork bounds one evaluation, in items visited or copied.
-	maxWork = 1_000_000
-)
+// MaxBytes is the limit on an expression's text.
+const MaxBytes = 4 << 10
 
 // Scope is what an expression may use.
 type Scope struct {
@@ -51,16 +47,21 @@ type Fields func(i int) []byte
 type frame struct {
 	fields Fields
 	slots  []Value // the variables, then what let and predicates bind
-	work   int
 	times  instant.Parser
+	limits Limits
+
+	steps, work int64 // used so far
 }
 
 type node func(*frame) Value
 
-func (f *frame) spend(items int) {
-	if f.work += items; f.work > maxWork {
-		fail("it takes more than the limit of 1,000,000 steps")
-	}
+func (p *Program) newFrame(limits Limits, fields Fields) *frame {
+	return &frame{fields: fields, slots: make([]Value, p.slots), times: p.times, limits: limits}
+}
+
+func (f *frame) run(n node) (v Value, err error) {
+	defer catch(&err)
+	return n(f), nil
 }
 
 // Compile checks an expression. An error gives the position of the mistake.
@@ -108,16 +109,28 @@ func catch(err *error) {
 	}
 }
 
-// Eval runs the program with the values of its scope's variables.
-func (p *Program) Eval(fields Fields, variables ...Value) (v Value, err error) {
-	defer catch(&err)
-	f := &frame{fields: fields, slots: make([]Value, p.slots), times: p.times}
-	copy(f.slots, variables)
-	return p.root(f), nil
+// Eval runs the program with the values of its scope's variables, under Strict limits.
+func (p *Program) Eval(fields Fields, variables ...Value) (Value, error) {
+	return p.EvalWith(new(Meter), fields, variables...)
 }
 
-// Holds runs a condition. One that gives nil does not hold.
-func (p *Program) Holds(fields Fields) (holds bool, err error) {
+// EvalWith is Eval under a meter's limits. It adds what it used to the meter.
+func (p *Program) EvalWith(m *Meter, fields Fields, variables ...Value) (Value, error) {
+	f := p.newFrame(m.Limits, fields)
+	copy(f.slots, variables)
+	v, err := f.run(p.root)
+	m.Steps += f.steps
+	m.Work += f.work
+	return v, err
+}
+
+// Holds runs a condition under Strict limits. One that gives nil does not hold.
+func (p *Program) Holds(fields Fields) (bool, error) {
+	return p.HoldsWith(new(Meter), fields)
+}
+
+// HoldsWith is Holds under a meter's limits. It adds what it used to the meter.
+func (p *Program) HoldsWith(m *Meter, fields Fields) (holds bool, err error) {
 	defer catch(&err)
-	return truth(must(p.Eval(fields))), nil
+	return truth(must(p.EvalWith(m, fields))), nil
 }

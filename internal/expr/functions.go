@@ -19,46 +19,46 @@ var functions = map[string]function{
 	"int":    onNumber(num.Decimal.Trunc),
 	"number": onNumber(func(d num.Decimal) num.Decimal { return d }),
 	"float":  onNumber(func(d num.Decimal) num.Decimal { return d }),
-	"sqrt":   onNumber(func(d num.Decimal) num.Decimal { return must(d.Sqrt()) }),
+	"sqrt":   {1, 1, false, sqrt},
 	"round":  {1, 2, false, round},
 	"min":    {1, many, true, func(f *frame, a List) Value { return f.extreme(a, -1) }},
 	"max":    {1, many, true, func(f *frame, a List) Value { return f.extreme(a, 1) }},
 	"mean": {1, 1, false, func(f *frame, a List) Value {
 		if list := f.list(a[0]); len(list) > 0 {
-			return calculate("/", total(list), fromInt(len(list)))
+			return f.calculate("/", f.total(list), fromInt(len(list)))
 		}
 		return nil
 	}},
 
-	"string":     onText(1, 1, func(s []string) Value { return s[0] }),
-	"lower":      onText(1, 1, func(s []string) Value { return strings.ToLower(s[0]) }),
-	"upper":      onText(1, 1, func(s []string) Value { return strings.ToUpper(s[0]) }),
+	"string":     onText(1, 1, func(_ *frame, s []string) Value { return s[0] }),
+	"lower":      onText(1, 1, changeCase(strings.ToLower)),
+	"upper":      onText(1, 1, changeCase(strings.ToUpper)),
 	"trim":       onText(1, 2, trim),
-	"trimPrefix": onText(2, 2, func(s []string) Value { return strings.TrimPrefix(s[0], s[1]) }),
-	"trimSuffix": onText(2, 2, func(s []string) Value { return strings.TrimSuffix(s[0], s[1]) }),
-	"hasPrefix":  onText(2, 2, func(s []string) Value { return strings.HasPrefix(s[0], s[1]) }),
-	"hasSuffix":  onText(2, 2, func(s []string) Value { return strings.HasSuffix(s[0], s[1]) }),
+	"trimPrefix": onText(2, 2, func(_ *frame, s []string) Value { return strings.TrimPrefix(s[0], s[1]) }),
+	"trimSuffix": onText(2, 2, func(_ *frame, s []string) Value { return strings.TrimSuffix(s[0], s[1]) }),
+	"hasPrefix":  onText(2, 2, func(_ *frame, s []string) Value { return strings.HasPrefix(s[0], s[1]) }),
+	"hasSuffix":  onText(2, 2, func(_ *frame, s []string) Value { return strings.HasSuffix(s[0], s[1]) }),
 	"indexOf":    onText(2, 2, indexOf),
 	"replace":    onText(3, 3, replace),
 	"split":      {2, 3, false, split},
-	"join":       {1, 2, false, func(f *frame, a List) Value { return f.join(f.list(a[0]), toText(append(a, "")[1])) }},
+	"join":       {1, 2, false, func(f *frame, a List) Value { return f.join(f.list(a[0]), f.toText(append(a, "")[1])) }},
 	"concat":     {1, many, true, concat},
 	"len":        {1, 1, false, length},
 
-	"first":   {1, 1, false, func(_ *frame, a List) Value { return element(toList(a[0]), fromInt(0)) }},
-	"last":    {1, 1, false, func(_ *frame, a List) Value { return element(toList(a[0]), fromInt(-1)) }},
-	"take":    {2, 2, false, func(_ *frame, a List) Value { return cut(toList(a[0]), nil, a[1]) }},
+	"first":   {1, 1, false, func(f *frame, a List) Value { return f.element(toList(a[0]), fromInt(0)) }},
+	"last":    {1, 1, false, func(f *frame, a List) Value { return f.element(toList(a[0]), fromInt(-1)) }},
+	"take":    {2, 2, false, func(f *frame, a List) Value { return cut(f, toList(a[0]), nil, a[1]) }},
 	"sort":    {1, 2, false, func(f *frame, a List) Value { return f.sorted(toList(a[0]), toList(a[0]), a[1:]) }},
 	"reverse": {1, 1, false, reverse},
 	"uniq":    {1, 1, false, uniq},
-	"get":     {2, 2, false, func(_ *frame, a List) Value { return element(a[0], a[1]) }},
+	"get":     {2, 2, false, func(f *frame, a List) Value { return f.element(a[0], a[1]) }},
 	"set":     {3, 3, true, set},
 	"sortedKeys": {1, 1, false, func(f *frame, a List) Value {
 		f.spend(len(toMap(a[0])))
-		return texts(slices.Sorted(maps.Keys(toMap(a[0]))))
+		return texts(f.sortedKeys(toMap(a[0])))
 	}},
 
-	"coalesce": {1, many, true, func(_ *frame, a List) Value { return element(present(a), fromInt(0)) }},
+	"coalesce": {1, many, true, func(f *frame, a List) Value { return f.element(present(a), fromInt(0)) }},
 
 	"date":      {1, 1, false, func(f *frame, a List) Value { return f.toTime(a[0]) }},
 	"duration":  onText(1, 1, duration),
@@ -71,18 +71,29 @@ var functions = map[string]function{
 	"minute":    onClock(time.Time.Minute),
 	"second":    onClock(time.Time.Second),
 	"weekday":   onClock(func(t time.Time) int { return (int(t.Weekday())+6)%7 + 1 }),
-	"format": {2, 2, false, func(f *frame, a List) Value {
-		return f.text(time.UnixMilli(int64(f.toTime(a[0]))).In(f.times.Zone).Format(toText(a[1])))
-	}},
+	"format":    {2, 2, false, format},
 }
 
 func onNumber(op func(num.Decimal) num.Decimal) function {
-	return function{1, 1, false, func(_ *frame, args List) Value {
+	return function{1, 1, false, func(f *frame, args List) Value {
 		if missing(args[0]) {
 			return nil
 		}
-		return op(toNumber(args[0]))
+		d := f.toNumber(args[0])
+		f.chargeRounding(d)
+		return op(d)
 	}}
+}
+
+func sqrt(f *frame, args List) Value {
+	if missing(args[0]) {
+		return nil
+	}
+	d := f.toNumber(args[0])
+	// The root is refined some times, at the width of the number.
+	f.charge(1, sqrtWork)
+	f.charge(d.Digits(), 500+d.Digits()/4)
+	return must(d.Sqrt())
 }
 
 func floor(d num.Decimal) num.Decimal {
@@ -93,16 +104,18 @@ func floor(d num.Decimal) num.Decimal {
 }
 
 // round takes halves away from zero, as invoices do.
-func round(_ *frame, args List) Value {
+func round(f *frame, args List) Value {
 	if missing(args[0]) {
 		return nil
 	}
-	d, places := toNumber(args[0]), toInt(append(args, fromInt(0))[1])
+	d, places := f.toNumber(args[0]), f.toInt(append(args, fromInt(0))[1])
 	if max(places, -places) > num.MaxExponent {
 		fail("round takes at most %d places", num.MaxExponent)
 	}
 	half := num.Int(5 * int64(d.Sign())).Shift(-1)
-	return tame(d.Shift(int32(places)).Add(half).Trunc().Shift(int32(-places)))
+	shifted := d.Shift(int32(places))
+	f.chargeRounding(shifted)
+	return tame(add(f, shifted, half).Trunc().Shift(int32(-places)))
 }
 
 func present(values List) List { return slices.DeleteFunc(slices.Clone(values), missing) }
@@ -113,7 +126,7 @@ func (f *frame) extreme(args List, better int) (best Value) {
 		args = f.list(args[0])
 	}
 	for _, v := range present(args) {
-		if d, ok := asNumber(v); ok {
+		if d, ok := f.asNumber(v); ok {
 			v = d
 		}
 		if best == nil || f.compare(v, best) == better {
@@ -123,19 +136,13 @@ func (f *frame) extreme(args List, better int) (best Value) {
 	return best
 }
 
-// list charges for a list that is read or made.
-func (f *frame) list(v Value) List {
-	f.spend(len(toList(v)))
-	return toList(v)
-}
-
-func onText(least, most int, op func([]string) Value) function {
+func onText(least, most int, op func(*frame, []string) Value) function {
 	return function{least, most, false, func(f *frame, args List) Value {
 		parts := make([]string, len(args))
 		for i, arg := range args {
-			parts[i] = f.text(toText(arg))
+			parts[i] = f.text(f.toText(arg))
 		}
-		result := op(parts)
+		result := op(f, parts)
 		if text, ok := result.(string); ok {
 			f.text(text) // it can be far longer than the arguments
 		}
@@ -147,29 +154,61 @@ func texts(parts []string) List {
 	return mapped(make(List, len(parts)), func(i int, _ Value) Value { return parts[i] })
 }
 
-func trim(s []string) Value {
+func changeCase(change func(string) string) func(*frame, []string) Value {
+	return func(f *frame, s []string) Value {
+		f.charge(len(s[0]), 2*runeWork)
+		return change(s[0])
+	}
+}
+
+func trim(f *frame, s []string) Value {
 	if len(s) == 1 {
+		f.charge(len(s[0]), runeWork)
 		return strings.TrimSpace(s[0])
+	}
+	if utf8.RuneCountInString(s[1]) < len(s[1]) {
+		// Characters that are not all ASCII are searched for each character of the text.
+		f.charge(len(s[0]), runeWork+len(s[1])/2)
 	}
 	return strings.Trim(s[0], s[1])
 }
 
-func indexOf(s []string) Value {
+func indexOf(f *frame, s []string) Value {
+	f.chargeSearch(s[0], s[1])
 	if before, _, found := strings.Cut(s[0], s[1]); found {
 		return fromInt(utf8.RuneCountInString(before))
 	}
 	return fromInt(-1)
 }
 
-func replace(s []string) Value {
-	if len(s[0])+strings.Count(s[0], s[1])*(len(s[2])-len(s[1])) > maxValueBytes {
+func replace(f *frame, s []string) Value {
+	f.chargeSearch(s[0], s[1])
+	count := strings.Count(s[0], s[1])
+	if len(s[0])+count*(len(s[2])-len(s[1])) > maxValueBytes {
 		panic(failure{errTooLarge})
 	}
+	// ReplaceAll searches twice: to count, and to replace.
+	f.chargeSearch(s[0], s[1])
+	f.chargeSearch(s[0], s[1])
+	f.charge(count, 2*runeWork)
 	return strings.ReplaceAll(s[0], s[1], s[2])
 }
 
 func split(f *frame, args List) Value {
-	return f.list(texts(strings.SplitN(f.text(toText(args[0])), toText(args[1]), toInt(append(args, fromInt(-1))[2]))))
+	text, separator := f.text(f.toText(args[0])), f.toText(args[1])
+	most := f.toInt(append(args, fromInt(-1))[2])
+	// The text is searched twice: to count the parts, and to cut them.
+	f.chargeSearch(text, separator)
+	f.chargeSearch(text, separator)
+	count := strings.Count(text, separator) + 1
+	if separator == "" {
+		count -= 2 // Count finds the empty text at both ends too.
+	}
+	if most >= 0 {
+		count = min(count, most)
+	}
+	f.spend(count)
+	return texts(strings.SplitN(text, separator, count))
 }
 
 // join skips nil.
@@ -177,7 +216,7 @@ func (f *frame) join(parts List, separator string) string {
 	var joined []string
 	for _, part := range parts {
 		if part != nil {
-			joined = append(joined, f.text(toText(part)))
+			joined = append(joined, f.text(f.toText(part)))
 			f.text(separator)
 		}
 	}
@@ -205,7 +244,7 @@ func length(f *frame, args List) Value {
 	case Map:
 		return fromInt(len(v))
 	}
-	return fromInt(utf8.RuneCountInString(f.text(toText(args[0]))))
+	return fromInt(utf8.RuneCountInString(f.text(f.toText(args[0]))))
 }
 
 func reverse(f *frame, args List) Value {
@@ -217,7 +256,7 @@ func reverse(f *frame, args List) Value {
 func uniq(f *frame, args List) Value {
 	list, seen := f.list(args[0]), map[string]bool{}
 	return selected(list, func(i int, _ Value) Value {
-		text := f.text(string(must(AppendJSON(nil, list[i]))))
+		text := f.text(string(must(f.appendJSON(nil, list[i]))))
 		defer func() { seen[text] = true }()
 		return !seen[text]
 	})
@@ -225,10 +264,13 @@ func uniq(f *frame, args List) Value {
 
 // set returns a copy of a map with one more entry. A nil key adds none.
 func set(f *frame, args List) Value {
-	fields := Map{}
-	maps.Copy(fields, toMap(args[0]))
-	if f.spend(len(fields)); args[1] != nil {
-		fields[toText(args[1])] = args[2]
+	old := toMap(args[0])
+	f.spend(len(old))
+	f.chargeKeys(old, 1)
+	fields := make(Map, len(old)+1)
+	maps.Copy(fields, old)
+	if args[1] != nil {
+		fields[f.toText(args[1])] = args[2]
 	}
 	return fields
 }
@@ -238,14 +280,27 @@ func (f *frame) toTime(v Value) Time {
 	if t, ok := v.(Time); ok {
 		return t
 	}
-	t, err := f.times.Parse([]byte(toText(v)))
+	t, err := f.parseTime(f.toText(v))
 	if err != nil {
 		fail("%s %v", describe(v), err)
 	}
 	return Time(t)
 }
 
-func duration(s []string) Value {
+func (f *frame) parseTime(text string) (int64, error) {
+	const leastBytes = 16 // a short text can be tried against many forms
+	f.charge(max(len(text), leastBytes), timeWork)
+	return f.times.Parse([]byte(text))
+}
+
+func format(f *frame, args List) Value {
+	t, layout := f.toTime(args[0]), f.toText(args[1])
+	f.charge(len(layout), timeWork)
+	return f.text(time.UnixMilli(int64(t)).In(f.times.Zone).Format(layout))
+}
+
+func duration(f *frame, s []string) Value {
+	f.charge(len(s[0]), durationWork)
 	ms, err := instant.ParseDuration(s[0])
 	if err != nil {
 		fail("%s %v", describe(s[0]), err)

@@ -2,8 +2,6 @@ package expr
 
 import (
 	"cmp"
-	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,13 +11,33 @@ import (
 	"github.com/errata-stream/errata/internal/num"
 )
 
-func always(op func(a, b num.Decimal) num.Decimal) func(a, b num.Decimal) (num.Decimal, error) {
-	return func(a, b num.Decimal) (num.Decimal, error) { return op(a, b), nil }
+// operation is an operator of arithmetic.
+type operation func(f *frame, a, b num.Decimal) num.Decimal
+
+var arithmetic = map[string]operation{
+	"+": add, "-": subtract, "*": multiply, "/": divide, "%": remainder, "**": power, "^": power,
 }
 
-var arithmetic = map[string]func(a, b num.Decimal) (num.Decimal, error){
-	"+": always(num.Decimal.Add), "-": always(num.Decimal.Sub), "*": always(num.Decimal.Mul),
-	"/": num.Decimal.Quo, "%": num.Decimal.Rem, "**": power, "^": power,
+func add(f *frame, a, b num.Decimal) num.Decimal {
+	f.chargeDigits(num.Span(a, b))
+	return a.Add(b)
+}
+
+func subtract(f *frame, a, b num.Decimal) num.Decimal { return add(f, a, b.Neg()) }
+
+func multiply(f *frame, a, b num.Decimal) num.Decimal {
+	f.chargeDigits(a.Digits() + b.Digits())
+	return a.Mul(b)
+}
+
+func divide(f *frame, a, b num.Decimal) num.Decimal {
+	f.chargeDigits(a.Digits() + b.Digits())
+	return must(a.Quo(b))
+}
+
+func remainder(f *frame, a, b num.Decimal) num.Decimal {
+	f.chargeDigits(num.Span(a, b))
+	return must(a.Rem(b))
 }
 
 var orderings = map[string]func(order int) bool{
@@ -27,8 +45,13 @@ var orderings = map[string]func(order int) bool{
 	">": func(o int) bool { return o > 0 }, ">=": func(o int) bool { return o >= 0 },
 }
 
-var textTests = map[string]func(text, part string) bool{
-	"contains": strings.Contains, "startsWith": strings.HasPrefix, "endsWith": strings.HasSuffix,
+var textTests = map[string]func(f *frame, text, part string) bool{
+	"contains": func(f *frame, text, part string) bool {
+		f.chargeSearch(text, part)
+		return strings.Contains(text, part)
+	},
+	"startsWith": func(_ *frame, text, part string) bool { return strings.HasPrefix(text, part) },
+	"endsWith":   func(_ *frame, text, part string) bool { return strings.HasSuffix(text, part) },
 }
 
 func tame(d num.Decimal) num.Decimal {
@@ -39,20 +62,21 @@ func tame(d num.Decimal) num.Decimal {
 	return d
 }
 
-func power(base, exponent num.Decimal) (num.Decimal, error) {
-	n, result := toInt(exponent), num.Int(1)
+func power(f *frame, base, exponent num.Decimal) num.Decimal {
+	n, result := f.toInt(exponent), num.Int(1)
 	for left := max(n, -n); left > 0; left /= 2 {
+		f.charge(2, nodeWork)
 		if left%2 == 1 {
-			result = tame(result.Mul(base))
+			result = tame(multiply(f, result, base))
 		}
 		if left > 1 {
-			base = tame(base.Mul(base))
+			base = tame(multiply(f, base, base))
 		}
 	}
 	if n < 0 {
-		return num.Int(1).Quo(result)
+		return divide(f, num.Int(1), result)
 	}
-	return result, nil
+	return result
 }
 
 // missing reports whether arithmetic and ordering have nothing to work on.
@@ -63,7 +87,7 @@ func (c *compiler) unary(n *ast.UnaryNode) node {
 	if n.Operator == "!" || n.Operator == "not" {
 		return func(f *frame) Value { return !truth(operand(f)) }
 	}
-	return func(f *frame) Value { return calculate(n.Operator, num.Decimal{}, operand(f)) }
+	return func(f *frame) Value { return f.calculate(n.Operator, num.Decimal{}, operand(f)) }
 }
 
 func (c *compiler) binary(n *ast.BinaryNode) node {
@@ -92,7 +116,7 @@ func (c *compiler) binary(n *ast.BinaryNode) node {
 	case arithmetic[op] != nil:
 		return func(f *frame) Value {
 			f.spend(1)
-			return calculate(op, left(f), right(f))
+			return f.calculate(op, left(f), right(f))
 		}
 	case orderings[op] != nil:
 		holds := orderings[op]
@@ -103,7 +127,7 @@ func (c *compiler) binary(n *ast.BinaryNode) node {
 	case textTests[op] != nil:
 		return func(f *frame) Value {
 			a, b := left(f), right(f)
-			return a != nil && b != nil && textTests[op](f.text(toText(a)), toText(b))
+			return a != nil && b != nil && textTests[op](f, f.text(f.toText(a)), f.toText(b))
 		}
 	}
 	refuse(n, "%s is available only in the form x in 1..9", op)
@@ -117,8 +141,9 @@ func (c *compiler) inRange(item ast.Node, span *ast.BinaryNode) node {
 		if slices.ContainsFunc(v, missing) {
 			return false
 		}
-		d := toNumber(v[0])
-		return d.Trunc().Cmp(d) == 0 && d.Cmp(toNumber(v[1])) >= 0 && d.Cmp(toNumber(v[2])) <= 0
+		d := f.toNumber(v[0])
+		f.chargeRounding(d)
+		return d.Trunc().Cmp(d) == 0 && f.order(d, f.toNumber(v[1])) >= 0 && f.order(d, f.toNumber(v[2])) <= 0
 	}
 }
 
@@ -127,17 +152,24 @@ func (c *compiler) matches(text node, pattern ast.Node) node {
 	if !ok {
 		refuse(pattern, "the pattern must be written out as a text")
 	}
-	compiled, err := regexp.Compile(written.Value)
+	compiled, err := parsePattern(written.Value)
 	if err != nil {
 		refuse(pattern, "%v", err)
 	}
+	paid := c.afford(int64(compiled.size) * instructionWork)
 	return func(f *frame) Value {
 		v := text(f)
-		return v != nil && compiled.MatchString(f.text(toText(v)))
+		if v == nil {
+			return false
+		}
+		if !paid {
+			f.charge(compiled.size, instructionWork)
+		}
+		return compiled.matches(f, f.text(f.toText(v)))
 	}
 }
 
-func calculate(op string, a, b Value) Value {
+func (f *frame) calculate(op string, a, b Value) Value {
 	if missing(a) || missing(b) {
 		return nil
 	}
@@ -147,12 +179,12 @@ func calculate(op string, a, b Value) Value {
 	case isTime && toTime && op == "-":
 		return num.Int(int64(t - u))
 	case isTime && (op == "+" || op == "-"):
-		return timeAt(must(arithmetic[op](num.Int(int64(t)), toNumber(b))))
+		return timeAt(arithmetic[op](f, num.Int(int64(t)), f.toNumber(b)))
 	}
 	if text, ok := a.(string); ok && op == "+" && !num.Valid([]byte(text)) {
 		fail("%s is not a number; concat joins text", describe(a))
 	}
-	return tame(must(arithmetic[op](toNumber(a), toNumber(b))))
+	return tame(arithmetic[op](f, f.toNumber(a), f.toNumber(b)))
 }
 
 func timeAt(ms num.Decimal) Time {
@@ -170,9 +202,9 @@ func (f *frame) compare(a, b Value) int {
 	if _, bTime := b.(Time); aTime || bTime {
 		return cmp.Compare(f.toTime(a), f.toTime(b))
 	}
-	x, aNumber := asNumber(a)
-	if y, bNumber := asNumber(b); aNumber && bNumber {
-		return x.Cmp(y)
+	x, aNumber := f.asNumber(a)
+	if y, bNumber := f.asNumber(b); aNumber && bNumber {
+		return f.order(x, y)
 	}
 	s, aText := a.(string)
 	t, bText := b.(string)
@@ -189,8 +221,8 @@ func (f *frame) equal(a, b Value, depth int) bool {
 	inner := func(x, y Value) bool { return f.equal(x, y, depth+1) }
 	switch a := a.(type) {
 	case num.Decimal:
-		d, ok := asNumber(b)
-		return ok && a.Cmp(d) == 0
+		d, ok := f.asNumber(b)
+		return ok && f.order(a, d) == 0
 	case bool:
 		other, ok := asBool(b)
 		return ok && a == other
@@ -201,7 +233,7 @@ func (f *frame) equal(a, b Value, depth int) bool {
 		return f.equal(b, a, depth)
 	case Time:
 		if text, ok := b.(string); ok {
-			t, err := f.times.Parse([]byte(text))
+			t, err := f.parseTime(text)
 			return err == nil && Time(t) == a
 		}
 	case List:
@@ -213,7 +245,7 @@ func (f *frame) equal(a, b Value, depth int) bool {
 			return false
 		}
 		// In sorted order, so that the work spent does not depend on the map's.
-		return !slices.ContainsFunc(slices.Sorted(maps.Keys(a)), func(name string) bool {
+		return !slices.ContainsFunc(f.sortedKeys(a), func(name string) bool {
 			other, there := fields[name]
 			return !there || !inner(a[name], other)
 		})
@@ -227,16 +259,6 @@ func (f *frame) has(in, item Value) bool {
 	} else if item == nil {
 		return false
 	}
-	_, there := toMap(in)[toText(item)]
+	_, there := toMap(in)[f.toText(item)]
 	return there
-}
-
-const bytesPerStep = 16
-
-// text charges for a text that is read or made.
-func (f *frame) text(s string) string {
-	if f.spend(len(s) / bytesPerStep); len(s) > maxValueBytes {
-		panic(failure{errTooLarge})
-	}
-	return s
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 
@@ -35,13 +34,19 @@ const (
 
 var errTooLarge = errors.New("the value is over the limit of 1 MiB or 64 levels")
 
-// FromJSON reads a valid JSON value, or nothing as nil.
-func FromJSON(text []byte) (Value, error) {
+// decodeField reads a valid JSON value, or nothing as nil.
+func (f *frame) decodeField(text []byte) Value {
 	if len(text) == 0 {
-		return nil, nil
-	} else if text[0] == '{' || text[0] == '[' {
-		return decode(jsontext.NewDecoder(bytes.NewBuffer(text)))
+		return nil
 	}
+	f.charge(len(text), 2)
+	if text[0] == '{' || text[0] == '[' {
+		return must(f.decode(jsontext.NewDecoder(bytes.NewBuffer(text))))
+	}
+	return must(decodeScalar(text))
+}
+
+func decodeScalar(text []byte) (Value, error) {
 	switch text[0] {
 	case 'n':
 		return nil, nil
@@ -58,18 +63,19 @@ func FromJSON(text []byte) (Value, error) {
 	return d, nil
 }
 
-func decode(dec *jsontext.Decoder) (Value, error) {
+func (f *frame) decode(dec *jsontext.Decoder) (Value, error) {
+	f.charge(1, decodeWork)
 	kind := dec.PeekKind()
 	if kind != '{' && kind != '[' {
 		text, err := dec.ReadValue()
 		if err != nil {
 			return nil, err
 		}
-		return FromJSON(text)
+		return decodeScalar(text)
 	}
 	items := List{} // of an object, names and values in turn
 	for _, _ = dec.ReadToken(); dec.PeekKind() != '}' && dec.PeekKind() != ']'; {
-		item, err := decode(dec)
+		item, err := f.decode(dec)
 		if err != nil {
 			return nil, err
 		}
@@ -78,6 +84,7 @@ func decode(dec *jsontext.Decoder) (Value, error) {
 	if _, err := dec.ReadToken(); err != nil || kind == '[' {
 		return items, err
 	}
+	f.charge(len(items), decodeWork)
 	fields := make(Map, len(items)/2)
 	for pair := range slices.Chunk(items, 2) {
 		fields[pair[0].(string)] = pair[1]
@@ -85,9 +92,15 @@ func decode(dec *jsontext.Decoder) (Value, error) {
 	return fields, nil
 }
 
-// AppendJSON appends a value, with a map's keys sorted and a time as text.
+// AppendJSON appends a value, with a map's keys sorted and a time as text. The limit
+// on a value's size bounds its work.
 func AppendJSON(dst []byte, v Value) ([]byte, error) {
-	w := jsonWriter{text: dst, limit: len(dst) + maxValueBytes}
+	unlimited := frame{limits: StepsOnly}
+	return unlimited.appendJSON(dst, v)
+}
+
+func (f *frame) appendJSON(dst []byte, v Value) ([]byte, error) {
+	w := jsonWriter{frame: f, text: dst, limit: len(dst) + maxValueBytes}
 	if !w.write(v, 0) {
 		return dst, errTooLarge
 	}
@@ -95,24 +108,37 @@ func AppendJSON(dst []byte, v Value) ([]byte, error) {
 }
 
 type jsonWriter struct {
+	frame *frame
 	text  []byte
 	limit int
+	// keyBytes is the least that the keys of the maps begun so far will take. It stops a
+	// value that cannot fit before more of its maps are sorted.
+	keyBytes int
 }
 
 func (w *jsonWriter) write(v Value, depth int) (fits bool) {
+	w.frame.charge(1, encodeWork)
 	switch v := v.(type) {
 	case bool:
 		w.text = strconv.AppendBool(w.text, v)
 	case num.Decimal:
+		w.frame.chargeRounding(v)
 		w.text = v.Append(w.text)
 	case string:
+		w.frame.charge(len(v), 4)
 		w.text = row.AppendText(w.text, v)
 	case Time:
 		w.text = instant.AppendJSON(w.text, int64(v))
 	case List:
 		return w.writeItems("[]", len(v), depth, func(i int) Value { return v[i] })
 	case Map:
-		names := slices.Sorted(maps.Keys(v))
+		for name := range v {
+			w.keyBytes += len(name) + len(`"":0`)
+		}
+		if w.keyBytes > maxValueBytes {
+			return false
+		}
+		names := w.frame.sortedKeys(v)
 		return w.writeItems("{}", len(v), depth, func(i int) Value {
 			w.text = append(row.AppendText(w.text, names[i]), ':')
 			return v[names[i]]
@@ -166,27 +192,30 @@ func must[T any](v T, err error) T {
 }
 
 // asNumber reads a number, or text that is one.
-func asNumber(v Value) (num.Decimal, bool) {
+func (f *frame) asNumber(v Value) (num.Decimal, bool) {
 	switch v := v.(type) {
 	case num.Decimal:
 		return v, true
 	case string:
+		f.charge(len(v), 3)
 		d, err := num.Parse([]byte(v))
 		return d, err == nil
 	}
 	return num.Decimal{}, false
 }
 
-func toNumber(v Value) num.Decimal {
-	d, ok := asNumber(v)
+func (f *frame) toNumber(v Value) num.Decimal {
+	d, ok := f.asNumber(v)
 	if !ok {
 		fail("%s is not a number", describe(v))
 	}
 	return d
 }
 
-func toInt(v Value) int {
-	n, ok := toNumber(v).Int64()
+func (f *frame) toInt(v Value) int {
+	d := f.toNumber(v)
+	f.chargeRounding(d)
+	n, ok := d.Int64()
 	if !ok || n != int64(int32(n)) {
 		fail("%s is not a small whole number", describe(v))
 	}
@@ -196,16 +225,18 @@ func toInt(v Value) int {
 func fromInt(n int) Value { return num.Int(int64(n)) }
 
 // toText writes a value as a key would have it.
-func toText(v Value) string {
+func (f *frame) toText(v Value) string {
 	switch v := v.(type) {
 	case string:
+		f.charge(len(v)/bytesPerStep, 1) // for hashing or comparing it
 		return v
 	case Time:
+		f.charge(2, encodeWork)
 		return instant.Format(int64(v))
 	case nil, List, Map:
 		fail("%s is not text", describe(v))
 	}
-	return string(must(AppendJSON(nil, v)))
+	return string(must(f.appendJSON(nil, v)))
 }
 
 func toList(v Value) List {

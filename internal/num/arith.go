@@ -1,6 +1,7 @@
 package num
 
 import (
+	"cmp"
 	"errors"
 	"math/big"
 
@@ -17,7 +18,12 @@ var inexact = apd.Context{
 }
 
 // Sign returns -1, 0 or 1.
-func (d Decimal) Sign() int { return d.Cmp(Decimal{}) }
+func (d Decimal) Sign() int {
+	if d.big != nil {
+		return d.big.Sign()
+	}
+	return cmp.Compare(d.coef, 0)
+}
 
 // Neg returns -d.
 func (d Decimal) Neg() Decimal {
@@ -48,7 +54,7 @@ func (d Decimal) Quo(o Decimal) (Decimal, error) {
 	}
 	z := new(apd.Decimal)
 	_, err := inexact.Quo(z, d.wide(), o.wide())
-	z.Reduce(z)
+	reduce(z)
 	return narrow(z), err
 }
 
@@ -59,9 +65,7 @@ func (d Decimal) Rem(o Decimal) (Decimal, error) {
 	} else if x, y, exp, ok := align(d, o); ok {
 		return Decimal{coef: x % y, exp: exp}, nil
 	}
-	q := new(big.Rat).Quo(d.Rat(), o.Rat())
-	whole := apd.NewWithBigInt(new(apd.BigInt).SetMathBigInt(new(big.Int).Quo(q.Num(), q.Denom())), 0)
-	return d.Sub(narrow(whole).Mul(o)), nil
+	return wideRem(d.wide(), o.wide()), nil
 }
 
 // Sqrt returns the square root to 34 digits.
@@ -71,7 +75,7 @@ func (d Decimal) Sqrt() (Decimal, error) {
 	}
 	z := new(apd.Decimal)
 	_, err := inexact.Sqrt(z, d.wide())
-	z.Reduce(z)
+	reduce(z)
 	return narrow(z), err
 }
 
@@ -97,8 +101,11 @@ func (d Decimal) Tame() (Decimal, bool) {
 	if d.big == nil && abs(int64(d.exp)) <= MaxExponent {
 		return d, true
 	}
-	z, _ := new(apd.Decimal).Reduce(d.wide())
-	return narrow(z), z.NumDigits() <= maxWorkingDigits && abs(int64(z.Exponent)) <= maxWorkingDigits
+	z := new(apd.Decimal).Set(d.wide())
+	reduce(z)
+	d = narrow(z)
+	short := d.Digits() <= maxWorkingDigits || z.NumDigits() <= maxWorkingDigits
+	return d, short && abs(int64(z.Exponent)) <= maxWorkingDigits
 }
 
 // AppendRootOfQuotient appends the square root of d / n, for d >= 0 and n > 0,

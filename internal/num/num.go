@@ -117,7 +117,14 @@ func (d Decimal) Cmp(o Decimal) int {
 	if x, y, _, ok := align(d, o); ok {
 		return cmp.Compare(x, y)
 	}
-	return d.wide().Cmp(o.wide())
+	switch {
+	case d.big != nil || o.big != nil:
+		return d.wide().Cmp(o.wide())
+	case d.exp > o.exp: // d overflowed at o's exponent, so it is further from zero
+		return d.Sign()
+	default:
+		return -o.Sign()
+	}
 }
 
 // Rat returns d as a fraction.
