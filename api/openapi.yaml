@@ -105,7 +105,15 @@ paths:
       tags: [jobs]
       summary: Read a job's spec and status
       responses:
-        "200": {$ref: "#/components/responses/Job"}
+        "200":
+          description: The job.
+          headers:
+            Errata-Position:
+              description: The position of the job's `version`.
+              schema: {$ref: "#/components/schemas/Position"}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Job"}
         default: {$ref: "#/components/responses/Problem"}
     patch:
       operationId: patchJob
@@ -141,7 +149,8 @@ paths:
       description: |
         Lines that were refused are replayed too. The answer waits up to two seconds for the replay;
         after that, `fork` in the new job's status shows the progress. Until it is done, the new job
-        answers writes with 503. A repeat of the request gives 200.
+        answers writes with 503. A repeat of the request gives 200. If the new spec refuses changes that
+        the source accepted, the status counts them in `fork.lost_changes`, and has `warnings`.
       requestBody:
         required: true
         content:
@@ -400,6 +409,9 @@ paths:
             Errata-Version:
               description: The version that the rows are of.
               schema: {type: integer, format: uint64}
+            Errata-Position:
+              description: The position of that version. The changelog goes on `after` it.
+              schema: {$ref: "#/components/schemas/Position"}
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Results"}
@@ -540,10 +552,14 @@ paths:
 
         A cursor that cannot be served gets a `reset` event (a Reset) and then a snapshot; as a
         page it gets 410 `cursor_expired`. A comment is sent every 15 seconds.
+
+        Resume with a whole position: a commit's `id`, or the `position` of a page or of the results.
+        A stream that starts without a snapshot names the position that it follows in the header
+        `Errata-Position`.
       parameters:
         - name: after
           in: query
-          description: Start after this version, or this event ID. By default, from the first.
+          description: Start after this position, by default from the first. A bare version is taken too, and cannot notice a replaced job.
           schema: {type: string}
           example: 7@c41f09e2
         - name: Last-Event-ID
@@ -721,6 +737,17 @@ components:
       format: uint64
       description: Each accepted write takes the next, from 1.
       example: 7
+    Position:
+      type: string
+      description: |
+        A version and the job's incarnation, as `VERSION@INCARNATION`. A job that is created again or
+        imported has another incarnation, so a reader that resumes with a position notices.
+      example: 7@c41f09e2
+    Warnings:
+      type: array
+      description: Likely mistakes, in words, each with its remedy. Absent if there are none.
+      x-go-type-skip-optional-pointer: true
+      items: {type: string}
     Next:
       type: string
       description: The `cursor` for the next page. Absent on the last.
@@ -934,6 +961,12 @@ components:
         replayed: {type: integer, format: uint64, description: The last version replayed.}
         total: {type: integer, format: uint64, description: The source's version when it was forked.}
         detail: {type: string, description: Why it has stopped.}
+        lost_changes:
+          type: integer
+          format: uint64
+          description: |
+            How many of the lines in its refused list were changes that the source accepted. Absent
+            until the replay has ended and each of those lines has been compared with the source.
 
     Job:
       type: object
@@ -948,6 +981,7 @@ components:
         refused_events: {type: integer, format: uint64}
         rows: {$ref: "#/components/schemas/RowCounts"}
         waiting_for: {type: string, description: "In words, what holds the watermark back.", example: the first event}
+        warnings: {$ref: "#/components/schemas/Warnings"}
         fork: {$ref: "#/components/schemas/ForkProgress"}
         node: {type: string, description: "In a cluster, the URL of the node that owns the job."}
         inputs: {type: array, x-go-type-skip-optional-pointer: true, items: {$ref: "#/components/schemas/InputStatus"}}
@@ -1150,6 +1184,7 @@ components:
       properties:
         version: {$ref: "#/components/schemas/Version"}
         rows: {type: array, items: {$ref: "#/components/schemas/QueryRow"}}
+        warnings: {$ref: "#/components/schemas/Warnings"}
     QueryRow:
       type: object
       required: [key, count, values]
@@ -1180,9 +1215,10 @@ components:
         next: {$ref: "#/components/schemas/Next"}
     Results:
       type: object
-      required: [version, watermark, rows]
+      required: [version, position, watermark, rows]
       properties:
         version: {$ref: "#/components/schemas/Version"}
+        position: {$ref: "#/components/schemas/Position"}
         watermark: {$ref: "#/components/schemas/Watermark"}
         rows: {type: array, items: {$ref: "#/components/schemas/Row"}, x-go-type: json.RawMessage}
         next: {$ref: "#/components/schemas/Next"}
@@ -1246,8 +1282,10 @@ components:
         detail: {type: string}
     ChangelogPage:
       type: object
-      required: [commits]
+      description: "`position` is that of the last commit, or on an empty page the one asked for. Poll with it as `after`."
+      required: [commits, position]
       properties:
+        position: {$ref: "#/components/schemas/Position"}
         commits:
           type: array
           x-go-type: json.RawMessage

@@ -24,9 +24,10 @@ import (
 )
 
 const (
-	jsonType     = "application/json"
-	pageItems    = 10_000
-	maxRedirects = 10
+	jsonType       = "application/json"
+	positionHeader = "Errata-Position"
+	pageItems      = 10_000
+	maxRedirects   = 10
 )
 
 // Options adjusts a Client. The zero value is ready to use.

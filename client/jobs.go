@@ -26,6 +26,10 @@ type Job struct {
 	Rows map[Phase]uint64 `json:"rows"`
 	// WaitingFor says in words what holds the watermark back.
 	WaitingFor string `json:"waiting_for"`
+	// Warnings are likely mistakes in the job's spec, and what a fork lost of its source.
+	Warnings []string `json:"warnings,omitempty"`
+	// Position is Version with the job's incarnation, for [SubscribeOptions].After. Only [Client.Job] sets it.
+	Position string `json:"-"`
 	// Unavailable says why a listed job is out of service. Of the fields above, it has only Name.
 	Unavailable string `json:"-"`
 	// Raw is the server's whole description, which also covers inputs, sinks and forks.
@@ -49,7 +53,19 @@ func (c *Client) CreateJob(ctx context.Context, name string, spec json.RawMessag
 
 // Job reads one job.
 func (c *Client) Job(ctx context.Context, name string) (*Job, error) {
-	return decodeJob(c.fetch(ctx, func(ctx context.Context) (*http.Response, error) { return c.api.GetJob(ctx, name) }))
+	var position string
+	job, err := decodeJob(c.fetch(ctx, func(ctx context.Context) (*http.Response, error) {
+		answer, err := c.api.GetJob(ctx, name)
+		if err == nil {
+			position = answer.Header.Get(positionHeader)
+		}
+		return answer, err
+	}))
+	if err != nil {
+		return nil, err
+	}
+	job.Position = position
+	return job, nil
 }
 
 // Jobs lists the jobs by name, with those that are out of service.

@@ -113,6 +113,8 @@ type Query struct {
 type QueryResult struct {
 	Version uint64     `json:"version"`
 	Rows    []QueryRow `json:"rows"`
+	// Warnings names the query's fields that no event in the range has.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // QueryRow is one group. Key holds the values of GroupBy, and the rest is as in a [Row].

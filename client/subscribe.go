@@ -30,7 +30,8 @@ type Commit struct {
 
 // SubscribeOptions adjusts a subscription. The zero value gives every commit from the first.
 type SubscribeOptions struct {
-	// After is a position or a bare version to start after. Only a position notices a replaced job.
+	// After is a position or a bare version to start after. Only a position notices a job that
+	// was replaced before the subscription began.
 	After string
 	// Snapshot starts with the current rows, if After is empty.
 	Snapshot bool
@@ -90,6 +91,8 @@ func (s *subscription) connect(ctx context.Context, yield func(Commit, error) bo
 		return fmt.Errorf("the answer is not one of Errata's: it is %q", media)
 	}
 	s.answered = true
+	// The job may be replaced before a commit brings a whole position, so the next connection needs this one.
+	s.options.After = cmp.Or(answer.Header.Get(positionHeader), s.options.After)
 	events := newEventReader(watchedReader{answer.Body, watchdog, s.options.MaxSilence})
 	for {
 		commit, err := s.readCommit(events)

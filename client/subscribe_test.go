@@ -68,6 +68,32 @@ func TestSavedViewResumesAndIsReset(t *testing.T) {
 	equal(t, "a reset", follow(t, c, view, client.SubscribeOptions{}, 1).Reset, true)
 }
 
+func TestSubscriptionNoticesARestoreBeforeItsFirstCommit(t *testing.T) {
+	c, proxy := setUp(t, client.Options{})
+	var backup bytes.Buffer
+	check(t, c.Export(t.Context(), "j", &backup))
+	send(t, c, event("lost", 1, "1"))
+	restore := func() {
+		check(t, c.DeleteJob(t.Context(), "j"))
+		_, err := c.Import(t.Context(), "j", &backup)
+		check(t, err)
+		send(t, c, event("a", 1, "2"))
+		send(t, c, event("b", 1, "3"))
+	}
+	proxy.plan(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		defer restore()
+		cutAfter(len("retry: 1000"))(w, r, server)
+	})
+	for commit, err := range c.Subscribe(t.Context(), "j", client.SubscribeOptions{After: "1"}) {
+		check(t, err)
+		equal(t, "a reset", commit.Reset, true)
+		job, err := c.Job(t.Context(), "j")
+		check(t, err)
+		equal(t, "the position", commit.Position, job.Position)
+		break
+	}
+}
+
 func TestSubscriptionEndsWithItsJob(t *testing.T) {
 	c, _ := setUp(t, client.Options{})
 	var last error

@@ -186,6 +186,31 @@ func TestCLIExportAndImport(t *testing.T) {
 	c.exits(0, "import whole -", export)
 }
 
+func TestCLITailNoticesARestoreAtTheSameVersion(t *testing.T) {
+	c, s := startCLI(t)
+	c.output("export j saved")
+	c.exits(0, "send j", cliEvents)
+	position := decode[struct{ Position string }](t, []byte(s.get("/v1/jobs/j/results"))).Position
+	equal(t, "the changes since", c.output("tail j --no-follow --after "+position), "")
+	c.output("jobs delete j")
+	c.output("import j saved")
+	c.exits(0, "send j", `{"k":"y","time":1,"v":1}`)
+	c.complains(0, "tail j --no-follow --after "+position, "", "reset")
+}
+
+func TestCLIPrintsWarnings(t *testing.T) {
+	c, _ := startCLI(t)
+	c.file("days.yaml", "timezone: Europe/Berlin\nwindow: {type: tumbling, size: 1d}\naggregates: {sum: {fn: sum, field: typo}}\n")
+	for _, line := range []string{"jobs create days days.yaml", "jobs show days", "jobs list", "run days.yaml -"} {
+		c.complains(0, line, cliEvents, "warning: timezone does not move")
+	}
+	for _, line := range []string{"run days.yaml - --batch 1", "send days --batch 1"} {
+		_, stderr := c.exits(0, line, cliEvents)
+		equal(t, "the warnings of the field in "+stderr, strings.Count(stderr, `has the field "typo"`), 1)
+	}
+	c.complains(0, "query days --group-by country", "", `warning: none of the events in the range has a value in the field "country"`)
+}
+
 func TestCLITailsALiveSend(t *testing.T) {
 	c, _ := startCLI(t)
 	equal(t, "no changes", c.output("tail j --no-follow"), "")

@@ -72,6 +72,15 @@ func TestClusterAnswersAsASingleServer(t *testing.T) {
 		in := decode[struct{ Inputs []struct{ Version, Lag int } }](t, []byte(b.get(hours))).Inputs[0]
 		equal(t, "the version taken and the lag", in.Version+in.Lag, written)
 	}
+
+	// A fork that cannot read its source's three events.
+	const lossy, lossyFork = "/v1/jobs/lossy", `{"name": "lossy", "spec": {"input": {"time": "missing"}}}`
+	contains(t, "the new fork", b.expect(http.StatusCreated, "POST "+visits+"/fork", lossyFork), `"lost_changes":3`)
+
+	// The node that takes a fork over compares it with its source again.
+	c.servers[c.owner(lossy)].kill()
+	c.await("the fork's losses", func() bool { return strings.Contains(c.must("GET "+lossy, ""), `"lost_changes":3`) })
+	contains(t, "the fork's warnings", c.must("GET "+lossy, ""), "not a patch")
 }
 
 func TestClusterMovesJobsUnnoticed(t *testing.T) {

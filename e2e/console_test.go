@@ -176,6 +176,11 @@ func TestConsoleShowsEventTextAsText(t *testing.T) {
 	asText(".commit")
 	b.click(".tabs a", "Refused")
 	asText(".refusal")
+
+	s.expect(http.StatusCreated, "POST "+job+"/fork", `{"name": "lossy", "spec": {"input": {"time": "k"}}}`)
+	b.open(s.url + "/#/jobs/lossy")
+	b.see(".tags", "fork lost 1 change")
+	asText(".notice")
 }
 
 func TestConsoleCorrectsAnEventWithAnAssignedID(t *testing.T) {

@@ -65,3 +65,10 @@ func exitCode(err error) int {
 func warn(format string, args ...any) {
 	fmt.Fprintln(os.Stderr, "errata:", printable(fmt.Sprintf(format, args...), ""))
 }
+
+// warnAbout prints the warnings of a server's answer, under the name of what they concern.
+func warnAbout(subject string, warnings []string) {
+	for _, warning := range warnings {
+		warn("%s: warning: %s", subject, warning)
+	}
+}

@@ -31,6 +31,11 @@ var jobLayout = layout[shownJob]{
 	},
 }
 
+func printJob(f format, job *client.Job) error {
+	warnAbout(job.Name, job.Warnings)
+	return printOne(f, jobLayout, shownJob(*job))
+}
+
 type jobsList struct{}
 
 func (jobsList) Run(s *session) error {
@@ -41,6 +46,7 @@ func (jobsList) Run(s *session) error {
 	shown := make([]shownJob, len(jobs))
 	for i, job := range jobs {
 		shown[i] = shownJob(job)
+		warnAbout(job.Name, job.Warnings)
 	}
 	return printSlice(s.format, jobLayout, shown)
 }
@@ -63,7 +69,7 @@ func (c *jobsCreate) Run(s *session) error {
 	if err != nil {
 		return err
 	}
-	return printOne(s.format, jobLayout, shownJob(*job))
+	return printJob(s.format, job)
 }
 
 type jobsShow struct {
@@ -74,7 +80,7 @@ func (c *jobsShow) Run(s *session) error {
 	job, err := s.client.Job(s.ctx, c.Job)
 	if err != nil {
 		return err
-	} else if err := printOne(s.format, jobLayout, shownJob(*job)); err != nil || s.format != formatTable {
+	} else if err := printJob(s.format, job); err != nil || s.format != formatTable {
 		return err
 	}
 	var spec bytes.Buffer

@@ -85,6 +85,7 @@ func (c *queryCommand) Run(s *session) error {
 	if err != nil {
 		return err
 	}
+	warnAbout(c.Job, result.Warnings)
 	aggregates := job.Aggregates
 	if jsontext.Value(query.Aggregates).Kind() == '{' {
 		if aggregates, err = job.ParseAggregates(jsontext.Value(query.Aggregates)); err != nil {

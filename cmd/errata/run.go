@@ -76,9 +76,11 @@ func (c *runCommand) Run(s *session) error {
 	}
 	return withLocalServer(s.ctx, func(local *client.Client) error {
 		s.client = local
-		if _, err := local.CreateJob(s.ctx, localJob, localSpec(text, c.Batch == nil)); err != nil {
+		created, err := local.CreateJob(s.ctx, localJob, localSpec(text, c.Batch == nil))
+		if err != nil {
 			return err
 		}
+		warnAbout("the spec", created.Warnings)
 		u := upload{session: s, job: localJob, skipInvalid: c.SkipInvalid, limits: batchLimits{events: defaultBatchEvents, bytes: defaultBatchBytes}}
 		if c.Batch != nil {
 			u.limits.events = *c.Batch
@@ -88,7 +90,7 @@ func (c *runCommand) Run(s *session) error {
 		} else if err := c.finish(s, job); err != nil {
 			return err
 		}
-		err := c.print(s, job)
+		err = c.print(s, job)
 		if errors.Is(err, errOutputClosed) {
 			err = nil
 		}
@@ -134,5 +136,5 @@ func (c *runCommand) print(s *session, job *spec.Spec) error {
 	if err != nil {
 		return err
 	}
-	return printChanges(s, localJob, job, client.SubscribeOptions{}, &status.Version)
+	return printChanges(s, localJob, job, client.SubscribeOptions{}, status)
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,7 +13,7 @@ import (
 
 type tailCommand struct {
 	Job      string   `arg:"" help:"The job's name."`
-	After    string   `xor:"start" placeholder:"VERSION" help:"Start after this version or position; 0 is from the first. By default, after the latest."`
+	After    string   `xor:"start" placeholder:"POSITION" help:"Start after this position, or this bare version; 0 is from the first. By default, after the latest."`
 	Snapshot bool     `xor:"start" help:"Start with the current rows, as inserts."`
 	Key      []string `sep:"none" placeholder:"PART" help:"Only this key. Repeat it for each part."`
 	Follow   bool     `negatable:"" default:"true" help:"Wait for new commits. With --no-follow, print those so far, by default from the first."`
@@ -31,20 +32,42 @@ func (c *tailCommand) Run(s *session) error {
 	if err != nil {
 		return err
 	}
-	options := client.SubscribeOptions{After: c.After, Snapshot: c.Snapshot, Key: c.Key}
+	options := client.SubscribeOptions{After: wholePosition(c.After, status), Snapshot: c.Snapshot, Key: c.Key}
 	if !c.Follow {
-		return printChanges(s, c.Job, job, options, &status.Version)
+		return printChanges(s, c.Job, job, options, status)
 	} else if c.After == "" && !c.Snapshot {
-		options.After = strconv.FormatUint(status.Version, 10)
+		options.After = latestPosition(status)
 	}
 	return printChanges(s, c.Job, job, options, nil)
 }
 
-// printChanges prints commits through a version, or if that is nil until an interruption.
-func printChanges(s *session, name string, job *spec.Spec, options client.SubscribeOptions, through *uint64) error {
+// wholePosition gives a bare version the job's incarnation, if the server has named that.
+func wholePosition(after string, status *client.Job) string {
+	_, incarnation, named := strings.Cut(status.Position, "@")
+	version, err := strconv.ParseUint(after, 10, 64)
+	if err != nil || !named {
+		return after
+	}
+	return fmt.Sprint(version, "@", incarnation)
+}
+
+func latestPosition(status *client.Job) string {
+	return wholePosition(strconv.FormatUint(status.Version, 10), status)
+}
+
+// isLatest reports whether a job has no commit after a position. The position of another
+// incarnation never is the latest. A server that names none leaves only versions to compare.
+func isLatest(after string, status *client.Job) bool {
+	if status.Position == "" {
+		after, _, _ = strings.Cut(after, "@")
+	}
+	return after == latestPosition(status) || after == "" && status.Version == 0
+}
+
+// printChanges prints commits through a status's version, or if that is nil until an interruption.
+func printChanges(s *session, name string, job *spec.Spec, options client.SubscribeOptions, through *client.Job) error {
 	p, position := newPrinter(s.format, changeLayout(job)), options.After
-	if after, _, _ := strings.Cut(position, "@"); through != nil && !options.Snapshot &&
-		(after == strconv.FormatUint(*through, 10) || after == "" && *through == 0) {
+	if through != nil && !options.Snapshot && isLatest(position, through) {
 		return p.end(nil)
 	}
 	for commit, err := range s.client.Subscribe(s.ctx, name, options) {
@@ -73,7 +96,7 @@ func printChanges(s *session, name string, job *spec.Spec, options client.Subscr
 			if err := p.flush(); err != nil {
 				return err
 			}
-		} else if commit.Version >= *through || commit.Reset {
+		} else if commit.Version >= through.Version || commit.Reset {
 			break
 		}
 	}

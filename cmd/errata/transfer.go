@@ -73,5 +73,5 @@ func (c *importCommand) Run(s *session) error {
 	if _ = bar.Finish(); err != nil {
 		return err
 	}
-	return printOne(s.format, jobLayout, shownJob(*job))
+	return printJob(s.format, job)
 }

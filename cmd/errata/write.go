@@ -25,6 +25,7 @@ func (c *retractCommand) Run(s *session) error {
 	if err != nil {
 		return err
 	}
+	warnAbout(c.Job, receipt.Warnings)
 	return printOne(s.format, receiptLayout, receipt)
 }
 
@@ -39,5 +40,6 @@ func (c *watermarkCommand) Run(s *session) error {
 	if err != nil {
 		return err
 	}
+	warnAbout(c.Job, receipt.Warnings)
 	return printOne(s.format, receiptLayout, receipt)
 }

@@ -57,7 +57,8 @@ interface Job {
   refused_events: number;
   rows: Record<Phase, number>;
   waiting_for: string;
-  fork?: { from: string; state: string; replayed: number; total: number; detail?: string };
+  warnings?: string[];
+  fork?: { from: string; state: string; replayed: number; total: number; detail?: string; lost_changes?: number };
   inputs?: { name: string; watermark: string | null; idle: boolean; holds_watermark: boolean; from?: string; lag?: number; last_error?: string }[];
   sinks?: { url: string; version: number; lag: number; failing: boolean; last_error?: string }[];
 }

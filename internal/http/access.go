@@ -154,7 +154,7 @@ func allowOrigins(origins []string) func(http.Handler) http.Handler {
 		AllowedOrigins: origins,
 		AllowedMethods: methods,
 		AllowedHeaders: []string{"*"}, // a CloudEvent may have any header that starts with ce-
-		ExposedHeaders: []string{"Errata-Version", "Retry-After", "Location", "WWW-Authenticate"},
+		ExposedHeaders: []string{"Errata-Version", "Retry-After", "Location", "WWW-Authenticate", positionHeader},
 		MaxAge:         preflightSeconds,
 	}).Handler
 }

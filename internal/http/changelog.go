@@ -12,6 +12,9 @@ import (
 	"github.com/errata-stream/errata/internal/row"
 )
 
+// positionHeader names the version that an answer is of, together with the job's incarnation.
+const positionHeader = "Errata-Position"
+
 // maxChangelogPageBytes ends a page at the next commit, whatever its limit.
 const maxChangelogPageBytes = 16 << 20
 
@@ -41,7 +44,7 @@ func startAfter(j *job.Job, p *gen.GetChangelogParams) (version uint64, err erro
 	}
 	number, incarnation, named := strings.Cut(text, "@")
 	if version, err = strconv.ParseUint(number, 10, 64); err != nil {
-		return 0, fault.InField(code, name, `%s is not a version, or an event ID such as "7@c41f09e2"`, fault.Quote(text))
+		return 0, fault.InField(code, name, `%s is not a version, or a position such as "7@c41f09e2"`, fault.Quote(text))
 	}
 	latest, _, err := j.Watch()
 	switch {
@@ -60,7 +63,7 @@ func startAfter(j *job.Job, p *gen.GetChangelogParams) (version uint64, err erro
 
 func respondChangelog(w http.ResponseWriter, j *job.Job, p *gen.GetChangelogParams) error {
 	if value(p.Snapshot) {
-		return badParameter("snapshot", "is for streams: read /results, and go on after its version")
+		return badParameter("snapshot", "is for streams: read /results, and go on after its position")
 	}
 	limit, err := pageLimit(p.Limit)
 	if err != nil {
@@ -88,10 +91,11 @@ func respondChangelog(w http.ResponseWriter, j *job.Job, p *gen.GetChangelogPara
 			page.add(&entries[i])
 		}
 	}
-	body := gen.ChangelogPage{Commits: append(page.text, ']')}
+	body := gen.ChangelogPage{Commits: append(page.text, ']'), Position: j.EventID(page.last)}
 	if page.last < latest {
-		body.Next = new(j.EventID(page.last))
+		body.Next = &body.Position
 	}
+	w.Header().Set(positionHeader, body.Position)
 	return respond(w, http.StatusOK, body)
 }
 

@@ -1,6 +1,7 @@
 package http
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"time"
@@ -18,6 +19,7 @@ func describeJob(j *job.Job, status job.Status) gen.Job {
 		Rows:       gen.RowCounts{Open: status.OpenRows, Closing: status.ClosingRows, Final: status.FinalRows},
 		WaitingFor: status.WaitingFor, Fork: describeFork(status.Fork, status.Version),
 		Node: optional(j.Node()), Inputs: describeInputs(status.Inputs), Sinks: describeSinks(status.Sinks),
+		Warnings: append(j.Spec().Warnings(time.Now()), status.Fork.Warnings()...),
 	}
 }
 
@@ -56,6 +58,9 @@ func describeFork(f *job.Fork, version uint64) *gen.ForkProgress {
 	} else if f.Err != nil {
 		progress.State, progress.Detail = gen.ForkProgressStateStopped, new(f.Err.Error())
 	}
+	if f.Review != nil && f.Review.Uncompared == 0 {
+		progress.LostChanges = new(f.Review.Lost())
+	}
 	return progress
 }
 
@@ -80,6 +85,7 @@ func respondJob(w http.ResponseWriter, r *http.Request, status int, j *job.Job) 
 	if err != nil {
 		return err
 	}
+	w.Header().Set(positionHeader, j.EventID(fresh.Version))
 	return respond(w, status, describeJob(j, fresh))
 }
 
@@ -113,6 +119,14 @@ func (s *server) PatchJob(w http.ResponseWriter, r *http.Request, name string) {
 // forkWait is how long an answer waits for the replay, so that a small fork comes back done.
 const forkWait = 2 * time.Second
 
+func awaitFork(ctx context.Context, j *job.Job) {
+	select {
+	case <-j.Replayed():
+	case <-time.After(forkWait):
+	case <-ctx.Done():
+	}
+}
+
 func (s *server) ForkJob(w http.ResponseWriter, r *http.Request, name string) {
 	serveJob(s, w, r, name, noParams{}, func(source *job.Job) error {
 		_, f, err := readObject(r, "name", "spec")
@@ -131,10 +145,7 @@ func (s *server) ForkJob(w http.ResponseWriter, r *http.Request, name string) {
 		fork := literal(f["name"])
 		j, created, err := s.Jobs.Fork(source, fork, parsed)
 		if err == nil {
-			select {
-			case <-j.Replayed():
-			case <-time.After(forkWait):
-			}
+			awaitFork(r.Context(), j)
 		} else if !errors.Is(err, job.ErrElsewhere) {
 			return err
 		}
@@ -144,7 +155,15 @@ func (s *server) ForkJob(w http.ResponseWriter, r *http.Request, name string) {
 }
 
 func (s *server) GetJob(w http.ResponseWriter, r *http.Request, name string) {
-	serveJob(s, w, r, name, noParams{}, func(j *job.Job) error { return respondJob(w, r, http.StatusOK, j) })
+	serveJob(s, w, r, name, noParams{}, func(j *job.Job) error {
+		// A fork is reviewed after its replay and after each start. That is quick as a rule, and a
+		// client that sees "done" should see the outcome with it.
+		status, err := j.Status()
+		if err == nil && status.Fork != nil && status.Fork.Done && status.Fork.Review == nil {
+			awaitFork(r.Context(), j)
+		}
+		return respondJob(w, r, http.StatusOK, j)
+	})
 }
 
 func (s *server) DeleteJob(w http.ResponseWriter, r *http.Request, name string) {

@@ -25,16 +25,15 @@ func (s *server) Query(w http.ResponseWriter, r *http.Request, name string) {
 }
 
 func (s *server) respondQuery(w http.ResponseWriter, r *http.Request, j *job.Job, q *job.Query) error {
-	var body gen.QueryResult
-	var groups []job.Group
+	var result job.QueryResult
 	if err := within(s.budgets.queries, r, j.Name(), func() (err error) {
-		body.Version, groups, err = j.Query(r.Context(), q)
+		result, err = j.Query(r.Context(), q)
 		return err
 	}); err != nil {
 		return err
 	}
-	body.Rows = make([]gen.QueryRow, len(groups))
-	for i, g := range groups {
+	body := gen.QueryResult{Version: result.Version, Rows: make([]gen.QueryRow, len(result.Groups)), Warnings: result.Warnings}
+	for i, g := range result.Groups {
 		body.Rows[i] = gen.QueryRow{Key: g.Key.Parts(), Count: g.Count, Values: g.Values}
 		if len(g.Errors) > 0 {
 			body.Rows[i].Errors = new(gen.Errors(g.Errors))

@@ -82,6 +82,7 @@ func (s *server) listRows(w http.ResponseWriter, r *http.Request, j *job.Job, fi
 	})
 	if err == nil {
 		w.Header().Set("Errata-Version", strconv.FormatUint(listing.Version, 10))
+		w.Header().Set(positionHeader, j.EventID(listing.Version))
 	}
 	return listing, err
 }
@@ -103,7 +104,10 @@ func (s *server) respondResults(w http.ResponseWriter, r *http.Request, j *job.J
 	if err != nil {
 		return err
 	}
-	body := gen.Results{Version: listing.Version, Watermark: watermark(listing.Watermark), Rows: array(rows, (*row.Row).AppendJSON)}
+	body := gen.Results{
+		Version: listing.Version, Position: j.EventID(listing.Version),
+		Watermark: watermark(listing.Watermark), Rows: array(rows, (*row.Row).AppendJSON),
+	}
 	if more {
 		last := rows[len(rows)-1]
 		body.Next = encodeCursor(j, "results", rowCursor{listing.Version, last.Span, []byte(last.Key)})

@@ -45,6 +45,9 @@ func (s *server) streamChangelog(w http.ResponseWriter, r *http.Request, name st
 	if place.take(r.Context(), 1) != nil || snapshot && listing.take(r.Context(), 1) != nil {
 		return st.begin()
 	}
+	if !snapshot {
+		w.Header().Set(positionHeader, st.job.EventID(after))
+	}
 	subscription := st.job.Subscribe()
 	defer subscription.Close()
 	if err = st.begin(); err == nil && reset != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math/bits"
+	"sync"
 	"sync/atomic"
 
 	"github.com/errata-stream/errata/internal/engine"
@@ -20,25 +21,27 @@ import (
 // Fork is where a job came from, and how its replay stands.
 type Fork struct {
 	store.Origin
-	Done bool
-	Err  error // why the replay has stopped
+	Done   bool
+	Err    error       // why the replay has stopped
+	Review *ForkReview // nil until the replay has ended and has been compared with the source
 }
 
-// forkState is fixed after the job's first load, but for err.
+// forkState is fixed after the job's first load, but for err and review.
 type forkState struct {
 	origin store.Origin
 	err    atomic.Pointer[error]
+	review atomic.Pointer[ForkReview]
 	ended  chan struct{}
 }
 
-// Replayed is closed once a fork's replay is done or has stopped.
+// Replayed is closed once a fork's replay is done or has stopped, and has had its first review.
 func (j *Job) Replayed() <-chan struct{} { return j.fork.ended }
 
 func (j *Job) forkStatus(version uint64) *Fork {
 	if j.fork.origin.Job == "" {
 		return nil
 	}
-	f := &Fork{Origin: j.fork.origin, Done: version >= j.fork.origin.Through}
+	f := &Fork{Origin: j.fork.origin, Done: version >= j.fork.origin.Through, Review: j.fork.review.Load()}
 	if err := j.fork.err.Load(); err != nil {
 		f.Err = *err
 	}
@@ -53,20 +56,30 @@ func (j *Job) checkNotReplaying() error {
 		j.Name(), j.fork.origin.Job)
 }
 
-// resumeFork finishes the replay of a job that is a fork, in the background.
+// resumeFork finishes the replay of a job that is a fork, and reviews it, in the background.
 func (j *Job) resumeFork(from source) {
-	if j.Spec() == nil || j.checkNotReplaying() == nil {
+	if j.Spec() == nil || j.fork.origin.Job == "" {
 		close(j.fork.ended)
 		return
 	}
 	h := from.hold()
+	end := sync.OnceFunc(func() {
+		h.release()
+		close(j.fork.ended)
+	})
 	j.tasks.Go(func() {
-		defer close(j.fork.ended)
-		defer h.release()
-		if err := j.replayPatiently(from); err != nil && j.running.Err() == nil {
-			j.log.Warn("the fork's replay stopped", "error", err)
-			j.fork.err.Store(new(fmt.Errorf("the replay stopped: %w. A restart resumes it; or delete the job and fork again", err)))
+		defer end()
+		if j.checkNotReplaying() != nil {
+			if err := j.replayPatiently(from); err != nil && j.running.Err() == nil {
+				j.log.Warn("the fork's replay stopped", "error", err)
+				j.fork.err.Store(new(fmt.Errorf("the replay stopped: %w. A restart resumes it; or delete the job and fork again", err)))
+			}
 		}
+		reviewer := forkReviewer{fork: j, source: from}
+		reviewer.run(func(review *ForkReview) {
+			j.fork.review.Store(review)
+			end()
+		})
 	})
 }
 

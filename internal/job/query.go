@@ -38,12 +38,19 @@ type Group struct {
 	row.Result
 }
 
+// QueryResult is the answer to a query.
+type QueryResult struct {
+	Version  uint64
+	Groups   []Group
+	Warnings []string
+}
+
 // Query answers from the events of the latest version, sealed ones too. Writes wait
 // only while it notes which events are active.
-func (j *Job) Query(ctx context.Context, q *Query) (version uint64, groups []Group, err error) {
+func (j *Job) Query(ctx context.Context, q *Query) (QueryResult, error) {
 	var state engine.State
 	found := selection{joined: j.Spec().Join != nil}
-	err = j.locked(func(e *engine.Engine) error {
+	err := j.locked(func(e *engine.Engine) error {
 		state = e.Status().State
 		for p := range e.ActiveIn(q.Key, q.Span) {
 			found.add(p)
@@ -57,17 +64,24 @@ func (j *Job) Query(ctx context.Context, q *Query) (version uint64, groups []Gro
 		}
 	}
 	if err != nil {
-		return 0, nil, err
+		return QueryResult{}, err
 	}
-	t := j.newTally(q)
+	t, search := j.newTally(q), newFieldSearch(j, q)
 	for group := range inGroups(found.inJournalOrder(), linesPerView) {
 		if err := ctx.Err(); err != nil {
-			return 0, nil, err
-		} else if err := j.view(func(h *journal) error { return t.read(h.store, group) }); err != nil {
-			return 0, nil, err
+			return QueryResult{}, err
+		}
+		err := j.view(func(h *journal) error {
+			if err := t.read(h.store, group); err != nil {
+				return err
+			}
+			return search.read(h.store, group)
+		})
+		if err != nil {
+			return QueryResult{}, err
 		}
 	}
-	return state.Version, t.finish(), nil
+	return QueryResult{Version: state.Version, Groups: t.finish(), Warnings: search.warnings()}, nil
 }
 
 // queryLimit is how many bytes a query may hold.

@@ -450,12 +450,19 @@ type Change struct {
 // ChangeOp defines model for Change.Op.
 type ChangeOp string
 
-// ChangelogPage defines model for ChangelogPage.
+// ChangelogPage `position` is that of the last commit, or on an empty page the one asked for. Poll with it as `after`.
 type ChangelogPage struct {
 	Commits json.RawMessage `json:"commits"`
 
 	// Next The `cursor` for the next page. Absent on the last.
 	Next *Next `json:"next,omitempty"`
+
+	// Position A version and the job's incarnation, as `VERSION@INCARNATION`. A job that is created again or
+	// imported has another incarnation, so a reader that resumes with a position notices.
+	//
+	//
+	// Example: 7@c41f09e2
+	Position Position `json:"position"`
 }
 
 // Changes Deletes first, then inserts and updates, each in row order. A receipt has them only in a dry run.
@@ -561,6 +568,10 @@ type ForkProgress struct {
 
 	// From The source's name.
 	From string `json:"from"`
+
+	// LostChanges How many of the lines in its refused list were changes that the source accepted. Absent
+	// until the replay has ended and each of those lines has been compared with the source.
+	LostChanges *uint64 `json:"lost_changes,omitempty"`
 
 	// Replayed The last version replayed.
 	Replayed uint64            `json:"replayed"`
@@ -709,6 +720,9 @@ type Job struct {
 	// Example: the first event
 	WaitingFor string `json:"waiting_for"`
 
+	// Warnings Likely mistakes, in words, each with its remedy. Absent if there are none.
+	Warnings Warnings `json:"warnings,omitempty"`
+
 	// Watermark A time, or null before the job has a watermark.
 	//
 	// Example: 2024-01-31T09:00:00.000Z
@@ -763,6 +777,12 @@ type Next = string
 
 // Phase defines model for Phase.
 type Phase string
+
+// Position A version and the job's incarnation, as `VERSION@INCARNATION`. A job that is created again or
+// imported has another incarnation, so a reader that resumes with a position notices.
+//
+// Example: 7@c41f09e2
+type Position = string
 
 // Problem Example: {"code":"invalid_event","detail":"line 2: amount: \"ten\" is not a number","field":"amount","id":"b","line":2,"status":400,"title":"Bad Request","type":"about:blank"}
 type Problem struct {
@@ -827,6 +847,9 @@ type QueryResult struct {
 	//
 	// Example: 7
 	Version Version `json:"version"`
+
+	// Warnings Likely mistakes, in words, each with its remedy. Absent if there are none.
+	Warnings Warnings `json:"warnings,omitempty"`
 }
 
 // QueryRow Example: {"count":3,"key":[],"values":{"p90":41,"pages":[{"item":"/","score":3}],"visitors":2}}
@@ -912,8 +935,15 @@ type RefusedList struct {
 // Results defines model for Results.
 type Results struct {
 	// Next The `cursor` for the next page. Absent on the last.
-	Next *Next           `json:"next,omitempty"`
-	Rows json.RawMessage `json:"rows"`
+	Next *Next `json:"next,omitempty"`
+
+	// Position A version and the job's incarnation, as `VERSION@INCARNATION`. A job that is created again or
+	// imported has another incarnation, so a reader that resumes with a position notices.
+	//
+	//
+	// Example: 7@c41f09e2
+	Position Position        `json:"position"`
+	Rows     json.RawMessage `json:"rows"`
 
 	// Version Each accepted write takes the next, from 1.
 	//
@@ -1075,6 +1105,9 @@ type UnavailableJob struct {
 // Example: 7
 type Version = uint64
 
+// Warnings Likely mistakes, in words, each with its remedy. Absent if there are none.
+type Warnings = []string
+
 // Watermark A time, or null before the job has a watermark.
 //
 // Example: 2024-01-31T09:00:00.000Z
@@ -1168,7 +1201,7 @@ type ListJobsParams struct {
 
 // GetChangelogParams defines parameters for GetChangelog.
 type GetChangelogParams struct {
-	// After Start after this version, or this event ID. By default, from the first.
+	// After Start after this position, by default from the first. A bare version is taken too, and cannot notice a replaced job.
 	After *string `form:"after,omitempty" json:"after,omitempty"`
 
 	// AccessToken The read token, for clients that cannot send headers.
@@ -1478,6 +1511,10 @@ type ClientInterface interface {
 	// A cursor that cannot be served gets a `reset` event (a Reset) and then a snapshot; as a
 	// page it gets 410 `cursor_expired`. A comment is sent every 15 seconds.
 	//
+	// Resume with a whole position: a commit's `id`, or the `position` of a page or of the results.
+	// A stream that starts without a snapshot names the position that it follows in the header
+	// `Errata-Position`.
+	//
 	// Corresponds with GET /v1/jobs/{job}/changelog (the `GetChangelog` operationId).
 	GetChangelog(ctx context.Context, job JobName, params *GetChangelogParams, reqEditors ...RequestEditorFn) (*http.Response, error)
 
@@ -1752,6 +1789,10 @@ func (c *Client) CreateJob(ctx context.Context, job JobName, body CreateJobJSONR
 //
 // A cursor that cannot be served gets a `reset` event (a Reset) and then a snapshot; as a
 // page it gets 410 `cursor_expired`. A comment is sent every 15 seconds.
+//
+// Resume with a whole position: a commit's `id`, or the `position` of a page or of the results.
+// A stream that starts without a snapshot names the position that it follows in the header
+// `Errata-Position`.
 //
 // Corresponds with GET /v1/jobs/{job}/changelog (the `GetChangelog` operationId).
 func (c *Client) GetChangelog(ctx context.Context, job JobName, params *GetChangelogParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
@@ -3534,6 +3575,10 @@ type ClientWithResponsesInterface interface {
 	// A cursor that cannot be served gets a `reset` event (a Reset) and then a snapshot; as a
 	// page it gets 410 `cursor_expired`. A comment is sent every 15 seconds.
 	//
+	// Resume with a whole position: a commit's `id`, or the `position` of a page or of the results.
+	// A stream that starts without a snapshot names the position that it follows in the header
+	// `Errata-Position`.
+	//
 	// Returns a wrapper object for the known response body format(s).
 	//
 	// Corresponds with GET /v1/jobs/{job}/changelog (the `GetChangelog` operationId).
@@ -3814,6 +3859,11 @@ func (r DeleteJobResponse) ContentType() string {
 	return ""
 }
 
+// GetJobResponse200Headers the declared response headers of an HTTP 200 response for GetJob
+type GetJobResponse200Headers struct {
+	ErrataPosition *Position
+}
+
 type GetJobResponse struct {
 	Body         []byte
 	HTTPResponse *http.Response
@@ -3821,6 +3871,8 @@ type GetJobResponse struct {
 	JSON200 *Job
 	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
 	ApplicationProblemJSONDefault *Problem
+	// Headers200 the parsed response headers for an HTTP 200 response
+	Headers200 *GetJobResponse200Headers
 }
 
 // GetJSON200 returns the response for an HTTP 200 `application/json` response
@@ -4351,7 +4403,8 @@ func (r ListRefusedResponse) ContentType() string {
 
 // GetResultsResponse200Headers the declared response headers of an HTTP 200 response for GetResults
 type GetResultsResponse200Headers struct {
-	ErrataVersion *uint64
+	ErrataPosition *Position
+	ErrataVersion  *uint64
 }
 
 type GetResultsResponse struct {
@@ -4583,6 +4636,10 @@ func (c *ClientWithResponses) CreateJobWithResponse(ctx context.Context, job Job
 //
 // A cursor that cannot be served gets a `reset` event (a Reset) and then a snapshot; as a
 // page it gets 410 `cursor_expired`. A comment is sent every 15 seconds.
+//
+// Resume with a whole position: a commit's `id`, or the `position` of a page or of the results.
+// A stream that starts without a snapshot names the position that it follows in the header
+// `Errata-Position`.
 //
 // Returns a wrapper object for the known response body format(s).
 //
@@ -4974,6 +5031,19 @@ func ParseGetJobResponse(rsp *http.Response) (*GetJobResponse, error) {
 
 	}
 
+	switch {
+	case rsp.StatusCode == 200:
+		var headers GetJobResponse200Headers
+		if values := rsp.Header.Values("Errata-Position"); len(values) > 0 {
+			var value Position
+			if err := runtime.BindStyledParameterWithOptions("simple", "Errata-Position", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.ErrataPosition = &value
+		}
+		response.Headers200 = &headers
+	}
+
 	return response, nil
 }
 
@@ -5359,6 +5429,13 @@ func ParseGetResultsResponse(rsp *http.Response) (*GetResultsResponse, error) {
 	switch {
 	case rsp.StatusCode == 200:
 		var headers GetResultsResponse200Headers
+		if values := rsp.Header.Values("Errata-Position"); len(values) > 0 {
+			var value Position
+			if err := runtime.BindStyledParameterWithOptions("simple", "Errata-Position", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.ErrataPosition = &value
+		}
 		if values := rsp.Header.Values("Errata-Version"); len(values) > 0 {
 			var value uint64
 			if err := runtime.BindStyledParameterWithOptions("simple", "Errata-Version", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: "uint64"}); err != nil {

@@ -448,12 +448,19 @@ type Change struct {
 // ChangeOp defines model for Change.Op.
 type ChangeOp string
 
-// ChangelogPage defines model for ChangelogPage.
+// ChangelogPage `position` is that of the last commit, or on an empty page the one asked for. Poll with it as `after`.
 type ChangelogPage struct {
 	Commits json.RawMessage `json:"commits"`
 
 	// Next The `cursor` for the next page. Absent on the last.
 	Next *Next `json:"next,omitempty"`
+
+	// Position A version and the job's incarnation, as `VERSION@INCARNATION`. A job that is created again or
+	// imported has another incarnation, so a reader that resumes with a position notices.
+	//
+	//
+	// Example: 7@c41f09e2
+	Position Position `json:"position"`
 }
 
 // Changes Deletes first, then inserts and updates, each in row order. A receipt has them only in a dry run.
@@ -619,6 +626,10 @@ type ForkProgress struct {
 	// From The source's name.
 	From string `json:"from"`
 
+	// LostChanges How many of the lines in its refused list were changes that the source accepted. Absent
+	// until the replay has ended and each of those lines has been compared with the source.
+	LostChanges *uint64 `json:"lost_changes,omitempty"`
+
 	// Replayed The last version replayed.
 	Replayed uint64            `json:"replayed"`
 	State    ForkProgressState `json:"state"`
@@ -772,6 +783,9 @@ type Job struct {
 	// Example: the first event
 	WaitingFor string `json:"waiting_for"`
 
+	// Warnings Likely mistakes, in words, each with its remedy. Absent if there are none.
+	Warnings Warnings `json:"warnings,omitempty"`
+
 	// Watermark A time, or null before the job has a watermark.
 	//
 	// Example: 2024-01-31T09:00:00.000Z
@@ -844,6 +858,12 @@ type Next = string
 // Phase defines model for Phase.
 type Phase string
 
+// Position A version and the job's incarnation, as `VERSION@INCARNATION`. A job that is created again or
+// imported has another incarnation, so a reader that resumes with a position notices.
+//
+// Example: 7@c41f09e2
+type Position = string
+
 // Problem Example: {"code":"invalid_event","detail":"line 2: amount: \"ten\" is not a number","field":"amount","id":"b","line":2,"status":400,"title":"Bad Request","type":"about:blank"}
 type Problem struct {
 	Code   string `json:"code"`
@@ -907,6 +927,9 @@ type QueryResult struct {
 	//
 	// Example: 7
 	Version Version `json:"version"`
+
+	// Warnings Likely mistakes, in words, each with its remedy. Absent if there are none.
+	Warnings Warnings `json:"warnings,omitempty"`
 }
 
 // QueryRow Example: {"count":3,"key":[],"values":{"p90":41,"pages":[{"item":"/","score":3}],"visitors":2}}
@@ -999,8 +1022,15 @@ type Reset struct {
 // Results defines model for Results.
 type Results struct {
 	// Next The `cursor` for the next page. Absent on the last.
-	Next *Next           `json:"next,omitempty"`
-	Rows json.RawMessage `json:"rows"`
+	Next *Next `json:"next,omitempty"`
+
+	// Position A version and the job's incarnation, as `VERSION@INCARNATION`. A job that is created again or
+	// imported has another incarnation, so a reader that resumes with a position notices.
+	//
+	//
+	// Example: 7@c41f09e2
+	Position Position        `json:"position"`
+	Rows     json.RawMessage `json:"rows"`
 
 	// Version Each accepted write takes the next, from 1.
 	//
@@ -1162,6 +1192,9 @@ type UnavailableJob struct {
 // Example: 7
 type Version = uint64
 
+// Warnings Likely mistakes, in words, each with its remedy. Absent if there are none.
+type Warnings = []string
+
 // Watermark A time, or null before the job has a watermark.
 //
 // Example: 2024-01-31T09:00:00.000Z
@@ -1258,7 +1291,7 @@ type PatchJobJSONBody = json.RawMessage
 
 // GetChangelogParams defines parameters for GetChangelog.
 type GetChangelogParams struct {
-	// After Start after this version, or this event ID. By default, from the first.
+	// After Start after this position, by default from the first. A bare version is taken too, and cannot notice a replaced job.
 	After *string `form:"after,omitempty" json:"after,omitempty"`
 
 	// AccessToken The read token, for clients that cannot send headers.

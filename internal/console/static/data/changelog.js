@@ -5,7 +5,7 @@ import { jobPath, lines, request } from "./api.js";
  * Yields whole commits until the connection ends, and null if the cursor cannot be served.
  * It reads with fetch, since EventSource would need the token in the URL.
  * @param {string} job
- * @param {string} after a version or an event ID
+ * @param {string} after a position
  * @param {number} limit the most changes to keep of one commit
  * @param {AbortSignal} signal
  * @returns {AsyncGenerator<(Commit & {id: string}) | null>}

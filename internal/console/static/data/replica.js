@@ -37,7 +37,7 @@ export class Replica {
   #sorted = [];
   /** Not yet in #sorted. @type {Map<string, Entry>} */
   #fresh = new Map();
-  /** The ID to resume after, which names this incarnation of the job; "" if there is none. */
+  /** The position to resume after, which names this incarnation of the job; "" if there is none. */
   #cursor = "";
   /** Whether the changelog alone keeps the rows current. */
   #complete = true;
@@ -91,9 +91,8 @@ export class Replica {
   async #follow(signal) {
     let after = this.#cursor;
     if (!after || !this.#complete) {
-      await this.#load(signal);
+      after = await this.#load(signal);
       await this.#recall(signal);
-      after = String(this.version);
     } else {
       await call(jobPath(this.name), { signal }); // a stream would not tell that the job is out of service
     }
@@ -112,9 +111,9 @@ export class Replica {
     }
   }
 
-  /** @param {AbortSignal} signal */
+  /** Reads the rows, and returns their position. @param {AbortSignal} signal */
   async #load(signal) {
-    const { job, version, entries, from, through } = await readSnapshot(this.name, this.scope, signal);
+    const { job, version, position, entries, from, through } = await readSnapshot(this.name, this.scope, signal);
     signal.throwIfAborted();
     this.#rows = new Map(entries.map((entry) => [entry.id, entry]));
     this.#sorted = entries;
@@ -126,6 +125,7 @@ export class Replica {
     this.watermark = job.watermark;
     this.bounds = { from, through };
     this.loaded = true;
+    return position;
   }
 
   /** Fills the log with the commits before the snapshot, unless they may be huge. @param {AbortSignal} signal */

@@ -9,7 +9,7 @@ export const rowLimit = 150_000;
 
 /** @typedef {{id: string, label: string, start: number, end: number, row: Row}} Entry */
 /** What a person asked to load. @typedef {{from?: string, key?: string[]}} Scope */
-/** It has the rows with `from < end <= through`. @typedef {{job: Job, version: number, entries: Entry[], from: number, through: number}} Snapshot */
+/** It has the rows with `from < end <= through`. @typedef {{job: Job, version: number, position: string, entries: Entry[], from: number, through: number}} Snapshot */
 
 /** @param {Row} row */
 export const identity = (row) => JSON.stringify([row.key, row.start, row.end, row.ids]);
@@ -38,8 +38,9 @@ export async function readSnapshot(name, scope, signal) {
 async function readRows(job, scope, signal) {
   const answer = await request(`${jobPath(job.name)}/results`, { query: { ...scope, format: "ndjson" }, signal });
   const version = Number(answer.headers.get("Errata-Version"));
+  const position = answer.headers.get("Errata-Position") ?? "";
   /** @type {Snapshot} */
-  const snapshot = { job, version, entries: [], from: scope.from ? Date.parse(scope.from) : -Infinity, through: Infinity };
+  const snapshot = { job, version, position, entries: [], from: scope.from ? Date.parse(scope.from) : -Infinity, through: Infinity };
   for await (const batch of lines(answer)) {
     for (const line of batch) {
       const entry = entryOf(parse(line));

@@ -21,6 +21,7 @@ export function jobView(name, signal) {
   const tags = h("p", { class: "tags" });
   const numbers = h("div", { class: "card" });
   const trouble = h("div", { role: "status" });
+  const warnings = h("div", { class: "stack", role: "status" });
   const panel = h("div");
   const links = tabs.map(([label]) => h("a", { href: `#/jobs/${name}/${label.toLowerCase()}` }, label));
   /** @type {Context | undefined} */
@@ -45,6 +46,7 @@ export function jobView(name, signal) {
     const job = jobs.all.find((each) => each.name === name);
     if (!job) return;
     update(tags, h("span", { class: "muted" }, specText(job.spec)), alerts(job));
+    update(warnings, job.warnings?.map((warning) => h("p", { class: "notice" }, warning)));
     update(numbers, stats(job));
     const same = context && JSON.stringify(context.job.spec) === JSON.stringify(job.spec);
     context = Object.assign(context ?? { replica }, { job });
@@ -58,5 +60,5 @@ export function jobView(name, signal) {
   showStatus();
   return h("div", { class: "stack" },
     h("header", { class: "heading" }, h("h1", {}, name), tags),
-    trouble, numbers, tourBar(replica, signal), h("nav", { class: "tabs", "aria-label": "Views of the job" }, links), panel);
+    trouble, warnings, numbers, tourBar(replica, signal), h("nav", { class: "tabs", "aria-label": "Views of the job" }, links), panel);
 }

@@ -38,10 +38,12 @@ export function stats(job) {
 }
 
 /** What may need a person's attention. @param {Job} job */
-export function alerts({ fork, inputs = [], sinks = [], refused_events: refused }) {
+export function alerts({ fork, inputs = [], sinks = [], warnings = [], refused_events: refused }) {
   const lag = (/** @type {{lag?: number}[]} */ list) => Math.max(0, ...list.map((each) => each.lag ?? 0));
   return [
     fork && fork.state !== "done" && badge(fork.detail ? "bad" : "closing", `fork ${fork.state}: ${count(fork.replayed)} of ${count(fork.total)}`),
+    fork?.lost_changes ? badge("bad", `fork lost ${plural(fork.lost_changes, "change")}`) : undefined,
+    warnings.length > 0 && badge("closing", plural(warnings.length, "warning")),
     inputs.some((input) => input.last_error) && badge("bad", "input failing"),
     sinks.some((sink) => sink.failing) && badge("bad", "sink failing"),
     lag(inputs) > 0 && badge("closing", `input ${plural(lag(inputs), "commit")} behind`),
