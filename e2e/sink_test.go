@@ -144,7 +144,7 @@ func TestSecretIsNeverShown(t *testing.T) {
 	hook := httptest.NewServer(http.NotFoundHandler())
 	t.Cleanup(hook.Close)
 	s := startServer(t, t.TempDir(), "--allow-sink-host", hook.Listener.Addr().String(), "--log-level", "debug")
-	sinks := sinksTo(hook.URL)
+	sinks := strings.Replace(sinksTo(hook.URL), `"secret"`, `"headers": {"Authorization": "`+sinkKey+`"}, "secret"`, 1)
 	shown := []string{s.expect(http.StatusCreated, "PUT "+minutes, "{"+sinks+"}")}
 	s.write("POST "+minutes+"/events", fmt.Sprintf(`{"time": %d}`, time.Now().Unix()))
 	failed := s.await(minutes, func(p progress) bool { return p.Sinks[0].Failing })
@@ -160,6 +160,7 @@ func TestSecretIsNeverShown(t *testing.T) {
 		{http.StatusBadRequest, "PATCH " + minutes, `{"lateness": "1h"}`},
 		{http.StatusBadRequest, "PUT " + hours, "{" + sinks},
 		{http.StatusBadRequest, "PUT " + hours, "{" + strings.Replace(sinks, "whsec_", "whsec_!", 1) + "}"},
+		{http.StatusBadRequest, "PUT " + hours, "{" + strings.Replace(sinks, "Authorization", "Host", 1) + "}"},
 		{http.StatusCreated, "POST " + minutes + "/fork", `{"name": "plain"}`},
 		{http.StatusCreated, "POST " + minutes + "/fork", `{"name": "hooked", "spec": {` + sinks + `}}`},
 		{http.StatusOK, "GET " + minutes, ""},

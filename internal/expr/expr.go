@@ -125,12 +125,12 @@ func (p *Program) EvalWith(m *Meter, fields Fields, variables ...Value) (Value, 
 }
 
 // Holds runs a condition under Strict limits. One that gives nil does not hold.
-func (p *Program) Holds(fields Fields) (bool, error) {
-	return p.HoldsWith(new(Meter), fields)
+func (p *Program) Holds(fields Fields, variables ...Value) (bool, error) {
+	return p.HoldsWith(new(Meter), fields, variables...)
 }
 
 // HoldsWith is Holds under a meter's limits. It adds what it used to the meter.
-func (p *Program) HoldsWith(m *Meter, fields Fields) (holds bool, err error) {
+func (p *Program) HoldsWith(m *Meter, fields Fields, variables ...Value) (holds bool, err error) {
 	defer catch(&err)
-	return truth(must(p.EvalWith(m, fields))), nil
+	return truth(must(p.EvalWith(m, fields, variables...))), nil
 }

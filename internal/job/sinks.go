@@ -2,57 +2,37 @@ package job
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"math/rand/v2"
 	"slices"
-	"strconv"
-	"sync/atomic"
 	"time"
 
+	"github.com/errata-stream/errata/internal/delivery"
 	"github.com/errata-stream/errata/internal/fault"
-	"github.com/errata-stream/errata/internal/instant"
-	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/rowfilter"
 	"github.com/errata-stream/errata/internal/spec"
 	"github.com/errata-stream/errata/internal/store"
 	"github.com/errata-stream/errata/internal/webhook"
 )
 
-const (
-	firstSinkPause = 100 * time.Millisecond
-	maxSinkPause   = time.Minute
-	// cursorAge is how long deliveries go unrecorded, and so what a crash can repeat.
-	cursorAge = 250 * time.Millisecond
-)
+// cursorAge is how long deliveries go unrecorded, and so what a crash can repeat.
+const cursorAge = 250 * time.Millisecond
 
-// sink delivers the changelog to one webhook. It reads from disk, so the writer never
-// waits for it.
+// sink is a running sender. It reads the changelog from disk, so the writer never waits for it.
 type sink struct {
-	spec      atomic.Pointer[spec.Sink] // its secret can be patched
-	stop      context.CancelFunc
-	hold      *hold // at the cursor that is stored
-	late      bool  // see commitsAfter
-	delivered atomic.Uint64
-	failures  atomic.Uint64
-	failure   atomic.Pointer[SinkFailure]
-}
-
-// SinkFailure is an attempt that failed.
-type SinkFailure struct {
-	Detail string
-	At     time.Time
-	Ended  bool // a delivery has succeeded since
+	*delivery.Sender
+	url  string
+	spec spec.Sink // as the sender was last given it; under the job's lock
+	stop context.CancelFunc
+	hold *hold // at the cursor that is stored
 }
 
 // SinkStatus is how deliveries to one sink stand.
 type SinkStatus struct {
 	URL            string
 	Delivered, Lag uint64
-	Failures       uint64       // since the server started
-	LastFailure    *SinkFailure // or nil
+	Failures       uint64            // since the server started
+	LastFailure    *delivery.Failure // or nil
 }
-
-func (s *sink) url() string { return s.spec.Load().URL.String() }
 
 func (j *Job) currentSinks() []*sink {
 	if sinks := j.sinks.Load(); sinks != nil {
@@ -63,18 +43,40 @@ func (j *Job) currentSinks() []*sink {
 
 func (j *Job) sinkStatus(version uint64) (list []SinkStatus) {
 	for _, s := range j.currentSinks() {
-		delivered := min(s.delivered.Load(), version)
-		list = append(list, SinkStatus{s.url(), delivered, version - delivered, s.failures.Load(), s.failure.Load()})
+		delivered := min(s.Delivered(), version)
+		failures, last := s.Failures()
+		list = append(list, SinkStatus{s.url, delivered, version - delivered, failures, last})
 	}
 	return list
 }
 
-// checkSinks refuses a sink that is not allowed, unless the spec before, which may be
-// nil, has it too.
+// checkSinks refuses the sinks that a job cannot start, or change to from the spec before,
+// which is nil for a new job.
 func checkSinks(client webhook.Client, s, before *spec.Spec) error {
 	for i, target := range s.Sinks {
-		if err := client.Check(target.URL); err != nil && (before == nil || !before.HasSink(target.URL.String())) {
-			return fault.InField(fault.InvalidSpec, fmt.Sprintf("sinks.%d.url", i), "%v", err)
+		refuse := func(setting string, reason any) error {
+			return fault.InField(fault.InvalidSpec, fmt.Sprintf("sinks.%d.%s", i, setting), "%v", reason)
+		}
+		var old *spec.Sink
+		if before != nil {
+			old = before.Sink(target.URL.String())
+		}
+		if target.Where != nil {
+			if _, err := rowfilter.New(s, target.Where); err != nil {
+				return refuse("where", err)
+			}
+		}
+		switch {
+		case old == nil:
+			if err := client.Check(target.URL); err != nil {
+				return refuse("url", err)
+			}
+		case old.WhereSource() != target.WhereSource():
+			return refuse("where", "cannot be changed, since the receiver's table has the rows that were chosen so far: "+
+				"remove the sink, empty that table, and add the sink anew, or give it another URL")
+		case len(old.Headers) > 0 && target.Headers == nil:
+			return refuse("headers", "is required, since this sink has some: "+
+				"a patch replaces the whole list, so give its headers again, or {} for none")
 		}
 	}
 	return nil
@@ -86,18 +88,18 @@ func (j *Job) runSinks(stored map[string]uint64) {
 	old, patched := j.currentSinks(), stored == nil
 	var sinks []*sink
 	for _, target := range j.Spec().Sinks {
-		if i := slices.IndexFunc(old, func(s *sink) bool { return s.url() == target.URL.String() }); i >= 0 {
-			old[i].spec.Store(&target)
-			sinks = append(sinks, old[i])
+		url, settings := target.URL.String(), delivery.Settings{Sink: target, Spec: j.Spec()}
+		i := slices.IndexFunc(old, func(s *sink) bool { return s.url == url })
+		if i < 0 {
+			sinks = append(sinks, startSink(j, settings, stored[url], patched && j.Floor() > 0))
 			continue
 		}
-		ctx, stop := context.WithCancel(j.running)
-		s := &sink{stop: stop, hold: j.holds.add(), late: patched && j.Floor() > 0}
-		s.spec.Store(&target)
-		s.delivered.Store(stored[s.url()])
-		s.hold.version.Store(stored[s.url()])
-		sinks = append(sinks, s)
-		j.tasks.Go(func() { j.deliver(ctx, s) })
+		// Any patch resumes a sink that waits. Loading the job again does not.
+		if patched || !old[i].spec.Equal(target) {
+			old[i].spec = target
+			old[i].Update(settings)
+		}
+		sinks = append(sinks, old[i])
 	}
 	for _, s := range old {
 		if !slices.Contains(sinks, s) {
@@ -108,69 +110,37 @@ func (j *Job) runSinks(stored map[string]uint64) {
 	j.sinks.Store(&sinks)
 }
 
-func (j *Job) deliver(ctx context.Context, s *sink) {
-	var waiting []WholeCommit
-	for wait := firstSinkPause; ctx.Err() == nil; {
-		var err error
-		if len(waiting) == 0 {
-			waiting, err = j.commitsAfter(ctx, s.delivered.Load(), s.late)
+// startSink delivers a job's commits after a cursor. For late, see commitsAfter.
+func startSink(j *Job, settings delivery.Settings, cursor uint64, late bool) *sink {
+	source := delivery.Job{Name: j.Name(), Incarnation: j.incarnation, Log: j.log}
+	source.CommitsAfter = func(ctx context.Context, version uint64) ([]delivery.Commit, error) {
+		read, err := j.commitsAfter(ctx, version, late)
+		commits := make([]delivery.Commit, len(read))
+		for i, c := range read {
+			commits[i] = delivery.Commit{Version: c.Version, Watermark: c.Watermark, Snapshot: c.Snapshot, Changes: c.Changes}
 		}
-		if target := s.spec.Load(); err == nil {
-			err = j.config.Webhooks.Send(ctx, target.URL, target.Secret, j.message(&waiting[0]))
-		}
-		if err == nil {
-			j.delivered(s, waiting[0].Version)
-			waiting, wait = waiting[1:], firstSinkPause
-		} else if ctx.Err() == nil {
-			pause(ctx, j.failed(s, err, wait))
-			wait = min(2*wait, maxSinkPause)
+		return commits, err
+	}
+	source.Moved = func() {
+		movedBefore := j.cursorsMoved.Swap(true)
+		if !movedBefore {
+			j.wake()
 		}
 	}
-}
-
-func (j *Job) delivered(s *sink, version uint64) {
-	if f := s.failure.Load(); f != nil && !f.Ended {
-		s.failure.Store(&SinkFailure{f.Detail, f.At, true})
-	}
-	if s.delivered.Store(version); !j.cursorsMoved.Swap(true) {
-		j.wake()
-	}
-}
-
-// failed records a failure, and returns the pause before the next attempt.
-func (j *Job) failed(s *sink, err error, wait time.Duration) time.Duration {
-	s.failures.Add(1)
-	if last := s.failure.Swap(&SinkFailure{Detail: err.Error(), At: time.Now()}); last == nil || last.Ended {
-		j.log.Warn("a delivery failed", "host", s.spec.Load().URL.Host, "error", err)
-	}
-	if refusal, ok := errors.AsType[*webhook.Refusal](err); ok && refusal.RetryAfter > wait {
-		return min(refusal.RetryAfter, maxSinkPause)
-	}
-	return wait/2 + rand.N(wait/2)
-}
-
-func (j *Job) message(c *WholeCommit) webhook.Message {
-	body := row.AppendText([]byte(`{"job":`), j.Name())
-	body = strconv.AppendUint(append(body, `,"version":`...), c.Version, 10)
-	if body = instant.AppendJSON(append(body, `,"watermark":`...), c.Watermark); c.Snapshot {
-		body = append(body, `,"snapshot":true`...)
-	}
-	body = append(body, `,"changes":[`...)
-	for i := range c.Changes {
-		if i > 0 {
-			body = append(body, ',')
-		}
-		body = c.Changes[i].AppendJSON(body)
-	}
-	return webhook.Message{ID: j.EventID(c.Version), Body: append(body, "]}"...)}
+	ctx, stop := context.WithCancel(j.running)
+	sender := delivery.NewSender(source, j.config.Webhooks, settings, cursor)
+	s := &sink{Sender: sender, url: settings.URL.String(), spec: settings.Sink, stop: stop, hold: j.holds.add()}
+	s.hold.version.Store(cursor)
+	j.tasks.Go(func() { sender.Run(ctx) })
+	return s
 }
 
 // cursors returns how far the sinks that a spec keeps have come.
 func (j *Job) cursors(s *spec.Spec) map[string]uint64 {
 	cursors := map[string]uint64{}
 	for _, running := range j.currentSinks() {
-		if s.HasSink(running.url()) {
-			cursors[running.url()] = running.delivered.Load()
+		if s.Sink(running.url) != nil {
+			cursors[running.url] = running.Delivered()
 		}
 	}
 	return cursors
@@ -200,7 +170,7 @@ func (j *Job) storeCursors() *group {
 		return nil
 	}, func() {
 		for _, s := range sinks {
-			s.hold.version.Store(cursors[s.url()])
+			s.hold.version.Store(cursors[s.url])
 		}
 	})
 	return g

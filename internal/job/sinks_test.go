@@ -11,20 +11,17 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
-	"time"
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/spec"
-	"github.com/errata-stream/errata/internal/webhook"
 )
 
 const loopback = "127.0.0.1"
 
-// delivery is a commit that a receiver took.
-type delivery struct {
+// received is a commit that a receiver took.
+type received struct {
 	Version  uint64
 	Snapshot bool
 	Changes  []json.RawMessage
@@ -32,7 +29,7 @@ type delivery struct {
 	header   http.Header
 }
 
-func (d delivery) signedWith(t *testing.T, secret string) bool {
+func (d received) signedWith(t *testing.T, secret string) bool {
 	verifier, err := standardwebhooks.NewWebhookRaw([]byte(secret))
 	check(t, err)
 	return verifier.Verify(d.body, d.header) == nil
@@ -41,8 +38,9 @@ func (d delivery) signedWith(t *testing.T, secret string) bool {
 type receiver struct {
 	url  string
 	down atomic.Bool
+	gone atomic.Bool
 	mu   sync.Mutex
-	got  []delivery
+	got  []received
 }
 
 func newReceiver(t *testing.T) *receiver {
@@ -53,7 +51,11 @@ func newReceiver(t *testing.T) *receiver {
 			w.WriteHeader(http.StatusServiceUnavailable)
 			return
 		}
-		d := delivery{body: body, header: request.Header}
+		if r.gone.Load() {
+			w.WriteHeader(http.StatusGone)
+			return
+		}
+		d := received{body: body, header: request.Header}
 		if err := json.Unmarshal(body, &d); err != nil {
 			t.Error(err)
 		}
@@ -67,7 +69,7 @@ func newReceiver(t *testing.T) *receiver {
 }
 
 // take returns the deliveries since it was last called, whose versions must be a range.
-func (r *receiver) take(t *testing.T, first, last uint64) (got []delivery) {
+func (r *receiver) take(t *testing.T, first, last uint64) (got []received) {
 	t.Helper()
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -204,6 +206,25 @@ func TestLateSinkStartsWithASnapshot(t *testing.T) {
 	equal(t, "it has some", len(got[0].Changes) > 0, true)
 }
 
+func TestSnapshotGoesInSignedParts(t *testing.T) {
+	r, j := newReceiver(t), newFolder(t, loopback).newJob("j", `{"retention":"10s","input":{"time_unit":"s"},"window":{"type":"sliding","size":"40s","slide":"10s"}}`)
+	j.fillRounds(0, 20)
+	check(t, j.Patch(fmt.Appendf(nil, `{"sinks":[{"url":%q,"secret":"key","max_bytes":400}]}`, r.url)))
+	j.caughtUp()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	rows, ids := 0, map[string]bool{}
+	for _, part := range r.got {
+		if part.Snapshot {
+			rows += len(part.Changes)
+			ids[part.header.Get("Webhook-Id")] = true
+		}
+		equal(t, "small and signed", len(part.body) <= 400 && part.signedWith(t, "key"), true)
+	}
+	equal(t, "the snapshot's rows", rows, len(j.rows(new(j.Floor()))))
+	equal(t, "it has several parts, each with an ID of its own", len(ids) > 1 && len(ids) == rows, true)
+}
+
 func TestSilentReceiverHoldsUpNothing(t *testing.T) {
 	asked := make(chan struct{})
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
@@ -242,29 +263,60 @@ func TestSinkHostMustBeAllowed(t *testing.T) {
 	r.take(t, 1, 0)
 }
 
-func TestSinkBacksOff(t *testing.T) {
-	url := newReceiver(t).url
-	synctest.Test(t, func(t *testing.T) {
-		d := newFolder(t, loopback)
-		d.newJob("j", tens(sinksTo(url, "key")+","))
-		d.restart() // so that attempts fail without the network, which has no place in a bubble
-		j := d.job("j")
-		j.advance(0)
-		var last time.Time
-		for attempts, most := uint64(1), firstSinkPause/2; attempts < 14; attempts, most = attempts+1, min(2*most, maxSinkPause) {
-			for synctest.Wait(); j.status().Sinks[0].Failures < attempts; synctest.Wait() {
-				time.Sleep(most / 4)
-			}
-			at := j.status().Sinks[0].LastFailure.At
-			if pause := at.Sub(last); attempts > 1 && (pause < most/2 || pause > most) {
-				t.Fatalf("attempt %d came after %v, want half to all of %v", attempts, pause, most)
-			}
-			last = at
-		}
-		for asked, want := range map[time.Duration]time.Duration{7 * time.Second: 7 * time.Second, time.Hour: maxSinkPause} {
-			equal(t, "the pause", j.failed(j.currentSinks()[0], &webhook.Refusal{RetryAfter: asked}, time.Second), want)
-		}
-	})
+func TestSinkSettingsInPatchesAndComparisons(t *testing.T) {
+	r, d := newReceiver(t), newFolder(t, loopback)
+	sinks := func(settings string) string { return fmt.Sprintf(`"sinks":[{"url":%q,%s}]`, r.url, settings) }
+	const where, headers = `"where":"v > 3"`, `"headers":{"x-token":"hush"}`
+	j := d.newJob("j", tens(sinks(where+","+headers)+","))
+	patch := func(settings string) error { return j.Patch([]byte("{" + sinks(settings) + "}")) }
+	equal(t, "the headers are shown", strings.Contains(string(j.Spec().Shown), "hush"), false)
+
+	check(t, d.tryCreate("j", tens(sinks(where+`,"skip_empty":false,"headers":{"X-Token":"hush"}`)+",")))
+	for setting, settings := range map[string]string{
+		"where":      headers,
+		"headers":    where + `,"headers":{"x-token":"other"}`,
+		"max_bytes":  where + "," + headers + `,"max_bytes":1000`,
+		"skip_empty": where + "," + headers + `,"skip_empty":true`,
+	} {
+		err := d.tryCreate("j", tens(sinks(settings)+","))
+		equal(t, "the differences", fault.From(err).Differences, []string{"sinks.0." + setting})
+	}
+
+	refusedFor(t, patch(headers), fault.InvalidSpec, "sinks.0.where", "add the sink anew")
+	refusedFor(t, patch(headers+`,"where":"v > 4"`), fault.InvalidSpec, "sinks.0.where", "add the sink anew")
+	refusedFor(t, patch(where), fault.InvalidSpec, "sinks.0.headers", "give its headers again")
+	check(t, j.Patch([]byte(`{"retention":"1h"}`)))
+	j.post(reading("a", "x", 1, 5), reading("b", "y", 1, 2))
+	j.caughtUp()
+	got := r.take(t, 1, 1)[0]
+	equal(t, "the changes that match", len(got.Changes), 1)
+	equal(t, "the header", got.header.Get("X-Token"), "hush")
+
+	check(t, patch(where+`,"headers":{},"skip_empty":true`))
+	j.post(reading("c", "z", 1, 1))
+	j.caughtUp()
+	d.restart(loopback)
+	j = d.job("j")
+	j.post(reading("d", "z", 1, 9))
+	j.caughtUp()
+	equal(t, "the header, once removed", r.take(t, 3, 3)[0].header.Get("X-Token"), "")
+}
+
+func TestGoneSinkKeepsItsPlace(t *testing.T) {
+	r, d := newReceiver(t), newFolder(t, loopback)
+	r.gone.Store(true)
+	j := d.newJob("j", tens(sinksTo(r.url, "key")+`,"retention":"10s",`))
+	j.fillRounds(0, 5)
+	j.until(failing)
+	d.restart(loopback)
+	j = d.job("j")
+	equal(t, "the status", strings.Contains(j.until(failing).Sinks[0].LastFailure.Detail, "has stopped"), true)
+	d.hasMetrics(`errata_sink_up{job="j",sink="0"} 0`)
+
+	r.gone.Store(false)
+	check(t, j.Patch([]byte(`{}`)))
+	equal(t, "failing", failing(j.caughtUp()), false)
+	r.take(t, 1, 10)
 }
 
 func TestSinkMistakesAreRefused(t *testing.T) {
@@ -281,8 +333,29 @@ func TestSinkMistakesAreRefused(t *testing.T) {
 		`[{"url":"URL"},{"url":"URL"}]`:        {"sinks.1.url", "earlier sink"},
 		`[{"url":"/hook"}]`:                    {"sinks.0.url", "http or https"},
 		`[{"url":"http://me:pass@HOST/hook"}]`: {"sinks.0.url", "password"},
+
+		`[{"url":"URL","max_bytes":0}]`:       {"sinks.0.max_bytes", "whole number from 1"},
+		`[{"url":"URL","max_bytes":"1MB"}]`:   {"sinks.0.max_bytes", "whole number from 1"},
+		`[{"url":"URL","skip_empty":"yes"}]`:  {"sinks.0.skip_empty", "true or false"},
+		`[{"url":"URL","where":"count +"}]`:   {"sinks.0.where", "column"},
+		`[{"url":"URL","where":"count + 1"}]`: {"sinks.0.where", "true or false"},
+		`[{"url":"URL","where":"total > 1"}]`: {"sinks.0.where", "which no row has"},
+
+		`[{"url":"URL","headers":["hush"]}]`:                {"sinks.0.headers", "object"},
+		`[{"url":"URL","headers":{"A":null}}]`:              {"sinks.0.headers", "string"},
+		`[{"url":"URL","headers":{"A":["hush"]}}]`:          {"sinks.0.headers", "string"},
+		`[{"url":"URL","headers":{"A: hush":""}}]`:          {"sinks.0.headers", "name that is not valid"},
+		`[{"url":"URL","headers":{"":"hush"}}]`:             {"sinks.0.headers", "name that is not valid"},
+		`[{"url":"URL","headers":{"A":"hush\r\nB: b"}}]`:    {"sinks.0.headers", "value for A"},
+		`[{"url":"URL","headers":{"A":"hush\n"}}]`:          {"sinks.0.headers", "value for A"},
+		`[{"url":"URL","headers":{"host":"hush"}}]`:         {"sinks.0.headers", "itself sets"},
+		`[{"url":"URL","headers":{"WEBHOOK-ID":"hush"}}]`:   {"sinks.0.headers", "itself sets"},
+		`[{"url":"URL","headers":{"a":"hush","A":"hush"}}]`: {"sinks.0.headers", "twice"},
+		`[{"url":"URL","headers":{"A":"LONG"}}]`:            {"sinks.0.headers", "limit"},
 	} {
-		source := strings.NewReplacer("URL", url, "HOST", strings.TrimPrefix(url, "http://")).Replace(`{"sinks":` + sinks + `}`)
-		refusedFor(t, d.tryCreate("j", source), fault.InvalidSpec, want[0], want[1])
+		fill := strings.NewReplacer("URL", url, "HOST", strings.TrimPrefix(url, "http://"), "LONG", strings.Repeat("hush", 5000))
+		err := d.tryCreate("j", tens(fill.Replace(`"sinks":`+sinks+`,`)))
+		refusedFor(t, err, fault.InvalidSpec, want[0], want[1])
+		equal(t, "a header's value is shown", strings.Contains(err.Error(), "hush"), false)
 	}
 }

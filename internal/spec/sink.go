@@ -3,6 +3,8 @@ package spec
 import (
 	"bytes"
 	"encoding/base64"
+	"maps"
+	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
@@ -10,14 +12,42 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/errata-stream/errata/internal/expr"
+	"github.com/errata-stream/errata/internal/webhook"
 )
 
-const maxURLBytes = 2048
+// Limits on a sink.
+const (
+	maxURLBytes    = 2048
+	maxHeaders     = 32
+	maxHeaderBytes = 16 << 10 // of all names and values
+)
 
-// Sink is a webhook that is sent every commit. Its URL tells it from the job's others.
+// RowVariables are the names that every row has, in an expression over rows.
+var RowVariables = []string{"count", "phase", "start", "end"}
+
+// Sink is a webhook that is sent the job's commits. Its URL tells it from the job's others.
+// Its Headers are nil if the setting was left out.
 type Sink struct {
-	URL    *url.URL
-	Secret []byte // the signing key, or nil
+	webhook.Target
+	MaxBytes  int64         // of a body, or 0 never to split a commit
+	Where     *expr.Program // over a row, or nil
+	SkipEmpty bool
+}
+
+// WhereSource returns the text of the sink's where, or "" if it has none.
+func (s Sink) WhereSource() string {
+	if s.Where == nil {
+		return ""
+	}
+	return s.Where.Source
+}
+
+// Equal reports whether two sinks send the same requests.
+func (s Sink) Equal(o Sink) bool {
+	return s.URL.String() == o.URL.String() && bytes.Equal(s.Secret, o.Secret) && maps.Equal(s.Headers, o.Headers) &&
+		s.MaxBytes == o.MaxBytes && s.WhereSource() == o.WhereSource() && s.SkipEmpty == o.SkipEmpty
 }
 
 func sinkItems(job *object) (items []jsontext.Value) {
@@ -37,6 +67,12 @@ func parseSinks(job *object) (sinks []Sink) {
 		o := job.parse("sinks."+strconv.Itoa(i), item)
 		oneOf(o, "type", "webhook", "webhook")
 		address, secret := o.text("url", ""), o.text("secret", "")
+		headers := parseHeaders(o)
+		sink := Sink{
+			MaxBytes:  o.positive("max_bytes"),
+			Where:     o.expression("where", expr.Scope{Variables: RowVariables, Fields: true, Condition: true}),
+			SkipEmpty: parseSkipEmpty(o),
+		}
 		o.close("a webhook")
 		o.require("a webhook", "url")
 		u, err := url.Parse(address)
@@ -48,10 +84,49 @@ func parseSinks(job *object) (sinks []Sink) {
 		case slices.ContainsFunc(sinks, func(s Sink) bool { return s.URL.String() == u.String() }):
 			o.fail("url", "is that of an earlier sink")
 		default:
-			sinks = append(sinks, Sink{u, signingKey(o, secret)})
+			sink.Target = webhook.Target{URL: u, Secret: signingKey(o, secret), Headers: headers}
+			sinks = append(sinks, sink)
 		}
 	}
 	return sinks
+}
+
+func parseSkipEmpty(sink *object) (skip bool) {
+	defer means(sink, "skip_empty", &skip)
+	if value := sink.take("skip_empty"); value != nil && json.Unmarshal(value, &skip) != nil {
+		sink.fail("skip_empty", "must be true or false")
+	}
+	return skip
+}
+
+// parseHeaders returns the headers under their canonical names. No mistake shows a value.
+func parseHeaders(sink *object) map[string]string {
+	headers := map[string]string{}
+	defer means(sink, "headers", &headers)
+	if sink.take("headers") == nil {
+		return nil
+	}
+	o := sink.child("headers")
+	size := 0
+	for _, name := range o.names {
+		var value string
+		if o.values[name].Kind() != '"' || json.Unmarshal(o.values[name], &value) != nil {
+			o.fail("", "must have a string for each name")
+		}
+		if err := webhook.CheckHeader(name, value); err != nil {
+			o.fail("", "%v", err)
+		}
+		name = http.CanonicalHeaderKey(name)
+		if _, repeated := headers[name]; repeated {
+			o.fail("", "has %s twice, since the case of a name does not count", name)
+		}
+		headers[name] = value
+		size += len(name) + len(value)
+	}
+	if len(headers) > maxHeaders || size > maxHeaderBytes {
+		o.fail("", "is over the limit of %d headers and %d KiB", maxHeaders, maxHeaderBytes>>10)
+	}
+	return headers
 }
 
 // signingKey reads a secret as Standard Webhooks writes one, or else takes its bytes.
@@ -72,7 +147,7 @@ func signingKey(o *object, secret string) []byte {
 func withoutSecrets(job *object, source []byte) []byte {
 	var shown [][]byte
 	for _, item := range sinkItems(job) {
-		shown = append(shown, mergePatch("sinks", item, []byte(`{"secret":null}`)))
+		shown = append(shown, mergePatch("sinks", item, []byte(`{"secret":null,"headers":null}`)))
 	}
 	if shown == nil {
 		return source
@@ -85,7 +160,12 @@ func (s *Spec) WithoutSinks() (*Spec, error) {
 	return Parse(mergePatch("", s.Source, []byte(`{"sinks":null}`)))
 }
 
-// HasSink reports whether one of the sinks has a URL.
-func (s *Spec) HasSink(address string) bool {
-	return slices.ContainsFunc(s.Sinks, func(sink Sink) bool { return sink.URL.String() == address })
+// Sink returns the sink that has a URL, or nil.
+func (s *Spec) Sink(address string) *Sink {
+	for i := range s.Sinks {
+		if s.Sinks[i].URL.String() == address {
+			return &s.Sinks[i]
+		}
+	}
+	return nil
 }

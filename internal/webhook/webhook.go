@@ -68,6 +68,13 @@ func (c Client) Check(u *url.URL) error {
 	return fmt.Errorf("the host %q is not allowed: start the server with --allow-sink-host for it", u.Host)
 }
 
+// Target is where messages go, and the secrets that they are sent with.
+type Target struct {
+	URL     *url.URL
+	Secret  []byte            // the signing key, or nil to sign nothing
+	Headers map[string]string // that CheckHeader takes
+}
+
 // Message is a JSON body, and an ID that stays the same in every attempt.
 type Message struct {
 	ID   string
@@ -77,7 +84,7 @@ type Message struct {
 // Refusal is an answer that is not a success.
 type Refusal struct {
 	Status     int
-	RetryAfter time.Duration // or 0
+	RetryAfter time.Duration // or 0; at most MaxRetryAfter
 }
 
 func (r *Refusal) Error() string {
@@ -87,12 +94,12 @@ func (r *Refusal) Error() string {
 	return fmt.Sprintf("the receiver answered %d %s", r.Status, http.StatusText(r.Status))
 }
 
-// Send makes one attempt. With no secret, the message is not signed.
-func (c Client) Send(ctx context.Context, to *url.URL, secret []byte, m Message) error {
-	if err := c.Check(to); err != nil {
+// Send makes one attempt.
+func (c Client) Send(ctx context.Context, to Target, m Message) error {
+	if err := c.Check(to.URL); err != nil {
 		return err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, to.String(), bytes.NewReader(m.Body))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, to.URL.String(), bytes.NewReader(m.Body))
 	if err != nil {
 		return err
 	}
@@ -101,8 +108,11 @@ func (c Client) Send(ctx context.Context, to *url.URL, secret []byte, m Message)
 		"Content-Type": {"application/json"}, "User-Agent": {"errata"},
 		"Idempotency-Key": {m.ID}, "Webhook-Id": {m.ID}, "Webhook-Timestamp": {now},
 	}
-	if secret != nil {
-		request.Header.Set("Webhook-Signature", sign(secret, m, now))
+	for name, value := range to.Headers {
+		request.Header.Set(name, value)
+	}
+	if to.Secret != nil {
+		request.Header.Set("Webhook-Signature", sign(to.Secret, m, now))
 	}
 	response, err := c.http.Do(request)
 	if failed, ok := errors.AsType[*url.Error](err); ok { // without the URL, whose query may be a secret
@@ -115,8 +125,7 @@ func (c Client) Send(ctx context.Context, to *url.URL, secret []byte, m Message)
 	if response.StatusCode/100 == 2 {
 		return nil
 	}
-	seconds, _ := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 16)
-	return &Refusal{Status: response.StatusCode, RetryAfter: time.Duration(seconds) * time.Second}
+	return &Refusal{Status: response.StatusCode, RetryAfter: retryAfter(response.Header, time.Now())}
 }
 
 func sign(secret []byte, m Message, timestamp string) string {
