@@ -26,7 +26,7 @@ func (b *Body) readTable(text []byte, declared bool, fields Fields) error {
 	} else if !bytes.ContainsAny(text, "\r\n") {
 		return fault.New(fault.InvalidRequest, "the table is a single line: if curl sent it, use --data-binary, since -d drops a file's line ends")
 	}
-	for fields.Decimal == "" && slices.Contains(first.uses, asNumber) {
+	for fields.Decimal == "" && slices.Max(first.uses) >= asValue {
 		r, err := first.next()
 		if err != nil {
 			break // it comes again below
@@ -121,7 +121,7 @@ func (w *eventWriter) value(column int, cell string) (string, *fault.Error) {
 		return w.time(column, text)
 	}
 	switch w.uses[column] {
-	case asNumber:
+	case asValue, asNumber:
 		return w.number(column, text)
 	case unused:
 		text, doubtful := w.spare(text)

@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"math/big"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/num"
 )
 
@@ -43,16 +43,28 @@ func (s *connectSchema) field(name string) *connectSchema {
 	return s.byName[name]
 }
 
-// convertColumns replaces the values of logical types by what they stand for.
-func (s *connectSchema) convertColumns(columns object) *fault.Error {
-	for i, m := range columns {
-		value, err := s.field(m.name).convert(m.value)
-		if err != nil {
-			return invalid(m.name, "%s %v", fault.Quote(m.value), err)
-		}
-		columns[i].value = value
+// logicalType returns the name of the logical type of a value, or of an array's items.
+// It returns "" if there is none.
+func (s *connectSchema) logicalType() string {
+	switch {
+	case s == nil:
+		return ""
+	case s.Items != nil:
+		return s.Items.logicalType()
 	}
-	return nil
+	return s.Name
+}
+
+func (s *connectSchema) convertStruct(value []byte) ([]byte, error) {
+	members, _ := objectOf(value)
+	for i, m := range members {
+		converted, err := s.field(m.name).convert(m.value)
+		if err != nil {
+			return nil, errNotOfType
+		}
+		members[i].value = converted
+	}
+	return members.json(), nil
 }
 
 // temporal is a logical type that counts units since 1970 or since midnight.
@@ -81,8 +93,22 @@ var temporals = map[string]temporal{
 	"org.apache.kafka.connect.data.Time":      {time.Millisecond, clockLayout},
 }
 
+// Debezium writes these logical types with a Z, although their columns have no zone.
+const (
+	isoDate      = "io.debezium.time.IsoDate"
+	isoTime      = "io.debezium.time.IsoTime"
+	isoTimestamp = "io.debezium.time.IsoTimestamp"
+)
+
+func isISO(logicalType string) bool {
+	return logicalType == isoDate || logicalType == isoTime || logicalType == isoTimestamp
+}
+
+func withoutZ(value []byte) []byte { return quoted("%s", strings.TrimSuffix(textOf(value), "Z")) }
+
 var errNotOfType = errors.New("is not a value of the type that its schema names")
 
+// convert replaces the values of logical types by what they stand for.
 func (s *connectSchema) convert(value []byte) ([]byte, error) {
 	if s == nil || value[0] == 'n' {
 		return value, nil
@@ -90,17 +116,15 @@ func (s *connectSchema) convert(value []byte) ([]byte, error) {
 		return t.convert(value)
 	}
 	switch {
+	case isISO(s.Name) && value[0] == '"':
+		return withoutZ(value), nil
 	case s.Name == "org.apache.kafka.connect.data.Decimal" && value[0] == '"': // or else it is a number already
 		return decimal(value, textOf(s.Parameters.Scale))
 	case s.Name == "io.debezium.data.VariableScaleDecimal":
 		parts, _ := objectOf(value)
 		return decimal(parts.get("value"), string(parts.get("scale")))
 	case value[0] == '{' && s.Fields != nil:
-		columns, _ := objectOf(value)
-		if s.convertColumns(columns) != nil {
-			return nil, errNotOfType
-		}
-		return columns.json(), nil
+		return s.convertStruct(value)
 	case value[0] == '[' && s.Items != nil:
 		var items []jsontext.Value
 		err := json.Unmarshal(value, &items)

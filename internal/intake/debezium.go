@@ -21,9 +21,6 @@ const (
 	positionField = "_position"
 )
 
-// unavailable stands for a long value that an update left alone and PostgreSQL left out.
-const unavailable = `"__debezium_unavailable_value"`
-
 // changeReader makes puts and retractions of Debezium's change events.
 type changeReader struct {
 	Fields
@@ -89,6 +86,7 @@ func (c *changeReader) event(change object, side string, schema []byte) ([]byte,
 			return nil, err
 		}
 	}
+	var types *connectSchema
 	if schema != nil {
 		if !bytes.Equal(schema, c.schemaText) {
 			c.schemaText, c.schema = nil, new(connectSchema)
@@ -97,9 +95,11 @@ func (c *changeReader) event(change object, side string, schema []byte) ([]byte,
 			}
 			c.schemaText = schema
 		}
-		if err := c.schema.field(side).convertColumns(event); err != nil {
-			return nil, err
-		}
+		types = c.schema.field(side)
+	}
+	event, err := readColumns(event, types, c.Fields)
+	if err != nil {
+		return nil, err
 	}
 	if source := change.get("source"); c.source && source != nil {
 		event = event.with(sourceField, source)
@@ -131,7 +131,7 @@ func (c *changeReader) checkPut(after, change object, typed bool) *fault.Error {
 		}
 	}
 	for _, m := range after {
-		if string(m.value) == unavailable && c.reaches(m.name) {
+		if isUnavailable(m.value) && c.dependsOn(m.name) {
 			return invalid(m.name, "was left out of this update by the database: give the table REPLICA IDENTITY FULL")
 		} else if typed || !c.guessesUnit(m.name) {
 			continue

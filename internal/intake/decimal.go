@@ -78,7 +78,7 @@ type doubt struct {
 
 func (t *Table) survey(row *tableRow) {
 	for i := 0; i < len(row.cells) && row.err == nil && t.fields.Decimal == ""; i++ {
-		if t.uses[i] != asNumber {
+		if t.uses[i] < asValue {
 			continue
 		}
 		cell := row.cells[i]

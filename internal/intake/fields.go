@@ -1,8 +1,10 @@
 package intake
 
 import (
+	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/errata-stream/errata/internal/expr"
 	"github.com/errata-stream/errata/internal/instant"
@@ -15,7 +17,9 @@ type use uint8
 const (
 	unused use = iota
 	asText
+	asTimeArgument // perhaps, in an expression; only Fields.timed records it
 	asTime
+	asValue  // kept or put in order, whatever it is; a table's numbers are read as numbers
 	asNumber // or in some way that a number would do for
 )
 
@@ -24,24 +28,32 @@ type Fields struct {
 	// Decimal is the input's, unless the caller knows better.
 	Decimal spec.Decimal
 
-	input *spec.Input
-	uses  map[string]use
+	input    *spec.Input
+	zone     *time.Location
+	uses     map[string]use
+	outer    map[string]bool // the fields that a dotted name in uses reaches into
+	computed map[string]bool // the fields that are read as times or numbers, and not merely kept or compared
+	timed    map[string]bool // the fields of expressions that call a time function
+	whole    bool            // whether rows or expressions take the event with all its fields
 }
 
 // FieldsOf collects the fields that a spec names of one of its inputs.
 func FieldsOf(job *spec.Spec, input int) Fields {
 	in := &job.Inputs[input]
-	f := Fields{Decimal: in.Decimal, input: in, uses: map[string]use{}}
+	f := Fields{
+		Decimal: in.Decimal, input: in, zone: job.Zone, whole: job.Window.Type == spec.NoWindow,
+		uses: map[string]use{}, outer: map[string]bool{}, computed: map[string]bool{}, timed: map[string]bool{},
+	}
 	note := func(u use, names ...string) {
 		for _, name := range names {
 			if name != "" {
-				f.uses[name] = max(f.uses[name], u)
+				f.note(u, name)
 			}
 		}
 	}
 	note(asText, slices.Concat(in.ID, in.Key, []string{"_op"})...)
 	note(asTime, in.Time)
-	note(asNumber, in.Revision)
+	note(asValue, in.Revision)
 	noteExpressions(note, in.Map, in.Where)
 	if job.Join != nil {
 		noteOwn := note
@@ -49,6 +61,7 @@ func FieldsOf(job *spec.Spec, input int) Fields {
 			for _, name := range names {
 				if side, field := job.SideOf(name); side == input {
 					noteOwn(u, field)
+					f.whole = f.whole || field == ""
 				}
 			}
 		}
@@ -56,9 +69,12 @@ func FieldsOf(job *spec.Spec, input int) Fields {
 		noteExpressions(note, job.Join.Map, job.Join.Where)
 	}
 	for _, a := range job.Aggregates {
-		if a.Fn == spec.Count || a.Fn == spec.Distinct || a.Fn == spec.TopK {
+		switch a.Fn {
+		case spec.Count, spec.Distinct, spec.TopK:
 			note(asText, a.Field)
-		} else {
+		case spec.First, spec.Last:
+			note(asValue, a.Field)
+		default:
 			note(asNumber, a.Field)
 		}
 		note(asNumber, a.Weight)
@@ -67,11 +83,28 @@ func FieldsOf(job *spec.Spec, input int) Fields {
 	// A mapping that overrides a field is all that reads it as it was sent.
 	for _, m := range in.Map {
 		if f.uses[m.Name] > asText && !readsAsNumber(in, m.Name) {
-			f.uses[m.Name] = asText
+			f.uses[m.Name], f.computed[m.Name] = asText, false
 		}
 	}
 	return f
 }
+
+func (f Fields) note(u use, name string) {
+	if u == asTimeArgument {
+		f.timed[name] = true
+		return
+	}
+	f.uses[name] = max(f.uses[name], u)
+	f.computed[name] = f.computed[name] || u == asTime || u == asNumber
+	for i, c := range name {
+		if c == '.' {
+			f.outer[name[:i]] = true
+		}
+	}
+}
+
+// timeCall finds a call of a function that reads its argument as a time.
+var timeCall = regexp.MustCompile(`\b(date|unix|unixMilli|year|month|day|hour|minute|second|weekday|format)\s*\(`)
 
 func noteExpressions(note func(use, ...string), mappings []spec.Mapping, programs ...*expr.Program) {
 	for _, m := range mappings {
@@ -82,6 +115,9 @@ func noteExpressions(note func(use, ...string), mappings []spec.Mapping, program
 			note(asText, p.Fields...)
 			note(asNumber, p.Computed...)
 		}
+		if p != nil && timeCall.MatchString(p.Source) {
+			note(asTimeArgument, p.Fields...)
+		}
 	}
 }
 
@@ -91,17 +127,29 @@ func readsAsNumber(in *spec.Input, name string) (reads bool) {
 }
 
 // reaches reports whether the job uses a field, or one inside it.
-func (f Fields) reaches(field string) bool {
-	for name := range f.uses {
-		if name == field || strings.HasPrefix(name, field+".") {
-			return true
-		}
+func (f Fields) reaches(field string) bool { return f.uses[field] != unused || f.outer[field] }
+
+// mayReadAsTime reports whether the job could take a field's text for a time.
+func (f Fields) mayReadAsTime(field string) bool { return f.computed[field] || f.timed[field] }
+
+// overrides reports whether the input's map sets a field.
+func (f Fields) overrides(field string) bool {
+	return slices.ContainsFunc(f.input.Map, func(m spec.Mapping) bool { return m.Name == field })
+}
+
+// dependsOn reports whether the value that is sent for a field can show in the job's rows.
+func (f Fields) dependsOn(field string) bool {
+	if !f.overrides(field) {
+		return f.whole || f.reaches(field)
 	}
-	return false
+	// Only the input's own expressions see a field before the map overrides it.
+	within := func(name string) bool { return name == field || strings.HasPrefix(name, field+".") }
+	read := false
+	noteExpressions(func(_ use, names ...string) { read = read || slices.ContainsFunc(names, within) }, f.input.Map, f.input.Where)
+	return read
 }
 
 // guessesUnit reports whether a field is the time, and a number there would be read by its size.
 func (f Fields) guessesUnit(field string) bool {
-	return field == f.input.Time && f.input.TimeUnit == instant.Auto && f.input.TimeFormat == nil &&
-		!slices.ContainsFunc(f.input.Map, func(m spec.Mapping) bool { return m.Name == field })
+	return field == f.input.Time && f.input.TimeUnit == instant.Auto && f.input.TimeFormat == nil && !f.overrides(field)
 }
