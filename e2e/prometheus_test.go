@@ -151,6 +151,9 @@ func TestPrometheusScrapesAndAlerts(t *testing.T) {
 	named := deployFile(t, "prometheus/alerts.yml") + deployFile(t, "grafana/dashboard.json", "$errata_job", "", `"errata_job"`, "")
 	served := s.expect(http.StatusOK, "GET /metrics", "", peerAdmin)
 	for _, metric := range regexp.MustCompile(`\berrata_\w+`).FindAllString(named, -1) {
+		if metric == "errata_job_served" {
+			continue // only the nodes of a cluster have it
+		}
 		if !regexp.MustCompile(`(?m)^` + metric + `[{ ]`).MatchString(served) {
 			t.Fatalf("the server has no metric %s", metric)
 		}

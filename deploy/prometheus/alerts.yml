@@ -15,6 +15,14 @@ groups:
         annotations:
           summary: "Job {{ $labels.exported_job }} is out of service. GET /v1/jobs gives the reason."
 
+      # Every node of a cluster reports every job, and only the node that serves it reports 1.
+      - alert: ErrataJobNotServed
+        expr: max by (job, exported_job) (errata_job_served) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "No node serves job {{ $labels.exported_job }}. Check NATS and the nodes' logs."
+
       # `for` is longer than the range, so that one burst of old events does not fire it.
       - alert: ErrataWatermarkStalled
         expr: |

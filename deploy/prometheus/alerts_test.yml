@@ -24,6 +24,27 @@ tests:
           - exp_labels: {severity: critical, exported_job: damaged}
             exp_annotations: {summary: Job damaged is out of service. GET /v1/jobs gives the reason.}
 
+  - name: no node serves a job for longer than a failover
+    interval: 1m
+    input_series:
+      - {series: 'errata_job_served{job="errata", instance="a", exported_job="stuck"}', values: 0x10}
+      - {series: 'errata_job_served{job="errata", instance="b", exported_job="stuck"}', values: 0x10}
+      - {series: 'errata_job_served{job="errata", instance="a", exported_job="ownerless"}', values: 1 stale}
+      - {series: 'errata_job_served{job="errata", instance="b", exported_job="ownerless"}', values: 0x10}
+      - {series: 'errata_job_served{job="errata", instance="a", exported_job="served"}', values: 1x10}
+      - {series: 'errata_job_served{job="errata", instance="b", exported_job="served"}', values: 0x10}
+      - {series: 'errata_job_served{job="errata", instance="a", exported_job="moved"}', values: 1x3 0x6}
+      - {series: 'errata_job_served{job="errata", instance="b", exported_job="moved"}', values: 0x4 1x5}
+      - {series: 'errata_job_served{job="other", instance="c", exported_job="stuck"}', values: 1x10}
+    alert_rule_test:
+      - alertname: ErrataJobNotServed
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: errata, exported_job: stuck}
+            exp_annotations: {summary: "No node serves job stuck. Check NATS and the nodes' logs."}
+          - exp_labels: {severity: critical, job: errata, exported_job: ownerless}
+            exp_annotations: {summary: "No node serves job ownerless. Check NATS and the nodes' logs."}
+
   - name: a watermark stalls only while new events keep coming
     interval: 1m
     input_series:

@@ -30,23 +30,33 @@ type bus struct {
 	name            string
 	logger          *slog.Logger
 	leases, catalog *bucket
-	objects         jetstream.ObjectStore
+	objects         *objectStore
+	// hangUp closes the connection's socket for good, which ends every call at once.
+	hangUp context.CancelFunc
 }
+
+// socketTimeout is how long a NATS server may leave pings unanswered, or a write untaken,
+// before the connection moves to another.
+const socketTimeout = 4 * time.Second
 
 // connect does not wait for NATS to be there.
 func connect(settings NATS, logger *slog.Logger) (*bus, error) {
 	if !clusterName.MatchString(settings.Name) {
 		return nil, errors.New(`a cluster's name has up to 32 letters, digits and "-"`)
 	}
+	open, hangUp := context.WithCancel(context.Background())
+	b := &bus{name: settings.Name, logger: logger, hangUp: hangUp}
 	options := []nats.Option{
 		nats.Name("errata"), nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.ReconnectWait(200 * time.Millisecond),
-		nats.PingInterval(time.Second), nats.MaxPingsOutstanding(4), nats.IgnoreAuthErrorAbort(),
+		nats.PingInterval(time.Second), nats.MaxPingsOutstanding(int(socketTimeout / time.Second)), nats.IgnoreAuthErrorAbort(),
+		nats.FlusherTimeout(socketTimeout), nats.ReconnectOnFlusherError(),
+		nats.SetCustomDialer(dialer{open}), nats.SkipHostLookup(), // the dialer's own lookup can be interrupted
 		nats.ReconnectBufSize(-1), // an attempt fails at once, and is not sent long after it was given up
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 			logger.Warn("NATS reports an error", "error", err)
 		}),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
-			if err != nil {
+			if err != nil && open.Err() == nil {
 				logger.Warn("the connection to NATS was lost", "error", err)
 			}
 		}),
@@ -63,8 +73,14 @@ func connect(settings NATS, logger *slog.Logger) (*bus, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("connecting to NATS: %w", err)
 	}
-	js, err := jetstream.New(conn)
-	return &bus{conn: conn, js: js, name: settings.Name, logger: logger}, err
+	b.conn = conn
+	b.js, err = jetstream.New(conn)
+	return b, err
+}
+
+func (b *bus) close() {
+	b.hangUp()
+	b.conn.Close()
 }
 
 // prepare makes the buckets, if no node has.
@@ -80,7 +96,7 @@ func (b *bus) prepare(ctx context.Context) (err error) {
 	} else if b.catalog, err = b.openBucket(ctx, "jobs", 0); err != nil {
 		return err
 	}
-	b.objects, err = b.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: b.name + "_checkpoints", Replicas: replicas})
+	b.objects, err = b.openObjectStore(ctx, "checkpoints")
 	return err
 }
 
@@ -111,6 +127,8 @@ func (b *bus) openBucket(ctx context.Context, name string, ttl time.Duration) (*
 	return &bucket{KeyValue: kv, stream: stream}, err
 }
 
+func (b *bucket) subject(key string) string { return "$KV." + b.Bucket() + "." + key }
+
 // poll visits the changes since the last call. A key that was deleted has no value.
 func (b *bucket) poll(ctx context.Context, visit func(key string, value []byte, revision uint64)) error {
 	for {
@@ -120,16 +138,6 @@ func (b *bucket) poll(ctx context.Context, visit func(key string, value []byte, 
 			return err
 		}
 		b.seen = m.Sequence
-		visit(m.Subject[len("$KV."+b.Bucket()+"."):], m.Data, m.Sequence)
-	}
-}
-
-// sleep gives false if ctx ends first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
+		visit(m.Subject[len(b.subject("")):], m.Data, m.Sequence)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -128,12 +127,9 @@ func (f *follower) lastCheckpoint(ctx context.Context) (object string, at place,
 		raw, err := stream.GetLastMsgForSubject(ctx, f.subject(checkpoint))
 		if err != nil {
 			return err
-		} else if len(raw.Data) < headerBytes+placeBytes {
-			return errBroken
 		}
-		at = decodePlace(message(raw.Data).payload())
-		object = string(message(raw.Data).payload()[placeBytes:])
-		return nil
+		object, at, err = message(raw.Data).checkpoint()
+		return err
 	})
 	return object, at, err
 }
@@ -157,21 +153,11 @@ func (f *follower) download(ctx context.Context) error {
 	return os.Rename(scratch, f.file.Path)
 }
 
-// fetch checks the object's digest as it reads its end.
 func (f *follower) fetch(ctx context.Context, object, path string) error {
-	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
-	defer cancel()
-	stalled := watchdog(cancel)
-	defer stalled.Stop()
-	body, err := f.objects.Get(ctx, object)
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}
-	defer context.AfterFunc(ctx, func() { _ = body.Close() })()
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err == nil {
-		_, err = io.Copy(file, progress{body, stalled})
-		err = errors.Join(err, file.Close())
-	}
-	return errors.Join(err, body.Close())
+	err = f.objects.get(ctx, object, file)
+	return errors.Join(err, file.Close())
 }

@@ -104,6 +104,9 @@ func (n *Node) yield(name, to string) {
 		return
 	}
 	s := n.seatOf(e)
+	if s.serving.Load() != e.revision {
+		return // it may be starting, which holds the lock for long
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.journal != nil && s.entry.revision == e.revision && time.Since(s.made) > settleTime {

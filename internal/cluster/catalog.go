@@ -30,7 +30,9 @@ type entry struct {
 const (
 	entryPrefix  = "job."
 	cursorPrefix = "cursor." // then a reader's stream, and the job that it reads
-	barrierKey   = "barrier"
+	// deletingPrefix is followed by a stream that may be deleted once no entry names it.
+	deletingPrefix = "deleting."
+	barrierKey     = "barrier"
 )
 
 func entryKey(name string) string { return entryPrefix + hex.EncodeToString([]byte(name)) }
@@ -46,7 +48,8 @@ func (e entry) encode() []byte {
 
 // catalog is the jobs, as far as this node has read of them.
 type catalog struct {
-	polling sync.Mutex
+	// polling holds a token while the bucket is read. Unlike a mutex, it lets a waiter give up.
+	polling chan struct{}
 
 	mu      sync.Mutex
 	entries map[string]entry // by key
@@ -104,8 +107,12 @@ func (c *catalog) held(name string) uint64 {
 
 // refresh reads what is new in the catalog, and reports whether it has reached a revision.
 func (n *Node) refresh(ctx context.Context, revision uint64) (bool, error) {
-	n.jobs.polling.Lock()
-	defer n.jobs.polling.Unlock()
+	select {
+	case n.jobs.polling <- struct{}{}:
+	case <-ctx.Done():
+		return false, ctx.Err()
+	}
+	defer func() { <-n.jobs.polling }()
 	err := n.catalog.poll(ctx, n.jobs.note)
 	return n.catalog.seen >= revision, err
 }
@@ -118,6 +125,14 @@ func (n *Node) reach(ctx context.Context, revision uint64) error {
 		}
 		return nil
 	})
+}
+
+// currentJobs returns the jobs as of now, oldest first.
+func (n *Node) currentJobs(ctx context.Context) ([]entry, error) {
+	if err := n.barrier(ctx); err != nil {
+		return nil, err
+	}
+	return n.jobs.all(), nil
 }
 
 // barrier reads the catalog up to now. Only a write can tell when that is.

@@ -5,9 +5,9 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"strings"
+	"regexp"
+	"strconv"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -20,24 +20,7 @@ const (
 	// One is due when the stream has grown by twice the file, and by at least this.
 	minUnsavedBytes = 16 << 20
 	checkpointPause = 10 * time.Second // after one that failed
-
-	transferTimeout = 24 * time.Hour
-	stallTimeout    = 15 * time.Second
 )
-
-// watchdog cancels a transfer that has stalled.
-func watchdog(cancel func()) *time.Timer { return time.AfterFunc(stallTimeout, cancel) }
-
-// progress puts a watchdog off with each read.
-type progress struct {
-	io.Reader
-	stalled *time.Timer
-}
-
-func (p progress) Read(b []byte) (int, error) {
-	p.stalled.Reset(stallTimeout)
-	return p.Reader.Read(b)
-}
 
 // upload stores a file as the checkpoint of a place, and returns the payload that names it.
 func (l *log) upload(ctx context.Context, path string, at place) ([]byte, error) {
@@ -46,13 +29,8 @@ func (l *log) upload(ctx context.Context, path string, at place) ([]byte, error)
 		return nil, err
 	}
 	defer func() { _ = file.Close() }() // it was only read
-	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
-	defer cancel()
-	stalled := watchdog(cancel)
-	defer stalled.Stop()
 	name := objectName(l.name, at) + rand.Text()
-	meta := jetstream.ObjectMeta{Name: name, Opts: &jetstream.ObjectMetaOptions{ChunkSize: uint32(l.maxPayload())}}
-	if _, err := l.objects.Put(ctx, meta, progress{file, stalled}); err != nil {
+	if err := l.objects.put(ctx, name, file, l.maxPayload()); err != nil {
 		return nil, fmt.Errorf("storing a checkpoint in NATS: %w", err)
 	}
 	return append(at.encode(), name...), nil
@@ -62,20 +40,97 @@ func (l *log) upload(ctx context.Context, path string, at place) ([]byte, error)
 // as their places do.
 func objectName(stream string, at place) string { return fmt.Sprintf("%s/%020d-", stream, at.seq) }
 
+var objectNamePattern = regexp.MustCompile(`^(.+)/(\d{20})-`)
+
+// parseObjectName returns the stream that a checkpoint is of, and its place's sequence number.
+func parseObjectName(name string) (stream string, seq uint64, ok bool) {
+	parts := objectNamePattern.FindStringSubmatch(name)
+	if parts == nil {
+		return "", 0, false
+	}
+	seq, err := strconv.ParseUint(parts[2], 10, 64)
+	return parts[1], seq, err == nil
+}
+
 // deleteObjects deletes a stream's checkpoints from before a place.
 func (l *log) deleteObjects(ctx context.Context, before place) error {
-	ctx, cancel := context.WithTimeout(ctx, appendTimeout)
-	defer cancel()
-	objects, err := l.objects.List(ctx)
-	if errors.Is(err, jetstream.ErrNoObjectsFound) {
-		return nil
+	listing, err := l.objects.list(ctx)
+	if err != nil {
+		return err
 	}
-	for _, o := range objects {
-		if strings.HasPrefix(o.Name, l.name+"/") && o.Name < objectName(l.name, before) {
-			err = errors.Join(err, l.objects.Delete(ctx, o.Name))
+	for _, name := range listing.names {
+		stream, seq, ok := parseObjectName(name)
+		if !ok || stream != l.name || seq >= before.seq {
+			continue
+		}
+		if err := l.objects.delete(ctx, name); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
+}
+
+// abandoned returns those of a stream's objects that no message names, or ever will. An
+// owner names its uploads in the order of their places, and names none once another owner
+// has claimed the stream.
+func (l *log) abandoned(ctx context.Context, objects []string) ([]string, error) {
+	state, err := l.state(ctx)
+	if err != nil {
+		return nil, err
+	}
+	named := map[string]bool{}
+	var newest place
+	var after uint64
+	for range state.Subjects[l.subject(checkpoint)] {
+		m, err := l.read(ctx, l.subject(checkpoint), after)
+		if err != nil {
+			return nil, err
+		}
+		object, at, err := message(m.Data).checkpoint()
+		if err != nil {
+			return nil, err
+		}
+		named[object], newest, after = true, at, m.Sequence
+	}
+	if len(named) == 0 {
+		return nil, errBroken // a job's stream always has a checkpoint
+	}
+	var abandoned []string
+	for _, name := range objects {
+		if named[name] {
+			continue
+		}
+		_, seq, _ := parseObjectName(name)
+		superseded := seq <= newest.seq
+		if !superseded {
+			superseded, err = l.changedOwner(ctx, seq, state.LastSeq)
+		}
+		if err != nil {
+			return nil, err
+		} else if superseded {
+			abandoned = append(abandoned, name)
+		}
+	}
+	return abandoned, nil
+}
+
+// changedOwner reports whether the message at one sequence number is from an earlier owner
+// than the message at another.
+func (l *log) changedOwner(ctx context.Context, from, to uint64) (bool, error) {
+	if from >= to {
+		return false, nil
+	}
+	earlier, err := l.read(ctx, ">", from-1)
+	if err != nil {
+		return false, err
+	}
+	later, err := l.read(ctx, ">", to-1)
+	if err != nil {
+		return false, err
+	}
+	// A later message in the place of either means that the stream was purged meanwhile.
+	exact := earlier.Sequence == from && later.Sequence == to
+	return exact && message(earlier.Data).epoch() < message(later.Data).epoch(), nil
 }
 
 // saveIfDue starts a checkpoint in the background, under the journal's lock.

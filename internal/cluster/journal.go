@@ -45,6 +45,7 @@ func (j *journal) Open(file store.File) (_ *store.Store, err error) {
 		if err := j.catchUp(j.owning); err != nil {
 			return nil, err
 		} else if j.end.epoch > j.epoch {
+			j.known = false // or a checkpoint under way could be appended after the new owner's messages
 			return nil, errFenced
 		}
 		// The owner before may get one more in, until it learns of this one.

@@ -29,13 +29,19 @@ func fails(t *testing.T, what string, err, want error) {
 	}
 }
 
-func startBus(t *testing.T) *bus {
+func startNATS(t *testing.T) *natstest.Cluster {
 	servers, err := natstest.Start(t.TempDir())
 	check(t, err)
 	t.Cleanup(servers.Stop)
-	b, err := connect(NATS{URLs: servers.URLs(), Name: "test"}, slog.New(slog.DiscardHandler))
+	return servers
+}
+
+func startBus(t *testing.T) *bus { return dialBus(t, NATS{URLs: startNATS(t).URLs(), Name: "test"}) }
+
+func dialBus(t *testing.T, settings NATS) *bus {
+	b, err := connect(settings, slog.New(slog.DiscardHandler))
 	check(t, err)
-	t.Cleanup(b.conn.Close)
+	t.Cleanup(b.close)
 	for began := time.Now(); ; time.Sleep(retryPause) {
 		if err := b.prepare(t.Context()); err == nil || time.Since(began) > time.Minute {
 			check(t, err)
@@ -60,7 +66,7 @@ type sharedJob struct {
 }
 
 func newSharedJob(t *testing.T, b *bus) *sharedJob {
-	j := &sharedJob{log{bus: b, name: "test_job_" + rand.Text()}, t}
+	j := &sharedJob{log{bus: b, name: b.name + jobStreamInfix + rand.Text()}, t}
 	check(t, j.begin(t.Context(), newFile(t).Path))
 	return j
 }
@@ -217,6 +223,7 @@ var sharedJournal = map[string]func(t *testing.T, j *sharedJob){
 }
 
 func TestJournals(t *testing.T) {
+	t.Parallel()
 	b := startBus(t)
 	for name, test := range everyJournal {
 		t.Run("in a file, "+name, func(t *testing.T) {

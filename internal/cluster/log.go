@@ -5,18 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 )
 
 const (
 	replicas = 3
-	// attemptTimeout is for one request to NATS, and appendTimeout for all the attempts at
-	// one message: long enough for a stream to elect another leader.
-	attemptTimeout = 1500 * time.Millisecond
-	appendTimeout  = 15 * time.Second
-	retryPause     = 50 * time.Millisecond
+	// jobStreamInfix stands between the cluster's name and a random text in a stream's name.
+	jobStreamInfix = "_job_"
 )
 
 // errFenced means that another writer has appended to the stream.
@@ -66,10 +62,65 @@ func (l *log) next(ctx context.Context, after uint64) (m *jetstream.RawStreamMsg
 }
 
 func nextIn(ctx context.Context, stream jetstream.Stream, after uint64) (*jetstream.RawStreamMsg, error) {
-	m, err := stream.GetMsg(ctx, after+1, jetstream.WithGetMsgSubject(">"))
+	return nextOf(ctx, stream, ">", after)
+}
+
+// nextOf returns a subject's first message after a sequence number, or nil.
+func nextOf(ctx context.Context, stream jetstream.Stream, subject string, after uint64) (*jetstream.RawStreamMsg, error) {
+	m, err := stream.GetMsg(ctx, after+1, jetstream.WithGetMsgSubject(subject))
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return nil, nil
 	}
+	return m, err
+}
+
+// purge removes a subject's messages.
+func purge(ctx context.Context, stream jetstream.Stream, subject string) error {
+	return retry(ctx, func(ctx context.Context) error { return stream.Purge(ctx, jetstream.WithPurgeSubject(subject)) })
+}
+
+// leaderState returns a stream's state as its leader has it, with the number of messages of
+// each subject that matches a filter.
+func leaderState(ctx context.Context, stream jetstream.Stream, filter string) (jetstream.StreamState, error) {
+	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(filter))
+	if err != nil {
+		return jetstream.StreamState{}, err
+	} else if info.Cluster == nil || info.Cluster.Leader == "" {
+		return jetstream.StreamState{}, errBehind
+	}
+	return info.State, nil
+}
+
+// state returns the leader's state of the stream, with the number of its checkpoint messages.
+func (l *log) state(ctx context.Context) (state jetstream.StreamState, err error) {
+	err = retry(ctx, func(ctx context.Context) error {
+		stream, err := l.open(ctx)
+		if err == nil {
+			state, err = leaderState(ctx, stream, l.subject(checkpoint))
+		}
+		return err
+	})
+	return state, err
+}
+
+// read returns a subject's first message after a sequence number, where one is known to exist.
+func (l *log) read(ctx context.Context, subject string, after uint64) (m *jetstream.RawStreamMsg, err error) {
+	err = retry(ctx, func(ctx context.Context) error {
+		stream, err := l.open(ctx)
+		if err != nil {
+			return err
+		}
+		m, err = nextOf(ctx, stream, subject, after)
+		switch {
+		case err != nil:
+			return err
+		case m == nil:
+			return errBehind
+		case len(m.Data) < headerBytes:
+			return errBroken
+		}
+		return nil
+	})
 	return m, err
 }
 
@@ -101,20 +152,4 @@ func (l *log) append(ctx context.Context, after place, k kind, epoch uint64, pay
 		return after, errFenced
 	}
 	return m.place(after.seq+1, after)
-}
-
-// retry repeats an attempt until it succeeds, or for appendTimeout.
-func retry(ctx context.Context, attempt func(context.Context) error) error {
-	for began := time.Now(); ; {
-		limited, cancel := context.WithTimeout(ctx, attemptTimeout)
-		err := attempt(limited)
-		if cancel(); err == nil || errors.Is(err, errBroken) || errors.Is(err, jetstream.ErrStreamNotFound) || time.Since(began) > appendTimeout {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return err
-		case <-time.After(retryPause):
-		}
-	}
 }

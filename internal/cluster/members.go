@@ -13,6 +13,9 @@ const (
 	leaseTime  = 3 * time.Second
 	renewEvery = 500 * time.Millisecond
 	pollEvery  = 100 * time.Millisecond
+	// cutOffAfter is how long a node goes without renewing its lease before it counts as cut
+	// off from NATS. Reconnecting and an election of a leader together take less.
+	cutOffAfter = 15 * time.Second
 )
 
 // member is a node's lease, by which it holds all its jobs.
@@ -20,6 +23,8 @@ type member struct {
 	ID     string `json:"id"`     // of this run of the process
 	URL    string `json:"url"`    // which also ranks it, so that a restart gets its jobs back
 	Secret string `json:"secret"` // that its peers call it with
+	// Sweeps is false in the lease of a node whose version does not remove orphans.
+	Sweeps bool `json:"sweeps,omitempty"`
 
 	renewed time.Time // as this node saw it
 }
@@ -32,6 +37,20 @@ type members struct {
 	left map[string]time.Time // the nodes that gave their leases up
 	// steadySince is from when this node has seen its own renewals without a break.
 	steadySince time.Time
+	// acknowledged is when NATS last acknowledged a write of this node's lease, or its joining.
+	acknowledged time.Time
+}
+
+func (m *members) noteAcknowledged(at time.Time) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.acknowledged = at
+}
+
+func (m *members) cutOff() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return time.Since(m.acknowledged) > cutOffAfter
 }
 
 func (m *members) note(id string, value []byte, _ uint64) {
@@ -104,6 +123,7 @@ func (n *Node) keepLease(ctx context.Context) {
 			attempt, cancel := context.WithTimeout(ctx, attemptTimeout)
 			if _, err := n.leases.Put(attempt, n.members.self.ID, lease); err == nil {
 				renewed = time.Now()
+				n.members.noteAcknowledged(renewed)
 			}
 			cancel()
 		}

@@ -55,7 +55,16 @@ func newMessage(after place, k kind, epoch uint64, payload []byte) message {
 }
 
 func (m message) kind() kind      { return kind(m[1]) }
+func (m message) epoch() uint64   { return binary.BigEndian.Uint64(m[2:]) }
 func (m message) payload() []byte { return m[headerBytes:] }
+
+// checkpoint returns the object that a checkpoint message names, and the place that it is of.
+func (m message) checkpoint() (object string, at place, err error) {
+	if len(m) < headerBytes+placeBytes {
+		return "", place{}, errBroken
+	}
+	return string(m.payload()[placeBytes:]), decodePlace(m.payload()), nil
+}
 
 // errBroken marks a stream that has lost or changed what it once acknowledged.
 var errBroken = errors.New("the job's stream in NATS is not whole, and the job stops rather than go on from a gap " +
@@ -72,5 +81,5 @@ func (m message) place(seq uint64, after place) (place, error) {
 		return place{}, fmt.Errorf("%w: message %d does not follow the one before", errBroken, seq)
 	}
 	sum := sha256.Sum256(m)
-	return place{seq, binary.BigEndian.Uint64(m[2:]), [hashBytes]byte(sum[:])}, nil
+	return place{seq, m.epoch(), [hashBytes]byte(sum[:])}, nil
 }

@@ -43,10 +43,13 @@ type Node struct {
 	running context.Context
 	stop    context.CancelFunc
 	tasks   sync.WaitGroup
+	// staying ends as soon as the node starts to leave, and running once it has handed its jobs over.
+	staying      context.Context
+	startLeaving context.CancelFunc
+	left         sync.Once
 
-	mu      sync.Mutex
-	seats   map[string]*seat // by stream
-	leaving bool
+	mu    sync.Mutex
+	seats map[string]*seat // by stream
 }
 
 // Dial starts to connect to NATS. Give the node to a registry, which has it join.
@@ -58,11 +61,15 @@ func Dial(config Config) (*Node, error) {
 	n := &Node{
 		bus: b, config: config, seats: map[string]*seat{},
 		members: members{
-			self: member{ID: rand.Text(), URL: config.URL, Secret: rand.Text()}, byID: map[string]member{}, left: map[string]time.Time{},
+			self: member{ID: rand.Text(), URL: config.URL, Secret: rand.Text(), Sweeps: true},
+			byID: map[string]member{}, left: map[string]time.Time{},
 		},
-		jobs: catalog{entries: map[string]entry{}, cursors: map[string]uint64{}, changed: make(chan struct{})},
+		jobs: catalog{
+			polling: make(chan struct{}, 1), entries: map[string]entry{}, cursors: map[string]uint64{}, changed: make(chan struct{}),
+		},
 	}
 	n.running, n.stop = context.WithCancel(context.Background())
+	n.staying, n.startLeaving = context.WithCancel(n.running)
 	return n, nil
 }
 
@@ -70,23 +77,16 @@ func Dial(config Config) (*Node, error) {
 func (n *Node) Join(registry *job.Registry, folder *store.Folder, joined chan struct{}) {
 	n.registry, n.folder, n.joined = registry, folder, joined
 	n.tasks.Go(func() {
-		for warned := time.Now(); ; sleep(n.running, renewEvery) {
-			err := n.prepare(n.running)
-			if err == nil {
-				err = errors.Join(n.barrier(n.running), n.leases.poll(n.running, n.members.note))
-			}
-			if err == nil {
-				break
-			}
-			if n.running.Err() != nil {
+		readLeases := func(ctx context.Context) error { return n.leases.poll(ctx, n.members.note) }
+		for _, step := range []func(context.Context) error{n.prepare, n.barrier, readLeases} {
+			if !n.awaitNATS(step) {
 				return
-			} else if time.Since(warned) > 5*time.Second {
-				n.logger.Warn("waiting for NATS", "error", err)
-				warned = time.Now()
 			}
 		}
+		n.members.noteAcknowledged(time.Now())
 		n.dropStrayFiles()
 		n.tasks.Go(func() { n.keepLease(n.running) })
+		n.tasks.Go(func() { n.keepSweeping(n.staying) })
 		n.logger.Info("joined the cluster", "cluster", n.name, "url", n.config.URL)
 		close(n.joined)
 		for ok := true; ok; ok = sleep(n.running, pollEvery) {
@@ -94,6 +94,24 @@ func (n *Node) Join(registry *job.Registry, folder *store.Folder, joined chan st
 			n.tend()
 		}
 	})
+}
+
+// awaitNATS repeats a step of joining until it succeeds. It gives false if the node leaves first.
+func (n *Node) awaitNATS(step func(context.Context) error) bool {
+	warned := time.Now()
+	for {
+		err := step(n.staying)
+		if err == nil {
+			return true
+		}
+		if !sleep(n.staying, renewEvery) {
+			return false
+		}
+		if time.Since(warned) > 5*time.Second {
+			n.logger.Warn("waiting for NATS", "error", err)
+			warned = time.Now()
+		}
+	}
 }
 
 // dropStrayFiles deletes the caches of jobs that were deleted while the node was away.
@@ -107,16 +125,16 @@ func (n *Node) dropStrayFiles() {
 }
 
 // Leave hands the node's jobs to others, and gives its lease up.
-func (n *Node) Leave() {
-	n.mu.Lock()
-	left := n.leaving
-	n.leaving = true
-	n.mu.Unlock()
-	if left {
-		return
-	}
-	giveUp := time.AfterFunc(leaveTimeout, n.stop)
+func (n *Node) Leave() { n.left.Do(n.leave) }
+
+func (n *Node) isLeaving() bool { return n.staying.Err() != nil }
+
+func (n *Node) leave() {
+	n.startLeaving()
+	giveUp := time.AfterFunc(handOverTimeout, n.stop)
 	defer giveUp.Stop()
+	hangUp := time.AfterFunc(leaveTimeout, n.hangUp)
+	defer hangUp.Stop()
 	var handovers sync.WaitGroup
 	for _, s := range n.allSeats() {
 		handovers.Go(func() {
@@ -137,8 +155,13 @@ func (n *Node) Leave() {
 		_ = n.leases.Delete(ctx, n.members.self.ID) // else it runs out
 	default:
 	}
-	n.conn.Close()
+	n.close()
 }
 
-// leaveTimeout is less than what container runtimes wait, with the requests' own time.
-const leaveTimeout = 3 * time.Second
+const (
+	// handOverTimeout is how long a node that leaves tries to hand its jobs over.
+	handOverTimeout = 3 * time.Second
+	// leaveTimeout ends its last call to NATS. With the requests' own time, it is less than
+	// what container runtimes wait.
+	leaveTimeout = 4 * time.Second
+)

@@ -18,7 +18,7 @@ import (
 func (n *Node) Register(file store.File, upstreams []string, origin string) error {
 	ctx := n.running
 	e := entry{
-		Name: file.Job, Stream: n.name + "_job_" + rand.Text(), File: filepath.Base(file.Path),
+		Name: file.Job, Stream: n.name + jobStreamInfix + rand.Text(), File: filepath.Base(file.Path),
 		Created: time.Now().UnixNano(), Owner: n.members.self.ID, Upstreams: upstreams, Origin: origin,
 	}
 	s := n.lockedSeat(e)
@@ -74,12 +74,35 @@ func (l *log) begin(ctx context.Context, path string) error {
 	return err
 }
 
+// markForDeletion lets the sweeper finish a deletion that is interrupted.
+func (l *log) markForDeletion(ctx context.Context) error {
+	return retry(ctx, func(ctx context.Context) error {
+		_, err := l.catalog.Put(ctx, deletingPrefix+l.name, []byte{1})
+		return err
+	})
+}
+
+// isMarkedForDeletion may miss a mark that is new.
+func (l *log) isMarkedForDeletion(ctx context.Context) (marked bool, err error) {
+	err = retry(ctx, func(ctx context.Context) error {
+		mark, err := nextOf(ctx, l.catalog.stream, l.catalog.subject(deletingPrefix+l.name), 0)
+		marked = mark != nil
+		return err
+	})
+	return marked, err
+}
+
+// destroy deletes the stream, its mark for deletion and its checkpoints.
 func (l *log) destroy(ctx context.Context) error {
 	err := retry(ctx, func(ctx context.Context) error { return l.js.DeleteStream(ctx, l.name) })
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		err = nil
+	if err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
+		return err
 	}
-	return errors.Join(err, l.deleteObjects(ctx, place{seq: math.MaxUint64}))
+	// Deleting the key would leave a tombstone, which every node that joins would read.
+	if err := purge(ctx, l.catalog.stream, l.catalog.subject(deletingPrefix+l.name)); err != nil {
+		return err
+	}
+	return l.deleteObjects(ctx, place{seq: math.MaxUint64})
 }
 
 // Unregister deletes a job from the cluster, wherever it runs.
@@ -89,12 +112,16 @@ func (n *Node) Unregister(name string) error {
 	if !found {
 		return unknownJob(name)
 	}
+	l := &log{bus: n.bus, name: e.Stream}
+	if err := l.markForDeletion(ctx); err != nil {
+		return unavailable("job %s was not deleted (%v)", name, err)
+	}
 	if err := n.strike(ctx, e); err != nil {
 		return unavailable("job %s may or may not have been deleted (%v)", name, err)
 	}
 	// Without its stream, not even an owner that has not heard of this can answer for it.
-	if err := (&log{bus: n.bus, name: e.Stream}).destroy(ctx); err != nil {
-		n.logger.Warn("a deleted job's stream or checkpoints are still in NATS", "job", name, "stream", e.Stream, "error", err)
+	if err := l.destroy(ctx); err != nil {
+		n.logger.Warn("a deleted job's stream or checkpoints stay in NATS until a sweep removes them", "job", name, "stream", e.Stream, "error", err)
 	}
 	attempt, cancel := context.WithTimeout(ctx, appendTimeout)
 	defer cancel()
@@ -131,11 +158,12 @@ func (n *Node) strike(ctx context.Context, e entry) error {
 
 // Upstreams returns the jobs that each job of the cluster has an input from.
 func (n *Node) Upstreams() (map[string][]string, error) {
-	if err := n.barrier(n.running); err != nil {
+	jobs, err := n.currentJobs(n.running)
+	if err != nil {
 		return nil, err
 	}
 	graph := map[string][]string{}
-	for _, e := range n.jobs.all() {
+	for _, e := range jobs {
 		graph[e.Name] = e.Upstreams
 	}
 	return graph, nil
@@ -147,13 +175,18 @@ func (n *Node) Sync(name string) error {
 		return err
 	}
 	for _, s := range n.allSeats() {
-		if s.follower.file.Job == name { // which never changes, so it needs no lock
-			s.mu.Lock()
-			if e, _, _ := n.jobs.find(name); e.Stream != s.entry.Stream {
-				n.vacate(s)
-			}
-			s.mu.Unlock()
+		// A follower's names never change, so the seat of a job that exists is not waited for.
+		if s.follower.file.Job != name {
+			continue
 		}
+		if e, _, _ := n.jobs.find(name); e.Stream == s.follower.name {
+			continue
+		}
+		s.mu.Lock()
+		if e, _, _ := n.jobs.find(name); e.Stream != s.follower.name { // it may have been made meanwhile
+			n.vacate(s)
+		}
+		s.mu.Unlock()
 	}
 	return nil
 }

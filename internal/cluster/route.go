@@ -22,7 +22,11 @@ func (n *Node) Route(ctx context.Context, name string) (url string, hope context
 }
 
 // Resync reads the catalog up to now, for a request that another node thought was for this one.
-func (n *Node) Resync(ctx context.Context) { _, _ = n.refresh(ctx, 0) }
+func (n *Node) Resync(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
+	defer cancel()
+	_, _ = n.refresh(ctx, 0) // then the request goes by what the node knew
+}
 
 // locate takes a context that the caller ends.
 func (n *Node) locate(ctx context.Context, name string) (owner member, found bool, hope context.Context, err error) {
@@ -83,10 +87,20 @@ func (n *Node) untilReplaced(ctx context.Context, e entry) context.Context {
 
 // whileOwned returns a context that ends when an entry is no longer the catalog's.
 func (n *Node) whileOwned(ctx context.Context, e entry) context.Context {
+	return n.whileEntry(ctx, e.Name, func(now entry) bool { return now.revision == e.revision })
+}
+
+// whileListed returns a context that ends when a job is deleted.
+func (n *Node) whileListed(ctx context.Context, e entry) context.Context {
+	return n.whileEntry(ctx, e.Name, func(now entry) bool { return now.Stream == e.Stream })
+}
+
+// whileEntry returns a context that ends when a condition on a job's entry stops holding.
+func (n *Node) whileEntry(ctx context.Context, name string, holds func(entry) bool) context.Context {
 	ctx, cancel := context.WithCancel(ctx)
 	go func() {
 		defer cancel()
-		for now, _, changed := n.jobs.find(e.Name); now.revision == e.revision; now, _, changed = n.jobs.find(e.Name) {
+		for now, _, changed := n.jobs.find(name); holds(now); now, _, changed = n.jobs.find(name) {
 			select {
 			case <-changed:
 			case <-ctx.Done():

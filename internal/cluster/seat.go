@@ -81,12 +81,6 @@ func (n *Node) tend() {
 	}
 }
 
-func (n *Node) isLeaving() bool {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	return n.leaving
-}
-
 func (n *Node) step(s *seat, roll roll, home member) {
 	self := n.members.self.ID
 	e, found, _ := n.jobs.find(s.entry.Name)
@@ -120,17 +114,25 @@ func (n *Node) step(s *seat, roll roll, home member) {
 // follow brings this node's copy up to date and, if the job belongs here, asks for it.
 func (n *Node) follow(s *seat, roll roll, wanted bool) {
 	s.next = time.Now().Add(followEvery)
-	if err := s.follower.catchUp(n.running); err != nil {
+	// Deleting the job and leaving both wait for this step, so both end it.
+	following, stop := context.WithCancel(n.staying)
+	defer stop()
+	following = n.whileListed(following, s.entry)
+	err := s.follower.catchUp(following)
+	if following.Err() != nil {
+		return
+	} else if err != nil {
 		n.fail(s, "following a job failed", err)
 	} else if owner, live := roll.find(s.entry.Owner); wanted && live && roll.sure {
-		ctx, cancel := context.WithTimeout(n.running, appendTimeout)
+		ctx, cancel := context.WithTimeout(following, appendTimeout)
 		defer cancel()
 		_, _ = n.call(ctx, owner, request{HandOver: s.entry.Name, To: n.members.self.ID}) // it is asked again
 	}
 }
 
 func (n *Node) fail(s *seat, message string, err error) {
-	if s.next = time.Now().Add(failPause); n.running.Err() != nil {
+	s.next = time.Now().Add(failPause)
+	if n.isLeaving() {
 		return
 	} else if last := s.failure.Swap(&err); last == nil || (*last).Error() != err.Error() {
 		n.logger.Warn(message, "job", s.entry.Name, "error", err)
@@ -157,6 +159,9 @@ func (n *Node) own(s *seat) {
 
 func (n *Node) start(s *seat) error {
 	n.own(s)
+	// A node that leaves has no use for a job that it is still downloading.
+	unwatch := context.AfterFunc(n.staying, s.journal.disown)
+	defer unwatch()
 	if err := n.registry.Adopt(s.follower.file); err != nil {
 		n.release(s, false)
 		n.fail(s, "starting a job failed", err)

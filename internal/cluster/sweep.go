@@ -1,0 +1,215 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"math"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	sweepEvery = time.Minute
+	// sweepsToRemove sweeps in a row span two minutes, and an upload that stalls is given up
+	// after stallTimeout. Counting sweeps needs no clocks to agree, and a pause of the whole
+	// cluster ages nothing.
+	sweepsToRemove = 3
+)
+
+// sweeper removes from NATS what interrupted uploads, creations and deletions leave behind.
+//
+// Work in progress looks the same as such an orphan, so an orphan must be found unchanged by
+// sweepsToRemove sweeps in a row. Whole objects and streams need more than that: proof that
+// no writer can still come to use them. Several nodes may sweep at once.
+type sweeper struct {
+	*bus
+	// jobs returns the catalog as of now.
+	jobs func(context.Context) ([]entry, error)
+	// previous is what the last sweep found.
+	previous map[orphan]int
+}
+
+// orphan is something in NATS that nothing refers to. When it grows, it is another orphan.
+type orphan struct {
+	kind orphanKind
+	name string
+	size uint64 // the number of chunks, or a stream's last sequence number
+}
+
+// orphanKind also names an orphan in the log.
+type orphanKind string
+
+const (
+	orphanStream orphanKind = "stream"
+	orphanObject orphanKind = "checkpoint"
+	orphanChunks orphanKind = "upload"
+)
+
+// keepSweeping sweeps until ctx ends, whenever this is the first of the nodes that can.
+func (n *Node) keepSweeping(ctx context.Context) {
+	s := sweeper{bus: n.bus, jobs: n.currentJobs}
+	for ok := true; ok; ok = sleep(ctx, sweepEvery) {
+		live := n.members.roll().live
+		first := live[slices.IndexFunc(live, func(m member) bool { return m.Sweeps })] // this node is one
+		if first.ID != n.members.self.ID {
+			s.previous = nil
+			continue
+		}
+		if err := s.sweep(ctx); err != nil && ctx.Err() == nil {
+			n.logger.Warn("removing orphans from NATS failed", "error", err)
+		}
+	}
+}
+
+func (s *sweeper) sweep(ctx context.Context) error {
+	orphans, err := s.find(ctx)
+	sightings := map[orphan]int{}
+	for _, o := range orphans {
+		sightings[o] = s.previous[o] + 1
+	}
+	// A new job's stream is empty until its first checkpoint is stored, however long that
+	// takes, and chunks do not say which stream they are for.
+	uploading := slices.ContainsFunc(orphans, func(o orphan) bool { return o.kind == orphanChunks && sightings[o] == 1 })
+	if uploading {
+		maps.DeleteFunc(sightings, func(o orphan, _ int) bool { return o.kind == orphanStream && o.size == 0 })
+	}
+	s.previous = sightings
+	for _, o := range orphans {
+		if sightings[o] >= sweepsToRemove {
+			err = errors.Join(err, s.remove(ctx, o))
+		}
+	}
+	return err
+}
+
+// find returns streams first, so that a job's maker is shut out before its upload goes. It
+// passes over a job whose stream cannot be read, and then returns the others with an error.
+func (s *sweeper) find(ctx context.Context) ([]orphan, error) {
+	// A stream is made before its objects and before its entry, hence the order of these reads.
+	listing, err := s.objects.list(ctx)
+	if err != nil {
+		return nil, err
+	}
+	streams, err := s.jobStreams(ctx)
+	if err != nil {
+		return nil, err
+	}
+	jobs, err := s.jobs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	inCatalog := map[string]bool{}
+	for _, e := range jobs {
+		inCatalog[e.Stream] = true
+	}
+
+	orphanStreams, streamsErr := s.findStreams(ctx, streams, inCatalog)
+	orphanObjects, objectsErr := s.findObjects(ctx, listing, streams, inCatalog)
+	return append(orphanStreams, orphanObjects...), errors.Join(streamsErr, objectsErr)
+}
+
+// findStreams does not take absence from the catalog as enough, or the loss of the catalog
+// would become the loss of every job. A stream must also be marked for deletion, or never
+// have had an owner, whose claim follows the first checkpoint.
+func (s *sweeper) findStreams(ctx context.Context, streams, inCatalog map[string]bool) (orphans []orphan, failures error) {
+	for stream := range streams {
+		if inCatalog[stream] {
+			continue
+		}
+		l := &log{bus: s.bus, name: stream}
+		state, err := l.state(ctx)
+		removable := err == nil && state.LastSeq <= 1
+		if err == nil && !removable {
+			removable, err = l.isMarkedForDeletion(ctx)
+		}
+		if removable {
+			orphans = append(orphans, orphan{kind: orphanStream, name: stream, size: state.LastSeq})
+		} else if !errors.Is(err, jetstream.ErrStreamNotFound) {
+			failures = errors.Join(failures, err)
+		}
+	}
+	return orphans, failures
+}
+
+// findObjects returns whole objects, and chunks that are part of none.
+func (s *sweeper) findObjects(ctx context.Context, listing objectListing, streams, inCatalog map[string]bool) (orphans []orphan, failures error) {
+	loose := maps.Clone(listing.chunks)
+	objectsOf := map[string][]string{}
+	for _, name := range listing.names {
+		info, err := s.objects.info(ctx, name)
+		if errors.Is(err, errNoObject) {
+			continue
+		} else if err != nil {
+			return nil, err // any of the chunks may be this object's
+		}
+		delete(loose, info.NUID)
+		stream, _, isCheckpoint := parseObjectName(name)
+		switch {
+		case !isCheckpoint:
+		case info.Deleted, !inCatalog[stream] && !streams[stream]:
+			orphans = append(orphans, orphan{kind: orphanObject, name: name})
+		case inCatalog[stream]:
+			objectsOf[stream] = append(objectsOf[stream], name)
+		}
+	}
+	for id, count := range loose {
+		orphans = append(orphans, orphan{kind: orphanChunks, name: id, size: count})
+	}
+	for stream, objects := range objectsOf {
+		abandoned, err := (&log{bus: s.bus, name: stream}).abandoned(ctx, objects)
+		failures = errors.Join(failures, err)
+		for _, name := range abandoned {
+			orphans = append(orphans, orphan{kind: orphanObject, name: name})
+		}
+	}
+	return orphans, failures
+}
+
+// jobStreams returns the names of this cluster's job streams.
+func (s *sweeper) jobStreams(ctx context.Context) (map[string]bool, error) {
+	ours := regexp.MustCompile("^" + s.name + jobStreamInfix + "[A-Z2-7]{26,}$")
+	streams := map[string]bool{}
+	err := retry(ctx, func(ctx context.Context) error {
+		lister := s.js.StreamNames(ctx)
+		for name := range lister.Name() {
+			if ours.MatchString(name) {
+				streams[name] = true
+			}
+		}
+		return lister.Err()
+	})
+	return streams, err
+}
+
+func (s *sweeper) remove(ctx context.Context, o orphan) (err error) {
+	switch o.kind {
+	case orphanStream:
+		err = s.removeStream(ctx, o)
+	case orphanObject:
+		err = s.objects.delete(ctx, o.name)
+	case orphanChunks:
+		err = purge(ctx, s.objects.stream, s.objects.chunkSubject(o.name))
+	}
+	if err == nil {
+		s.logger.Info("removed an orphan from NATS", "kind", string(o.kind), "name", o.name)
+	}
+	return err
+}
+
+// removeStream first claims the stream with the highest epoch. If the node that made it was
+// only frozen, then either that node claims it first and it stays, or that node can never
+// acknowledge anything in it.
+func (s *sweeper) removeStream(ctx context.Context, o orphan) error {
+	l := &log{bus: s.bus, name: o.name}
+	if err := l.markForDeletion(ctx); err != nil {
+		return err
+	}
+	if _, err := l.append(ctx, place{seq: o.size}, claim, math.MaxUint64, nil); err != nil {
+		return err
+	}
+	return l.destroy(ctx)
+}
