@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -21,7 +22,7 @@ const (
 
 	// stallTimeout is for all the attempts at one chunk of an object. A whole object has no limit.
 	stallTimeout    = 30 * time.Second
-	minChunkTimeout = 500 * time.Millisecond
+	minChunkTimeout = 50 * time.Millisecond
 	maxChunkTimeout = 8 * time.Second
 )
 
@@ -41,7 +42,8 @@ type chunkRetrier struct{ timeout time.Duration }
 
 func (r *chunkRetrier) retry(ctx context.Context, attempt func(context.Context) error) error {
 	return repeat(ctx, stallTimeout, func() error {
-		limited, cancel := context.WithTimeout(ctx, min(max(r.timeout, minChunkTimeout), maxChunkTimeout))
+		timeout := cmp.Or(r.timeout, attemptTimeout)
+		limited, cancel := context.WithTimeout(ctx, min(max(timeout, minChunkTimeout), maxChunkTimeout))
 		defer cancel()
 		began := time.Now()
 		err := attempt(limited)
