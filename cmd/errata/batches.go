@@ -27,13 +27,13 @@ type batchLimits struct {
 // nextBatch returns io.EOF after the last batch.
 type nextBatch func() (batch, error)
 
-// cutFile finds out what a file holds. fields is called only for a table. Reading ahead ends with ctx.
+// cutFile finds out what a file holds. fields is not called for a file that starts as JSON. Reading ahead ends with ctx.
 func cutFile(ctx context.Context, file io.Reader, limits batchLimits, fields func() (intake.Fields, error)) (nextBatch, error) {
 	plain, err := decompress(file)
 	if err != nil {
 		return nil, err
 	}
-	text := bufio.NewReaderSize(plain, 64<<10)
+	text := bufio.NewReaderSize(plain, intake.SampleBytes)
 	start, err := peek(text, 4)
 	if err != nil {
 		return nil, err
@@ -58,6 +58,13 @@ func cutFile(ctx context.Context, file io.Reader, limits batchLimits, fields fun
 	used, err := fields()
 	if err != nil {
 		return nil, err
+	}
+	sample, err := peek(text, intake.SampleBytes)
+	if err != nil {
+		return nil, err
+	}
+	if intake.HoldsJSON(sample, used) {
+		return cutJSON(ctx, text, limits), nil
 	}
 	charset := ""
 	if encoding.Name != "" {

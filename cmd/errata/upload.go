@@ -67,9 +67,9 @@ type upload struct {
 	key         string // starts each batch's idempotency key; if "", they are random
 	live        bool   // whether a slow stream ends batches early, which makes their bounds a matter of timing
 
-	total    total
-	shown    int // refusals
-	warnings []string
+	total  total
+	shown  int      // refusals
+	topics []string // of the warnings shown
 }
 
 func (u *upload) send(sources []source) error {
@@ -148,8 +148,9 @@ func (u *upload) notes(name string, b batch, receipt *client.Receipt) (notes []s
 		}
 	}
 	for _, warning := range receipt.Warnings {
-		if len(u.warnings) < maxShownWarnings && !slices.Contains(u.warnings, warning) {
-			u.warnings = append(u.warnings, warning)
+		topic := intake.Topic(warning)
+		if len(u.topics) < maxShownWarnings && !slices.Contains(u.topics, topic) {
+			u.topics = append(u.topics, topic)
 			notes = append(notes, fmt.Sprintf("%s: warning: %s", name, warning))
 		}
 	}

@@ -2,10 +2,10 @@ package intake
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -26,7 +26,7 @@ func (b *Body) readTable(text []byte, declared bool, fields Fields) error {
 	} else if !bytes.ContainsAny(text, "\r\n") {
 		return fault.New(fault.InvalidRequest, "the table is a single line: if curl sent it, use --data-binary, since -d drops a file's line ends")
 	}
-	for fields.Decimal == "" && slices.Max(first.uses) >= asValue {
+	for fields.Decimal == "" && (first.influx || first.heading.hasNumbers()) {
 		r, err := first.next()
 		if err != nil {
 			break // it comes again below
@@ -60,43 +60,54 @@ func (b *Body) readTable(text []byte, declared bool, fields Fields) error {
 // eventWriter makes events of a table's rows.
 type eventWriter struct {
 	*Table
-	names    [][]byte // each column's, as JSON and with its colon
+	spelling spellChecker
 	scratch  []byte
 	rows     int
 	windows  string // the first cell that was read as Windows-1252
-	doubtful []bool // for each column, whether it keeps numbers as text that a decimal mark would change
+	doubtful string // the first column that keeps numbers as text which a decimal mark would change
 }
 
 func newEventWriter(t *Table) *eventWriter {
-	w := &eventWriter{Table: t, doubtful: make([]bool, len(t.Columns))}
-	for _, name := range t.Columns {
-		w.names = append(w.names, append(row.AppendText(nil, name), ':'))
-	}
-	return w
+	return &eventWriter{Table: t, spelling: spellChecker{fields: t.fields, said: map[finding]bool{}}}
 }
 
 func (w *eventWriter) record(r *tableRow) Record {
 	w.rows++
-	event := w.scratch[:0]
-	event = append(event, '{')
-	for i := 0; i < len(r.cells) && r.err == nil; i++ {
-		var value string
-		if value, r.err = w.value(i, r.cells[i]); value == "" && w.Header[i] == "" {
+	if r.err == nil {
+		r.err = w.writeEvent(r.cells)
+	}
+	if r.err != nil {
+		return Record{int32(r.line), bytes.Clone(r.text), r.err}
+	}
+	return Record{Line: int32(r.line), Text: bytes.Clone(w.scratch)}
+}
+
+// writeEvent leaves a row's event in w.scratch.
+func (w *eventWriter) writeEvent(cells []string) *fault.Error {
+	retracts := w.heading.op >= 0 && cells[w.heading.op] == "retract"
+	event := append(w.scratch[:0], '{')
+	for i, cell := range cells {
+		c := &w.heading.columns[i]
+		value, err := w.value(c, cmp.Or(cell, c.fallback), retracts)
+		if err != nil {
+			return err
+		}
+		if value == "" && c.unnamed {
 			continue
-		} else if len(event) > 1 {
+		}
+		if len(event) > 1 {
 			event = append(event, ',')
 		}
-		if event = append(event, w.names[i]...); value == "" {
+		event = append(event, c.member...)
+		if value == "" {
 			event = append(event, "null"...)
 		} else {
 			event = row.AppendText(event, value)
 		}
 	}
 	event = append(event, '}')
-	if w.scratch = event; r.err != nil {
-		return Record{int32(r.line), bytes.Clone(r.text), r.err}
-	}
-	return Record{Line: int32(r.line), Text: bytes.Clone(w.scratch)}
+	w.scratch = event
+	return nil
 }
 
 var errEncoding = errors.New("is not valid UTF-8: save the file as that, or name its charset in Content-Type, as in text/csv; charset=windows-1250")
@@ -110,22 +121,31 @@ func (t *Table) decode(cell string) (string, error) {
 	return "", errEncoding
 }
 
-func (w *eventWriter) value(column int, cell string) (string, *fault.Error) {
+// value returns the text of a cell's field, or "" for null.
+func (w *eventWriter) value(c *column, cell string, retracts bool) (string, *fault.Error) {
 	text, err := w.decode(cell)
 	if err != nil {
-		return "", invalid(w.Columns[column], "%s %v", fault.Quote(cell), err)
+		return "", invalid(c.field, "%s %v", fault.Quote(cell), err)
 	} else if text != cell && w.windows == "" {
 		w.windows = text
 	}
-	if w.Columns[column] == w.fields.input.Time && w.uses[column] != asText {
-		return w.time(column, text)
+	if text == "" || w.fields.meansNull(text) {
+		return "", nil
 	}
-	switch w.uses[column] {
+	if err := w.spelling.check(c, text, retracts); err != nil {
+		return "", err
+	}
+	if c.field == w.fields.input.Time && c.use != asText {
+		return w.time(c.field, text)
+	}
+	switch c.use {
 	case asValue, asNumber:
-		return w.number(column, text)
+		return w.number(c.field, text)
 	case unused:
 		text, doubtful := w.spare(text)
-		w.doubtful[column] = w.doubtful[column] || doubtful
+		if doubtful && w.doubtful == "" {
+			w.doubtful = c.field
+		}
 		return text, nil
 	}
 	return text, nil
@@ -138,11 +158,11 @@ const firstSerial, lastSerial = 25569, 73050
 var rounded = regexp.MustCompile(`^\d\.\d{1,5}E\+\d\d$`)
 
 // time refuses the numbers that a spreadsheet leaves in place of a time.
-func (t *Table) time(column int, cell string) (string, *fault.Error) {
+func (t *Table) time(name, cell string) (string, *fault.Error) {
 	if len(cell) > 4 && cell[4] == '-' || t.fields.input.TimeFormat != nil {
 		return cell, nil
 	}
-	name, text := t.Columns[column], cell
+	text := cell
 	if r := readingsOf(cell); r.point == "" && r.comma != "" && !strings.Contains(cell, ".") {
 		text = r.comma
 	}
@@ -166,8 +186,9 @@ func (w *eventWriter) warn(b *Body) {
 	if w.windows != "" {
 		b.warn("text that is not UTF-8 was read as Windows-1252, such as %s: if that is wrong, name the charset in Content-Type", fault.Quote(w.windows))
 	}
-	if i := slices.Index(w.doubtful, true); i >= 0 {
+	if w.doubtful != "" {
 		b.warn("columns that the job does not compute with, such as %s, were kept as written: for queries to read their numbers "+
-			`with a decimal comma, set %s or ?decimal= to ","`, fault.Quote(w.Columns[i]), w.fields.input.Path("decimal"))
+			`with a decimal comma, set %s or ?decimal= to ","`, fault.Quote(w.doubtful), w.fields.input.Path("decimal"))
 	}
+	b.Warnings = append(b.Warnings, w.spelling.warnings...)
 }

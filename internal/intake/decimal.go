@@ -72,18 +72,21 @@ type marks struct {
 }
 
 type doubt struct {
-	line, column int
-	cell         string
+	line        int
+	field, cell string
 }
 
 func (t *Table) survey(row *tableRow) {
 	for i := 0; i < len(row.cells) && row.err == nil && t.fields.Decimal == ""; i++ {
-		if t.uses[i] < asValue {
+		if t.heading.columns[i].use < asValue {
 			continue
 		}
 		cell := row.cells[i]
 		if decoded, err := t.decode(cell); err == nil {
 			cell = strings.TrimSpace(decoded)
+		}
+		if t.fields.meansNull(cell) {
+			continue
 		}
 		r := readingsOf(cell)
 		t.marks.point = t.marks.point || r.point != "" && r.comma == ""
@@ -91,7 +94,7 @@ func (t *Table) survey(row *tableRow) {
 		if !r.ambiguous() {
 			continue
 		} else if first := &t.marks.doubts[strings.Count(cell, ",")]; first.line == 0 {
-			*first = doubt{row.line, i, cell}
+			*first = doubt{row.line, t.heading.columns[i].field, cell}
 		}
 	}
 }
@@ -100,7 +103,7 @@ func (t *Table) survey(row *tableRow) {
 func (t *Table) contradiction() *fault.Error {
 	for i, against := range [...]bool{t.marks.comma, t.marks.point} {
 		if d := t.marks.doubts[i]; d.line > 0 && against {
-			_, err := t.number(d.column, d.cell)
+			_, err := t.number(d.field, d.cell)
 			err.Line = d.line
 			return err
 		}
@@ -111,7 +114,7 @@ func (t *Table) contradiction() *fault.Error {
 // number reads a cell that the job computes with. What is no number stays as it is.
 // Unless the mark is given, the one in 1,234 is never taken for a thousands separator,
 // and it is a decimal mark only if the table's other numbers agree.
-func (t *Table) number(column int, cell string) (string, *fault.Error) {
+func (t *Table) number(field, cell string) (string, *fault.Error) {
 	r, m, given := readingsOf(strings.TrimSpace(cell)), &t.marks, t.fields.Decimal
 	switch {
 	case r == readings{}:
@@ -121,14 +124,14 @@ func (t *Table) number(column int, cell string) (string, *fault.Error) {
 	case given == spec.Comma && r.comma != "" || given == "" && r.point == "":
 		return r.comma, nil
 	case given != "":
-		return "", invalid(t.Columns[column], "%s is not a number with the decimal mark %q, which %s or ?decimal= sets",
+		return "", invalid(field, "%s is not a number with the decimal mark %q, which %s or ?decimal= sets",
 			fault.Quote(cell), given, t.fields.input.Path("decimal"))
 	case strings.Contains(cell, ",") && m.comma && !m.point:
 		return r.comma, nil
 	case strings.Contains(cell, ".") && !m.comma && (m.point || t.Separator == ','):
 		return r.point, nil
 	}
-	return "", invalid(t.Columns[column], `%s could be %s or %s: set %s, or ?decimal= for this request, to "." for the first or "," for the second`,
+	return "", invalid(field, `%s could be %s or %s: set %s, or ?decimal= for this request, to "." for the first or "," for the second`,
 		fault.Quote(cell), r.point, r.comma, t.fields.input.Path("decimal"))
 }
 

@@ -31,6 +31,7 @@ type Fields struct {
 	input    *spec.Input
 	zone     *time.Location
 	uses     map[string]use
+	roles    map[string]role
 	outer    map[string]bool // the fields that a dotted name in uses reaches into
 	computed map[string]bool // the fields that are read as times or numbers, and not merely kept or compared
 	timed    map[string]bool // the fields of expressions that call a time function
@@ -42,7 +43,8 @@ func FieldsOf(job *spec.Spec, input int) Fields {
 	in := &job.Inputs[input]
 	f := Fields{
 		Decimal: in.Decimal, input: in, zone: job.Zone, whole: job.Window.Type == spec.NoWindow,
-		uses: map[string]use{}, outer: map[string]bool{}, computed: map[string]bool{}, timed: map[string]bool{},
+		uses: map[string]use{}, roles: rolesOf(job, input),
+		outer: map[string]bool{}, computed: map[string]bool{}, timed: map[string]bool{},
 	}
 	note := func(u use, names ...string) {
 		for _, name := range names {

@@ -47,7 +47,7 @@ func checkRecords(t *testing.T, r intake.Request) map[int]string {
 
 // A row that is taken from a part must be what it is in the whole table.
 func FuzzTables(f *testing.F) {
-	for _, seed := range append(savedForms, "T\n\ntime;v\n1;1,234\n\"a\nb\";2,5\n5\" x;\"\n", "time,v\n1,1.234\n2,\xf6\n45322,\"1,5\"") {
+	for _, seed := range append(savedForms, influxExport, "T\n\ntime;v\n1;1,234\n\"a\nb\";2,5\n5\" x;\"\n", "time,v\n1,1.234\n2,\xf6\n45322,\"1,5\"") {
 		f.Add(seed, uint8(0))
 	}
 	job := jobWith(f, "")

@@ -15,10 +15,11 @@ import (
 	"github.com/errata-stream/errata/internal/fault"
 )
 
+const separators = ",;\t|"
+
+// The header is looked for this far into a table.
 const (
-	separators = ",;\t|"
-	// The header is looked for this far into a table.
-	sampleBytes = 256 << 10
+	SampleBytes = 256 << 10
 	sampleRows  = 100
 )
 
@@ -49,8 +50,12 @@ func headerName(cell string) string {
 }
 
 // findHeader returns the separator and the line under which a row names the most of
-// the fields. Of equals it takes the widest, and then the first.
-func findHeader(sample []byte, fields Fields) (separator rune, line int, err error) {
+// the fields. Of equals it takes the widest, and then the first. The line is 0 if no row
+// names any.
+func findHeader(sample []byte, fields Fields) (separator rune, line int) {
+	if start := influxStart.Find(sample); start != nil {
+		return ',', 1 + bytes.Count(start, newline)
+	}
 	wanted := map[string]bool{}
 	for name := range fields.uses {
 		wanted[fold(name)] = true
@@ -78,13 +83,7 @@ func findHeader(sample []byte, fields Fields) (separator rune, line int, err err
 			}
 		}
 	}
-	if most == 0 {
-		first, _, _ := bytes.Cut(bytes.TrimLeft(sample, whitespace), newline)
-		names := slices.DeleteFunc(slices.Sorted(maps.Keys(fields.uses)), func(name string) bool { return name == "_op" })
-		return 0, 0, fault.New(fault.InvalidRequest, "the table has no header: none of its first %d rows names any of the job's fields, %q, "+
-			"between commas, semicolons or tabs. It starts with %s", sampleRows, names, fault.Quote(first))
-	}
-	return separator, line, nil
+	return separator, line
 }
 
 // nameColumns gives each column its field: the job's own spelling where one matches.

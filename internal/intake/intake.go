@@ -12,6 +12,7 @@ import (
 	"net/textproto"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/spec"
@@ -79,14 +80,59 @@ func Decode(r Request) (*Body, error) {
 	case tabular || !isJSON(media) && !StartsAsJSON(text):
 		fields := FieldsOf(r.Job, r.Input)
 		fields.Decimal = cmp.Or(r.Decimal, fields.Decimal)
-		if err = b.readTable(text, declared, fields); err == nil || tabular || resemblesTable(text) {
-			return b, err
+		if tabular {
+			return b, b.readTable(text, declared, fields)
 		}
-		fallthrough
+		return b, b.readUnlabelled(text, declared, fields)
 	default:
 		b.Plain = text
 	}
 	return b, nil
+}
+
+// readUnlabelled reads a body that does not start as JSON, and whose Content-Type does not
+// say what it is. Unless it resembles a table, it fails line by line, as JSON does, so that
+// a producer who skips invalid lines is not stopped by it.
+func (b *Body) readUnlabelled(text []byte, declared bool, fields Fields) error {
+	if HoldsJSON(text, fields) {
+		b.Plain = text
+		return nil
+	}
+	err := b.readTable(text, declared, fields)
+	switch {
+	case err == nil || resemblesTable(text):
+		return err
+	case hasObjectLine(text):
+		b.Plain = text
+	default:
+		b.Records = refuseLines(text, fault.From(err).Detail)
+	}
+	return nil
+}
+
+// hasObjectLine reports whether any line, however far down, could be an event.
+func hasObjectLine(text []byte) bool {
+	for line := range bytes.Lines(text) {
+		line = bytes.TrimSpace(line)
+		if bytes.HasPrefix(line, []byte("{")) && utf8.Valid(line) {
+			return true
+		}
+	}
+	return false
+}
+
+// refuseLines makes an invalid record of each line that is not blank.
+func refuseLines(text []byte, why string) iter.Seq2[Record, error] {
+	return func(yield func(Record, error) bool) {
+		var number int32
+		for line := range bytes.Lines(text) {
+			number++
+			line = bytes.Trim(line, whitespace)
+			if len(line) > 0 && !yield(Record{number, line, invalid("", "%s", why)}, nil) {
+				return
+			}
+		}
+	}
 }
 
 const whitespace = " \t\r\n"

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -19,16 +18,14 @@ import (
 type Table struct {
 	Encoding   Encoding
 	Separator  rune
-	Header     []string // as written
-	Columns    []string // the field of each
-	HeaderLine int
+	HeaderLine int // of the first header
 	Skipped    int // rows above the header that are not blank
 
-	fields     Fields
-	uses       []use // of each column
-	headerText []byte
-	rows       *rowReader
-	marks      marks // in the rows surveyed so far
+	fields  Fields
+	heading *heading // of the last row read
+	influx  bool     // whether it is an export from InfluxDB, in which other headers can follow
+	rows    *rowReader
+	marks   marks // in the rows surveyed so far
 }
 
 // OpenTable finds a table's encoding, separator and header. The charset may be "".
@@ -49,60 +46,85 @@ func OpenTable(source io.Reader, charset string, fields Fields) (*Table, error) 
 		source = t.Encoding.Charset.NewDecoder().Reader(raw)
 	}
 	source = transform.NewReader(source, new(lineEnds))
-	sample, err := io.ReadAll(io.LimitReader(source, sampleBytes))
+	sample, err := io.ReadAll(io.LimitReader(source, SampleBytes))
 	if err != nil {
 		return nil, err
 	} else if len(bytes.Trim(sample, whitespace)) == 0 {
 		return nil, fault.New(fault.InvalidRequest, "the table is empty: send a header and rows")
-	} else if t.Separator, t.HeaderLine, err = findHeader(sample, fields); err != nil {
-		return nil, err
+	}
+	t.Separator, t.HeaderLine = findHeader(sample, fields)
+	if t.HeaderLine == 0 || commentedJSON.Match(sample) {
+		return nil, headerMissing(sample, fields)
 	}
 	t.rows = newRowReader(io.MultiReader(bytes.NewReader(sample), source), t.Separator)
 	if err := t.readHeader(); err != nil {
 		return nil, err
 	}
+	// A log or a sentence can have one of the job's fields between two commas by chance.
+	if !t.canHoldEvents() && !t.influx && !hasTableShape(sample) {
+		return nil, unknownFormat(sample)
+	}
 	return t, nil
 }
 
+// canHoldEvents reports whether a row could be a put or a retraction. A map may make the time.
+func (t *Table) canHoldEvents() bool {
+	return t.heading.index(t.fields.input.Time) >= 0 || t.heading.op >= 0 || len(t.fields.input.Map) > 0
+}
+
+// readHeader reads up to HeaderLine, or to an earlier header of an export from InfluxDB.
 func (t *Table) readHeader() error {
-	row, err := t.rows.next()
-	for ; err == nil && row.line < t.HeaderLine; row, err = t.rows.next() {
-		if !row.blank() && !separatorLine.MatchString(string(row.text)+"\n") {
-			t.Skipped++
+	var above annotations
+	for {
+		row, err := t.rows.next()
+		if err != nil {
+			return err
+		}
+		t.influx = above.head(&row)
+		switch {
+		case t.influx:
+			t.HeaderLine = row.line
+			t.heading, err = newHeading(&row, above, t.fields)
+			return err
+		case row.line >= t.HeaderLine:
+			t.Skipped += above.count
+			t.heading, err = newHeading(&row, annotations{}, t.fields)
+			return err
+		case isAnnotation(&row):
+			above.add(&row)
+		case !row.blank() && !separatorLine.MatchString(string(row.text)+"\n"):
+			t.Skipped += above.count + 1
+			above = annotations{}
 		}
 	}
-	if err != nil {
-		return err
-	}
-	t.Header, t.headerText = slices.Clone(row.cells), bytes.Clone(row.text)
-	if row.err == nil {
-		t.Columns, row.err = nameColumns(t.Header, t.fields)
-	}
-	if row.err != nil {
-		row.err.Line = row.line
-		return row.err
-	}
-	for _, name := range t.Columns {
-		t.uses = append(t.uses, t.fields.uses[name])
-	}
-	return nil
 }
 
 // next returns the next row that holds data, or io.EOF. Files that were put end to end
 // repeat their header.
 func (t *Table) next() (tableRow, error) {
+	var above annotations
 	for {
 		row, err := t.rows.next()
 		switch {
 		case err != nil:
 			return row, err
-		case row.blank() || bytes.Equal(bytes.TrimPrefix(row.text, utf8Mark), t.headerText):
+		case t.influx && isAnnotation(&row):
+			above.add(&row)
+			continue
+		case t.influx && above.head(&row):
+			t.heading, err = newHeading(&row, above, t.fields)
+			if err != nil {
+				return row, err
+			}
+			above = annotations{}
+			continue
+		case row.blank() || bytes.Equal(bytes.TrimPrefix(row.text, utf8Mark), t.heading.header):
 			continue
 		case t.Encoding.Charset != nil && bytes.ContainsRune(row.text, utf8.RuneError):
 			return row, undecodable(t.Encoding.Name, row.line)
-		case row.err == nil && len(row.cells) != len(t.Columns):
+		case row.err == nil && len(row.cells) != len(t.heading.columns):
 			row.err = invalid("", "the row has %d cell(s) and the header %d: it needs a %q between its cells, "+
-				"and quotes around a cell that holds one", len(row.cells), len(t.Columns), t.Separator)
+				"and quotes around a cell that holds one", len(row.cells), len(t.heading.columns), t.Separator)
 		}
 		return row, nil
 	}
@@ -116,29 +138,41 @@ type Part struct {
 	LineOffset  int // added to a line of Body, it gives that of the table
 }
 
-// Cut returns the next rows under the header, or io.EOF. The part ends with the row
+// Cut returns the next rows under their header, or io.EOF. The part ends with the row
 // that reaches either limit. The server reads a row of a part as it would in the whole
 // table, or refuses it for want of a decimal mark. Where an earlier part was read under
 // a mark that these rows put in doubt, Cut fails.
 func (t *Table) Cut(maxRows, maxBytes int) (Part, error) {
-	p := Part{ContentType: "text/csv", Body: fmt.Appendf(nil, "sep=%c\n%s\n", t.Separator, t.headerText)}
+	p := Part{ContentType: "text/csv", Body: fmt.Appendf(nil, "sep=%c\n", t.Separator)}
 	if t.Encoding.Name != "" {
 		p.ContentType += "; charset=utf-8"
 	}
-	line := bytes.Count(p.Body, newline) + 1 // the next of Body
+	line := 2 // the next of Body
+	write := func(text []byte) {
+		p.Body = append(append(p.Body, text...), '\n')
+		line += 1 + bytes.Count(text, newline)
+	}
+	var written *heading
 	for p.Rows == 0 || p.Rows < maxRows && len(p.Body) < maxBytes {
 		row, err := t.next()
 		if errors.Is(err, io.EOF) && p.Rows > 0 {
 			break
 		} else if err != nil {
 			return Part{}, err
-		} else if p.Rows++; p.Rows == 1 {
+		}
+		// A heading takes no more lines here than in the table, so the rows keep their distances.
+		if t.heading != written {
+			write(t.heading.text)
+			written = t.heading
+		}
+		p.Rows++
+		if p.Rows == 1 {
 			p.LineOffset = row.line - line
 		}
-		for ; line+p.LineOffset < row.line; line++ {
-			p.Body = append(p.Body, '\n')
+		for line+p.LineOffset < row.line {
+			write(nil)
 		}
-		p.Body, line = append(append(p.Body, row.text...), '\n'), line+1+bytes.Count(row.text, newline)
+		write(row.text)
 		t.survey(&row)
 	}
 	if err := t.contradiction(); err != nil {

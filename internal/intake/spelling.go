@@ -1,0 +1,130 @@
+package intake
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/errata-stream/errata/internal/fault"
+)
+
+// maxSpellingWarnings bounds the warnings about the cells of one table.
+const maxSpellingWarnings = 20
+
+// exampleLead comes before a warning's example.
+const exampleLead = ", such as "
+
+// Topic returns what a warning says before its example. The parts of one file give
+// different examples of the same fault, and their warnings have the same topic.
+func Topic(warning string) string {
+	topic, _, _ := strings.Cut(warning, exampleLead)
+	return topic
+}
+
+// spellChecker finds the cells that the program which wrote a table has spoilt. It judges
+// each cell alone, so that it finds the same wherever a file is cut into requests.
+type spellChecker struct {
+	fields   Fields
+	said     map[finding]bool
+	warnings []string
+}
+
+// finding is a kind of fault in one column.
+type finding struct{ field, kind string }
+
+// check takes a cell that is not null. It returns an error if the cell makes its row invalid.
+func (s *spellChecker) check(c *column, cell string, retracts bool) *fault.Error {
+	const resave = "format the column as text in the spreadsheet, and load it again from its source"
+	switch {
+	case c.use == unused && !s.fields.whole:
+	case c.role&identifies != 0 && isRounded(cell):
+		return invalid(c.field, "%s is an ID that a spreadsheet has rounded, so different IDs may look the same: %s", fault.Quote(cell), resave)
+	case c.role&matched != 0 && isRounded(cell):
+		if s.isNew(c, "rounded") {
+			s.warn("the column %s has numbers that a spreadsheet has rounded%s%s, so different values may count as one: %s",
+				fault.Quote(c.field), exampleLead, fault.Quote(cell), resave)
+		}
+	case c.role&matched != 0 && wholePart(cell) != "":
+		if s.isNew(c, "decimals") {
+			s.warn("the column %s has whole numbers with decimals%s%s, which is taken as different from %s: "+
+				"if they are the same, write the column as integers, which in pandas is the type Int64",
+				fault.Quote(c.field), exampleLead, fault.Quote(cell), fault.Quote(wholePart(cell)))
+		}
+	case c.role&summed != 0 && !retracts && (spellsNull(cell) || cell == "NA"):
+		return invalid(c.field, "%s is not a number: %s", fault.Quote(cell), s.nullAdvice(cell))
+	case spellsNull(cell) && s.isNew(c, cell) && s.fields.dependsOn(c.field):
+		s.warn("the column %s has the cell %s, which is read as text: %s", fault.Quote(c.field), cell, s.nullAdvice(cell))
+	}
+	return nil
+}
+
+func (s *spellChecker) nullAdvice(cell string) string {
+	return fmt.Sprintf("if it means null, add %q to %s", cell, s.fields.input.Path("null"))
+}
+
+// isNew reports whether a finding still needs its warning, and notes that it has come up.
+func (s *spellChecker) isNew(c *column, kind string) bool {
+	found := finding{c.field, kind}
+	if s.said[found] || len(s.warnings) >= maxSpellingWarnings {
+		return false
+	}
+	s.said[found] = true
+	return true
+}
+
+func (s *spellChecker) warn(format string, args ...any) {
+	s.warnings = append(s.warnings, fmt.Sprintf(format, args...))
+}
+
+// spellsNull reports whether a cell is what some database, language or spreadsheet writes
+// for a missing value. NA is left out, since it is also Namibia and North America.
+func spellsNull(cell string) bool {
+	switch cell {
+	case `\N`, `\\N`, "NULL", "null", "Null", "(null)", "(NULL)", "[NULL]", "<null>", "<nil>", "None", "undefined",
+		"NaN", "nan", "NaT", "<NA>", "N/A", "n/a", "#N/A", "#NULL!", "#VALUE!", "#REF!", "#DIV/0!", "#NUM!", "#NAME?":
+		return true
+	}
+	return false
+}
+
+// wholePart returns 42 for 42.0 or 42,00, and "" for a cell that is not written so.
+func wholePart(cell string) string {
+	if !strings.HasSuffix(cell, "0") {
+		return ""
+	}
+	digits, rest := cutDigits(strings.TrimPrefix(cell, "-"))
+	const thousand = "000" // 1,000 and 1.000 are more likely a thousand than one.
+	if digits == "" || len(rest) < 2 || rest[0] != '.' && rest[0] != ',' || strings.Trim(rest[1:], "0") != "" || rest[1:] == thousand {
+		return ""
+	}
+	return strings.TrimSuffix(cell, rest)
+}
+
+// scientific matches the notation of spreadsheets and of printf. Its exponent has a sign and
+// at least two digits, which hexadecimal IDs such as 12E45 do not.
+var scientific = regexp.MustCompile(`^-?[1-9](?:[.,](\d+))?([Ee])\+(\d{2,3})$`)
+
+// isRounded reports whether a cell is a whole number whose last digits were not written.
+func isRounded(cell string) bool {
+	if strings.IndexByte(cell, '+') < 0 {
+		return false
+	}
+	parts := scientific.FindStringSubmatch(cell)
+	if parts == nil {
+		return false
+	}
+	decimals, letter := len(parts[1]), parts[2]
+	exponent, _ := strconv.Atoi(parts[3]) // The pattern allows only digits.
+	// R writes exactly 100000 as 1e+05. With a small e, only a number that is long, or has the
+	// six digits of printf's %g, was rounded.
+	const firstLongExponent, printfDecimals = 11, 5
+	return decimals < exponent && (letter == "E" || exponent >= firstLongExponent || decimals >= printfDecimals)
+}
+
+// meansNull reports whether the input names a cell's text for null.
+func (f Fields) meansNull(cell string) bool {
+	_, found := slices.BinarySearch(f.input.Null, cell)
+	return found
+}
