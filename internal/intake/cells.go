@@ -85,7 +85,8 @@ func (w *eventWriter) record(r *tableRow) Record {
 // writeEvent leaves a row's event in w.scratch.
 func (w *eventWriter) writeEvent(cells []string) *fault.Error {
 	retracts := w.heading.op >= 0 && cells[w.heading.op] == "retract"
-	event := append(w.scratch[:0], '{')
+	event := w.scratch[:0]
+	event = append(event, '{')
 	for i, cell := range cells {
 		c := &w.heading.columns[i]
 		value, err := w.value(c, cmp.Or(cell, c.fallback), retracts)

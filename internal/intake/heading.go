@@ -52,6 +52,16 @@ func (h *heading) index(field string) int {
 	return slices.IndexFunc(h.columns, func(c column) bool { return c.field == field })
 }
 
+// countUsed counts the columns that the job uses.
+func (h *heading) countUsed() (count int) {
+	for _, c := range h.columns {
+		if c.use != unused {
+			count++
+		}
+	}
+	return count
+}
+
 func (h *heading) hasNumbers() bool {
 	return slices.ContainsFunc(h.columns, func(c column) bool { return c.use >= asValue })
 }

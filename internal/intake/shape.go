@@ -97,7 +97,7 @@ func sampleCells(sample []byte, separator rune) (rows [][]string) {
 }
 
 // hasEvenRows reports whether some row could be a header: it is the first of its width, its
-// cells are short, and most of the rows under it are as wide.
+// cells are mostly short, and most of the rows under it are as wide.
 func hasEvenRows(rows [][]string) bool {
 	remaining := map[int]int{} // how many rows have each width
 	for _, cells := range rows {
@@ -107,24 +107,24 @@ func hasEvenRows(rows [][]string) bool {
 		alike := remaining[len(cells)]
 		remaining[len(cells)] = 0
 		even := alike >= min(2, len(rows)) && 2*alike > len(rows)-i
-		if even && countShortValues(cells) > 1 {
+		if even && mostlyShort(cells) {
 			return true
 		}
 	}
 	return false
 }
 
-// countShortValues counts a row's cells that are not empty, or returns 0 if any is not short.
-func countShortValues(cells []string) (count int) {
+// mostlyShort reports whether several of a row's cells are short values, and fewer are not.
+func mostlyShort(cells []string) bool {
+	var short, long int
 	for _, cell := range cells {
 		if !isShortValue(cell) {
-			return 0
-		}
-		if cell != "" {
-			count++
+			long++
+		} else if cell != "" {
+			short++
 		}
 	}
-	return count
+	return short > max(1, long)
 }
 
 // isShortValue reports whether a cell could be a column's name or a plain value, and is

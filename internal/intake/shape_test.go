@@ -36,10 +36,12 @@ func TestTablesWithoutTheirHeader(t *testing.T) {
 	for _, body := range []string{
 		"ident,tme,key,value\n1,2025-05-06,a,2\n", "Takings of May, by shop and by day\n\nWhen;Net price (EUR)\n6.5.2025;1,5\n7.5.2025;2\n",
 		"1\t2025-05-06 09:00:00\ta\n2\t2025-05-06 09:00:00\tb\n", "tme,value\n", "tme\n2025-05-06\n",
-		"tme,note\n1,\"a: <b>, and a long sentence after it\"\n",
+		"tme,value,What did you think of the service?\n1,2,fine\n", "tme,note\n1,\"a: <b>, and a long sentence after it\"\n",
 	} {
 		expect(t, request(jobWith(t, ""), body, csvType), "error: the table has no header…")
 	}
+	// With some of the job's fields it is a table, however ragged, and its events lack their time.
+	expect(t, request(jobWith(t, ""), "tme,k,v\n1,a,2\n1\n1\n1\n", csvType), `2 {"tme":"1","k":"a","v":"2"}`, "3 refused…", "4 refused…", "5 refused…")
 }
 
 func TestJSONUnderOtherLines(t *testing.T) {

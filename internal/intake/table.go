@@ -61,7 +61,7 @@ func OpenTable(source io.Reader, charset string, fields Fields) (*Table, error) 
 		return nil, err
 	}
 	// A log or a sentence can have one of the job's fields between two commas by chance.
-	if !t.canHoldEvents() && !t.influx && !hasTableShape(sample) {
+	if !t.canHoldEvents() && !t.influx && t.heading.countUsed() == 1 && !hasTableShape(sample) {
 		return nil, unknownFormat(sample)
 	}
 	return t, nil
