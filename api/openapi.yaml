@@ -901,6 +901,8 @@ components:
         watermark: {$ref: "#/components/schemas/Watermark"}
         changes: {$ref: "#/components/schemas/Changes"}
         snapshot: {type: boolean, description: "True if the changes are all the rows, since retention has deleted the versions before."}
+        part: {type: integer, description: "With `max_bytes`, which part of the commit this is, from 1."}
+        parts: {type: integer, description: How many parts the commit has. Absent if it is whole.}
     Expression:
       description: In expr-lang's syntax, with exact arithmetic; at most 4 KiB. JSON that is not a string stands for itself.
       x-go-type: json.RawMessage
@@ -982,6 +984,7 @@ components:
         rows: {$ref: "#/components/schemas/RowCounts"}
         waiting_for: {type: string, description: "In words, what holds the watermark back.", example: the first event}
         warnings: {$ref: "#/components/schemas/Warnings"}
+        zone_rules: {type: string, x-go-type-skip-optional-pointer: true, description: The version of the IANA time zone rules that the job follows., example: 2026f}
         fork: {$ref: "#/components/schemas/ForkProgress"}
         node: {type: string, description: "In a cluster, the URL of the node that owns the job."}
         inputs: {type: array, x-go-type-skip-optional-pointer: true, items: {$ref: "#/components/schemas/InputStatus"}}

@@ -26,6 +26,8 @@ type Job struct {
 	Rows map[Phase]uint64 `json:"rows"`
 	// WaitingFor says in words what holds the watermark back.
 	WaitingFor string `json:"waiting_for"`
+	// ZoneRules is the version of the IANA time zone rules that the job follows, such as 2026f.
+	ZoneRules string `json:"zone_rules,omitempty"`
 	// Warnings are likely mistakes in the job's spec, and what a fork lost of its source.
 	Warnings []string `json:"warnings,omitempty"`
 	// Position is Version with the job's incarnation, for [SubscribeOptions].After. Only [Client.Job] sets it.

@@ -42,6 +42,15 @@ func TestClusterAnswersAsASingleServer(t *testing.T) {
 		contains(t, "the refusal", s.expect(http.StatusConflict, "PUT "+visits, otherSpec), `"differences":["retention"]`)
 	}
 
+	c.await("one node serves the job, and the others say that they do not", func() bool {
+		var scraped string
+		for _, s := range c.servers {
+			scraped += s.get("/metrics")
+		}
+		const series = `errata_job_served{job="visits"} `
+		return strings.Count(scraped, series+"1") == 1 && strings.Count(scraped, series+"0") == 2
+	})
+
 	// A name that another node has just taken, or given up.
 	const target, fork = "/v1/jobs/target", `{"name": "target"}`
 	for _, s := range c.servers {

@@ -13,17 +13,18 @@ import (
 	api "github.com/errata-stream/errata/internal/http"
 	"github.com/errata-stream/errata/internal/job"
 	"github.com/errata-stream/errata/internal/metrics"
+	"github.com/errata-stream/errata/internal/zone"
 )
 
 // withLocalServer runs the server's own handler over a temporary folder, and connects to it with no socket.
-func withLocalServer(ctx context.Context, use func(*client.Client) error) error {
+func withLocalServer(ctx context.Context, zones *zone.Database, use func(*client.Client) error) error {
 	folder, err := os.MkdirTemp("", "errata-run-")
 	if err != nil {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(folder) }()
 	log, collectors := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError})), metrics.New()
-	jobs, err := job.Open(folder, job.Config{Log: log, Metrics: collectors})
+	jobs, err := job.Open(folder, job.Config{Log: log, Metrics: collectors, Zones: zones})
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,9 @@ import (
 
 	"github.com/errata-stream/errata/client"
 	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/rules"
 	"github.com/errata-stream/errata/internal/spec"
+	"github.com/errata-stream/errata/internal/zone"
 )
 
 const (
@@ -27,6 +29,7 @@ type runCommand struct {
 	Batch       *int     `placeholder:"N" help:"Replay as a stream: commit every N events, and let the spec's watermark move each time."`
 	KeepOpen    bool     `help:"Do not make all rows final at the end."`
 	SkipInvalid bool     `help:"Refuse invalid lines one by one, and go on."`
+	Zoneinfo    string   `env:"ERRATA_ZONEINFO" placeholder:"FOLDER" help:"Time zone rules, such as /usr/share/zoneinfo, to use if they are newer than the built-in ones."`
 }
 
 func (*runCommand) Help() string {
@@ -66,7 +69,11 @@ func (c *runCommand) Run(s *session) error {
 	if err != nil {
 		return err
 	}
-	job, err := spec.Parse(text)
+	zones, err := zone.Newest(c.Zoneinfo)
+	if err != nil {
+		return usageError{fmt.Errorf("--zoneinfo: %w", err)}
+	}
+	job, err := spec.ParseNew(text, rules.Current, zones)
 	if err != nil {
 		return fmt.Errorf("invalid_spec: %w", err)
 	}
@@ -74,7 +81,7 @@ func (c *runCommand) Run(s *session) error {
 	if err != nil {
 		return usageError{err}
 	}
-	return withLocalServer(s.ctx, func(local *client.Client) error {
+	return withLocalServer(s.ctx, zones, func(local *client.Client) error {
 		s.client = local
 		created, err := local.CreateJob(s.ctx, localJob, localSpec(text, c.Batch == nil))
 		if err != nil {

@@ -22,6 +22,7 @@ import (
 	"github.com/errata-stream/errata/internal/metrics"
 	"github.com/errata-stream/errata/internal/version"
 	"github.com/errata-stream/errata/internal/webhook"
+	"github.com/errata-stream/errata/internal/zone"
 )
 
 type options struct {
@@ -30,6 +31,7 @@ type options struct {
 	Demo            bool       `help:"Load a sample of New York's flights into the job \"flights\", and print requests to try."`
 	MaxRequestBytes byteSize   `default:"${max_request_bytes}" help:"Largest body of events, once decompressed."`
 	AllowSinkHost   []string   `placeholder:"HOST[:PORT]" help:"A host that webhook sinks may send to. Repeat it, or separate with commas. By default, none."`
+	Zoneinfo        string     `placeholder:"FOLDER" help:"Time zone rules, such as /usr/share/zoneinfo, to use if they are newer than the built-in ${zone_rules}."`
 	LogLevel        slog.Level `default:"info" help:"debug, info, warn or error. debug logs every request."`
 	LogFormat       string     `default:"text" enum:"text,json" help:"text or json."`
 	Pprof           bool       `help:"Serve Go's profiles under /debug/pprof/."`
@@ -67,7 +69,8 @@ func main() {
 	var o options
 	cli := kong.Parse(&o, kong.Name("errata-server"), kong.DefaultEnvars("ERRATA"),
 		kong.Description("Keeps windowed aggregates exact while events arrive late, get corrected or are withdrawn."),
-		kong.Vars{"max_request_bytes": fmt.Sprint(api.DefaultMaxRequestBytes), "version": version.String()}, limitDefaults)
+		kong.Vars{"max_request_bytes": fmt.Sprint(api.DefaultMaxRequestBytes), "version": version.String()},
+		kong.Vars{"zone_rules": string(zone.Embedded().Version)}, limitDefaults)
 	running, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(running, stop) // a second signal ends the process at once
 	if tool := cli.Selected().Name; tool != "serve" {
@@ -101,6 +104,10 @@ func run(running context.Context, o *options, log *slog.Logger) (err error) {
 	if err != nil {
 		return fmt.Errorf("--allow-sink-host: %w", err)
 	}
+	zones, err := zone.Newest(o.Zoneinfo)
+	if err != nil {
+		return fmt.Errorf("--zoneinfo: %w", err)
+	}
 	access, err := o.Access.access()
 	if err != nil {
 		return err
@@ -127,9 +134,10 @@ func run(running context.Context, o *options, log *slog.Logger) (err error) {
 		return errors.Join(err, listener.Close())
 	}
 	collectors := metrics.New()
-	settings := job.Config{Log: log, Metrics: collectors, Webhooks: webhooks, MaxMemory: int64(o.Limits.MaxMemory)}
+	settings := job.Config{Log: log, Metrics: collectors, Webhooks: webhooks, Zones: zones, MaxMemory: int64(o.Limits.MaxMemory)}
 	if node != nil {
 		settings.Cluster = node
+		collectors.WatchCluster(node.Running)
 	}
 	jobs, err := job.Open(o.Data, settings)
 	if err != nil {
@@ -171,7 +179,8 @@ func run(running context.Context, o *options, log *slog.Logger) (err error) {
 			failed <- server.Serve(listener)
 		}
 	}()
-	log.Info("listening", "address", listener.Addr().String(), "version", version.String(), "data", o.Data, "tls", secure != nil, "tokens", access.HasToken())
+	log.Info("listening", "address", listener.Addr().String(), "version", version.String(), "zone_rules", zones.Version,
+		"data", o.Data, "tls", secure != nil, "tokens", access.HasToken())
 	if o.Demo {
 		fmt.Print(demo.Guide(localURL(secure != nil, listener.Addr().String())))
 	}

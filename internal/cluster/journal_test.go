@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/errata-stream/errata/internal/cluster/natstest"
+	"github.com/errata-stream/errata/internal/spec"
 	"github.com/errata-stream/errata/internal/store"
 )
 
@@ -54,7 +55,9 @@ func newFile(t *testing.T) store.File {
 	folder, err := store.OpenFolder(t.TempDir(), nil)
 	check(t, err)
 	t.Cleanup(func() { check(t, folder.Close()) })
-	file, err := folder.Create("job", []byte("{}"), store.Origin{})
+	settings, err := spec.Parse([]byte("{}"))
+	check(t, err)
+	file, err := folder.Create("job", settings, store.Origin{})
 	check(t, err)
 	return file
 }

@@ -22,6 +22,7 @@ type bareEngine struct {
 	t      *testing.T
 	spec   *spec.Spec
 	plan   *agg.Plan
+	reader *event.Reader
 	engine *engine.Engine
 	past   *memory
 }
@@ -30,7 +31,7 @@ func openEngine(t *testing.T, text string) *bareEngine {
 	s, err := spec.Parse([]byte(text))
 	check(t, err)
 	plan := agg.NewPlan(s)
-	return &bareEngine{t, s, plan, engine.New(s, plan), &memory{latest: map[string]*engine.Past{}, runs: map[row.Key][]engine.Run{}}}
+	return &bareEngine{t, s, plan, event.NewSchema(s, plan.Columns()).NewReader(), engine.New(s, plan), &memory{latest: map[string]*engine.Past{}, runs: map[row.Key][]engine.Run{}}}
 }
 
 func (b *bareEngine) input(name string) int { return slices.Index(b.spec.InputNames(), name) }
@@ -71,7 +72,7 @@ func (b *bareEngine) Write(w wire.Write) (wire.Receipt, *wire.Problem) {
 	if err != nil {
 		return wire.Receipt{}, problemOf(err)
 	}
-	c, err := b.engine.Apply(cmd, b.past)
+	c, err := b.engine.Apply(b.t.Context(), cmd, b.past)
 	if err != nil {
 		return wire.Receipt{}, problemOf(err)
 	}
@@ -97,7 +98,9 @@ func (b *bareEngine) Write(w wire.Write) (wire.Receipt, *wire.Problem) {
 }
 
 func (b *bareEngine) rows() []row.Row {
-	all, expired := append(b.engine.LiveRows(row.All), b.past.final...), b.engine.Status().ExpiredThrough
+	live, err := b.engine.LiveRows(b.t.Context(), row.All)
+	check(b.t, err)
+	all, expired := slices.Concat(live, b.past.final), b.engine.Status().ExpiredThrough
 	slices.SortFunc(all, func(x, y row.Row) int { return x.Compare(y.Identity) })
 	return slices.DeleteFunc(all, func(r row.Row) bool { return r.End <= expired })
 }
@@ -118,15 +121,23 @@ func (b *bareEngine) Members(w wire.Window) (members []wire.Member, _ *wire.Prob
 	if members == nil {
 		return nil, &wire.Problem{Code: string(fault.NotFound)}
 	}
-	if b.spec.Join != nil {
-		slices.SortFunc(members, inMemberOrder)
-		members = slices.CompactFunc(members, func(x, y wire.Member) bool { return inMemberOrder(x, y) == 0 })
+	if b.spec.Join != nil || b.spec.Window.Type == spec.NoWindow {
+		slices.SortFunc(members, b.inMemberOrder)
+		members = slices.CompactFunc(members, func(x, y wire.Member) bool { return b.inMemberOrder(x, y) == 0 })
 	}
 	return members, nil
 }
 
-func inMemberOrder(x, y wire.Member) int {
-	return cmp.Or(cmp.Compare(x.Time, y.Time), strings.Compare(x.ID, y.ID))
+func (b *bareEngine) inMemberOrder(x, y wire.Member) int {
+	position := func(m wire.Member) event.Position {
+		input, _, _ := strings.Cut(m.ID, ":")
+		l := b.reader.Reread(event.Stored{Raw: m.Event, Input: uint8(max(b.input(input), 0))})
+		return event.Position{Time: l.Time, Nanos: l.Nanos, ID: []byte(m.ID)}
+	}
+	if x.Time != y.Time {
+		return cmp.Compare(x.Time, y.Time)
+	}
+	return event.OrderOf(b.spec).Compare(position(x), position(y))
 }
 
 // sourcesOf returns the events of a row's pairs, in any order and with repeats.
@@ -165,7 +176,7 @@ func (b *bareEngine) membersOf(id row.Identity) (members []wire.Member) {
 			}
 		}
 	}
-	slices.SortFunc(members, inMemberOrder)
+	slices.SortFunc(members, b.inMemberOrder)
 	for after := (engine.Position{Time: instant.None}); ; {
 		page := b.engine.Members(id, after, pageLimit(len(members)))
 		if len(page) == 0 {
@@ -173,7 +184,7 @@ func (b *bareEngine) membersOf(id row.Identity) (members []wire.Member) {
 		}
 		for _, m := range page {
 			add(m.Seq, false)
-			after = engine.Position{Time: m.Time, ID: b.past.journal[m.Seq].ID}
+			after = b.past.journal[m.Seq].Position()
 		}
 	}
 }

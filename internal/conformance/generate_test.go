@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"fmt"
+	"math/big"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -68,6 +69,12 @@ func (g *generator) oneIn(n int) bool { return g.IntN(n) == 0 }
 
 func (g *generator) time() wire.Time {
 	return g.clock + wire.Time(g.IntN(g.spread)-g.spread/2)*g.tick + pick(g, 0, 0, 0, 0, 0, 0, -1, g.tick/2)
+}
+
+// exactTime returns seconds, at times with digits beyond the millisecond.
+func (g *generator) exactTime() string {
+	nanos := int64(g.time())*1e6 + pick[int64](g, 0, 0, 0, 0, 1, 500_000, 999_999)
+	return big.NewRat(nanos, 1e9).FloatString(9)
 }
 
 // mixed yields writes of every kind.
@@ -196,7 +203,7 @@ func (g *generator) burst(id string) []wire.Line {
 
 func (g *generator) fields() []string {
 	return []string{
-		`"time":` + g.time().String(),
+		`"time":` + g.exactTime(),
 		`"k":` + pick(g, g.keys...),
 		pick(g, `"v":`, `"v":`, `"v":`, `"v":`, `"w":`) + pick(g, fmt.Sprint(g.IntN(2000)-1000), fmt.Sprint(g.IntN(3)),
 			pick(g, `0.1`, `0.2`, `-0.3`, `12.5`, `12.50`, `"12.5"`, `125e-1`, `1e16`, `1e-20`, `9223372036854775807`, `null`, `""`)),

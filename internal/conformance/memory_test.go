@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/errata-stream/errata/internal/conformance/wire"
@@ -35,7 +36,11 @@ func (m *memory) MayKnow(lines []event.Line) []bool { return slices.Repeat([]boo
 func (m *memory) Line(seq uint64) (engine.Past, error)   { return m.journal[seq], nil }
 func (m *memory) Latest(id []byte) (*engine.Past, error) { return m.latest[string(id)], nil }
 
-func (m *memory) Expiry(from *engine.State, through int64) (gone engine.Expiry, _ error) {
+// Changes is asked only about captured changes, which no history here has.
+func (m *memory) Changes([]byte, func(*engine.Past) bool) error { return errors.ErrUnsupported }
+
+func (m *memory) Expiry(from *engine.State, through int64, floor uint64) (gone engine.Expiry, _ error) {
+	gone.HeldUntil = instant.None
 	expires := func(end int64) bool { return from.ExpiredThrough < end && end <= through }
 	for _, r := range m.final {
 		if expires(r.End) {
@@ -48,7 +53,11 @@ func (m *memory) Expiry(from *engine.State, through int64) (gone engine.Expiry, 
 		}
 	}
 	for _, s := range m.states {
-		if s.KeepUntil != instant.None && s.KeepUntil <= through {
+		if s.KeepUntil > through && s.Version > max(floor, from.Floor) {
+			gone.HeldUntil = s.KeepUntil
+			break
+		}
+		if s.KeepUntil != instant.None {
 			gone.Floor, gone.FloorSeq = s.Version, s.NextSeq
 		}
 	}
@@ -57,6 +66,8 @@ func (m *memory) Expiry(from *engine.State, through int64) (gone engine.Expiry, 
 	}
 	return gone, nil
 }
+
+func (m *memory) StateAt(version uint64) (engine.State, error) { return m.states[version-1], nil }
 
 func (m *memory) FinalAfter(key row.Key, t int64) (row.Span, bool, error) {
 	for _, r := range m.final {

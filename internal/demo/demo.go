@@ -14,7 +14,6 @@ import (
 
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/job"
-	"github.com/errata-stream/errata/internal/spec"
 )
 
 // flights is described and credited in this folder's README.
@@ -41,7 +40,7 @@ const linesPerCommit = 100
 // Load creates the job "flights" and feeds it the sample. Loading again changes
 // nothing, and finishes a load that was cut short.
 func Load(ctx context.Context, jobs *job.Registry) error {
-	parsed, err := spec.Parse([]byte(jobSpec))
+	parsed, err := jobs.Config().ParseSpec([]byte(jobSpec))
 	if err != nil {
 		return err
 	}

@@ -18,6 +18,7 @@ type difference struct {
 // changes returns the net difference that the staged command and a watermark make
 // to the emitted rows.
 func (e *Engine) changes(cmd *Command, watermark int64, past History) ([]row.Change, error) {
+	e.dividePools()
 	e.touchDue(watermark)
 	diffs := e.differences(watermark)
 	defer func() { e.scratchDiffs = reuse(diffs) }()

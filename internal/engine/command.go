@@ -19,6 +19,7 @@ const (
 	Step                    // Advance, of the job's own accord: it is idle, or its retention is shorter
 	Carry                   // an unguarded Batch of the events that a fork takes over, then its watermark (To) and Carried
 	Follow                  // a Batch that is one commit of an input's upstream job, then that input's watermark and Cursor
+	Upgrade                 // the job takes new rules; its lines are events that those read differently
 )
 
 // Command is one write.
@@ -51,6 +52,7 @@ func (s InputSet) Has(input int) bool { return s&SetOf(input) != 0 }
 type InputState struct {
 	Watermark, Highest int64  // or instant.None
 	Cursor             uint64 // the last version taken from its upstream job
+	Table              string // that its first captured change was of, or ""
 }
 
 // Outcome is what became of a line. The values are stored.
@@ -147,7 +149,7 @@ type Refusal struct {
 	Err   *fault.Error
 }
 
-// Sealed lists, in (time, ID) order, the events whose last window was that row's.
+// Sealed lists, in their order, the events whose last window was that row's.
 type Sealed struct {
 	Row    row.Identity
 	Events []Member
@@ -195,8 +197,13 @@ type History interface {
 	// Latest returns the line that last changed what is known of an ID, or nil. A
 	// retraction that gave no revision has that of the line before it.
 	Latest(id []byte) (*Past, error)
-	// Expiry returns what expires beyond a state's own, through a time.
-	Expiry(from *State, through int64) (Expiry, error)
+	// Changes visits the lines that changed what is known of an ID, latest first.
+	Changes(id []byte, visit func(*Past) (more bool)) error
+	// Expiry returns what expires beyond a state's own, through a time. The commits up to
+	// the version floor are among that, whatever they could have reached.
+	Expiry(from *State, through int64, floor uint64) (Expiry, error)
+	// StateAt returns the state of a version that has not expired.
+	StateAt(version uint64) (State, error)
 	// FinalAfter returns the first final row of a key that ends after t. For
 	// sessions, it still knows those that expired less than a gap ago.
 	FinalAfter(key row.Key, t int64) (span row.Span, found bool, err error)

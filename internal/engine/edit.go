@@ -65,8 +65,9 @@ func (e *Engine) link(ref active.Ref) {
 	if ref != 0 {
 		ev := e.events.Get(ref)
 		e.seqs.Add(ev.Seq())
-		if e.events.Index(ref, ev.Hash()); e.join != nil {
-			e.join.add(ref)
+		e.events.Index(ref, ev.Hash())
+		if e.join != nil {
+			e.join.change(ref, true)
 		} else {
 			e.layout.add(e.keyOf(ev), timeline.EntryOf(ref, ev))
 		}
@@ -77,8 +78,9 @@ func (e *Engine) unlink(ref active.Ref) {
 	if ref != 0 {
 		ev := e.events.Get(ref)
 		e.seqs.Remove(ev.Seq())
-		if e.events.Unindex(ref, ev.Hash()); e.join != nil {
-			e.join.remove(ref)
+		e.events.Unindex(ref, ev.Hash())
+		if e.join != nil {
+			e.join.change(ref, false)
 		} else {
 			e.layout.remove(e.keyOf(ev), timeline.EntryOf(ref, ev))
 		}
@@ -86,8 +88,28 @@ func (e *Engine) unlink(ref active.Ref) {
 }
 
 func (e *Engine) free(ref active.Ref) {
-	if ref != 0 {
+	switch {
+	case ref == 0:
+	case e.join != nil && e.join.deferral.begun:
+		e.join.deferral.freed = append(e.join.deferral.freed, ref)
+	default:
 		e.events.Free(ref)
+	}
+}
+
+// replace unlinks one event and links another. Either may be 0.
+func (e *Engine) replace(removed, added active.Ref) {
+	if e.join != nil {
+		e.join.pace(removed, added)
+	}
+	e.unlink(removed)
+	e.link(added)
+}
+
+// finishPairs does the pairing that a join has deferred, if there is any.
+func (e *Engine) finishPairs() {
+	if e.join != nil {
+		e.join.finishPairs()
 	}
 }
 
@@ -95,11 +117,10 @@ func (e *Engine) free(ref active.Ref) {
 // a guess at the line's key, or nil.
 func (e *Engine) perform(l *event.Line, id active.ID, seq uint64, old active.Ref, k *keyState) edit {
 	d := edit{removed: old, origin: old}
-	e.unlink(old)
 	if l.Op == event.Put {
-		d.added = e.events.Store(id, e.keyNumber(l, id.Text, k), l.Time, seq, l.Operands)
-		e.link(d.added)
+		d.added = e.events.Store(id, e.keyNumber(l, id.Text, k), l.Time, e.order.Nanos(l.Nanos), seq, l.Operands)
 	}
+	e.replace(old, d.added)
 	return d
 }
 
@@ -113,8 +134,7 @@ func (e *Engine) keyNumber(l *event.Line, id []byte, guess *keyState) uint32 {
 }
 
 func (e *Engine) undo(d edit) {
-	e.unlink(d.added)
-	e.link(d.removed)
+	e.replace(d.added, d.removed)
 	e.free(d.added)
 }
 
@@ -144,9 +164,13 @@ func (e *Engine) lineOf(ev active.Event) (int, bool) {
 
 // rollback ends a command by undoing it.
 func (e *Engine) rollback() {
+	if e.join != nil {
+		e.join.logging, e.join.deferral.forbidden = false, false
+	}
 	for _, d := range slices.Backward(e.edits) {
 		e.undo(d)
 	}
+	e.finishPairs()
 	e.edits, e.retracted = reuse(e.edits), retractions{}
 	e.settle(e.state.Watermark)
 }

@@ -7,6 +7,8 @@
 package engine
 
 import (
+	"cmp"
+	"context"
 	"errors"
 
 	"github.com/errata-stream/errata/internal/engine/active"
@@ -14,7 +16,9 @@ import (
 	"github.com/errata-stream/errata/internal/engine/timeline"
 	"github.com/errata-stream/errata/internal/engine/window"
 	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/rules"
 	"github.com/errata-stream/errata/internal/seqset"
 	"github.com/errata-stream/errata/internal/spec"
 )
@@ -25,10 +29,13 @@ type Engine struct {
 	spec   *spec.Spec
 	plan   *agg.Plan
 	layout layout
+	order  event.Order
 	state  State
 	// lazy is whether an event can be added without visiting its open rows: they are on
 	// a grid, are not emitted, and depend on nothing but their key's timeline.
 	lazy bool
+	// inYears is the times whose windows have bounds that can be written as times.
+	inYears row.Span
 
 	events             *active.Set
 	seqs               seqset.Set  // of the events
@@ -46,6 +53,7 @@ type Engine struct {
 	edits     []edit
 	retracted retractions
 	touched   []touched
+	pools     []*pool
 
 	scratchDiffs             []difference
 	scratchSets              agg.Sets
@@ -67,6 +75,8 @@ type layout interface {
 	sealsBefore(w row.Span) int64
 	// lastEnd returns the end of the last window of a lone event at t.
 	lastEnd(t int64) int64
+	// firstWithin returns the first time that has no window which starts before another.
+	firstWithin(start int64) int64
 	// keptFrom returns the first time whose lastEnd is after another.
 	keptFrom(through int64) int64
 	// retains reports whether an event before State.ExpiredThrough is in a row
@@ -84,12 +94,13 @@ type layout interface {
 // New returns the engine of a job that has no commits. The lines that it is given
 // must be read with the plan's columns.
 func New(job *spec.Spec, plan *agg.Plan) *Engine {
-	e := &Engine{spec: job, plan: plan, state: Initial, events: active.NewSet(), scratchSets: plan.NewSets()}
+	e := &Engine{spec: job, plan: plan, state: Initial, order: event.OrderOf(job), events: active.NewSet(), scratchSets: plan.NewSets()}
 	e.members, e.reader = e.events, event.NewSchema(job, plan.Columns()).NewReader()
+	memberOrder := e.order
 	if job.Join != nil {
-		e.members, e.join = active.NewSet(), newJoiner(e)
+		e.members, e.join, memberOrder = active.NewSet(), newJoiner(e), e.order.OfPairs()
 	}
-	e.source = timeline.NewSource(e.members, plan)
+	e.source = timeline.NewSource(e.members, plan, memberOrder)
 	e.keys = newKeyTable[keyState]()
 	if grid := window.NewGrid(job); grid != nil {
 		e.layout = gridLayout{e, grid}
@@ -97,16 +108,31 @@ func New(job *spec.Spec, plan *agg.Plan) *Engine {
 	} else {
 		e.layout = sessionLayout{e, window.NewSessions(job)}
 	}
+	e.inYears = row.Span{Start: e.layout.firstWithin(instant.Min), End: e.layout.keptFrom(instant.Max)}
 	return e
 }
+
+// Rules returns the rules that the engine runs under, as the last of the job's history up to them.
+func (e *Engine) Rules() rules.History { return e.spec.Rules }
 
 // SetSpec takes a spec that Patch made of the engine's.
 func (e *Engine) SetSpec(patched *spec.Spec) { e.spec = patched }
 
 func (e *Engine) horizon() int64 { return e.state.Horizon(e.spec.Lateness) }
 
-// Apply runs a command. After an error or a dry run the engine is as it was.
-func (e *Engine) Apply(cmd *Command, past History) (*Commit, error) {
+// within makes the engine's work end early if a context does, until leave is called.
+func (e *Engine) within(ctx context.Context) (leave func()) {
+	e.source.Context = ctx
+	return func() { e.source.Context = context.Background() }
+}
+
+// cancelled returns the error of the context that the engine is within.
+func (e *Engine) cancelled() error { return e.source.Context.Err() }
+
+// Apply runs a command, or gives up with the context's error. After an error or a dry run
+// the engine is as it was.
+func (e *Engine) Apply(ctx context.Context, cmd *Command, past History) (*Commit, error) {
+	defer e.within(ctx)()
 	c := &Commit{State: e.state}
 	c.State.Version++
 	c.State.NextSeq += uint64(len(cmd.Lines))
@@ -117,7 +143,7 @@ func (e *Engine) Apply(cmd *Command, past History) (*Commit, error) {
 	if err == nil {
 		c.Changes, err = e.changes(cmd, c.State.Watermark, past)
 	}
-	if err != nil {
+	if err = cmp.Or(err, ctx.Err()); err != nil {
 		e.rollback()
 		return nil, err
 	}
@@ -145,21 +171,24 @@ func (e *Engine) conclude(c *Commit) {
 
 // stage applies the command's lines and works out the next watermark.
 func (e *Engine) stage(cmd *Command, c *Commit, past History) error {
-	c.State.Inputs = make([]InputState, len(e.spec.Inputs))
-	for i := range c.State.Inputs {
-		c.State.Inputs[i] = e.state.Input(i)
-	}
-	j := judge{Engine: e, cmd: cmd, commit: c, past: past, revised: e.spec.Revised()}
 	before := *c
-	err := j.run()
-	if errors.Is(err, errHeldPair) {
-		e.rollback()
+	var learnt witnesses
+	attempt := func() error {
 		*c = before
+		c.State.Inputs = make([]InputState, len(e.spec.Inputs))
 		for i := range c.State.Inputs {
 			c.State.Inputs[i] = e.state.Input(i)
 		}
-		j = judge{Engine: e, cmd: cmd, commit: c, past: past, revised: j.revised, eager: true}
-		err = j.run()
+		j := judge{Engine: e, cmd: cmd, commit: c, past: past, revised: e.spec.Revised(), witnesses: &learnt}
+		return j.run()
+	}
+	err := attempt()
+	for errors.Is(err, errJudgeAgain) {
+		e.rollback()
+		err = attempt()
+	}
+	if err == nil {
+		err = e.checkOutdated(cmd, c)
 	}
 	if err != nil {
 		return err

@@ -15,6 +15,7 @@ type Expiry struct {
 	Rows, Events    uint64 // the second counts pairs in a join
 	Sources         int64  // the SealedSources of the commits
 	Floor, FloorSeq uint64
+	HeldUntil       int64 // the KeepUntil of the first commit that stays, or instant.None
 }
 
 // expire brings the next state's retention up to its watermark, apart from the rows
@@ -27,14 +28,50 @@ func (e *Engine) expire(next *State, now int64, past History) error {
 		return nil
 	}
 	next.ExpiredThrough = next.Horizon(e.spec.Lateness) - e.spec.Retention
-	gone, err := past.Expiry(&e.state, next.ExpiredThrough)
-	if next.FinalRows -= gone.Rows; e.join == nil {
+	gone, err := past.Expiry(&e.state, next.ExpiredThrough, 0)
+	if err == nil && gone.HeldUntil > e.layout.lastEnd(next.Watermark) {
+		gone, err = e.expireAroundStrays(gone, next.ExpiredThrough, past)
+	}
+	next.FinalRows -= gone.Rows
+	if e.join == nil {
 		next.SealedEvents -= gone.Events
 	} else {
 		next.SealedEvents -= uint64(gone.Sources)
 	}
 	next.Floor, next.FloorSeq = gone.Floor, gone.FloorSeq
 	return err
+}
+
+// A commit is kept for the last window that it could have reached, and commits expire in
+// order. So one event with a wrong time, far ahead of the watermark, would keep every later
+// commit too. Events are such strays if at least minStrayedLines lines are kept for them
+// alone, of which at most one in linesPerStray holds an active event.
+const (
+	minStrayedLines = 1024
+	linesPerStray   = 16
+)
+
+// expireAroundStrays takes an expiry that stopped at a commit which reaches beyond the
+// watermark. If that is for strays, it goes on through the commits whose own watermarks
+// are in windows that have expired. The strays stay, as all active events do.
+func (e *Engine) expireAroundStrays(gone Expiry, through int64, past History) (Expiry, error) {
+	last := State{Version: gone.Floor, NextSeq: gone.FloorSeq, Watermark: instant.None}
+	for high := e.state.Version; last.Version < high; {
+		middle, err := past.StateAt(high - (high-last.Version)/2)
+		if err != nil {
+			return gone, err
+		}
+		if middle.Watermark == instant.None || e.layout.lastEnd(middle.Watermark) <= through {
+			last = middle
+		} else {
+			high = middle.Version - 1
+		}
+	}
+	lines := last.NextSeq - gone.FloorSeq + last.Version - gone.Floor // each commit counts as one more
+	if last.Watermark == instant.None || lines < minStrayedLines || e.seqs.CountIn(gone.FloorSeq, last.NextSeq) > lines/linesPerStray {
+		return gone, nil
+	}
+	return past.Expiry(&e.state, through, last.Version)
 }
 
 // Expires reports whether a commit at a watermark would move State.ExpiredThrough.

@@ -94,6 +94,8 @@ func (g gridLayout) lastEnd(t int64) (end int64) {
 	return end
 }
 
+func (g gridLayout) firstWithin(start int64) int64 { return g.lastEnd(start - 1) }
+
 func (g gridLayout) keptFrom(through int64) int64 { return g.grid.First(through).Start }
 
 func (g gridLayout) retains(_ []byte, t int64, _ History) (bool, error) {

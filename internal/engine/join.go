@@ -22,8 +22,10 @@ type joiner struct {
 
 	logging bool // a command is in progress, and not a Redo
 	log     []pairChange
+	line    int32 // of the command, that the changes in hand are logged under
 	scratch []byte
-	held    heldRun
+
+	deferral deferral
 }
 
 // joinKey exists for as long as its key has an active event.
@@ -37,7 +39,7 @@ type joinKey struct {
 func (k *joinKey) begin() { k.matchable = !k.name.HasEmptyPart() }
 
 func newJoiner(e *Engine) *joiner {
-	return &joiner{Join: e.spec.Join, engine: e, source: timeline.NewSource(e.events, new(agg.Plan)), keys: newKeyTable[joinKey]()}
+	return &joiner{Join: e.spec.Join, engine: e, source: timeline.NewSource(e.events, new(agg.Plan), e.order), keys: newKeyTable[joinKey]()}
 }
 
 func (j *joiner) isRight(input uint8) bool { return int(input) == j.Right }
@@ -51,6 +53,8 @@ func (j *joiner) number(l *event.Line) uint32 {
 	}
 	return k.number << 1
 }
+
+func onRight(ev active.Event) bool { return ev.Key()&1 == 1 }
 
 func (j *joiner) keyOf(ev active.Event) *joinKey { return j.keys.byNumber[ev.Key()>>1] }
 
@@ -67,49 +71,55 @@ func (j *joiner) settle() {
 		j.dropIfEmpty(k)
 	}
 	j.emptied, j.log, j.logging = reuse(j.emptied), reuse(j.log), false
-	j.held = heldRun{}
+	j.deferral = deferral{}
 }
 
-func (j *joiner) add(ref active.Ref) {
-	if j.held.next {
-		j.held.refs, j.held.next = append(j.held.refs, ref), false
+// change adds an event to the join or removes it, and pairs accordingly unless that is deferred.
+func (j *joiner) change(ref active.Ref, added bool) {
+	if j.deferral.begun {
+		j.file(ref, added)
+		j.deferral.changes = append(j.deferral.changes, deferredChange{ref, j.line, added})
 		return
 	}
+	if !added {
+		j.file(ref, false)
+	}
 	ev := j.engine.events.Get(ref)
-	k, entry := j.keyOf(ev), timeline.EntryOf(ref, ev)
-	if ev.Key()&1 == 0 {
-		j.pairLeft(k, entry, true)
-		k.lefts.Insert(j.source, entry)
-		j.timers.ringBy(k, entry.Time)
+	if onRight(ev) {
+		j.pairRight(j.keyOf(ev), timeline.EntryOf(ref, ev), added)
 	} else {
-		j.pairRight(k, entry, true)
-		k.rights.Insert(j.source, entry)
-		j.timers.ringBy(k, j.rightDue(k, entry.Time))
+		j.pairLeft(j.keyOf(ev), timeline.EntryOf(ref, ev), added)
+	}
+	if added {
+		j.file(ref, true)
 	}
 }
 
-func (j *joiner) remove(ref active.Ref) {
-	if j.forget(ref) {
-		return
-	}
+// file puts an event into the tree of its key and side, or takes it out.
+func (j *joiner) file(ref active.Ref, added bool) {
 	ev := j.engine.events.Get(ref)
 	k, entry := j.keyOf(ev), timeline.EntryOf(ref, ev)
-	if ev.Key()&1 == 0 {
-		k.lefts.Remove(j.source, entry)
-		j.pairLeft(k, entry, false)
-	} else {
-		k.rights.Remove(j.source, entry)
-		j.pairRight(k, entry, false)
+	tree, due := &k.lefts, entry.Time
+	if onRight(ev) {
+		tree, due = &k.rights, j.rightDue(k, entry.Time)
 	}
+	if added {
+		tree.Insert(j.source, entry)
+		j.timers.ringBy(k, due)
+		return
+	}
+	tree.Remove(j.source, entry)
 	if k.lefts.Len()+k.rights.Len() == 0 {
 		j.emptied = append(j.emptied, k)
 	}
 }
 
-// latestRight returns what an asof join pairs a left event at t with. It has no Ref for none.
-func (j *joiner) latestRight(k *joinKey, t int64) (latest timeline.Entry) {
+// latestRight returns what an asof join pairs a left event with. It has no Ref for none.
+func (j *joiner) latestRight(k *joinKey, left timeline.Entry) (latest timeline.Entry) {
 	if k.matchable {
-		latest, _ = k.rights.Around(j.source, t+1)
+		justAfter := j.source.MomentOf(left)
+		justAfter.Nanos++
+		latest, _ = k.rights.AroundMoment(j.source, justAfter)
 	}
 	return latest
 }
@@ -117,7 +127,7 @@ func (j *joiner) latestRight(k *joinKey, t int64) (latest timeline.Entry) {
 // pairLeft makes, or unmakes, the pairs of a left event.
 func (j *joiner) pairLeft(k *joinKey, left timeline.Entry, made bool) {
 	if j.Type == spec.AsOf {
-		j.set(k, left.Ref, j.latestRight(k, left.Time).Ref, made)
+		j.set(k, left.Ref, j.latestRight(k, left).Ref, made)
 		return
 	}
 	matched := false
@@ -139,15 +149,17 @@ func (j *joiner) pairRight(k *joinKey, right timeline.Entry, made bool) {
 		return
 	}
 	earlier, later := k.rights.Beside(j.source, right)
-	reach := row.Span{Start: right.Time - j.After, End: right.Time + j.Before + 1}
 	if j.Type == spec.AsOf {
-		reach.End = later.Time
-	}
-	for left := range k.lefts.In(j.source, reach) {
-		j.set(k, left.Ref, right.Ref, made)
-		if j.Type == spec.AsOf {
+		for left := range k.lefts.Between(j.source, j.source.MomentOf(right), j.source.MomentOf(later)) {
+			j.set(k, left.Ref, right.Ref, made)
 			j.set(k, left.Ref, earlier.Ref, !made)
-		} else if j.Type == spec.Left && earlier.Time < left.Time-j.Before && later.Time > left.Time+j.After {
+			j.deferral.overdraft++
+		}
+		return
+	}
+	for left := range k.lefts.In(j.source, row.Span{Start: right.Time - j.After, End: right.Time + j.Before + 1}) {
+		j.set(k, left.Ref, right.Ref, made)
+		if j.Type == spec.Left && earlier.Time < left.Time-j.Before && later.Time > left.Time+j.After {
 			j.set(k, left.Ref, 0, !made)
 		}
 	}

@@ -3,6 +3,7 @@ package engine
 import (
 	"slices"
 
+	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
@@ -10,7 +11,7 @@ import (
 )
 
 // checkReach refuses to add or remove a join's event where it could reach a final window.
-func (j *judge) checkReach(input uint8, key row.Key, at Position) error {
+func (j *judge) checkReach(input uint8, key row.Key, at event.Position) error {
 	switch {
 	case !j.join.isRight(input):
 		return j.checkLeftTime(at.ID, key, at.Time)
@@ -20,9 +21,10 @@ func (j *judge) checkReach(input uint8, key row.Key, at Position) error {
 		return nil
 	}
 	// It is late if it is, or would be, what the next left event is paired with, and
-	// that one is final.
+	// that one is final. Sealed left events are known only to the millisecond, so here
+	// all those of its own millisecond count as coming after it.
 	left, paired, err := j.nextLeft(key, at.Time)
-	if err != nil || left == instant.Never || paired.Compare(at) > 0 {
+	if err != nil || left == instant.Never || j.order.Compare(paired, at) > 0 {
 		return err
 	}
 	return j.checkLeftTime(at.ID, key, left)
@@ -30,7 +32,7 @@ func (j *judge) checkReach(input uint8, key row.Key, at Position) error {
 
 // nextLeft returns the time of a left event that is paired as the first at or after t
 // is, or instant.Never, and the right event that they are paired with.
-func (j *judge) nextLeft(key row.Key, t int64) (left int64, paired Position, err error) {
+func (j *judge) nextLeft(key row.Key, t int64) (left int64, paired event.Position, err error) {
 	paired.Time = instant.None
 	if expired := j.state.ExpiredThrough; expired != instant.None {
 		t = max(t, j.layout.keptFrom(expired))
@@ -40,7 +42,7 @@ func (j *judge) nextLeft(key row.Key, t int64) (left int64, paired Position, err
 		if found && err == nil && run.Right != Unmatched {
 			var l Past
 			l, err = j.past.Line(run.Right.Seq)
-			paired = Position{l.Time, l.ID}
+			paired = l.Position()
 		}
 		if found || err != nil {
 			return run.LastLeft, paired, err
@@ -52,8 +54,8 @@ func (j *judge) nextLeft(key row.Key, t int64) (left int64, paired Position, err
 	}
 	_, next := k.lefts.Around(j.join.source, t)
 	if next.Ref != 0 {
-		if right := j.join.latestRight(k, next.Time); right.Ref != 0 {
-			paired = positionOf(j.events.Get(right.Ref))
+		if right := j.join.latestRight(k, next); right.Ref != 0 {
+			paired = j.events.Get(right.Ref).Position()
 		}
 	}
 	return next.Time, paired, nil
@@ -82,31 +84,72 @@ func (j *judge) pairsChanged() int {
 }
 
 // checkLinePairs takes the edit of a line, whose changes to pairs are logged from a
-// position on. In a batch it judges them, and undoes a line that it refuses.
-func (j *judge) checkLinePairs(line, logged int, d edit) (err error) {
-	for i := logged; i < len(j.join.log); i++ {
-		j.join.log[i].line = int32(line)
-	}
-	if j.cmd.Kind != Transaction {
-		if _, err = j.checkPairs(logged); err != nil {
+// position on unless they are deferred. In a batch it judges them, and undoes a line
+// that it refuses.
+func (j *judge) checkLinePairs(logged int, d edit) (err error) {
+	switch {
+	case j.cmd.Kind == Transaction:
+	case j.join.deferral.begun:
+		if failed := j.witnesses.probe(j.join, d); failed.err != nil {
+			err = j.unreadable(failed)
 			j.undo(d)
+		}
+	default:
+		if _, err = j.checkPairs(logged); err != nil {
+			j.undoPaired(d)
 			j.join.log = j.join.log[:logged]
 		}
 	}
 	return err
 }
 
+// undoPaired undoes an edit that was paired at once, in the same way.
+func (j *judge) undoPaired(d edit) {
+	j.join.deferral.forbidden = true
+	j.undo(d)
+	j.join.deferral.forbidden = j.witnesses.eager
+}
+
+// checkDeferred makes the pairs that were deferred. In a batch it judges them, and asks
+// for another attempt if some line should have been refused.
+func (j *judge) checkDeferred() error {
+	logged := j.pairsChanged()
+	j.join.finishPairs()
+	if j.cmd.Kind == Transaction {
+		return j.checkSize()
+	}
+	changes := j.join.log[logged:]
+	if unreadable := lastingUnreadable(changes); len(unreadable) > 0 {
+		j.witnesses.learn(j.join, unreadable)
+		return errJudgeAgain
+	}
+	if _, err := j.checkSessions(changes); err != nil {
+		j.witnesses.eager = true
+		return errJudgeAgain
+	}
+	return j.checkSize()
+}
+
+// lastingUnreadable returns the unreadable pairs that some changes make and do not unmake.
+func lastingUnreadable(changes []pairChange) []pairChange {
+	if !slices.ContainsFunc(changes, func(c pairChange) bool { return c.err != nil }) {
+		return nil
+	}
+	return slices.DeleteFunc(net(slices.Clone(changes)), func(c pairChange) bool { return !c.made || c.err == nil })
+}
+
 // checkPairs judges the changes to pairs from a position in the log on, and returns
 // the line that is to blame.
 func (j *judge) checkPairs(from int) (line int, err error) {
 	changes := j.join.log[from:]
-	if slices.ContainsFunc(changes, func(c pairChange) bool { return c.err != nil }) {
-		for _, c := range net(slices.Clone(changes)) {
-			if c.made && c.err != nil {
-				return int(c.line), j.unreadable(c)
-			}
-		}
+	if unreadable := lastingUnreadable(changes); len(unreadable) > 0 {
+		return int(unreadable[0].line), j.unreadable(unreadable[0])
 	}
+	return j.checkSessions(changes)
+}
+
+// checkSessions refuses changes to pairs that leave a session which is final from birth.
+func (j *judge) checkSessions(changes []pairChange) (line int, err error) {
 	for i := 0; i < len(changes) && j.spec.Window.Type == spec.Session; i++ {
 		if c, t := &changes[i], j.events.Get(changes[i].left).Time(); c.key != nil && t < j.horizon() {
 			if w, born := j.layout.bornFinal(c.key, t); born {

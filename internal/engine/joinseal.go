@@ -92,7 +92,7 @@ func (j *joiner) sealAsOf(c *Commit, k *joinKey, keptFrom int64, collect func([]
 	k.lefts.RemoveBefore(j.source, keptFrom, func(lefts []timeline.Entry) {
 		collect(lefts)
 		for _, left := range lefts {
-			right := j.latestRight(k, left.Time)
+			right := j.latestRight(k, left)
 			if len(runs) == 0 || right.Ref != last.Ref {
 				runs, last = append(runs, Run{Right: Member{right.Time, right.Seq}}), right
 			}
@@ -102,11 +102,7 @@ func (j *joiner) sealAsOf(c *Commit, k *joinKey, keptFrom int64, collect func([]
 	if len(runs) > 0 {
 		c.Pairings = append(c.Pairings, Pairing{k.name, runs})
 	}
-	if last.Ref == 0 {
-		return
+	if last.Ref != 0 {
+		k.rights.RemoveEarlier(j.source, last, collect)
 	}
-	// The last is the latest of its time, so all others up to that time can go.
-	k.rights.Remove(j.source, last)
-	k.rights.RemoveBefore(j.source, last.Time+1, collect)
-	k.rights.Insert(j.source, last)
 }

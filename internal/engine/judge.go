@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"slices"
 
@@ -24,11 +25,12 @@ type judge struct {
 	past      History
 	revised   bool // some input has revisions
 	unsealing bool // the current line changes a sealed event, as only an asof join allows
-	eager     bool // no right event is held back
+	witnesses *witnesses
 
-	landings map[*event.Line]error // see judgeOldPuts
-	known    []bool                // for each line: may the History have its ID?
-	hints    [warmRun]hint         // of the current run of lines
+	landings       map[*event.Line]error // see judgeOldPuts
+	births, logged lastPlaces            // of captured changes: creates and deletes, and those that have a position
+	known          []bool                // for each line: may the History have its ID?
+	hints          [warmRun]hint         // of the current run of lines
 }
 
 // refusal is the judge's verdict on a line, as against a failure of the History.
@@ -41,8 +43,9 @@ func (j *judge) run() error {
 	c.Outcomes = make([]Outcome, len(lines))
 	j.edits = slices.Grow(j.edits, len(lines))[:len(lines)]
 	j.known = j.past.MayKnow(lines)
+	j.births.isOfKind, j.logged.isOfKind = event.Place.Bounds, isInLog
 	if j.join != nil {
-		j.join.logging = true
+		j.join.logging, j.join.deferral.forbidden = true, j.witnesses.eager
 	} else if j.cmd.Kind == Transaction {
 		j.judgeOldPuts()
 	}
@@ -51,19 +54,18 @@ func (j *judge) run() error {
 			j.warmLines(lines[i:], &j.hints)
 		}
 		var err error
-		if c.Outcomes[i], err = j.line(i); err != nil {
-			if err := j.refuse(i, err); err != nil {
-				return err
-			}
-		} else if changed := max(len(j.touched), j.pairsChanged()); changed > MaxChangedRows {
-			return fault.New(fault.TooLarge, "the request changes more than the limit of 5,000,000 rows or pairs: send it in parts")
-		} else if j.cmd.MaxRows > 0 && changed > j.cmd.MaxRows {
-			return fault.New(fault.TooLarge, "the request changes more than the %d rows or pairs that there is memory for: "+
-				"send it in parts, or raise --max-memory", j.cmd.MaxRows)
+		c.Outcomes[i], err = j.line(i)
+		if err != nil {
+			err = j.refuse(i, err)
+		} else {
+			err = j.checkSize()
+		}
+		if err = cmp.Or(err, j.cancelled()); err != nil {
+			return err
 		}
 	}
 	if j.join != nil {
-		if err := j.checkHeld(); err != nil {
+		if err := j.checkDeferred(); err != nil {
 			return err
 		}
 	}
@@ -77,6 +79,19 @@ func (j *judge) run() error {
 				return j.refuse(i, err)
 			}
 		}
+	}
+	return nil
+}
+
+// checkSize fails a command that has changed more rows or pairs than it may.
+func (j *judge) checkSize() error {
+	switch changed := max(len(j.touched), j.pairsChanged()); {
+	case j.cmd.Kind == Upgrade: // which changes no more rows than are in memory
+	case changed > MaxChangedRows:
+		return fault.New(fault.TooLarge, "the request changes more than the limit of 5,000,000 rows or pairs: send it in parts")
+	case j.cmd.MaxRows > 0 && changed > j.cmd.MaxRows:
+		return fault.New(fault.TooLarge, "the request changes more than the %d rows or pairs that there is memory for: "+
+			"send it in parts, or raise --max-memory", j.cmd.MaxRows)
 	}
 	return nil
 }
@@ -115,6 +130,13 @@ func (j *judge) line(i int) (Outcome, error) {
 	if l.Op == event.Invalid {
 		return Refused, refusal{l.Err}
 	}
+	if l.IsCaptured() && j.cmd.Kind != Upgrade {
+		if leftOut, err := j.checkTable(l); err != nil {
+			return Refused, err
+		} else if leftOut {
+			return Filtered, nil
+		}
+	}
 	if l.Op == event.Filtered && l.Time != instant.None && j.checkFuture(l, nil) == nil {
 		j.reach(l)
 	}
@@ -132,20 +154,20 @@ func (j *judge) line(i int) (Outcome, error) {
 		err = j.checkNew(l, id.Text)
 	}
 	if err != nil {
-		return Refused, err
+		return j.unlessResent(l, old, err)
 	} else if !outcome.Changed() {
 		return outcome, nil
 	}
 	if outcome == Inserted && j.cmd.MaxBytes > 0 && j.Bytes() > j.cmd.MaxBytes {
 		return Refused, ErrMemory
 	}
-	if j.join != nil && !j.eager {
-		j.join.hold(l, old)
+	if j.join != nil {
+		j.join.line = int32(i)
 	}
 	logged := j.pairsChanged()
 	d := j.perform(l, id, j.state.NextSeq+uint64(i), old, hint.key)
 	if j.join != nil {
-		err = j.checkLinePairs(i, logged, d)
+		err = j.checkLinePairs(logged, d)
 	} else if j.cmd.Kind != Transaction {
 		if err = j.checkAfter(d); err != nil {
 			j.undo(d)
@@ -157,10 +179,30 @@ func (j *judge) line(i int) (Outcome, error) {
 		j.commit.SealedSources--
 	}
 	j.record(i, id, d)
+	if l.IsCaptured() {
+		j.noteCapture(l)
+	}
 	if l.Op == event.Put {
 		j.reach(l)
 	}
 	return outcome, nil
+}
+
+// unlessResent returns the outcome of a line that failed a check. An event that an upgrade
+// could not move keeps its old reading, so a resend of it reads differently, and is
+// told from a change only by its text.
+func (j *judge) unlessResent(l *event.Line, old active.Ref, refused error) (Outcome, error) {
+	if old == 0 || l.Op != event.Put || j.cmd.Kind == Upgrade || j.events.Get(old).Seq() >= j.spec.Rules.Latest().FirstSeq {
+		return Refused, refused
+	}
+	stored, err := j.past.Line(j.events.Get(old).Seq())
+	if err != nil {
+		return Refused, err
+	}
+	if event.Equal(stored.Raw, l.Raw) {
+		return Unchanged, nil
+	}
+	return Refused, refused
 }
 
 // reach notes the time of a line.
@@ -169,19 +211,17 @@ func (j *judge) reach(l *event.Line) {
 	next.Highest, next.Inputs[l.Input].Highest = max(next.Highest, l.Time), max(next.Inputs[l.Input].Highest, l.Time)
 }
 
-// stale reports whether a line's revision loses to that of an event or, if it is
-// not alive, of a retraction.
-func (j *judge) stale(l *event.Line, stored []byte, alive bool) bool {
-	if !j.revised {
-		return false
+// stale reports whether a line's rank loses to that of an event or, if it is not alive,
+// of a retraction.
+func (j *judge) stale(l *event.Line, stored []byte, alive bool) (bool, error) {
+	if !j.revised || j.cmd.Kind == Upgrade {
+		return false, nil
 	}
-	mine, given := event.RevisionOf(l.Operands)
-	theirs, known := event.RevisionOf(stored)
-	if !given || !known {
-		return false
+	mine, theirs := event.RankOf(l.Operands), event.RankOf(stored)
+	if l.IsCaptured() {
+		return j.staleCapture(l, mine, theirs, alive)
 	}
-	order := mine.Cmp(theirs)
-	return order < 0 || order == 0 && (l.Op != event.Retract || !alive)
+	return mine.Loses(l.Op == event.Retract, theirs, alive), nil
 }
 
 // checkOld judges a line against the event that has its ID, and returns what would
@@ -191,8 +231,8 @@ func (j *judge) checkOld(l *event.Line, id active.ID, old active.Ref, known bool
 		return j.checkInactive(l, id, known)
 	}
 	ev, outcome := j.events.Get(old), Retracted
-	if j.stale(l, ev.Operands(), true) {
-		return Unchanged, nil
+	if stale, err := j.stale(l, ev.Operands(), true); stale || err != nil {
+		return Unchanged, err
 	} else if l.Op == event.Put {
 		if same, err := j.same(j.cmd, j.past, ev, l); same || err != nil {
 			return Unchanged, err
@@ -200,7 +240,7 @@ func (j *judge) checkOld(l *event.Line, id active.ID, old active.Ref, known bool
 		outcome = Replaced
 	}
 	if j.join != nil {
-		return outcome, j.checkReach(l.Input, j.keyName(ev), positionOf(ev))
+		return outcome, j.checkReach(l.Input, j.keyName(ev), ev.Position())
 	} else if ev.Time() >= j.horizon() {
 		return outcome, nil
 	}
@@ -245,8 +285,13 @@ func (j *judge) checkInactive(l *event.Line, id active.ID, known bool) (Outcome,
 	} else if last != nil && last.Op == event.Put {
 		return j.checkSealed(l, last)
 	}
-	stale, revised := last != nil && j.stale(l, last.Operands, false), l.Operands != nil
+	stale, revised := false, l.Operands != nil
+	if last != nil {
+		stale, err = j.stale(l, last.Operands, false)
+	}
 	switch {
+	case err != nil:
+		return Refused, err
 	case l.Op == event.Filtered && revised && !stale:
 		return Noted, nil
 	case l.Op == event.Filtered:
@@ -268,14 +313,16 @@ func (j *judge) checkInactive(l *event.Line, id active.ID, known bool) (Outcome,
 }
 
 func (j *judge) checkSealed(l, sealed *event.Line) (Outcome, error) {
-	if j.stale(l, sealed.Operands, true) || l.Op == event.Put && event.Equal(sealed.Raw, l.Raw) {
+	if stale, err := j.stale(l, sealed.Operands, true); stale || err != nil {
+		return Unchanged, err
+	} else if l.Op == event.Put && event.Equal(sealed.Raw, l.Raw) {
 		return Unchanged, nil
 	} else if j.join != nil {
 		outcome := Retracted
 		if j.unsealing = true; l.Op == event.Put {
 			outcome = Replaced
 		}
-		return outcome, j.checkReach(l.Input, row.Key(sealed.Key), Position{sealed.Time, l.ID})
+		return outcome, j.checkReach(l.Input, row.Key(sealed.Key), event.Position{Time: sealed.Time, Nanos: sealed.Nanos, ID: l.ID})
 	}
 	w, _, err := j.layout.finalAt(sealed.Key, sealed.Time, j.past)
 	if err != nil {
@@ -304,7 +351,7 @@ func (j *judge) checkFuture(l *event.Line, id []byte) error {
 		highest = j.state.Input(int(l.Input)).Highest
 	}
 	switch {
-	case guards == nil || j.cmd.Kind == Carry:
+	case guards == nil || j.cmd.Kind == Carry || j.cmd.Kind == Upgrade:
 	case l.Time > j.cmd.Now+guards.MaxFuture:
 		return future(id, l.Time, "the server's clock", j.cmd.Now, in.Path("watermark.max_future"), guards.MaxFuture)
 	case guards.MaxJump != spec.Off && highest != instant.None && l.Time > highest+guards.MaxJump:
@@ -318,8 +365,11 @@ func (j *judge) checkNew(l *event.Line, id []byte) error {
 	if err := j.checkFuture(l, id); err != nil {
 		return err
 	}
+	if !j.inYears.Holds(l.Time) && (j.join == nil || !j.join.isRight(l.Input)) {
+		return j.outsideYears(l)
+	}
 	if j.join != nil {
-		return j.checkReach(l.Input, row.Key(l.Key), Position{l.Time, id})
+		return j.checkReach(l.Input, row.Key(l.Key), event.Position{Time: l.Time, Nanos: l.Nanos, ID: id})
 	} else if l.Time >= j.horizon() { // then its windows all end after the horizon
 		return nil
 	} else if err, judged := j.landings[l]; judged {

@@ -27,8 +27,12 @@ func (e *Engine) Bytes() int64 {
 	return size
 }
 
-// reweigh follows a change to a row's Counted aggregates, or to its result.
+// reweigh follows a change to a row's Counted aggregates, or to its result. A pool is
+// weighed when it is divided.
 func (e *Engine) reweigh(r *liveRow) {
+	if r.pool != nil {
+		return
+	}
 	var size int64
 	if r.count > 0 {
 		size = max(int64(len(r.result.Values)+len(r.result.Errors))-valueBytes*int64(len(e.spec.Aggregates)), 0)

@@ -29,6 +29,7 @@ func rightOf(pair active.Event) Member {
 type half struct {
 	id []byte
 	Member
+	nanos    int32
 	operands []byte
 }
 
@@ -37,7 +38,7 @@ func (j *joiner) half(ref active.Ref) half {
 		return half{Member: Unmatched}
 	}
 	ev := j.engine.events.Get(ref)
-	return half{ev.ID(), Member{ev.Time(), ev.Seq()}, ev.Operands()}
+	return half{ev.ID(), Member{ev.Time(), ev.Seq()}, ev.Nanos(), ev.Operands()}
 }
 
 // pairID is valid until the next call.
@@ -60,7 +61,10 @@ type pairChange struct {
 // set makes or unmakes a pair. One that cannot be read is left out of the rows, and the
 // judge refuses the line if the pair lasts.
 func (j *joiner) set(k *joinKey, left, right active.Ref, made bool) {
-	c := pairChange{left: left, right: right, made: made}
+	if made && j.logging && j.engine.cancelled() != nil { // the command is about to be rolled back
+		return
+	}
+	c := pairChange{left: left, right: right, line: j.line, made: made}
 	if made {
 		c.key, c.err = j.admit(k.name, j.half(left), j.half(right))
 	} else {
@@ -85,7 +89,7 @@ func (j *joiner) admit(key row.Key, left, right half) (*keyState, *fault.Error) 
 	k := e.keys.findOrAdd(l.Key)
 	e.scratchKey = binary.LittleEndian.AppendUint64(append(e.scratchKey[:0], l.Operands...), uint64(right.Time))
 	e.scratchKey = binary.LittleEndian.AppendUint64(e.scratchKey, right.Seq)
-	ref := e.members.Store(id, k.number, left.Time, left.Seq, e.scratchKey)
+	ref := e.members.Store(id, k.number, left.Time, left.nanos, left.Seq, e.scratchKey)
 	e.members.Index(ref, id.Hash)
 	e.layout.add(k, timeline.EntryOf(ref, e.members.Get(ref)))
 	return k, nil

@@ -1,12 +1,12 @@
 package engine
 
 import (
-	"bytes"
-	"cmp"
+	"context"
 	"iter"
 	"slices"
 
 	"github.com/errata-stream/errata/internal/engine/active"
+	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/spec"
 )
@@ -30,14 +30,19 @@ func (e *Engine) Status() Status {
 	}
 }
 
-// LiveRows returns the selected rows that are not final, in no particular order.
-func (e *Engine) LiveRows(f row.Filter) []row.Row {
+// LiveRows returns the selected rows that are not final, in no particular order. It
+// fails only with the context's error.
+func (e *Engine) LiveRows(ctx context.Context, f row.Filter) ([]row.Row, error) {
+	defer e.within(ctx)()
 	keys := e.keys.byNumber
 	if len(f.Key.Parts()) == len(e.spec.KeyFields()) && e.spec.Window.Type != spec.NoWindow {
 		keys = []*keyState{e.keys.find([]byte(f.Key))}
 	}
 	var rows []row.Row
 	for _, k := range keys {
+		if ctx.Err() != nil {
+			break
+		}
 		if k == nil || !k.name.HasPrefix(f.Key) {
 			continue
 		}
@@ -51,7 +56,7 @@ func (e *Engine) LiveRows(f row.Filter) []row.Row {
 			}
 		}
 	}
-	return rows
+	return rows, ctx.Err()
 }
 
 // HasLiveRow reports whether a row exists and is not final.
@@ -63,21 +68,8 @@ func (e *Engine) HasLiveRow(id row.Identity) bool {
 	return false
 }
 
-// Position is a place in the (time, ID) order of events.
-type Position struct {
-	Time int64
-	ID   []byte
-}
-
-// Compare orders positions.
-func (p Position) Compare(o Position) int {
-	if p.Time != o.Time {
-		return cmp.Compare(p.Time, o.Time)
-	}
-	return bytes.Compare(p.ID, o.ID)
-}
-
-func positionOf(ev active.Event) Position { return Position{ev.Time(), ev.ID()} }
+// Position is an event's place in the order of events.
+type Position = event.Position
 
 // Members returns the first active events of a key in a span that come after a position.
 func (e *Engine) Members(id row.Identity, after Position, limit int) []Member {
@@ -89,7 +81,7 @@ func (e *Engine) Members(id row.Identity, after Position, limit int) []Member {
 	for entry := range k.events.In(e.source, row.Span{Start: max(id.Start, after.Time), End: id.End}) {
 		if len(members) == limit {
 			break
-		} else if ev := e.events.Get(entry.Ref); positionOf(ev).Compare(after) > 0 {
+		} else if ev := e.events.Get(entry.Ref); e.order.Compare(ev.Position(), after) > 0 {
 			members = append(members, Member{Time: ev.Time(), Seq: ev.Seq()})
 		}
 	}
@@ -102,13 +94,13 @@ func (e *Engine) ActiveEvents(after Position, limit int) []Member {
 	var first []active.Event
 	var bound active.Event // nothing after it can be among the first
 	trim := func() {
-		slices.SortFunc(first, func(a, b active.Event) int { return positionOf(a).Compare(positionOf(b)) })
+		slices.SortFunc(first, func(a, b active.Event) int { return e.order.Compare(a.Position(), b.Position()) })
 		if len(first) >= limit {
 			first, bound = first[:limit], first[limit-1]
 		}
 	}
 	for ev := range e.events.All() {
-		if at := positionOf(ev); at.Compare(after) > 0 && (bound == nil || at.Compare(positionOf(bound)) < 0) {
+		if at := ev.Position(); e.order.Compare(at, after) > 0 && (bound == nil || e.order.Compare(at, bound.Position()) < 0) {
 			if first = append(first, ev); len(first) == 2*limit {
 				trim()
 			}

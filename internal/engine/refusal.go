@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"bytes"
+
 	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/instant"
@@ -23,14 +25,53 @@ func future(id []byte, t int64, what string, base int64, setting string, limit i
 		fault.Quote(id), instant.Format(t), instant.FormatDuration(limit), what, instant.Format(base), setting)}
 }
 
+func (j *judge) outsideYears(l *event.Line) error {
+	bound := "end after the year 9999"
+	if l.Time < j.inYears.Start {
+		bound = "start before the year 0001"
+	}
+	return refusal{fault.InField(fault.InvalidEvent, j.spec.Inputs[l.Input].Time,
+		"%s is in a window that would %s, where no time can be written: correct it, or leave such events out with %s",
+		instant.Format(l.Time), bound, j.spec.Inputs[l.Input].Path("where"))}
+}
+
+// OutdatedError fails a commit from upstream in which new versions of rows are invalid, since
+// their old versions would stay. Apply it again with a retraction before each of those lines.
+type OutdatedError struct {
+	Lines []int // their indexes, rising
+}
+
+func (*OutdatedError) Error() string { return "a refused row would leave its old version behind" }
+
+func (e *Engine) checkOutdated(cmd *Command, c *Commit) error {
+	if cmd.Kind != Follow || cmd.Replayed {
+		return nil
+	}
+	var lines []int
+	for _, r := range c.Refusals {
+		l := &cmd.Lines[r.Index]
+		wasRetracted := r.Index > 0 && bytes.Equal(cmd.Lines[r.Index-1].ID, l.ID) // or that was tried
+		if l.Op == event.Put && r.Err.Code == fault.InvalidEvent && e.IsActive(l.ID) && !wasRetracted {
+			lines = append(lines, r.Index)
+		}
+	}
+	if lines == nil {
+		return nil
+	}
+	return &OutdatedError{lines}
+}
+
 // Probe returns why a new event with that key and time would be refused, or nil.
 func (e *Engine) Probe(input int, key row.Key, t, now int64, past History) (*fault.Error, error) {
 	c := &Commit{State: e.state}
 	lines := []event.Line{e.reader.Blank(input, []byte(key), t)}
 	err := e.stage(&Command{Kind: Batch, Lines: lines, Now: now, SkipInvalid: true}, c, past)
 	e.rollback()
-	if err != nil || len(c.Refusals) == 0 || c.Refusals[0].Err.Code == fault.InvalidEvent { // that is for its lack of fields
+	if err != nil || len(c.Refusals) == 0 {
 		return nil, err
+	}
+	if c.Refusals[0].Err.Code == fault.InvalidEvent && e.inYears.Holds(t) { // that is for its lack of fields
+		return nil, nil
 	}
 	return c.Refusals[0].Err, nil
 }

@@ -29,9 +29,9 @@ func (e *Engine) HeldPairs() []Pair {
 
 // RedoPair brings back one of the HeldPairs. The lines have their IDs, and right may be nil.
 func (e *Engine) RedoPair(p Pair, left, right *event.Line) {
-	l, r := half{left.ID, p.Left, left.Operands}, half{Member: Unmatched}
+	l, r := half{left.ID, p.Left, e.order.Nanos(left.Nanos), left.Operands}, half{Member: Unmatched}
 	if right != nil {
-		r = half{right.ID, p.Right, right.Operands}
+		r = half{right.ID, p.Right, e.order.Nanos(right.Nanos), right.Operands}
 	}
 	_, _ = e.join.admit(row.Key(left.Key), l, r) // it was read without fault before
 }
@@ -42,18 +42,12 @@ func (e *Engine) RedoPair(p Pair, left, right *event.Line) {
 func (e *Engine) Redo(l *event.Line, seq uint64) { e.free(e.redo(l, active.IDOf(l.ID), seq).removed) }
 
 func (e *Engine) redo(l *event.Line, id active.ID, seq uint64) edit {
-	old := e.events.Find(id)
-	if e.join != nil {
-		e.join.hold(l, old)
-	}
-	return e.perform(l, id, seq, old, nil)
+	return e.perform(l, id, seq, e.events.Find(id), nil)
 }
 
 // Reach takes the engine to a recorded state, after Redo of the lines that led to it.
 func (e *Engine) Reach(state State) {
-	if e.join != nil {
-		e.join.release()
-	}
+	e.finishPairs()
 	e.touchDue(state.Watermark)
 	e.conclude(&Commit{State: state})
 	e.state = state
@@ -70,9 +64,7 @@ func (e *Engine) Rerun(lines []event.Line, outcomes []Outcome, state State, past
 			e.record(i, id, e.redo(&lines[i], id, e.state.NextSeq+uint64(i)))
 		}
 	}
-	if e.join != nil {
-		e.join.release()
-	}
+	e.finishPairs()
 	c := &Commit{State: state, Outcomes: outcomes}
 	c.Changes, err = e.changes(&Command{Lines: lines}, state.Watermark, past)
 	e.conclude(c)

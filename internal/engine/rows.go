@@ -24,6 +24,7 @@ type liveRow struct {
 	result       row.Result
 	counted      agg.Set // of the Counted aggregates
 	countedBytes int64
+	pool         *pool   // that counted is shared with during a command, or nil
 	merged       agg.Set // of the Merged ones, while that can be kept up; else nil
 }
 
@@ -66,8 +67,14 @@ func (e *Engine) recount(r *liveRow, by int64) {
 
 // admit counts an event into a row, or with by -1 out of it.
 func (e *Engine) admit(r *liveRow, entry *timeline.Entry, by int64) {
-	e.recount(r, by)
 	counted, merged := e.plan.Groups[agg.Counted], e.plan.Groups[agg.Merged]
+	if r.pool != nil {
+		r.pool.events += by
+		if r.count+by == 0 { // the pool outlives the row
+			counted.Remove(r.counted, e.source.Operands(entry))
+		}
+	}
+	e.recount(r, by)
 	if r.count == 0 || len(counted) == 0 && r.phase < e.spec.Emit {
 		return
 	}
@@ -102,13 +109,15 @@ func (e *Engine) newRow(k *keyState, w row.Span) *liveRow {
 
 func (e *Engine) unfile(r *liveRow) {
 	r.key.rows.remove(e.layout.slot(r.Span))
-	r.count, r.next, r.counted, r.merged = 0, nil, nil, nil
+	r.count, r.next, r.counted, r.pool, r.merged = 0, nil, nil, nil, nil
 	e.rows--
 	e.reweigh(r)
 }
 
+// resultOf returns a row's values. If the call in progress is cancelled, they may be
+// wrong and are not kept, and the caller must fail.
 func (e *Engine) resultOf(r *liveRow) row.Result {
-	if r.fresh {
+	if r.fresh || e.source.GivesUp() {
 		return r.result
 	}
 	sets := e.scratchSets
@@ -125,10 +134,14 @@ func (e *Engine) resultOf(r *liveRow) row.Result {
 	if folded := sets[agg.Folded]; len(folded) > 0 {
 		folded.Reset()
 		for entry := range r.key.events.In(e.source, r.Span) {
+			if e.source.GivesUp() {
+				break
+			}
 			e.plan.Groups[agg.Folded].Add(folded, e.source.Operands(&entry))
 		}
 	}
-	r.result, r.fresh = e.plan.Result(&sets, &e.scratchBytes), true
+	r.result = e.plan.Result(&sets, &e.scratchBytes)
+	r.fresh = !e.source.GivesUp()
 	e.reweigh(r)
 	return r.result
 }
@@ -182,6 +195,7 @@ func (e *Engine) NextPhaseChange() int64 {
 // settle ends a command: it brings the touched rows' phases and timers in line
 // with a watermark.
 func (e *Engine) settle(watermark int64) {
+	e.dividePools()
 	had := len(e.unsealed)
 	for i, t := range e.touched {
 		if i%warmRun == 0 {

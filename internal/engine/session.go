@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"github.com/errata-stream/errata/internal/engine/agg"
 	"github.com/errata-stream/errata/internal/engine/timeline"
 	"github.com/errata-stream/errata/internal/engine/window"
 	"github.com/errata-stream/errata/internal/instant"
@@ -63,11 +62,7 @@ func (s sessionLayout) newSession(k *keyState, w row.Span) *liveRow {
 // join gives a touched session the events of the next.
 func (s sessionLayout) join(r, next *liveRow) {
 	s.touch(next)
-	if next.count > r.count { // the smaller side is the one that moves
-		r.counted, next.counted = next.counted, r.counted
-	}
-	r.counted.Merge(next.counted)
-	s.reweigh(r)
+	s.uniteCounted(r, next)
 	r.End, r.merged = next.End, nil
 	s.recount(r, next.count)
 	s.recount(next, -next.count)
@@ -76,25 +71,12 @@ func (s sessionLayout) join(r, next *liveRow) {
 // split ends a touched session, and makes another of its events from a time on.
 func (s sessionLayout) split(r *liveRow, end, from int64) {
 	next := s.newSession(r.key, row.Span{Start: from, End: r.End})
+	if len(r.counted) > 0 {
+		s.poolOf(r).take(next)
+	}
 	r.End, r.merged = end, nil
 	s.recount(next, int64(r.key.events.Count(s.source, next.Span)))
 	s.recount(r, -next.count)
-	counted := s.plan.Groups[agg.Counted]
-	if len(counted) == 0 {
-		return
-	}
-	smaller, larger := next, r
-	if next.count > r.count {
-		r.counted, next.counted = next.counted, r.counted
-		smaller, larger = r, next
-	}
-	for entry := range r.key.events.In(s.source, smaller.Span) {
-		operands := s.source.Operands(&entry)
-		counted.Remove(larger.counted, operands)
-		counted.Add(smaller.counted, operands)
-	}
-	s.reweigh(r)
-	s.reweigh(next)
 }
 
 func (s sessionLayout) moveStart(r *liveRow, start int64) {
@@ -146,6 +128,8 @@ func (s sessionLayout) bornFinal(k *keyState, t int64) (row.Span, bool) {
 	}
 	return row.Span{}, false
 }
+
+func (s sessionLayout) firstWithin(start int64) int64 { return start }
 
 func (s sessionLayout) lastEnd(t int64) int64 { return s.sessions.Own(t).End }
 

@@ -26,6 +26,14 @@ func (s *State) Slowest(job *spec.Spec, idle InputSet) int {
 	return slowest
 }
 
+// raise returns a watermark that has moved up to a time, as far as times can be written.
+func raise(watermark, to int64) int64 {
+	if to < instant.Min {
+		return watermark
+	}
+	return max(watermark, min(to, instant.Max))
+}
+
 // moveWatermarks works out the next state's watermarks, once its lines are staged.
 func (e *Engine) moveWatermarks(cmd *Command, next *State) error {
 	idle := cmd.Idle
@@ -34,7 +42,7 @@ func (e *Engine) moveWatermarks(cmd *Command, next *State) error {
 	}
 	switch cmd.Kind {
 	case Step:
-		next.Watermark = max(next.Watermark, cmd.To)
+		next.Watermark = raise(next.Watermark, cmd.To)
 		return nil
 	case Carry: // or the commands that follow would find the source's final windows open
 		next.Watermark = max(next.Watermark, cmd.To)
@@ -50,11 +58,11 @@ func (e *Engine) moveWatermarks(cmd *Command, next *State) error {
 	}
 	for i := range next.Inputs {
 		if in, auto := &next.Inputs[i], e.spec.Inputs[i].Watermark; auto != nil && in.Highest != instant.None && cmd.Kind != Advance && cmd.Kind != Forget {
-			in.Watermark = max(in.Watermark, min(in.Highest, cmd.Now)-auto.Delay)
+			in.Watermark = raise(in.Watermark, min(in.Highest, cmd.Now)-auto.Delay)
 		}
 	}
 	if slowest := next.Slowest(e.spec, idle); slowest >= 0 {
-		next.Watermark = max(next.Watermark, next.Allows(e.spec, slowest))
+		next.Watermark = raise(next.Watermark, next.Allows(e.spec, slowest))
 	}
 	return nil
 }
@@ -66,7 +74,7 @@ func (e *Engine) advance(cmd *Command, next *State) (moved InputSet, err error) 
 	for i := range next.Inputs {
 		if in := &next.Inputs[i]; cmd.Inputs.Has(i) || cmd.Inputs == 0 && e.spec.Inputs[i].From == "" {
 			moved, lowest = moved|SetOf(i), min(lowest, max(in.Watermark, next.Watermark))
-			in.Watermark, in.Cursor = max(in.Watermark, cmd.To), cmd.Cursor
+			in.Watermark, in.Cursor = raise(in.Watermark, cmd.To), cmd.Cursor
 		}
 	}
 	switch {

@@ -21,6 +21,9 @@ const (
 
 // admit returns the error that ends a batch at one of its lines, if there is one.
 func (r *InputReader) admit(l *Line, before int, skipInvalid bool) error {
+	if err := r.meter.check(); err != nil {
+		return err
+	}
 	if l.Err != nil && !skipInvalid {
 		return l.Err
 	} else if l.Err != nil {

@@ -3,10 +3,10 @@
 package event
 
 import (
-	"regexp"
 	"strconv"
 
 	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/intake"
 )
 
 // Limits on one event.
@@ -36,6 +36,7 @@ const (
 	AsSent    Form = iota // a JSON value: an event, or a retraction marked by "_op"
 	ByID                  // {"id": ID}: a retraction from a transaction
 	Malformed             // not JSON, or not an event in the form that it was sent in
+	Captured              // the line of an intake.Origin, and then as AsSent
 )
 
 // Line is one change, read and checked. Its slices are never modified.
@@ -46,12 +47,14 @@ type Line struct {
 	Operands []byte // see UnpackOperands; if the line is not a put, at most its revision
 	Time     int64  // in a Filtered line, instant.None if it has none
 	Err      *fault.Error
+	Nanos    int32 // see instant.Reading
 	Number   int32 // from 1, and rising within a request
 	Op       Op
 	Form     Form
 	Input    uint8 // its number in the spec
 
-	prefix *string // of the input's IDs, or nil
+	capture *capture     // or nil
+	schema  *inputSchema // that it was read under, or nil if it is not an event
 }
 
 // Stored is what is kept of a line, which is enough to read it again.
@@ -62,8 +65,40 @@ type Stored struct {
 	Input  uint8
 }
 
+// Sent returns the line's event, or what was sent in its place.
+func (s Stored) Sent() []byte {
+	if s.Form == Captured {
+		_, event := intake.CutOrigin(s.Raw)
+		return event
+	}
+	return s.Raw
+}
+
+// capture is what a line has beside its event if it is a database's change.
+type capture struct {
+	*intake.Origin
+	stored []byte // the text of the form Captured
+}
+
 // Stored returns what is kept of the line.
-func (l *Line) Stored() Stored { return Stored{l.Raw, l.Number, l.Form, l.Input} }
+func (l *Line) Stored() Stored {
+	s := Stored{l.Raw, l.Number, l.Form, l.Input}
+	if l.capture != nil {
+		s.Raw = l.capture.stored
+	}
+	return s
+}
+
+// IsCaptured reports whether the line is a database's change.
+func (l *Line) IsCaptured() bool { return l.capture != nil }
+
+// Table returns the table that a captured change is of, or "".
+func (l *Line) Table() string {
+	if l.capture == nil {
+		return ""
+	}
+	return l.capture.Table
+}
 
 // Name returns the line's ID in the commit of that version: its own, or the one
 // assigned to it. Only a line that is Invalid or Filtered can have none.
@@ -71,23 +106,23 @@ func (l *Line) Name(version uint64) []byte {
 	if l.ID != nil || l.Op != Put {
 		return l.ID
 	}
-	id := make([]byte, 0, 24)
-	if l.prefix != nil {
-		id = append(id, *l.prefix...)
-	}
+	id := append(make([]byte, 0, 24), l.prefix()...)
 	id = strconv.AppendUint(append(id, '~'), version, 10)
 	return strconv.AppendInt(append(id, '-'), int64(l.Number), 10)
 }
 
-var assignedPattern = regexp.MustCompile(`^~[0-9]+-[0-9]+$`)
+// prefix returns what the IDs of the line's input start with.
+func (l *Line) prefix() string {
+	if l.schema == nil {
+		return ""
+	}
+	return l.schema.prefix
+}
 
 // LooksAssigned reports whether the line's ID has the form of those that the server assigns.
 func (l *Line) LooksAssigned() bool {
-	id := l.ID
-	if l.prefix != nil {
-		id = id[len(*l.prefix):]
-	}
-	return len(id) > 0 && id[0] == '~' && assignedPattern.Match(id)
+	_, _, assigned := cutAssigned(l.ID[len(l.prefix()):])
+	return assigned
 }
 
 // Batch is the lines of one request.

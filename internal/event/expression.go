@@ -15,7 +15,10 @@ func (r *InputReader) fieldsOf(e *expression) expr.Fields {
 }
 
 func (r *InputReader) holds(e *expression) (bool, *fault.Error) {
-	holds, err := e.program.Holds(r.fieldsOf(e))
+	if err := r.meter.check(); err != nil {
+		return false, e.failed(err)
+	}
+	holds, err := e.program.HoldsWith(&expr.Meter{Limits: r.limits}, r.fieldsOf(e))
 	if err != nil {
 		return false, e.failed(err)
 	}
@@ -28,7 +31,10 @@ func (r *InputReader) evaluate(mapping int) *fault.Error {
 		return nil
 	}
 	e := &r.maps[mapping]
-	value, err := e.program.Eval(r.fieldsOf(e))
+	if err := r.meter.check(); err != nil {
+		return e.failed(err)
+	}
+	value, err := e.program.EvalWith(&expr.Meter{Limits: r.limits}, r.fieldsOf(e))
 	if err == nil {
 		r.mapped[mapping], err = expr.AppendJSON(nil, value)
 	}

@@ -55,8 +55,8 @@ func TestRevisions(t *testing.T) {
 			var got string
 			if batch, err := r.Input(0).ReadBatch(fmt.Appendf(nil, form, sent), false); err != nil {
 				got = "invalid " + fault.From(err).Field
-			} else if revision, ok := RevisionOf(batch.Lines[0].Operands); ok {
-				got = revision.String()
+			} else if rank := RankOf(batch.Lines[0].Operands); rank.HasRevision {
+				got = rank.Revision.String()
 			}
 			if got != want {
 				t.Errorf("%s in %s: got %s, want %s", sent, form, got, want)

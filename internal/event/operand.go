@@ -2,8 +2,6 @@ package event
 
 import (
 	"encoding/binary"
-	"errors"
-	"regexp"
 
 	"github.com/errata-stream/errata/internal/expr"
 	"github.com/errata-stream/errata/internal/fault"
@@ -21,7 +19,7 @@ const (
 	Value    // JSON in a normal form
 	Argument // the same, and also when it is empty text
 	Whole    // the event with its mapped fields, as JSON in a normal form
-	Revision // a number, or a time as one. If any input has one, it is the first column
+	Revision // a Rank. If any input has one, it is the first column
 )
 
 // Column is one field that aggregates use. Aggregates that agree on it share it.
@@ -62,16 +60,6 @@ func UnpackOperands(dst []Operand, columns []Column, packed []byte) {
 func cutOperand(packed []byte) (payload, rest []byte) {
 	size, n := binary.Uvarint(packed)
 	return packed[n : n+int(size)], packed[n+int(size):]
-}
-
-// RevisionOf returns the revision among the operands of an input that has revisions.
-// A retraction may have none.
-func RevisionOf(packed []byte) (num.Decimal, bool) {
-	size, n := binary.Uvarint(packed)
-	if size == 0 {
-		return num.Decimal{}, false
-	}
-	return num.Unpack(packed[n : n+int(size)]), true
 }
 
 func (r *InputReader) appendOperands() *fault.Error {
@@ -124,15 +112,15 @@ func (r *InputReader) readOperand(kind Kind, f field) *fault.Error {
 		r.payload = r.appendWhole(r.payload)
 	case kind == Presence && (f.name == "" || !blank(value)):
 		r.payload = append(r.payload, 1)
-	case kind == Revision && f.name != "" && blank(value):
-		return fault.InField(fault.InvalidEvent, f.name, "is missing or empty, and the event's revision is read from it")
+	case kind == Revision:
+		var failure *fault.Error
+		r.payload, failure = r.appendRank(r.payload, value, true)
+		return failure
 	case absent(value) || blank(value) && kind != Argument:
 	case kind == Number:
 		var d num.Decimal
 		d, err = num.Parse(literal(value))
 		r.payload = d.Pack(r.payload)
-	case kind == Revision:
-		r.payload, err = r.packRevision(r.payload, value)
 	case kind == Text:
 		var text []byte
 		text, err = KeyText(value)
@@ -144,25 +132,4 @@ func (r *InputReader) readOperand(kind Kind, f field) *fault.Error {
 		return invalid(f.name, value, err)
 	}
 	return nil
-}
-
-var subMillisecond = regexp.MustCompile(`:\d\d\.\d{3}(\d{1,30})`)
-
-// packRevision reads a number, or a time with all its decimals: two changes to a
-// table's row can be microseconds apart.
-func (r *InputReader) packRevision(dst, value []byte) ([]byte, error) {
-	text := literal(value)
-	d, err := num.Parse(text)
-	if errors.Is(err, num.ErrSyntax) {
-		t, timeErr := r.times.Parse(text)
-		if timeErr != nil {
-			return dst, errors.New("is not a number or a time, as a revision must be")
-		}
-		if d = num.Int(t); subMillisecond.Match(text) {
-			finer, _ := num.Parse(append([]byte("0."), subMillisecond.FindSubmatch(text)[1]...))
-			d = d.Add(finer)
-		}
-		d, err = num.Parse(d.Append(nil)) // for the form that equal values share
-	}
-	return d.Pack(dst), err
 }

@@ -28,7 +28,7 @@ func (s *side) take(c Column, member int) {
 }
 
 func newPairSchema(job *spec.Spec, columns []Column) *pairSchema {
-	s := &pairSchema{inputSchema: new(inputSchema), whole: slices.ContainsFunc(columns, func(c Column) bool { return c.Kind == Whole })}
+	s := &pairSchema{inputSchema: &inputSchema{limits: job.Limits}, whole: slices.ContainsFunc(columns, func(c Column) bool { return c.Kind == Whole })}
 	for i, in := range job.Inputs {
 		if s.sides[i].take(Column{Kind: Revision}, -1); s.whole {
 			s.member(in.Name) // so the names start with the inputs'
@@ -61,7 +61,7 @@ func newPairSchema(job *spec.Spec, columns []Column) *pairSchema {
 func (r *Reader) Pair(key, left, right []byte) (l Line, err *fault.Error) {
 	s, join := r.schema.pairs, r.schema.job.Join
 	if r.pairs == nil {
-		r.pairs = s.newReader()
+		r.pairs = s.newReader(&r.meter)
 	}
 	p := r.pairs
 	clear(p.found)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/intake"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/spec"
 )
@@ -20,6 +21,7 @@ type InputReader struct {
 	// Lines is memory that ReadBatch may use for its lines.
 	Lines []Line
 
+	meter            *meter // shared by the readers of one request
 	scan             scanner
 	flat             flatScanner
 	wasFlat          bool     // the current object
@@ -29,14 +31,16 @@ type InputReader struct {
 	mapped           [][]byte  // the current event's mapped fields, nil until worked out
 	held             []verdict // of the current event, for each of inputSchema.conditions
 	raw              []byte    // the current event
+	capture          *capture  // of the current line, or nil
 	retracting       bool      // the current line is
 	puts, invalid    int
 	unseen           []watched // the fields that no put has had yet
+	unclear          unclearTimes
 }
 
-func (s *inputSchema) newReader() *InputReader {
+func (s *inputSchema) newReader(m *meter) *InputReader {
 	return &InputReader{
-		inputSchema: s, found: make([][]byte, len(s.names)), unseen: slices.Clone(s.watched),
+		inputSchema: s, meter: m, found: make([][]byte, len(s.names)), unseen: slices.Clone(s.watched),
 		mapped: make([][]byte, len(s.maps)), held: make([]verdict, len(s.conditions)),
 	}
 }
@@ -46,12 +50,18 @@ func (r *InputReader) reread(form Form, number int32, raw []byte) Line {
 	if form == ByID {
 		l.Op = Retract
 		r.name(&l, literal(descend(raw, "id")))
-		if err := r.readRevision(&l, descend(raw, "revision")); err != nil {
+		if err := r.readRank(&l, descend(raw, "revision")); err != nil {
 			l.fail(err)
 		}
 		return l
 	}
-	if _, err := r.readObject(raw); err != nil || form == Malformed {
+	if form == Captured {
+		var origin *intake.Origin
+		if origin, l.Raw = intake.CutOrigin(raw); origin != nil {
+			l.capture = &capture{origin, raw}
+		}
+	}
+	if _, err := r.readObject(l.Raw); err != nil || form == Malformed {
 		l.fail(fault.New(fault.InvalidEvent, "it was malformed as it was sent"))
 	} else {
 		r.interpret(&l)
@@ -115,7 +125,7 @@ func (r *InputReader) follow(route route) []byte {
 // interpret fills in a line whose members were just scanned.
 func (r *InputReader) interpret(l *Line) {
 	clear(r.mapped)
-	l.Input, l.prefix = r.number, r.prefix
+	l.Input, l.schema, r.capture = r.number, r.inputSchema, l.capture
 	err := r.readOp(l)
 	if r.raw, r.retracting = l.Raw, l.Op == Retract; err == nil && l.Op == Put {
 		r.notePut()
@@ -128,7 +138,7 @@ func (r *InputReader) interpret(l *Line) {
 		if err = r.readID(l); err == nil && l.Op == Put {
 			err = r.readPut(l)
 		} else if err == nil {
-			err = r.readRevision(l, r.get(r.revision))
+			err = r.readRank(l, r.get(r.revision))
 		}
 	case l.Raw[0] == '{':
 		_ = r.readID(l) // to name the event, if it can be
@@ -138,17 +148,14 @@ func (r *InputReader) interpret(l *Line) {
 	}
 }
 
-// readRevision gives a line that is not a put its revision, if there is one.
-func (r *InputReader) readRevision(l *Line, value []byte) *fault.Error {
-	if r.revision.name == "" || blank(value) {
-		return nil
+// readRank gives a line that is not a put its rank, if there is one.
+func (r *InputReader) readRank(l *Line, revision []byte) *fault.Error {
+	r.capture = l.capture
+	payload, err := r.appendRank(nil, revision, false)
+	if len(payload) > 0 {
+		l.Operands = appendOperand(nil, payload)
 	}
-	payload, err := r.packRevision(nil, value)
-	if err != nil {
-		return invalid(r.revision.name, value, err)
-	}
-	l.Operands = appendOperand(nil, payload)
-	return nil
+	return err
 }
 
 // readFiltered takes what it can from an event that is never invalid.
@@ -156,12 +163,12 @@ func (r *InputReader) readFiltered(l *Line) {
 	l.Time = instant.None
 	if value := r.get(r.time); !blank(value) {
 		if t, err := r.readTime(value); err == nil {
-			l.Time = t
+			l.Time = t.Time
 		}
 	}
 	if r.idMode == spec.IDAssigned || r.readID(l) != nil {
 		l.ID = nil
-	} else if _ = r.readRevision(l, r.get(r.revision)); r.revision.name != "" && l.Operands == nil {
+	} else if _ = r.readRank(l, r.get(r.revision)); r.revision.name != "" && l.Operands == nil {
 		l.ID = nil // nothing says that it is newer than what is stored
 	}
 }
@@ -242,18 +249,19 @@ func checkIDSize(field string, id []byte) *fault.Error {
 	return nil
 }
 
-func (r *InputReader) readTime(value []byte) (int64, error) {
-	t, err := r.times.Parse(literal(value))
+func (r *InputReader) readTime(value []byte) (instant.Reading, error) {
+	t, err := r.times.Read(literal(value))
 	if r.input.From != "" {
-		t--
+		t.Time--
 	}
 	return t, err
 }
 
 // name gives a line an ID of this input, if there is one.
 func (r *InputReader) name(l *Line, id []byte) {
-	if l.ID, l.Input, l.prefix = id, r.number, r.prefix; id != nil && r.prefix != nil {
-		r.scratch = append(append(r.scratch[:0], *r.prefix...), id...)
+	l.ID, l.Input, l.schema = id, r.number, r.inputSchema
+	if id != nil && r.prefix != "" {
+		r.scratch = append(append(r.scratch[:0], r.prefix...), id...)
 		l.ID = r.keep(r.scratch)
 	}
 }
@@ -264,9 +272,13 @@ func (r *InputReader) readPut(l *Line) *fault.Error {
 		return fault.InField(fault.InvalidEvent, r.time.name,
 			"is missing or empty, and the event's time is read from it (the job's %s names the field)", r.input.Path("time"))
 	}
-	var err error
-	if l.Time, err = r.readTime(value); err != nil {
+	t, err := r.readTime(value)
+	if err != nil {
 		return invalid(r.time.name, value, err)
+	}
+	l.Time, l.Nanos = t.Time, t.Nanos
+	if t.Occurs != instant.Once {
+		r.unclear.note(t.Occurs, literal(value))
 	}
 	r.scratch = r.scratch[:0]
 	if err := r.appendKey(); err != nil {
@@ -304,6 +316,7 @@ func (r *InputReader) keep(b []byte) []byte {
 	if len(b) > cap(r.arena)-len(r.arena) {
 		r.arena = make([]byte, 0, max(len(b), min(4*cap(r.arena), maxArenaBytes)))
 	}
+	r.meter.Values += int64(len(b))
 	start := len(r.arena)
 	r.arena = append(r.arena, b...)
 	return r.arena[start:len(r.arena):len(r.arena)]
@@ -316,12 +329,12 @@ func (r *InputReader) notePut() {
 }
 
 // warnings names the fields that the spec uses and that no put had, which is
-// usually a spelling mistake.
+// usually a spelling mistake, and the local times that had to be guessed at.
 func (r *InputReader) warnings() (list []string) {
 	for _, w := range r.unseen {
 		if r.puts > 0 {
 			list = append(list, fmt.Sprintf("none of the events has the field %s, so %s", fault.Quote(w.name), w.effect))
 		}
 	}
-	return list
+	return append(list, r.unclear.warnings(r.times.Zone)...)
 }

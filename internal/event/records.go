@@ -4,24 +4,19 @@ import (
 	"github.com/errata-stream/errata/internal/intake"
 )
 
-// ReadBody is ReadBatch for a body in any form. The events that are made from its
-// records can be far larger than it, since each row of a table repeats the header. So
-// allow is told their size as it grows, and can end the batch.
-func (r *InputReader) ReadBody(body *intake.Body, skipInvalid bool, allow func(bytes int64) error) (Batch, error) {
+// ReadBody is ReadBatch for a body in any form.
+func (r *InputReader) ReadBody(body *intake.Body, skipInvalid bool) (Batch, error) {
 	if body.Records == nil {
 		batch, err := r.ReadBatch(body.Plain, skipInvalid)
 		batch.Warnings = append(batch.Warnings, body.Warnings...)
 		return batch, err
 	}
-	lines, size := r.Lines[:0], int64(0)
+	lines := r.Lines[:0]
 	for record, err := range body.Records {
 		if err != nil {
 			return Batch{}, err
 		}
-		size += int64(len(record.Text))
-		if err := allow(size); err != nil {
-			return Batch{}, err
-		}
+		r.meter.Text += int64(len(record.Text))
 		lines = append(lines, Line{Number: record.Line, Raw: record.Text})
 		l := &lines[len(lines)-1]
 		if record.Err == nil {
@@ -30,6 +25,7 @@ func (r *InputReader) ReadBody(body *intake.Body, skipInvalid bool, allow func(b
 			}
 		}
 		if record.Err == nil {
+			l.setOrigin(record.Origin)
 			r.interpret(l)
 		} else {
 			l.Form, l.Input = Malformed, r.number
@@ -40,4 +36,14 @@ func (r *InputReader) ReadBody(body *intake.Body, skipInvalid bool, allow func(b
 		}
 	}
 	return Batch{Lines: lines, Warnings: append(r.warnings(), body.Warnings...)}, nil
+}
+
+// setOrigin makes the line that of a captured change, unless the origin is nil.
+func (l *Line) setOrigin(origin *intake.Origin) {
+	if origin == nil {
+		return
+	}
+	const usualOriginBytes = 64
+	stored := append(origin.AppendLine(make([]byte, 0, usualOriginBytes+len(l.Raw))), l.Raw...)
+	l.Form, l.Raw, l.capture = Captured, stored[len(stored)-len(l.Raw):], &capture{origin, stored}
 }

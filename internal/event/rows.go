@@ -37,6 +37,21 @@ func (r *InputReader) ReadChanges(changes []row.Change) []Line {
 	return lines
 }
 
+// RetractFirst returns what ReadChanges returned, with a retraction before each of some
+// puts, whose indexes rise.
+func (r *Reader) RetractFirst(lines []Line, puts []int) []Line {
+	all := make([]Line, 0, len(lines)+len(puts))
+	for i, l := range lines {
+		if len(puts) > 0 && puts[0] == i {
+			l.Number = int32(len(all) + 1)
+			all, puts = append(all, r.RetractionOf(&l)), puts[1:]
+		}
+		l.Number = int32(len(all) + 1)
+		all = append(all, l)
+	}
+	return all
+}
+
 func appendRowEvent(dst []byte, c *row.Change) []byte {
 	dst = row.AppendText(append(dst, `{"`+spec.RowID+`":`...), rowID(c.Identity))
 	if c.After.Phase == row.Absent {

@@ -13,11 +13,13 @@ import (
 type inputSchema struct {
 	input      *spec.Input // nil for pairs
 	number     uint8
-	prefix     *string // of its IDs, or nil
-	label      []byte  // its _input field, or nil
-	joined     bool    // whether it is a side of a join
+	prefix     string // of its IDs
+	label      []byte // its _input field, or nil
+	joined     bool   // whether it is a side of a join
 	idMode     spec.IDMode
 	times      instant.Parser
+	limits     expr.Limits
+	rulesTaken int // how many sets of rules the job had run under
 	columns    []Column
 	names      []string // the top-level members that are needed
 	op, time   field
@@ -67,9 +69,9 @@ type watched struct {
 func newInputSchema(job *spec.Spec, number int, columns []Column) *inputSchema {
 	in := &job.Inputs[number]
 	s := &inputSchema{input: in, number: uint8(number), idMode: in.IDMode, times: instant.Parser{Unit: in.TimeUnit, Zone: job.Zone, Layout: in.TimeFormat}}
-	s.joined = job.Join != nil
+	s.joined, s.limits, s.rulesTaken = job.Join != nil, job.Limits, len(job.Rules)
 	if job.Named() {
-		s.prefix = new(in.Name + ":")
+		s.prefix = in.Name + ":"
 	}
 	if job.Named() && job.Join == nil {
 		s.label = row.AppendText(nil, in.Name)
@@ -82,10 +84,6 @@ func newInputSchema(job *spec.Spec, number int, columns []Column) *inputSchema {
 		s.id, s.time = s.fields(in.ID, ""), s.field(in.Time, "")
 	}
 	s.key, s.revision = s.fields(in.Key, `that part of their key is ""`), s.field(in.Revision, "")
-	columns = slices.Clone(columns)
-	if len(columns) > 0 && columns[0].Kind == Revision {
-		columns[0].Field = in.Revision
-	}
 	s.take(columns, job.Join == nil && len(job.Inputs) > 1)
 	s.op = s.field("_op", "")
 	return s
@@ -114,7 +112,11 @@ func (s *inputSchema) take(columns []Column, shared bool) {
 		effect = "the join's pairs lack it"
 	}
 	for _, column := range columns {
-		s.operands = append(s.operands, operand{s.field(column.Field, effect), s.condition(column)})
+		f := s.revision // whose absence is an error, and no matter for a warning
+		if column.Kind != Revision {
+			f = s.field(column.Field, effect)
+		}
+		s.operands = append(s.operands, operand{f, s.condition(column)})
 	}
 	if shared {
 		s.watched = s.watched[:watched]

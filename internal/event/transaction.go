@@ -84,6 +84,9 @@ func (r *Reader) readChanges(changes []byte, input string) ([]Line, error) {
 			l.fail(fault.New(fault.InvalidRequest, "event %s is also named by change %d, and a transaction "+
 				"names each ID once: a put alone replaces an event", fault.Quote(l.ID), first))
 		}
+		if err := r.meter.check(); err != nil {
+			return nil, err
+		}
 		if l.Err != nil {
 			return nil, l.Err
 		}
@@ -159,7 +162,7 @@ func (r *InputReader) readRetraction(l *Line, id, revision []byte) *fault.Error 
 		l.Raw = append(append(l.Raw, `,"revision":`...), revision...)
 	}
 	l.Raw = append(l.Raw, '}')
-	return r.readRevision(l, revision)
+	return r.readRank(l, revision)
 }
 
 // retractedID takes an ID, or for an ID of several fields the list of their values.

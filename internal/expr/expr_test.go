@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/zone"
 )
 
 var sample = map[string]json.RawMessage{
@@ -17,11 +18,11 @@ var sample = map[string]json.RawMessage{
 
 // run gives the JSON of an expression's value on the sample, in Berlin.
 func run(source string) (string, error) {
-	zone, err := instant.Zone("Europe/Berlin")
+	berlin, err := zone.Embedded().Find("Europe/Berlin")
 	if err != nil {
 		return "", err
 	}
-	p, err := Compile(source, Scope{Fields: true, Times: instant.Parser{Unit: instant.Auto, Zone: zone}})
+	p, err := Compile(source, Scope{Fields: true, Times: instant.Parser{Unit: instant.Auto, Zone: berlin.Location}})
 	if err != nil {
 		return "", err
 	}

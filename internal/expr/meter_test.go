@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/zone"
 )
 
 func quoted(part string, times int) []byte { return []byte(`"` + strings.Repeat(part, times) + `"`) }
@@ -41,11 +42,11 @@ var largeEvent = sync.OnceValue(func() map[string][]byte {
 
 func compileLarge(t testing.TB, source string) (*Program, Fields) {
 	t.Helper()
-	zone, err := instant.Zone("Europe/Berlin")
+	berlin, err := zone.Embedded().Find("Europe/Berlin")
 	if err != nil {
 		t.Fatal(err)
 	}
-	p, err := Compile(source, Scope{Fields: true, Times: instant.Parser{Unit: instant.Auto, Zone: zone}})
+	p, err := Compile(source, Scope{Fields: true, Times: instant.Parser{Unit: instant.Auto, Zone: berlin.Location}})
 	if err != nil {
 		t.Fatalf("%.80s: %v", source, err)
 	}

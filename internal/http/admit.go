@@ -32,6 +32,9 @@ const (
 	maxListings = 64
 	// admissionWait is how long a request waits for room before it is refused.
 	admissionWait = 2 * time.Second
+	// writePatience is how long a write goes on after its client has left. Some clients close
+	// their side of the connection as soon as they have sent, and their writes must count.
+	writePatience = time.Second
 )
 
 // budgets enforces Limits.
@@ -79,11 +82,23 @@ func (s *server) admit(router *chi.Mux) func(http.Handler) http.Handler {
 			}
 			defer body.memory.release()
 			ctx := r.Context()
-			if to.needs() == writing { // a queued write holds its memory, even if its client leaves
-				ctx = context.WithoutCancel(ctx)
+			if to.needs() == writing {
+				var end func()
+				ctx, end = outlasting(ctx, writePatience)
+				defer end()
 			}
 			next.ServeHTTP(w, r.WithContext(context.WithValue(ctx, uploadKey{}, body)))
 		})
+	}
+}
+
+// outlasting returns a context that ends some time after another does, or when end is called.
+func outlasting(parent context.Context, by time.Duration) (ctx context.Context, end func()) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
+	stop := context.AfterFunc(parent, func() { time.AfterFunc(by, cancel) })
+	return ctx, func() {
+		stop()
+		cancel()
 	}
 }
 

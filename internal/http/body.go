@@ -19,7 +19,7 @@ const (
 	// maxSettingsBytes is the limit on a body that holds no events.
 	maxSettingsBytes = 1 << 20
 	// lineBytes is what a parsed line takes, however short its text.
-	lineBytes = 128
+	lineBytes = 144
 	// usualWindowBytes is what zstd encoders ask for, however small their input.
 	usualWindowBytes = 8 << 20
 	gzipReaderBytes  = 64 << 10

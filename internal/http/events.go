@@ -44,7 +44,7 @@ func listEvents(w http.ResponseWriter, j *job.Job, listing string, givenLimit *g
 	}
 	if page.More {
 		last := page.Events[len(page.Events)-1]
-		list.Next = encodeCursor(j, listing, eventCursor{page.Version, engine.Position{Time: last.Time, ID: []byte(last.ID)}})
+		list.Next = encodeCursor(j, listing, eventCursor{page.Version, engine.Position{Time: last.Time, Nanos: last.Nanos, ID: []byte(last.ID)}})
 	}
 	return respond(w, http.StatusOK, list)
 }
@@ -72,7 +72,7 @@ func (s *server) GetMembers(w http.ResponseWriter, r *http.Request, name string,
 				version = p.AsOf
 			}
 			err = s.asOf(r, j.Name(), p.AsOf, func() error {
-				page, err = j.Members(id, version, after, limit)
+				page, err = j.Members(r.Context(), id, version, after, limit)
 				return err
 			})
 			return page, err

@@ -30,6 +30,8 @@ type Cluster interface {
 	Resync(ctx context.Context)
 	// Describe returns every job's name, with what DescribeJobs on its owner says, or nil.
 	Describe(ctx context.Context) (map[string][]byte, error)
+	// Ready returns why a load balancer should send this node no requests, or nil.
+	Ready() error
 	http.RoundTripper
 }
 
@@ -74,7 +76,7 @@ func (s *server) toOwner(router *chi.Mux) func(http.Handler) http.Handler {
 
 // route answers a request by way of another node, unless it is for this one to.
 func (s *server) route(ctx context.Context, w http.ResponseWriter, r *http.Request, to route) (here bool, err error) {
-	if err := s.awaitJobs(ctx); err != nil {
+	if err := s.awaitJobs(ctx, to.job); err != nil {
 		return false, err
 	}
 	hops, _ := strconv.Atoi(r.Header.Get(hopsHeader))

@@ -9,15 +9,14 @@ import (
 	"github.com/errata-stream/errata/internal/http/gen"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/job"
-	"github.com/errata-stream/errata/internal/spec"
 )
 
 func describeJob(j *job.Job, status job.Status) gen.Job {
 	return gen.Job{
 		Name: j.Name(), Spec: j.Spec().Shown, Version: status.Version, Watermark: watermark(status.Watermark),
 		ActiveEvents: status.ActiveEvents, SealedEvents: status.SealedEvents, RefusedEvents: status.RefusedEvents,
-		Rows:       gen.RowCounts{Open: status.OpenRows, Closing: status.ClosingRows, Final: status.FinalRows},
-		WaitingFor: status.WaitingFor, Fork: describeFork(status.Fork, status.Version),
+		Rows:      gen.RowCounts{Open: status.OpenRows, Closing: status.ClosingRows, Final: status.FinalRows},
+		ZoneRules: string(status.ZoneRules), WaitingFor: status.WaitingFor, Fork: describeFork(status.Fork, status.Version),
 		Node: optional(j.Node()), Inputs: describeInputs(status.Inputs), Sinks: describeSinks(status.Sinks),
 		Warnings: append(j.Spec().Warnings(time.Now()), status.Fork.Warnings()...),
 	}
@@ -95,7 +94,7 @@ func (s *server) CreateJob(w http.ResponseWriter, r *http.Request, name string) 
 		if err != nil {
 			return err
 		}
-		parsed, err := spec.Parse(body)
+		parsed, err := s.Jobs.Config().ParseSpec(body)
 		if err != nil {
 			return err
 		}
@@ -135,10 +134,11 @@ func (s *server) ForkJob(w http.ResponseWriter, r *http.Request, name string) {
 		} else if f["name"].Kind() != '"' {
 			return badParameter("name", "is required, as a string: the name of the new job")
 		}
-		parsed, err := source.Spec().WithoutSinks()
-		if f["spec"] != nil {
-			parsed, err = spec.Parse(f["spec"])
+		text := []byte(f["spec"])
+		if text == nil {
+			text = source.Spec().WithoutSinks()
 		}
+		parsed, err := s.Jobs.Config().ParseSpec(text)
 		if err != nil {
 			return err
 		}

@@ -77,7 +77,7 @@ func rowFilter(j *job.Job, p *gen.GetResultsParams) (f row.Filter, err error) {
 // listRows lists a version, which is asOf or a cursor's.
 func (s *server) listRows(w http.ResponseWriter, r *http.Request, j *job.Job, filter row.Filter, asOf, version *uint64) (listing *job.Listing, err error) {
 	err = s.asOf(r, j.Name(), asOf, func() error {
-		listing, err = j.Results(filter, version)
+		listing, err = j.Results(r.Context(), filter, version)
 		return err
 	})
 	if err == nil {

@@ -2,6 +2,7 @@
 package http
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"net/http"
@@ -88,7 +89,7 @@ func (s *server) routes() http.Handler {
 func serve[P any](s *server, w http.ResponseWriter, r *http.Request, _ P, handle func() error) {
 	err := checkQuery[P](r)
 	if err == nil {
-		err = s.awaitJobs(r.Context())
+		err = s.awaitJobs(r.Context(), chi.URLParam(r, "job"))
 	}
 	if err == nil {
 		err = handle()
@@ -123,18 +124,28 @@ func (s *server) ready() bool {
 	}
 }
 
-func (s *server) awaitJobs(ctx context.Context) error {
+// awaitJobs holds a request back while the server starts: until the job that it names has
+// been recovered, or all jobs if it names none. A job that takes longer is unavailable.
+func (s *server) awaitJobs(request context.Context, name string) error {
 	if s.ready() {
 		return nil
 	}
+	ctx, cancel := context.WithTimeout(request, recoveryWait)
+	defer cancel()
 	select {
-	case <-s.Jobs.Ready():
-		return nil
+	case <-s.Jobs.Listed():
 	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(recoveryWait):
-		return errRecovering
+		return cmp.Or(request.Err(), error(errRecovering))
 	}
+	recovered := s.Jobs.Ready()
+	if name != "" {
+		recovered = s.Jobs.Recovered(name)
+	}
+	select {
+	case <-recovered:
+	case <-ctx.Done():
+	}
+	return request.Err()
 }
 
 func (s *server) GetHealth(w http.ResponseWriter, _ *http.Request) {
@@ -145,6 +156,12 @@ func (s *server) GetReadiness(w http.ResponseWriter, r *http.Request) {
 	if !s.ready() {
 		s.fail(w, r, errRecovering)
 		return
+	}
+	if s.Cluster != nil {
+		if err := s.Cluster.Ready(); err != nil {
+			s.fail(w, r, err)
+			return
+		}
 	}
 	s.GetHealth(w, r)
 }

@@ -54,7 +54,7 @@ func (s *server) streamChangelog(w http.ResponseWriter, r *http.Request, name st
 		err = st.sendReset(reset)
 	}
 	if err == nil && snapshot {
-		after, err = st.sendSnapshot(s.running)
+		after, err = st.sendSnapshot(r.Context(), s.running)
 		listing.release()
 	}
 	if err == nil {
@@ -69,7 +69,7 @@ func (s *server) streamChangelog(w http.ResponseWriter, r *http.Request, name st
 func (s *server) prepareStream(st *stream, r *http.Request, name string, p *gen.GetChangelogParams) (after uint64, snapshot bool, err error) {
 	if err := checkQuery[gen.GetChangelogParams](r); err != nil {
 		return 0, false, err
-	} else if err := s.awaitJobs(r.Context()); err != nil {
+	} else if err := s.awaitJobs(r.Context(), name); err != nil {
 		return 0, false, err
 	} else if st.job, err = s.Jobs.Get(name); err != nil {
 		return 0, false, err
@@ -109,10 +109,10 @@ func (st *stream) sendReset(why *fault.Error) error {
 }
 
 // sendSnapshot sends the emitted rows as one commit, and returns its version.
-func (st *stream) sendSnapshot(running context.Context) (uint64, error) {
+func (st *stream) sendSnapshot(request, running context.Context) (uint64, error) {
 	filter := row.All
 	filter.Key, filter.MinPhase = st.key, st.job.Spec().Emit
-	listing, err := st.job.Results(filter, nil)
+	listing, err := st.job.Results(request, filter, nil)
 	if err != nil {
 		return 0, err
 	}

@@ -54,11 +54,11 @@ func (s *server) PostEvents(w http.ResponseWriter, r *http.Request, name string,
 		if err != nil {
 			return err
 		}
-		reader := j.NewReader().Input(input)
+		reader := j.NewReader().Limit(s.allowGrowth(r)).Input(input)
 		memory := spareBatches.Get().(*batchMemory)
 		reader.Lines = memory.lines
 		skip := value(p.OnInvalid) == gen.PostEventsParamsOnInvalidSkip
-		batch, err := reader.ReadBody(decoded, skip, s.allowGrowth(r))
+		batch, err := reader.ReadBody(decoded, skip)
 		if err != nil {
 			return err
 		}
@@ -75,17 +75,29 @@ func (s *server) PostEvents(w http.ResponseWriter, r *http.Request, name string,
 	})
 }
 
-// allowGrowth counts the events that a body is turned into against the memory in flight.
-func (s *server) allowGrowth(r *http.Request) func(int64) error {
+// allowGrowth counts what a body is turned into against the memory in flight, and ends the
+// reading of a request that is cancelled.
+func (s *server) allowGrowth(r *http.Request) func(event.Growth) error {
 	const stepBytes = 64 << 10
-	reserved := int64(stepBytes)
-	return func(size int64) error {
-		if limit := maxGrowth * s.MaxRequestBytes; size > limit {
-			return fault.New(fault.TooLarge, "as JSON, the events are over the limit of %d bytes: send them in parts", limit)
-		} else if size <= reserved {
+	ctx, reserved := r.Context(), int64(stepBytes)
+	textLimit := maxGrowth * s.MaxRequestBytes
+	valueLimit := textLimit
+	if memory := s.Jobs.Config().MaxMemory; memory > 0 { // the job could never hold more
+		valueLimit = min(valueLimit, max(memory, s.MaxRequestBytes))
+	}
+	return func(g event.Growth) error {
+		switch {
+		case ctx.Err() != nil:
+			return job.ErrGivenUp
+		case g.Text > textLimit:
+			return fault.New(fault.TooLarge, "as JSON, the events are over the limit of %d bytes: send them in parts", textLimit)
+		case g.Values > valueLimit:
+			return fault.New(fault.TooLarge, "the values that the job takes from the events, with those that its map makes, "+
+				"are over the limit of %d bytes: send them in parts", valueLimit)
+		case g.Text+g.Values <= reserved:
 			return nil
 		}
-		more := size + stepBytes - reserved
+		more := g.Text + g.Values + stepBytes - reserved
 		reserved += more
 		return reserve(r, more)
 	}
@@ -104,7 +116,7 @@ func (s *server) PostTransaction(w http.ResponseWriter, r *http.Request, name st
 		if err != nil {
 			return err
 		}
-		t, err := j.NewReader().ReadTransaction(body, value(p.Input))
+		t, err := j.NewReader().Limit(s.allowGrowth(r)).ReadTransaction(body, value(p.Input))
 		if err != nil {
 			return err
 		}

@@ -68,26 +68,28 @@ func (l *Layout) String() string {
 
 // parseLaidOut falls back on the forms that need no format, but for those that the
 // format could be confused with.
-func (p Parser) parseLaidOut(text []byte) (int64, error) {
+func (p Parser) parseLaidOut(text []byte) (Reading, error) {
 	l, source := p.Layout, plainSpaces.Replace(strings.TrimSpace(string(text)))
 	t, err := timefmt.Parse(source, l.format)
 	if err != nil || t.Year() < 1000 { // %Y would also take "24"
-		ms, err := int64(0), l.errDiffer
+		other, err := Reading{}, l.errDiffer
 		if isISO(text) && (!l.dayFirst || len(text) > 10 && text[10] == 'T') {
-			ms, err = p.parseText(text)
+			other, err = p.parseText(text)
 		} else if !l.numeric {
-			ms, err = p.parseNumber(text)
+			other, err = p.parseNumber(text)
 		}
 		if err != nil {
-			return 0, l.errDiffer
+			return Reading{}, l.errDiffer
 		}
-		return ms, nil
+		return other, nil
 	}
 	// The library carries 30 February over into March. In January, every day stays.
 	if january, err := timefmt.Parse(source+"|1", l.format+"|%m"); err != nil || january.Day() != t.Day() {
-		return 0, errNoSuch
-	} else if l.zoned {
-		return t.UnixMilli(), nil
+		return Reading{}, errNoSuch
 	}
-	return FromWall(t.UnixMilli(), p.Zone), nil
+	r := Reading{Time: t.UnixMilli(), Nanos: int32(t.Nanosecond() % nanosPerMilli)}
+	if l.zoned {
+		return r, nil
+	}
+	return r.local(p.Zone), nil
 }

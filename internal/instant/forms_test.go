@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/zone"
 )
 
 const morning = "2024-01-31T08:30:00.000Z" // 09:30 in Berlin
@@ -26,11 +27,11 @@ var written = map[string]string{
 }
 
 func inBerlin(t testing.TB, unit instant.Unit) instant.Parser {
-	zone, err := instant.Zone("Europe/Berlin")
+	berlin, err := zone.Embedded().Find("Europe/Berlin")
 	if err != nil {
 		t.Fatal(err)
 	}
-	return instant.Parser{Unit: unit, Zone: zone}
+	return instant.Parser{Unit: unit, Zone: berlin.Location}
 }
 
 func expectTime(t *testing.T, p instant.Parser, text, want string) {

@@ -4,10 +4,11 @@ import (
 	"testing"
 
 	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/zone"
 )
 
 func TestParse(t *testing.T) {
-	berlin, err := instant.Zone("Europe/Berlin")
+	berlin, err := zone.Embedded().Find("Europe/Berlin")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -33,7 +34,7 @@ func TestParse(t *testing.T) {
 	} {
 		for text, want := range cases {
 			got := refused
-			if ms, err := (instant.Parser{Unit: unit, Zone: berlin}).Parse([]byte(text)); err == nil {
+			if ms, err := (instant.Parser{Unit: unit, Zone: berlin.Location}).Parse([]byte(text)); err == nil {
 				got = instant.Format(ms)
 			}
 			if got != want {

@@ -36,8 +36,23 @@ var (
 		`or set input.time_unit to "s" or "ms" to read it as a count, or input.time_format to "%Y%m%d" or "%Y%m%d%H%M%S"`)
 )
 
+const nanosPerMilli = 1_000_000
+
+// Reading is a time with all the digits that order events.
+type Reading struct {
+	Time   int64      // rounded down to the millisecond
+	Nanos  int32      // what the rounding took away, from 0 to 999,999
+	Occurs Occurrence // Once, unless it was written as a local time near a clock change
+}
+
 // Parse reads a number or a date and time. Anything finer than a millisecond is floored.
-func (p Parser) Parse(text []byte) (t int64, err error) {
+func (p Parser) Parse(text []byte) (int64, error) {
+	r, err := p.Read(text)
+	return r.Time, err
+}
+
+// Read is Parse to the nanosecond.
+func (p Parser) Read(text []byte) (t Reading, err error) {
 	switch {
 	case p.Layout != nil:
 		t, err = p.parseLaidOut(text)
@@ -49,8 +64,8 @@ func (p Parser) Parse(text []byte) (t int64, err error) {
 	if err != nil && errors.Is(err, errSyntax) {
 		t, err = p.parseWritten(text)
 	}
-	if err == nil && (t < Min || t > Max) {
-		return 0, errRange
+	if err == nil && (t.Time < Min || t.Time > Max) {
+		return Reading{}, errRange
 	}
 	return t, err
 }
@@ -59,22 +74,22 @@ func isISO(text []byte) bool {
 	return len(text) >= len("2006-01-02") && text[4] == '-' && text[7] == '-'
 }
 
-func (p Parser) parseNumber(text []byte) (int64, error) {
+func (p Parser) parseNumber(text []byte) (Reading, error) {
 	d, err := num.Parse(text)
 	if ms, whole := d.Small(); whole && err == nil && (p.Unit == Milliseconds || p.Unit == Auto && ms >= 1e11 && ms < 1e13) {
-		return ms, nil // the usual case
+		return Reading{Time: ms}, nil // the usual case
 	}
 	if errors.Is(err, num.ErrSyntax) {
-		return 0, errSyntax
+		return Reading{}, errSyntax
 	} else if err != nil {
-		return 0, err
+		return Reading{}, err
 	}
 	if p.Unit == Spreadsheet {
 		return p.fromSerial(d)
 	}
 	auto := p.Unit == Auto
 	if auto && spellsDate(text) {
-		return 0, errDigits
+		return Reading{}, errDigits
 	}
 	shift := int32(-6)
 	switch {
@@ -87,24 +102,25 @@ func (p Parser) parseNumber(text []byte) (int64, error) {
 	}
 	t, ok := d.Floor(shift)
 	if !ok {
-		return 0, errRange
+		return Reading{}, errRange
 	}
-	return t, nil
+	nanos, _ := d.Shift(shift).Sub(num.Int(t)).Floor(6)
+	return Reading{Time: t, Nanos: int32(nanos)}, nil
 }
 
 // fromSerial rounds, since a third of a day is written as 0.33333: to the second, unless
 // there are the decimals to tell milliseconds apart.
-func (p Parser) fromSerial(days num.Decimal) (int64, error) {
+func (p Parser) fromSerial(days num.Decimal) (Reading, error) {
 	const serialOf1970, firstTrueSerial, pastYear9999 = 25569, 61, 3_000_000 // 60 is 29 February 1900
 	if days.Cmp(num.Int(firstTrueSerial)) < 0 || days.Cmp(num.Int(pastYear9999)) > 0 {
-		return 0, errRange
+		return Reading{}, errRange
 	}
 	step := int64(1)
 	if coarse := days.Mul(num.Int(1e8)); coarse.Trunc().Cmp(coarse) == 0 {
 		step = Second
 	}
 	halves, _ := days.Mul(num.Int(2 * Day / step)).Floor(0)
-	return FromWall((halves+1)/2*step-serialOf1970*Day, p.Zone), nil
+	return Reading{Time: (halves+1)/2*step - serialOf1970*Day}.local(p.Zone), nil
 }
 
 func spellsDate(text []byte) bool {
@@ -149,22 +165,25 @@ func (s *scanner) after(c byte, width int) int {
 	return s.digits(width)
 }
 
-// clock reads hh:mm[:ss[.fraction]] as milliseconds into the day.
-func (s *scanner) clock() (ms int64, exists bool) {
-	hour, minute, second := s.digits(2), s.after(':', 2), 0
+// clock reads hh:mm[:ss[.fraction]] as a time into the day.
+func (s *scanner) clock() (t Reading, exists bool) {
+	const nanosPerSecond = 1000 * nanosPerMilli
+	hour, minute, second, nanos := s.digits(2), s.after(':', 2), 0, 0
 	if s.skip(':') {
 		second = s.digits(2)
 		if s.skip('.') {
-			ms = int64(s.digits(1)) * 100
-			for weight := int64(10); s.atDigit(); weight /= 10 {
-				ms += int64(s.digits(1)) * weight
+			nanos = s.digits(1) * (nanosPerSecond / 10)
+			for weight := nanosPerSecond / 100; s.atDigit(); weight /= 10 {
+				nanos += s.digits(1) * weight
 			}
 		}
 	}
 	if second == 60 { // a leap second stays in its minute
-		second, ms = 59, 999
+		second, nanos = 59, nanosPerSecond-1
 	}
-	return ms + int64(hour)*Hour + int64(minute)*Minute + int64(second)*Second, hour < 24 && minute < 60 && second < 60
+	t.Time = int64(hour)*Hour + int64(minute)*Minute + int64(second)*Second + int64(nanos/nanosPerMilli)
+	t.Nanos = int32(nanos % nanosPerMilli)
+	return t, hour < 24 && minute < 60 && second < 60
 }
 
 // offset reads Z or ±hh[[:]mm], if one is there.
@@ -186,24 +205,26 @@ func (s *scanner) offset() (ms int64, given bool) {
 	return sign * (int64(hour)*Hour + int64(minute)*Minute), true
 }
 
-func (p Parser) parseText(text []byte) (int64, error) {
+func (p Parser) parseText(text []byte) (Reading, error) {
 	s := scanner{rest: text}
 	year, month, day := s.digits(4), time.Month(s.after('-', 2)), s.after('-', 2)
-	var clock, offset int64
+	var t Reading
+	var offset int64
 	exists, zoned := true, false
 	if s.skip('T') || s.skip('t') || s.skip(' ') {
-		clock, exists = s.clock()
+		t, exists = s.clock()
 		offset, zoned = s.offset()
 	}
 	if s.bad || len(s.rest) > 0 {
-		return 0, errSyntax
+		return Reading{}, errSyntax
 	}
 	date := time.Date(year, month, day, 0, 0, 0, 0, time.UTC)
 	if !exists || date.Month() != month {
-		return 0, errNoSuch
+		return Reading{}, errNoSuch
 	}
+	t.Time += date.UnixMilli()
 	if zoned {
-		return date.UnixMilli() + clock - offset, nil
+		return t.earlier(offset), nil
 	}
-	return FromWall(date.UnixMilli()+clock, p.Zone), nil
+	return t.local(p.Zone), nil
 }

@@ -69,24 +69,24 @@ func cutDate(text string) (year, month, day int, rest string, err error) {
 }
 
 // parseWritten reads the texts that are not RFC 3339, or near it.
-func (p Parser) parseWritten(raw []byte) (int64, error) {
+func (p Parser) parseWritten(raw []byte) (Reading, error) {
 	const longest = 128
 	if len(raw) > longest {
-		return 0, errSyntax
+		return Reading{}, errSyntax
 	}
 	text := weekday.ReplaceAllString(plainSpaces.Replace(strings.TrimSpace(string(raw))), "")
 	text = compact.ReplaceAllString(ctime.ReplaceAllString(text, "$1 $3 $2$4"), "$1-$2-${3}T$4:$5:$6")
 	year, month, day, rest, err := cutDate(text)
 	if err != nil {
-		return 0, err
+		return Reading{}, err
 	}
 	m := clockAndZone.FindStringSubmatch(cmp.Or(rest, " 0:00"))
 	if m == nil {
-		return 0, errSyntax
+		return Reading{}, errSyntax
 	}
 	hour, half, sign, utc, abbreviation := atoi(m[1]), strings.ToLower(m[5]), m[6], m[10], m[11]
 	if half != "" && (hour < 1 || hour > 12) || atoi(m[7]) > 23 || atoi(m[8]) > 59 || atoi(m[9]) > 59 {
-		return 0, errNoSuch
+		return Reading{}, errNoSuch
 	}
 	switch half {
 	case "a":
@@ -98,18 +98,18 @@ func (p Parser) parseWritten(raw []byte) (int64, error) {
 	offset := int64(atoi(m[7]))*Hour + int64(atoi(m[8]))*Minute + int64(atoi(m[9]))*Second
 	switch {
 	case err != nil:
-		return 0, err
+		return Reading{}, err
 	case sign == "-":
-		return wall + offset, nil
+		return wall.earlier(-offset), nil
 	case sign == "+" || utc != "":
-		return wall - offset, nil
+		return wall.earlier(offset), nil
 	case abbreviation == "":
-		return FromWall(wall, p.Zone), nil
+		return wall.local(p.Zone), nil
 	}
-	for _, near := range [...]int64{wall - Day, wall + Day} {
+	for _, near := range [...]int64{wall.Time - Day, wall.Time + Day} {
 		if name, seconds := time.UnixMilli(near).In(p.Zone).Zone(); name == abbreviation {
-			return wall - int64(seconds)*Second, nil
+			return wall.earlier(int64(seconds) * Second), nil
 		}
 	}
-	return 0, errZone
+	return Reading{}, errZone
 }

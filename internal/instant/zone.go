@@ -1,43 +1,16 @@
 package instant
 
-import (
-	"archive/zip"
-	_ "embed"
-	"fmt"
-	"io/fs"
-	"strings"
-	"sync"
-	"time"
+import "time"
 
-	"github.com/errata-stream/errata/internal/fault"
+// Occurrence says how often the clocks of a zone show a local time.
+type Occurrence uint8
+
+// The occurrences.
+const (
+	Once    Occurrence = iota
+	Twice              // the clocks are put back over it
+	Skipped            // the clocks are put forward over it
 )
-
-// zoneData is the IANA time zone database (public domain), as Go ships it in
-// lib/time. time.LoadLocation would prefer the host's copy, and results must not
-// depend on the host.
-//
-//go:embed zoneinfo.zip
-var zoneData string
-
-var zones = sync.OnceValues(func() (*zip.Reader, error) {
-	return zip.NewReader(strings.NewReader(zoneData), int64(len(zoneData)))
-})
-
-// Zone returns the IANA time zone of that name.
-func Zone(name string) (*time.Location, error) {
-	if name == "UTC" {
-		return time.UTC, nil
-	}
-	files, err := zones()
-	if err != nil {
-		return nil, err
-	}
-	data, err := fs.ReadFile(files, name)
-	if err != nil {
-		return nil, fmt.Errorf("%s is not an IANA time zone such as \"Europe/Berlin\"", fault.Quote(name))
-	}
-	return time.LoadLocationFromTZData(name, data)
-}
 
 func offsetAt(t int64, zone *time.Location) int64 {
 	_, seconds := time.UnixMilli(t).In(zone).Zone()
@@ -48,12 +21,31 @@ func offsetAt(t int64, zone *time.Location) int64 {
 // if in UTC. A reading that occurs twice is the earlier one; one that a clock
 // change skips is taken at the offset from before the change.
 func FromWall(wall int64, zone *time.Location) int64 {
+	return Reading{Time: wall}.local(zone).Time
+}
+
+// local takes a reading that was made as if in UTC for one of a zone's clocks, as FromWall does.
+func (r Reading) local(zone *time.Location) Reading {
 	if zone == time.UTC {
-		return wall
+		return r
 	}
-	before, after := offsetAt(wall-Day, zone), offsetAt(wall+Day, zone)
-	if before != after && offsetAt(wall-before, zone) != before && offsetAt(wall-after, zone) == after {
-		return wall - after
+	offset, after := offsetAt(r.Time-Day, zone), offsetAt(r.Time+Day, zone)
+	if offset != after {
+		shownBefore := offsetAt(r.Time-offset, zone) == offset
+		shownAfter := offsetAt(r.Time-after, zone) == after
+		switch {
+		case shownBefore && shownAfter:
+			r.Occurs = Twice
+		case shownAfter:
+			offset = after
+		case !shownBefore:
+			r.Occurs = Skipped
+		}
 	}
-	return wall - before
+	return r.earlier(offset)
+}
+
+func (r Reading) earlier(by int64) Reading {
+	r.Time -= by
+	return r
 }

@@ -77,7 +77,7 @@ func (w *eventWriter) record(r *tableRow) Record {
 		r.err = w.writeEvent(r.cells)
 	}
 	if r.err != nil {
-		return Record{int32(r.line), bytes.Clone(r.text), r.err}
+		return Record{Line: int32(r.line), Text: bytes.Clone(r.text), Err: r.err}
 	}
 	return Record{Line: int32(r.line), Text: bytes.Clone(w.scratch)}
 }

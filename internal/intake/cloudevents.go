@@ -100,7 +100,7 @@ func (b *Body) readBinaryEvent(r Request, media, charset string) error {
 	if b.Content = event.json(); err == nil {
 		_, err = unwrapCloudEvent(b.Content)
 	}
-	b.Records = func(yield func(Record, error) bool) { yield(Record{1, b.Content, err}, nil) }
+	b.Records = func(yield func(Record, error) bool) { yield(Record{Line: 1, Text: b.Content, Err: err}, nil) }
 	return nil
 }
 

@@ -2,12 +2,9 @@ package intake
 
 import (
 	"bytes"
-	"fmt"
 	"maps"
-	"math/big"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 
@@ -28,15 +25,26 @@ type changeReader struct {
 	skipped          map[string]int
 	schemaText       []byte // the last schema seen, which most changes repeat
 	schema           *connectSchema
+	origin           *Origin // of the change that was unwrapped last
 }
 
 func (b *Body) readChanges(text []byte, fields Fields) {
 	c := &changeReader{Fields: fields, source: fields.reaches(sourceField), position: fields.reaches(positionField), skipped: map[string]int{}}
-	b.Records = unwrapEach(text, c.unwrap, func() {
+	records := unwrapEach(text, c.unwrap, func() {
 		for _, kind := range slices.Sorted(maps.Keys(c.skipped)) {
 			b.warn("%s change no row, and were skipped: %d", kind, c.skipped[kind])
 		}
 	})
+	b.Records = func(yield func(Record, error) bool) {
+		for record, err := range records {
+			if record.Err == nil {
+				record.Origin = c.origin
+			}
+			if !yield(record, err) {
+				return
+			}
+		}
+	}
 }
 
 func (c *changeReader) unwrap(value []byte) ([]byte, *fault.Error) {
@@ -47,11 +55,14 @@ func (c *changeReader) unwrap(value []byte) ([]byte, *fault.Error) {
 		change, _ = objectOf(value)
 	}
 	var skip string
+	source, _ := objectOf(change.get("source"))
 	switch op := change.text("op"); {
+	case op != "" && !c.input.TakesTable(tableOf(source)):
+		skip = "changes of other tables"
 	case op == "c" || op == "r" || op == "u":
-		return c.event(change, "after", schema)
+		return c.event(change, source, "after", schema)
 	case op == "d":
-		return c.event(change, "before", schema)
+		return c.event(change, source, "before", schema)
 	case op == "t":
 		return nil, invalid("op", `"t" truncates the table, and does not say which rows went: retract them by ID, or start a new job`)
 	case op == "m":
@@ -74,7 +85,7 @@ func (c *changeReader) unwrap(value []byte) ([]byte, *fault.Error) {
 }
 
 // event takes the row on one side of a change.
-func (c *changeReader) event(change object, side string, schema []byte) ([]byte, *fault.Error) {
+func (c *changeReader) event(change, source object, side string, schema []byte) ([]byte, *fault.Error) {
 	event, ok := objectOf(change.get(side))
 	if !ok && side == "before" {
 		return nil, invalid(side, "must hold the deleted row's ID: give the table a primary key, or REPLICA IDENTITY FULL")
@@ -101,17 +112,15 @@ func (c *changeReader) event(change object, side string, schema []byte) ([]byte,
 	if err != nil {
 		return nil, err
 	}
-	if source := change.get("source"); c.source && source != nil {
-		event = event.with(sourceField, source)
+	if c.source && change.has("source") {
+		event = event.with(sourceField, change.get("source"))
 	}
-	if c.position {
-		source, _ := objectOf(change.get("source"))
-		at := position(source)
-		if at == nil {
-			return nil, invalid(positionField, "source has no position in the log of PostgreSQL, MySQL, MariaDB or SQL Server: "+
-				"use a column, or a field such as _source.scn")
-		}
+	c.origin = originOf(change.text("op"), source)
+	if at := position(source); c.position && at != nil && (at.Sign() > 0 || source.text("snapshot") != "incremental") {
 		event = event.with(positionField, at.Append(nil, 10))
+	} else if c.position && source.text("snapshot") != "incremental" { // which reads the table beside the log
+		return nil, invalid(positionField, "source has no position in the log of PostgreSQL, MySQL, MariaDB or SQL Server: "+
+			"use a column, or a field such as _source.scn")
 	}
 	if side == "before" {
 		event = event.with("_op", []byte(`"retract"`))
@@ -142,25 +151,4 @@ func (c *changeReader) checkPut(after, change object, typed bool) *fault.Error {
 		}
 	}
 	return nil
-}
-
-// position returns a number that rises along a database's log, or nil. The journal
-// keeps these, so the sums must not change.
-func position(source object) *big.Int {
-	digits, base := string(source.get("lsn")), 10 // PostgreSQL
-	whole := func(name string) uint64 {
-		n, _ := strconv.ParseUint(string(source.get(name)), 10, 64)
-		return n
-	}
-	if file := source.text("file"); file != "" && source.get("pos") != nil { // MySQL and MariaDB
-		digits = fmt.Sprintf("%s%012d%09d", file[strings.LastIndexByte(file, '.')+1:], whole("pos"), whole("row"))
-	} else if commit := source.text("commit_lsn"); commit != "" { // SQL Server
-		hex := func(lsn string) string { return strings.ReplaceAll(lsn, ":", "") }
-		digits, base = fmt.Sprintf("%s%020s%04x", hex(commit), hex(source.text("change_lsn")), whole("event_serial_no")), 16
-	}
-	if len(digits) > 60 {
-		return nil
-	}
-	at, _ := new(big.Int).SetString(digits, base)
-	return at
 }

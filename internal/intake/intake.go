@@ -29,9 +29,10 @@ type Request struct {
 
 // Record is one event of a body.
 type Record struct {
-	Line int32        // in the body as sent; rising
-	Text []byte       // the event as JSON or, with Err, what was sent
-	Err  *fault.Error // why it cannot be read
+	Line   int32        // in the body as sent; rising
+	Text   []byte       // the event as JSON or, with Err, what was sent
+	Err    *fault.Error // why it cannot be read
+	Origin *Origin      // if it is a change that was captured from a database
 }
 
 // Body is a decoded request.
@@ -128,7 +129,7 @@ func refuseLines(text []byte, why string) iter.Seq2[Record, error] {
 		for line := range bytes.Lines(text) {
 			number++
 			line = bytes.Trim(line, whitespace)
-			if len(line) > 0 && !yield(Record{number, line, invalid("", "%s", why)}, nil) {
+			if len(line) > 0 && !yield(Record{Line: number, Text: line, Err: invalid("", "%s", why)}, nil) {
 				return
 			}
 		}

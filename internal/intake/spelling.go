@@ -16,11 +16,14 @@ const maxSpellingWarnings = 20
 // exampleLead comes before a warning's example.
 const exampleLead = ", such as "
 
-// Topic returns what a warning says before its example. The parts of one file give
-// different examples of the same fault, and their warnings have the same topic.
+// closingCount is how a warning ends that says how often something happened.
+var closingCount = regexp.MustCompile(`: \d+$`)
+
+// Topic returns what a warning says before its example or its count. The parts of one file
+// give different ones for the same fault, and their warnings have the same topic.
 func Topic(warning string) string {
 	topic, _, _ := strings.Cut(warning, exampleLead)
-	return topic
+	return closingCount.ReplaceAllString(topic, "")
 }
 
 // spellChecker finds the cells that the program which wrote a table has spoilt. It judges

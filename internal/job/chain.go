@@ -17,7 +17,10 @@ import (
 // An input from another job gets one commit for each of that job's. The version that it
 // has reached is part of its state, so the two are stored together or not at all.
 
-const chainRetryPause = time.Second
+const (
+	chainRetryPause    = time.Second
+	maxChainRetryPause = time.Minute
+)
 
 // link feeds one input from its upstream job.
 type link struct {
@@ -63,6 +66,7 @@ func (j *Job) follow(ctx context.Context, input int, l *link, h *hold) {
 	case <-ctx.Done():
 	}
 	for ctx.Err() == nil {
+		began := time.Now()
 		err := j.followOnce(ctx, input, l, h)
 		if err == nil || ctx.Err() != nil {
 			l.err.Store(nil)
@@ -70,7 +74,11 @@ func (j *Job) follow(ctx context.Context, input int, l *link, h *hold) {
 		} else if l.err.Swap(&err) == nil {
 			j.log.Warn("reading an upstream job failed", "from", l.upstream.name, "error", err)
 		}
-		pause(ctx, chainRetryPause)
+		wait := chainRetryPause
+		if fault.From(err).Code == fault.TooLarge { // each attempt keeps the job's lock for long
+			wait = min(wait+10*time.Since(began), maxChainRetryPause)
+		}
+		pause(ctx, wait)
 	}
 }
 
@@ -104,11 +112,16 @@ func (j *Job) followOnce(ctx context.Context, input int, l *link, h *hold) error
 		if c.Watermark != instant.None { // so that nothing which can still change upstream is final here
 			cmd.To = c.Watermark - answer.Lateness
 		}
-		r := newRequest(&Write{Command: cmd})
+		r := newRequest(j.work, &Write{Command: cmd})
 		r.follows = &cursorCheck{input, cursor}
 		group, cursor = append(group, r), c.Version
 	}
-	return j.submitAll(group)
+	err = j.submitAll(group)
+	if err != nil && fault.From(err).Code == fault.TooLarge {
+		return fault.New(fault.TooLarge, "the next commit of job %s changes more than the limit of 5,000,000 rows or pairs here, "+
+			"and is not skipped: make this job anew with fewer windows or matches for each row", l.upstream.name)
+	}
+	return err
 }
 
 // cursorCheck refuses a commit from upstream unless it is the next, as it is not after

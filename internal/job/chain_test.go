@@ -10,6 +10,7 @@ import (
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/row"
 )
 
 const sumOfV = `"aggregates":{"v":{"fn":"sum","field":"v"}}`
@@ -298,4 +299,57 @@ func TestChainStopsAtAnUpstreamThatWasReplaced(t *testing.T) {
 	d.restart()
 	s := d.job("down").until(func(s Status) bool { return s.Inputs[0].Err != nil })
 	refusedFor(t, s.Inputs[0].Err, fault.CursorExpired, "", "older copy")
+}
+
+const lastPrices = `{"input":{"key":"k","time_unit":"s"},"window":{"type":"tumbling","size":"1s"},"aggregates":{"v":{"fn":"last","field":"v"}}}`
+
+const pricedSales = `{"inputs":{"l":{"key":"k","time_unit":"s"},"r":{"from":"prices","key":"key.0"}},
+	"join":{"type":"asof","left":"l","right":"r","map":{"v":"l.v * r.v"}},"window":{"type":"tumbling","size":"1d"},` + sumOfV + `}`
+
+func TestOneBadRowOfALargeCommitIsAllThatAChainRefuses(t *testing.T) {
+	const n = 2400
+	d := newFolder(t)
+	prices, sales := d.newJob("prices", lastPrices), d.newJob("sales", pricedSales)
+	var sold, priced []string
+	for i := range n {
+		sold, priced = append(sold, reading(fmt.Sprint(i), "x", i+1, 1)), append(priced, reading(fmt.Sprint(i), "x", i, 2))
+	}
+	sales.postTo("l", sold...)
+	prices.post(append(priced[:n-1], reading("last", "x", n-1, "n/a"))...)
+	sales.settlesAt(fmt.Sprintf(`x@0 open %d {"v":%d}`, n, 2*n))
+	equal(t, "refused rows", sales.status().RefusedEvents, 1)
+}
+
+func TestChainedJoinRetractsTheOldVersionOfARowThatItRefuses(t *testing.T) {
+	d := newFolder(t)
+	prices, sales := d.newJob("prices", lastPrices), d.newJob("sales", pricedSales)
+	sales.postTo("l", reading("sale", "x", 9, 1))
+	prices.post(reading("earlier", "x", 1, 2), reading("later", "x", 5, 3))
+	sales.settlesAt(`x@0 open 1 {"v":3}`)
+	prices.post(reading("later", "x", 5, "n/a"))
+	sales.settlesAt(`x@0 open 1 {"v":2}`)
+	prices.post(reading("later", "x", 5, 4))
+	sales.settlesAt(`x@0 open 1 {"v":4}`)
+	d.restart()
+	d.job("sales").settlesAt(`x@0 open 1 {"v":4}`)
+}
+
+func TestChainStopsAtACommitThatItCannotApply(t *testing.T) {
+	d := newFolder(t)
+	d.newJob("up", tens(""))
+	down := d.newJob("down", rollUp("up", "1m", ""))
+	changes := []row.Change{
+		{Identity: row.Identity{Span: row.Span{End: 1}, Key: row.KeyOf("x")}, After: row.Image{Phase: row.Open, Count: 1, Result: row.Result{Values: []byte("{}")}}},
+		{Identity: row.Identity{Span: row.Span{End: 1}, Key: row.KeyOf("y")}, After: row.Image{Phase: row.Open, Count: 1, Result: row.Result{Values: []byte("{}")}}},
+	}
+	tooLarge := newRequest(t.Context(), &Write{Command: engine.Command{
+		Kind: engine.Follow, Lines: down.NewReader().Input(0).ReadChanges(changes), SkipInvalid: true, Cursor: 1, MaxRows: 1,
+	}})
+	err := down.locked(func(*engine.Engine) error {
+		return down.view(func(h *journal) error {
+			_, err := down.stage(tooLarge, h)
+			return err
+		})
+	})
+	refusedFor(t, err, fault.TooLarge, "", "more than")
 }

@@ -40,7 +40,11 @@ func (r *Registry) create(name string, s *spec.Spec, source *Job) (j *Job, creat
 	if source != nil {
 		origin = store.Origin{Job: source.Name(), Incarnation: source.incarnation}
 	}
-	if created, err = r.createIfMissing(name, s, source, origin); err != nil {
+	err = r.change(name, upstreamsOf(s), func() (err error) {
+		created, err = r.createIfMissing(name, s, source, origin)
+		return err
+	})
+	if err != nil {
 		return nil, false, err
 	} else if !r.elsewhere(name) {
 		if j, err = r.Get(name); err == nil {
@@ -55,11 +59,7 @@ func (r *Registry) create(name string, s *spec.Spec, source *Job) (j *Job, creat
 }
 
 func (r *Registry) createIfMissing(name string, s *spec.Spec, source *Job, origin store.Origin) (created bool, err error) {
-	r.changing.Lock()
-	defer r.changing.Unlock()
-	if r.closed {
-		return false, errStopping
-	} else if r.find(name) != nil || r.elsewhere(name) {
+	if r.find(name) != nil || r.elsewhere(name) {
 		return false, nil
 	}
 	if source != nil {
@@ -72,7 +72,7 @@ func (r *Registry) createIfMissing(name string, s *spec.Spec, source *Job, origi
 	if err := cmp.Or(r.checkUpstreams(name, s), checkSinks(r.config.Webhooks, s, nil)); err != nil {
 		return false, err
 	}
-	file, err := r.folder.Create(name, s.Source, origin)
+	file, err := r.folder.Create(name, s, origin)
 	if err != nil {
 		r.config.Log.Error("creating a job failed", "job", name, "error", err)
 		return false, storageFault(err)

@@ -42,11 +42,11 @@ func (f *fixture) damage(bucket string) {
 func TestDamagedHistoryIsReportedAndNotServed(t *testing.T) {
 	id := row.Identity{Span: row.Span{End: 10_000}, Key: row.KeyOf("x")}
 	members := func(f *fixture) error {
-		_, err := f.Members(id, nil, engine.Position{Time: instant.None}, 10)
+		_, err := f.Members(t.Context(), id, nil, engine.Position{Time: instant.None}, 10)
 		return err
 	}
 	rows := func(f *fixture) error {
-		listing, err := f.Results(row.All, nil)
+		listing, err := f.Results(t.Context(), row.All, nil)
 		if err == nil {
 			_, _, err = listing.Page(nil, 10)
 		}

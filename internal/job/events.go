@@ -20,16 +20,17 @@ const maxPageBytes = 16 << 20
 type Event struct {
 	ID     string
 	Time   int64
+	Nanos  int32 // see instant.Reading
 	Key    row.Key
 	Sealed bool
 	Raw    []byte
 }
 
 func newEvent(l *event.Line, sealed bool) Event {
-	return Event{ID: string(l.ID), Time: l.Time, Key: row.Key(l.Key), Sealed: sealed, Raw: bytes.Clone(l.Raw)}
+	return Event{ID: string(l.ID), Time: l.Time, Nanos: l.Nanos, Key: row.Key(l.Key), Sealed: sealed, Raw: bytes.Clone(l.Raw)}
 }
 
-// EventPage is events in (time, ID) order.
+// EventPage is events in their order.
 type EventPage struct {
 	Version uint64
 	Events  []Event
@@ -131,7 +132,7 @@ func (j *Job) Refused(from uint64, limit int) (list []Refused, more bool, err er
 		for size := 0; err == nil && len(list) < min(len(refusals), limit) && size < maxPageBytes; {
 			var l store.Line
 			l, err = h.store.Line(refusals[len(list)].Seq)
-			list = append(list, Refused{refusals[len(list)], l.Version, bytes.Clone(l.Raw), l.Form == event.Malformed})
+			list = append(list, Refused{refusals[len(list)], l.Version, bytes.Clone(l.Sent()), l.Form == event.Malformed})
 			size += len(l.Raw)
 		}
 		more = len(list) < len(refusals)

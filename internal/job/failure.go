@@ -58,7 +58,8 @@ func (j *Job) outOfService(err error) *fault.Error {
 		lasting = false
 	}
 	worded := fault.New(fault.Unavailable, "job %s is out of service (%v): %s", j.Name(), err, advice)
-	if lasting && j.spoiled.CompareAndSwap(nil, worded) || !lasting && j.head.Load().err == nil {
+	known := j.head.Load().err
+	if lasting && j.spoiled.CompareAndSwap(nil, worded) || !lasting && (known == nil || errors.Is(known, errRecovering)) {
 		j.logFailure("the job is out of service", err)
 	}
 	return worded

@@ -120,12 +120,12 @@ func reading(id, key string, seconds int, value any) string {
 
 func retraction(id string) string { return fmt.Sprintf(`{"_op":"retract","id":%q}`, id) }
 
-func (f *fixture) postTo(input string, lines ...string) *Receipt {
+func (f *fixture) postTo(input string, lines ...string) {
 	i, refused := f.Spec().WritableInput(input)
 	equal(f.t, "the input's refusal", refused, nil)
 	batch, err := f.NewReader().Input(i).ReadBatch([]byte(strings.Join(lines, "\n")), false)
 	check(f.t, err)
-	return f.submit(&Write{Command: engine.Command{Kind: engine.Batch, Lines: batch.Lines}})
+	f.submit(&Write{Command: engine.Command{Kind: engine.Batch, Lines: batch.Lines}})
 }
 
 // settlesAt checks the rows, with their starts in seconds, once the job has caught up.

@@ -2,6 +2,7 @@ package job
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"math/bits"
 	"sync"
@@ -10,7 +11,6 @@ import (
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/fault"
-	"github.com/errata-stream/errata/internal/spec"
 	"github.com/errata-stream/errata/internal/store"
 )
 
@@ -108,7 +108,7 @@ func (j *Job) replayFrom(from source) error {
 	if err != nil {
 		return err
 	}
-	theirs, err := spec.Parse(answer.Spec)
+	theirs, err := j.config.ParseSpec(answer.Spec)
 	if err != nil {
 		return err
 	}
@@ -130,7 +130,7 @@ func (j *Job) replayFrom(from source) error {
 		}
 		var group []*request
 		for i := range answer.Commands {
-			group = append(group, replayOf(reader, inputs, &answer.Commands[i]))
+			group = append(group, replayOf(j.work, reader, inputs, &answer.Commands[i]))
 		}
 		if err := j.submitAll(group); err != nil {
 			return err
@@ -140,7 +140,7 @@ func (j *Job) replayFrom(from source) error {
 }
 
 // replayOf returns the request that makes a commit again.
-func replayOf(reader *event.Reader, inputs inputMatch, c *Command) *request {
+func replayOf(ctx context.Context, reader *event.Reader, inputs inputMatch, c *Command) *request {
 	w := &Write{
 		Command:   engine.Command{Kind: c.Kind, To: c.To, Now: c.Now, SkipInvalid: true, Inputs: inputs.set(c.Inputs), Idle: inputs.set(c.Idle)},
 		IfVersion: new(c.State.Version - 1), IdempotencyKey: c.IdempotencyKey, Fingerprint: c.Fingerprint,
@@ -151,30 +151,35 @@ func replayOf(reader *event.Reader, inputs inputMatch, c *Command) *request {
 	case engine.Carry:
 		w.Carried = inputs.states(&c.State)
 	}
-	return newReplay(w, reader, inputs, c.Lines)
+	return newReplay(ctx, w, reader, inputs, c.Lines)
 }
 
-// newReplay gives a write its lines. Those that were first sent in earlier versions
-// keep those versions, and so their assigned IDs.
-func newReplay(w *Write, reader *event.Reader, inputs inputMatch, stored []store.Line) *request {
+// newReplay gives a write its lines.
+func newReplay(ctx context.Context, w *Write, reader *event.Reader, inputs inputMatch, stored []store.Line) *request {
 	w.Replayed = true
-	r := &request{Write: w, done: make(chan struct{})}
-	var chunks []store.Chunk
-	r.packed = func() []store.Chunk { return chunks }
-	start := 0
-	for i, s := range stored {
+	for _, s := range stored {
 		s.Input = uint8(inputs[s.Input])
 		l := reader.Reread(s.Stored)
 		if w.Kind == engine.Carry {
 			l.ID = l.Name(s.Version)
 		}
 		w.Lines = append(w.Lines, l)
-		if i+1 == len(stored) || stored[i+1].Version != s.Version {
-			chunks = append(chunks, store.PackCarriedLines(w.Lines[start:], s.Version)...)
+	}
+	chunks := packAgain(w.Lines, func(i int) uint64 { return stored[i].Version })
+	return &request{Write: w, ctx: ctx, done: make(chan struct{}), packed: func() []store.Chunk { return chunks }}
+}
+
+// packAgain packs lines that were first sent in earlier versions. They keep those
+// versions, and so their assigned IDs.
+func packAgain(lines []event.Line, versionOf func(line int) uint64) (chunks []store.Chunk) {
+	start := 0
+	for i := range lines {
+		if i+1 == len(lines) || versionOf(i+1) != versionOf(i) {
+			chunks = append(chunks, store.PackCarriedLines(lines[start:i+1], versionOf(i))...)
 			start = i + 1
 		}
 	}
-	return r
+	return chunks
 }
 
 // startBefore prepares the fork of a job that retention has cut. The events that were

@@ -31,11 +31,11 @@ func (f *fixture) forkAs(name, source string) *fixture {
 // stalledFork makes a fork whose replay has not begun, as a restart would find it.
 func (f *fixture) stalledFork(name string) *fixture {
 	status := f.status()
-	file, err := f.registry.folder.Create(name, f.Spec().Source,
+	file, err := f.registry.folder.Create(name, f.Spec(),
 		store.Origin{Job: f.Name(), Incarnation: f.incarnation, Floor: status.Floor, Through: status.Version})
 	check(f.t, err)
-	j, h := start(file, &f.registry.config)
-	h.release()
+	j, s := open(file, &f.registry.config)
+	j.start(s, func() {})
 	f.registry.jobs[name] = j
 	return &fixture{Job: j, t: f.t}
 }

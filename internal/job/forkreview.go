@@ -186,7 +186,7 @@ func (r forkReviewer) review() (*ForkReview, error) {
 func (r forkReviewer) sourceSpec() (*spec.Spec, error) {
 	answer, err := r.ask(Question{For: AskSpec})
 	if err == nil {
-		return spec.Parse(answer.Spec)
+		return r.fork.config.ParseSpec(answer.Spec)
 	} else if fault.From(err).Code == fault.UnknownJob {
 		return nil, errors.New("the source has been deleted")
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/metrics"
 	"github.com/errata-stream/errata/internal/row"
-	"github.com/errata-stream/errata/internal/spec"
 )
 
 const tumbling = `{"input":{"key":"k","time_unit":"ms"},"window":{"type":"tumbling","size":"10s"}}`
@@ -45,7 +44,7 @@ func newFixtureWith(t *testing.T, source string, config Config) *fixture {
 	f := &fixture{t: t, dir: t.TempDir(), config: config}
 	f.open()
 	t.Cleanup(func() { check(t, f.registry.Close()) })
-	parsed, err := spec.Parse([]byte(source))
+	parsed, err := f.registry.config.ParseSpec([]byte(source))
 	check(t, err)
 	f.Job, _, err = f.registry.Create("j", parsed)
 	check(t, err)
@@ -103,7 +102,7 @@ func (f *fixture) status() Status {
 }
 
 func (f *fixture) rows(version *uint64) (all []row.Row) {
-	listing, err := f.Results(row.All, version)
+	listing, err := f.Results(f.t.Context(), row.All, version)
 	check(f.t, err)
 	for rows, err := range listing.All() {
 		check(f.t, err)

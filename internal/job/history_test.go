@@ -2,6 +2,7 @@ package job
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"math/rand/v2"
 
@@ -59,7 +60,7 @@ func (f *fixture) play(from, before, lines int) {
 
 func exportOf(j *Job) ([]byte, error) {
 	var export bytes.Buffer
-	err := j.Export(&export, func(uint64) {})
+	err := j.Export(context.Background(), &export, func(uint64) {})
 	return export.Bytes(), err
 }
 
@@ -96,7 +97,7 @@ func readEverything(j *Job) (text []byte, err error) {
 }
 
 func appendRows(text []byte, j *Job, version uint64) ([]byte, error) {
-	listing, err := j.Results(row.All, &version)
+	listing, err := j.Results(context.Background(), row.All, &version)
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +105,7 @@ func appendRows(text []byte, j *Job, version uint64) ([]byte, error) {
 	for i := 0; i < len(rows) && err == nil; i++ {
 		var members EventPage
 		if text = rows[i].AppendJSON(text); i%7 == 0 {
-			members, err = j.Members(rows[i].Identity, &version, engine.Position{Time: instant.None}, 1e6)
+			members, err = j.Members(context.Background(), rows[i].Identity, &version, engine.Position{Time: instant.None}, 1e6)
 			text = fmt.Append(text, members)
 		}
 	}

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/errata-stream/errata/internal/engine"
-	"github.com/errata-stream/errata/internal/engine/agg"
 	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/metrics"
@@ -30,9 +29,8 @@ type Job struct {
 	// Set by the first load. They stay nil in a job whose file never opened, and
 	// the Registry hands out no such job.
 	incarnation string
-	spec        atomic.Pointer[spec.Spec] // and by Patch
-	plan        *agg.Plan
-	schema      *event.Schema
+	spec        atomic.Pointer[spec.Spec] // and by Patch and upgrades
+	eras        atomic.Pointer[eras]      // and by upgrades
 
 	head atomic.Pointer[head]
 
@@ -45,6 +43,7 @@ type Job struct {
 	nudge           chan struct{}
 	stop            chan struct{}
 	stopped         chan struct{}
+	loaded          chan struct{} // closed once the first load has ended, well or not
 	writer          writerState
 	past            pastEngine
 	listings        listings
@@ -55,6 +54,10 @@ type Job struct {
 	shortAt         atomic.Int64                // one more than Config.active when a write was refused for it, until one inserts
 	exports         atomic.Int32                // under way, during which retention frees nothing
 	spoiled         atomic.Pointer[fault.Error] // why the job is out of service until a restart
+
+	// work ends soon after the job is told to stop, and with it whatever keeps the lock.
+	work    context.Context
+	endWork context.CancelFunc
 
 	// Chains and sinks run as tasks, until running ends.
 	running      context.Context
@@ -77,30 +80,50 @@ func newJob(file store.File, config *Config) *Job {
 	j := &Job{
 		file: file, config: config, log: config.Log.With("job", file.Job),
 		queue: make(chan *request, maxQueuedWrites), stop: make(chan struct{}), stopped: make(chan struct{}),
-		nudge: make(chan struct{}, 1), fork: forkState{ended: make(chan struct{})},
+		nudge: make(chan struct{}, 1), loaded: make(chan struct{}), fork: forkState{ended: make(chan struct{})},
 	}
 	j.running, j.endTasks = context.WithCancel(context.Background())
-	j.head.Store(&head{superseded: make(chan struct{})})
+	j.work, j.endWork = context.WithCancel(context.Background())
+	j.head.Store(&head{err: errRecovering, superseded: make(chan struct{})})
 	j.tasks.job = j
 	return j
 }
 
-// start also returns a hold, so that nothing is trimmed before it is known who needs it.
-func start(file store.File, config *Config) (*Job, *hold) {
+var errRecovering = fault.New(fault.Unavailable, "the job is still being recovered: wait for /readyz")
+
+// open reads a job's settings, which is quick. Call start with the store, which is nil if that failed.
+func open(file store.File, config *Config) (*Job, *store.Store) {
 	j := newJob(file, config)
-	h := j.holds.add()
-	j.load()
 	var outcomes []string
 	for outcome := range engine.Outcomes {
 		outcomes = append(outcomes, outcome.String())
 	}
+	s := j.openFile()
 	j.metrics = config.Metrics.AddJob(file.Job, outcomes, j.gauges)
+	return j, s
+}
+
+// start recovers and upgrades the job, has startTasks start what reads other jobs, and
+// leaves the writer running.
+func (j *Job) start(s *store.Store, startTasks func()) {
+	defer close(j.loaded)
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if s != nil {
+		j.recoverInto(s)
+	}
+	if j.running.Err() == nil {
+		startTasks()
+	}
 	if j.Spec() == nil {
 		close(j.stopped)
-	} else {
-		go j.run()
+		return
 	}
-	return j, h
+	go j.run()
+	defer j.survive(new(error))
+	if j.failure() == nil {
+		j.writer.upgrader.runIfDue(j)
+	}
 }
 
 // Name returns the job's name.
@@ -118,7 +141,7 @@ func (j *Job) EventID(version uint64) string {
 func (j *Job) Spec() *spec.Spec { return j.spec.Load() }
 
 // NewReader returns a reader for the events of one request.
-func (j *Job) NewReader() *event.Reader { return j.schema.NewReader() }
+func (j *Job) NewReader() *event.Reader { return j.eras.Load().latest().schema.NewReader() }
 
 func (j *Job) publish(h *head) {
 	h.superseded = make(chan struct{})
@@ -127,17 +150,41 @@ func (j *Job) publish(h *head) {
 
 // load opens the file and recovers the engine, or takes the job out of service.
 func (j *Job) load() {
+	if s := j.openFile(); s != nil {
+		j.recoverInto(s)
+	}
+}
+
+// openFile returns the job's store, or takes the job out of service and returns nil.
+func (j *Job) openFile() *store.Store {
 	began := time.Now()
 	s, err := store.Open(j.file)
-	var cursors map[string]uint64
 	if err == nil {
-		if cursors, err = j.recoverFrom(s); err != nil {
+		if err = j.adopt(s); err != nil {
 			err = errors.Join(err, s.Close())
 		}
 	}
 	j.writer.loadedAt, j.writer.loadTook = time.Now(), time.Since(began)
 	if err != nil {
 		j.withdraw(j.outOfService(err))
+		return nil
+	}
+	return s
+}
+
+// recoverInto puts the job in service with a store that it has opened, or else out of service.
+func (j *Job) recoverInto(s *store.Store) {
+	began := time.Now()
+	cursors, err := j.recoverFrom(s)
+	j.writer.loadedAt = time.Now()
+	j.writer.loadTook += time.Since(began)
+	if err != nil {
+		err = errors.Join(err, s.Close())
+		if j.work.Err() != nil {
+			j.withdraw(errStopping)
+		} else {
+			j.withdraw(j.outOfService(err))
+		}
 		return
 	}
 	j.account()
@@ -148,11 +195,15 @@ func (j *Job) load() {
 		j.runSinks(cursors)
 		j.cursorsMoved.Store(len(j.Spec().Sinks) > 0) // storing them may be what failed
 	}
-	j.log.Info("job loaded", "version", status.Version, "active_events", status.ActiveEvents, "took", time.Since(began))
+	j.log.Info("job loaded", "version", status.Version, "active_events", status.ActiveEvents, "took", j.writer.loadTook)
 }
+
+// stopPatience is how long a job that is told to stop may go on with what it is doing.
+const stopPatience = time.Second
 
 // stopTasks ends the job's chains and sinks.
 func (j *Job) stopTasks() {
+	time.AfterFunc(stopPatience, j.endWork)
 	j.mu.Lock() // which runSinks has
 	j.endTasks()
 	j.mu.Unlock()
@@ -200,6 +251,16 @@ func (j *Job) view(read func(*journal) error) error {
 		default:
 			return err
 		}
+	}
+}
+
+// whileWorking returns a context that also ends with the job's work.
+func (j *Job) whileWorking(ctx context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	stop := context.AfterFunc(j.work, cancel)
+	return ctx, func() {
+		stop()
+		cancel()
 	}
 }
 

@@ -14,14 +14,13 @@ import (
 // journal reads a store's lines as events. It is the engine's History.
 type journal struct {
 	store    *store.Reader
-	schema   *event.Schema
-	events   *event.Reader   // made on first use
+	lines    lineReader
 	revised  bool            // some input has revisions
 	screened store.Screening // of the lines being applied
 }
 
 func (j *Job) newJournal(r *store.Reader) *journal {
-	return &journal{store: r, schema: j.schema, revised: j.Spec().Revised()}
+	return &journal{store: r, lines: j.eras.Load().newLineReader(), revised: j.Spec().Revised()}
 }
 
 // Line returns a line that changed what is known of its ID.
@@ -30,14 +29,10 @@ func (h *journal) Line(seq uint64) (engine.Past, error) {
 	if err != nil {
 		return engine.Past{}, err
 	}
-	if h.events == nil {
-		h.events = h.schema.NewReader()
-	}
-	l := engine.Past{Line: h.events.Reread(stored.Stored), Version: stored.Version}
+	l := engine.Past{Line: h.lines.read(stored), Version: stored.Version}
 	if l.Err != nil {
 		return l, fmt.Errorf("%w: version %d no longer reads: %s", store.ErrDamaged, stored.Version, l.Err.Error())
 	}
-	l.ID = l.Name(stored.Version)
 	return l, nil
 }
 
@@ -57,25 +52,40 @@ func (h *journal) RunFrom(key row.Key, t int64) (engine.Run, bool, error) {
 
 func (h *journal) MayKnow(lines []event.Line) []bool { return h.store.MayKnow(lines, h.screened) }
 
-// Latest needs the job's lock, as the ID index does.
-func (h *journal) Latest(id []byte) (latest *engine.Past, err error) {
-	err = h.store.IDSeqs(id, func(seq uint64) (bool, error) {
+// Changes needs the job's lock, as the ID index does.
+func (h *journal) Changes(id []byte, visit func(*engine.Past) bool) error {
+	return h.store.IDSeqs(id, func(seq uint64) (bool, error) {
 		l, err := h.Line(seq)
 		if err != nil || !bytes.Equal(l.ID, id) {
 			return true, err
 		}
+		return visit(&l), nil
+	})
+}
+
+// Latest needs the job's lock too.
+func (h *journal) Latest(id []byte) (latest *engine.Past, err error) {
+	err = h.Changes(id, func(l *engine.Past) bool {
 		if latest == nil {
-			latest = new(l)
+			latest = l
 		} else {
 			latest.Operands = l.Operands
 		}
-		return h.revised && latest.Operands == nil, nil
+		return h.revised && latest.Operands == nil
 	})
 	return latest, err
 }
 
-func (h *journal) Expiry(from *engine.State, through int64) (engine.Expiry, error) {
-	return h.store.Expiry(from, through)
+func (h *journal) Expiry(from *engine.State, through int64, floor uint64) (engine.Expiry, error) {
+	return h.store.Expiry(from, through, floor)
+}
+
+func (h *journal) StateAt(version uint64) (engine.State, error) {
+	c, err := h.store.Commit(version)
+	if err != nil {
+		return engine.Initial, err
+	}
+	return c.State, nil
 }
 
 func (h *journal) FinalAfter(key row.Key, t int64) (row.Span, bool, error) {

@@ -1,33 +1,31 @@
 package job
 
 import (
-	"bytes"
+	"context"
 	"sort"
 
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/engine/window"
+	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/fault"
-	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/spec"
 )
 
 // Members returns the first events of a row after a position, at a version, or at
 // the latest one for nil. With no window, it is of all the rows of that key and time.
-func (j *Job) Members(id row.Identity, version *uint64, after engine.Position, limit int) (EventPage, error) {
-	if j.Spec().Join != nil {
-		return j.joinedMembers(id, version, after, limit)
-	} else if j.Spec().Window.Type == spec.NoWindow {
-		return j.windowlessMembers(id, version, after, limit)
+func (j *Job) Members(ctx context.Context, id row.Identity, version *uint64, after engine.Position, limit int) (EventPage, error) {
+	if j.Spec().Join != nil || j.Spec().Window.Type == spec.NoWindow {
+		return j.sortedMembers(ctx, id, version, after, limit)
 	}
-	return j.rowMembers(id, version, after, limit)
+	return j.rowMembers(ctx, id, version, after, limit)
 }
 
-func (j *Job) rowMembers(id row.Identity, version *uint64, after engine.Position, limit int) (page EventPage, err error) {
+func (j *Job) rowMembers(ctx context.Context, id row.Identity, version *uint64, after engine.Position, limit int) (page EventPage, err error) {
 	var state engine.State
 	var live bool
 	var active []engine.Member
-	err = j.at(version, func(e *engine.Engine) error {
+	err = j.at(ctx, version, func(e *engine.Engine) error {
 		state, live, active = e.Status().State, e.HasLiveRow(id), e.Members(id, after, limit+1)
 		return nil
 	})
@@ -66,37 +64,16 @@ func noSuchRow(id row.Identity, version uint64) error {
 		"take them from /results, and add as_of for a row that is gone", version, id.Key.Parts(), id.Span)
 }
 
-// windowlessMembers returns the events of the rows that a key has at one time.
-func (j *Job) windowlessMembers(id row.Identity, version *uint64, after engine.Position, limit int) (page EventPage, err error) {
-	filter := row.All
-	filter.Key, filter.Span = id.Key, id.Span
-	listing, err := j.Results(filter, version)
-	if err != nil {
-		return page, err
-	}
-	from := row.Identity{Span: id.Span, Key: row.Key(row.AppendID([]byte(id.Key), after.ID))}
-	rows, more, err := listing.Page(&from, limit)
-	if err == nil && (len(rows) == 0 || id.End != id.Start+1) {
-		err = noSuchRow(id, listing.Version)
-	}
-	page = EventPage{Version: listing.Version, More: more}
-	for i := 0; i < len(rows) && err == nil; i++ {
-		var one EventPage
-		one, err = j.rowMembers(rows[i].Identity, &listing.Version, engine.Position{Time: instant.None}, 1)
-		page.Events = append(page.Events, one.Events...)
-	}
-	return page, err
-}
-
 // sealedMembers returns at least limit of a row's sealed events after a position,
-// if it has as many.
+// if it has as many. They stay in the order that they were sealed in, as the row's values do.
 func (j *Job) sealedMembers(h *journal, id row.Identity, sealedThrough int64, after engine.Position, limit int) (members []engine.Member, err error) {
-	err = j.eachSealed(h, id, sealedThrough, after.Time, func(pairs []engine.Pair) (bool, error) {
+	all := *j.eras.Load()
+	err = j.eachSealed(h, id, sealedThrough, after.Time, func(filedUnder row.Span, pairs []engine.Pair) (bool, error) {
 		group := make([]engine.Member, len(pairs))
 		for i, p := range pairs {
 			group[i] = p.Left
 		}
-		group, err := dropThrough(h, group, after)
+		group, err := dropThrough(h, event.OrderOf(all[all.history().OfSealed(filedUnder.End)].spec), group, after)
 		members = append(members, group...)
 		return len(members) < limit, err
 	})
@@ -105,12 +82,12 @@ func (j *Job) sealedMembers(h *journal, id row.Identity, sealedThrough int64, af
 
 // eachSealed visits a row's sealed members in groups, from about a time on. They are filed
 // under their last windows, which on a grid may be later ones than the row's.
-func (j *Job) eachSealed(h *journal, id row.Identity, sealedThrough, from int64, visit func([]engine.Pair) (more bool, err error)) error {
+func (j *Job) eachSealed(h *journal, id row.Identity, sealedThrough, from int64, visit func(row.Span, []engine.Pair) (more bool, err error)) error {
 	more, grid := true, window.NewGrid(j.Spec())
 	for w := id.Span; w.Start < id.End && w.End <= sealedThrough && more; w = grid.Next(w) {
 		err := h.store.Sealed(row.Identity{Span: w, Key: id.Key}, from, func(group []engine.Pair) (_ bool, err error) {
 			inRow := sort.Search(len(group), func(i int) bool { return group[i].Left.Time >= id.End })
-			more, err = visit(group[:inRow])
+			more, err = visit(w, group[:inRow])
 			return more && inRow == len(group), err
 		})
 		if err != nil || grid == nil {
@@ -122,14 +99,14 @@ func (j *Job) eachSealed(h *journal, id row.Identity, sealedThrough, from int64,
 
 // dropThrough returns the members that come after a position. IDs are only in the
 // journal, so it reads as few as it can.
-func dropThrough(h *journal, members []engine.Member, after engine.Position) (rest []engine.Member, err error) {
+func dropThrough(h *journal, order event.Order, members []engine.Member, after engine.Position) (rest []engine.Member, err error) {
 	first := sort.Search(len(members), func(i int) bool {
 		if members[i].Time != after.Time || err != nil {
 			return members[i].Time > after.Time
 		}
 		l, lineErr := h.Line(members[i].Seq)
 		err = lineErr
-		return bytes.Compare(l.ID, after.ID) > 0
+		return order.Compare(l.Position(), after) > 0
 	})
 	return members[first:], err
 }

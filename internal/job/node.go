@@ -45,7 +45,7 @@ func openNode(path string, config Config) (*Registry, error) {
 		return nil, err
 	}
 	ready := make(chan struct{})
-	r := &Registry{folder: folder, config: config, ready: ready, jobs: map[string]*Job{}}
+	r := &Registry{folder: folder, config: config, listed: ready, ready: ready, jobs: map[string]*Job{}}
 	config.Cluster.Join(r, folder, ready)
 	return r, nil
 }

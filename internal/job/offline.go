@@ -1,6 +1,7 @@
 package job
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -82,24 +83,22 @@ func (o *Offline) Verify(name string) (v Verified, err error) {
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
 	j := newJob(file, &Config{Log: slog.New(slog.DiscardHandler)})
-	view, err := j.adopt(s)
-	if err != nil {
+	if err := j.adopt(s); err != nil {
 		return v, err
 	}
-	r := rerun{engine: engine.New(j.Spec(), j.plan), audit: s.NewAudit()}
+	view, audit := j.viewerOf(s), s.NewAudit()
+	r := rerun{j.newRebuilder(context.Background(), view, func(l *event.Line, seq uint64) { audit.NoteID(l.ID, seq) }), audit}
 	var last engine.State
-	if err := loadCheckpoint(view, r.engine, s.Base(), ignoreLine); err != nil {
+	if err := r.start(s.Base(), ignoreLine); err != nil {
 		return v, err
 	} else if err := view(func(h *journal) (err error) { last, err = h.store.LastState(); return err }); err != nil {
 		return v, err
 	}
 	for from := s.Base().State; from.Version < last.Version; from = r.engine.Status().State {
-		err := view(func(h *journal) error {
-			if err := r.some(h); err != nil {
-				return err
-			}
-			return r.audit.Compare(h.store, j.stretch(&from, new(r.engine.Status().State), &last))
-		})
+		if err := r.step(); err != nil {
+			return v, err
+		}
+		err := view(func(h *journal) error { return audit.Compare(h.store, j.stretch(&from, r.state(), &last)) })
 		if err != nil {
 			return v, err
 		}
@@ -114,13 +113,61 @@ func (o *Offline) Verify(name string) (v Verified, err error) {
 
 // rerun takes an engine through a journal under an audit.
 type rerun struct {
-	engine *engine.Engine
-	audit  *store.Audit
+	*rebuilder
+	audit *store.Audit
 }
 
+// step reruns at least one commit.
+func (r *rerun) step() error {
+	if err := r.catchUpRules(); err != nil {
+		return err
+	}
+	var next *store.Commit
+	err := r.view(func(h *journal) (err error) {
+		next, err = h.store.Commit(r.state().Version + 1)
+		if err != nil || next.Kind == engine.Upgrade {
+			return err
+		}
+		if !r.isUnder(next) {
+			return r.checkRulesOf(next)
+		}
+		return r.some(h)
+	})
+	if err != nil || next.Kind != engine.Upgrade {
+		return err
+	}
+	return r.upgrade(next)
+}
+
+func (r *rerun) upgrade(c *store.Commit) error {
+	handover, err := r.engine.Handover(r.ctx)
+	if err != nil {
+		return err
+	}
+	if err := r.redoUpgrade(c); err != nil {
+		return err
+	}
+	return r.view(func(h *journal) error {
+		effect, _, err := r.engine.TakeOver(r.ctx, handover, c.State, h)
+		if err != nil {
+			return err
+		}
+		r.engine.Reach(c.State)
+		return r.note(h, c, effect)
+	})
+}
+
+func (r *rerun) note(h *journal, c *store.Commit, effect *engine.Commit) error {
+	return r.audit.Note(h.store, c, effect, func() *store.Checkpoint { return checkpointOf(r.engine) })
+}
+
+// some reruns commits for as long as they were made under the engine's rules, or until it has done enough.
 func (r *rerun) some(h *journal) error {
 	work := 0
-	return h.store.Commits(r.engine.Status().Version+1, func(c *store.Commit) (bool, error) {
+	return h.store.Commits(r.state().Version+1, func(c *store.Commit) (bool, error) {
+		if !r.isUnder(c) {
+			return false, nil
+		}
 		lines := make([]event.Line, len(c.Outcomes))
 		for i, outcome := range c.Outcomes {
 			seq := c.FirstSeq() + uint64(i)
@@ -134,11 +181,11 @@ func (r *rerun) some(h *journal) error {
 				return false, err
 			}
 			lines[i] = l.Line
-			r.audit.NoteID(l.ID, seq)
+			r.replayed(&l.Line, seq)
 		}
 		effect, err := r.engine.Rerun(lines, c.Outcomes, c.State, h)
 		if err == nil {
-			err = r.audit.Note(h.store, c, effect, func() *store.Checkpoint { return checkpointOf(r.engine) })
+			err = r.note(h, c, effect)
 		}
 		work += 1 + len(lines) + len(effect.Changes)
 		return work < linesPerView, err

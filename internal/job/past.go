@@ -1,6 +1,7 @@
 package job
 
 import (
+	"context"
 	"sync"
 	"time"
 
@@ -20,9 +21,12 @@ type pastEngine struct {
 }
 
 // at runs read on the engine of a version, or of the latest one for nil.
-func (j *Job) at(version *uint64, read func(*engine.Engine) error) error {
+func (j *Job) at(ctx context.Context, version *uint64, read func(*engine.Engine) error) error {
 	served := false
 	err := j.locked(func(e *engine.Engine) error {
+		if err := ctx.Err(); err != nil { // it may have waited long
+			return err
+		}
 		now := e.Status().Version
 		if served = version == nil || *version == now; served {
 			return read(e)
@@ -41,7 +45,7 @@ func (j *Job) at(version *uint64, read func(*engine.Engine) error) error {
 	defer p.mu.Unlock()
 	if p.engine == nil || p.engine.Status().Version != *version {
 		p.engine = nil
-		e, err := j.engineAt(*version)
+		e, err := j.engineAt(ctx, *version)
 		if err != nil {
 			return err
 		}

@@ -68,20 +68,18 @@ func (j *Job) Query(ctx context.Context, q *Query) (QueryResult, error) {
 	}
 	t, search := j.newTally(q), newFieldSearch(j, q)
 	for group := range inGroups(found.inJournalOrder(), linesPerView) {
-		if err := ctx.Err(); err != nil {
-			return QueryResult{}, err
-		}
 		err := j.view(func(h *journal) error {
-			if err := t.read(h.store, group); err != nil {
+			if err := t.read(ctx, h.store, group); err != nil {
 				return err
 			}
-			return search.read(h.store, group)
+			return search.read(ctx, h.store, group)
 		})
 		if err != nil {
 			return QueryResult{}, err
 		}
 	}
-	return QueryResult{Version: state.Version, Groups: t.finish(), Warnings: search.warnings()}, nil
+	groups, err := t.finish(ctx)
+	return QueryResult{Version: state.Version, Groups: groups, Warnings: search.warnings()}, err
 }
 
 // queryLimit is how many bytes a query may hold.

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -54,7 +55,7 @@ func (s *fieldSearch) useFieldsOf(program *expr.Program, setting string) {
 
 // read looks for the unseen fields in some of the query's events. It counts them with a
 // query of its own, so that mapped, nested and joined fields are found as the user's query finds them.
-func (s *fieldSearch) read(r *store.Reader, members []engine.Pair) error {
+func (s *fieldSearch) read(ctx context.Context, r *store.Reader, members []engine.Pair) error {
 	const eventsPerCount = 512
 	s.hadEvents = true
 	for part := range slices.Chunk(members, eventsPerCount) {
@@ -66,11 +67,15 @@ func (s *fieldSearch) read(r *store.Reader, members []engine.Pair) error {
 			counting.Aggregates = append(counting.Aggregates, spec.Aggregate{Name: f.name, Fn: spec.Count, Field: f.name})
 		}
 		t := s.job.newTally(&counting)
-		if err := t.read(r, part); err != nil {
+		if err := t.read(ctx, r, part); err != nil {
+			return err
+		}
+		groups, err := t.finish(ctx)
+		if err != nil {
 			return err
 		}
 		var counts map[string]int
-		if err := json.Unmarshal(t.finish()[0].Values, &counts); err != nil {
+		if err := json.Unmarshal(groups[0].Values, &counts); err != nil {
 			return err
 		}
 		s.unseen = slices.DeleteFunc(s.unseen, func(f usedField) bool { return counts[f.name] > 0 })

@@ -29,7 +29,7 @@ func TestMembersArePagedInOrderWhateverIsSealed(t *testing.T) {
 		f.advance(step.watermark)
 		var got []string
 		for after, more := (engine.Position{Time: instant.None}), true; more; {
-			page, err := f.Members(id, nil, after, 1024)
+			page, err := f.Members(t.Context(), id, nil, after, 1024)
 			check(t, err)
 			for _, e := range page.Events {
 				equal(t, e.ID+" sealed", e.Sealed, int64(len(got)) < step.sealed)

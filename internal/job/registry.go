@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"errors"
 	"log/slog"
 	"maps"
@@ -9,13 +10,17 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/metrics"
+	"github.com/errata-stream/errata/internal/rules"
+	"github.com/errata-stream/errata/internal/spec"
 	"github.com/errata-stream/errata/internal/store"
 	"github.com/errata-stream/errata/internal/webhook"
+	"github.com/errata-stream/errata/internal/zone"
 )
 
 var errStopping = fault.New(fault.Unavailable, "the server is stopping: try again once it is back")
@@ -27,33 +32,45 @@ type Config struct {
 	Webhooks webhook.Client
 	// MaxMemory is the bytes for all jobs' active state, or 0 for no limit.
 	MaxMemory int64
+	Zones     *zone.Database // or nil for the embedded rules
 	Faults    store.Faults
 	Cluster   Cluster // or nil
 
-	active *atomic.Int64 // what counts against MaxMemory
+	active  *atomic.Int64 // what counts against MaxMemory
+	edition rules.Edition // that jobs take: rules.Current, unless a test makes old data
+}
+
+// ParseSpec reads the spec of a new job.
+func (c *Config) ParseSpec(text []byte) (*spec.Spec, error) {
+	return spec.ParseNew(text, c.edition, c.Zones)
 }
 
 // Registry is the jobs of one data folder.
 type Registry struct {
 	folder *store.Folder
 	config Config
-	ready  <-chan struct{}
+	// listed is closed once every job is known, and ready once each has been recovered.
+	listed, ready <-chan struct{}
 
-	// changing is held to create, delete or close jobs. That takes disk time, which
-	// lookups do not wait for.
-	changing sync.Mutex
-	closed   bool
+	// open is shared by those that create or delete a job, and Close has it alone. They take
+	// disk time, which lookups do not wait for.
+	open   sync.RWMutex
+	closed bool
+	names  nameLocks
 
 	mu   sync.RWMutex
 	jobs map[string]*Job
 }
 
-// Open locks a data folder and starts to recover its jobs. Use the registry once it
-// is Ready.
+// Open locks a data folder and starts to recover its jobs. Use the registry once they
+// are Listed.
 func Open(path string, config Config) (*Registry, error) {
 	config.active = new(atomic.Int64)
+	config.Zones = cmp.Or(config.Zones, zone.Embedded())
+	config.edition = cmp.Or(config.edition, rules.Current)
 	config.Metrics.WatchMemory(config.active.Load, config.MaxMemory)
 	config.Metrics.WatchDisk(path)
+	config.Metrics.ShowZoneRules(string(config.Zones.Version))
 	if config.Cluster != nil {
 		return openNode(path, config)
 	}
@@ -65,11 +82,13 @@ func Open(path string, config Config) (*Registry, error) {
 	if err != nil {
 		return nil, errors.Join(err, folder.Close())
 	}
-	ready := make(chan struct{})
-	r := &Registry{folder: folder, config: config, ready: ready, jobs: map[string]*Job{}}
+	listed, ready := make(chan struct{}), make(chan struct{})
+	r := &Registry{folder: folder, config: config, listed: listed, ready: ready, jobs: map[string]*Job{}}
 	go func() {
 		defer close(ready)
-		r.add(files...)
+		opened := r.list(files)
+		close(listed)
+		r.start(opened, false)
 	}()
 	return r, nil
 }
@@ -83,23 +102,70 @@ func eachInParallel[T any](items []T, do func(T) error) error {
 	return group.Wait()
 }
 
-// add starts jobs. One that fails to load stays listed, out of service.
-func (r *Registry) add(files ...store.File) {
-	started := map[*Job]*hold{}
+// openedJob is a job that has yet to be recovered. Its hold keeps retention from trimming
+// it before the jobs that read it have holds of their own.
+type openedJob struct {
+	*Job
+	store *store.Store
+	hold  *hold
+}
+
+// list opens jobs, and makes them known. One that fails to open is listed too, out of service.
+func (r *Registry) list(files []store.File) (opened []openedJob) {
 	_ = eachInParallel(files, func(file store.File) error {
-		j, h := start(file, &r.config)
+		j, s := open(file, &r.config)
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		r.jobs[file.Job], started[j] = j, h
+		r.jobs[file.Job] = j
+		opened = append(opened, openedJob{j, s, j.holds.add()})
 		return nil
 	})
-	for j := range started {
-		j.resumeFork(r.source(j.fork.origin.Job))
-		j.startChains(r.source, isClosed(r.ready))
+	return opened
+}
+
+// start recovers jobs all at once, so that each is in service as soon as it can be.
+func (r *Registry) start(opened []openedJob, created bool) {
+	var starting sync.WaitGroup
+	for _, j := range opened {
+		starting.Go(func() {
+			j.start(j.store, func() {
+				j.resumeFork(r.source(j.fork.origin.Job))
+				j.startChains(r.source, created)
+			})
+		})
 	}
-	for _, h := range started {
-		h.release()
+	starting.Wait()
+	for _, j := range opened {
+		j.hold.release()
 	}
+}
+
+// add starts one more job.
+func (r *Registry) add(file store.File) { r.start(r.list([]store.File{file}), isClosed(r.listed)) }
+
+// change runs do with a job's name to itself, while the jobs that it reads stay.
+func (r *Registry) change(name string, reads []string, do func() error) error {
+	r.open.RLock()
+	defer r.open.RUnlock()
+	if r.closed {
+		return errStopping
+	}
+	defer r.names.lock(name, reads)()
+	return do()
+}
+
+// Config returns what the jobs share.
+func (r *Registry) Config() *Config { return &r.config }
+
+// Listed is closed once every job is known. Those that are still being recovered are unavailable.
+func (r *Registry) Listed() <-chan struct{} { return r.listed }
+
+// Recovered is closed once the job of a name, if it is listed, is no longer being recovered.
+func (r *Registry) Recovered(name string) <-chan struct{} {
+	if j := r.find(name); j != nil {
+		return j.loaded
+	}
+	return r.listed
 }
 
 // Ready is closed once the jobs are recovered.
@@ -138,13 +204,12 @@ func (r *Registry) List() []*Job {
 
 // Delete stops a job and removes its file.
 func (r *Registry) Delete(name string) error {
-	r.changing.Lock()
-	defer r.changing.Unlock()
+	return r.change(name, nil, func() error { return r.delete(name) })
+}
+
+func (r *Registry) delete(name string) error {
 	j := r.find(name)
-	switch {
-	case r.closed:
-		return errStopping
-	case j == nil && !r.elsewhere(name):
+	if j == nil && !r.elsewhere(name) {
 		return unknownJob(name)
 	}
 	if err := r.checkUnread(name); err != nil {
@@ -174,10 +239,10 @@ func (r *Registry) Close() error {
 	if r.config.Cluster != nil {
 		r.config.Cluster.Leave()
 	} else {
-		<-r.ready
+		<-r.listed
 	}
-	r.changing.Lock()
-	defer r.changing.Unlock()
+	r.open.Lock()
+	defer r.open.Unlock()
 	if r.closed {
 		return nil
 	}
@@ -192,6 +257,9 @@ func (r *Registry) Close() error {
 				upstream.holds.add().version.Store(j.head.Load().Input(i).Cursor)
 			}
 		}
+		time.AfterFunc(stopPatience, j.endWork) // for all at once, since each may take that long
+	}
+	for _, j := range r.List() {
 		j.stopTasks()
 	}
 	err := eachInParallel(r.List(), func(j *Job) error { return j.close(errStopping, true) })

@@ -1,16 +1,14 @@
 package job
 
 import (
+	"context"
 	"fmt"
 	"iter"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/errata-stream/errata/internal/engine"
-	"github.com/errata-stream/errata/internal/engine/agg"
 	"github.com/errata-stream/errata/internal/event"
-	"github.com/errata-stream/errata/internal/spec"
 	"github.com/errata-stream/errata/internal/store"
 )
 
@@ -24,34 +22,45 @@ const (
 // viewer opens a read transaction.
 type viewer func(read func(*journal) error) error
 
-// adopt takes the job's settings from its file, and returns a viewer of that.
-func (j *Job) adopt(s *store.Store) (viewer, error) {
-	parsed, err := spec.Parse(s.Spec)
+// adopt takes the job's settings from its file.
+func (j *Job) adopt(s *store.Store) error {
+	parsed, err := parseStored(s.Spec, s.Rules)
+	var all eras
+	if err == nil {
+		all, err = newEras(parsed)
+	}
 	if err != nil {
-		return nil, fmt.Errorf("its spec does not read (%s): %w", err.Error(), store.ErrNewerFormat)
+		return fmt.Errorf("its spec does not read (%s): %w", err.Error(), store.ErrNewerFormat)
 	}
-	if j.spec.Swap(parsed) == nil {
-		j.incarnation, j.fork.origin, j.plan = s.Incarnation, s.Origin, agg.NewPlan(parsed)
-		j.schema = event.NewSchema(parsed, j.plan.Columns())
+	j.eras.Store(&all)
+	if j.Spec() == nil {
+		j.incarnation, j.fork.origin = s.Incarnation, s.Origin
 	}
+	j.spec.Store(parsed)
+	return nil
+}
+
+// viewerOf reads a store that the job has adopted, and that is not in service.
+func (j *Job) viewerOf(s *store.Store) viewer {
 	return func(read func(*journal) error) error {
 		return s.View(func(r *store.Reader) error { return read(j.newJournal(r)) })
-	}, nil
+	}
+}
+
+func (j *Job) newRebuilder(ctx context.Context, view viewer, replayed func(*event.Line, uint64)) *rebuilder {
+	return &rebuilder{ctx: ctx, view: view, eras: *j.eras.Load(), replayed: replayed}
 }
 
 // recoverFrom brings back the engine and the part of the ID index that is not stored.
 // It returns the sinks' cursors.
 func (j *Job) recoverFrom(s *store.Store) (cursors map[string]uint64, err error) {
 	defer j.survive(&err)
-	view, err := j.adopt(s)
-	if err != nil {
-		return nil, err
-	}
 	var from engine.State
 	// Each checkpoint stores the index, so the tail covers all that is missing.
-	j.engine, from, err = j.restore(view, latest, indexInto(s))
+	j.engine, from, err = j.restore(j.newRebuilder(j.work, j.viewerOf(s), indexInto(s)), latest)
 	j.writer.checkpointed, j.writer.checkpointedAt, j.writer.onlyBegun = from, time.Now(), false
 	if err == nil {
+		j.engine.SetSpec(j.Spec())
 		err = s.View(func(r *store.Reader) (err error) {
 			cursors, err = r.Cursors()
 			return err
@@ -68,19 +77,16 @@ func indexInto(s *store.Store) func(*event.Line, uint64) {
 	}
 }
 
-func ignoreLine(*event.Line, uint64) {}
-
 // engineAt builds the engine of a version that is durable.
-func (j *Job) engineAt(version uint64) (*engine.Engine, error) {
-	e, _, err := j.restore(j.view, version, ignoreLine)
+func (j *Job) engineAt(ctx context.Context, version uint64) (*engine.Engine, error) {
+	e, _, err := j.restore(j.newRebuilder(ctx, j.view, ignoreLine), version)
 	return e, err
 }
 
-// restore builds the engine of a version, from a checkpoint, whose state it also
-// returns, and the changes after it, which it shows to replayed.
-func (j *Job) restore(view viewer, version uint64, replayed func(*event.Line, uint64)) (*engine.Engine, engine.State, error) {
+// restore builds the engine of a version, from a checkpoint, whose state it also returns.
+func (j *Job) restore(r *rebuilder, version uint64) (*engine.Engine, engine.State, error) {
 	var checkpoint *store.Checkpoint
-	err := view(func(h *journal) error {
+	err := r.view(func(h *journal) error {
 		var passed int
 		if checkpoint, passed = h.store.Checkpoint(version); passed > 0 {
 			j.log.Warn("passed over damaged checkpoints", "count", passed, "using_version", checkpoint.State.Version)
@@ -90,50 +96,16 @@ func (j *Job) restore(view viewer, version uint64, replayed func(*event.Line, ui
 		}
 		return nil
 	})
+	if err == nil {
+		err = r.start(checkpoint, ignoreLine)
+	}
+	if err == nil {
+		err = r.replay(func(s *engine.State) bool { return s.Version >= version })
+	}
 	if err != nil {
 		return nil, engine.Initial, err
 	}
-	e := engine.New(j.Spec(), j.plan)
-	if err := loadCheckpoint(view, e, checkpoint, ignoreLine); err != nil {
-		return nil, engine.Initial, err
-	}
-	return e, checkpoint.State, replay(view, e, func(s *engine.State) bool { return s.Version >= version }, replayed)
-}
-
-func loadCheckpoint(view viewer, e *engine.Engine, checkpoint *store.Checkpoint, loaded func(*event.Line, uint64)) error {
-	for seqs := range inGroups(checkpoint.Active.From(0), linesPerView) {
-		err := view(func(h *journal) error {
-			for _, seq := range seqs {
-				l, err := h.Line(seq)
-				if err != nil {
-					return err
-				}
-				e.Redo(&l.Line, seq)
-				loaded(&l.Line, seq)
-			}
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-	}
-	for pairs := range slices.Chunk(checkpoint.Held, linesPerView) {
-		err := view(func(h *journal) error {
-			for _, p := range pairs {
-				left, right, err := h.pair(p)
-				if err != nil {
-					return err
-				}
-				e.RedoPair(p, left, right)
-			}
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-	}
-	e.Reach(checkpoint.State)
-	return nil
+	return r.engine, checkpoint.State, nil
 }
 
 // inGroups yields items in slices of a size, each valid until the next.
@@ -152,32 +124,4 @@ func inGroups[T any](items iter.Seq[T], size int) iter.Seq[[]T] {
 			yield(group)
 		}
 	}
-}
-
-// replay takes an engine through the journal, until it has reached a state or the end.
-func replay(view viewer, e *engine.Engine, reached func(*engine.State) bool, replayed func(*event.Line, uint64)) error {
-	for work := linesPerView; work >= linesPerView && !reached(new(e.Status().State)); {
-		work = 0
-		err := view(func(h *journal) error {
-			return h.store.Commits(e.Status().Version+1, func(c *store.Commit) (bool, error) {
-				for i, outcome := range c.Outcomes {
-					if seq := c.FirstSeq() + uint64(i); outcome.Changed() {
-						l, err := h.Line(seq)
-						if err != nil {
-							return false, err
-						}
-						e.Redo(&l.Line, seq)
-						replayed(&l.Line, seq)
-					}
-				}
-				e.Reach(c.State)
-				work += 1 + len(c.Outcomes)
-				return work < linesPerView && !reached(&c.State), nil
-			})
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }

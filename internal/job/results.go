@@ -1,6 +1,7 @@
 package job
 
 import (
+	"context"
 	"iter"
 	"slices"
 	"sort"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/store"
@@ -26,19 +28,24 @@ type Listing struct {
 }
 
 // Results lists the rows of a version, or of the latest one for nil.
-func (j *Job) Results(filter row.Filter, version *uint64) (*Listing, error) {
+func (j *Job) Results(ctx context.Context, filter row.Filter, version *uint64) (*Listing, error) {
 	if l := j.listings.find(filter, version); l != nil && l.Version >= j.Floor() {
 		return l, nil
 	}
 	l := &Listing{job: j, filter: filter}
-	err := j.at(version, func(e *engine.Engine) error {
+	ctx, end := j.whileWorking(ctx)
+	defer end()
+	err := j.at(ctx, version, func(e *engine.Engine) (err error) {
 		status := e.Status()
 		l.Version, l.Watermark, l.horizon = status.Version, status.Watermark, status.Horizon(j.Spec().Lateness)
 		if filter.MinPhase < row.Final {
-			l.live = e.LiveRows(filter)
+			l.live, err = e.LiveRows(ctx, filter)
 		}
-		return nil
+		return err
 	})
+	if err != nil && j.work.Err() != nil {
+		return nil, fault.New(fault.Unavailable, "job %s was stopped or deleted while it was read", j.Name())
+	}
 	slices.SortFunc(l.live, func(a, b row.Row) int { return a.Compare(b.Identity) })
 	return l, err
 }

@@ -44,7 +44,7 @@ func (f *fixture) round(i, n int) {
 // contents is every row with its members.
 func (f *fixture) contents() (text string) {
 	for _, r := range f.rows(nil) {
-		page, err := f.Members(r.Identity, nil, engine.Position{Time: instant.None}, 1000)
+		page, err := f.Members(f.t.Context(), r.Identity, nil, engine.Position{Time: instant.None}, 1000)
 		check(f.t, err)
 		equal(f.t, "members", int64(len(page.Events)), r.Count)
 		text += string(r.AppendJSON(nil))
@@ -127,7 +127,7 @@ func TestRecoveryAfterTrimming(t *testing.T) {
 		for version := status.Floor; version <= status.Version; version++ {
 			f.rows(&version)
 		}
-		_, err = f.Results(row.All, new(status.Floor-1))
+		_, err = f.Results(t.Context(), row.All, new(status.Floor-1))
 		equal(t, "as_of", fault.From(err).Code, fault.CursorExpired)
 		_, _, err = f.Changelog(After(0))
 		equal(t, "changelog", fault.From(err).Code, fault.CursorExpired)

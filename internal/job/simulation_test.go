@@ -148,7 +148,7 @@ func (s *simulation) run() [][]byte {
 	s.restart()
 	backup := s.export("j")
 	s.retry(func() error {
-		_, err := s.registry.Import("copy", bytes.NewReader(backup))
+		_, err := s.registry.Import(s.t.Context(), "copy", bytes.NewReader(backup))
 		return ignoring(fault.JobExists, err)
 	})
 	s.write(18, 20)

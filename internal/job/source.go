@@ -93,6 +93,11 @@ func (r *Registry) Answer(ctx context.Context, q Question) (*Answer, error) {
 }
 
 func (j *Job) answer(ctx context.Context, q Question) (a *Answer, err error) {
+	select {
+	case <-j.loaded:
+	case <-ctx.Done():
+		return nil, fault.New(fault.Unavailable, "job %s is still being recovered", j.Name())
+	}
 	if err := j.failure(); err != nil {
 		return nil, err
 	} else if q.Incarnation != "" && q.Incarnation != j.incarnation {
@@ -107,12 +112,12 @@ func (j *Job) answer(ctx context.Context, q Question) (a *Answer, err error) {
 	case AskCommands:
 		a.Commands, err = j.commandsAfter(q.After, q.Through)
 	case AskCarried:
-		a.Commands, err = j.carried(q.Through)
+		a.Commands, err = j.carried(ctx, q.Through)
 	case AskVersion:
 		err = j.Confirm()
 	case AskSame:
 		var s *spec.Spec
-		if s, err = spec.Parse(q.Spec); err == nil {
+		if s, err = j.config.ParseSpec(q.Spec); err == nil {
 			err = j.checkSame(s, q.Origin)
 		}
 	}
@@ -124,6 +129,9 @@ func (j *Job) commandsAfter(version, through uint64) (commands []Command, err er
 	lines := 0
 	err = j.view(func(h *journal) error {
 		return h.store.Commits(version+1, func(c *store.Commit) (bool, error) {
+			if c.Kind == engine.Upgrade { // a fork reads every line under its own rules, and needs only the version
+				c.Kind, c.Outcomes = engine.Step, nil
+			}
 			command := Command{Commit: *c}
 			for seq := c.FirstSeq(); seq < c.State.NextSeq; seq++ {
 				l, err := h.store.Line(seq)
@@ -143,8 +151,8 @@ func (j *Job) commandsAfter(version, through uint64) (commands []Command, err er
 }
 
 // carried returns the one command that brings a new job to a version of this one.
-func (j *Job) carried(version uint64) ([]Command, error) {
-	e, err := j.engineAt(version)
+func (j *Job) carried(ctx context.Context, version uint64) ([]Command, error) {
+	e, err := j.engineAt(ctx, version)
 	if err != nil {
 		return nil, err
 	}

@@ -12,13 +12,15 @@ import (
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/metrics"
 	"github.com/errata-stream/errata/internal/spec"
+	"github.com/errata-stream/errata/internal/zone"
 )
 
 // Status is a job as of its latest durable version.
 type Status struct {
 	engine.Status
 	WaitingFor string // in words, what holds the watermark back
-	Fork       *Fork  // or nil
+	ZoneRules  zone.Version
+	Fork       *Fork // or nil
 	Inputs     []InputStatus
 	Sinks      []SinkStatus
 }
@@ -42,7 +44,8 @@ func (j *Job) FreshStatus(ctx context.Context) (Status, error) {
 
 func (j *Job) refreshLags(ctx context.Context, inputs []InputStatus) {
 	const patience = 2 * time.Second
-	if j.config.Cluster == nil {
+	links := j.links.Load()
+	if links == nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
@@ -52,7 +55,7 @@ func (j *Job) refreshLags(ctx context.Context, inputs []InputStatus) {
 	for i := range inputs {
 		if in := &inputs[i]; in.From != "" {
 			asking.Go(func() {
-				if answer, err := j.config.Cluster.Ask(ctx, Question{Job: in.From, For: AskVersion}); err != nil {
+				if answer, err := (*links)[i].upstream.ask(ctx, Question{For: AskVersion}); err != nil {
 					in.Err = cmp.Or(in.Err, err)
 				} else {
 					in.Lag = answer.Version - min(answer.Version, in.Cursor)
@@ -68,6 +71,7 @@ func (j *Job) status(refresh func([]InputStatus)) (Status, error) {
 		return Status{}, err
 	}
 	s := Status{Status: h.Status, Fork: j.forkStatus(h.Version), Inputs: j.inputStatus(&h.State), Sinks: j.sinkStatus(h.Version)}
+	s.ZoneRules = j.config.Zones.VersionOf(j.Spec().Rules.Latest().Zone)
 	refresh(s.Inputs)
 	if s.WaitingFor = j.waitingFor(&s); j.shortOfMemory() {
 		s.WaitingFor = "memory, and inserts are refused: " + j.memoryAdvice() + ". The watermark waits for " + s.WaitingFor

@@ -76,7 +76,7 @@ func (j *Job) commitsAfter(ctx context.Context, version uint64, late bool) ([]Wh
 			return commits, err
 		}
 	}
-	return j.snapshotAt(j.Floor())
+	return j.snapshotAt(ctx, j.Floor())
 }
 
 func (j *Job) awaitCommitAfter(ctx context.Context, version uint64) error {
@@ -116,10 +116,10 @@ func (j *Job) wholeCommits(version uint64) (commits []WholeCommit, _ error) {
 	return commits, nil
 }
 
-func (j *Job) snapshotAt(version uint64) ([]WholeCommit, error) {
+func (j *Job) snapshotAt(ctx context.Context, version uint64) ([]WholeCommit, error) {
 	filter := row.All
 	filter.MinPhase = j.Spec().Emit
-	listing, err := j.Results(filter, &version)
+	listing, err := j.Results(ctx, filter, &version)
 	if err != nil {
 		return nil, err
 	}

@@ -2,14 +2,17 @@ package job
 
 import (
 	"bytes"
+	"context"
 	"maps"
 	"slices"
 
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/engine/agg"
 	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/expr"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/spec"
 	"github.com/errata-stream/errata/internal/store"
 )
 
@@ -18,7 +21,8 @@ import (
 type tally struct {
 	plan       *agg.Plan
 	joined     bool
-	reader     *event.Reader
+	order      event.Order
+	lines      lineReader
 	operands   []event.Operand
 	groups     map[row.Key]*tallyGroup
 	bytes      int
@@ -38,7 +42,24 @@ type heldEvent struct {
 }
 
 func (j *Job) newTally(q *Query) *tally {
-	regrouped := *j.Spec()
+	all, plan := *j.eras.Load(), agg.NewQueryPlan(q.Aggregates)
+	t := &tally{
+		plan: plan, limit: j.queryLimit(), aggregates: len(q.Aggregates), joined: j.Spec().Join != nil, order: event.OrderOf(j.Spec()),
+		operands: make([]event.Operand, len(plan.Columns())), groups: map[row.Key]*tallyGroup{},
+	}
+	if t.joined {
+		t.order = t.order.OfPairs()
+	}
+	t.lines = lineReader{history: all.history(), schema: func(era int) *event.Schema {
+		return event.NewSchema(regroup(all[era].spec, q), plan.Columns())
+	}}
+	return t
+}
+
+// regroup returns a spec that reads a job's events with a query's groups as their keys.
+func regroup(job *spec.Spec, q *Query) *spec.Spec {
+	regrouped := *job
+	regrouped.Limits = expr.Strict // the query's own expressions are new, however old the events are
 	regrouped.Inputs = slices.Clone(regrouped.Inputs)
 	for i := range regrouped.Inputs {
 		in := &regrouped.Inputs[i]
@@ -51,15 +72,14 @@ func (j *Job) newTally(q *Query) *tally {
 		join := *regrouped.Join
 		join.Regroups, join.Key, join.Where, regrouped.Join = true, q.GroupBy, nil, &join
 	}
-	plan := agg.NewQueryPlan(q.Aggregates)
-	return &tally{
-		plan: plan, limit: j.queryLimit(), aggregates: len(q.Aggregates), joined: regrouped.Join != nil, reader: event.NewSchema(&regrouped, plan.Columns()).NewReader(),
-		operands: make([]event.Operand, len(plan.Columns())), groups: map[row.Key]*tallyGroup{},
-	}
+	return &regrouped
 }
 
-func (t *tally) read(r *store.Reader, members []engine.Pair) error {
+func (t *tally) read(ctx context.Context, r *store.Reader, members []engine.Pair) error {
 	for _, m := range members {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
 		l, err := t.line(r, m.Left.Seq)
 		if err == nil && t.joined {
 			l, err = t.pair(r, l, m.Right)
@@ -79,11 +99,10 @@ func (t *tally) line(r *store.Reader, seq uint64) (event.Line, error) {
 	if err != nil {
 		return event.Line{}, err
 	}
-	l := t.reader.Reread(stored.Stored)
+	l := t.lines.read(stored)
 	if l.Err != nil {
 		return l, unreadable(l.Err, l.Err.ID)
 	}
-	l.ID = l.Name(stored.Version)
 	return l, nil
 }
 
@@ -97,11 +116,11 @@ func (t *tally) pair(r *store.Reader, left event.Line, m engine.Member) (_ event
 		}
 		id = row.AppendPart(id, right.ID)
 	}
-	l, failure := t.reader.Pair(nil, left.Operands, right.Operands)
+	l, failure := t.lines.ofEra(len(t.lines.history)-1).Pair(nil, left.Operands, right.Operands)
 	if failure != nil {
 		return l, unreadable(failure, string(left.ID))
 	}
-	l.ID, l.Time, l.Operands = id, left.Time, bytes.Clone(l.Operands)
+	l.ID, l.Time, l.Nanos, l.Operands = id, left.Time, left.Nanos, bytes.Clone(l.Operands)
 	return l, nil
 }
 
@@ -121,7 +140,7 @@ func (t *tally) add(l *event.Line) error {
 		t.groups[row.Key(l.Key)], t.bytes = g, t.bytes+len(l.Key)+groupOverhead+aggregateOverhead*t.aggregates
 	}
 	if g.count++; t.plan.Ordered {
-		g.held = append(g.held, heldEvent{engine.Position{Time: l.Time, ID: bytes.Clone(l.ID)}, l.Operands})
+		g.held = append(g.held, heldEvent{engine.Position{Time: l.Time, Nanos: l.Nanos, ID: bytes.Clone(l.ID)}, l.Operands})
 		t.bytes += heldOverhead + len(l.ID) + len(l.Operands)
 	} else {
 		t.fold(g, l.Operands)
@@ -137,17 +156,20 @@ func (t *tally) fold(g *tallyGroup, packed []byte) {
 	t.plan.Add(&g.sets, &t.operands)
 }
 
-func (t *tally) finish() []Group {
+func (t *tally) finish(ctx context.Context) ([]Group, error) {
 	var groups []Group
 	var scratch []byte
 	for _, key := range slices.Sorted(maps.Keys(t.groups)) {
 		g := t.groups[key]
-		slices.SortFunc(g.held, func(a, b heldEvent) int { return a.Compare(b.Position) })
+		slices.SortFunc(g.held, func(a, b heldEvent) int { return t.order.Compare(a.Position, b.Position) })
 		for _, e := range g.held {
+			if err := ctx.Err(); err != nil {
+				return nil, err
+			}
 			t.fold(g, e.operands)
 		}
 		groups = append(groups, Group{key, g.count, t.plan.Result(&g.sets, &scratch)})
 		delete(t.groups, key)
 	}
-	return groups
+	return groups, nil
 }

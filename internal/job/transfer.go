@@ -1,6 +1,7 @@
 package job
 
 import (
+	"context"
 	"errors"
 	"io"
 	"time"
@@ -14,29 +15,27 @@ import (
 
 // Export writes the job as of its latest version, which it first tells to begin. Writes
 // go on meanwhile. The sinks are left out, since a copy must not deliver again.
-func (j *Job) Export(w io.Writer, begin func(version uint64)) error {
+func (j *Job) Export(ctx context.Context, w io.Writer, begin func(version uint64)) error {
 	j.exports.Add(1)
 	defer j.exports.Add(-1)
 	var state engine.State
 	var settings *spec.Spec
-	err := j.locked(func(e *engine.Engine) (err error) {
+	err := j.locked(func(e *engine.Engine) error {
 		state = e.Status().State
-		if settings, err = j.Spec().WithoutSinks(); err != nil {
-			return err
-		}
+		settings = j.Spec()
 		return j.checkNotReplaying()
 	})
 	if err != nil {
 		return err
 	}
-	atFloor, err := j.engineAt(state.Floor)
+	atFloor, err := j.engineAt(ctx, state.Floor)
 	if err != nil {
 		return err
 	}
 	base := checkpointOf(atFloor)
 	begin(state.Version)
 	return (&store.Export{
-		Spec: settings.Source, Base: base, Stretch: j.stretch(&base.State, &state, &state),
+		Spec: settings.WithoutSinks(), Rules: settings.Rules, Base: base, Stretch: j.stretch(&base.State, &state, &state),
 		View: func(read func(*store.Reader) error) error {
 			return j.view(func(h *journal) error { return read(h.store) })
 		},
@@ -48,7 +47,7 @@ func (j *Job) stretch(from, to, latest *engine.State) store.Stretch {
 }
 
 // Import makes a job of an export, whole or not at all.
-func (r *Registry) Import(name string, export io.Reader) (*Job, error) {
+func (r *Registry) Import(ctx context.Context, name string, export io.Reader) (*Job, error) {
 	if err := spec.CheckName(name); err != nil {
 		return nil, err
 	}
@@ -56,32 +55,31 @@ func (r *Registry) Import(name string, export io.Reader) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	s, err := spec.Parse(x.Spec)
+	s, err := parseStored(x.Spec, x.Rules)
 	if err != nil || len(s.Sinks) > 0 {
 		return nil, store.BadExport("its spec does not read")
 	} else if err := r.checkImport(name, s); err != nil {
 		return nil, err
 	}
-	draft, err := r.folder.Draft(name, s.Source, store.Origin{})
+	draft, err := r.folder.Draft(name, s, store.Origin{})
 	if err != nil {
 		return nil, storageFault(err)
 	}
 	defer draft.Discard()
-	if err := newJob(draft, &r.config).fill(x); err != nil {
+	if err := newJob(draft, &r.config).fill(ctx, x); err != nil {
 		return nil, importFault(err)
 	}
-	r.changing.Lock()
-	defer r.changing.Unlock()
-	if r.closed {
-		return nil, errStopping
-	} else if err := r.checkImport(name, s); err != nil {
-		return nil, err
-	}
-	file, err := r.folder.Publish(draft)
+	err = r.change(name, upstreamsOf(s), func() error {
+		if err := r.checkImport(name, s); err != nil {
+			return err
+		}
+		file, err := r.folder.Publish(draft)
+		if err != nil {
+			return storageFault(err)
+		}
+		return r.addNew(file, s, store.Origin{})
+	})
 	if err != nil {
-		return nil, storageFault(err)
-	}
-	if err := r.addNew(file, s, store.Origin{}); err != nil {
 		return nil, err
 	}
 	return r.Get(name)
@@ -105,7 +103,7 @@ func (r *Registry) CheckImportName(name string) error {
 func importFault(err error) error {
 	if _, panicked := errors.AsType[*store.PanicError](err); panicked || errors.Is(err, store.ErrDamaged) || errors.Is(err, store.ErrTrimmed) {
 		return store.BadExport("its parts do not agree with each other")
-	} else if fault.From(err).Code == fault.Internal {
+	} else if fault.From(err).Code == fault.Internal && !errors.Is(err, context.Canceled) {
 		return storageFault(err)
 	}
 	return err
@@ -113,39 +111,39 @@ func importFault(err error) error {
 
 // fill gives a draft an export's contents, and what follows from them: the ID index
 // and the checkpoints.
-func (j *Job) fill(x *store.Import) (err error) {
+func (j *Job) fill(ctx context.Context, x *store.Import) (err error) {
 	s, err := store.Open(j.file)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
-	view, err := j.adopt(s)
-	if err != nil {
+	if err := j.adopt(s); err != nil {
 		return err
 	} else if err := x.Fill(s); err != nil {
 		return err
 	}
-	e, noted := engine.New(j.Spec(), j.plan), 0
+	noted := 0
 	index := func(l *event.Line, seq uint64) {
 		s.NoteID(l.ID, seq)
 		noted++
 	}
-	if err := loadCheckpoint(view, e, s.Base(), index); err != nil {
+	r := j.newRebuilder(ctx, j.viewerOf(s), index)
+	if err := r.start(s.Base(), index); err != nil {
 		return err
 	}
 	for {
-		from := e.Status()
+		from := r.engine.Status()
 		distance := j.checkpointDistance(&from)
 		due := func(s *engine.State) bool {
 			return store.Distance(s.Version-from.Version, s.NextSeq-from.NextSeq) >= distance
 		}
-		if err := replay(view, e, due, index); err != nil || e.Status().Version == from.Version && noted == 0 {
+		if err := r.replay(due); err != nil || r.state().Version == from.Version && noted == 0 {
 			return err
-		} else if limit := j.config.MaxMemory; limit > 0 && e.Bytes() > limit {
+		} else if limit := j.config.MaxMemory; limit > 0 && r.engine.Bytes() > limit {
 			return fault.New(fault.Overloaded, "the job's active events need more memory than the limit of %d MiB: raise --max-memory", limit>>20)
 		}
 		err := s.Update(func(tx *store.Writer) error {
-			tx.PutCheckpoint(checkpointOf(e), distance)
+			tx.PutCheckpoint(checkpointOf(r.engine), distance)
 			tx.PaceMerges(noted)
 			return nil
 		})

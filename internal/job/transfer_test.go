@@ -14,7 +14,7 @@ import (
 
 func (f *fixture) imported(name string, export []byte) *fixture {
 	f.t.Helper()
-	j, err := f.registry.Import(name, bytes.NewReader(export))
+	j, err := f.registry.Import(f.t.Context(), name, bytes.NewReader(export))
 	check(f.t, err)
 	return &fixture{Job: j, t: f.t, registry: f.registry}
 }
@@ -62,7 +62,7 @@ func TestAnExportIsOfOneVersionWhileWritesAndRetentionGoOn(t *testing.T) {
 	f.play(0, 40, 10)
 	want, next := f.export(), 40
 	var got []byte
-	check(t, f.Export(writeFunc(func(p []byte) {
+	check(t, f.Export(t.Context(), writeFunc(func(p []byte) {
 		got = append(got, p...)
 		f.play(next, next+10, 10)
 		_, err := f.Checkpoint()
@@ -78,7 +78,7 @@ func TestATruncatedOrAlteredExportImportsNothing(t *testing.T) {
 	f.play(0, 12, 2)
 	export := f.export()
 	refuse := func(what string, at int, body io.Reader) {
-		_, err := f.registry.Import("copy", body)
+		_, err := f.registry.Import(t.Context(), "copy", body)
 		if err == nil || fault.From(err).Code != fault.InvalidRequest {
 			t.Fatalf("%s at byte %d: %v", what, at, err)
 		}
@@ -94,8 +94,8 @@ func TestATruncatedOrAlteredExportImportsNothing(t *testing.T) {
 	files, err := os.ReadDir(filepath.Join(f.dir, "jobs"))
 	check(t, err)
 	equal(t, "files, and jobs", []int{len(files), len(f.registry.List())}, []int{1, 1})
-	_, err = f.registry.Import("j", bytes.NewReader(export))
+	_, err = f.registry.Import(t.Context(), "j", bytes.NewReader(export))
 	equal(t, "a name that is taken", fault.From(err).Code, fault.JobExists)
-	_, err = f.registry.Import("copy", strings.NewReader("errata export 2\n"))
+	_, err = f.registry.Import(t.Context(), "copy", strings.NewReader("errata export 3\n"))
 	equal(t, "a newer format", strings.Contains(err.Error(), "run a newer server"), true)
 }

@@ -24,6 +24,9 @@ type Write struct {
 	Fingerprint    []byte // a repeat under the same key must have the same one
 }
 
+// ErrGivenUp refuses a write that was cut short.
+var ErrGivenUp = fault.New(fault.Unavailable, "the write was not made, since its client left or its job was stopped")
+
 // MaxReceiptRefusals is how many refusals a receipt lists.
 const MaxReceiptRefusals = 100
 
@@ -49,6 +52,7 @@ func newReceipt(c *store.Commit) *Receipt {
 // request is a write on its way through the writer.
 type request struct {
 	*Write
+	ctx       context.Context // once it ends, the writer gives the write up unless it has applied it
 	packed    func() []store.Chunk
 	screened  store.Screening
 	receipt   *Receipt
@@ -58,20 +62,22 @@ type request struct {
 	done      chan struct{}
 }
 
-func newRequest(w *Write) *request {
+func newRequest(ctx context.Context, w *Write) *request {
 	return &request{
-		Write: w, done: make(chan struct{}),
+		Write: w, ctx: ctx, done: make(chan struct{}),
 		packed: sync.OnceValue(func() []store.Chunk { return store.PackLines(w.Lines) }),
 	}
 }
 
-// Submit returns once the write is durable or refused. If ctx ends first, the write
-// may still commit.
+// Submit returns once the write is durable or refused. If ctx ends before the write has
+// been applied, it is refused with ErrGivenUp.
 func (j *Job) Submit(ctx context.Context, w *Write) (*Receipt, error) {
 	if err := j.checkNotReplaying(); err != nil {
 		return nil, err
 	}
-	r := newRequest(w)
+	ctx, end := j.whileWorking(ctx)
+	defer end()
+	r := newRequest(ctx, w)
 	if s := j.head.Load().store; s != nil {
 		r.screened = s.Screen(w.Lines)
 	}
@@ -84,7 +90,7 @@ func (j *Job) Submit(ctx context.Context, w *Write) (*Receipt, error) {
 	if !w.DryRun {
 		r.packed() // here, while the writer applies the lines
 	}
-	if err := j.await(ctx.Done(), r); err != nil {
+	if err := j.await(r); err != nil {
 		return nil, err
 	}
 	return r.receipt, r.err
@@ -101,7 +107,7 @@ func (j *Job) submitAll(group []*request) error {
 	}
 	var first error
 	for _, r := range group {
-		if err := j.await(nil, r); err != nil {
+		if err := j.await(r); err != nil {
 			return err
 		}
 		first = cmp.Or(first, r.err)
@@ -110,11 +116,9 @@ func (j *Job) submitAll(group []*request) error {
 }
 
 // await returns nil once a queued request has its answer.
-func (j *Job) await(cancel <-chan struct{}, r *request) error {
+func (j *Job) await(r *request) error {
 	select {
 	case <-r.done:
-	case <-cancel:
-		return context.Canceled
 	case <-j.stopped:
 		select {
 		case <-r.done:
@@ -140,18 +144,17 @@ func (j *Job) apply(tx *store.Writer, past *journal, r *request) error {
 			"the job is at version %d, not %d: read it again and decide anew", now, *r.IfVersion)
 		return nil
 	}
+	if !j.eras.Load().latest().schema.HasRead(r.Lines) {
+		r.err = fault.New(fault.Unavailable, "the write was not made, since job %s took new rules while it was read: send it again", j.Name())
+		return nil
+	}
 	if r.err = r.follows.check(new(j.engine.Status().State)); r.err != nil {
 		return nil
 	} else if !r.Replayed {
 		r.Now, r.Idle = time.Now().UnixMilli(), j.writer.idle.read(j.Spec()).inputs
 	}
 	past.screened, r.MaxBytes, r.MaxRows = r.screened, j.maxBytes(), j.maxRows(r)
-	effect, err := j.engine.Apply(&r.Command, past)
-	if j.account(); errors.Is(err, engine.ErrMemory) {
-		err = j.refuseForMemory()
-	} else if err != nil && (r.Replayed || r.Kind == engine.Follow) && fault.From(err).Code != fault.Internal {
-		effect, err = j.refuseAll(&r.Command, fault.From(err), past)
-	}
+	effect, err := j.stage(r, past)
 	if err != nil && fault.From(err).Code == fault.Internal {
 		return err
 	} else if err != nil {
@@ -179,7 +182,30 @@ func (j *Job) apply(tx *store.Writer, past *journal, r *request) error {
 	return nil
 }
 
-// refuseAll stands in for a command from another job that was refused whole. It must
+// stage has the engine apply a write. An error that is no fault is the store's.
+func (j *Job) stage(r *request, past *journal) (*engine.Commit, error) {
+	defer j.account()
+	for {
+		effect, err := j.engine.Apply(r.ctx, &r.Command, past)
+		outdated, isOutdated := errors.AsType[*engine.OutdatedError](err)
+		switch {
+		case isOutdated:
+			r.Lines = j.NewReader().RetractFirst(r.Lines, outdated.Lines)
+			continue
+		case errors.Is(err, engine.ErrMemory):
+			j.account()
+			return nil, j.refuseForMemory()
+		case err != nil && errors.Is(err, r.ctx.Err()):
+			return nil, ErrGivenUp
+		// A commit from upstream is never refused whole, since the chain would go on without its rows.
+		case err != nil && r.Replayed && r.Kind != engine.Follow && fault.From(err).Code != fault.Internal:
+			return j.refuseAll(&r.Command, fault.From(err), past)
+		}
+		return effect, err
+	}
+}
+
+// refuseAll stands in for a command of a fork's source that was refused whole. It must
 // take its version all the same, so all its lines go to the refused list.
 func (j *Job) refuseAll(cmd *engine.Command, why *fault.Error, past *journal) (*engine.Commit, error) {
 	refused := *cmd
@@ -191,7 +217,7 @@ func (j *Job) refuseAll(cmd *engine.Command, why *fault.Error, past *journal) (*
 		l.Op, l.Err = event.Invalid, fault.New(why.Code, "its whole commit is refused: %s", why.Error())
 		refused.Lines[i] = l
 	}
-	return j.engine.Apply(&refused, past)
+	return j.engine.Apply(context.Background(), &refused, past)
 }
 
 // repeat answers a write whose idempotency key came with an earlier commit.

@@ -28,6 +28,7 @@ type writerState struct {
 	bytes          int64     // that the engine is counted with in Config.active
 	cursorsAt      time.Time // when they were last stored
 	idle           idleClock
+	upgrader       upgrader
 	syncing        *group // the last group, if it may still be on its way to disk
 }
 
@@ -207,7 +208,8 @@ func (j *Job) upkeep() (wait time.Duration) {
 		j.reload()
 	}
 	wait = maxSleep
-	for _, chore := range [...]func() time.Duration{j.followClock, j.storeCursorsIfDue, j.checkpointIfDue} {
+	upgradeIfDue := func() time.Duration { return j.writer.upgrader.runIfDue(j) }
+	for _, chore := range [...]func() time.Duration{upgradeIfDue, j.followClock, j.storeCursorsIfDue, j.checkpointIfDue} {
 		if j.failure() != nil {
 			return reloadPause
 		}
@@ -218,7 +220,7 @@ func (j *Job) upkeep() (wait time.Duration) {
 
 // step commits a watermark that no request asked for.
 func (j *Job) step(to int64) error {
-	return j.finish(j.commit(newRequest(&Write{Command: engine.Command{Kind: engine.Step, To: to}}), nil))
+	return j.finish(j.commit(newRequest(j.work, &Write{Command: engine.Command{Kind: engine.Step, To: to}}), nil))
 }
 
 func isClosed(c <-chan struct{}) bool {

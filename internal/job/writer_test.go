@@ -14,7 +14,7 @@ func TestWritesOfOneGroupSeeEachOther(t *testing.T) {
 	var group []*request
 	var want [][engine.Outcomes]int
 	add := func(w *Write, lines [engine.Outcomes]int) {
-		group, want = append(group, newRequest(w)), append(want, lines)
+		group, want = append(group, newRequest(t.Context(), w)), append(want, lines)
 	}
 	const rounds = 300
 	for i := range int64(rounds) {

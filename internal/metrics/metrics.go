@@ -59,6 +59,17 @@ func (m *Metrics) Handler() http.Handler {
 	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
 }
 
+// ShowZoneRules reports the version of the time zone rules that the server gives its jobs.
+func (m *Metrics) ShowZoneRules(version string) {
+	info := prometheus.NewGauge(prometheus.GaugeOpts{
+		Name: "errata_zone_rules_info", Help: "1, with the version of the server's time zone rules.",
+		ConstLabels: prometheus.Labels{"version": version},
+	})
+	info.Set(1)
+	m.registry.Unregister(info)
+	m.registry.MustRegister(info)
+}
+
 // WatchMemory reports the memory of the jobs' active state, and its limit.
 func (m *Metrics) WatchMemory(active func() int64, limit int64) {
 	for _, g := range [...]struct {

@@ -71,6 +71,22 @@ func (s *Set) HasIn(first, last uint64) bool {
 	return false
 }
 
+// CountIn returns how many numbers of the set are at least from and below end.
+func (s *Set) CountIn(from, end uint64) (count uint64) {
+	for base := from &^ 63; base < min(end, uint64(len(s.pages))*PageSeqs); base += 64 {
+		page := s.pages[base/PageSeqs]
+		if page == nil {
+			base |= PageSeqs - 64
+			continue
+		}
+		word := binary.LittleEndian.Uint64(page[base%PageSeqs/8:])
+		word &= 1<<min(end-base, 64) - 1
+		word >>= from - min(from, base)
+		count += uint64(bits.OnesCount64(word))
+	}
+	return count
+}
+
 // Remove undoes Add.
 func (s *Set) Remove(seq uint64) { s.pages[seq/PageSeqs][seq%PageSeqs/8] &^= 1 << (seq % 8) }
 

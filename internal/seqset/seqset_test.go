@@ -33,3 +33,24 @@ func TestSetAgreesWithMap(t *testing.T) {
 		}
 	}
 }
+
+func TestCountInAgreesWithHas(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 0))
+	var s Set
+	for range 5000 {
+		s.Add(random.Uint64N(PageSeqs) + 2*PageSeqs*random.Uint64N(2)) // the page between them is missing
+	}
+	for range 200 {
+		from := random.Uint64N(4 * PageSeqs)
+		end := from + random.Uint64N(1<<random.IntN(17))
+		var want uint64
+		for seq := from; seq < end; seq++ {
+			if s.Has(seq) {
+				want++
+			}
+		}
+		if got := s.CountIn(from, end); got != want {
+			t.Fatalf("from %d to %d: got %d, want %d", from, end, got, want)
+		}
+	}
+}

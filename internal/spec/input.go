@@ -3,7 +3,9 @@ package spec
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 
@@ -58,6 +60,7 @@ type Input struct {
 	Name       string
 	From       string // a job whose rows are the events, or ""
 	Format     Format
+	Table      string // see TakesTable
 	Decimal    Decimal
 	Null       []string // the texts that mean null in tables, sorted
 	IDMode     IDMode
@@ -92,6 +95,21 @@ func (in *Input) Path(setting string) string {
 		return "input." + setting
 	}
 	return "inputs." + in.Name + "." + setting
+}
+
+// TakesTable reports whether the input's table setting lets in a change of a table, whose
+// name has its database and schema before it. The setting may leave those out. A change
+// that names no table is let in.
+func (in *Input) TakesTable(name string) bool {
+	if in.Table == "" || name == "" {
+		return true
+	}
+	for more := true; more; _, name, more = strings.Cut(name, ".") {
+		if matches, _ := path.Match(in.Table, name); matches {
+			return true
+		}
+	}
+	return false
 }
 
 // Named reports whether the job's inputs have names, which then start its events' IDs.
@@ -198,6 +216,12 @@ func parsePostedInput(o *object) Input {
 	}
 	if in.Format == Debezium && in.IDMode == IDAssigned {
 		o.fail("id", "must name the table's primary key, by which updates and deletes find their event")
+	}
+	in.Table = o.text("table", "")
+	if _, err := path.Match(in.Table, ""); err != nil {
+		o.fail("table", `must be a table's name, such as "public.orders", in which * stands for any text`)
+	} else if in.Table != "" && in.Format != Debezium {
+		o.fail("table", "is for an input with the format debezium")
 	}
 	o.meaning[o.pathOf("id")] = fmt.Sprintf("%d %q", in.IDMode, in.ID)
 	in.Time = o.text("time", "time")

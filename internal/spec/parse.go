@@ -8,23 +8,47 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/errata-stream/errata/internal/expr"
 	"github.com/errata-stream/errata/internal/fault"
-	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/rules"
+	"github.com/errata-stream/errata/internal/zone"
 )
 
-// Parse reads a spec. Its error names the first setting that is unknown,
-// inapplicable or wrong.
-func Parse(text []byte) (*Spec, error) {
+// Parse reads the spec of a new job, with the zone rules that the binary has. Its error
+// names the first setting that is unknown, inapplicable or wrong.
+func Parse(text []byte) (*Spec, error) { return ParseNew(text, rules.Current, zone.Embedded()) }
+
+// ParseNew is Parse for a job that starts under any edition and zone rules.
+func ParseNew(text []byte, edition rules.Edition, zones *zone.Database) (*Spec, error) {
+	return parse(text, func(o *object) rules.History {
+		found, err := zones.Find(o.text("timezone", zone.UTC))
+		if err != nil {
+			o.fail("timezone", "%v", err)
+			found.Location = time.UTC
+		}
+		return rules.History{rules.FromStart(edition, found)}
+	})
+}
+
+// ParseUnder is Parse for a job that has run under some rules.
+func ParseUnder(text []byte, history rules.History) (*Spec, error) {
+	return parse(text, func(o *object) rules.History {
+		o.text("timezone", zone.UTC) // which is part of the spec's meaning
+		return history
+	})
+}
+
+func parse(text []byte, rulesOf func(*object) rules.History) (*Spec, error) {
 	source, err := compactObject(text)
 	if err != nil {
 		return nil, err
 	}
 	o := (&document{meaning: map[string]string{}}).parse("", source)
-	s := &Spec{Source: source, meaning: o.meaning}
-	if s.Zone, err = instant.Zone(o.text("timezone", "UTC")); err != nil {
-		o.fail("timezone", "%v", err)
-		s.Zone = time.UTC
+	s := &Spec{Source: source, meaning: o.meaning, Rules: rulesOf(o)}
+	s.Zone = s.Rules.Latest().Zone.Location
+	if s.Rules.Latest().Edition == rules.First {
+		s.Limits = expr.StepsOnly
 	}
 	o.times.Zone = s.Zone
 	s.Inputs = parseInputs(o)

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -13,7 +14,7 @@ import (
 )
 
 // changeable matches the settings that cannot change a row.
-var changeable = regexp.MustCompile(`^(retention|sinks\..*|(input|inputs\..*)\.watermark\.(idle|max_future|max_jump))$`)
+var changeable = regexp.MustCompile(`^(retention|sinks\..*|(input|inputs\..*)\.(table|watermark\.(idle|max_future|max_jump)))$`)
 
 var idSetting = regexp.MustCompile(`^(input|inputs\..+)\.id$`)
 
@@ -24,16 +25,17 @@ func (s *Spec) Patch(text []byte) (*Spec, error) {
 	if err != nil {
 		return nil, err
 	}
-	patched, err := Parse(mergePatch("", s.Source, patch))
+	patched, err := ParseUnder(mergePatch("", s.Source, patch), s.Rules)
 	if err != nil {
 		return nil, err
 	}
 	both := maps.Clone(s.meaning)
 	maps.Copy(both, patched.meaning)
 	for _, path := range slices.Sorted(maps.Keys(both)) {
-		if s.meaning[path] != patched.meaning[path] && !changeable.MatchString(path) {
+		isMapped := strings.HasSuffix(path, ".map.table")
+		if s.meaning[path] != patched.meaning[path] && (isMapped || !changeable.MatchString(path)) {
 			return nil, fault.InField(fault.InvalidSpec, path, "cannot be changed, since results depend on it: "+
-				"fork the job instead. PATCH takes retention, sinks, and a watermark's idle, max_future and max_jump")
+				"fork the job instead. PATCH takes retention, sinks, an input's table, and a watermark's idle, max_future and max_jump")
 		}
 	}
 	for i, sink := range patched.Sinks {

@@ -155,10 +155,8 @@ func withoutSecrets(job *object, source []byte) []byte {
 	return mergePatch("", source, slices.Concat([]byte(`{"sinks":[`), bytes.Join(shown, []byte(",")), []byte("]}")))
 }
 
-// WithoutSinks returns the spec for a copy of the job, which must not deliver again.
-func (s *Spec) WithoutSinks() (*Spec, error) {
-	return Parse(mergePatch("", s.Source, []byte(`{"sinks":null}`)))
-}
+// WithoutSinks returns the text of the spec for a copy of the job, which must not deliver again.
+func (s *Spec) WithoutSinks() []byte { return mergePatch("", s.Source, []byte(`{"sinks":null}`)) }
 
 // Sink returns the sink that has a URL, or nil.
 func (s *Spec) Sink(address string) *Sink {

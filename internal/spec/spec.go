@@ -7,9 +7,11 @@ import (
 	"regexp"
 	"time"
 
+	"github.com/errata-stream/errata/internal/expr"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/rules"
 )
 
 // Limits on a spec.
@@ -34,10 +36,12 @@ type Spec struct {
 	Emit         row.Phase // the earliest phase that the changelog carries
 	Retention    int64     // or Off
 	ManualSeal   bool
-	Zone         *time.Location
-	Aggregates   []Aggregate // in the order written
-	Source       []byte      // the JSON as written, compacted
-	Shown        []byte      // the same, less its secrets
+	Zone         *time.Location // by the latest of Rules
+	Rules        rules.History  // that the spec was read under
+	Limits       expr.Limits    // of its expressions, by the latest of Rules
+	Aggregates   []Aggregate    // in the order written
+	Source       []byte         // the JSON as written, compacted
+	Shown        []byte         // the same, less its secrets
 
 	meaning map[string]string // each setting, or its default, in a normal form
 }

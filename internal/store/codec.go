@@ -13,6 +13,13 @@ func appendUint(dst []byte, n uint64) []byte { return binary.AppendUvarint(dst, 
 func appendInt(dst []byte, n int64) []byte   { return binary.AppendVarint(dst, n) }
 func appendLen(dst []byte, n int) []byte     { return binary.AppendUvarint(dst, uint64(n)) }
 
+func appendBool(dst []byte, b bool) []byte {
+	if b {
+		return append(dst, 1)
+	}
+	return append(dst, 0)
+}
+
 func appendBytes[T ~string | ~[]byte](dst []byte, b T) []byte {
 	return append(appendLen(dst, len(b)), b...)
 }

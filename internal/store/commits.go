@@ -1,6 +1,8 @@
 package store
 
 import (
+	"slices"
+
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/event"
 )
@@ -24,14 +26,25 @@ type Commit struct {
 // FirstSeq returns the sequence number of the commit's first line.
 func (c *Commit) FirstSeq() uint64 { return c.State.NextSeq - uint64(len(c.Outcomes)) }
 
+// withTables is added to a state's number of inputs, which is less, if each input is followed by its table.
+const withTables = 64
+
 func appendState(dst []byte, s *engine.State) []byte {
 	dst = appendUint(appendUint(dst, s.Version), s.NextSeq)
 	dst = appendInt(appendInt(appendInt(dst, s.Watermark), s.Highest), s.SealedThrough)
 	dst = appendUint(appendUint(appendUint(dst, s.SealedEvents), s.RefusedEvents), s.FinalRows)
 	dst = appendInt(appendUint(appendUint(appendInt(dst, s.ExpiredThrough), s.Floor), s.FloorSeq), s.KeepUntil)
-	dst = appendLen(dst, len(s.Inputs))
+	hasTables := slices.ContainsFunc(s.Inputs, func(in engine.InputState) bool { return in.Table != "" })
+	if hasTables {
+		dst = appendLen(dst, len(s.Inputs)+withTables)
+	} else {
+		dst = appendLen(dst, len(s.Inputs))
+	}
 	for _, in := range s.Inputs {
 		dst = appendUint(appendInt(appendInt(dst, in.Watermark), in.Highest), in.Cursor)
+		if hasTables {
+			dst = appendBytes(dst, in.Table)
+		}
 	}
 	return dst
 }
@@ -43,8 +56,13 @@ func (d *decoder) state() engine.State {
 		SealedEvents: d.uint(), RefusedEvents: d.uint(), FinalRows: d.uint(),
 		ExpiredThrough: d.int(), Floor: d.uint(), FloorSeq: d.uint(), KeepUntil: d.int(),
 	}
-	for range d.count() {
-		s.Inputs = append(s.Inputs, engine.InputState{Watermark: d.int(), Highest: d.int(), Cursor: d.uint()})
+	inputs := d.uint()
+	for range inputs % withTables {
+		in := engine.InputState{Watermark: d.int(), Highest: d.int(), Cursor: d.uint()}
+		if inputs >= withTables {
+			in.Table = string(d.bytes())
+		}
+		s.Inputs = append(s.Inputs, in)
 	}
 	return s
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/rules"
 	"github.com/errata-stream/errata/internal/seqset"
 )
 
@@ -18,7 +19,7 @@ import (
 
 const (
 	exportMagic  = "errata export "
-	exportFormat = 1
+	exportFormat = 2
 	// exportStepBytes is about how much is read in one transaction, and then sent.
 	exportStepBytes = 1 << 20
 )
@@ -26,6 +27,7 @@ const (
 // The kinds of frame in an export, in their order.
 const (
 	specFrame  = 's'
+	rulesFrame = 'r' // not in format 1
 	baseFrame  = 'b'
 	lineFrame  = 'l'
 	entryFrame = 'e'
@@ -34,8 +36,9 @@ const (
 
 // Export is a job's history, from a base on.
 type Export struct {
-	Spec []byte
-	Base *Checkpoint
+	Spec  []byte
+	Rules rules.History
+	Base  *Checkpoint
 	Stretch
 	// View runs read in a read transaction of the job's store.
 	View func(read func(*Reader) error) error
@@ -60,6 +63,7 @@ func (x *Export) send(w io.Writer) error {
 func (x *Export) Write(w io.Writer) error {
 	x.digest, x.text = sha256.New(), append([]byte(exportMagic), '0'+exportFormat, '\n')
 	x.frame(specFrame, x.Spec)
+	x.frame(rulesFrame, appendRules(nil, x.Rules))
 	x.frame(baseFrame, x.Base.encode())
 	if err := x.writeLines(w); err != nil {
 		return err

@@ -14,6 +14,8 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/errata-stream/errata/internal/spec"
 )
 
 const (
@@ -103,8 +105,8 @@ func (f *Folder) List() ([]File, error) {
 }
 
 // Create makes a job's file, whole or not at all.
-func (f *Folder) Create(name string, spec []byte, origin Origin) (File, error) {
-	draft, err := f.Draft(name, spec, origin)
+func (f *Folder) Create(name string, settings *spec.Spec, origin Origin) (File, error) {
+	draft, err := f.Draft(name, settings, origin)
 	if err != nil {
 		return File{}, err
 	}
@@ -113,11 +115,11 @@ func (f *Folder) Create(name string, spec []byte, origin Origin) (File, error) {
 
 // Draft makes a job's file under a name that a restart deletes. The incarnation in its
 // name keeps "a" and "A" apart on file systems that would not.
-func (f *Folder) Draft(name string, spec []byte, origin Origin) (File, error) {
+func (f *Folder) Draft(name string, settings *spec.Spec, origin Origin) (File, error) {
 	var random [12]byte
 	_, _ = rand.Read(random[:]) // never fails
 	meta := Meta{
-		Name: name, Spec: spec, Origin: origin,
+		Name: name, Spec: settings.Source, Rules: settings.Rules, Origin: origin,
 		Incarnation: hex.EncodeToString(random[:4]), hashSeed: binary.LittleEndian.Uint64(random[4:]),
 	}
 	draft := f.File(name, name+"@"+meta.Incarnation+jobSuffix+partialSuffix)

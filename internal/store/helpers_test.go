@@ -6,6 +6,7 @@ import (
 
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/spec"
 )
 
 func check(t *testing.T, err error) {
@@ -24,7 +25,9 @@ type fixture struct {
 
 func newFixture(t *testing.T) *fixture {
 	f := &fixture{Store: &Store{file: File{Path: t.TempDir() + "/job.db"}}, t: t, state: engine.Initial}
-	check(t, initialize(f.file.Path, Meta{Name: "job", Spec: []byte("{}"), hashSeed: 7}))
+	settings, err := spec.Parse([]byte("{}"))
+	check(t, err)
+	check(t, initialize(f.file.Path, Meta{Name: "job", Spec: settings.Source, Rules: settings.Rules, hashSeed: 7}))
 	f.open()
 	t.Cleanup(func() { check(t, f.Close()) })
 	return f

@@ -13,6 +13,7 @@ import (
 	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/rules"
 )
 
 // Limits on an import.
@@ -25,7 +26,8 @@ const (
 
 // Import reads an export.
 type Import struct {
-	Spec []byte
+	Spec  []byte
+	Rules rules.History // nil in an export of format 1
 
 	in      *bufio.Reader
 	digest  hash.Hash
@@ -44,7 +46,7 @@ func BadExport(why string) error {
 	return fault.New(fault.InvalidRequest, "the body is not a whole export, and nothing was imported: %s", why)
 }
 
-// BeginImport reads as far as the spec. now stands in for the clock of commits that have none.
+// BeginImport reads as far as the spec and the rules. now stands in for the clock of commits that have none.
 func BeginImport(in io.Reader, now int64) (*Import, error) {
 	x := &Import{in: bufio.NewReaderSize(in, 64<<10), digest: sha256.New(), now: now}
 	first, err := x.in.ReadSlice('\n')
@@ -53,8 +55,8 @@ func BeginImport(in io.Reader, now int64) (*Import, error) {
 		return nil, err
 	} else if !ours || err != nil {
 		return nil, BadExport("it does not start as one does; take it from GET /export, and send it with curl --data-binary or -T")
-	} else if format != string('0'+rune(exportFormat))+"\n" {
-		return nil, fault.New(fault.InvalidRequest, "the export has format %s, and this server reads format %d: %v",
+	} else if format != "1\n" && format != "2\n" {
+		return nil, fault.New(fault.InvalidRequest, "the export has format %s, and this server reads formats up to %d: %v",
 			fault.Quote(strings.TrimSpace(format)), exportFormat, ErrNewerFormat)
 	}
 	x.digest.Write(first)
@@ -64,7 +66,27 @@ func BeginImport(in io.Reader, now int64) (*Import, error) {
 		return nil, BadExport("it has no spec")
 	}
 	x.Spec = bytes.Clone(x.payload.Bytes())
-	return x, nil
+	if format == "1\n" {
+		return x, nil
+	}
+	return x, x.readRules()
+}
+
+func (x *Import) readRules() (err error) {
+	if err := x.next(); err != nil {
+		return err
+	}
+	if x.kind != rulesFrame {
+		return BadExport("it has no rules")
+	}
+	x.Rules, err = decodeRules(bytes.Clone(x.payload.Bytes()))
+	switch {
+	case errors.Is(err, ErrNewerFormat):
+		return fault.New(fault.InvalidRequest, "%v", err)
+	case err != nil:
+		return BadExport("its rules are malformed")
+	}
+	return nil
 }
 
 // next reads a frame. It takes memory only as the bytes arrive.
@@ -144,7 +166,7 @@ func (x *Import) step(w *Writer) (err error) {
 func (x *Import) addLine(w *Writer, d *decoder) error {
 	step, version := d.uint(), d.uint()
 	l := event.Line{Number: int32(d.uint()), Form: event.Form(d.uint()), Input: uint8(d.uint())}
-	if l.Raw = bytes.Clone(d.rest); d.bad || step == 0 && x.version != 0 || step > maxImportedSeq || version == 0 || l.Form > event.Malformed {
+	if l.Raw = bytes.Clone(d.rest); d.bad || step == 0 && x.version != 0 || step > maxImportedSeq || version == 0 || l.Form > event.Captured {
 		return BadExport("a line of it is malformed")
 	} else if step != 1 || version != x.version {
 		if err := x.storeLines(w); err != nil {

@@ -30,12 +30,12 @@ func PackCarriedLines(lines []event.Line, version uint64) []Chunk {
 		// All the headers and then all the texts, which compress better unbroken.
 		payload, n, number := (*scratch)[:0], 0, int32(0)
 		for size := 0; n < len(lines) && size < chunkBytes; n++ {
-			l := &lines[n]
+			l := lines[n].Stored()
 			payload = append(appendLen(appendLen(payload, len(l.Raw)<<2|int(l.Form)), int(l.Number-number)), l.Input)
 			size, number = size+len(l.Raw), l.Number
 		}
 		for i := range n {
-			payload = append(payload, lines[i].Raw...)
+			payload = append(payload, lines[i].Stored().Raw...)
 		}
 		chunks = append(chunks, Chunk{version: version, lines: n, packed: pack(nil, payload, len(payload) >= reopenBytes)})
 		*scratch, lines = payload, lines[n:]

@@ -1,12 +1,17 @@
 package store
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/errata-stream/errata/internal/rules"
+)
 
 // Meta is a job's settings.
 type Meta struct {
 	Name        string
 	Incarnation string // tells this job from others of its name
 	Spec        []byte
+	Rules       rules.History // nil in a file of format 1
 	Origin      Origin
 	hashSeed    uint64 // secret, so that no producer can choose IDs that collide
 }

@@ -16,8 +16,8 @@ import (
 	bolterrors "go.etcd.io/bbolt/errors"
 )
 
-// Format is the version of the stored format.
-const Format = 1
+// Format is the version of the stored format. Format 1 is the same but for the job's rules.
+const Format = 2
 
 const (
 	metaBucket        = "meta"
@@ -80,7 +80,7 @@ func initialize(path string, meta Meta) error {
 			}
 		}
 		s := shelf{openBucket(tx, metaBucket, nil)}
-		return errors.Join(s.put([]byte(formatKey), appendUint(nil, Format), false), s.put([]byte(jobKey), appendMeta(nil, &meta), false))
+		return errors.Join(putRules(s, meta.Rules), s.put([]byte(jobKey), appendMeta(nil, &meta), false))
 	})
 	return errors.Join(err, db.Close())
 }
@@ -130,8 +130,8 @@ func checkFormat(r *Reader, frame *frame) error {
 	d, err := r.get(metaBucket, []byte(formatKey))
 	if err != nil {
 		return err
-	} else if format := d.uint(); format != Format {
-		return fmt.Errorf("the file has format %d, and this server reads format %d: %w", format, Format, ErrNewerFormat)
+	} else if format := d.uint(); format < 1 || format > Format {
+		return fmt.Errorf("the file has format %d, and this server reads formats up to %d: %w", format, Format, ErrNewerFormat)
 	}
 	return frame.takeBuckets(r.tx)
 }
@@ -142,7 +142,8 @@ func (s *Store) load(r *Reader) error {
 		return err
 	}
 	s.Meta = d.meta()
-	return cmp.Or(d.err(), r.loadBase(), s.ids.load(r))
+	s.Rules, err = r.loadRules()
+	return cmp.Or(err, d.err(), r.loadBase(), s.ids.load(r))
 }
 
 // Close waits for open transactions and closes the file.

@@ -6,6 +6,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"github.com/errata-stream/errata/internal/spec"
 )
 
 func TestEveryFlippedBitOfARecordIsNoticed(t *testing.T) {
@@ -60,7 +62,9 @@ func TestFolderIsLockedAndDropsHalfMadeFiles(t *testing.T) {
 	if _, err := OpenFolder(dir, nil); err == nil || !strings.Contains(err.Error(), "another server") {
 		t.Errorf("a second open gave %v", err)
 	}
-	file, err := folder.Create("a.db", []byte("{}"), Origin{})
+	settings, err := spec.Parse([]byte("{}"))
+	check(t, err)
+	file, err := folder.Create("a.db", settings, Origin{})
 	check(t, err)
 	check(t, os.WriteFile(file.Path+partialSuffix, nil, 0o600))
 	if files, err := folder.List(); err != nil || len(files) != 1 || files[0].Path != file.Path || files[0].Job != "a.db" {

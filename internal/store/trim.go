@@ -41,9 +41,9 @@ func (c *Checkpoint) keeps(seq uint64) bool {
 	return seq >= c.State.NextSeq || c.Active.Has(seq) || c.heldSeqs.Has(seq)
 }
 
-// Expiry returns what expires beyond a state's own, through a time.
-func (r *Reader) Expiry(from *engine.State, through int64) (engine.Expiry, error) {
-	gone := engine.Expiry{Floor: from.Floor, FloorSeq: from.FloorSeq}
+// Expiry is that of an engine.History.
+func (r *Reader) Expiry(from *engine.State, through int64, floor uint64) (engine.Expiry, error) {
+	gone := engine.Expiry{Floor: from.Floor, FloorSeq: from.FloorSeq, HeldUntil: instant.None}
 	first := appendTimeKey(nil, from.ExpiredThrough+1)
 	rowsErr := r.scan(rowTable, first, func(key, _ []byte) (bool, error) {
 		if keyTime(key) <= through {
@@ -60,14 +60,15 @@ func (r *Reader) Expiry(from *engine.State, through int64) (engine.Expiry, error
 		return true, err
 	})
 	commitsErr := r.Commits(from.Floor+1, func(c *Commit) (bool, error) {
-		// Commits from before the job had any time go with the first that has one.
-		if c.State.KeepUntil != instant.None && c.State.KeepUntil <= through {
+		if c.State.KeepUntil > through && c.State.Version > floor {
+			gone.HeldUntil = c.State.KeepUntil
+			return false, nil
+		}
+		if c.State.KeepUntil != instant.None { // commits from before the job had any time go with the first that has one
 			gone.Floor, gone.FloorSeq = c.State.Version, c.State.NextSeq
 		}
-		if c.State.KeepUntil <= through {
-			gone.Sources += c.SealedSources
-		}
-		return c.State.KeepUntil <= through, nil
+		gone.Sources += c.SealedSources
+		return true, nil
 	})
 	return gone, errors.Join(rowsErr, eventsErr, commitsErr)
 }

@@ -727,6 +727,11 @@ type Job struct {
 	//
 	// Example: 2024-01-31T09:00:00.000Z
 	Watermark *Watermark `json:"watermark"`
+
+	// ZoneRules The version of the IANA time zone rules that the job follows.
+	//
+	// Example: 2026f
+	ZoneRules string `json:"zone_rules,omitempty"`
 }
 
 // JobList defines model for JobList.

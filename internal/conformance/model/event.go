@@ -1,7 +1,9 @@
 package model
 
 import (
+	"cmp"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"math/big"
 	"slices"
@@ -17,6 +19,7 @@ type event struct {
 	id       string // with its input's name
 	input    string
 	time     wire.Time
+	nanos    int64 // past that millisecond
 	key      []string
 	sent     fields
 	fields   fields // with the mapped ones
@@ -141,7 +144,7 @@ func (s *spec) read(input, raw, assignedID string) (e *event, valid bool) {
 	for _, field := range in.Key {
 		e.key = append(e.key, e.fields[field].text)
 	}
-	e.time, valid = readTime(e.fields["time"])
+	e.time, e.nanos, valid = readTime(e.fields["time"])
 	if !valid {
 		e.time = wire.None
 	}
@@ -153,18 +156,33 @@ func (s *spec) read(input, raw, assignedID string) (e *event, valid bool) {
 }
 
 // readTime knows seconds and full RFC 3339.
-func readTime(v value) (wire.Time, bool) {
+func readTime(v value) (t wire.Time, nanos int64, valid bool) {
 	if v.number != nil {
-		ms := new(big.Int).Mul(v.number.Num(), big.NewInt(1000))
-		return wire.Time(ms.Div(ms, v.number.Denom()).Int64()), true
+		all := new(big.Int).Mul(v.number.Num(), big.NewInt(1e9))
+		ms, rest := all.Div(all, v.number.Denom()).DivMod(all, big.NewInt(1e6), new(big.Int))
+		return wire.Time(ms.Int64()), rest.Int64(), true
 	}
-	t, err := time.Parse(time.RFC3339, v.text)
-	return wire.Time(t.UnixMilli()), err == nil
+	parsed, err := time.Parse(time.RFC3339, v.text)
+	return wire.Time(parsed.UnixMilli()), int64(parsed.Nanosecond() % 1e6), err == nil
+}
+
+func byTime(a, b *event) int {
+	return cmp.Or(cmp.Compare(a.time, b.time), cmp.Compare(a.nanos, b.nanos))
 }
 
 func byTimeAndID(a, b *event) int {
-	if a.time != b.time {
-		return int(a.time - b.time)
+	if order := byTime(a, b); order != 0 {
+		return order
 	}
-	return slices.Compare(a.ids(), b.ids())
+	return slices.CompareFunc(a.sources(), b.sources(), func(a, b *event) int { return strings.Compare(a.sortKey(), b.sortKey()) })
+}
+
+// sortKey returns a text that sorts as the event's ID does.
+func (e *event) sortKey() string {
+	input := wire.Name(e.input, "")
+	own := strings.TrimPrefix(e.id, input)
+	if version, line, ok := strings.Cut(own, "-"); ok && strings.HasPrefix(own, "~") {
+		return fmt.Sprintf("2 %20s %20s", version, line)
+	}
+	return fmt.Sprintf("1 %s %4d %s", input, len(own), own)
 }

@@ -20,7 +20,7 @@ func (j *join) matches(left *event, events map[string]*event) (rights []*event) 
 	for _, e := range events {
 		if e.input != j.Right || !slices.Equal(e.key, left.key) || slices.Contains(e.key, "") || e.time > left.time+j.After.ms() {
 			continue
-		} else if j.Type == "asof" || e.time >= left.time-j.Before.ms() {
+		} else if j.Type == "asof" && byTime(e, left) <= 0 || j.Type != "asof" && e.time >= left.time-j.Before.ms() {
 			rights = append(rights, e)
 		}
 	}
@@ -52,7 +52,7 @@ func (s *spec) pair(left, right *event) *event {
 	if p := j.known[[2]*event{left, right}]; p != nil {
 		return p
 	}
-	p := &event{time: left.time, key: left.key, left: left, right: right, sent: fields{j.Right: {kind: null}}}
+	p := &event{time: left.time, nanos: left.nanos, key: left.key, left: left, right: right, sent: fields{j.Right: {kind: null}}}
 	for _, e := range p.sources() {
 		maps.Copy(p.sent, e.asSide())
 	}

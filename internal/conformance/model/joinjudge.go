@@ -52,7 +52,9 @@ func (j *Job) lateReach(final []group, e *event) *wire.Problem {
 		return j.lateAt(final, e, e.time-join.After.ms())
 	}
 	for _, left := range j.lefts() {
-		if !slices.Contains(join.matches(left, map[string]*event{e.id: e}), e) {
+		atItsEnd := *left // lateness goes by the millisecond
+		atItsEnd.nanos = 999_999
+		if !slices.Contains(join.matches(&atItsEnd, map[string]*event{e.id: e}), e) {
 			continue
 		} else if now := join.matches(left, j.events); len(now) == 0 || byTimeAndID(now[0], e) <= 0 {
 			if problem := j.lateAt(final, e, left.time); problem != nil {

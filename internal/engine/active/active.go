@@ -10,6 +10,7 @@ import (
 
 	"github.com/errata-stream/errata/internal/engine/index"
 	"github.com/errata-stream/errata/internal/engine/prefetch"
+	"github.com/errata-stream/errata/internal/event"
 )
 
 // Event is a view of one stored event, valid until it is freed.
@@ -22,11 +23,19 @@ const (
 	timeAt     = 8
 	seqAt      = 16
 	idLenAt    = 24
-	sizeAt     = 26 // of the operands
-	headerSize = 30
+	sizeAt     = 26 // of the operands, in 3 bytes
+	nanosAt    = 29 // in 3 bytes
+	headerSize = 32
 )
 
 var le = binary.LittleEndian
+
+func uint24(b []byte) uint32 { return uint32(le.Uint16(b)) | uint32(b[2])<<16 }
+
+func putUint24(b []byte, n uint32) {
+	le.PutUint16(b, uint16(n))
+	b[2] = byte(n >> 16)
+}
 
 // Hash returns the hash of the event's ID.
 func (e Event) Hash() index.Hash { return index.Hash(le.Uint32(e[hashAt:])) }
@@ -37,6 +46,14 @@ func (e Event) Key() uint32 { return le.Uint32(e[keyAt:]) }
 // Time returns the event's time.
 func (e Event) Time() int64 { return int64(le.Uint64(e[timeAt:])) }
 
+// Nanos returns the rest of the event's time, as an instant.Reading has it.
+func (e Event) Nanos() int32 { return int32(uint24(e[nanosAt:])) }
+
+// Position returns the event's place in the order of events.
+func (e Event) Position() event.Position {
+	return event.Position{Time: e.Time(), Nanos: e.Nanos(), ID: e.ID()}
+}
+
 // Seq returns the position in the journal of the line that put the event.
 func (e Event) Seq() uint64 { return le.Uint64(e[seqAt:]) }
 
@@ -46,7 +63,7 @@ func (e Event) idEnd() int { return headerSize + int(le.Uint16(e[idLenAt:])) }
 func (e Event) ID() []byte { return e[headerSize:e.idEnd()] }
 
 // Operands returns the event's packed operands.
-func (e Event) Operands() []byte { return e[e.idEnd():][:le.Uint32(e[sizeAt:])] }
+func (e Event) Operands() []byte { return e[e.idEnd():][:uint24(e[sizeAt:])] }
 
 // Set holds events. One can be found by ID from Index until Unindex, and read
 // from Store until Free.
@@ -76,8 +93,8 @@ type ID struct {
 // IDOf hashes an ID.
 func IDOf(text []byte) ID { return ID{text, index.HashOf(text)} }
 
-// Store copies an event into the set.
-func (s *Set) Store(id ID, key uint32, time int64, seq uint64, operands []byte) Ref {
+// Store copies an event into the set. Its operands must take less than 16 MiB.
+func (s *Set) Store(id ID, key uint32, time int64, nanos int32, seq uint64, operands []byte) Ref {
 	s.keepPace()
 	ref, e := s.slab.alloc(headerSize + len(id.Text) + len(operands))
 	le.PutUint32(e[hashAt:], uint32(id.Hash))
@@ -85,7 +102,8 @@ func (s *Set) Store(id ID, key uint32, time int64, seq uint64, operands []byte) 
 	le.PutUint64(e[timeAt:], uint64(time))
 	le.PutUint64(e[seqAt:], seq)
 	le.PutUint16(e[idLenAt:], uint16(len(id.Text)))
-	le.PutUint32(e[sizeAt:], uint32(len(operands)))
+	putUint24(e[sizeAt:], uint32(len(operands)))
+	putUint24(e[nanosAt:], uint32(nanos))
 	copy(e[headerSize+copy(e[headerSize:], id.Text):], operands)
 	return ref
 }

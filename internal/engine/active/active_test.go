@@ -26,7 +26,7 @@ func expectEvents(t *testing.T, s *Set, numbers []int) {
 		ref := s.Find(idOf(n))
 		if ref == 0 {
 			t.Fatalf("event %d is not found", n)
-		} else if e := s.Get(ref); e.Key() != uint32(n) || e.Time() != int64(-n) || !bytes.Equal(e.Operands(), operandsOf(n)) {
+		} else if e := s.Get(ref); e.Key() != uint32(n) || e.Time() != int64(-n) || e.Nanos() != int32(n) || !bytes.Equal(e.Operands(), operandsOf(n)) {
 			t.Fatalf("event %d has been overwritten", n)
 		}
 		left += n
@@ -46,7 +46,7 @@ func TestSetKeepsEventsAsPagesComeAndGo(t *testing.T) {
 	for round, size := range []int{120_000, 80_000, 130_000, 60_000, 100_000, 300, 5000, 0} {
 		for ; len(numbers) < size; next++ {
 			id := idOf(next)
-			s.Index(s.Store(id, uint32(next), int64(-next), uint64(next), operandsOf(next)), id.Hash)
+			s.Index(s.Store(id, uint32(next), int64(-next), int32(next), uint64(next), operandsOf(next)), id.Hash)
 			numbers = append(numbers, next)
 		}
 		for ; len(numbers) > size; numbers = numbers[1:] {
@@ -84,7 +84,7 @@ func TestRetiredEventsGiveWayToNewOnes(t *testing.T) {
 	const size = 3000
 	s := NewSet()
 	put := func(n int) {
-		s.Index(s.Store(idOf(n), uint32(n), int64(-n), uint64(n), operandsOf(n)), idOf(n).Hash)
+		s.Index(s.Store(idOf(n), uint32(n), int64(-n), int32(n), uint64(n), operandsOf(n)), idOf(n).Hash)
 	}
 	var numbers []int
 	for n := range size {
@@ -109,7 +109,7 @@ func TestLargeRetiredEventsDoNotLinger(t *testing.T) {
 	s := NewSet()
 	for n := range 1000 {
 		id, operands := idOf(n), make([]byte, 8000*(n%4/3))
-		ref := s.Store(id, 0, 0, 0, operands)
+		ref := s.Store(id, 0, 0, 0, 0, operands)
 		s.Index(ref, id.Hash)
 	}
 	for n := 3; n < 1000; n += 4 {

@@ -34,17 +34,20 @@ func (e *edge) AppendResult(dst []byte) ([]byte, error) {
 // fields that step reads. The first failure in event order is the one that is kept.
 type custom struct {
 	spec    *spec.Aggregate
+	limits  expr.Limits
 	acc     expr.Value
 	err     error
 	started bool // it has events; a run with none is left out of merges
 }
 
-func (c *custom) Reset() { *c = custom{spec: c.spec} }
+func (c *custom) Reset() { *c = custom{spec: c.spec, limits: c.limits} }
 
 func (c *custom) run(part string, p *expr.Program, fields expr.Fields, variables ...expr.Value) {
 	if c.err != nil {
 		return
-	} else if c.acc, c.err = p.Eval(fields, variables...); c.err != nil {
+	}
+	c.acc, c.err = p.EvalWith(&expr.Meter{Limits: c.limits}, fields, variables...)
+	if c.err != nil {
 		c.err = fmt.Errorf("%s: %w", part, c.err)
 	}
 }

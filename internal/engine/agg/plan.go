@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/expr"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/spec"
 )
@@ -15,9 +16,12 @@ type Plan struct {
 	// Ordered is whether some value depends on the order of the events. If none does,
 	// all the accumulators are Removers.
 	Ordered bool
+	// Custom is whether some aggregate runs expressions.
+	Custom bool
 
 	columns []event.Column
 	outputs []output
+	limits  expr.Limits
 	whole   bool // the values are the row's one event
 }
 
@@ -29,7 +33,7 @@ type output struct {
 
 // NewPlan prepares what a job computes for each row.
 func NewPlan(job *spec.Spec) *Plan {
-	p := &Plan{whole: job.Window.Type == spec.NoWindow}
+	p := &Plan{limits: job.Limits, whole: job.Window.Type == spec.NoWindow}
 	if job.Revised() && job.Join == nil {
 		p.column(event.Column{Kind: event.Revision})
 	}
@@ -45,7 +49,7 @@ func NewQueryPlan(aggregates []spec.Aggregate) *Plan { return new(Plan).with(agg
 func (p *Plan) with(aggregates []spec.Aggregate) *Plan {
 	for i := range aggregates {
 		s := &aggregates[i]
-		upkeep, kind, create := implement(s)
+		upkeep, kind, create := implement(s, p.limits)
 		a := aggregate{create: create}
 		use := func(field string, kind event.Kind) {
 			a.columns = append(a.columns, p.column(event.Column{Field: field, Kind: kind, Where: s.Where, Owner: s.Name}))
@@ -63,12 +67,13 @@ func (p *Plan) with(aggregates []spec.Aggregate) *Plan {
 		p.outputs = append(p.outputs, output{append(row.AppendText(nil, s.Name), ':'), upkeep, len(p.Groups[upkeep])})
 		p.Groups[upkeep] = append(p.Groups[upkeep], a)
 		p.Ordered = p.Ordered || s.Fn == spec.First || s.Fn == spec.Last || s.Fn == spec.Custom
+		p.Custom = p.Custom || s.Fn == spec.Custom
 	}
 	return p
 }
 
 // implement returns a function's upkeep, how it reads its field, and its accumulators.
-func implement(s *spec.Aggregate) (Upkeep, event.Kind, func() Accumulator) {
+func implement(s *spec.Aggregate, limits expr.Limits) (Upkeep, event.Kind, func() Accumulator) {
 	switch s.Fn {
 	case spec.Count:
 		return Merged, event.Presence, func() Accumulator { return new(count) }
@@ -91,7 +96,7 @@ func implement(s *spec.Aggregate) (Upkeep, event.Kind, func() Accumulator) {
 	case spec.Quantile:
 		return Counted, event.Number, func() Accumulator { return newQuantile(s.Q) }
 	}
-	create := func() Accumulator { return &custom{spec: s} }
+	create := func() Accumulator { return &custom{spec: s, limits: limits} }
 	if s.Merge == nil {
 		return Folded, event.Presence, create
 	}

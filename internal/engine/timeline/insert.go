@@ -1,7 +1,6 @@
 package timeline
 
 import (
-	"bytes"
 	"cmp"
 	"math/bits"
 	"slices"
@@ -52,7 +51,7 @@ func (s *Source) compare(a, b Entry) int {
 	if a.Time != b.Time {
 		return cmp.Compare(a.Time, b.Time)
 	}
-	return bytes.Compare(s.events.Get(a.Ref).ID(), s.events.Get(b.Ref).ID())
+	return s.order.Compare(s.events.Get(a.Ref).Position(), s.events.Get(b.Ref).Position())
 }
 
 func (s *Source) less(a, b Entry) bool {

@@ -33,12 +33,17 @@ func (t *Tree) Around(src *Source, time int64) (earlier, later Entry) {
 	return t.around(src, func(n *node) int { return n.before(time) })
 }
 
+// AroundMoment is Around to the nanosecond.
+func (t *Tree) AroundMoment(src *Source, m Moment) (earlier, later Entry) {
+	return t.around(src, func(n *node) int { return n.beforeMoment(src, m) })
+}
+
 // Beside is Around for the place of an event that is not in the tree.
 func (t *Tree) Beside(src *Source, e Entry) (earlier, later Entry) {
 	return t.around(src, func(n *node) int { return n.through(src, e) })
 }
 
-func (t *Tree) around(src *Source, before func(*node) int) (earlier, later Entry) {
+func (t *Tree) around(src *Source, before cut) (earlier, later Entry) {
 	t.sortBefore(src, instant.Never)
 	earlier.Time, later.Time = instant.None, instant.Never
 	for n := &t.root; ; {
@@ -57,12 +62,17 @@ func (t *Tree) around(src *Source, before func(*node) int) (earlier, later Entry
 
 // In yields the events of a span in order.
 func (t *Tree) In(src *Source, span row.Span) iter.Seq[Entry] {
-	t.sortBefore(src, span.End)
-	return func(yield func(Entry) bool) { t.root.each(span, yield) }
+	return t.Between(src, Moment{Time: span.Start}, Moment{Time: span.End})
 }
 
-func (n *node) each(span row.Span, yield func(Entry) bool) bool {
-	from, to := n.before(span.Start), n.before(span.End)
+// Between yields, in order, the events from one moment until before another.
+func (t *Tree) Between(src *Source, start, end Moment) iter.Seq[Entry] {
+	t.sortBefore(src, end.Time+int64(min(end.Nanos, 1)))
+	return func(yield func(Entry) bool) { t.root.each(src, start, end, yield) }
+}
+
+func (n *node) each(src *Source, start, end Moment, yield func(Entry) bool) bool {
+	from, to := n.beforeMoment(src, start), n.beforeMoment(src, end)
 	if n.children == nil {
 		for _, e := range n.entries[from:to] {
 			if !yield(e) {
@@ -72,7 +82,7 @@ func (n *node) each(span row.Span, yield func(Entry) bool) bool {
 		return true
 	}
 	for _, child := range n.children[max(from-1, 0):to] {
-		if !child.each(span, yield) {
+		if !child.each(src, start, end, yield) {
 			return false
 		}
 	}
@@ -91,12 +101,12 @@ func (n *node) fold(src *Source, set agg.Set, span row.Span) {
 	from, to := n.before(span.Start), n.before(span.End)
 	if n.children == nil {
 		src.prefetch(n.entries[from:to])
-		for i := from; i < to; i++ {
+		for i := from; i < to && !src.GivesUp(); i++ {
 			src.plan.Groups[agg.Merged].Add(set, src.Operands(&n.entries[i]))
 		}
 		return
 	}
-	for i := max(from-1, 0); i < to; i++ {
+	for i := max(from-1, 0); i < to && !src.GivesUp(); i++ {
 		switch child := n.children[i]; {
 		case i < from || i == to-1 && span.End != instant.Never && child.last() >= span.End:
 			child.fold(src, set, span)
@@ -124,7 +134,7 @@ func (n *node) whole(src *Source) agg.Set {
 		}
 		n.partial.Reset()
 		n.fold(src, n.partial, row.Always)
-		n.fresh = true
+		n.fresh = !src.GivesUp()
 	}
 	return n.partial
 }

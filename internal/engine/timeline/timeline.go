@@ -1,11 +1,12 @@
-// Package timeline keeps one key's events in (time, ID) order, in a B+ tree whose
+// Package timeline keeps one key's events in their event.Order, in a B+ tree whose
 // nodes cache partial aggregates. Any span of time is then counted or aggregated
 // in O(log n), whatever was inserted or removed before.
 package timeline
 
 import (
-	"bytes"
+	"context"
 	"slices"
+	"sort"
 
 	"github.com/errata-stream/errata/internal/engine/active"
 	"github.com/errata-stream/errata/internal/engine/agg"
@@ -59,8 +60,12 @@ type node struct {
 
 // Source gives the trees of one engine their events and aggregates.
 type Source struct {
+	// Context is that of the engine's call in progress.
+	Context context.Context
+
 	events   *active.Set
 	plan     *agg.Plan
+	order    event.Order
 	operands []event.Operand
 	inline   [7]byte
 	sorted   []Entry // scratch, like the next
@@ -68,9 +73,13 @@ type Source struct {
 }
 
 // NewSource returns a source for one goroutine at a time.
-func NewSource(events *active.Set, plan *agg.Plan) *Source {
-	return &Source{events: events, plan: plan, operands: make([]event.Operand, len(plan.Columns()))}
+func NewSource(events *active.Set, plan *agg.Plan, order event.Order) *Source {
+	return &Source{Context: context.Background(), events: events, plan: plan, order: order, operands: make([]event.Operand, len(plan.Columns()))}
 }
+
+// GivesUp reports whether folds are being cut short, which leaves their results wrong.
+// They are once the context has ended, if they run expressions and so could take long.
+func (s *Source) GivesUp() bool { return s.plan.Custom && s.Context.Err() != nil }
 
 // Operands returns an event's operands, until the next call.
 func (s *Source) Operands(e *Entry) *[]event.Operand {
@@ -122,25 +131,44 @@ func oneIfBelow(a, b int64) (one int) {
 	return one
 }
 
+// ahead returns how many of the node's entries are earlier than a millisecond, or are in
+// it and pass a test. Those that pass must come before those that do not.
+func (n *node) ahead(src *Source, time int64, passes func(active.Event) bool) int {
+	first := n.before(time)
+	if first == len(n.entries) || n.entries[first].Time != time {
+		return first
+	}
+	rest := n.entries[first:]
+	return first + sort.Search(len(rest), func(i int) bool { return rest[i].Time != time || !passes(src.events.Get(rest[i].Ref)) })
+}
+
 // through returns how many of the node's entries are at or before e.
 func (n *node) through(src *Source, e Entry) int {
-	low := n.before(e.Time)
-	if low == len(n.entries) || n.entries[low].Time != e.Time {
-		return low
+	return n.ahead(src, e.Time, func(ev active.Event) bool {
+		return src.order.Compare(ev.Position(), src.events.Get(e.Ref).Position()) <= 0
+	})
+}
+
+// Moment is a time to the nanosecond. Its Nanos may reach into the next millisecond by one.
+type Moment struct {
+	Time  int64
+	Nanos int32
+}
+
+// MomentOf returns the time of an entry, which may be one that Around gave for no event.
+func (s *Source) MomentOf(e Entry) Moment {
+	if e.Ref == 0 {
+		return Moment{Time: e.Time}
 	}
-	id := src.events.Get(e.Ref).ID()
-	high := low + 1
-	for high < len(n.entries) && n.entries[high].Time == e.Time {
-		high++
+	return Moment{e.Time, s.events.Get(e.Ref).Nanos()}
+}
+
+// beforeMoment returns how many of the node's entries are earlier than a moment.
+func (n *node) beforeMoment(src *Source, m Moment) int {
+	if m.Nanos == 0 {
+		return n.before(m.Time)
 	}
-	for low < high {
-		if mid := int(uint(low+high) >> 1); bytes.Compare(src.events.Get(n.entries[mid].Ref).ID(), id) <= 0 {
-			low = mid + 1
-		} else {
-			high = mid
-		}
-	}
-	return low
+	return n.ahead(src, m.Time, func(ev active.Event) bool { return ev.Nanos() < m.Nanos })
 }
 
 func total(nodes []*node) (count int) {
@@ -211,14 +239,30 @@ func (n *node) mend(at int) {
 // order, some at a time.
 func (t *Tree) RemoveBefore(src *Source, time int64, removed func([]Entry)) {
 	t.sortBefore(src, time)
-	t.root.removeBefore(time, removed)
-	if t.lowerRoot(); len(t.waiting) == 0 && cap(t.waiting) > t.root.count+maxLeafEntries { // the key has gone quiet
+	t.removeFirst(func(n *node) int { return n.before(time) }, removed)
+}
+
+// RemoveEarlier is RemoveBefore for the events that come before one in the tree.
+func (t *Tree) RemoveEarlier(src *Source, e Entry, removed func([]Entry)) {
+	t.sortBefore(src, e.Time+1)
+	at := src.events.Get(e.Ref).Position()
+	comesFirst := func(ev active.Event) bool { return src.order.Compare(ev.Position(), at) < 0 }
+	t.removeFirst(func(n *node) int { return n.ahead(src, e.Time, comesFirst) }, removed)
+}
+
+// cut is a place in the order of events. It returns how many of a node's entries come before it.
+type cut func(*node) int
+
+func (t *Tree) removeFirst(until cut, removed func([]Entry)) {
+	t.root.removeBefore(until, removed)
+	t.lowerRoot()
+	if len(t.waiting) == 0 && cap(t.waiting) > t.root.count+maxLeafEntries { // the key has gone quiet
 		t.waiting = nil
 	}
 }
 
-func (n *node) removeBefore(time int64, removed func([]Entry)) {
-	end := n.before(time)
+func (n *node) removeBefore(until cut, removed func([]Entry)) {
+	end := until(n)
 	if end == 0 {
 		return
 	}
@@ -229,7 +273,7 @@ func (n *node) removeBefore(time int64, removed func([]Entry)) {
 	}
 	for _, child := range n.children[:end] {
 		n.count -= child.count
-		child.removeBefore(time, removed)
+		child.removeBefore(until, removed)
 		n.count += child.count
 	}
 	n.entries = slices.Delete(n.entries, 0, end-1)

@@ -23,7 +23,7 @@ type item struct {
 }
 
 func (a item) compare(b item) int {
-	return cmp.Or(cmp.Compare(a.Time, b.Time), cmp.Compare(a.id, b.id))
+	return cmp.Or(cmp.Compare(a.Time, b.Time), cmp.Compare(len(a.id), len(b.id)), cmp.Compare(a.id, b.id))
 }
 
 // twins is a tree, and a sorted slice that gets the same changes.
@@ -46,7 +46,7 @@ func newTwins(t *testing.T, seed uint64) *twins {
 	}
 	plan := agg.NewPlan(job)
 	return &twins{
-		Rand: rand.New(rand.NewPCG(seed, 0)), t: t, src: NewSource(active.NewSet(), plan),
+		Rand: rand.New(rand.NewPCG(seed, 0)), t: t, src: NewSource(active.NewSet(), plan, event.OrderOf(job)),
 		reader: event.NewSchema(job, plan.Columns()).NewReader().Input(0),
 	}
 }
@@ -59,7 +59,7 @@ func (w *twins) newItem() *item {
 	if err != nil {
 		w.t.Fatal(err)
 	}
-	ref := w.src.events.Store(active.IDOf([]byte(it.id)), 0, w.time(), w.made, batch.Lines[0].Operands)
+	ref := w.src.events.Store(active.IDOf([]byte(it.id)), 0, w.time(), 0, w.made, batch.Lines[0].Operands)
 	it.Entry = EntryOf(ref, w.src.events.Get(ref))
 	return it
 }

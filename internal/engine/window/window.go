@@ -25,7 +25,7 @@ func NewGrid(job *spec.Spec) Grid {
 	case spec.Cumulating:
 		return cumulating{size: w.Size, step: w.Step, offset: w.Offset}
 	case spec.Calendar:
-		return &calendar{unit: w.Unit, zone: job.Zone}
+		return newCalendar(w.Unit, job.Rules)
 	case spec.NoWindow:
 		return sliding{size: 1, slide: 1}
 	default:
@@ -65,7 +65,7 @@ type Sessions struct {
 func NewSessions(job *spec.Spec) Sessions {
 	s := Sessions{gap: job.Window.Gap}
 	if w := job.Window; w.Unit != "" {
-		s.cut = &calendar{unit: w.Unit, zone: job.Zone}
+		s.cut = newCalendar(w.Unit, job.Rules)
 	} else if w.Size > 0 {
 		s.cut = sliding{size: w.Size, slide: w.Size}
 	}

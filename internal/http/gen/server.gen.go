@@ -499,6 +499,12 @@ type Delivery struct {
 	Changes Changes `json:"changes"`
 	Job     string  `json:"job"`
 
+	// Part With `max_bytes`, which part of the commit this is, from 1.
+	Part *int `json:"part,omitempty"`
+
+	// Parts How many parts the commit has. Absent if it is whole.
+	Parts *int `json:"parts,omitempty"`
+
 	// Snapshot True if the changes are all the rows, since retention has deleted the versions before.
 	Snapshot *bool `json:"snapshot,omitempty"`
 
@@ -790,6 +796,11 @@ type Job struct {
 	//
 	// Example: 2024-01-31T09:00:00.000Z
 	Watermark *Watermark `json:"watermark"`
+
+	// ZoneRules The version of the IANA time zone rules that the job follows.
+	//
+	// Example: 2026f
+	ZoneRules string `json:"zone_rules,omitempty"`
 }
 
 // JobList defines model for JobList.

@@ -2,31 +2,33 @@ package job
 
 import (
 	"cmp"
+	"context"
 	"slices"
 
 	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/spec"
 )
 
-// joinedMembers lists the events on both sides of a row's pairs, each once. Nothing holds
-// the right ones in order, so each page visits all the pairs.
-func (j *Job) joinedMembers(id row.Identity, version *uint64, after engine.Position, limit int) (page EventPage, err error) {
+// sortedMembers lists the events on both sides of a row's pairs, each once, or the events of
+// several rows that have no window. Nothing holds those in order, so each page visits them all.
+func (j *Job) sortedMembers(ctx context.Context, id row.Identity, version *uint64, after engine.Position, limit int) (page EventPage, err error) {
 	rows := []row.Identity{id}
 	if j.Spec().Window.Type == spec.NoWindow {
-		if rows, version, err = j.windowlessRows(id, version); err != nil {
+		if rows, version, err = j.windowlessRows(ctx, id, version); err != nil {
 			return page, err
 		}
 	}
 	var members []engine.Member
-	if page.Version, members, err = j.sourcesOf(rows, version); err != nil {
+	if page.Version, members, err = j.sourcesOf(ctx, rows, version); err != nil {
 		return page, err
 	}
 	members = slices.DeleteFunc(members, func(m engine.Member) bool { return m == engine.Unmatched || m.Time < after.Time })
 	slices.SortFunc(members, func(a, b engine.Member) int { return cmp.Or(cmp.Compare(a.Time, b.Time), cmp.Compare(a.Seq, b.Seq)) })
 	err = j.view(func(h *journal) error {
-		members, err := firstByID(h, slices.Compact(members), after, limit+1)
+		members, err := firstInOrder(h, event.OrderOf(j.Spec()), slices.Compact(members), after, limit+1)
 		if err != nil {
 			return err
 		}
@@ -35,7 +37,7 @@ func (j *Job) joinedMembers(id row.Identity, version *uint64, after engine.Posit
 	if err != nil {
 		return page, err
 	}
-	return page, j.at(version, func(e *engine.Engine) error {
+	return page, j.at(ctx, version, func(e *engine.Engine) error {
 		for i := range page.Events {
 			page.Events[i].Sealed = !e.IsActiveAt([]byte(page.Events[i].ID), page.Events[i].Time)
 		}
@@ -44,10 +46,10 @@ func (j *Job) joinedMembers(id row.Identity, version *uint64, after engine.Posit
 }
 
 // windowlessRows returns the rows that a key has at one time, and their version.
-func (j *Job) windowlessRows(id row.Identity, version *uint64) (ids []row.Identity, _ *uint64, err error) {
+func (j *Job) windowlessRows(ctx context.Context, id row.Identity, version *uint64) (ids []row.Identity, _ *uint64, err error) {
 	filter := row.All
 	filter.Key, filter.Span = id.Key, id.Span
-	listing, err := j.Results(filter, version)
+	listing, err := j.Results(ctx, filter, version)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -66,7 +68,7 @@ func (j *Job) windowlessRows(id row.Identity, version *uint64) (ids []row.Identi
 }
 
 // sourcesOf returns both sides of each pair of some rows.
-func (j *Job) sourcesOf(rows []row.Identity, version *uint64) (_ uint64, members []engine.Member, err error) {
+func (j *Job) sourcesOf(ctx context.Context, rows []row.Identity, version *uint64) (_ uint64, members []engine.Member, err error) {
 	collect := func(pairs []engine.Pair) {
 		for _, p := range pairs {
 			members = append(members, p.Left, p.Right)
@@ -74,7 +76,7 @@ func (j *Job) sourcesOf(rows []row.Identity, version *uint64) (_ uint64, members
 	}
 	var state engine.State
 	live := make([]bool, len(rows))
-	err = j.at(version, func(e *engine.Engine) error {
+	err = j.at(ctx, version, func(e *engine.Engine) error {
 		state = e.Status().State
 		for i, id := range rows {
 			live[i] = e.HasLiveRow(id)
@@ -87,7 +89,7 @@ func (j *Job) sourcesOf(rows []row.Identity, version *uint64) (_ uint64, members
 			if err := j.checkRow(h, rows[i], &state, live[i]); err != nil {
 				return err
 			}
-			return j.eachSealed(h, rows[i], state.SealedThrough, instant.None, func(pairs []engine.Pair) (bool, error) {
+			return j.eachSealed(h, rows[i], state.SealedThrough, instant.None, func(_ row.Span, pairs []engine.Pair) (bool, error) {
 				collect(pairs)
 				return true, nil
 			})
@@ -96,9 +98,9 @@ func (j *Job) sourcesOf(rows []row.Identity, version *uint64) (_ uint64, members
 	return state.Version, members, err
 }
 
-// firstByID takes members in time order, and returns at least the first limit after a
-// position, in (time, ID) order.
-func firstByID(h *journal, members []engine.Member, after engine.Position, limit int) (first []engine.Member, err error) {
+// firstInOrder takes members in time order, and returns at least the first limit after a
+// position, in the order of events.
+func firstInOrder(h *journal, order event.Order, members []engine.Member, after engine.Position, limit int) (first []engine.Member, err error) {
 	type placed struct {
 		engine.Position
 		seq uint64
@@ -111,11 +113,11 @@ func firstByID(h *journal, members []engine.Member, after engine.Position, limit
 		l, err := h.Line(m.Seq)
 		if err != nil {
 			return nil, err
-		} else if at := (engine.Position{Time: m.Time, ID: slices.Clone(l.ID)}); at.Compare(after) > 0 {
+		} else if at := (engine.Position{Time: m.Time, Nanos: l.Nanos, ID: slices.Clone(l.ID)}); order.Compare(at, after) > 0 {
 			list = append(list, placed{at, m.Seq})
 		}
 	}
-	slices.SortFunc(list, func(a, b placed) int { return a.Compare(b.Position) })
+	slices.SortFunc(list, func(a, b placed) int { return order.Compare(a.Position, b.Position) })
 	for _, p := range list {
 		first = append(first, engine.Member{Time: p.Time, Seq: p.seq})
 	}
