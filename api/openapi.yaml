@@ -35,7 +35,7 @@ paths:
       security: []
       tags: [server]
       summary: Whether the jobs are recovered
-      description: Until they are, this gives 503, and requests under /v1 wait.
+      description: Until they are, this gives 503, and a request waits for its job. A node of a cluster also gives 503 while it is cut off from NATS, or stopping.
       responses:
         "200": {$ref: "#/components/responses/Health"}
         default: {$ref: "#/components/responses/Problem"}
@@ -120,7 +120,7 @@ paths:
       tags: [jobs]
       summary: Change the settings that no row depends on
       description: |
-        A JSON merge patch of the spec, in which null removes a setting. Only `retention`, `sinks` and a
+        A JSON merge patch of the spec, in which null removes a setting. Only `retention`, `sinks`, an input's `table` and a
         watermark's `idle`, `max_future` and `max_jump` can change; any other change is `invalid_spec`.
       requestBody:
         required: true
@@ -813,7 +813,7 @@ components:
           description: |
             The envelope that events are posted in, by default `plain`. Unless `id` says otherwise, the ID
             of a CloudEvent is its `source` and `id`, and that of a Debezium change is the column `id`.
-        table: {type: string, description: "With the format `debezium`, the table whose changes the input takes."}
+        table: {type: string, description: "With the format `debezium`, the table whose changes the input takes, such as `public.orders`. A `*` stands for any text. Changes of other tables are skipped."}
         "null":
           description: The text, or the texts, that mean null in CSV and TSV.
           x-go-type: json.RawMessage

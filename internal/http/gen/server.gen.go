@@ -681,7 +681,7 @@ type Input struct {
 	// Revision A field, holding a number or a time, that orders the changes to one ID.
 	Revision *string `json:"revision,omitempty"`
 
-	// Table With the format `debezium`, the table whose changes the input takes.
+	// Table With the format `debezium`, the table whose changes the input takes, such as `public.orders`. A `*` stands for any text. Changes of other tables are skipped.
 	Table *string `json:"table,omitempty"`
 
 	// Time The field of the event's time, by default `time`.
