@@ -107,7 +107,7 @@ func TestClusterMovesJobsUnnoticed(t *testing.T) {
 					line := []string{"POST " + job + "/events", "GET " + job + "/results", "GET /v1/jobs"}[n%3]
 					body := []string{fmt.Sprintf(`{"id": "%d-%d", "time": 1, "user": "ada"}`, node, n), "", ""}[n%3]
 					if status, text := c.try(node, time.Minute, line, body); status != http.StatusOK || strings.Contains(text, "unavailable") {
-						t.Errorf("%s: %d %.300s", line, status, text)
+						t.Errorf("%s: %d %s", line, status, text)
 						return
 					}
 				}

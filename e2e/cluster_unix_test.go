@@ -20,6 +20,7 @@ import (
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/errata-stream/errata/internal/cluster/natstest"
+	"github.com/errata-stream/errata/internal/longtest"
 )
 
 // trial is a cluster under load: sales go to a job with a sink, another job rolls it up,
@@ -69,6 +70,7 @@ func (tr *trial) sell() {
 
 // runTrial lets faults happen, and then holds the cluster to all that its clients were told.
 func runTrial(t *testing.T, faults func(*trial)) {
+	t.Parallel()
 	verifier, err := standardwebhooks.NewWebhook(sinkSecret)
 	check(t, err)
 	tr := &trial{receiver: &flakyReceiver{t: t, verifier: verifier, random: rand.New(rand.NewPCG(3, 4)), bodies: map[string]string{}}}
@@ -139,7 +141,7 @@ func runTrial(t *testing.T, faults func(*trial)) {
 // Each job is on a node of its own, so that losing each owner in turn loses each node.
 func TestClusterSurvivesKilledOwners(t *testing.T) {
 	runTrial(t, func(tr *trial) {
-		for _, job := range []string{minutes, hours, register} {
+		for _, job := range []string{minutes, hours, register}[:longtest.Size(1, 3)] {
 			owner := tr.owner(job)
 			tr.servers[owner].kill()
 			tr.advance()
@@ -151,6 +153,7 @@ func TestClusterSurvivesKilledOwners(t *testing.T) {
 }
 
 func TestClusterSurvivesAFrozenOwner(t *testing.T) {
+	longtest.Only(t, "it waits for leases to expire")
 	runTrial(t, func(tr *trial) {
 		for _, job := range []string{register, minutes} {
 			owner := tr.owner(job)
@@ -174,6 +177,7 @@ func TestClusterSurvivesAFrozenOwner(t *testing.T) {
 }
 
 func TestClusterSurvivesALostNATSServer(t *testing.T) {
+	longtest.Only(t, "it waits for leases to expire")
 	runTrial(t, func(tr *trial) {
 		leader := tr.streams()[0].Cluster.Leader
 		tr.nats.Kill(slices.Index([]string{natstest.Name(0), natstest.Name(1), natstest.Name(2)}, leader))
@@ -183,6 +187,7 @@ func TestClusterSurvivesALostNATSServer(t *testing.T) {
 }
 
 func TestClusterSurvivesEmptyDisks(t *testing.T) {
+	longtest.Only(t, "it waits for leases to expire")
 	runTrial(t, func(tr *trial) {
 		owner := tr.owner(minutes)
 		tr.servers[owner].kill()

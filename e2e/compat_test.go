@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/errata-stream/errata/internal/longtest"
 )
 
 func TestReleaseFixtures(t *testing.T) {
@@ -21,6 +23,9 @@ func TestReleaseFixtures(t *testing.T) {
 			t.Run("commands", func(t *testing.T) { checkCommands(t, fixture) })
 			for _, form := range storedForms {
 				t.Run(string(form), func(t *testing.T) {
+					if form == clusterForm {
+						longtest.Only(t, "each read of the transcript is a round through NATS")
+					}
 					t.Parallel()
 					checkStoredForm(t, fixture, form)
 				})

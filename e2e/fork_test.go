@@ -17,6 +17,18 @@ type forkProgress struct {
 
 func TestKilledForkResumes(t *testing.T) {
 	t.Parallel()
+	const attempts = 10
+	for range attempts {
+		if killFork(t) {
+			return
+		}
+	}
+	t.Fatalf("the replay outran the kill %d times, so nothing shows that it resumes", attempts)
+}
+
+// killFork kills a server that is making a fork, and checks the fork after a restart. It
+// reports whether the restarted server was seen to go on with the replay.
+func killFork(t *testing.T) bool {
 	const batches = 100
 	data := t.TempDir()
 	s := startServer(t, data)
@@ -43,7 +55,6 @@ func TestKilledForkResumes(t *testing.T) {
 
 	s = startServer(t, data)
 	resumed := s.awaitFork(func(p forkProgress) bool { return p.Replayed > 0 })
-	t.Logf("after the restart, the replay was at version %d of %d", resumed.Replayed, resumed.Total)
 	equal(t, "the source's next version", s.write("POST "+visits+"/events", overlappingBatch(batches+1)).Version, batches+2)
 	ended := s.awaitFork(func(p forkProgress) bool { return p.State != "replaying" })
 	equal(t, "the replay", ended, forkProgress{State: "done", Replayed: batches, Total: batches})
@@ -56,9 +67,8 @@ func TestKilledForkResumes(t *testing.T) {
 	var fromFork replica
 	fromFork.follow(s.subscribe(fork+"/changelog"), batches+2)
 	sameRows(t, "the fork's changelog", fromFork.sorted(), s.rows(visits))
-	if resumed.State == "done" {
-		t.Skip("the replay may have outrun the kill, so this run does not show that it resumes")
-	}
+	s.kill()
+	return resumed.State == "replaying"
 }
 
 // overlappingBatch replaces a quarter of the batch before it, and adds new events.

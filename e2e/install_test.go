@@ -11,6 +11,8 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+
+	"github.com/errata-stream/errata/internal/longtest"
 )
 
 const (
@@ -54,6 +56,7 @@ func doMainJob(t *testing.T, serverProgram, clientProgram string) {
 }
 
 func TestReleaseArchive(t *testing.T) {
+	longtest.Only(t, "it compiles both programs anew")
 	t.Parallel()
 	tar := peerProgram(t, "tar")
 	check(t, readSources())
@@ -85,6 +88,7 @@ func TestReleaseArchive(t *testing.T) {
 // The working tree is tagged in a new repository, which git takes for the module's own.
 // Dependencies come from the module cache, and nothing is added to it under the test's tag.
 func TestGoInstall(t *testing.T) {
+	longtest.Only(t, "it compiles both programs anew")
 	t.Parallel()
 	git := peerProgram(t, "git")
 	check(t, readSources())

@@ -7,6 +7,8 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+
+	"github.com/errata-stream/errata/internal/longtest"
 )
 
 const (
@@ -158,9 +160,9 @@ func TestHugeQuery(t *testing.T) {
 	contains(t, "the refusal", s.expect(http.StatusBadRequest, "GET "+visits+"/events?limit=10001", ""), "10000")
 }
 
-func TestAThousandJobsFit(t *testing.T) {
+func TestManyJobsFit(t *testing.T) {
 	t.Parallel()
-	const jobs = 1000
+	jobs := longtest.Size(100, 1000)
 	data := t.TempDir()
 	s := startCapped(t, usualCapBytes, data)
 	for i := range jobs {

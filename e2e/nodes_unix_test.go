@@ -41,6 +41,7 @@ func startNodes(t *testing.T, args ...string) *nodes {
 	c.nats, err = natstest.Start(c.dir)
 	check(t, err)
 	t.Cleanup(c.nats.Stop)
+	check(t, c.nats.AwaitJetStream(t.Context()))
 	addresses, err := natstest.FreeAddresses(len(c.clients))
 	check(t, err)
 	for i, address := range addresses {

@@ -11,6 +11,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -48,7 +50,14 @@ var readSources = sync.OnceValue(func() error {
 
 var build, buildCLI = builder("errata-server", "../cmd/server"), builder("errata", "../cmd/errata")
 
-// builder makes a static binary once, as the Dockerfile does.
+// underRaceDetector reports whether these tests were built with -race.
+func underRaceDetector() bool {
+	info, _ := debug.ReadBuildInfo()
+	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+// builder makes a binary once. It is static, as the Dockerfile's is, unless the tests run under
+// the race detector: then the binary does too.
 func builder(name, source string) func() (string, error) {
 	return sync.OnceValues(func() (string, error) {
 		if err := readSources(); err != nil {
@@ -57,6 +66,9 @@ func builder(name, source string) func() (string, error) {
 		path := filepath.Join(buildFolder, name)
 		cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", path, source)
 		cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+		if underRaceDetector() {
+			cmd = exec.Command("go", "build", "-buildvcs=false", "-race", "-o", path, source)
+		}
 		if output, err := cmd.CombinedOutput(); err != nil {
 			return "", fmt.Errorf("building %s: %w\n%s", name, err, output)
 		}
@@ -143,7 +155,11 @@ func start(t *testing.T, cmd *exec.Cmd) *server {
 	})
 	t.Cleanup(func() {
 		s.kill()
-		if _, log := s.wait(); t.Failed() {
+		_, log := s.wait()
+		if _, report, raced := strings.Cut(log, "WARNING: DATA RACE"); raced {
+			t.Errorf("the server has a data race:%.8000s", report)
+		}
+		if t.Failed() {
 			const shown = 8 << 10
 			t.Logf("the end of the server's log:\n%s", log[max(0, len(log)-shown):])
 		}

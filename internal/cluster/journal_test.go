@@ -34,6 +34,7 @@ func startNATS(t *testing.T) *natstest.Cluster {
 	servers, err := natstest.Start(t.TempDir())
 	check(t, err)
 	t.Cleanup(servers.Stop)
+	check(t, servers.AwaitJetStream(t.Context()))
 	return servers
 }
 

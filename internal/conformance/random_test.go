@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/errata-stream/errata/internal/conformance/wire"
+	"github.com/errata-stream/errata/internal/longtest"
 )
 
 var scale = flag.Int("histories", 1, "run this many times as many random histories")
@@ -166,11 +167,11 @@ func playOnService(t *testing.T, h history) {
 }
 
 func TestEngineAgreesWithModel(t *testing.T) {
-	eachHistory(t, 0, 4*len(windowChoices), 4, playOnEngine)
+	eachHistory(t, 0, longtest.Size(1, 4)*len(windowChoices), longtest.Size(1, 4), playOnEngine)
 }
 
 func TestServiceAgreesWithModel(t *testing.T) {
-	eachHistory(t, 1_000_000, len(windowChoices), 2, playOnService)
+	eachHistory(t, 1_000_000, len(windowChoices), longtest.Size(1, 2), playOnService)
 }
 
 func TestEngineAgreesWithModelOnTwoInputs(t *testing.T) {
@@ -179,7 +180,7 @@ func TestEngineAgreesWithModelOnTwoInputs(t *testing.T) {
 
 func TestServiceAgreesWithModelOnTwoInputs(t *testing.T) {
 	const kindsOfWindow = 7 // the first choices
-	eachHistoryOfTwoInputs(t, 3_000_000, kindsOfWindow, playOnService)
+	eachHistoryOfTwoInputs(t, 3_000_000, longtest.Size(3, kindsOfWindow), playOnService)
 }
 
 func TestDeepTreesAgreeWithModel(t *testing.T) {

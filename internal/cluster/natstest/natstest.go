@@ -3,6 +3,7 @@
 package natstest
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -11,6 +12,10 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/errata-stream/errata/deploy"
 )
@@ -26,6 +31,8 @@ var binary = sync.OnceValues(func() (string, error) {
 
 // Password is that of the user "errata".
 const Password = "only-for-tests"
+
+const pollEvery = 25 * time.Millisecond
 
 // Cluster is three processes, which have the configuration that is shipped.
 type Cluster struct {
@@ -50,6 +57,36 @@ func Start(dir string) (*Cluster, error) {
 		c.Stop()
 	}
 	return c, err
+}
+
+// AwaitJetStream returns once the servers have elected a leader. Until then they may drop
+// a request, which costs its sender a whole timeout.
+func (c *Cluster) AwaitJetStream(ctx context.Context) error {
+	conn, err := nats.Connect(c.URLs(), nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.ReconnectWait(pollEvery))
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	js, err := jetstream.New(conn)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	defer cancel()
+	for !hasLeader(ctx, js) {
+		if ctx.Err() != nil {
+			return fmt.Errorf("waiting for JetStream: %w", ctx.Err())
+		}
+		time.Sleep(pollEvery)
+	}
+	return nil
+}
+
+func hasLeader(ctx context.Context, js jetstream.JetStream) bool {
+	ctx, cancel := context.WithTimeout(ctx, 10*pollEvery)
+	defer cancel()
+	_, err := js.AccountInfo(ctx)
+	return err == nil
 }
 
 // FreeAddresses returns different addresses on loopback that nothing listens on.
