@@ -180,7 +180,7 @@ func TestEngineAgreesWithModelOnTwoInputs(t *testing.T) {
 
 func TestServiceAgreesWithModelOnTwoInputs(t *testing.T) {
 	const kindsOfWindow = 7 // the first choices
-	eachHistoryOfTwoInputs(t, 3_000_000, longtest.Size(3, kindsOfWindow), playOnService)
+	eachHistoryOfTwoInputs(t, 3_000_000, kindsOfWindow, playOnService)
 }
 
 func TestDeepTreesAgreeWithModel(t *testing.T) {
