@@ -8,6 +8,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/errata-stream/errata/internal/charset"
 	"github.com/errata-stream/errata/internal/intake"
 )
 
@@ -33,18 +34,12 @@ func cutFile(ctx context.Context, file io.Reader, limits batchLimits, fields fun
 	if err != nil {
 		return nil, err
 	}
-	text := bufio.NewReaderSize(plain, intake.SampleBytes)
-	start, err := peek(text, 4)
+	decoded, encoding, err := charset.NewReader(plain)
 	if err != nil {
 		return nil, err
 	}
-	encoding, err := intake.DetectEncoding(start, "")
-	if err != nil {
-		return nil, err
-	}
-	if _, _ = text.Discard(encoding.Mark); encoding.Charset != nil { // the mark was peeked at
-		text = bufio.NewReaderSize(encoding.Charset.NewDecoder().Reader(text), text.Size())
-	}
+	text := bufio.NewReaderSize(decoded, intake.SampleBytes)
+	var start []byte
 	for n := 1; n <= text.Size(); n++ { // a byte at a time, since a stream may have no more yet
 		if start, err = peek(text, n); err != nil {
 			return nil, err
@@ -59,6 +54,9 @@ func cutFile(ctx context.Context, file io.Reader, limits batchLimits, fields fun
 	if err != nil {
 		return nil, err
 	}
+	if !used.TakesTables() { // Debezium's changes can start with a tombstone, which is null.
+		return cutJSON(ctx, text, limits), nil
+	}
 	sample, err := peek(text, intake.SampleBytes)
 	if err != nil {
 		return nil, err
@@ -66,11 +64,7 @@ func cutFile(ctx context.Context, file io.Reader, limits batchLimits, fields fun
 	if intake.HoldsJSON(sample, used) {
 		return cutJSON(ctx, text, limits), nil
 	}
-	charset := ""
-	if encoding.Name != "" {
-		charset = "utf-8"
-	}
-	table, err := intake.OpenTable(text, charset, used)
+	table, err := intake.OpenTable(text, encoding, used)
 	if err != nil {
 		return nil, err
 	} else if table.Skipped > 0 {

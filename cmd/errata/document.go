@@ -12,6 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
+	"github.com/errata-stream/errata/internal/charset"
 	"github.com/errata-stream/errata/internal/fault"
 )
 
@@ -35,7 +36,10 @@ func readDocument(ctx context.Context, argument string) (json.RawMessage, error)
 			return nil, fault.New(fault.TooLarge, "%s is over 1 MiB, too large for a spec or a query", name)
 		}
 	}
-	text = bytes.TrimPrefix(text, []byte("\ufeff"))
+	text, _, err := charset.Decode(text, "")
+	if err != nil {
+		return nil, locate(name, nil, err)
+	}
 	// Broken JSON may still be YAML, of another meaning.
 	if json.Valid(text) {
 		return text, nil

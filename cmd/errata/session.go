@@ -14,6 +14,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/errata-stream/errata/client"
+	"github.com/errata-stream/errata/internal/charset"
 	"github.com/errata-stream/errata/internal/spec"
 )
 
@@ -36,10 +37,16 @@ func (c *connection) dial() (*client.Client, error) {
 	}
 	flagOverVariable := c.Token != os.Getenv("ERRATA_TOKEN") && c.TokenFile == os.Getenv("ERRATA_TOKEN_FILE")
 	if c.TokenFile != "" && !flagOverVariable {
-		text, err := os.ReadFile(c.TokenFile)
+		data, err := os.ReadFile(c.TokenFile)
 		if err != nil { // without the path, which may be a token in the wrong flag
 			return nil, fmt.Errorf("--token-file: %w", errors.Unwrap(err))
-		} else if options.Token = strings.TrimSpace(string(text)); options.Token == "" {
+		}
+		text, _, err := charset.Decode(data, "")
+		if err != nil {
+			return nil, fmt.Errorf("--token-file: %w", err)
+		}
+		options.Token = strings.TrimSpace(string(text))
+		if options.Token == "" {
 			return nil, errors.New("--token-file: the file is empty")
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/errata-stream/errata/internal/charset"
 	api "github.com/errata-stream/errata/internal/http"
 )
 
@@ -73,7 +74,11 @@ func readStart(path string, limit int64) (string, error) {
 		return "", err
 	}
 	defer func() { _ = file.Close() }() // it was only read
-	text, err := io.ReadAll(io.LimitReader(file, limit))
+	decoded, _, err := charset.NewReader(file)
+	if err != nil {
+		return "", err
+	}
+	text, err := io.ReadAll(io.LimitReader(decoded, limit))
 	return string(text), err
 }
 

@@ -37,13 +37,10 @@ func (r *InputReader) admit(l *Line, before int, skipInvalid bool) error {
 	return nil
 }
 
-var byteOrderMark = []byte("\xef\xbb\xbf")
-
 // ReadBatch reads a JSON array of events, or any number of events one after the
 // other. It fails on the first bad line, or with skipInvalid returns such lines
 // as Invalid. A malformed array always fails: nothing marks its next element.
 func (r *InputReader) ReadBatch(body []byte, skipInvalid bool) (Batch, error) {
-	body = bytes.TrimPrefix(body, byteOrderMark)
 	text := bytes.TrimLeft(body, whitespace)
 	if len(text) == 0 {
 		return Batch{}, fault.New(fault.InvalidRequest, "the body is empty: send an event, an array of events or NDJSON")

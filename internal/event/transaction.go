@@ -24,7 +24,7 @@ type Transaction struct {
 // its position, and its input is by default the one given, which may be "".
 func (r *Reader) ReadTransaction(body []byte, input string) (Transaction, error) {
 	var t Transaction
-	body = bytes.Trim(bytes.TrimPrefix(body, byteOrderMark), whitespace)
+	body = bytes.Trim(body, whitespace)
 	if err := checkObject(body); err != nil {
 		return t, err
 	}

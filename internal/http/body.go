@@ -12,6 +12,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/errata-stream/errata/internal/charset"
 	"github.com/errata-stream/errata/internal/fault"
 )
 
@@ -57,6 +58,21 @@ func readBody(r *http.Request, limit int64) ([]byte, error) {
 	return body, err
 }
 
+// readJSON returns the text of a body that can only be JSON, and the body as sent, by which
+// a repeat is known. A charset in Content-Type does not count: clients name one that their
+// JSON is not in.
+func readJSON(r *http.Request, limit int64) (text, sent []byte, err error) {
+	sent, err = readBody(r, limit)
+	if err != nil {
+		return nil, nil, err
+	}
+	text, _, err = charset.Decode(sent, "")
+	if int64(len(text)) > limit {
+		return nil, nil, tooLarge(limit)
+	}
+	return text, sent, err
+}
+
 // readCounted reads to the end, and reserves memory as the bytes come: a length, which
 // is -1 if unknown, only keeps the buffer from growing past it.
 func readCounted(r *http.Request, from io.Reader, length, limit int64) (text []byte, err error) {
@@ -96,7 +112,9 @@ func readCounted(r *http.Request, from io.Reader, length, limit int64) (text []b
 func parsedBytes(body []byte) int64 {
 	const maxLines, maxInvalidLines = 5_000_000, 100_000 // where parsing stops
 	lines := max(bytes.Count(body, []byte("\n")), bytes.Count(body, []byte("{")))
-	if bytes.HasPrefix(bytes.TrimLeft(body, "\ufeff \t\r\n"), []byte("[")) {
+	// The body is not yet decoded, so its first visible ASCII character is taken for its start.
+	start := bytes.TrimLeftFunc(body, func(c rune) bool { return c <= ' ' || c > '~' })
+	if bytes.HasPrefix(start, []byte("[")) {
 		lines = max(lines, min(bytes.Count(body, []byte(",")), maxInvalidLines))
 	}
 	return int64(len(body)) + lineBytes*int64(min(lines, maxLines)+1)

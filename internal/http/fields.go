@@ -17,12 +17,14 @@ import (
 type fields map[string]jsontext.Value
 
 // readObject reads a body that is a JSON object with no fields but the known ones.
-func readObject(r *http.Request, known ...string) (body []byte, f fields, err error) {
-	if body, err = readBody(r, maxSettingsBytes); err != nil {
+// It also returns the body as sent.
+func readObject(r *http.Request, known ...string) (sent []byte, f fields, err error) {
+	text, sent, err := readJSON(r, maxSettingsBytes)
+	if err != nil {
 		return nil, nil, err
-	} else if jsontext.Value(body).Kind() != '{' {
+	} else if jsontext.Value(text).Kind() != '{' {
 		return nil, nil, fault.New(fault.InvalidRequest, "the body must be a JSON object, with the fields %v", known)
-	} else if err := json.Unmarshal(body, &f); err != nil {
+	} else if err := json.Unmarshal(text, &f); err != nil {
 		return nil, nil, fault.New(fault.InvalidRequest, "the body is not valid JSON: %s", fault.Syntax(err))
 	}
 	for _, name := range slices.Sorted(maps.Keys(f)) {
@@ -32,7 +34,7 @@ func readObject(r *http.Request, known ...string) (body []byte, f fields, err er
 			delete(f, name)
 		}
 	}
-	return body, f, nil
+	return sent, f, nil
 }
 
 // literal returns a string's text, and any other value as written.

@@ -90,11 +90,11 @@ func respondJob(w http.ResponseWriter, r *http.Request, status int, j *job.Job) 
 
 func (s *server) CreateJob(w http.ResponseWriter, r *http.Request, name string) {
 	serve(s, w, r, noParams{}, func() error {
-		body, err := readBody(r, maxSettingsBytes)
+		text, _, err := readJSON(r, maxSettingsBytes)
 		if err != nil {
 			return err
 		}
-		parsed, err := s.Jobs.Config().ParseSpec(body)
+		parsed, err := s.Jobs.Config().ParseSpec(text)
 		if err != nil {
 			return err
 		}
@@ -105,10 +105,10 @@ func (s *server) CreateJob(w http.ResponseWriter, r *http.Request, name string) 
 
 func (s *server) PatchJob(w http.ResponseWriter, r *http.Request, name string) {
 	serveJob(s, w, r, name, noParams{}, func(j *job.Job) error {
-		body, err := readBody(r, maxSettingsBytes)
+		text, _, err := readJSON(r, maxSettingsBytes)
 		if err != nil {
 			return err
-		} else if err := j.Patch(body); err != nil {
+		} else if err := j.Patch(text); err != nil {
 			return err
 		}
 		return respondJob(w, r, http.StatusOK, j)

@@ -112,15 +112,15 @@ func transactionWrite(t event.Transaction) *job.Write {
 
 func (s *server) PostTransaction(w http.ResponseWriter, r *http.Request, name string, p gen.PostTransactionParams) {
 	serveJob(s, w, r, name, p, func(j *job.Job) error {
-		body, err := readBody(r, s.MaxRequestBytes)
+		text, sent, err := readJSON(r, s.MaxRequestBytes)
 		if err != nil {
 			return err
 		}
-		t, err := j.NewReader().Limit(s.allowGrowth(r)).ReadTransaction(body, value(p.Input))
+		t, err := j.NewReader().Limit(s.allowGrowth(r)).ReadTransaction(text, value(p.Input))
 		if err != nil {
 			return err
 		}
-		return submit(w, r, j, transactionWrite(t), writeParams{p.DryRun, p.IdempotencyKey}, body)
+		return submit(w, r, j, transactionWrite(t), writeParams{p.DryRun, p.IdempotencyKey}, sent)
 	})
 }
 

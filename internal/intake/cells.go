@@ -8,19 +8,15 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
+	"github.com/errata-stream/errata/internal/charset"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/row"
 )
 
 // readTable reads the text twice: first to see which decimal mark its numbers have.
-func (b *Body) readTable(text []byte, declared bool, fields Fields) error {
-	charset := ""
-	if declared {
-		charset = "utf-8"
-	}
-	first, err := OpenTable(bytes.NewReader(text), charset, fields)
+func (b *Body) readTable(text []byte, encoding charset.Encoding, fields Fields) error {
+	first, err := OpenTable(bytes.NewReader(text), encoding, fields)
 	if err != nil {
 		return err
 	} else if !bytes.ContainsAny(text, "\r\n") {
@@ -33,7 +29,7 @@ func (b *Body) readTable(text []byte, declared bool, fields Fields) error {
 		}
 		first.survey(&r)
 	}
-	t, err := OpenTable(bytes.NewReader(text), charset, fields)
+	t, err := OpenTable(bytes.NewReader(text), encoding, fields)
 	if err != nil {
 		return err
 	}
@@ -113,21 +109,13 @@ func (w *eventWriter) writeEvent(cells []string) *fault.Error {
 
 var errEncoding = errors.New("is not valid UTF-8: save the file as that, or name its charset in Content-Type, as in text/csv; charset=windows-1250")
 
-func (t *Table) decode(cell string) (string, error) {
-	if utf8.ValidString(cell) {
-		return cell, nil
-	} else if text, ok := fromWindows(cell); ok && t.Encoding.Name == "" {
-		return text, nil
-	}
-	return "", errEncoding
-}
-
 // value returns the text of a cell's field, or "" for null.
 func (w *eventWriter) value(c *column, cell string, retracts bool) (string, *fault.Error) {
-	text, err := w.decode(cell)
-	if err != nil {
-		return "", invalid(c.field, "%s %v", fault.Quote(cell), err)
-	} else if text != cell && w.windows == "" {
+	text, ok := w.encoding.Cell(cell)
+	if !ok {
+		return "", invalid(c.field, "%s %v", fault.Quote(cell), errEncoding)
+	}
+	if text != cell && w.windows == "" {
 		w.windows = text
 	}
 	if text == "" || w.fields.meansNull(text) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/errata-stream/errata/internal/charset"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/row"
 )
@@ -41,8 +42,8 @@ func unwrapCloudEvent(value []byte) ([]byte, *fault.Error) {
 	if err != nil || encoded[0] != '"' {
 		return nil, invalid("data_base64", "is not Base64 text")
 	}
-	media, charset := mediaType(event.text("datacontenttype"))
-	if data, err := jsonData(data, media, charset); err != nil {
+	media, label := mediaType(event.text("datacontenttype"))
+	if data, err := jsonData(data, media, label); err != nil {
 		return nil, err
 	} else if data != nil {
 		return event.without("data_base64").with("data", data).json(), nil
@@ -52,12 +53,12 @@ func unwrapCloudEvent(value []byte) ([]byte, *fault.Error) {
 
 // jsonData returns a payload if it is JSON, and else nil. One with no type, or with
 // that of curl -d, is JSON if it can be.
-func jsonData(data []byte, media, charset string) ([]byte, *fault.Error) {
+func jsonData(data []byte, media, label string) ([]byte, *fault.Error) {
 	declared := strings.HasSuffix(media, "/json") || strings.HasSuffix(media, "+json")
 	if len(data) == 0 || !declared && media != "" && media != "application/x-www-form-urlencoded" {
 		return nil, nil
 	}
-	text, _, err := toUTF8(data, charset)
+	text, _, err := charset.Decode(data, label)
 	if text = bytes.Trim(text, whitespace); err == nil && jsontext.Value(text).IsValid() {
 		return text, nil
 	} else if declared {
@@ -67,7 +68,7 @@ func jsonData(data []byte, media, charset string) ([]byte, *fault.Error) {
 }
 
 // readBinaryEvent reads a request whose headers are the attributes and whose body is the data.
-func (b *Body) readBinaryEvent(r Request, media, charset string) error {
+func (b *Body) readBinaryEvent(r Request, media, label string) error {
 	var event object
 	for _, header := range slices.Sorted(maps.Keys(r.Header)) {
 		name, ok := strings.CutPrefix(strings.ToLower(header), "ce-")
@@ -89,10 +90,10 @@ func (b *Body) readBinaryEvent(r Request, media, charset string) error {
 	if media != "" {
 		event = append(event, member{"datacontenttype", row.AppendText(nil, strings.ToValidUTF8(r.Header.Get("Content-Type"), "?"))})
 	}
-	data, err := jsonData(r.Body, media, charset)
+	data, err := jsonData(r.Body, media, label)
 	if data != nil {
 		event = append(event, member{"data", data})
-	} else if text, ok := textData(r.Body, media, charset); ok {
+	} else if text, ok := textData(r.Body, media, label); ok {
 		event = append(event, member{"data", row.AppendText(nil, text)})
 	} else if len(r.Body) > 0 {
 		event = append(event, member{"data_base64", quoted("%s", base64.StdEncoding.EncodeToString(r.Body))})
@@ -104,11 +105,11 @@ func (b *Body) readBinaryEvent(r Request, media, charset string) error {
 	return nil
 }
 
-func textData(data []byte, media, charset string) ([]byte, bool) {
+func textData(data []byte, media, label string) ([]byte, bool) {
 	if len(data) == 0 || !strings.HasPrefix(media, "text/") && !strings.HasSuffix(media, "xml") {
 		return nil, false
 	}
-	text, _, err := toUTF8(data, charset)
+	text, _, err := charset.Decode(data, label)
 	return text, err == nil && utf8.Valid(text)
 }
 

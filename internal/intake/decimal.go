@@ -82,7 +82,7 @@ func (t *Table) survey(row *tableRow) {
 			continue
 		}
 		cell := row.cells[i]
-		if decoded, err := t.decode(cell); err == nil {
+		if decoded, ok := t.encoding.Cell(cell); ok {
 			cell = strings.TrimSpace(decoded)
 		}
 		if t.fields.meansNull(cell) {

@@ -38,6 +38,9 @@ type Fields struct {
 	whole    bool            // whether rows or expressions take the event with all its fields
 }
 
+// TakesTables reports whether the input's format allows a table. Any other takes only JSON.
+func (f Fields) TakesTables() bool { return f.input.Format == spec.Plain }
+
 // FieldsOf collects the fields that a spec names of one of its inputs.
 func FieldsOf(job *spec.Spec, input int) Fields {
 	in := &job.Inputs[input]

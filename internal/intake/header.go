@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/errata-stream/errata/internal/charset"
 	"github.com/errata-stream/errata/internal/fault"
 )
 
@@ -41,10 +41,8 @@ func fold(name string) string {
 
 // headerName is a header's cell in UTF-8, whatever it was in.
 func headerName(cell string) string {
-	if !utf8.ValidString(cell) {
-		if decoded, ok := fromWindows(cell); ok {
-			cell = decoded
-		}
+	if decoded, ok := charset.Undeclared.Cell(cell); ok {
+		cell = decoded
 	}
 	return strings.TrimSpace(strings.ToValidUTF8(cell, "\ufffd"))
 }

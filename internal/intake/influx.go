@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"regexp"
 	"slices"
+	"strings"
+
+	"github.com/errata-stream/errata/internal/charset"
 )
 
 // An export from InfluxDB holds several tables, whose columns may differ. Each has its own
@@ -24,7 +27,7 @@ func isAnnotation(row *tableRow) bool {
 	if row.err != nil {
 		return false
 	}
-	name := string(bytes.TrimPrefix([]byte(row.cells[0]), utf8Mark))
+	name := strings.TrimPrefix(row.cells[0], charset.Mark)
 	return name == "#group" || name == "#datatype" || name == "#default"
 }
 
@@ -35,7 +38,7 @@ func (a *annotations) add(row *tableRow) {
 	} else if a.text != nil {
 		return
 	}
-	a.text = slices.Concat(bytes.TrimPrefix(row.text, utf8Mark), newline)
+	a.text = slices.Concat(bytes.TrimPrefix(row.text, []byte(charset.Mark)), newline)
 }
 
 // fallback returns the value of a column's empty cells.

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/errata-stream/errata/internal/charset"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/spec"
 )
@@ -54,7 +55,7 @@ func (b *Body) warn(format string, args ...any) {
 // Decode finds out what a body is. Of plain JSON in UTF-8 it reads only the start.
 func Decode(r Request) (*Body, error) {
 	b, in := &Body{Content: r.Body}, &r.Job.Inputs[r.Input]
-	media, charset := mediaType(r.Header.Get("Content-Type"))
+	media, label := mediaType(r.Header.Get("Content-Type"))
 	structured, binary := strings.HasPrefix(media, "application/cloudevents"), r.Header.Get("Ce-Specversion") != ""
 	switch {
 	case in.Format != spec.CloudEvents && (structured || binary):
@@ -62,9 +63,9 @@ func Decode(r Request) (*Body, error) {
 	case structured && strings.Contains(media, "+") && !isJSON(media):
 		return nil, badHeader("Content-Type", "%s cannot be read: send CloudEvents in their JSON format", fault.Quote(media))
 	case binary && !structured:
-		return b, b.readBinaryEvent(r, media, charset)
+		return b, b.readBinaryEvent(r, media, label)
 	}
-	text, declared, err := toUTF8(r.Body, charset)
+	text, encoding, err := charset.Decode(r.Body, label)
 	if err != nil {
 		return nil, err
 	}
@@ -82,9 +83,9 @@ func Decode(r Request) (*Body, error) {
 		fields := FieldsOf(r.Job, r.Input)
 		fields.Decimal = cmp.Or(r.Decimal, fields.Decimal)
 		if tabular {
-			return b, b.readTable(text, declared, fields)
+			return b, b.readTable(text, encoding, fields)
 		}
-		return b, b.readUnlabelled(text, declared, fields)
+		return b, b.readUnlabelled(text, encoding, fields)
 	default:
 		b.Plain = text
 	}
@@ -94,12 +95,12 @@ func Decode(r Request) (*Body, error) {
 // readUnlabelled reads a body that does not start as JSON, and whose Content-Type does not
 // say what it is. Unless it resembles a table, it fails line by line, as JSON does, so that
 // a producer who skips invalid lines is not stopped by it.
-func (b *Body) readUnlabelled(text []byte, declared bool, fields Fields) error {
+func (b *Body) readUnlabelled(text []byte, encoding charset.Encoding, fields Fields) error {
 	if HoldsJSON(text, fields) {
 		b.Plain = text
 		return nil
 	}
-	err := b.readTable(text, declared, fields)
+	err := b.readTable(text, encoding, fields)
 	switch {
 	case err == nil || resemblesTable(text):
 		return err
@@ -138,10 +139,10 @@ func refuseLines(text []byte, why string) iter.Seq2[Record, error] {
 
 const whitespace = " \t\r\n"
 
-// StartsAsJSON reports whether a body in UTF-8 that starts so is read as JSON when
+// StartsAsJSON reports whether a text that starts so is read as JSON when
 // its Content-Type does not say.
 func StartsAsJSON(text []byte) bool {
-	text = bytes.TrimLeft(bytes.TrimPrefix(text, utf8Mark), whitespace)
+	text = bytes.TrimLeft(text, whitespace)
 	return len(text) == 0 || text[0] == '{' || text[0] == '['
 }
 
@@ -153,14 +154,14 @@ func resemblesTable(text []byte) bool {
 	return isWorkbook(text) || bytes.ContainsAny(text, separators) && !jsonMember.Match(text)
 }
 
-// mediaType reads a Content-Type, in lower case.
-func mediaType(header string) (media, charset string) {
+// mediaType returns the type and the charset that a Content-Type names, in lower case.
+func mediaType(header string) (media, label string) {
 	media, _, hasParameters := strings.Cut(header, ";")
 	if hasParameters {
 		_, parameters, _ := mime.ParseMediaType(header)
-		charset = parameters["charset"]
+		label = parameters["charset"]
 	}
-	return strings.ToLower(strings.TrimSpace(media)), strings.ToLower(charset)
+	return strings.ToLower(strings.TrimSpace(media)), strings.ToLower(label)
 }
 
 func isJSON(media string) bool {

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/transform"
+
 	"github.com/errata-stream/errata/internal/fault"
 )
 
@@ -108,4 +110,27 @@ func (r *tableRow) trim(from *csv.Reader, line int) {
 			r.cells[i] = trimmed
 		}
 	}
+}
+
+var newline = []byte("\n")
+
+// lineEnds turns CRLF and CR into LF.
+type lineEnds struct{ afterCR bool }
+
+func (l *lineEnds) Reset() { l.afterCR = false }
+
+func (l *lineEnds) Transform(dst, src []byte, _ bool) (written, read int, err error) {
+	for ; read < len(src); read++ {
+		c := src[read]
+		switch {
+		case written == len(dst):
+			return written, read, transform.ErrShortDst
+		case c == '\r' || c == '\n' && !l.afterCR:
+			dst[written], written = '\n', written+1
+		case c != '\n':
+			dst[written], written = c, written+1
+		}
+		l.afterCR = c == '\r'
+	}
+	return written, read, nil
 }

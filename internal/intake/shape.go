@@ -23,7 +23,7 @@ var (
 	markup = regexp.MustCompile(`[=<>{}"\x00-\x08\x0b-\x1f]|: `)
 )
 
-// HoldsJSON reports whether a text in UTF-8 is JSON under lines that are not, such as a
+// HoldsJSON reports whether a text is JSON under lines that are not, such as a
 // comment. It takes the text's first SampleBytes. Those lines are then invalid events.
 func HoldsJSON(start []byte, fields Fields) bool {
 	start = start[:min(len(start), SampleBytes)]
@@ -136,4 +136,9 @@ func isShortValue(cell string) bool {
 		limit = mostWordsOfATime
 	}
 	return len(strings.Fields(cell)) <= limit && !markup.MatchString(cell)
+}
+
+// isWorkbook reports whether a file is a spreadsheet program's own.
+func isWorkbook(start []byte) bool {
+	return bytes.HasPrefix(start, []byte("PK\x03\x04")) || bytes.HasPrefix(start, []byte("\xd0\xcf\x11\xe0"))
 }

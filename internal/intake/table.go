@@ -1,57 +1,44 @@
 package intake
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
 	"io"
-	"strings"
-	"unicode/utf8"
 
 	"golang.org/x/text/transform"
 
+	"github.com/errata-stream/errata/internal/charset"
 	"github.com/errata-stream/errata/internal/fault"
 )
 
 // Table reads CSV or TSV as a stream.
 type Table struct {
-	Encoding   Encoding
 	Separator  rune
 	HeaderLine int // of the first header
 	Skipped    int // rows above the header that are not blank
 
-	fields  Fields
-	heading *heading // of the last row read
-	influx  bool     // whether it is an export from InfluxDB, in which other headers can follow
-	rows    *rowReader
-	marks   marks // in the rows surveyed so far
+	encoding charset.Encoding // that the text was decoded from
+	fields   Fields
+	heading  *heading // of the last row read
+	influx   bool     // whether it is an export from InfluxDB, in which other headers can follow
+	rows     *rowReader
+	marks    marks // in the rows surveyed so far
 }
 
-// OpenTable finds a table's encoding, separator and header. The charset may be "".
-func OpenTable(source io.Reader, charset string, fields Fields) (*Table, error) {
-	raw := bufio.NewReader(source)
-	start, err := raw.Peek(4)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
-	} else if isWorkbook(start) {
-		return nil, fault.New(fault.InvalidRequest, "this is a workbook or a ZIP archive: save the sheet as CSV")
-	}
-	t := &Table{fields: fields}
-	if t.Encoding, err = DetectEncoding(start, strings.ToLower(charset)); err != nil {
-		return nil, err
-	}
-	_, _ = raw.Discard(t.Encoding.Mark) // it was peeked at
-	if source = raw; t.Encoding.Charset != nil {
-		source = t.Encoding.Charset.NewDecoder().Reader(raw)
-	}
+// OpenTable finds the separator and the header of a text that package charset has decoded.
+func OpenTable(source io.Reader, encoding charset.Encoding, fields Fields) (*Table, error) {
 	source = transform.NewReader(source, new(lineEnds))
 	sample, err := io.ReadAll(io.LimitReader(source, SampleBytes))
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, err
-	} else if len(bytes.Trim(sample, whitespace)) == 0 {
+	case isWorkbook(sample):
+		return nil, fault.New(fault.InvalidRequest, "this is a workbook or a ZIP archive: save the sheet as CSV")
+	case len(bytes.Trim(sample, whitespace)) == 0:
 		return nil, fault.New(fault.InvalidRequest, "the table is empty: send a header and rows")
 	}
+	t := &Table{encoding: encoding, fields: fields}
 	t.Separator, t.HeaderLine = findHeader(sample, fields)
 	if t.HeaderLine == 0 || commentedJSON.Match(sample) {
 		return nil, headerMissing(sample, fields)
@@ -100,7 +87,7 @@ func (t *Table) readHeader() error {
 }
 
 // next returns the next row that holds data, or io.EOF. Files that were put end to end
-// repeat their header.
+// repeat their header, and their byte order mark with it.
 func (t *Table) next() (tableRow, error) {
 	var above annotations
 	for {
@@ -118,10 +105,8 @@ func (t *Table) next() (tableRow, error) {
 			}
 			above = annotations{}
 			continue
-		case row.blank() || bytes.Equal(bytes.TrimPrefix(row.text, utf8Mark), t.heading.header):
+		case row.blank() || bytes.Equal(bytes.TrimPrefix(row.text, []byte(charset.Mark)), t.heading.header):
 			continue
-		case t.Encoding.Charset != nil && bytes.ContainsRune(row.text, utf8.RuneError):
-			return row, undecodable(t.Encoding.Name, row.line)
 		case row.err == nil && len(row.cells) != len(t.heading.columns):
 			row.err = invalid("", "the row has %d cell(s) and the header %d: it needs a %q between its cells, "+
 				"and quotes around a cell that holds one", len(row.cells), len(t.heading.columns), t.Separator)
@@ -144,7 +129,7 @@ type Part struct {
 // a mark that these rows put in doubt, Cut fails.
 func (t *Table) Cut(maxRows, maxBytes int) (Part, error) {
 	p := Part{ContentType: "text/csv", Body: fmt.Appendf(nil, "sep=%c\n", t.Separator)}
-	if t.Encoding.Name != "" {
+	if t.encoding != charset.Undeclared {
 		p.ContentType += "; charset=utf-8"
 	}
 	line := 2 // the next of Body

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/errata-stream/errata/internal/charset"
 	"github.com/errata-stream/errata/internal/intake"
 	"github.com/errata-stream/errata/internal/spec"
 )
@@ -29,7 +30,8 @@ func utf16(order unicode.Endianness, mark unicode.BOMPolicy, text string) string
 }
 
 var savedForms = []string{
-	clean, "\ufeff" + clean, strings.TrimSpace(clean), clean + "\n \n,,,\n,\n", clean + "id,time,k,v\n",
+	clean, "\ufeff" + clean, "\ufeff\ufeff" + clean, "\ufeff" + clean + "\ufeffid,time,k,v\n",
+	strings.TrimSpace(clean), clean + "\n \n,,,\n,\n", clean + "id,time,k,v\n",
 	edited("\n", "\r\n"), edited("\n", "\r"), edited(",", ";"), edited(",", "\t"), edited(",", "|"),
 	edited(",", " , "), edited(",", " \t "), edited("\n", ",\n"), edited("id,time,k,v", ` ID ,"Time ",K,V`),
 	edited("007", `"007"`, ",Köln €", `, "Köln €"`), edited(",", ";", ".", ","), edited(",", "\t", ".", ","),
@@ -71,7 +73,7 @@ func TestTableMistakes(t *testing.T) {
 		"time\n45322.5\n1.70669E+12\n": {"2 refused: time: …input.time_unit…", "3 refused: time: …lost its last digits…"},
 		"_OP,id\nretract,a\n":          {`2 {"_op":"retract","id":"a"}`},
 
-		utf16(unicode.LittleEndian, unicode.UseBOM, clean) + "x": {"error: line 4: the text is not valid utf-16le…"},
+		utf16(unicode.LittleEndian, unicode.UseBOM, clean) + "x": {"error: line 4: the text is not valid utf-16:…"},
 	} {
 		expect(t, request(job, body, csvType), want...)
 	}
@@ -139,7 +141,11 @@ func TestWhichColumnsAreNumbers(t *testing.T) {
 
 // cut reads a table in parts, and gives the events under their lines in the whole.
 func cut(job *spec.Spec, body string, rows int) (map[int]string, error) {
-	table, err := intake.OpenTable(iotest.HalfReader(strings.NewReader(body)), "", intake.FieldsOf(job, 0))
+	text, encoding, err := charset.NewReader(iotest.HalfReader(strings.NewReader(body)))
+	if err != nil {
+		return nil, err
+	}
+	table, err := intake.OpenTable(text, encoding, intake.FieldsOf(job, 0))
 	events := map[int]string{}
 	for err == nil {
 		var part intake.Part

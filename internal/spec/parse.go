@@ -90,7 +90,7 @@ func parseTrigger(o *object) (count int64) {
 }
 
 func compactObject(text []byte) (jsontext.Value, error) {
-	source := jsontext.Value(bytes.Clone(bytes.TrimPrefix(text, []byte("\ufeff"))))
+	source := jsontext.Value(bytes.Clone(text))
 	if err := source.Compact(jsontext.AllowDuplicateNames(false), jsontext.AllowInvalidUTF8(false)); err != nil {
 		return nil, fault.New(fault.InvalidSpec, "the spec is not valid JSON: %s", fault.Syntax(err))
 	} else if source.Kind() != '{' {
