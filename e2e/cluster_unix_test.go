@@ -163,10 +163,9 @@ func TestClusterSurvivesAFrozenOwner(t *testing.T) {
 			equal(t, "the frozen node owns "+job, tr.owner(job) == owner, false)
 			// These wait in its socket, and are the first that it sees on waking.
 			var late sync.WaitGroup
-			for range 4 {
+			for ahead := range 4 {
 				late.Go(func() { tr.do(owner, time.Minute, registerCall{}) })
-				late.Go(func() { tr.do(owner, time.Minute, registerCall{version, int(tr.values.Add(1))}) })
-				version++
+				late.Go(func() { tr.do(owner, time.Minute, registerCall{version + ahead, int(tr.values.Add(1))}) })
 			}
 			time.Sleep(100 * time.Millisecond)
 			check(t, tr.servers[owner].process.Signal(syscall.SIGCONT))
