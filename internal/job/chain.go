@@ -102,7 +102,7 @@ func (j *Job) followOnce(ctx context.Context, input int, l *link, h *hold) error
 		return err
 	}
 	l.latest.Store(answer.Version)
-	reader := j.NewReader().Input(input)
+	reader := j.NewReader().Limit(until(ctx)).Input(input)
 	var group []*request
 	for _, c := range answer.Commits {
 		cmd := engine.Command{
@@ -115,6 +115,9 @@ func (j *Job) followOnce(ctx context.Context, input int, l *link, h *hold) error
 		r := newRequest(j.work, &Write{Command: cmd})
 		r.follows = &cursorCheck{input, cursor}
 		group, cursor = append(group, r), c.Version
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
 	}
 	err = j.submitAll(group)
 	if err != nil && fault.From(err).Code == fault.TooLarge {

@@ -184,6 +184,26 @@ func TestAWriteEndsWhenItIsCancelledOrItsJobIsDeleted(t *testing.T) {
 	equal(t, "the deleted job's write", fault.From(<-answer).Code, fault.Unavailable)
 }
 
+func TestAForkOrAChainThatReadsSlowlyCanBeDeleted(t *testing.T) {
+	const slowly = `"map":{"x":"let l = split(v, ''); sum(l, sum(l, 7 / (#index + 3)))"}`
+	d := newFolder(t)
+	source := d.newJob("source", `{"input":{"time_unit":"s"}}`)
+	var lines []string
+	for i := range 2000 {
+		lines = append(lines, reading(fmt.Sprint(i), "", i, strings.Repeat("a", 400)))
+	}
+	source.post(lines...)
+	d.newJob("chain", `{"input":{"from":"source",`+slowly+`}}`)
+	forked, err := d.config.ParseSpec([]byte(`{"input":{"time_unit":"s",` + slowly + `}}`))
+	check(t, err)
+	_, _, err = d.Fork(source.Job, "fork", forked)
+	check(t, err)
+	for _, name := range []string{"chain", "fork"} {
+		equal(t, "the version of the "+name, d.job(name).status().Version, 0)
+		check(t, d.Delete(name))
+	}
+}
+
 func TestAJobThatIsSlowToStopHoldsUpNoOther(t *testing.T) {
 	d := newFolder(t)
 	stuck := d.newJob("stuck", tens(""))
