@@ -233,7 +233,8 @@ func bulk(random *rand.Rand, batch int) string {
 }
 
 func TestClusterHoldsWhatASingleServerDoes(t *testing.T) {
-	c, single, random := startNodes(t), startServer(t, t.TempDir()), rand.New(rand.NewPCG(9, 10))
+	c := startNATS(t).startAll() // These nodes have to wait for NATS to elect a leader.
+	single, random := startServer(t, t.TempDir()), rand.New(rand.NewPCG(9, 10))
 	single.createJob(minutes, "{"+minutesSettings+"}")
 	single.write("POST "+minutes+"/events", bulk(random, 0), "Idempotency-Key: first")
 	c.must("PUT "+minutes+"/import", single.get(minutes+"/export"))

@@ -124,8 +124,8 @@ func (r *crashRun) copy() bool {
 	return false
 }
 
-// loadAndKill kills the server under all kinds of work.
-func (r *crashRun) loadAndKill(random *rand.Rand) {
+// loadAndKill kills the server under all kinds of work, after a random time and a reprieve.
+func (r *crashRun) loadAndKill(random *rand.Rand, reprieve time.Duration) {
 	var clients sync.WaitGroup
 	run := func(after time.Duration, step func() bool) {
 		clients.Go(func() {
@@ -144,9 +144,13 @@ func (r *crashRun) loadAndKill(random *rand.Rand) {
 	run(0, r.checkpoint)
 	run(time.Duration(random.Int64N(int64(life))), r.fork)
 	run(time.Duration(random.Int64N(int64(life))), r.copy)
-	time.Sleep(life)
+	time.Sleep(life + reprieve)
 	r.kill()
 	clients.Wait()
+}
+
+func (r *crashRun) finishedEachKind() bool {
+	return min(r.finished.forks, r.finished.imports, r.finished.checkpoints) > 0
 }
 
 // checkRecovered holds a server that has just started to what its clients were told.
@@ -193,10 +197,18 @@ func TestKillsLoseNothing(t *testing.T) {
 				steady.createJob(job, spec)
 				r.progress[job] = new(crashProgress)
 			}
-			for i := 0; i < min(killsPerFolder, *kills-seed*killsPerFolder) && !t.Failed(); i++ {
-				r.loadAndKill(random)
+			killAndCheck := func(reprieve time.Duration) {
+				r.loadAndKill(random, reprieve)
 				r.server = startServer(t, data)
 				r.checkRecovered()
+			}
+			for i := 0; i < min(killsPerFolder, *kills-seed*killsPerFolder) && !t.Failed(); i++ {
+				killAndCheck(0)
+			}
+			// On a slow machine every kill may come too early to leave a fork or an import to check.
+			for reprieve := 100 * time.Millisecond; !r.finishedEachKind() && !t.Failed(); reprieve *= 2 {
+				equal(t, fmt.Sprintf("there is time left to finish each of %+v", r.finished), reprieve < time.Minute, true)
+				killAndCheck(reprieve)
 			}
 			for job, p := range r.progress {
 				equal(t, "the last write", r.writeNext(job), true)

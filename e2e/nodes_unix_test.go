@@ -35,17 +35,29 @@ type nodes struct {
 
 func startNodes(t *testing.T, args ...string) *nodes {
 	t.Helper()
+	c := startNATS(t, args...)
+	check(t, c.nats.AwaitJetStream(t.Context()))
+	return c.startAll()
+}
+
+// startNATS returns a cluster whose nodes have yet to start, with those arguments.
+func startNATS(t *testing.T, args ...string) *nodes {
+	t.Helper()
 	c := &nodes{t: t, args: args, dir: t.TempDir()}
 	_, err := build() // before any lease depends on the machine being responsive
 	check(t, err)
 	c.nats, err = natstest.Start(c.dir)
 	check(t, err)
 	t.Cleanup(c.nats.Stop)
-	check(t, c.nats.AwaitJetStream(t.Context()))
+	return c
+}
+
+// startAll starts the nodes, and returns once they are ready.
+func (c *nodes) startAll() *nodes {
 	addresses, err := natstest.FreeAddresses(len(c.clients))
-	check(t, err)
+	check(c.t, err)
 	for i, address := range addresses {
-		c.clients[i] = newClient(t, "http://"+address)
+		c.clients[i] = newClient(c.t, "http://"+address)
 		c.start(i)
 	}
 	for _, s := range c.servers {
