@@ -7,6 +7,7 @@ import (
 	"encoding/gob"
 	"errors"
 	"io"
+	"maps"
 	"net/http"
 	"sync"
 	"time"
@@ -35,6 +36,7 @@ type request struct {
 type reply struct {
 	Answer    *job.Answer
 	Described map[string][]byte // by job
+	Failing   map[string]bool   // the jobs that do not start there, and so are not worth waiting for
 	Err       *fault.Error
 	Moving    bool // the job that was asked does not run there, or not yet
 }
@@ -85,7 +87,8 @@ func (n *Node) Handler(describe func() map[string][]byte) http.Handler {
 		case asked.Question != nil:
 			answer, err = n.answer(ctx, *asked.Question)
 		case asked.Describe:
-			answer.Described = describe()
+			answer.Described = n.describeRunning(describe)
+			answer.Failing = n.failingJobs()
 		default:
 			n.yield(asked.HandOver, asked.To)
 		}
@@ -94,6 +97,28 @@ func (n *Node) Handler(describe func() map[string][]byte) http.Handler {
 		}
 		_ = gob.NewEncoder(w).Encode(answer) // the caller sees that it broke off
 	})
+}
+
+// describeRunning leaves out each job that is arriving or leaving, so that the caller asks again.
+func (n *Node) describeRunning(describe func() map[string][]byte) map[string][]byte {
+	before := n.Running()
+	described := describe()
+	after := n.Running()
+	maps.DeleteFunc(described, func(name string, _ []byte) bool { return !before[name] || !after[name] })
+	return described
+}
+
+func (n *Node) failingJobs() map[string]bool {
+	jobs := n.jobs.all()
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	failing := map[string]bool{}
+	for _, e := range jobs {
+		if s := n.seats[e.Stream]; s != nil && s.failure.Load() != nil {
+			failing[e.Name] = true
+		}
+	}
+	return failing
 }
 
 // yield hands a job to the member that it belongs with, which has a copy.
@@ -155,7 +180,7 @@ func (n *Node) Describe(ctx context.Context) (map[string][]byte, error) {
 	for began := time.Now(); ; sleep(ctx, retryPause) {
 		if err := n.barrier(ctx); err != nil {
 			return nil, err
-		} else if described, moving := n.describeOnce(ctx); !moving || time.Since(began) > describeTimeout/2 {
+		} else if described, moving := n.describeOnce(ctx); !moving || time.Since(began) > routeTimeout {
 			return described, nil
 		}
 	}
@@ -178,7 +203,7 @@ func (n *Node) describeOnce(ctx context.Context) (described map[string][]byte, m
 		for i, m := range live {
 			if m.ID == e.Owner {
 				described[e.Name] = answers[i].Described[e.Name]
-				moving = moving || errs[i] == nil && described[e.Name] == nil
+				moving = moving || errs[i] == nil && described[e.Name] == nil && !answers[i].Failing[e.Name]
 			}
 		}
 	}
