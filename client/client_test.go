@@ -75,7 +75,7 @@ func TestAwkwardIDs(t *testing.T) {
 func TestResultsArePagedAndExact(t *testing.T) {
 	c, _ := setUp(t, client.Options{})
 	const rows, exact = 10_001, "12345678901234567890.000000001"
-	body := []byte(`{"time":"9999-12-31T23:59:59Z"}`)
+	body := []byte(`{"time":"9999-12-30T23:59:59Z"}`)
 	for i := range rows - 1 {
 		body = append(body, event(fmt.Sprint(i), 10*i, exact)...)
 	}
@@ -83,7 +83,11 @@ func TestResultsArePagedAndExact(t *testing.T) {
 	all := collect(t, c.Results(t.Context(), "j", client.Filter{}))
 	equal(t, "the rows", len(all), rows)
 	equal(t, "the values", string(all[0].Values), `{"sum":`+exact+`}`)
-	equal(t, "the last year", all[rows-1].End.Year(), 10_000)
+	equal(t, "the last year", all[rows-1].End.Year(), 9999)
+
+	var stored client.Time // as the bound of a row that an earlier server made
+	check(t, json.Unmarshal([]byte(`"10000-01-01T00:00:00.000Z"`), &stored))
+	equal(t, "the year after it", stored.Year(), 10_000)
 }
 
 func TestExportImportAndDelete(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/errata-stream/errata/internal/conformance/wire"
 	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/fault"
 )
 
 // These tests have so many left events for each key that the engine defers its pairing. A
@@ -142,6 +143,28 @@ func TestAsOfMovesEachLeftEventAFewTimesInABatch(t *testing.T) {
 			}
 			b.writeWithin(pairsPerEvent*n, "r", retractions, events)
 		})
+	}
+}
+
+func TestOneLateLineDoesNotUndoDeferral(t *testing.T) {
+	const n = 1200
+	b := openEngine(t, `{"inputs":{"l":{"key":"k","time_unit":"ms"},"r":{"key":"k","time_unit":"ms"}},
+		"join":{"type":"asof","left":"l","right":"r","where":"r.v != 0"},"window":{"type":"session","gap":"10s"}}`)
+	lefts := []wire.Line{point{"y", 0, 1}.line("first"), point{"y", 9000, 1}.line("second")}
+	var rights []wire.Line
+	for i := range n {
+		lefts = append(lefts, point{"x", wire.Time(20_001 + 10*i), 1}.line(fmt.Sprint(i)))
+		rights = append(rights, point{"x", wire.Time(20_000 + 10*i), 1}.line(fmt.Sprint(i)))
+	}
+	b.Write(wire.Write{Kind: wire.Batch, Input: "l", Lines: lefts})
+	b.Write(wire.Write{Kind: wire.Watermark, To: 12_000})
+	cmd, err := b.command(wire.Write{Kind: wire.Batch, Input: "r", Lines: append(rights, point{"y", 8000, 0}.line("ends the session"))})
+	check(t, err)
+	cmd.MaxRows = 10 * n
+	commit, err := b.engine.Apply(t.Context(), cmd, b.past)
+	check(t, err)
+	if len(commit.Refusals) != 1 || commit.Refusals[0].Index != n || commit.Refusals[0].Err.Code != fault.Late {
+		t.Fatalf("the refusals are %v, and only the last line is late", commit.Refusals)
 	}
 }
 

@@ -29,7 +29,7 @@ func (e *Engine) expire(next *State, now int64, past History) error {
 	}
 	next.ExpiredThrough = next.Horizon(e.spec.Lateness) - e.spec.Retention
 	gone, err := past.Expiry(&e.state, next.ExpiredThrough, 0)
-	if err == nil && gone.HeldUntil > e.layout.lastEnd(next.Watermark) {
+	if err == nil && gone.HeldUntil > e.layout.lastEnd(next.Watermark)+e.spec.Lateness+e.spec.Retention {
 		gone, err = e.expireAroundStrays(gone, next.ExpiredThrough, past)
 	}
 	next.FinalRows -= gone.Rows
@@ -44,14 +44,15 @@ func (e *Engine) expire(next *State, now int64, past History) error {
 
 // A commit is kept for the last window that it could have reached, and commits expire in
 // order. So one event with a wrong time, far ahead of the watermark, would keep every later
-// commit too. Events are such strays if at least minStrayedLines lines are kept for them
-// alone, of which at most one in linesPerStray holds an active event.
+// commit too. Events are such strays if they lead by more than the lateness and the retention,
+// and at least minStrayedLines lines are kept for them alone, of which at most one in
+// linesPerStray holds an active event. The end of a large backfill is not.
 const (
 	minStrayedLines = 1024
-	linesPerStray   = 16
+	linesPerStray   = 256
 )
 
-// expireAroundStrays takes an expiry that stopped at a commit which reaches beyond the
+// expireAroundStrays takes an expiry that stopped at a commit which reaches far beyond the
 // watermark. If that is for strays, it goes on through the commits whose own watermarks
 // are in windows that have expired. The strays stay, as all active events do.
 func (e *Engine) expireAroundStrays(gone Expiry, through int64, past History) (Expiry, error) {

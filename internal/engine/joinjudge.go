@@ -1,8 +1,10 @@
 package engine
 
 import (
+	"bytes"
 	"slices"
 
+	"github.com/errata-stream/errata/internal/engine/active"
 	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/instant"
@@ -83,31 +85,54 @@ func (j *judge) pairsChanged() int {
 	return len(j.join.log)
 }
 
-// checkLinePairs takes the edit of a line, whose changes to pairs are logged from a
+// insists reports whether a line repeats a retraction from upstream that was just refused
+// for a pair that it would make. The row is gone all the same, so the repeat is accepted,
+// and such pairs are left out of the rows until they can be read.
+func (j *judge) insists(i int) bool {
+	lines, refusals := j.cmd.Lines, j.commit.Refusals
+	return j.cmd.Kind == Follow && lines[i].Op != event.Put && len(refusals) > 0 && refusals[len(refusals)-1].Index == i-1 &&
+		lines[i-1].Op == event.Retract && bytes.Equal(lines[i-1].ID, lines[i].ID)
+}
+
+// prepareJoin comes before the edit of line i, whose ID names the active event old, or none.
+// If the line must be paired at once, so must all before it.
+func (j *judge) prepareJoin(i int, old active.Ref) error {
+	l := &j.cmd.Lines[i]
+	isBehind := l.Op == event.Put && l.Time < j.horizon() || old != 0 && j.events.Get(old).Time() < j.horizon()
+	atOnce := j.witnesses.eager || j.witnesses.nearHorizon && isBehind || j.insists(i)
+	if atOnce {
+		if err := j.checkDeferred(); err != nil {
+			return err
+		}
+	}
+	j.join.line, j.join.deferral.forbidden = int32(i), atOnce
+	return nil
+}
+
+// checkLinePairs takes the edit of line i, whose changes to pairs are logged from a
 // position on unless they are deferred. In a batch it judges them, and undoes a line
 // that it refuses.
-func (j *judge) checkLinePairs(logged int, d edit) (err error) {
+func (j *judge) checkLinePairs(i, logged int, d edit) (err error) {
 	switch {
 	case j.cmd.Kind == Transaction:
+		return nil
 	case j.join.deferral.begun:
 		if failed := j.witnesses.probe(j.join, d); failed.err != nil {
 			err = j.unreadable(failed)
 			j.undo(d)
 		}
+		return err
+	case j.insists(i):
+		_, err = j.checkSessions(j.join.log[logged:])
 	default:
-		if _, err = j.checkPairs(logged); err != nil {
-			j.undoPaired(d)
-			j.join.log = j.join.log[:logged]
-		}
+		_, err = j.checkPairs(logged)
+	}
+	if err != nil {
+		j.join.deferral.forbidden = true // since the edit was paired at once
+		j.undo(d)
+		j.join.log = j.join.log[:logged]
 	}
 	return err
-}
-
-// undoPaired undoes an edit that was paired at once, in the same way.
-func (j *judge) undoPaired(d edit) {
-	j.join.deferral.forbidden = true
-	j.undo(d)
-	j.join.deferral.forbidden = j.witnesses.eager
 }
 
 // checkDeferred makes the pairs that were deferred. In a batch it judges them, and asks
@@ -124,7 +149,8 @@ func (j *judge) checkDeferred() error {
 		return errJudgeAgain
 	}
 	if _, err := j.checkSessions(changes); err != nil {
-		j.witnesses.eager = true
+		j.witnesses.eager = j.witnesses.eager || j.witnesses.nearHorizon
+		j.witnesses.nearHorizon = true
 		return errJudgeAgain
 	}
 	return j.checkSize()

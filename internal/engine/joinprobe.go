@@ -27,6 +27,9 @@ type witnesses struct {
 	byRight map[rightName][]string
 	byKey   map[row.Key][]string
 	strikes map[string]int
+	// nearHorizon means that some line leaves a session final from birth. Only lines from
+	// before the horizon can, so those are not deferred.
+	nearHorizon bool
 	// eager means that probes cannot tell which line is to blame, so nothing is deferred.
 	eager bool
 }

@@ -45,7 +45,7 @@ func (j *judge) run() error {
 	j.known = j.past.MayKnow(lines)
 	j.births.isOfKind, j.logged.isOfKind = event.Place.Bounds, isInLog
 	if j.join != nil {
-		j.join.logging, j.join.deferral.forbidden = true, j.witnesses.eager
+		j.join.logging = true
 	} else if j.cmd.Kind == Transaction {
 		j.judgeOldPuts()
 	}
@@ -162,12 +162,14 @@ func (j *judge) line(i int) (Outcome, error) {
 		return Refused, ErrMemory
 	}
 	if j.join != nil {
-		j.join.line = int32(i)
+		if err := j.prepareJoin(i, old); err != nil {
+			return Refused, err
+		}
 	}
 	logged := j.pairsChanged()
 	d := j.perform(l, id, j.state.NextSeq+uint64(i), old, hint.key)
 	if j.join != nil {
-		err = j.checkLinePairs(logged, d)
+		err = j.checkLinePairs(i, logged, d)
 	} else if j.cmd.Kind != Transaction {
 		if err = j.checkAfter(d); err != nil {
 			j.undo(d)

@@ -35,8 +35,8 @@ func (j *judge) outsideYears(l *event.Line) error {
 		instant.Format(l.Time), bound, j.spec.Inputs[l.Input].Path("where"))}
 }
 
-// OutdatedError fails a commit from upstream in which new versions of rows are invalid, since
-// their old versions would stay. Apply it again with a retraction before each of those lines.
+// OutdatedError fails a commit from upstream in which changes to rows are invalid, since
+// the rows' old versions would stay. Apply it again with a retraction before each of those lines.
 type OutdatedError struct {
 	Lines []int // their indexes, rising
 }
@@ -50,8 +50,7 @@ func (e *Engine) checkOutdated(cmd *Command, c *Commit) error {
 	var lines []int
 	for _, r := range c.Refusals {
 		l := &cmd.Lines[r.Index]
-		wasRetracted := r.Index > 0 && bytes.Equal(cmd.Lines[r.Index-1].ID, l.ID) // or that was tried
-		if l.Op == event.Put && r.Err.Code == fault.InvalidEvent && e.IsActive(l.ID) && !wasRetracted {
+		if l.Op != event.Invalid && r.Err.Code == fault.InvalidEvent && e.IsActive(l.ID) && !isRetractedTwice(cmd.Lines, r.Index) {
 			lines = append(lines, r.Index)
 		}
 	}
@@ -59,6 +58,18 @@ func (e *Engine) checkOutdated(cmd *Command, c *Commit) error {
 		return nil
 	}
 	return &OutdatedError{lines}
+}
+
+// isRetractedTwice reports whether the ID of a line already has a retraction and the repeat
+// that insists on it. The lines of one ID stand together.
+func isRetractedTwice(lines []event.Line, i int) bool {
+	retractions := 0
+	for _, l := range lines[max(i-2, 0):min(i+3, len(lines))] {
+		if l.Op != event.Put && l.Op != event.Invalid && bytes.Equal(l.ID, lines[i].ID) {
+			retractions++
+		}
+	}
+	return retractions >= 2
 }
 
 // Probe returns why a new event with that key and time would be refused, or nil.

@@ -43,15 +43,29 @@ func (p Place) Bounds() bool { return p.Op == created || p.Op == deleted }
 // BesideLog reports whether the change is a row that a snapshot read without a position.
 func (p Place) BesideLog() bool { return p.Op == snapshot && p.Position == "" }
 
-// Compare orders two places by the log, or else by the database's clock. It gives 0 where neither tells.
-func (p Place) Compare(o Place) int {
-	switch {
-	case p.Position != "" && o.Position != "" && p.Log == o.Log:
-		return shorterFirst([]byte(p.Position), []byte(o.Position))
-	case p.Millis != 0 && o.Millis != 0:
-		return cmp.Compare(p.Millis, o.Millis)
+// newLogMillis is how much later by the clock a change must be for a lower position to mean
+// that the log has started again. Within one log the two disagree by less, as when a
+// statement waits for a lock.
+const newLogMillis = 60_000
+
+// Against tells whether a change that arrives was made after a stored one (1) or before it
+// (-1). It goes by the log, or else by the database's clock, and gives 0 where neither tells.
+func (p Place) Against(stored Place) int {
+	byClock := int64(0)
+	if p.Millis != 0 && stored.Millis != 0 {
+		byClock = p.Millis - stored.Millis
 	}
-	return 0
+	if p.Position == "" || stored.Position == "" {
+		return cmp.Compare(byClock, 0)
+	}
+	margin := int64(newLogMillis)
+	if p.Op != snapshot && (stored.Op == snapshot || p.Log != stored.Log) {
+		margin = 0 // a snapshot has no later change, and another server's positions say nothing
+	}
+	if byClock > margin {
+		return 1
+	}
+	return shorterFirst([]byte(p.Position), []byte(stored.Position))
 }
 
 // Loses reports whether a change is older than the stored one of its ID, or the same. That
@@ -60,7 +74,7 @@ func (p Place) Compare(o Place) int {
 // Deletes and creates go by their places in the log, and updates by their revisions.
 func (r Rank) Loses(retracts bool, stored Rank, alive bool) bool {
 	mine, theirs := r.Place, stored.Place
-	order := mine.Compare(theirs)
+	order := mine.Against(theirs)
 	switch {
 	case mine.Op == deleted && mine.InColumn && alive:
 		// A transaction that is open across a snapshot logs its changes before the snapshot's place.
@@ -68,7 +82,7 @@ func (r Rank) Loses(retracts bool, stored Rank, alive bool) bool {
 		return order < 0 && !acrossSnapshot
 	case order != 0 && (mine.Bounds() || theirs.Op == deleted || !r.HasRevision || !stored.HasRevision):
 		return order < 0
-	case order < 0 && theirs.Op == created: // it is of an earlier row with that ID
+	case order < 0 && theirs.Op == created && mine.Op != snapshot: // it is of an earlier row with that ID
 		return true
 	case theirs.Op == deleted && (mine.Position != "" && mine == theirs || mine.BesideLog()):
 		return true

@@ -38,13 +38,13 @@ func (r *InputReader) ReadChanges(changes []row.Change) []Line {
 }
 
 // RetractFirst returns what ReadChanges returned, with a retraction before each of some
-// puts, whose indexes rise.
-func (r *Reader) RetractFirst(lines []Line, puts []int) []Line {
-	all := make([]Line, 0, len(lines)+len(puts))
+// lines, whose indexes rise.
+func (r *Reader) RetractFirst(lines []Line, indexes []int) []Line {
+	all := make([]Line, 0, len(lines)+len(indexes))
 	for i, l := range lines {
-		if len(puts) > 0 && puts[0] == i {
+		if len(indexes) > 0 && indexes[0] == i {
 			l.Number = int32(len(all) + 1)
-			all, puts = append(all, r.RetractionOf(&l)), puts[1:]
+			all, indexes = append(all, r.RetractionOf(&l)), indexes[1:]
 		}
 		l.Number = int32(len(all) + 1)
 		all = append(all, l)

@@ -66,12 +66,27 @@ func TestDebeziumDeletesAndCreatesGoByTheLog(t *testing.T) {
 	}
 }
 
-func TestDebeziumPlacesInTwoMySQLLogsGoByTheClock(t *testing.T) {
-	c := withSpec(t, capturing(`,"revision":"version"`))
-	c.post("/events", `
-		{"op":"c","after":{"id":1,"time":"2024-01-31","version":1,"v":1},"source":{"server_id":1,"file":"bin.000900","pos":4,"ts_ms":1000}}
-		{"op":"d","before":{"id":1,"version":1},"source":{"server_id":2,"file":"bin.000003","pos":4,"ts_ms":2000}}`)
-	equal(t, "the sums", get[results](c, "/results").sums(), "[]")
+func TestDebeziumChangesFollowANewLogOrASnapshot(t *testing.T) {
+	const (
+		create = `{"op":"c","after":{"id":1,"time":"2024-01-31","version":1,"v":1},"source":{%s}}`
+		read   = `{"op":"r","after":{"id":1,"time":"2024-01-31","version":1,"v":1},"source":{%s}}`
+		update = `{"op":"u","after":{"id":1,"time":"2024-01-31","version":2,"v":2},"source":{%s}}`
+		remove = `{"op":"d","before":{"id":1},"source":{%s}}`
+	)
+	for name, tc := range map[string]struct{ revision, first, from, second, to, want string }{
+		"a MySQL failover": {"version", create, `"server_id":1,"file":"bin.000900","pos":4,"ts_ms":1000`,
+			remove, `"server_id":2,"file":"bin.000003","pos":4,"ts_ms":2000`, "[]"},
+		"a new cluster": {"version", create, `"lsn":9000,"ts_ms":1000`, update, `"lsn":100,"ts_ms":86400000`, "[2]"},
+		"a delete during a MySQL snapshot": {"_position", read, `"server_id":0,"file":"bin.000001","pos":4,"ts_ms":5500`,
+			remove, `"server_id":1,"file":"bin.000001","pos":90,"ts_ms":5000`, "[]"},
+		"a delete that commits after a snapshot": {"version", read, `"lsn":500,"ts_ms":1000`, remove, `"lsn":450,"ts_ms":1001`, "[]"},
+		"a delete from before a snapshot":        {"version", read, `"lsn":500,"ts_ms":1000`, remove, `"lsn":450,"ts_ms":999`, "[1]"},
+	} {
+		c := withSpec(t, capturing(`,"revision":"`+tc.revision+`"`))
+		c.post("/events", fmt.Sprintf(tc.first, tc.from))
+		c.post("/events", fmt.Sprintf(tc.second, tc.to))
+		equal(t, name, get[results](c, "/results").sums(), tc.want)
+	}
 }
 
 func TestDebeziumChangeOfAnotherTableTouchesNoEvent(t *testing.T) {

@@ -1,13 +1,16 @@
 package http
 
 import (
+	"cmp"
 	"net/http"
 
 	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/http/gen"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/job"
 	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/rules"
 )
 
 func describeEvent(e job.Event) gen.Event {
@@ -18,6 +21,7 @@ func describeEvent(e job.Event) gen.Event {
 type eventCursor struct {
 	Version uint64
 	After   engine.Position
+	Edition rules.Edition // whose order After is in; the first edition's cursors lack it
 }
 
 // listEvents answers with the page that read gives. It is told the version of the
@@ -31,6 +35,10 @@ func listEvents(w http.ResponseWriter, j *job.Job, listing string, givenLimit *g
 	}
 	var version *uint64
 	after := engine.Position{Time: instant.None}
+	edition := j.Spec().Rules.Latest().Edition
+	if at != nil && cmp.Or(at.Edition, rules.First) != edition {
+		return fault.InField(fault.CursorExpired, "cursor", "is from before an upgrade that changed the order of events: start again without it")
+	}
 	if at != nil {
 		version, after = &at.Version, at.After
 	}
@@ -44,7 +52,7 @@ func listEvents(w http.ResponseWriter, j *job.Job, listing string, givenLimit *g
 	}
 	if page.More {
 		last := page.Events[len(page.Events)-1]
-		list.Next = encodeCursor(j, listing, eventCursor{page.Version, engine.Position{Time: last.Time, Nanos: last.Nanos, ID: []byte(last.ID)}})
+		list.Next = encodeCursor(j, listing, eventCursor{page.Version, engine.Position{Time: last.Time, Nanos: last.Nanos, ID: []byte(last.ID)}, edition})
 	}
 	return respond(w, http.StatusOK, list)
 }
@@ -52,7 +60,7 @@ func listEvents(w http.ResponseWriter, j *job.Job, listing string, givenLimit *g
 func (s *server) ListEvents(w http.ResponseWriter, r *http.Request, name string, p gen.ListEventsParams) {
 	serveJob(s, w, r, name, p, func(j *job.Job) error {
 		return listEvents(w, j, "events", p.Limit, p.Cursor, func(_ *uint64, after engine.Position, limit int) (job.EventPage, error) {
-			return j.ActiveEvents(after, limit)
+			return j.ActiveEvents(r.Context(), after, limit)
 		})
 	})
 }

@@ -334,6 +334,22 @@ func TestChainedJoinRetractsTheOldVersionOfARowThatItRefuses(t *testing.T) {
 	d.job("sales").settlesAt(`x@0 open 1 {"v":4}`)
 }
 
+func TestChainedJoinTakesARetractionThatUncoversABadRow(t *testing.T) {
+	for name, change := range map[string]string{"deleted": retraction("good"), "spoilt": reading("good", "x", 5, "n/a")} {
+		d := newFolder(t)
+		prices, sales := d.newJob("prices", lastPrices), d.newJob("sales", pricedSales)
+		prices.post(reading("bad", "x", 1, "n/a"), reading("good", "x", 5, 2))
+		sales.caughtUp()
+		sales.postTo("l", reading("sale", "x", 9, 12))
+		prices.post(change)
+		sales.settlesAt()
+		equal(t, "a refusal says why, when the row is "+name, sales.status().RefusedEvents > 0, true)
+		d.restart()
+		d.job("prices").post(reading("bad", "x", 1, 4))
+		d.job("sales").settlesAt(`x@0 open 1 {"v":48}`)
+	}
+}
+
 func TestChainStopsAtACommitThatItCannotApply(t *testing.T) {
 	d := newFolder(t)
 	d.newJob("up", tens(""))

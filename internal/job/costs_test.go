@@ -62,7 +62,7 @@ func TestCommitsOfALoadThatIsAheadOfTheWatermarkAreKept(t *testing.T) {
 		lines = append(lines, put(fmt.Sprint(i), "x", int64(100*i)))
 	}
 	f.post(lines...)
-	for to := int64(0); to < 300_000; to += 10_000 {
+	for to := int64(0); to < 400_000; to += 10_000 {
 		f.advance(to)
 	}
 	equal(t, "the floor", f.Floor(), 0)

@@ -3,6 +3,7 @@ package job
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"slices"
 	"time"
 
@@ -38,7 +39,7 @@ type EventPage struct {
 }
 
 // fill reads up to limit members from the journal. The first sealed of them are sealed.
-func (p *EventPage) fill(h *journal, members []engine.Member, sealed, limit int) error {
+func (p *EventPage) fill(ctx context.Context, h *journal, members []engine.Member, sealed, limit int) error {
 	const eventsPerPass = 256
 	for size := 0; len(p.Events) < min(len(members), limit) && size < maxPageBytes; {
 		// Each pass goes in journal order, where neighbours share a chunk.
@@ -50,7 +51,7 @@ func (p *EventPage) fill(h *journal, members []engine.Member, sealed, limit int)
 		p.Events = append(p.Events, make([]Event, len(order))...)
 		for _, i := range order {
 			l, err := h.Line(members[i].Seq)
-			if err != nil {
+			if err := cmp.Or(err, ctx.Err()); err != nil {
 				return err
 			}
 			p.Events[i], size = newEvent(&l.Line, i < sealed), size+len(l.Raw)
@@ -61,14 +62,14 @@ func (p *EventPage) fill(h *journal, members []engine.Member, sealed, limit int)
 }
 
 // ActiveEvents returns the first active events after a position.
-func (j *Job) ActiveEvents(after engine.Position, limit int) (page EventPage, err error) {
+func (j *Job) ActiveEvents(ctx context.Context, after engine.Position, limit int) (page EventPage, err error) {
 	var members []engine.Member
 	err = j.locked(func(e *engine.Engine) error {
 		page.Version, members = e.Status().Version, e.ActiveEvents(after, limit+1)
 		return nil
 	})
 	if err == nil {
-		err = j.view(func(h *journal) error { return page.fill(h, members, 0, limit) })
+		err = j.view(func(h *journal) error { return page.fill(ctx, h, members, 0, limit) })
 	}
 	return page, err
 }

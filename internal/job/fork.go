@@ -75,6 +75,10 @@ func (j *Job) resumeFork(from source) {
 				j.fork.err.Store(new(fmt.Errorf("the replay stopped: %w. A restart resumes it; or delete the job and fork again", err)))
 			}
 		}
+		_ = j.locked(func(*engine.Engine) error { // a fork that an earlier server began has its old rules until now
+			j.writer.upgrader.runIfDue(j)
+			return nil
+		})
 		reviewer := forkReviewer{fork: j, source: from}
 		reviewer.run(func(review *ForkReview) {
 			j.fork.review.Store(review)

@@ -112,17 +112,16 @@ func (j *Job) start(s *store.Store, startTasks func()) {
 	if s != nil {
 		j.recoverInto(s)
 	}
+	if j.failure() == nil {
+		j.writer.upgrader.runIfDue(j)
+	}
 	if j.running.Err() == nil {
 		startTasks()
 	}
 	if j.Spec() == nil {
 		close(j.stopped)
-		return
-	}
-	go j.run()
-	defer j.survive(new(error))
-	if j.failure() == nil {
-		j.writer.upgrader.runIfDue(j)
+	} else {
+		go j.run()
 	}
 }
 

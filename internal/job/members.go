@@ -42,7 +42,7 @@ func (j *Job) rowMembers(ctx context.Context, id row.Identity, version *uint64, 
 		if err != nil {
 			return err
 		}
-		return page.fill(h, append(sealed, active...), len(sealed), limit)
+		return page.fill(ctx, h, append(sealed, active...), len(sealed), limit)
 	})
 	return page, err
 }

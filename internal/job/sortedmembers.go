@@ -28,11 +28,11 @@ func (j *Job) sortedMembers(ctx context.Context, id row.Identity, version *uint6
 	members = slices.DeleteFunc(members, func(m engine.Member) bool { return m == engine.Unmatched || m.Time < after.Time })
 	slices.SortFunc(members, func(a, b engine.Member) int { return cmp.Or(cmp.Compare(a.Time, b.Time), cmp.Compare(a.Seq, b.Seq)) })
 	err = j.view(func(h *journal) error {
-		members, err := firstInOrder(h, event.OrderOf(j.Spec()), slices.Compact(members), after, limit+1)
+		members, err := firstInOrder(ctx, h, event.OrderOf(j.Spec()), slices.Compact(members), after, limit+1)
 		if err != nil {
 			return err
 		}
-		return page.fill(h, members, 0, limit)
+		return page.fill(ctx, h, members, 0, limit)
 	})
 	if err != nil {
 		return page, err
@@ -100,7 +100,7 @@ func (j *Job) sourcesOf(ctx context.Context, rows []row.Identity, version *uint6
 
 // firstInOrder takes members in time order, and returns at least the first limit after a
 // position, in the order of events.
-func firstInOrder(h *journal, order event.Order, members []engine.Member, after engine.Position, limit int) (first []engine.Member, err error) {
+func firstInOrder(ctx context.Context, h *journal, order event.Order, members []engine.Member, after engine.Position, limit int) (first []engine.Member, err error) {
 	type placed struct {
 		engine.Position
 		seq uint64
@@ -111,7 +111,7 @@ func firstInOrder(h *journal, order event.Order, members []engine.Member, after 
 			break
 		}
 		l, err := h.Line(m.Seq)
-		if err != nil {
+		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return nil, err
 		} else if at := (engine.Position{Time: m.Time, Nanos: l.Nanos, ID: slices.Clone(l.ID)}); order.Compare(at, after) > 0 {
 			list = append(list, placed{at, m.Seq})

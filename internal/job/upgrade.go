@@ -54,6 +54,7 @@ type upgrader struct {
 
 // runIfDue upgrades a job under its lock, and returns how long until that may next be due.
 func (u *upgrader) runIfDue(j *Job) time.Duration {
+	defer j.survive(new(error))
 	if u.done || j.checkNotReplaying() != nil { // a fork's versions are its source's until then
 		return maxSleep
 	}
@@ -103,7 +104,7 @@ func (u *upgrade) run(next rules.Rules) error {
 	u.from = checkpointOf(j.engine)
 	state := &u.from.State
 	next.After, next.FirstSeq, next.SealedThrough = state.Version, state.NextSeq, state.SealedThrough
-	next.CalendarFrom = window.SpliceAt(old, next.Zone.Location, state.Horizon(old.Lateness))
+	next.CalendarFrom = window.SpliceAt(old, next.Zone.Location, settledThrough(old, state))
 	upgraded, err := spec.ParseUnder(old.Source, old.Rules.With(next))
 	if err != nil {
 		return err
@@ -128,6 +129,18 @@ func (u *upgrade) run(next rules.Rules) error {
 		return err
 	}
 	return u.commit(handover, unsealed, moved)
+}
+
+// settledThrough returns the time up to which a job's calendar must keep its bounds. The final
+// rows of an upstream job keep theirs, and must stay in the windows that they are in.
+func settledThrough(s *spec.Spec, state *engine.State) int64 {
+	through := state.Horizon(s.Lateness)
+	for i, in := range s.Inputs {
+		if in.From != "" {
+			through = max(through, state.Input(i).Watermark)
+		}
+	}
+	return through
 }
 
 // reread reads a stored line under the new rules.

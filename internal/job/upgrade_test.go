@@ -178,6 +178,30 @@ func TestUpgradeMakesNoRowFinal(t *testing.T) {
 	f.checkSound()
 }
 
+func TestUpgradeKeepsFinalUpstreamRowsInTheirWindows(t *testing.T) {
+	f := newOldFixture(t, `{`+vancouverDays+`,`+sumOfV+`}`)
+	months, err := f.registry.config.ParseSpec([]byte(`{"input":{"from":"j"},"timezone":"America/Vancouver","lateness":"5d",
+		"window":{"type":"calendar","unit":"month"},` + sumOfV + `}`))
+	check(t, err)
+	_, _, err = f.registry.Create("months", months)
+	check(t, err)
+	f.post(timed("november", "2026-11-30T20:00:00Z", 100), timed("december", "2026-12-01T20:00:00Z", 1))
+	f.advance(utc(t, "2026-12-01T20:00:00Z"))
+	down := func() *fixture { return &fixture{Job: f.registry.find("months"), t: t} }
+	down().caughtUp()
+	f.upgrade()
+	down().caughtUp()
+	equal(t, "the months", down().shown(), []string{`01T07-01T08 closing 1 {"v":100}`, `01T08-01T07 open 1 {"v":1}`})
+}
+
+func TestForkThatWasReplayingIsUpgradedWhenItIsDone(t *testing.T) {
+	f := newOldFixture(t, `{`+vancouverDays+`,`+sumOfV+`}`)
+	f.post(timed("a", "2026-12-01 12:00", 1))
+	f.stalledFork("fork")
+	f.upgrade()
+	equal(t, "the fork's rows", f.replayed("fork").shown(), []string{`01T07-02T07 open 1 {"v":1}`})
+}
+
 func TestJobKeepsZoneRulesThatAreNewerThanTheServers(t *testing.T) {
 	f := newFixture(t, `{`+vancouverDays+`}`)
 	f.config.Zones = zone.OfFormat1()
