@@ -50,10 +50,10 @@ func (j *judge) staleCapture(l *event.Line, mine, theirs event.Rank, alive bool)
 	if mine.Loses(l.Op == event.Retract, theirs, alive) {
 		return true, nil
 	}
-	if mine.Place.Against(theirs.Place) >= 0 || mine.Place.Bounds() || mine.Place.BesideLog() {
+	if mine.Place.Against(theirs.Place) >= 0 || mine.Place.Bounds() {
 		return false, nil
 	}
-	// An update with a higher revision and an earlier place may be of an earlier row with that ID.
+	// A change with a higher revision and an earlier place may be of an earlier row with that ID.
 	birth, err := j.births.find(l.ID, j.past)
 	return mine.Place.Against(birth) < 0, err
 }

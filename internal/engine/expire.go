@@ -45,34 +45,68 @@ func (e *Engine) expire(next *State, now int64, past History) error {
 // A commit is kept for the last window that it could have reached, and commits expire in
 // order. So one event with a wrong time, far ahead of the watermark, would keep every later
 // commit too. Events are such strays if they lead by more than the lateness and the retention,
-// and at least minStrayedLines lines are kept for them alone, of which at most one in
-// linesPerStray holds an active event. The end of a large backfill is not.
+// and keep at least minStrayedLines lines, and either of these holds. Neither does for the
+// end of a large backfill.
+//
+//   - At most one in linesPerStray of those lines holds an active event.
+//   - The commits after the last active event have strayedPerHeld times the lines of those up to it.
 const (
 	minStrayedLines = 1024
 	linesPerStray   = 256
+	strayedPerHeld  = 4
 )
 
 // expireAroundStrays takes an expiry that stopped at a commit which reaches far beyond the
 // watermark. If that is for strays, it goes on through the commits whose own watermarks
 // are in windows that have expired. The strays stay, as all active events do.
 func (e *Engine) expireAroundStrays(gone Expiry, through int64, past History) (Expiry, error) {
-	last := State{Version: gone.Floor, NextSeq: gone.FloorSeq, Watermark: instant.None}
-	for high := e.state.Version; last.Version < high; {
-		middle, err := past.StateAt(high - (high-last.Version)/2)
-		if err != nil {
+	floor := State{Version: gone.Floor, NextSeq: gone.FloorSeq, Watermark: instant.None}
+	last, err := lastState(past, floor, e.state.Version, func(s *State) bool {
+		return s.Watermark == instant.None || e.layout.lastEnd(s.Watermark) <= through
+	})
+	lines := linesBetween(&floor, &last)
+	if err != nil || last.Watermark == instant.None || lines < minStrayedLines {
+		return gone, err
+	}
+	if e.seqs.CountIn(floor.NextSeq, last.NextSeq) > lines/linesPerStray {
+		held, err := e.lastWithActiveEvents(past, floor, last)
+		if err != nil || linesBetween(&held, &last) < strayedPerHeld*linesBetween(&floor, &held) {
 			return gone, err
 		}
-		if middle.Watermark == instant.None || e.layout.lastEnd(middle.Watermark) <= through {
-			last = middle
-		} else {
-			high = middle.Version - 1
-		}
-	}
-	lines := last.NextSeq - gone.FloorSeq + last.Version - gone.Floor // each commit counts as one more
-	if last.Watermark == instant.None || lines < minStrayedLines || e.seqs.CountIn(gone.FloorSeq, last.NextSeq) > lines/linesPerStray {
-		return gone, nil
 	}
 	return past.Expiry(&e.state, through, last.Version)
+}
+
+// linesBetween counts the lines of the commits from one state to another, and each commit as one more.
+func linesBetween(from, to *State) uint64 {
+	return to.NextSeq - from.NextSeq + to.Version - from.Version
+}
+
+// lastWithActiveEvents returns the state of the last commit between two states that has an
+// active event, of which there must be one.
+func (e *Engine) lastWithActiveEvents(past History, from, to State) (State, error) {
+	before, err := lastState(past, from, to.Version, func(s *State) bool { return e.seqs.HasIn(s.NextSeq, to.NextSeq-1) })
+	if err != nil {
+		return before, err
+	}
+	return past.StateAt(before.Version + 1)
+}
+
+// lastState returns the last state, from one through a version, that passes a test. Those
+// that pass must come before those that do not, and the first is taken to pass.
+func lastState(past History, first State, through uint64, passes func(*State) bool) (State, error) {
+	for first.Version < through {
+		middle, err := past.StateAt(through - (through-first.Version)/2)
+		if err != nil {
+			return first, err
+		}
+		if passes(&middle) {
+			first = middle
+		} else {
+			through = middle.Version - 1
+		}
+	}
+	return first, nil
 }
 
 // Expires reports whether a commit at a watermark would move State.ExpiredThrough.

@@ -80,7 +80,9 @@ func TestDebeziumChangesFollowANewLogOrASnapshot(t *testing.T) {
 		"a delete during a MySQL snapshot": {"_position", read, `"server_id":0,"file":"bin.000001","pos":4,"ts_ms":5500`,
 			remove, `"server_id":1,"file":"bin.000001","pos":90,"ts_ms":5000`, "[]"},
 		"a delete that commits after a snapshot": {"version", read, `"lsn":500,"ts_ms":1000`, remove, `"lsn":450,"ts_ms":1001`, "[]"},
-		"a delete from before a snapshot":        {"version", read, `"lsn":500,"ts_ms":1000`, remove, `"lsn":450,"ts_ms":999`, "[1]"},
+		"a snapshot of the row's last life": {"version", create, `"lsn":500,"ts_ms":2000`,
+			strings.Replace(update, `"u"`, `"r"`, 1), `"snapshot":"incremental","ts_ms":1000`, "[1]"},
+		"a delete from before a snapshot": {"version", read, `"lsn":500,"ts_ms":1000`, remove, `"lsn":450,"ts_ms":999`, "[1]"},
 	} {
 		c := withSpec(t, capturing(`,"revision":"`+tc.revision+`"`))
 		c.post("/events", fmt.Sprintf(tc.first, tc.from))

@@ -38,7 +38,11 @@ func TestAStrayEventDoesNotKeepLaterCommits(t *testing.T) {
 	for _, window := range []string{tumblingWindow, slidingWindow, sessionWindow} {
 		for _, retracted := range []bool{false, true} {
 			f := newFixture(t, retaining(window))
-			f.post(put("stray", "far", 1e9))
+			strays := []string{put("stray", "far", 1e9)}
+			for i := 0; i < 100 && !retracted; i++ {
+				strays = append(strays, put(fmt.Sprint("stray ", i), "far", 1e9))
+			}
+			f.post(strays...)
 			if retracted {
 				f.post(retraction("stray"))
 			}
