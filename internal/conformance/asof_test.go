@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -165,6 +166,43 @@ func TestOneLateLineDoesNotUndoDeferral(t *testing.T) {
 	check(t, err)
 	if len(commit.Refusals) != 1 || commit.Refusals[0].Index != n || commit.Refusals[0].Err.Code != fault.Late {
 		t.Fatalf("the refusals are %v, and only the last line is late", commit.Refusals)
+	}
+}
+
+// countdown is a context that ends once it has been asked some number of times.
+type countdown struct {
+	context.Context
+	left int
+}
+
+func (c *countdown) Err() error {
+	c.left--
+	if c.left < 0 {
+		return context.Canceled
+	}
+	return nil
+}
+
+func TestAsOfBatchThatIsCancelledAtAnyPointLeavesEveryPair(t *testing.T) {
+	b, events := openEngine(t, dividingJoin), joined{"l": {}, "r": {}}
+	var lefts []change
+	for i := range 400 {
+		lefts = append(lefts, change{fmt.Sprint(i), point{"x", wire.Time(100 + i), 1}})
+	}
+	b.writeWithin(0, "l", lefts, events)
+	b.writeWithin(0, "r", []change{{"first", point{"x", 0, 2}}}, events)
+	brief := []wire.Line{point{"x", 20, 3}.line("brief"), {Retract: "brief"}} // which net to nothing
+	want := wire.Lines(b.Results())
+	for _, first := range [][]wire.Line{nil, {point{"x", 10, notANumber}.line("bad")}} {
+		lines := slices.Concat(first, brief, brief, []wire.Line{point{"x", 300, 4}.line("last")})
+		cmd, err := b.command(wire.Write{Kind: wire.Batch, Input: "r", Lines: lines, SkipInvalid: true, DryRun: true})
+		check(t, err)
+		for asked := 0; err != nil || asked == 0; asked += 37 {
+			_, err = b.engine.Apply(&countdown{t.Context(), asked}, cmd, b.past)
+			if got := wire.Lines(b.Results()); got != want {
+				t.Fatalf("cancelled after %d checks, the rows are %s, want %s", asked, got, want)
+			}
+		}
 	}
 }
 

@@ -171,6 +171,9 @@ func (e *Engine) rollback() {
 		e.undo(d)
 	}
 	e.finishPairs()
+	if e.join != nil {
+		e.join.repair()
+	}
 	e.edits, e.retracted = reuse(e.edits), retractions{}
 	e.settle(e.state.Watermark)
 }

@@ -24,6 +24,11 @@ type joiner struct {
 	log     []pairChange
 	line    int32 // of the command, that the changes in hand are logged under
 	scratch []byte
+	// maxBytes is what the pairs may take during the command in progress, or 0 for no limit.
+	// Once they have passed it no more are made, and the command must fail.
+	maxBytes   int64
+	overflowed bool
+	unpaired   []active.Ref // see noteUnpaired
 
 	deferral deferral
 }
@@ -65,13 +70,34 @@ func (j *joiner) dropIfEmpty(k *joinKey) {
 	}
 }
 
+// pairSlackBytes is how much a command may add to the pairs at the limit of memory, where
+// replacements and retractions must still work.
+const pairSlackBytes = 64 << 20
+
+// begin starts a command that is judged, with the limit of its Command.MaxBytes.
+func (j *joiner) begin(maxBytes int64) {
+	j.logging, j.maxBytes = true, 0
+	if maxBytes > 0 {
+		j.maxBytes = max(maxBytes, j.engine.members.Bytes()+pairSlackBytes)
+	}
+}
+
+// givesUp reports whether the command in progress is bound to be rolled back, so that it need make no more pairs.
+func (j *joiner) givesUp() bool {
+	if !j.logging {
+		return false
+	}
+	j.overflowed = j.overflowed || j.maxBytes > 0 && j.engine.members.Bytes() > j.maxBytes
+	return j.overflowed || j.engine.cancelled() != nil
+}
+
 // settle ends a command.
 func (j *joiner) settle() {
 	for _, k := range j.emptied {
 		j.dropIfEmpty(k)
 	}
 	j.emptied, j.log, j.logging = reuse(j.emptied), reuse(j.log), false
-	j.deferral = deferral{}
+	j.deferral, j.overflowed = deferral{}, false
 }
 
 // change adds an event to the join or removes it, and pairs accordingly unless that is deferred.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/errata-stream/errata/internal/engine/active"
+	"github.com/errata-stream/errata/internal/engine/timeline"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/spec"
@@ -133,4 +134,26 @@ func (j *joiner) inPairingOrder(changes []deferredChange) []deferredChange {
 	slices.SortFunc(rightsIn, earliestFirst)
 	slices.Reverse(rightsIn)
 	return slices.Concat(leftsOut, rightsOut, rightsIn, leftsIn)
+}
+
+// noteUnpaired takes a left event whose pair a command that gives up has not made. A deferred
+// rollback makes only the net changes, and so may pass over it.
+func (j *joiner) noteUnpaired(left active.Ref) {
+	if _, isNew := j.engine.lineOf(j.engine.events.Get(left)); j.Type == spec.AsOf && !isNew {
+		j.unpaired = append(j.unpaired, left)
+	}
+}
+
+// repair ends a rollback. It makes the pairs that the left events which were noted still lack.
+func (j *joiner) repair() {
+	events := j.engine.events
+	for _, left := range j.unpaired {
+		ev := events.Get(left)
+		k := j.keyOf(ev)
+		right := j.latestRight(k, timeline.EntryOf(left, ev)).Ref
+		if j.engine.members.FindAt(j.pairID(j.half(left), j.half(right)), ev.Time()) == 0 {
+			j.set(k, left, right, true)
+		}
+	}
+	j.unpaired = nil
 }

@@ -128,9 +128,10 @@ func (j *judge) checkLinePairs(i, logged int, d edit) (err error) {
 		_, err = j.checkPairs(logged)
 	}
 	if err != nil {
-		j.join.deferral.forbidden = true // since the edit was paired at once
+		// The edit was paired at once, and so is its undoing, which must not give up halfway.
+		j.join.deferral.forbidden, j.join.logging = true, false
 		j.undo(d)
-		j.join.log = j.join.log[:logged]
+		j.join.log, j.join.logging = j.join.log[:logged], true
 	}
 	return err
 }

@@ -45,7 +45,7 @@ func (j *judge) run() error {
 	j.known = j.past.MayKnow(lines)
 	j.births.isOfKind, j.logged.isOfKind = event.Place.Bounds, isInLog
 	if j.join != nil {
-		j.join.logging = true
+		j.join.begin(j.cmd.MaxBytes)
 	} else if j.cmd.Kind == Transaction {
 		j.judgeOldPuts()
 	}
@@ -86,6 +86,8 @@ func (j *judge) run() error {
 // checkSize fails a command that has changed more rows or pairs than it may.
 func (j *judge) checkSize() error {
 	switch changed := max(len(j.touched), j.pairsChanged()); {
+	case j.join != nil && j.join.overflowed:
+		return ErrMemory
 	case j.cmd.Kind == Upgrade: // which changes no more rows than are in memory
 	case changed > MaxChangedRows:
 		return fault.New(fault.TooLarge, "the request changes more than the limit of 5,000,000 rows or pairs: send it in parts")

@@ -61,7 +61,8 @@ type pairChange struct {
 // set makes or unmakes a pair. One that cannot be read is left out of the rows, and the
 // judge refuses the line if the pair lasts.
 func (j *joiner) set(k *joinKey, left, right active.Ref, made bool) {
-	if made && j.logging && j.engine.cancelled() != nil { // the command is about to be rolled back
+	if made && j.givesUp() {
+		j.noteUnpaired(left)
 		return
 	}
 	c := pairChange{left: left, right: right, line: j.line, made: made}

@@ -56,8 +56,9 @@ func (e *Engine) Reach(state State) {
 // Rerun is Redo and Reach for a whole commit, and also works out its effect again. The
 // lines that changed anything must have their IDs.
 func (e *Engine) Rerun(lines []event.Line, outcomes []Outcome, state State, past History) (_ *Commit, err error) {
-	if e.edits = make([]edit, len(lines)); e.join != nil {
-		e.join.logging = true
+	e.edits = make([]edit, len(lines))
+	if e.join != nil {
+		e.join.begin(0)
 	}
 	for i := range lines {
 		if id := active.IDOf(lines[i].ID); outcomes[i].Changed() {

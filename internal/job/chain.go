@@ -102,11 +102,11 @@ func (j *Job) followOnce(ctx context.Context, input int, l *link, h *hold) error
 		return err
 	}
 	l.latest.Store(answer.Version)
-	reader := j.NewReader().Limit(until(ctx)).Input(input)
-	var group []*request
-	for _, c := range answer.Commits {
+	reader := newGroupReader(ctx, j)
+	group, err := reader.readEach(len(answer.Commits), func(i int) *request {
+		c := &answer.Commits[i]
 		cmd := engine.Command{
-			Kind: engine.Follow, Lines: reader.ReadChanges(c.Changes), SkipInvalid: true,
+			Kind: engine.Follow, Lines: reader.Input(input).ReadChanges(c.Changes), SkipInvalid: true,
 			Inputs: engine.SetOf(input), Cursor: c.Version, To: instant.None,
 		}
 		if c.Watermark != instant.None { // so that nothing which can still change upstream is final here
@@ -114,10 +114,11 @@ func (j *Job) followOnce(ctx context.Context, input int, l *link, h *hold) error
 		}
 		r := newRequest(j.work, &Write{Command: cmd})
 		r.follows = &cursorCheck{input, cursor}
-		group, cursor = append(group, r), c.Version
-	}
-	if ctx.Err() != nil {
-		return ctx.Err()
+		cursor = c.Version
+		return r
+	})
+	if err != nil {
+		return err
 	}
 	err = j.submitAll(group)
 	if err != nil && fault.From(err).Code == fault.TooLarge {

@@ -208,6 +208,42 @@ func TestAForkOrAChainThatReadsSlowlyCanBeDeleted(t *testing.T) {
 	}
 }
 
+func TestWhatAMapMakesIsBoundedInJoinsChainsAndForks(t *testing.T) {
+	const settings = `"window":{"type":"tumbling","size":"1h"},"aggregates":{"x":{"fn":"last","field":"x"}}}`
+	var lines []string
+	for i := range 300 {
+		lines = append(lines, reading(fmt.Sprint(i), "k", 1, strings.Repeat("a", 600)))
+	}
+	f := newFixtureWith(t, `{"input":{"time_unit":"s"}}`, Config{MaxMemory: 16 << 20})
+	f.post(lines...)
+	create := func(name, source string, forked bool) *fixture {
+		parsed, err := f.registry.config.ParseSpec([]byte(source))
+		check(t, err)
+		if forked {
+			_, _, err = f.registry.Fork(f.Job, name, parsed)
+		} else {
+			_, _, err = f.registry.Create(name, parsed)
+		}
+		check(t, err)
+		return &fixture{Job: f.registry.find(name), t: t}
+	}
+
+	fork := create("fork", `{"input":{"time_unit":"s","map":{"x":"replace(v, 'a', v)"}},`+settings, true)
+	refusedFor(t, fork.until(func(s Status) bool { return s.Fork.Err != nil }).Fork.Err, fault.TooLarge, "", "its map makes")
+	chain := create("chain", `{"input":{"from":"j","map":{"x":"replace(v, 'a', v)"}},`+settings, false)
+	refusedFor(t, chain.until(func(s Status) bool { return s.Inputs[0].Err != nil }).Inputs[0].Err, fault.TooLarge, "", "its map makes")
+
+	join := create("join", `{"inputs":{"l":{"key":"k","time_unit":"s"},"r":{"key":"k","time_unit":"s"}},
+		"join":{"type":"asof","left":"l","right":"r","map":{"x":"replace(r.v, 'a', r.v)"}},`+settings, false)
+	join.postTo("l", lines...)
+	before := join.rows(nil)
+	right, err := join.NewReader().Input(1).ReadBatch([]byte(lines[0]), false)
+	check(t, err)
+	_, err = join.Submit(t.Context(), &Write{Command: engine.Command{Lines: right.Lines}})
+	refusedFor(t, err, fault.Overloaded, "", "nothing was written")
+	equal(t, "the join's rows", join.rows(nil), before)
+}
+
 func TestAJobThatIsSlowToStopHoldsUpNoOther(t *testing.T) {
 	d := newFolder(t)
 	stuck := d.newJob("stuck", tens(""))

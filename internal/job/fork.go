@@ -120,7 +120,6 @@ func (j *Job) replayFrom(from source) error {
 	if err = cmp.Or(err, j.locked(func(*engine.Engine) error { return nil })); err != nil { // so the head is the latest
 		return err
 	}
-	reader := j.NewReader().Limit(until(j.running))
 	for version := j.head.Load().Version; version < origin.Through && j.running.Err() == nil; version = j.head.Load().Version {
 		q := Question{For: AskCommands, After: version, Through: origin.Through}
 		if version < origin.Floor {
@@ -132,12 +131,12 @@ func (j *Job) replayFrom(from source) error {
 		if err != nil {
 			return err
 		}
-		var group []*request
-		for i := range answer.Commands {
-			group = append(group, replayOf(j.work, reader, inputs, &answer.Commands[i]))
-		}
-		if j.running.Err() != nil {
-			break
+		reader := newGroupReader(j.running, j)
+		group, err := reader.readEach(len(answer.Commands), func(i int) *request {
+			return replayOf(j.work, reader.Reader, inputs, &answer.Commands[i])
+		})
+		if err != nil {
+			return err
 		}
 		if err := j.submitAll(group); err != nil {
 			return err

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/errata-stream/errata/internal/engine"
-	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/spec"
 	"github.com/errata-stream/errata/internal/store"
@@ -83,12 +82,6 @@ func (s source) hold() *hold {
 		return new(holds).add()
 	}
 	return s.local.holds.add()
-}
-
-// until has a reader give up its expressions once a context ends. The lines that it reads from
-// then on are invalid for no fault of theirs, so check the context before they are submitted.
-func until(ctx context.Context) func(event.Growth) error {
-	return func(event.Growth) error { return ctx.Err() }
 }
 
 // Answer answers for a job that runs on this node, or gives ErrMoved.
