@@ -6,7 +6,6 @@ import (
 	"strconv"
 
 	"github.com/errata-stream/errata/internal/fault"
-	"github.com/errata-stream/errata/internal/intake"
 )
 
 // Limits on one event.
@@ -36,7 +35,7 @@ const (
 	AsSent    Form = iota // a JSON value: an event, or a retraction marked by "_op"
 	ByID                  // {"id": ID}: a retraction from a transaction
 	Malformed             // not JSON, or not an event in the form that it was sent in
-	Captured              // the line of an intake.Origin, and then as AsSent
+	Captured              // the line of an Origin, and then as AsSent
 )
 
 // Line is one change, read and checked. Its slices are never modified.
@@ -68,7 +67,7 @@ type Stored struct {
 // Sent returns the line's event, or what was sent in its place.
 func (s Stored) Sent() []byte {
 	if s.Form == Captured {
-		_, event := intake.CutOrigin(s.Raw)
+		_, event := cutOrigin(s.Raw)
 		return event
 	}
 	return s.Raw
@@ -76,7 +75,7 @@ func (s Stored) Sent() []byte {
 
 // capture is what a line has beside its event if it is a database's change.
 type capture struct {
-	*intake.Origin
+	*Origin
 	stored []byte // the text of the form Captured
 }
 

@@ -7,7 +7,6 @@ import (
 
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/instant"
-	"github.com/errata-stream/errata/internal/intake"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/spec"
 )
@@ -56,8 +55,8 @@ func (r *InputReader) reread(form Form, number int32, raw []byte) Line {
 		return l
 	}
 	if form == Captured {
-		var origin *intake.Origin
-		if origin, l.Raw = intake.CutOrigin(raw); origin != nil {
+		var origin *Origin
+		if origin, l.Raw = cutOrigin(raw); origin != nil {
 			l.capture = &capture{origin, raw}
 		}
 	}

@@ -1,18 +1,23 @@
 package event
 
 import (
-	"github.com/errata-stream/errata/internal/intake"
+	"iter"
+
+	"github.com/errata-stream/errata/internal/fault"
 )
 
-// ReadBody is ReadBatch for a body in any form.
-func (r *InputReader) ReadBody(body *intake.Body, skipInvalid bool) (Batch, error) {
-	if body.Records == nil {
-		batch, err := r.ReadBatch(body.Plain, skipInvalid)
-		batch.Warnings = append(batch.Warnings, body.Warnings...)
-		return batch, err
-	}
+// Record is one event of a body that is not plain JSON.
+type Record struct {
+	Line   int32        // in the body as sent; rising
+	Text   []byte       // the event as JSON or, with Err, what was sent
+	Err    *fault.Error // why it cannot be read
+	Origin *Origin      // if it is a change that was captured from a database
+}
+
+// ReadRecords is ReadBatch for events that were made of a body in another form. An error among them fails the batch.
+func (r *InputReader) ReadRecords(records iter.Seq2[Record, error], skipInvalid bool) (Batch, error) {
 	lines := r.Lines[:0]
-	for record, err := range body.Records {
+	for record, err := range records {
 		if err != nil {
 			return Batch{}, err
 		}
@@ -35,15 +40,15 @@ func (r *InputReader) ReadBody(body *intake.Body, skipInvalid bool) (Batch, erro
 			return Batch{}, err
 		}
 	}
-	return Batch{Lines: lines, Warnings: append(r.warnings(), body.Warnings...)}, nil
+	return Batch{Lines: lines, Warnings: r.warnings()}, nil
 }
 
 // setOrigin makes the line that of a captured change, unless the origin is nil.
-func (l *Line) setOrigin(origin *intake.Origin) {
+func (l *Line) setOrigin(origin *Origin) {
 	if origin == nil {
 		return
 	}
 	const usualOriginBytes = 64
-	stored := append(origin.AppendLine(make([]byte, 0, usualOriginBytes+len(l.Raw))), l.Raw...)
+	stored := append(origin.appendLine(make([]byte, 0, usualOriginBytes+len(l.Raw))), l.Raw...)
 	l.Form, l.Raw, l.capture = Captured, stored[len(stored)-len(l.Raw):], &capture{origin, stored}
 }

@@ -20,7 +20,7 @@ type Rank struct {
 	Place Place
 }
 
-// Place is a captured change's place in its database's log. See intake.Origin.
+// Place is a captured change's place in its database's log. See Origin.
 type Place struct {
 	Op            byte
 	Log, Position string

@@ -58,7 +58,7 @@ func (s *server) PostEvents(w http.ResponseWriter, r *http.Request, name string,
 		memory := spareBatches.Get().(*batchMemory)
 		reader.Lines = memory.lines
 		skip := value(p.OnInvalid) == gen.PostEventsParamsOnInvalidSkip
-		batch, err := reader.ReadBody(decoded, skip)
+		batch, err := decoded.Read(reader, skip)
 		if err != nil {
 			return err
 		}

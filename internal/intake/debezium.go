@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/fault"
 )
 
@@ -25,7 +26,7 @@ type changeReader struct {
 	skipped          map[string]int
 	schemaText       []byte // the last schema seen, which most changes repeat
 	schema           *connectSchema
-	origin           *Origin // of the change that was unwrapped last
+	origin           *event.Origin // of the change that was unwrapped last
 }
 
 func (b *Body) readChanges(text []byte, fields Fields) {

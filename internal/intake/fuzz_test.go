@@ -29,7 +29,7 @@ func checkRecords(t *testing.T, r intake.Request) map[int]string {
 	}
 	body, _ = intake.Decode(r)
 	reader := event.NewSchema(r.Job, []event.Column{{Field: "v", Kind: event.Number}}).NewReader()
-	batch, _ := reader.Input(0).ReadBody(body, true)
+	batch, _ := body.Read(reader.Input(0), true)
 	var last int32
 	for _, l := range batch.Lines {
 		again := reader.Reread(l.Stored())

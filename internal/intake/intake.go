@@ -15,6 +15,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/errata-stream/errata/internal/charset"
+	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/spec"
 )
@@ -29,12 +30,7 @@ type Request struct {
 }
 
 // Record is one event of a body.
-type Record struct {
-	Line   int32        // in the body as sent; rising
-	Text   []byte       // the event as JSON or, with Err, what was sent
-	Err    *fault.Error // why it cannot be read
-	Origin *Origin      // if it is a change that was captured from a database
-}
+type Record = event.Record
 
 // Body is a decoded request.
 type Body struct {
@@ -46,6 +42,17 @@ type Body struct {
 	Warnings []string
 	// Content tells this request from another: its body, with any headers that are part of an event.
 	Content []byte
+}
+
+// Read reads the body's events as the lines of a batch.
+func (b *Body) Read(r *event.InputReader, skipInvalid bool) (batch event.Batch, err error) {
+	if b.Records == nil {
+		batch, err = r.ReadBatch(b.Plain, skipInvalid)
+	} else {
+		batch, err = r.ReadRecords(b.Records, skipInvalid)
+	}
+	batch.Warnings = append(batch.Warnings, b.Warnings...)
+	return batch, err
 }
 
 func (b *Body) warn(format string, args ...any) {
