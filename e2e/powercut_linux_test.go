@@ -20,6 +20,8 @@ const (
 	slowSyncs = "delay_enter=10ms"
 	// noSyncs turns syncing off: each sync reports success, and never reaches the kernel.
 	noSyncs = "retval=0"
+	// nestedData is the data folder, which the server has to make along with its parents.
+	nestedData = "var/lib/errata"
 )
 
 // powerCut is the loss of power just as an answer is sent.
@@ -34,7 +36,7 @@ func cutPowerAtEachAnswer(t *testing.T, tampering string, use func(*client)) (cu
 	t.Helper()
 	folder, err := filepath.EvalSymlinks(t.TempDir())
 	check(t, err)
-	s := startTraced(t, filepath.Join(folder, "data"), tampering)
+	s := startTraced(t, filepath.Join(folder, nestedData), tampering)
 	// The only refusal in the trace parts the probes of readiness from the clients' answers.
 	s.expect(http.StatusNotFound, "GET /v1/jobs/none", "")
 	use(s.client)
@@ -61,7 +63,7 @@ func (c powerCut) restart(t *testing.T) *server {
 	t.Helper()
 	folder := t.TempDir()
 	check(t, os.CopyFS(folder, c.left))
-	return startServer(t, filepath.Join(folder, "data")).awaitReady()
+	return startServer(t, filepath.Join(folder, nestedData)).awaitReady()
 }
 
 // holdings returns the name, the version and the rows of each job.

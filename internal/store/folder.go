@@ -76,8 +76,15 @@ func openFolder(path, files string, faults Faults) (*Folder, error) {
 	if err := syncDir(path); err != nil {
 		return nil, errors.Join(err, f.Close())
 	}
-	_ = syncDir(filepath.Dir(path)) // one that cannot be read was not made by us
+	syncAncestors(path)
 	return f, nil
+}
+
+// syncAncestors makes a new folder's whole path durable, since any folder on it may be new too.
+func syncAncestors(path string) {
+	for parent := filepath.Dir(path); parent != path; path, parent = parent, filepath.Dir(parent) {
+		_ = syncDir(parent) // A folder that cannot be read was not made by this process.
+	}
 }
 
 // Close unlocks the folder.
