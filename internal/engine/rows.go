@@ -68,7 +68,7 @@ func (e *Engine) recount(r *liveRow, by int64) {
 // admit counts an event into a row, or with by -1 out of it.
 func (e *Engine) admit(r *liveRow, entry *timeline.Entry, by int64) {
 	counted, merged := e.plan.Groups[agg.Counted], e.plan.Groups[agg.Merged]
-	if r.pool != nil {
+	if len(counted) > 0 && r.pool != nil { // the pool is among the fields that most events need not read
 		r.pool.events += by
 		if r.count+by == 0 { // the pool outlives the row
 			counted.Remove(r.counted, e.source.Operands(entry))
