@@ -12,7 +12,7 @@ import (
 
 var errUnsure = errors.New("the outcome of the last append is not yet known")
 
-// journal is a store.Journal in a stream, for as long as this node owns the job. A lease
+// journal is a store.CommitLog in a stream, for as long as this node owns the job. A lease
 // only says who should write. What keeps a stale owner out is that each append names the
 // message before it, and that no owner claims a stream after one with a higher epoch.
 type journal struct {

@@ -33,7 +33,7 @@ type Folder struct {
 // File is where a job is stored.
 type File struct {
 	Job, Path string
-	Shared    Journal // or nil
+	Shared    CommitLog // or nil
 	faults    Faults
 }
 

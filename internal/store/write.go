@@ -85,7 +85,7 @@ func (p *Pending) Commit() (err error) {
 	faults := w.store.file.faults
 	if err := faults.at("commit"); err != nil {
 		return err
-	} else if err := w.store.file.journal().Commit(&Transaction{w.tx, w.record}); err != nil {
+	} else if err := w.store.file.commitLog().Commit(&Transaction{w.tx, w.record}); err != nil {
 		return err
 	}
 	return faults.at("committed")

@@ -8,9 +8,9 @@ import (
 	bolt "go.etcd.io/bbolt"
 )
 
-// Journal is where a job's transactions must be before they count. A single server's is
+// CommitLog is where a job's transactions must be before they count. A single server's is
 // the job's own file. In a cluster it is shared, and the file is a cache of it.
-type Journal interface {
+type CommitLog interface {
 	// Open makes the caller the only writer, brings the file up to date and opens it.
 	Open(file File) (*Store, error)
 	// Commit makes a transaction durable and puts it in the file. After an error the
@@ -20,14 +20,14 @@ type Journal interface {
 	Confirm() error
 }
 
-// ownFile is the Journal of a file that the folder's lock keeps to one process.
+// ownFile is the CommitLog of a file that the folder's lock keeps to one process.
 type ownFile struct{}
 
 func (ownFile) Open(file File) (*Store, error) { return OpenFile(file) }
 func (ownFile) Commit(tx *Transaction) error   { return tx.Store(nil) }
 func (ownFile) Confirm() error                 { return nil }
 
-func (f File) journal() Journal {
+func (f File) commitLog() CommitLog {
 	if f.Shared == nil {
 		return ownFile{}
 	}
@@ -35,10 +35,10 @@ func (f File) journal() Journal {
 }
 
 // Open opens a job's file through its journal.
-func Open(file File) (*Store, error) { return file.journal().Open(file) }
+func Open(file File) (*Store, error) { return file.commitLog().Open(file) }
 
 // Confirm is that of the file's journal.
-func (f File) Confirm() error { return f.journal().Confirm() }
+func (f File) Confirm() error { return f.commitLog().Confirm() }
 
 // Transaction is one that has only to be committed.
 type Transaction struct {

@@ -1,0 +1,6 @@
+//go:build invariants
+
+package invariant
+
+// Enabled is whether this build checks invariants.
+const Enabled = true
