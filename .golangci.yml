@@ -10,11 +10,24 @@ linters:
     - misspell
     - nilnesserr
     - nolintlint
+    - revive
     - unconvert
     - unparam
     - usestdlibvars
     - usetesting
     - wastedassign
+  settings:
+    gocritic:
+      enabled-checks:
+        - ruleguard
+      settings:
+        ruleguard:
+          rules: ${base-path}/internal/lint/rules.go
+          failOn: all
+    revive:
+      rules:
+        - name: indent-error-flow
+        - name: superfluous-else
 formatters:
   enable:
     - gofmt

@@ -33,6 +33,8 @@ require (
 	golang.org/x/text v0.44.0
 )
 
+require github.com/quasilyte/go-ruleguard/dsl v0.3.23
+
 require (
 	github.com/antithesishq/antithesis-sdk-go v0.9.0-default-no-op // indirect
 	github.com/apapsch/go-jsonmerge/v2 v2.0.0 // indirect
