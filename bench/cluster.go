@@ -27,7 +27,8 @@ func (b *bench) cluster() error {
 			return err
 		}), b.withCluster(w.spec(), func(owner, other *server) error {
 			rate, err := b.ingest(owner, w, path)
-			if f.add(replicated, rate); err != nil {
+			f.add(replicated, rate)
+			if err != nil {
 				return err
 			}
 			killed := time.Now()

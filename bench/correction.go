@@ -65,7 +65,8 @@ func (b *bench) correct(f *figures, c correction, n int64) error {
 	return b.withJob(fmt.Sprintf(`{"window": %s, "aggregates": %s}`, c.window, c.aggregates), func(s *server) error {
 		var batch []byte
 		for i := range n {
-			if batch = appendRowEvent(batch, i, n); (i+1)%batchLines == 0 {
+			batch = appendRowEvent(batch, i, n)
+			if (i+1)%batchLines == 0 {
 				if err := s.write("/events", batch); err != nil {
 					return err
 				}

@@ -39,7 +39,8 @@ func (w workload) compare(b *bench) error {
 			return err
 		}
 		theirs, err := b.flink(f, w, path)
-		if checked = len(ours); err == nil && !maps.Equal(ours, theirs) {
+		checked = len(ours)
+		if err == nil && !maps.Equal(ours, theirs) {
 			err = differences(ours, theirs)
 		}
 		return err
@@ -118,7 +119,8 @@ func (b *bench) flink(f *figures, w workload, input string) (table, error) {
 	}
 	if err != nil {
 		return nil, explain(err)
-	} else if err := json.Unmarshal(printed, &report); err != nil {
+	}
+	if err := json.Unmarshal(printed, &report); err != nil {
 		return nil, err
 	}
 	f.add("Flink, events/s", report.Rate)
@@ -133,7 +135,8 @@ func (b *bench) flink(f *figures, w workload, input string) (table, error) {
 		totals
 	}) { // a later firing replaces an earlier one
 		r.End += w.endsEarlier
-		if rows[r.window] = r.totals; r.Count == 0 {
+		rows[r.window] = r.totals
+		if r.Count == 0 {
 			delete(rows, r.window)
 		}
 	})

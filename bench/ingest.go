@@ -74,7 +74,8 @@ func (s *server) post(path string, inFlight int) error {
 		if len(pending) == inFlight {
 			err, pending = <-pending[0], pending[1:]
 		}
-		if err = errors.Join(err, readErr); err != nil {
+		err = errors.Join(err, readErr)
+		if err != nil {
 			break
 		}
 		done := make(chan error, 1)

@@ -73,7 +73,8 @@ func (b *bench) join() error {
 			f.add("peak MiB", s.memory("VmHWM"))
 			f.add("anonymous MiB a quarter of the way in", early)
 			f.add("anonymous MiB at the end", late)
-			if err = errors.Join(err, <-profiled); err != nil {
+			err = errors.Join(err, <-profiled)
+			if err != nil {
 				return err
 			}
 			return s.checkJoinTotals(want)
@@ -91,9 +92,11 @@ func (s *server) postInTurn(input iter.Seq2[[]byte, error], measured int) (mib f
 		if len(pending) == joinInFlight {
 			err, pending = <-pending[0], pending[1:]
 		}
-		if err = errors.Join(err, readErr); err != nil {
+		err = errors.Join(err, readErr)
+		if err != nil {
 			break
-		} else if sent == measured {
+		}
+		if sent == measured {
 			mib = s.memory("RssAnon")
 		}
 		route, done := "/events?input="+[...]string{"orders", "payments"}[sent%2], make(chan error, 1)
@@ -118,9 +121,11 @@ func (s *server) checkJoinTotals(want joinTotals) error {
 			Count  int64
 			Values struct{ Paid int64 }
 		}
-		if err := rows.Decode(&row); errors.Is(err, io.EOF) {
+		err := rows.Decode(&row)
+		if errors.Is(err, io.EOF) {
 			break
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		got = joinTotals{got.pairs + row.Count, got.paid + row.Values.Paid}

@@ -37,14 +37,18 @@ func readCommits(stream io.Reader, last uint64, arrived func(uint64)) error {
 			version, rest, whole := bytes.Cut(id, []byte("@"))
 			if !whole {
 				break
-			} else if string(version) != strconv.FormatUint(next, 10) {
+			}
+			if string(version) != strconv.FormatUint(next, 10) {
 				return fmt.Errorf("version %s came where %d should", version, next)
-			} else if arrived(next); next == last {
+			}
+			arrived(next)
+			if next == last {
 				return nil
 			}
 			text, next = rest, next+1
 		}
-		if kept = copy(buffer, text[max(0, len(text)-overlap):]); err != nil {
+		kept = copy(buffer, text[max(0, len(text)-overlap):])
+		if err != nil {
 			return err
 		}
 	}
@@ -102,7 +106,8 @@ func (b *bench) paced(f *figures, name string, w workload, p pace, readers, stal
 		due, err := s.postPaced(path, p)
 		if err != nil {
 			return err
-		} else if err := reading.Wait(); err != nil {
+		}
+		if err := reading.Wait(); err != nil {
 			return err
 		}
 		var waits []float64

@@ -63,7 +63,8 @@ func main() {
 }
 
 func (b *bench) run() (err error) {
-	if b.scratch, err = os.MkdirTemp(b.Dir, "errata-bench-"); err != nil {
+	b.scratch, err = os.MkdirTemp(b.Dir, "errata-bench-")
+	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(b.scratch)) }()

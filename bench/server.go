@@ -51,7 +51,8 @@ func (s *server) start() error {
 	stderr, err := s.cmd.StderrPipe()
 	if err != nil {
 		return err
-	} else if err := s.cmd.Start(); err != nil {
+	}
+	if err := s.cmd.Start(); err != nil {
 		return err
 	}
 	address := make(chan string)
@@ -104,7 +105,8 @@ func (s *server) open(method, path string, body []byte) (io.ReadCloser, error) {
 	response, err := s.client.Do(request)
 	if err != nil {
 		return nil, err
-	} else if response.StatusCode >= http.StatusMultipleChoices {
+	}
+	if response.StatusCode >= http.StatusMultipleChoices {
 		problem, _ := io.ReadAll(response.Body)
 		return nil, errors.Join(fmt.Errorf("%s %s: %s", method, path, problem), response.Body.Close())
 	}

@@ -69,7 +69,8 @@ func (s *server) postSingles(sent *atomic.Int64, until time.Time) error {
 		response, err := http.ReadResponse(answers, nil)
 		if err != nil {
 			return err
-		} else if err := response.Body.Close(); err != nil || response.StatusCode != http.StatusOK { // Close reads it
+		}
+		if err := response.Body.Close(); err != nil || response.StatusCode != http.StatusOK { // Close reads it
 			return errors.Join(err, errors.New(response.Status))
 		}
 	}

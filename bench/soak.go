@@ -40,7 +40,8 @@ func (l *ledger) add(e soakEvent, by int64) {
 	defer l.mu.Unlock()
 	start := e.time / soakWindowMs * soakWindowMs
 	w := window{fmt.Sprint("k", e.key), start, start + soakWindowMs}
-	if l.rows[w] = (totals{Count: l.rows[w].Count + by, Sum: l.rows[w].Sum + by*e.value}); l.rows[w].Count == 0 {
+	l.rows[w] = (totals{Count: l.rows[w].Count + by, Sum: l.rows[w].Sum + by*e.value})
+	if l.rows[w].Count == 0 {
 		delete(l.rows, w)
 	}
 }
@@ -66,7 +67,8 @@ func (b *bench) soak() error {
 		}
 		if err := work.Wait(); err != nil {
 			return err
-		} else if len(l.rows) > 0 {
+		}
+		if len(l.rows) > 0 {
 			return fmt.Errorf("%d rows never became final", len(l.rows))
 		}
 		fmt.Printf("%d lines and %d reads; all %d final rows are right\n", lines, reads, l.checked)
@@ -91,7 +93,8 @@ func (s *server) soakWrites(running context.Context, l *ledger) (lines int, err 
 			} else {
 				l.add(*recent[id%soakReach], -1)
 			}
-			if recent[id%soakReach] = nil; kind == 0 {
+			recent[id%soakReach] = nil
+			if kind == 0 {
 				batch = fmt.Appendf(batch, `{"_op":"retract","id":"e%d"}`+"\n", id)
 				continue
 			}
@@ -117,7 +120,8 @@ func (s *server) checkFinalRows(l *ledger) error {
 		data, _ := bytes.CutPrefix(lines.Bytes(), []byte("data: "))
 		if bytes.Contains(data, []byte(`"watermark":"9999`)) {
 			return nil
-		} else if !bytes.Contains(data, []byte(`"phase":"final"`)) {
+		}
+		if !bytes.Contains(data, []byte(`"phase":"final"`)) {
 			continue
 		}
 		var change struct{ After resultRow }
@@ -149,7 +153,8 @@ func (s *server) soakReads(running context.Context) (reads int, _ error) {
 		text, err := s.call(http.MethodGet, jobPath+"/results?phase=closing&key="+key, nil)
 		if err != nil {
 			return reads, err
-		} else if err := json.Unmarshal(text, &results); err != nil || len(results.Rows) == 0 {
+		}
+		if err := json.Unmarshal(text, &results); err != nil || len(results.Rows) == 0 {
 			continue
 		}
 		r := results.Rows[0]
@@ -164,7 +169,8 @@ func (s *server) soakReads(running context.Context) (reads int, _ error) {
 		for i := 0; i < len(paths) && err == nil; i++ {
 			_, err = s.call(http.MethodGet, jobPath+paths[i], nil)
 		}
-		if reads += 2 + len(paths); err != nil && running.Err() == nil { // the last watermark expires what was being read
+		reads += 2 + len(paths)
+		if err != nil && running.Err() == nil { // the last watermark expires what was being read
 			return reads, err
 		}
 	}

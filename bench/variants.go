@@ -116,13 +116,15 @@ func timeReads(f *figures, name string, s *server, w workload) error {
 	for _, key := range []string{"k0", "k100", "k9999"} {
 		began := time.Now()
 		results, err := ask[struct{ Rows []gen.Row }](s, http.MethodGet, jobPath+"/results?key="+key, nil)
-		if rows = max(rows, time.Since(began)); err != nil || len(results.Rows) == 0 {
+		rows = max(rows, time.Since(began))
+		if err != nil || len(results.Rows) == 0 {
 			return errors.Join(err, fmt.Errorf("no rows of %s among %d events", key, w.lines))
 		}
 		r := results.Rows[len(results.Rows)/2]
 		began = time.Now()
 		_, err = s.call(http.MethodGet, jobPath+"/members?key="+key+"&start="+r.Start+"&end="+r.End, nil)
-		if members = max(members, time.Since(began)); err != nil {
+		members = max(members, time.Since(began))
+		if err != nil {
 			return err
 		}
 	}

@@ -56,7 +56,8 @@ type Client struct {
 func New(serverURL string, options Options) (*Client, error) {
 	if u, err := url.Parse(serverURL); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return nil, fmt.Errorf("%q is not a URL such as http://127.0.0.1:8080", serverURL)
-	} else if strings.ContainsFunc(options.Token, unicode.IsControl) {
+	}
+	if strings.ContainsFunc(options.Token, unicode.IsControl) {
 		return nil, errTokenText
 	}
 	options.Timeout = cmp.Or(options.Timeout, 2*time.Minute)
@@ -94,7 +95,8 @@ func open(ctx context.Context, send request) (io.ReadCloser, error) {
 	answer, err := send(ctx)
 	if err != nil {
 		return nil, connectionFailure(err)
-	} else if answer.StatusCode < http.StatusMultipleChoices {
+	}
+	if answer.StatusCode < http.StatusMultipleChoices {
 		return answer.Body, nil
 	}
 	defer func() { _ = answer.Body.Close() }()
@@ -159,7 +161,8 @@ func list[T any](ctx context.Context, c *Client, get func(ctx context.Context, c
 					}
 				}
 			}
-			if cursor = p.Next; cursor == nil {
+			cursor = p.Next
+			if cursor == nil {
 				return
 			}
 		}

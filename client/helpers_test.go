@@ -107,7 +107,8 @@ func (w *cutWriter) Flush() { w.ResponseWriter.(http.Flusher).Flush() }
 
 func (w *cutWriter) Write(p []byte) (int, error) {
 	n, err := w.ResponseWriter.Write(p[:min(len(p), w.left)])
-	if w.left -= n; w.left == 0 {
+	w.left -= n
+	if w.left == 0 {
 		w.Flush()
 		panic(http.ErrAbortHandler)
 	}

@@ -94,7 +94,8 @@ func (c *Client) Jobs(ctx context.Context) ([]Job, error) {
 			raw, _ := json.Marshal(down) // plain data
 			jobs = append(jobs, Job{Name: down.Name, Unavailable: down.Detail, Raw: raw})
 		}
-		if params.Cursor = p.Next; p.Next == nil {
+		params.Cursor = p.Next
+		if p.Next == nil {
 			slices.SortFunc(jobs, func(a, b Job) int { return strings.Compare(a.Name, b.Name) })
 			return slices.CompactFunc(jobs, func(a, b Job) bool { return a.Name == b.Name }), nil
 		}

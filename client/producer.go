@@ -83,14 +83,16 @@ func (p *Producer) Put(event any) error {
 	encoder.SetEscapeHTML(false)
 	if err := encoder.Encode(event); err != nil {
 		return err
-	} else if line.Bytes()[0] != '{' {
+	}
+	if line.Bytes()[0] != '{' {
 		return fmt.Errorf("an event must be a JSON object, and this %T is not", event)
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closed {
 		return ErrClosed
-	} else if err := p.ctx.Err(); err != nil {
+	}
+	if err := p.ctx.Err(); err != nil {
 		return err
 	}
 	if p.key != "" || p.events >= p.options.MaxEvents || len(p.body)+line.Len() > p.options.MaxBytes {
@@ -99,7 +101,8 @@ func (p *Producer) Put(event any) error {
 		}
 	}
 	p.body = append(p.body, line.Bytes()...)
-	if p.events++; p.events == 1 {
+	p.events++
+	if p.events == 1 {
 		p.sendAfter(p.options.Linger)
 	}
 	return nil
@@ -154,7 +157,8 @@ func (p *Producer) noteRefusals(receipt *Receipt) {
 	events := p.pending()
 	for i := range receipt.Refusals {
 		r := &receipt.Refusals[i]
-		if r.Version = receipt.Version; r.Line >= 1 && r.Line <= len(events) {
+		r.Version = receipt.Version
+		if r.Line >= 1 && r.Line <= len(events) {
 			r.Event = events[r.Line-1]
 		}
 		if len(p.refused.Refusals) < maxKeptRefusals {

@@ -64,7 +64,8 @@ func (c *Client) pause(ctx context.Context, b *backoff, err error, endless bool)
 	}
 	if !endless && time.Since(b.since)+wait > c.options.RetryFor {
 		return err
-	} else if c.options.OnRetry != nil {
+	}
+	if c.options.OnRetry != nil {
 		c.options.OnRetry(err, wait)
 	}
 	select {
@@ -78,9 +79,12 @@ func (c *Client) pause(ctx context.Context, b *backoff, err error, endless bool)
 func (c *Client) retry(ctx context.Context, try func() error) error {
 	var b backoff
 	for {
-		if err := try(); err == nil {
+		err := try()
+		if err == nil {
 			return nil
-		} else if err = c.pause(ctx, &b, err, false); err != nil {
+		}
+		err = c.pause(ctx, &b, err, false)
+		if err != nil {
 			return err
 		}
 	}

@@ -25,11 +25,14 @@ func (r *eventReader) next() (serverEvent, error) {
 		line, err := r.lines.ReadBytes('\n')
 		if err != nil {
 			return serverEvent{}, err
-		} else if line = bytes.TrimRight(line, "\r\n"); len(line) == 0 {
+		}
+		line = bytes.TrimRight(line, "\r\n")
+		if len(line) == 0 {
 			return event, nil
 		}
 		field, value, _ := bytes.Cut(line, []byte(":"))
-		switch value = bytes.TrimPrefix(value, []byte(" ")); string(field) {
+		value = bytes.TrimPrefix(value, []byte(" "))
+		switch string(field) {
 		case "":
 			event.comment = true
 		case "event":

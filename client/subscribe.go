@@ -53,7 +53,9 @@ func (c *Client) Subscribe(ctx context.Context, job string, options SubscribeOpt
 			err := s.connect(ctx, yield)
 			if err == nil {
 				return
-			} else if err = c.pause(ctx, &s.backoff, err, s.answered); err != nil {
+			}
+			err = c.pause(ctx, &s.backoff, err, s.answered)
+			if err != nil {
 				yield(Commit{}, err)
 				return
 			}
@@ -87,7 +89,8 @@ func (s *subscription) connect(ctx context.Context, yield func(Commit, error) bo
 	defer func() { _ = answer.Body.Close() }()
 	if answer.StatusCode != http.StatusOK {
 		return readError(answer)
-	} else if media, _, _ := mime.ParseMediaType(answer.Header.Get("Content-Type")); media != "text/event-stream" {
+	}
+	if media, _, _ := mime.ParseMediaType(answer.Header.Get("Content-Type")); media != "text/event-stream" {
 		return fmt.Errorf("the answer is not one of Errata's: it is %q", media)
 	}
 	s.answered = true
@@ -143,7 +146,8 @@ func (c *Commit) close(marker serverEvent) error {
 	}
 	if err := json.Unmarshal(marker.data, &m); err != nil {
 		return fmt.Errorf("a commit cannot be read: %w", err)
-	} else if marker.id == "" || m.Changes != len(c.Changes) {
+	}
+	if marker.id == "" || m.Changes != len(c.Changes) {
 		return brokenError{fmt.Errorf("commit %q came with %d of its %d changes", marker.id, len(c.Changes), m.Changes)}
 	}
 	c.Position, c.Version, c.Watermark, c.Snapshot = marker.id, m.Version, m.Watermark, m.Snapshot

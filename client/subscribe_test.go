@@ -20,7 +20,8 @@ func follow(t *testing.T, c *client.Client, view *client.View, options client.Su
 		applied, err := view.Apply(commit)
 		check(t, err)
 		equal(t, "applied", applied, true)
-		if last = commit; commit.Version == version {
+		last = commit
+		if commit.Version == version {
 			break
 		}
 	}

@@ -78,7 +78,8 @@ func (v *View) Apply(commit Commit) (applied bool, err error) {
 	staged, err := stage(rows, commit.Changes)
 	if err != nil {
 		return false, fmt.Errorf("version %d: %w", commit.Version, err)
-	} else if rows == nil {
+	}
+	if rows == nil {
 		rows = make(map[identity]Row, len(staged))
 	}
 	for id, row := range staged {
@@ -143,7 +144,8 @@ func sameJSON(a, b []byte) bool {
 	var values [2]any
 	for i, text := range [][]byte{a, b} {
 		decoder := json.NewDecoder(bytes.NewReader(text))
-		if decoder.UseNumber(); decoder.Decode(&values[i]) != nil {
+		decoder.UseNumber()
+		if decoder.Decode(&values[i]) != nil {
 			return false
 		}
 	}

@@ -49,7 +49,8 @@ func hourlyRows(all []flight) []row {
 	counts, delays := map[hour]int{}, map[hour][]int{}
 	for _, f := range all {
 		h := hour{f.Origin, f.Time.Truncate(time.Hour)}
-		if counts[h]++; f.Delay != nil {
+		counts[h]++
+		if f.Delay != nil {
 			delays[h] = append(delays[h], *f.Delay)
 		}
 	}
@@ -78,7 +79,8 @@ func rotationRows(all []flight) []row {
 	for plane, legs := range byPlane {
 		first, miles := 0, 0
 		for i, leg := range legs {
-			if miles += leg.Distance; i+1 == len(legs) || legs[i+1].Time.Sub(leg.Time) >= gap {
+			miles += leg.Distance
+			if i+1 == len(legs) || legs[i+1].Time.Sub(leg.Time) >= gap {
 				rows.add(plane, legs[first].Time, leg.Time.Add(gap), i+1-first, map[string]json.Number{"miles": number(miles)})
 				first, miles = i+1, 0
 			}

@@ -58,7 +58,8 @@ func startBrowser(t *testing.T) *browser {
 		for message, err := range messages {
 			if err != nil {
 				return
-			} else if message.Type == chromedp.ConsoleException || message.Source == "security" {
+			}
+			if message.Type == chromedp.ConsoleException || message.Source == "security" {
 				t.Errorf("%s:%d: %s", message.URL, message.Line+1, message.Text)
 			}
 		}
@@ -158,7 +159,8 @@ func (b *browser) tabTo(selector string) {
 	b.see(selector, "")
 	for range 60 {
 		there, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool](fmt.Sprintf("document.activeElement.matches(%q)", selector)))
-		if check(b.t, err); there {
+		check(b.t, err)
+		if there {
 			return
 		}
 		b.press("\t")

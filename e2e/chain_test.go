@@ -112,7 +112,8 @@ func (s *server) awaitReady() *server {
 	for ; ; time.Sleep(5 * time.Millisecond) {
 		answer, err := s.RoundTrip(s.request("GET /readyz", ""))
 		check(s.t, err)
-		if _ = answer.Body.Close(); answer.StatusCode == http.StatusOK {
+		_ = answer.Body.Close()
+		if answer.StatusCode == http.StatusOK {
 			return s
 		}
 	}
@@ -129,7 +130,9 @@ func (s *server) sendUntilKilled(feed []string, next int, wait func(answered <-c
 			answer, err := s.RoundTrip(s.request("POST "+minutes+"/events", feed[next], fmt.Sprint("Idempotency-Key: ", next)))
 			if err != nil {
 				return
-			} else if _ = answer.Body.Close(); answer.StatusCode != http.StatusOK {
+			}
+			_ = answer.Body.Close()
+			if answer.StatusCode != http.StatusOK {
 				s.t.Errorf("batch %d was answered with %s", next, answer.Status)
 			}
 			answered <- struct{}{}

@@ -63,7 +63,8 @@ func (c *client) request(line, body string, headers ...string) *http.Request {
 	check(c.t, err)
 	for _, header := range headers {
 		name, value, _ := strings.Cut(header, ": ")
-		if request.Header.Set(name, value); name == "Host" {
+		request.Header.Set(name, value)
+		if name == "Host" {
 			request.Host = value
 		}
 	}
@@ -116,7 +117,8 @@ func (c *client) rows(job string) (rows []row) {
 			Rows []row
 			Next string
 		}](c.t, []byte(c.get(job+"/results"+query)))
-		if rows = append(rows, page.Rows...); page.Next == "" {
+		rows = append(rows, page.Rows...)
+		if page.Next == "" {
 			return rows
 		}
 		query = "?cursor=" + page.Next

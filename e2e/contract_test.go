@@ -84,7 +84,8 @@ func (c *contract) checkEvent(e event) error {
 	schema, known := map[string]string{"change": "Change", "commit": "CommitMarker", "reset": "Reset"}[e.name]
 	if !known {
 		return fmt.Errorf("there is no event %q", e.name)
-	} else if (e.id != "") != (e.name == "commit") {
+	}
+	if (e.id != "") != (e.name == "commit") {
 		return fmt.Errorf("a %s event has the id %q", e.name, e.id)
 	}
 	return c.checkNamed(schema, e.data)

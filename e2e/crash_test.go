@@ -81,7 +81,8 @@ func (r *crashRun) writeNext(job string) bool {
 	if ok && (json.Unmarshal([]byte(text), &got) != nil || got.Version != p.acknowledged+1) {
 		r.t.Errorf("batch %d of %s was answered %.200s", p.acknowledged+1, job, text)
 		return false
-	} else if ok {
+	}
+	if ok {
 		p.acknowledged++
 	}
 	return ok

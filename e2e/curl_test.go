@@ -87,7 +87,8 @@ func TestDemoCurlLines(t *testing.T) {
 		for {
 			line, err := s.stdout.ReadString('\n')
 			check(t, err)
-			if line = strings.TrimSpace(line); strings.HasPrefix(line, "curl ") {
+			line = strings.TrimSpace(line)
+			if strings.HasPrefix(line, "curl ") {
 				return line
 			}
 		}

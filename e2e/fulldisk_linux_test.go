@@ -50,7 +50,8 @@ func TestAFullDisk(t *testing.T) {
 	s.expect(http.StatusInsufficientStorage, "PUT /v1/jobs/another/import", s.get(job+"/export"))
 	limitFiles(unix.RLIM_INFINITY)
 	for want, attempts := written+5, 0; written < want; attempts++ {
-		if status, body = write(); status != http.StatusOK {
+		status, body = write()
+		if status != http.StatusOK {
 			equal(t, fmt.Sprint("writes resume, and not ", body), attempts < 600, true)
 			time.Sleep(50 * time.Millisecond)
 		}

@@ -76,7 +76,8 @@ func (h *history) do(node int, within time.Duration, call registerCall) int {
 	answer := registerAnswer{status: status}
 	switch {
 	case status == http.StatusOK && json.Unmarshal([]byte(text), &got) == nil:
-		if answer.version = got.Version; call.value != 0 {
+		answer.version = got.Version
+		if call.value != 0 {
 			h.written.Add(1)
 		} else if len(got.Rows) > 0 {
 			answer.value = got.Rows[0].Values.Value

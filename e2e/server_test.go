@@ -26,7 +26,8 @@ var buildFolder string
 
 func TestMain(m *testing.M) {
 	var err error
-	if buildFolder, err = os.MkdirTemp("", "errata-e2e-"); err != nil {
+	buildFolder, err = os.MkdirTemp("", "errata-e2e-")
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}

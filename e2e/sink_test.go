@@ -59,7 +59,9 @@ func (r *flakyReceiver) ServeHTTP(w http.ResponseWriter, request *http.Request) 
 	}
 	if luck > 3 {
 		return
-	} else if r.failures++; luck%2 == 0 {
+	}
+	r.failures++
+	if luck%2 == 0 {
 		panic(http.ErrAbortHandler)
 	}
 	w.WriteHeader(http.StatusInternalServerError)
@@ -67,7 +69,8 @@ func (r *flakyReceiver) ServeHTTP(w http.ResponseWriter, request *http.Request) 
 
 func (r *flakyReceiver) take(key string, body []byte) {
 	if first, repeated := r.bodies[key]; repeated {
-		if r.repeats++; first != string(body) {
+		r.repeats++
+		if first != string(body) {
 			r.t.Errorf("%s came again with another body", key)
 		}
 		return

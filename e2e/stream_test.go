@@ -133,7 +133,8 @@ func (r *replica) apply(t *testing.T, c change) {
 	} else if held.Phase == "final" {
 		t.Fatalf("after version %d: %s of the final row %+v", r.version, c.Op, held)
 	}
-	if delete(r.table, id); c.After != nil {
+	delete(r.table, id)
+	if c.After != nil {
 		equal(t, "the updated row", c.After.identity(), id)
 		r.table[id] = *c.After
 	}

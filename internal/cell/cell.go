@@ -25,7 +25,8 @@ func Append(dst []byte, text string) []byte {
 	}
 	dst = append(dst, '"')
 	for i := range len(text) {
-		switch dst = append(dst, text[i]); text[i] {
+		dst = append(dst, text[i])
+		switch text[i] {
 		case '"':
 			dst = append(dst, '"')
 		case ';', '\t', '\r', '\n': // a sheet that splits at these, and not at commas, overlooks the quotes

@@ -70,7 +70,8 @@ func connect(settings NATS, logger *slog.Logger) (*bus, error) {
 	conn, err := nats.Connect(settings.URLs, options...)
 	if _, quotesURL := errors.AsType[*url.Error](err); quotesURL { // which may hold a password
 		return nil, errors.New("the address of NATS is not a URL such as nats://127.0.0.1:4222")
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fmt.Errorf("connecting to NATS: %w", err)
 	}
 	b.conn = conn
@@ -91,9 +92,12 @@ func (b *bus) prepare(ctx context.Context) (err error) {
 		return errors.Join(errors.New("no NATS server has taken the connection"), b.conn.LastError())
 	}
 	// The bucket has the TTL, since renewing a key would drop one of its own.
-	if b.leases, err = b.openBucket(ctx, "leases", leaseTime); err != nil {
+	b.leases, err = b.openBucket(ctx, "leases", leaseTime)
+	if err != nil {
 		return err
-	} else if b.catalog, err = b.openBucket(ctx, "jobs", 0); err != nil {
+	}
+	b.catalog, err = b.openBucket(ctx, "jobs", 0)
+	if err != nil {
 		return err
 	}
 	b.objects, err = b.openObjectStore(ctx, "checkpoints")
@@ -134,7 +138,8 @@ func (b *bucket) poll(ctx context.Context, visit func(key string, value []byte, 
 	for {
 		attempt, cancel := context.WithTimeout(ctx, attemptTimeout/2)
 		m, err := nextIn(attempt, b.stream, b.seen)
-		if cancel(); m == nil {
+		cancel()
+		if m == nil {
 			return err
 		}
 		b.seen = m.Sequence

@@ -37,7 +37,8 @@ func (f *follower) catchUp(ctx context.Context) error {
 	f.known = false
 	err := f.applyTail(ctx)
 	if errors.Is(err, os.ErrNotExist) || errors.Is(err, store.ErrDamaged) || errors.Is(err, errPurged) {
-		if err = f.download(ctx); err == nil {
+		err = f.download(ctx)
+		if err == nil {
 			err = f.applyTail(ctx)
 		}
 	}
@@ -64,10 +65,12 @@ func (f *follower) applyTail(ctx context.Context) (err error) {
 		raw, err := f.next(ctx, f.end.seq)
 		if err != nil {
 			return err
-		} else if raw != nil {
+		}
+		if raw != nil {
 			if raw.Sequence != f.end.seq+1 {
 				return errPurged
-			} else if err := f.take(&t, raw); err != nil {
+			}
+			if err := f.take(&t, raw); err != nil {
 				return err
 			}
 		}
@@ -112,7 +115,8 @@ func (f *follower) take(t *tail, raw *jetstream.RawStreamMsg) error {
 
 func (f *follower) weigh(k kind, size int) {
 	const messageBytes = 2 << 10 // what reading one more costs
-	if f.unsaved += int64(size) + messageBytes; k == checkpoint {
+	f.unsaved += int64(size) + messageBytes
+	if k == checkpoint {
 		f.unsaved = 0
 	}
 }
@@ -147,7 +151,8 @@ func (f *follower) download(ctx context.Context) error {
 	cache, err := store.OpenCache(scratch) // which syncs it
 	if err != nil {
 		return err
-	} else if err := errors.Join(cache.Apply(nil, at.encode()), cache.Close()); err != nil {
+	}
+	if err := errors.Join(cache.Apply(nil, at.encode()), cache.Close()); err != nil {
 		return err
 	}
 	return os.Rename(scratch, f.file.Path)

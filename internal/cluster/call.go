@@ -53,14 +53,16 @@ func (n *Node) call(ctx context.Context, to member, r request) (answer reply, er
 	post.Header.Set(secretHeader, to.Secret)
 	response, err := n.config.Transport.RoundTrip(post)
 	if err == nil {
-		if err = errors.New(response.Status); response.StatusCode == http.StatusOK {
+		err = errors.New(response.Status)
+		if response.StatusCode == http.StatusOK {
 			err = gob.NewDecoder(response.Body).Decode(&answer)
 		}
 		_ = response.Body.Close()
 	}
 	if err != nil {
 		return answer, unavailable("the node %s does not answer (%v)", to.URL, err)
-	} else if answer.Err != nil {
+	}
+	if answer.Err != nil {
 		return answer, answer.Err
 	}
 	return answer, nil
@@ -73,7 +75,8 @@ func (n *Node) Handler(describe func() map[string][]byte) http.Handler {
 		if subtle.ConstantTimeCompare([]byte(r.Header.Get(secretHeader)), []byte(n.members.self.Secret)) != 1 {
 			http.Error(w, "this route is for the cluster's nodes", http.StatusForbidden)
 			return
-		} else if gob.NewDecoder(io.LimitReader(r.Body, maxRequestBytes)).Decode(&asked) != nil {
+		}
+		if gob.NewDecoder(io.LimitReader(r.Body, maxRequestBytes)).Decode(&asked) != nil {
 			http.Error(w, "the call cannot be read", http.StatusBadRequest)
 			return
 		}
@@ -152,7 +155,8 @@ func (n *Node) Ask(ctx context.Context, q job.Question) (*job.Answer, error) {
 	for range int(describeTimeout / retryPause) {
 		if answer, err := n.askOnce(ctx, q); err != nil || !answer.Moving {
 			return answer.Answer, err
-		} else if !sleep(ctx, retryPause) {
+		}
+		if !sleep(ctx, retryPause) {
 			break
 		}
 	}
@@ -180,7 +184,8 @@ func (n *Node) Describe(ctx context.Context) (map[string][]byte, error) {
 	for began := time.Now(); ; sleep(ctx, retryPause) {
 		if err := n.barrier(ctx); err != nil {
 			return nil, err
-		} else if described, moving := n.describeOnce(ctx); !moving || time.Since(began) > routeTimeout {
+		}
+		if described, moving := n.describeOnce(ctx); !moving || time.Since(began) > routeTimeout {
 			return described, nil
 		}
 	}

@@ -62,12 +62,14 @@ func (c *catalog) note(key string, value []byte, revision uint64) {
 	defer c.mu.Unlock()
 	if strings.HasPrefix(key, cursorPrefix) {
 		var err error
-		if c.cursors[key], err = strconv.ParseUint(string(value), 10, 64); err != nil {
+		c.cursors[key], err = strconv.ParseUint(string(value), 10, 64)
+		if err != nil {
 			delete(c.cursors, key)
 		}
 	} else if strings.HasPrefix(key, entryPrefix) {
 		e := entry{revision: revision}
-		if delete(c.entries, key); json.Unmarshal(value, &e) == nil {
+		delete(c.entries, key)
+		if json.Unmarshal(value, &e) == nil {
 			c.entries[key] = e
 		}
 		close(c.changed)

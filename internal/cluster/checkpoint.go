@@ -107,7 +107,8 @@ func (l *log) abandoned(ctx context.Context, objects []string) ([]string, error)
 		}
 		if err != nil {
 			return nil, err
-		} else if superseded {
+		}
+		if superseded {
 			abandoned = append(abandoned, name)
 		}
 	}

@@ -44,14 +44,17 @@ func (j *journal) Open(file store.File) (_ *store.Store, err error) {
 	for began := time.Now(); ; {
 		if err := j.catchUp(j.owning); err != nil {
 			return nil, err
-		} else if j.end.epoch > j.epoch {
+		}
+		if j.end.epoch > j.epoch {
 			j.known = false // or a checkpoint under way could be appended after the new owner's messages
 			return nil, errFenced
 		}
 		// The owner before may get one more in, until it learns of this one.
-		if err = j.write(claim, nil); err == nil {
+		err = j.write(claim, nil)
+		if err == nil {
 			break
-		} else if !errors.Is(err, errFenced) || time.Since(began) > appendTimeout {
+		}
+		if !errors.Is(err, errFenced) || time.Since(began) > appendTimeout {
 			return nil, err
 		}
 	}
@@ -64,11 +67,13 @@ func (j *journal) Open(file store.File) (_ *store.Store, err error) {
 func (j *journal) write(k kind, payload []byte) (err error) {
 	if !j.known {
 		return errUnsure
-	} else if err := j.owning.Err(); err != nil {
+	}
+	if err := j.owning.Err(); err != nil {
 		return errFenced
 	}
 	number := j.begun.Add(1)
-	if j.end, err = j.append(j.owning, j.end, k, j.epoch, payload); err != nil {
+	j.end, err = j.append(j.owning, j.end, k, j.epoch, payload)
+	if err != nil {
 		j.known = false
 		return err
 	}
@@ -105,7 +110,8 @@ func (j *journal) Confirm() error {
 	defer j.mu.Unlock()
 	if j.done > before && j.known {
 		return nil
-	} else if err := j.write(probe, nil); err != nil {
+	}
+	if err := j.write(probe, nil); err != nil {
 		return err
 	}
 	j.saveIfDue()

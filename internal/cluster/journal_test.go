@@ -192,7 +192,8 @@ var sharedJournal = map[string]func(t *testing.T, j *sharedJob){
 		}
 		check(t, put(s, content{"tail": 1}))
 		info, err := j.stream.Info(t.Context())
-		if check(t, err); info.State.FirstSeq <= 1 {
+		check(t, err)
+		if info.State.FirstSeq <= 1 {
 			t.Errorf("nothing was purged from %+v", info.State)
 		}
 		holds(t, open(t, j.owner(2)), content{"tail": 1})

@@ -85,7 +85,8 @@ func leaderState(ctx context.Context, stream jetstream.Stream, filter string) (j
 	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(filter))
 	if err != nil {
 		return jetstream.StreamState{}, err
-	} else if info.Cluster == nil || info.Cluster.Leader == "" {
+	}
+	if info.Cluster == nil || info.Cluster.Leader == "" {
 		return jetstream.StreamState{}, errBehind
 	}
 	return info.State, nil
@@ -132,15 +133,18 @@ func (l *log) append(ctx context.Context, after place, k kind, epoch uint64, pay
 		ack, err := l.js.Publish(attempt, l.subject(k), m, jetstream.WithExpectLastSequence(after.seq), jetstream.WithRetryAttempts(0))
 		if err == nil && ack.Sequence != after.seq+1 {
 			return fmt.Errorf("%w: a message for slot %d was put in %d", errBroken, after.seq+1, ack.Sequence)
-		} else if err == nil {
+		}
+		if err == nil {
 			return nil
 		}
 		// This attempt or an earlier one may have been stored after all, so the slot decides.
 		attempt, cancel := context.WithTimeout(ctx, attemptTimeout)
 		defer cancel()
-		if stream, openErr := l.open(attempt); openErr != nil {
+		stream, openErr := l.open(attempt)
+		if openErr != nil {
 			return err
-		} else if slot, _ := nextIn(attempt, stream, after.seq); slot != nil {
+		}
+		if slot, _ := nextIn(attempt, stream, after.seq); slot != nil {
 			fenced = slot.Sequence != after.seq+1 || !bytes.Equal(slot.Data, m)
 			return nil
 		}
@@ -148,7 +152,8 @@ func (l *log) append(ctx context.Context, after place, k kind, epoch uint64, pay
 	})
 	if err != nil {
 		return after, fmt.Errorf("appending to the job's stream in NATS: %w", err)
-	} else if fenced {
+	}
+	if fenced {
 		return after, errFenced
 	}
 	return m.place(after.seq+1, after)

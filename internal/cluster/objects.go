@@ -73,7 +73,8 @@ func (o *objectStore) putChunks(ctx context.Context, info *jetstream.ObjectInfo,
 		if errors.Is(err, io.EOF) {
 			info.Digest = jetstream.GetObjectDigestValue(digest)
 			return last, nil
-		} else if err != nil && !errors.Is(err, io.ErrUnexpectedEOF) {
+		}
+		if err != nil && !errors.Is(err, io.ErrUnexpectedEOF) {
 			return 0, err
 		}
 		err = retrier.retry(ctx, func(ctx context.Context) error {
@@ -124,7 +125,8 @@ func (o *objectStore) get(ctx context.Context, name string, to io.Writer) error 
 	info, err := o.info(ctx, name)
 	if err != nil {
 		return err
-	} else if info.Deleted {
+	}
+	if info.Deleted {
 		return errNoObject
 	}
 	var retrier chunkRetrier
@@ -161,7 +163,8 @@ func (o *objectStore) info(ctx context.Context, name string) (*jetstream.ObjectI
 		m, err := nextOf(ctx, o.stream, o.infoSubject(name), 0)
 		if err != nil {
 			return err
-		} else if m == nil {
+		}
+		if m == nil {
 			return o.explainAbsence(ctx, o.infoSubject(name))
 		}
 		return json.Unmarshal(m.Data, &info)
@@ -174,7 +177,8 @@ func (o *objectStore) explainAbsence(ctx context.Context, subject string) error 
 	state, err := leaderState(ctx, o.stream, subject)
 	if err != nil {
 		return err
-	} else if state.Subjects[subject] == 0 {
+	}
+	if state.Subjects[subject] == 0 {
 		return errNoObject
 	}
 	return errBehind
@@ -212,7 +216,8 @@ func (o *objectStore) delete(ctx context.Context, name string) error {
 	info, err := o.info(ctx, name)
 	if errors.Is(err, errNoObject) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	return o.remove(ctx, info)

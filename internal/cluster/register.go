@@ -36,14 +36,16 @@ func (n *Node) Register(file store.File, upstreams []string, origin string) erro
 		}
 		return err
 	})
-	if err = errors.Join(err, n.barrier(ctx)); err != nil {
+	err = errors.Join(err, n.barrier(ctx))
+	if err != nil {
 		return unavailable("the job may or may not have been made (%v)", err)
 	}
 	stored, _, _ := n.jobs.find(e.Name)
 	if stored.Stream != e.Stream {
 		_ = l.destroy(ctx)
 		return fault.New(fault.JobExists, "job %s exists: another node has just made it", e.Name)
-	} else if stored.Owner != e.Owner {
+	}
+	if stored.Owner != e.Owner {
 		return unavailable("job %s was made, and has moved to another node", e.Name)
 	}
 	s.entry = stored

@@ -33,19 +33,24 @@ func (n *Node) locate(ctx context.Context, name string) (owner member, found boo
 	for began, asked := time.Now(), false; ; {
 		e, found, _ := n.jobs.find(name)
 		if !found && !asked {
-			if asked = true; n.barrier(ctx) != nil {
+			asked = true
+			if n.barrier(ctx) != nil {
 				return member{}, false, nil, unavailable("NATS cannot be reached")
 			}
 			continue
-		} else if !found {
+		}
+		if !found {
 			return member{}, false, ctx, nil
 		}
 		owner, live := n.members.roll().find(e.Owner)
 		if owner.ID != n.members.self.ID && live {
 			return owner, true, n.untilReplaced(ctx, e), nil
-		} else if s := n.seatOf(e); live && s.admit(ctx, e) {
+		}
+		s := n.seatOf(e)
+		if live && s.admit(ctx, e) {
 			return owner, true, ctx, nil
-		} else if failure := s.failure.Load(); live && failure != nil {
+		}
+		if failure := s.failure.Load(); live && failure != nil {
 			if !asked { // it may have failed because it was deleted
 				asked = true
 				_ = n.barrier(ctx)
@@ -61,7 +66,8 @@ func (n *Node) locate(ctx context.Context, name string) (owner member, found boo
 
 // admit counts a guest until ctx ends, if the job runs here.
 func (s *seat) admit(ctx context.Context, e entry) bool {
-	if s.guests.Add(1); s.serving.Load() != e.revision {
+	s.guests.Add(1)
+	if s.serving.Load() != e.revision {
 		s.guests.Add(-1)
 		return false
 	}

@@ -121,7 +121,8 @@ func (n *Node) follow(s *seat, roll roll, wanted bool) {
 	err := s.follower.catchUp(following)
 	if following.Err() != nil {
 		return
-	} else if err != nil {
+	}
+	if err != nil {
 		n.fail(s, "following a job failed", err)
 	} else if owner, live := roll.find(s.entry.Owner); wanted && live && roll.sure {
 		ctx, cancel := context.WithTimeout(following, appendTimeout)
@@ -134,7 +135,8 @@ func (n *Node) fail(s *seat, message string, err error) {
 	s.next = time.Now().Add(failPause)
 	if n.isLeaving() {
 		return
-	} else if last := s.failure.Swap(&err); last == nil || (*last).Error() != err.Error() {
+	}
+	if last := s.failure.Swap(&err); last == nil || (*last).Error() != err.Error() {
 		n.logger.Warn(message, "job", s.entry.Name, "error", err)
 	}
 }
@@ -177,7 +179,8 @@ func (n *Node) release(s *seat, inOrder bool) {
 	if s.journal == nil {
 		return
 	}
-	if s.serving.Store(0); !inOrder {
+	s.serving.Store(0)
+	if !inOrder {
 		s.journal.disown()
 	}
 	n.registry.Release(s.follower.file, inOrder)
@@ -216,7 +219,8 @@ func (n *Node) tendOwned(s *seat, due bool) {
 	s.next = time.Now().Add(cursorEvery)
 	progress, condition := n.registry.Progress(s.follower.file)
 	if condition != job.Running {
-		if n.release(s, false); condition == job.Damaged {
+		n.release(s, false)
+		if condition == job.Damaged {
 			s.follower.file.Discard()
 			s.follower.known = false
 		}
@@ -228,7 +232,8 @@ func (n *Node) tendOwned(s *seat, due bool) {
 	for source, version := range progress {
 		if s.cursors[source] == version {
 			continue
-		} else if _, err := n.catalog.PutString(ctx, cursorKey(s.entry, source), strconv.FormatUint(version, 10)); err == nil {
+		}
+		if _, err := n.catalog.PutString(ctx, cursorKey(s.entry, source), strconv.FormatUint(version, 10)); err == nil {
 			s.cursors[source] = version
 		}
 	}

@@ -143,7 +143,8 @@ func (s *sweeper) findObjects(ctx context.Context, listing objectListing, stream
 		info, err := s.objects.info(ctx, name)
 		if errors.Is(err, errNoObject) {
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err // any of the chunks may be this object's
 		}
 		delete(loose, info.NUID)

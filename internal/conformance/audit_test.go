@@ -30,7 +30,8 @@ func (h history) reread(t *testing.T, s *service) {
 		if v < floor {
 			h.expectAtEnd(t, what, outcome(wire.Receipt{}, problem), "error: cursor_expired")
 			continue
-		} else if problem != nil {
+		}
+		if problem != nil {
 			t.Fatalf("%s: %s", what, problem)
 		}
 		kept := slices.DeleteFunc(slices.Clone(u.rows), func(r wire.Row) bool { return r.Phase == "final" && r.End <= expired })

@@ -49,7 +49,8 @@ func (b *bareEngine) command(w wire.Write) (*engine.Command, error) {
 		cmd.Kind, cmd.Lines = engine.Transaction, tx.Lines
 		return cmd, err
 	case wire.Watermark:
-		if cmd.Kind = engine.Advance; w.Input != "" {
+		cmd.Kind = engine.Advance
+		if w.Input != "" {
 			cmd.Inputs = engine.SetOf(b.input(w.Input))
 		}
 	case wire.Forget:

@@ -93,11 +93,13 @@ func (g *generator) largeBatch(events map[string]point, horizon wire.Time) (line
 	for range pick(g, 5, 300, 4000) {
 		id := fmt.Sprint("e", g.written-g.IntN(4000))
 		old, exists := events[id]
-		if exists = exists && old.time >= horizon; exists && g.IntN(10) < retractions {
+		exists = exists && old.time >= horizon
+		if exists && g.IntN(10) < retractions {
 			delete(events, id)
 			lines = append(lines, wire.Line{Retract: id})
 			continue
-		} else if !exists || !g.oneIn(4) {
+		}
+		if !exists || !g.oneIn(4) {
 			g.written++
 			id = fmt.Sprint("e", g.written)
 		}
@@ -118,7 +120,8 @@ func (rows table) apply(t *testing.T, changes []wire.Change) {
 		if held, ok := rows[name]; ok != (c.Before != nil) || ok && held.String() != c.Before.String() {
 			t.Fatalf("the change %s does not follow from %s", c, held)
 		}
-		if delete(rows, name); c.After == nil {
+		delete(rows, name)
+		if c.After == nil {
 			deleted = append(deleted, *c.Before)
 		} else {
 			rows[name], written = *c.After, append(written, *c.After)

@@ -58,7 +58,8 @@ func newHistory(t *testing.T, g *generator, spec string, writes iter.Seq[wire.Wr
 		receipt, problem := m.Write(w)
 		u.want.receipt, u.committed = outcome(receipt, problem), problem == nil && !w.DryRun
 		rows := m.Results()
-		if u.row = pick(g, seen...); len(rows) > 0 && !g.oneIn(4) { // else one that may be gone
+		u.row = pick(g, seen...)
+		if len(rows) > 0 && !g.oneIn(4) { // else one that may be gone
 			u.row = pick(g, rows...).Window
 			seen = append(seen, u.row)
 		}

@@ -208,7 +208,8 @@ func (s *service) changelog() string {
 		if id, _, named := strings.Cut(line, "@"); named && strings.HasPrefix(id, "id: ") {
 			line, inLast = id+"\n", id == last
 		}
-		if text.WriteString(line); inLast && line == "\n" {
+		text.WriteString(line)
+		if inLast && line == "\n" {
 			return text.String()
 		}
 	}

@@ -88,7 +88,8 @@ func (g *generator) spec(w windowChoice, join string) string {
 		g.tick = wire.Time(w.tick.Milliseconds())
 		g.clock, more = wire.Time(date.UnixMilli())-20*g.tick, fmt.Sprintf(`,"timezone":%q`, w.zone)
 	}
-	if g.joined = join != ""; g.joined {
+	g.joined = join != ""
+	if g.joined {
 		more += `,"join":` + g.join(join)
 	}
 	if w.settings != "" {
@@ -114,7 +115,8 @@ func (g *generator) input(p *producer) string {
 	}
 	input += pick(g, maps...)
 	input += pick(g, ``, ``, `,"watermark":{"delay":`+g.ticks(4)+`}`, `,"watermark":{"delay":`+g.ticks(9)+`,"max_jump":`+g.ticks(6)+`}`)
-	if p.revised = g.oneIn(3); p.revised {
+	p.revised = g.oneIn(3)
+	if p.revised {
 		input += `,"revision":"rev"`
 	}
 	return "{" + input + "}"

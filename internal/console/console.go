@@ -72,7 +72,8 @@ func handler(notFound http.Handler) http.Handler {
 func read(name string) ([]byte, error) {
 	if name == "openapi.json" {
 		return contract()
-	} else if example, ok := strings.CutPrefix(name, "examples/"); ok {
+	}
+	if example, ok := strings.CutPrefix(name, "examples/"); ok {
 		return fs.ReadFile(examples.Files, example)
 	}
 	return static.ReadFile("static/" + name)

@@ -26,12 +26,14 @@ func (r *InputReader) admit(l *Line, before int, skipInvalid bool) error {
 	}
 	if l.Err != nil && !skipInvalid {
 		return l.Err
-	} else if l.Err != nil {
+	}
+	if l.Err != nil {
 		r.invalid++
 	}
 	if r.invalid > maxInvalidLines {
 		return fault.New(fault.TooLarge, "more than the limit of 100,000 lines are invalid; the last is %s", l.Err.Error())
-	} else if before == maxLines {
+	}
+	if before == maxLines {
 		return fault.New(fault.TooLarge, "the request has more than the limit of 5,000,000 lines: send it in parts")
 	}
 	return nil
@@ -71,7 +73,8 @@ func (r *InputReader) readArray(body []byte, skipInvalid bool) ([]Line, error) {
 	_, err := r.scan.dec.ReadToken()
 	for err == nil && r.scan.dec.PeekKind() != ']' {
 		l := Line{Number: int32(len(lines) + 1)}
-		if l.Raw, err = r.scan.object(r.names, r.found); err != nil {
+		l.Raw, err = r.scan.object(r.names, r.found)
+		if err != nil {
 			l.fail(malformed(withinElement(err)))
 			return nil, l.Err
 		}
@@ -81,7 +84,8 @@ func (r *InputReader) readArray(body []byte, skipInvalid bool) ([]Line, error) {
 		}
 		lines = append(lines, l)
 	}
-	if _, err = r.scan.dec.ReadToken(); err != nil || len(bytes.Trim(body[r.scan.offset():], whitespace)) > 0 {
+	_, err = r.scan.dec.ReadToken()
+	if err != nil || len(bytes.Trim(body[r.scan.offset():], whitespace)) > 0 {
 		return nil, &fault.Error{Code: fault.InvalidEvent, Line: len(lines) + 1,
 			Detail: "more text follows the array: send one array, or one event on each line"}
 	}
@@ -111,7 +115,8 @@ func (r *InputReader) readSequence(body []byte, skipInvalid bool) ([]Line, error
 	var number, textLine int32 = 0, 1
 	for rest := body; len(rest) > 0; {
 		if c := rest[0]; c == '\n' || c == '\r' || c == ' ' || c == '\t' {
-			if rest = rest[1:]; c == '\n' {
+			rest = rest[1:]
+			if c == '\n' {
 				textLine++
 			}
 			continue
@@ -120,7 +125,8 @@ func (r *InputReader) readSequence(body []byte, skipInvalid bool) ([]Line, error
 		lines = append(lines, Line{Number: number})
 		l := &lines[len(lines)-1]
 		var err error
-		if l.Raw, err = r.readObject(rest); err == nil && l.Raw[0] == '{' {
+		l.Raw, err = r.readObject(rest)
+		if err == nil && l.Raw[0] == '{' {
 			r.interpret(l)
 		} else {
 			r.readBadLine(l, rest)
@@ -142,7 +148,8 @@ func countLines(text []byte) int32 { return int32(bytes.Count(text, []byte("\n")
 // the line, or all the lines of an indented object.
 func (r *InputReader) readBadLine(l *Line, text []byte) {
 	l.Raw, _, _ = bytes.Cut(text, []byte("\n"))
-	if l.Raw = bytes.TrimRight(l.Raw, whitespace); string(l.Raw) == "{" {
+	l.Raw = bytes.TrimRight(l.Raw, whitespace)
+	if string(l.Raw) == "{" {
 		l.Raw, _, _ = bytes.Cut(text, []byte("\n{"))
 		l.Raw = bytes.TrimRight(l.Raw, whitespace)
 	}
@@ -151,8 +158,10 @@ func (r *InputReader) readBadLine(l *Line, text []byte) {
 	if err == nil && len(value) == len(l.Raw) {
 		r.interpret(l)
 		return
-	} else if err == nil {
-		if _, err = r.scan.value(); err == nil || errors.Is(err, io.EOF) {
+	}
+	if err == nil {
+		_, err = r.scan.value()
+		if err == nil || errors.Is(err, io.EOF) {
 			err = errors.New("several values stand where an object should")
 		}
 	}

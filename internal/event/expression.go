@@ -47,9 +47,11 @@ func (r *InputReader) evaluate(mapping int) *fault.Error {
 // filterAndMap runs the where and the map on a put.
 func (r *InputReader) filterAndMap(l *Line) *fault.Error {
 	if r.where != nil {
-		if holds, err := r.holds(r.where); err != nil {
+		holds, err := r.holds(r.where)
+		if err != nil {
 			return err
-		} else if !holds {
+		}
+		if !holds {
 			l.Op = Filtered
 			return nil
 		}

@@ -36,7 +36,8 @@ func (s *scanner) value() ([]byte, error) {
 	for depth := s.dec.StackDepth(); start < 0 || s.dec.StackDepth() > depth; {
 		if _, err := s.dec.ReadToken(); err != nil {
 			return nil, err
-		} else if s.dec.StackDepth()-s.floor > MaxNesting {
+		}
+		if s.dec.StackDepth()-s.floor > MaxNesting {
 			return nil, errNesting
 		}
 		if start < 0 {
@@ -117,14 +118,16 @@ func splits(name string) iter.Seq2[string, string] {
 func descend(value []byte, name string) []byte {
 	if name == "" || value == nil {
 		return value
-	} else if value[0] != '{' {
+	}
+	if value[0] != '{' {
 		return nil
 	}
 	for outer, inside := range splits(name) {
 		for member, inner := range members(value) {
 			if string(member) != outer {
 				continue
-			} else if found := descend(inner, inside); found != nil {
+			}
+			if found := descend(inner, inside); found != nil {
 				return found
 			}
 		}

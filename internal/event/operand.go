@@ -51,7 +51,8 @@ func UnpackOperands(dst []Operand, columns []Column, packed []byte) {
 	for i := range columns {
 		o := &dst[i]
 		o.Text, packed = cutOperand(packed)
-		if o.Present = len(o.Text) > 0; o.Present && columns[i].Kind == Number {
+		o.Present = len(o.Text) > 0
+		if o.Present && columns[i].Kind == Number {
 			o.Number = num.Unpack(o.Text)
 		}
 	}
@@ -73,7 +74,8 @@ func (r *InputReader) appendOperands() *fault.Error {
 		if err != nil {
 			return err
 		}
-		if r.scratch = appendOperand(r.scratch, r.payload); len(r.scratch) > maxOperandBytes {
+		r.scratch = appendOperand(r.scratch, r.payload)
+		if len(r.scratch) > maxOperandBytes {
 			return fault.New(fault.InvalidEvent, "the values that the job takes from the event are over the limit of 8 MiB")
 		}
 	}
@@ -84,11 +86,14 @@ func (r *InputReader) appendOperands() *fault.Error {
 func (r *InputReader) applies(o *operand) (bool, *fault.Error) {
 	if o.where < 0 {
 		return true, nil
-	} else if r.held[o.where] == unknown {
+	}
+	if r.held[o.where] == unknown {
 		holds, err := r.holds(&r.conditions[o.where])
-		if r.held[o.where] = no; err != nil {
+		r.held[o.where] = no
+		if err != nil {
 			return false, err
-		} else if holds {
+		}
+		if holds {
 			r.held[o.where] = yes
 		}
 	}

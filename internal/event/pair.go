@@ -30,7 +30,8 @@ func (s *side) take(c Column, member int) {
 func newPairSchema(job *spec.Spec, columns []Column) *pairSchema {
 	s := &pairSchema{inputSchema: &inputSchema{limits: job.Limits}, whole: slices.ContainsFunc(columns, func(c Column) bool { return c.Kind == Whole })}
 	for i, in := range job.Inputs {
-		if s.sides[i].take(Column{Kind: Revision}, -1); s.whole {
+		s.sides[i].take(Column{Kind: Revision}, -1)
+		if s.whole {
 			s.member(in.Name) // so the names start with the inputs'
 		}
 	}
@@ -74,7 +75,8 @@ func (r *Reader) Pair(key, left, right []byte) (l Line, err *fault.Error) {
 	if err := p.filterAndMap(&l); err != nil || l.Op == Filtered {
 		return l, err
 	}
-	if p.scratch = p.scratch[:0]; !join.Regroups {
+	p.scratch = p.scratch[:0]
+	if !join.Regroups {
 		p.scratch = append(p.scratch, key...)
 	} else if err := p.appendKey(); err != nil {
 		return l, err
@@ -88,7 +90,8 @@ func (r *Reader) Pair(key, left, right []byte) (l Line, err *fault.Error) {
 func (s *side) unpack(found [][]byte, packed []byte) {
 	for i := 0; len(packed) > 0; i++ {
 		var value []byte
-		if value, packed = cutOperand(packed); len(value) > 0 && s.members[i] >= 0 {
+		value, packed = cutOperand(packed)
+		if len(value) > 0 && s.members[i] >= 0 {
 			found[s.members[i]] = value
 		}
 	}
@@ -97,7 +100,8 @@ func (s *side) unpack(found [][]byte, packed []byte) {
 // appendSides appends the object of the first two members.
 func appendSides(dst []byte, names []string, found [][]byte) []byte {
 	for i, opening := range [...]byte{'{', ','} {
-		if dst = append(row.AppendText(append(dst, opening), names[i]), ':'); found[i] == nil {
+		dst = append(row.AppendText(append(dst, opening), names[i]), ':')
+		if found[i] == nil {
 			dst = append(dst, "null"...)
 		}
 		dst = append(dst, found[i]...)

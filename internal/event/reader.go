@@ -56,7 +56,8 @@ func (r *InputReader) reread(form Form, number int32, raw []byte) Line {
 	}
 	if form == Captured {
 		var origin *Origin
-		if origin, l.Raw = cutOrigin(raw); origin != nil {
+		origin, l.Raw = cutOrigin(raw)
+		if origin != nil {
 			l.capture = &capture{origin, raw}
 		}
 	}
@@ -71,7 +72,8 @@ func (r *InputReader) reread(form Form, number int32, raw []byte) Line {
 // readObject reads the value at the start of text, and notes its members if it is an object.
 func (r *InputReader) readObject(text []byte) ([]byte, error) {
 	size := r.flat.scan(text, r.names, r.found)
-	if r.wasFlat = size > 0; r.wasFlat {
+	r.wasFlat = size > 0
+	if r.wasFlat {
 		return text[:size], nil
 	}
 	r.scan.reset(text)
@@ -111,7 +113,8 @@ func (r *InputReader) search(routes []route) []byte {
 func (r *InputReader) follow(route route) []byte {
 	if route.fixed != nil {
 		return route.fixed
-	} else if route.mapping < 0 {
+	}
+	if route.mapping < 0 {
 		return r.found[route.member]
 	}
 	// A retraction may lack what a mapping reads, and give the mapped field itself.
@@ -126,7 +129,8 @@ func (r *InputReader) interpret(l *Line) {
 	clear(r.mapped)
 	l.Input, l.schema, r.capture = r.number, r.inputSchema, l.capture
 	err := r.readOp(l)
-	if r.raw, r.retracting = l.Raw, l.Op == Retract; err == nil && l.Op == Put {
+	r.raw, r.retracting = l.Raw, l.Op == Retract
+	if err == nil && l.Op == Put {
 		r.notePut()
 		err = r.filterAndMap(l)
 	}
@@ -134,7 +138,8 @@ func (r *InputReader) interpret(l *Line) {
 	case l.Op == Filtered:
 		r.readFiltered(l)
 	case err == nil:
-		if err = r.readID(l); err == nil && l.Op == Put {
+		err = r.readID(l)
+		if err == nil && l.Op == Put {
 			err = r.readPut(l)
 		} else if err == nil {
 			err = r.readRank(l, r.get(r.revision))
@@ -167,15 +172,19 @@ func (r *InputReader) readFiltered(l *Line) {
 	}
 	if r.idMode == spec.IDAssigned || r.readID(l) != nil {
 		l.ID = nil
-	} else if _ = r.readRank(l, r.get(r.revision)); r.revision.name != "" && l.Operands == nil {
-		l.ID = nil // nothing says that it is newer than what is stored
+	} else {
+		_ = r.readRank(l, r.get(r.revision))
+		if r.revision.name != "" && l.Operands == nil {
+			l.ID = nil // nothing says that it is newer than what is stored
+		}
 	}
 }
 
 func (r *InputReader) readOp(l *Line) *fault.Error {
 	if l.Raw[0] != '{' {
 		return fault.New(fault.InvalidEvent, "an event must be a JSON object, and this is %s", fault.Quote(l.Raw))
-	} else if len(l.Raw) > MaxBytes {
+	}
+	if len(l.Raw) > MaxBytes {
 		return fault.New(fault.InvalidEvent, "the event has %d bytes, and the limit is 1 MiB", len(l.Raw))
 	}
 	switch op := r.get(r.op); {
@@ -235,7 +244,8 @@ func idText(field string, value []byte) ([]byte, *fault.Error) {
 	text, err := KeyText(value)
 	if err != nil {
 		return nil, invalid(field, value, err)
-	} else if err := checkIDSize(field, text); err != nil {
+	}
+	if err := checkIDSize(field, text); err != nil {
 		return nil, err
 	}
 	return text, nil
@@ -300,7 +310,8 @@ func (r *InputReader) appendKey() *fault.Error {
 		if err != nil {
 			return invalid(f.name, value, err)
 		}
-		if size += len(part); size > MaxKeyBytes {
+		size += len(part)
+		if size > MaxKeyBytes {
 			return fault.InField(fault.InvalidEvent, f.name, "makes the key longer than the limit of %d bytes", MaxKeyBytes)
 		}
 		r.scratch = row.AppendPart(r.scratch, part)
@@ -322,7 +333,8 @@ func (r *InputReader) keep(b []byte) []byte {
 }
 
 func (r *InputReader) notePut() {
-	if r.puts++; len(r.unseen) > 0 {
+	r.puts++
+	if len(r.unseen) > 0 {
 		r.unseen = slices.DeleteFunc(r.unseen, func(w watched) bool { return r.get(w.field) != nil })
 	}
 }

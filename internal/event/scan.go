@@ -35,9 +35,11 @@ func (s *flatScanner) scan(text []byte, names []string, found [][]byte) int {
 			return s.learn(text, names, found)
 		}
 		start := at + len(m.lead)
-		if at = scalarEnd(text, start); at == 0 {
+		at = scalarEnd(text, start)
+		if at == 0 {
 			return s.learn(text, names, found)
-		} else if m.slot >= 0 {
+		}
+		if m.slot >= 0 {
 			found[m.slot] = text[start:at:at]
 		}
 	}
@@ -61,22 +63,29 @@ func (s *flatScanner) learn(text []byte, names []string, found [][]byte) int {
 			return 0
 		}
 		name := text[at+1 : end-1]
-		if seen[n] = sketch(name); slices.Contains(seen[:n], seen[n]) { // it may be a name given twice
+		seen[n] = sketch(name)
+		if slices.Contains(seen[:n], seen[n]) { // it may be a name given twice
 			return 0
-		} else if at = skipSpaces(text, end); at == len(text) || text[at] != ':' {
+		}
+		at = skipSpaces(text, end)
+		if at == len(text) || text[at] != ':' {
 			return 0
 		}
 		at = skipSpaces(text, at+1)
-		if end = scalarEnd(text, at); end == 0 {
+		end = scalarEnd(text, at)
+		if end == 0 {
 			return 0
 		}
 		slot := slices.IndexFunc(names, func(wanted string) bool { return string(name) == wanted })
-		if s.shape, lead = append(s.shape, flatMember{text[lead:at], slot}), end; slot >= 0 {
+		s.shape, lead = append(s.shape, flatMember{text[lead:at], slot}), end
+		if slot >= 0 {
 			found[slot] = text[at:end:end]
 		}
-		if at = skipSpaces(text, end) + 1; at > len(text) || text[at-1] != ',' && text[at-1] != '}' {
+		at = skipSpaces(text, end) + 1
+		if at > len(text) || text[at-1] != ',' && text[at-1] != '}' {
 			return 0
-		} else if text[at-1] == '}' {
+		}
+		if text[at-1] == '}' {
 			return at
 		}
 	}
@@ -141,7 +150,8 @@ func scalarEnd(text []byte, at int) int {
 	end := digitsEnd(text, at)
 	if end == 0 || text[at] == '0' && end > at+1 {
 		return 0
-	} else if end < len(text) && text[end] == '.' {
+	}
+	if end < len(text) && text[end] == '.' {
 		return digitsEnd(text, end+1)
 	}
 	return end // an exponent is then declined, as not a comma

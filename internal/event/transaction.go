@@ -60,7 +60,8 @@ func checkObject(body []byte) error {
 	value, err := jsontext.NewDecoder(bytes.NewBuffer(body)).ReadValue()
 	if err != nil {
 		return fault.New(fault.InvalidRequest, "the body is not valid JSON: %s", fault.Syntax(err))
-	} else if value[0] != '{' || len(value) < len(body) {
+	}
+	if value[0] != '{' || len(value) < len(body) {
 		return fault.New(fault.InvalidRequest, `the body must be one JSON object: {"changes": [...]}`)
 	}
 	return nil
@@ -115,7 +116,8 @@ func (r *Reader) readChange(l *Line, change []byte, input string) *fault.Error {
 	subject := descend(change, takes[1])
 	if absent(subject) {
 		return badRequest(takes[1], "is required for a "+string(literal(op)))
-	} else if string(literal(op)) == "retract" {
+	}
+	if string(literal(op)) == "retract" {
 		return r.readRetraction(l, input, subject, descend(change, "revision"))
 	}
 	number, err := r.schema.job.WritableInput(input)
@@ -139,10 +141,12 @@ func (r *Reader) readRetraction(l *Line, input string, id, revision []byte) *fau
 
 func (r *InputReader) readPutChange(l *Line, event []byte) *fault.Error {
 	var err error
-	if l.Raw, err = r.readObject(event); err != nil {
+	l.Raw, err = r.readObject(event)
+	if err != nil {
 		return malformed(err)
 	}
-	if r.interpret(l); l.Op == Retract {
+	r.interpret(l)
+	if l.Op == Retract {
 		return invalid("_op", r.get(r.op), errors.New("contradicts the change's op"))
 	}
 	return l.Err

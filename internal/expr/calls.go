@@ -74,7 +74,8 @@ func (c *compiler) loop(n ast.Node, name string, run loop, arguments []ast.Node)
 		}
 		list := toList(v)
 		return run(f, list, func(i int, acc Value) Value {
-			if f.spend(1); body == nil {
+			f.spend(1)
+			if body == nil {
 				return list[i]
 			}
 			f.slots[slot], f.slots[slot+1], f.slots[slot+2] = list[i], fromInt(i), acc

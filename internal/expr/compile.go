@@ -189,9 +189,11 @@ func (c *compiler) name(n ast.Node, name string) node {
 	if slot := c.slotOf(name); slot >= 0 {
 		c.inputs++
 		return func(f *frame) Value { return f.slots[slot] }
-	} else if name == "null" {
+	}
+	if name == "null" {
 		return constant(nil)
-	} else if name[0] == '#' || name == "$env" {
+	}
+	if name[0] == '#' || name == "$env" {
 		refuse(n, "%s is not available here", name)
 	}
 	return c.field(n, name)
@@ -242,7 +244,8 @@ func (c *compiler) member(n *ast.MemberNode) node {
 func (f *frame) element(of, at Value) Value {
 	if of == nil || at == nil {
 		return nil
-	} else if list, ok := of.(List); ok {
+	}
+	if list, ok := of.(List); ok {
 		i := f.toInt(at)
 		if i < 0 {
 			i += len(list)
@@ -280,7 +283,8 @@ func cut[S ~[]E, E any](f *frame, items S, from, to Value) S {
 	index := func(bound Value, fallback int) int {
 		if bound == nil {
 			return fallback
-		} else if i := f.toInt(bound); i >= 0 {
+		}
+		if i := f.toInt(bound); i >= 0 {
 			return min(i, len(items))
 		}
 		return max(f.toInt(bound)+len(items), 0)

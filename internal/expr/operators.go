@@ -215,7 +215,8 @@ func (f *frame) compare(a, b Value) int {
 }
 
 func (f *frame) equal(a, b Value, depth int) bool {
-	if f.spend(1); depth > maxNesting {
+	f.spend(1)
+	if depth > maxNesting {
 		panic(failure{errTooLarge})
 	}
 	inner := func(x, y Value) bool { return f.equal(x, y, depth+1) }
@@ -256,7 +257,8 @@ func (f *frame) equal(a, b Value, depth int) bool {
 func (f *frame) has(in, item Value) bool {
 	if list, ok := in.(List); ok {
 		return slices.ContainsFunc(list, func(v Value) bool { return f.equal(v, item, 0) })
-	} else if item == nil {
+	}
+	if item == nil {
 		return false
 	}
 	_, there := toMap(in)[f.toText(item)]

@@ -73,7 +73,8 @@ func TestLayouts(t *testing.T) {
 	for _, tc := range laidOut {
 		p := inBerlin(t, instant.Auto)
 		var err error
-		if p.Layout, err = instant.NewLayout(tc[0]); err != nil {
+		p.Layout, err = instant.NewLayout(tc[0])
+		if err != nil {
 			t.Fatal(err)
 		}
 		expectTime(t, p, tc[1], tc[2])

@@ -81,7 +81,8 @@ func (p Parser) parseNumber(text []byte) (Reading, error) {
 	}
 	if errors.Is(err, num.ErrSyntax) {
 		return Reading{}, errSyntax
-	} else if err != nil {
+	}
+	if err != nil {
 		return Reading{}, err
 	}
 	if p.Unit == Spreadsheet {

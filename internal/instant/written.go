@@ -50,19 +50,31 @@ func monthNamed(name string) int {
 // cutDate reads the date that text starts with, if it can mean only one.
 func cutDate(text string) (year, month, day int, rest string, err error) {
 	var m []string
-	if m = yearFirst.FindStringSubmatch(text); m != nil {
+	m = yearFirst.FindStringSubmatch(text)
+	if m != nil {
 		year, month, day = atoi(m[1]), atoi(m[2]), atoi(m[3])
-	} else if m = dayAndName.FindStringSubmatch(text); m != nil && monthNamed(m[2]) > 0 {
-		year, month, day = atoi(m[3]), monthNamed(m[2]), atoi(m[1])
-	} else if m = nameAndDay.FindStringSubmatch(text); m != nil && monthNamed(m[1]) > 0 {
-		year, month, day = atoi(m[3]), monthNamed(m[1]), atoi(m[2])
-	} else if m = yearLast.FindStringSubmatch(text); m == nil {
-		return 0, 0, 0, "", errSyntax
-	} else if year, month, day = atoi(m[4]), atoi(m[3]), atoi(m[1]); m[2] != "." { // with points, the day is first
-		if month > 12 {
-			month, day = day, month
-		} else if day <= 12 && day != month {
-			err = errOrder
+	} else {
+		m = dayAndName.FindStringSubmatch(text)
+		if m != nil && monthNamed(m[2]) > 0 {
+			year, month, day = atoi(m[3]), monthNamed(m[2]), atoi(m[1])
+		} else {
+			m = nameAndDay.FindStringSubmatch(text)
+			if m != nil && monthNamed(m[1]) > 0 {
+				year, month, day = atoi(m[3]), monthNamed(m[1]), atoi(m[2])
+			} else {
+				m = yearLast.FindStringSubmatch(text)
+				if m == nil {
+					return 0, 0, 0, "", errSyntax
+				}
+				year, month, day = atoi(m[4]), atoi(m[3]), atoi(m[1])
+				if m[2] != "." { // with points, the day is first
+					if month > 12 {
+						month, day = day, month
+					} else if day <= 12 && day != month {
+						err = errOrder
+					}
+				}
+			}
 		}
 	}
 	return year, month, day, text[len(m[0]):], err

@@ -19,7 +19,8 @@ func (b *Body) readTable(text []byte, encoding charset.Encoding, fields Fields) 
 	first, err := OpenTable(bytes.NewReader(text), encoding, fields)
 	if err != nil {
 		return err
-	} else if !bytes.ContainsAny(text, "\r\n") {
+	}
+	if !bytes.ContainsAny(text, "\r\n") {
 		return fault.New(fault.InvalidRequest, "the table is a single line: if curl sent it, use --data-binary, since -d drops a file's line ends")
 	}
 	for fields.Decimal == "" && (first.influx || first.heading.hasNumbers()) {
@@ -41,7 +42,8 @@ func (b *Body) readTable(text []byte, encoding charset.Encoding, fields Fields) 
 			if errors.Is(err, io.EOF) {
 				w.warn(b)
 				return
-			} else if err != nil {
+			}
+			if err != nil {
 				yield(Record{}, err)
 				return
 			}
@@ -159,7 +161,8 @@ func (t *Table) time(name, cell string) (string, *fault.Error) {
 	if day, _ := strconv.Atoi(whole); day >= firstSerial && day <= lastSerial && (rest == "" || rest[0] == '.') && t.fields.guessesUnit(name) {
 		return "", invalid(name, `%s could be a spreadsheet's serial date or seconds since 1970: set %s to "spreadsheet" or "s"`,
 			fault.Quote(cell), t.fields.input.Path("time_unit"))
-	} else if len(whole) == 1 && rounded.MatchString(text) {
+	}
+	if len(whole) == 1 && rounded.MatchString(text) {
 		return "", invalid(name, "%s has lost its last digits to a spreadsheet: format the column as a number, and save it again", fault.Quote(cell))
 	}
 	return text, nil

@@ -35,7 +35,8 @@ func unwrapCloudEvent(value []byte) ([]byte, *fault.Error) {
 	encoded := event.get("data_base64")
 	if encoded == nil {
 		return value, nil
-	} else if event.get("data") != nil {
+	}
+	if event.get("data") != nil {
 		return nil, invalid("data_base64", "cannot be given with data")
 	}
 	data, err := base64.StdEncoding.DecodeString(textOf(encoded))
@@ -59,9 +60,11 @@ func jsonData(data []byte, media, label string) ([]byte, *fault.Error) {
 		return nil, nil
 	}
 	text, _, err := charset.Decode(data, label)
-	if text = bytes.Trim(text, whitespace); err == nil && jsontext.Value(text).IsValid() {
+	text = bytes.Trim(text, whitespace)
+	if err == nil && jsontext.Value(text).IsValid() {
 		return text, nil
-	} else if declared {
+	}
+	if declared {
 		return nil, invalid("data", "is not valid JSON, though its type is %s", fault.Quote(media))
 	}
 	return nil, nil
@@ -98,7 +101,8 @@ func (b *Body) readBinaryEvent(r Request, media, label string) error {
 	} else if len(r.Body) > 0 {
 		event = append(event, member{"data_base64", quoted("%s", base64.StdEncoding.EncodeToString(r.Body))})
 	}
-	if b.Content = event.json(); err == nil {
+	b.Content = event.json()
+	if err == nil {
 		_, err = unwrapCloudEvent(b.Content)
 	}
 	b.Records = func(yield func(Record, error) bool) { yield(Record{Line: 1, Text: b.Content, Err: err}, nil) }

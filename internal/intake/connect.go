@@ -32,7 +32,8 @@ type connectSchema struct {
 func (s *connectSchema) field(name string) *connectSchema {
 	if s == nil {
 		return nil
-	} else if s.byName == nil {
+	}
+	if s.byName == nil {
 		s.byName = map[string]*connectSchema{}
 		for _, f := range s.Fields {
 			if f != nil {
@@ -112,7 +113,8 @@ var errNotOfType = errors.New("is not a value of the type that its schema names"
 func (s *connectSchema) convert(value []byte) ([]byte, error) {
 	if s == nil || value[0] == 'n' {
 		return value, nil
-	} else if t, ok := temporals[s.Name]; ok {
+	}
+	if t, ok := temporals[s.Name]; ok {
 		return t.convert(value)
 	}
 	switch {
@@ -170,7 +172,8 @@ func decimal(encoded []byte, scale string) ([]byte, error) {
 	places, badScale := strconv.ParseInt(scale, 10, 32)
 	if err != nil || badScale != nil || len(raw) == 0 {
 		return nil, errNotOfType
-	} else if len(raw) > maxBytes {
+	}
+	if len(raw) > maxBytes {
 		return nil, num.ErrRange
 	}
 	n := new(big.Int).SetBytes(raw)

@@ -90,7 +90,8 @@ func (c *changeReader) event(change, source object, side string, schema []byte) 
 	event, ok := objectOf(change.get(side))
 	if !ok && side == "before" {
 		return nil, invalid(side, "must hold the deleted row's ID: give the table a primary key, or REPLICA IDENTITY FULL")
-	} else if !ok {
+	}
+	if !ok {
 		return nil, invalid(side, "must be an object, with the row's columns")
 	}
 	if side == "after" {
@@ -143,7 +144,8 @@ func (c *changeReader) checkPut(after, change object, typed bool) *fault.Error {
 	for _, m := range after {
 		if isUnavailable(m.value) && c.dependsOn(m.name) {
 			return invalid(m.name, "was left out of this update by the database: give the table REPLICA IDENTITY FULL")
-		} else if typed || !c.guessesUnit(m.name) {
+		}
+		if typed || !c.guessesUnit(m.name) {
 			continue
 		}
 		const daysToYear2243 = 100_000

@@ -45,10 +45,13 @@ func readingsOf(cell string) readings {
 	whole, rest := cutDigits(strings.TrimPrefix(cell, "-"))
 	if whole != "" && rest == "" {
 		return readings{cell, cell}
-	} else if whole != "" { // the usual forms, without the patterns
-		if fraction, end := cutDigits(rest[1:]); fraction != "" && len(fraction) != 3 && end == "" && rest[0] == '.' {
+	}
+	if whole != "" { // the usual forms, without the patterns
+		fraction, end := cutDigits(rest[1:])
+		if fraction != "" && len(fraction) != 3 && end == "" && rest[0] == '.' {
 			return readings{point: cell}
-		} else if fraction != "" && len(fraction) != 3 && end == "" && rest[0] == ',' {
+		}
+		if fraction != "" && len(fraction) != 3 && end == "" && rest[0] == ',' {
 			return readings{comma: strings.Replace(cell, ",", ".", 1)}
 		}
 	}
@@ -93,7 +96,8 @@ func (t *Table) survey(row *tableRow) {
 		t.marks.comma = t.marks.comma || r.comma != "" && r.point == ""
 		if !r.ambiguous() {
 			continue
-		} else if first := &t.marks.doubts[strings.Count(cell, ",")]; first.line == 0 {
+		}
+		if first := &t.marks.doubts[strings.Count(cell, ",")]; first.line == 0 {
 			*first = doubt{row.line, t.heading.columns[i].field, cell}
 		}
 	}

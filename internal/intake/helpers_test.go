@@ -39,7 +39,8 @@ func decode(r intake.Request) string {
 	body, err := intake.Decode(r)
 	if err != nil {
 		return "error: " + err.Error()
-	} else if body.Records == nil {
+	}
+	if body.Records == nil {
 		return "plain: " + string(body.Plain)
 	}
 	var lines []string

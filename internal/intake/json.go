@@ -30,9 +30,11 @@ func unwrapEach(text []byte, unwrap unwrapper, done func()) iter.Seq2[Record, er
 		for r, err := range values {
 			if err == nil && r.Err == nil {
 				var event []byte
-				if event, r.Err = unwrap(r.Text); r.Err == nil && event == nil {
+				event, r.Err = unwrap(r.Text)
+				if r.Err == nil && event == nil {
 					continue
-				} else if r.Err == nil {
+				}
+				if r.Err == nil {
 					r.Text = event
 				}
 			}
@@ -50,9 +52,11 @@ func readValue(dec *jsontext.Decoder, text []byte) ([]byte, *fault.Error) {
 	for {
 		if _, err := dec.ReadToken(); err != nil {
 			return nil, invalid("", "not valid JSON: %s", fault.Syntax(err))
-		} else if dec.StackDepth() > maxEnvelopeNesting {
+		}
+		if dec.StackDepth() > maxEnvelopeNesting {
 			return nil, invalid("", "it is nested deeper than the limit of %d levels", maxEnvelopeNesting)
-		} else if dec.StackDepth() == depth {
+		}
+		if dec.StackDepth() == depth {
 			return bytes.TrimLeft(text[start:dec.InputOffset()], whitespace+","), nil
 		}
 	}
@@ -69,7 +73,8 @@ func elements(text []byte) iter.Seq2[Record, error] {
 				err.Line = int(line)
 				yield(Record{}, err)
 				return
-			} else if !yield(Record{Line: line, Text: value}, nil) {
+			}
+			if !yield(Record{Line: line, Text: value}, nil) {
 				return
 			}
 		}
@@ -86,14 +91,17 @@ func sequence(text []byte) iter.Seq2[Record, error] {
 		var r Record
 		for line := int32(1); ; line, text = line+int32(bytes.Count(r.Text, newline)), text[len(r.Text):] {
 			rest := bytes.TrimLeft(text, whitespace)
-			if line += int32(bytes.Count(text[:len(text)-len(rest)], newline)); len(rest) == 0 {
+			line += int32(bytes.Count(text[:len(text)-len(rest)], newline))
+			if len(rest) == 0 {
 				return
 			}
 			text, r.Line = rest, max(r.Line+1, line)
 			dec.Reset(bytes.NewBuffer(text))
-			if r.Text, r.Err = readValue(&dec, text); r.Err != nil {
+			r.Text, r.Err = readValue(&dec, text)
+			if r.Err != nil {
 				// The rest of the line, or all the lines of an indented object.
-				if r.Text, _, _ = bytes.Cut(text, newline); string(bytes.TrimRight(r.Text, whitespace)) == "{" {
+				r.Text, _, _ = bytes.Cut(text, newline)
+				if string(bytes.TrimRight(r.Text, whitespace)) == "{" {
 					r.Text, _, _ = bytes.Cut(text, []byte("\n{"))
 				}
 			}

@@ -142,7 +142,8 @@ func (t *Table) Cut(maxRows, maxBytes int) (Part, error) {
 		row, err := t.next()
 		if errors.Is(err, io.EOF) && p.Rows > 0 {
 			break
-		} else if err != nil {
+		}
+		if err != nil {
 			return Part{}, err
 		}
 		// A heading takes no more lines here than in the table, so the rows keep their distances.

@@ -114,7 +114,8 @@ func TestDecimalMarks(t *testing.T) {
 	} {
 		body, want := "time"+tc.separator+"v\n", strings.Fields(tc.want)
 		for i, cell := range strings.Fields(tc.cells) {
-			if body += "1" + tc.separator + `"` + cell + "\"\n"; want[i] == refused {
+			body += "1" + tc.separator + `"` + cell + "\"\n"
+			if want[i] == refused {
 				want[i] = fmt.Sprint(i+2, " refused: v: …input.decimal…")
 			} else {
 				want[i] = fmt.Sprintf(`%d {"time":"1","v":%q}`, i+2, want[i])
@@ -150,15 +151,20 @@ func cut(job *spec.Spec, body string, rows int) (map[int]string, error) {
 	for err == nil {
 		var part intake.Part
 		var decoded *intake.Body
-		if part, err = table.Cut(rows, 1<<20); errors.Is(err, io.EOF) {
+		part, err = table.Cut(rows, 1<<20)
+		if errors.Is(err, io.EOF) {
 			return events, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			break
-		} else if decoded, err = intake.Decode(request(job, string(part.Body), "Content-Type: "+part.ContentType)); err != nil {
+		}
+		decoded, err = intake.Decode(request(job, string(part.Body), "Content-Type: "+part.ContentType))
+		if err != nil {
 			break
 		}
 		for record, failure := range decoded.Records {
-			if err = failure; err == nil && record.Err == nil {
+			err = failure
+			if err == nil && record.Err == nil {
 				events[int(record.Line)+part.LineOffset] = string(record.Text)
 			}
 		}

@@ -62,7 +62,8 @@ func (d Decimal) Quo(o Decimal) (Decimal, error) {
 func (d Decimal) Rem(o Decimal) (Decimal, error) {
 	if o.Sign() == 0 {
 		return Decimal{}, ErrDivision
-	} else if x, y, exp, ok := align(d, o); ok {
+	}
+	if x, y, exp, ok := align(d, o); ok {
 		return Decimal{coef: x % y, exp: exp}, nil
 	}
 	return wideRem(d.wide(), o.wide()), nil

@@ -30,7 +30,9 @@ func Parse(text []byte) (Decimal, error) {
 	for i, c := range text {
 		if c-'0' > 9 || i == len(pow10)-1 {
 			break
-		} else if n = n*10 + uint64(c-'0'); i == len(text)-1 {
+		}
+		n = n*10 + uint64(c-'0')
+		if i == len(text)-1 {
 			return Decimal{coef: signed(n, negative)}, nil
 		}
 	}

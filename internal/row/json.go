@@ -20,7 +20,8 @@ func (k Key) AppendJSON(dst []byte) []byte {
 	for k != "" {
 		var part string
 		part, k = k.Cut()
-		if dst = AppendText(dst, part); k != "" {
+		dst = AppendText(dst, part)
+		if k != "" {
 			dst = append(dst, ',')
 		}
 	}
@@ -60,7 +61,8 @@ func (r *Image) appendEnd(dst []byte) []byte {
 // AppendJSON appends the change on one line.
 func (c *Change) AppendJSON(dst []byte) []byte {
 	dst = append(append(dst, `{"op":"`...), c.Op()...)
-	if dst = append(dst, `","before":`...); c.Before.Phase == Absent || c.After.Phase == Absent {
+	dst = append(dst, `","before":`...)
+	if c.Before.Phase == Absent || c.After.Phase == Absent {
 		dst = Row{c.Identity, c.Before}.AppendJSON(dst)
 		dst = Row{c.Identity, c.After}.AppendJSON(append(dst, `,"after":`...))
 	} else {

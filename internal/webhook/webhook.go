@@ -117,7 +117,8 @@ func (c Client) Send(ctx context.Context, to Target, m Message) error {
 	response, err := c.http.Do(request)
 	if failed, ok := errors.AsType[*url.Error](err); ok { // without the URL, whose query may be a secret
 		return failed.Err
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	_, _ = io.CopyN(io.Discard, response.Body, maxAnswerBytes)

@@ -147,7 +147,8 @@ func (as aggregates) row(g group) wire.Row {
 		}
 		values = append(values, strconv.Quote(a.name)+":"+result)
 	}
-	if r.Values = json.RawMessage("{" + strings.Join(values, ",") + "}"); g.IDs != nil {
+	r.Values = json.RawMessage("{" + strings.Join(values, ",") + "}")
+	if g.IDs != nil {
 		r.Values = json.RawMessage(g.events[0].fields.json())
 	}
 	return r

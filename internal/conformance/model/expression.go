@@ -70,7 +70,8 @@ var mappings = map[string]mapping{
 	"840 / (7 - a.n - b.n)": func(f fields) value {
 		if f["a.n"].number == nil || f["b.n"].number == nil {
 			return value{kind: null}
-		} else if divisor := 7 - f.under("a.").nOr(0) - f.under("b.").nOr(0); divisor != 0 {
+		}
+		if divisor := 7 - f.under("a.").nOr(0) - f.under("b.").nOr(0); divisor != 0 {
 			return numberOf(big.NewRat(840, divisor))
 		}
 		return value{kind: failed}

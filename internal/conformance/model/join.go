@@ -20,7 +20,8 @@ func (j *join) matches(left *event, events map[string]*event) (rights []*event) 
 	for _, e := range events {
 		if e.input != j.Right || !slices.Equal(e.key, left.key) || slices.Contains(e.key, "") || e.time > left.time+j.After.ms() {
 			continue
-		} else if j.Type == "asof" && byTime(e, left) <= 0 || j.Type != "asof" && e.time >= left.time-j.Before.ms() {
+		}
+		if j.Type == "asof" && byTime(e, left) <= 0 || j.Type != "asof" && e.time >= left.time-j.Before.ms() {
 			rights = append(rights, e)
 		}
 	}

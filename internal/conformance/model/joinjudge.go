@@ -13,11 +13,14 @@ func (j *Job) judgeJoined(edits []edit, after map[string]*event) *wire.Problem {
 		old := j.events[d.id]
 		if old == nil && d.put == nil && d.revision == nil {
 			return &wire.Problem{Code: "unknown_event", ID: d.id}
-		} else if problem := j.lateReach(was, old); problem != nil {
+		}
+		if problem := j.lateReach(was, old); problem != nil {
 			return problem
-		} else if d.put != nil && j.tooFarAhead(d.put) {
+		}
+		if d.put != nil && j.tooFarAhead(d.put) {
 			return &wire.Problem{Code: "future", ID: d.id}
-		} else if problem := j.lateReach(was, d.put); problem != nil {
+		}
+		if problem := j.lateReach(was, d.put); problem != nil {
 			return problem
 		}
 	}
@@ -33,7 +36,8 @@ func (j *Job) judgeJoined(edits []edit, after map[string]*event) *wire.Problem {
 	for _, g := range altered(is, was) {
 		if j.spec.Window.Type == "session" {
 			return &wire.Problem{Code: "late", ID: edits[0].id, Window: &g.Window}
-		} else if g.End > j.expired {
+		}
+		if g.End > j.expired {
 			panic("a change that is not late made the final row " + g.String())
 		}
 	}
@@ -56,7 +60,8 @@ func (j *Job) lateReach(final []group, e *event) *wire.Problem {
 		atItsEnd.nanos = 999_999
 		if !slices.Contains(join.matches(&atItsEnd, map[string]*event{e.id: e}), e) {
 			continue
-		} else if now := join.matches(left, j.events); len(now) == 0 || byTimeAndID(now[0], e) <= 0 {
+		}
+		if now := join.matches(left, j.events); len(now) == 0 || byTimeAndID(now[0], e) <= 0 {
 			if problem := j.lateAt(final, e, left.time); problem != nil {
 				return problem
 			}

@@ -34,7 +34,8 @@ func (j *Job) sealSources(watermark wire.Time) {
 		if j.sealed[e] || waits || !j.finalAt(watermark, wire.Window{End: j.lastEnd(e)}) {
 			continue
 		}
-		if seal(e); join.Type != "asof" || e.input != join.Left {
+		seal(e)
+		if join.Type != "asof" || e.input != join.Left {
 			continue
 		}
 		for _, match := range join.matches(e, j.events) {

@@ -23,13 +23,17 @@ func (j *Job) judge(edits []edit) *wire.Problem {
 		old := j.events[d.id]
 		if old == nil && d.put == nil && d.revision == nil {
 			return &wire.Problem{Code: "unknown_event", ID: d.id}
-		} else if problem := lateIn(was, old); problem != nil {
+		}
+		if problem := lateIn(was, old); problem != nil {
 			return problem
-		} else if d.put != nil && j.tooFarAhead(d.put) {
+		}
+		if d.put != nil && j.tooFarAhead(d.put) {
 			return &wire.Problem{Code: "future", ID: d.id}
-		} else if problem := j.lateLanding(was, is, d.put); problem != nil {
+		}
+		if problem := j.lateLanding(was, is, d.put); problem != nil {
 			return problem
-		} else if j.beyondRecall(d.put) {
+		}
+		if j.beyondRecall(d.put) {
 			return &wire.Problem{Code: "late", ID: d.id, Window: &j.spec.Window.own(d.put)[0]}
 		}
 	}

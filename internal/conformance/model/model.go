@@ -143,7 +143,8 @@ func (j *Job) active() map[*event]bool {
 func (j *Job) Members(w wire.Window) ([]wire.Member, *wire.Problem) {
 	var events []*event
 	for _, g := range j.groups() {
-		if g.IDs = w.IDs; rowOrder(g.Window, w) != 0 {
+		g.IDs = w.IDs
+		if rowOrder(g.Window, w) != 0 {
 			continue
 		}
 		for _, e := range g.events {
@@ -170,7 +171,8 @@ func (j *Job) Refused() []wire.Refusal {
 // Status returns the job's counts.
 func (j *Job) Status() wire.Status {
 	s := wire.Status{Version: j.version, Watermark: j.watermark, Active: len(j.active()), Refused: len(j.refused)}
-	if s.Sealed = len(j.events) - s.Active; j.spec.Join != nil {
+	s.Sealed = len(j.events) - s.Active
+	if j.spec.Join != nil {
 		s.Sealed = j.sealedCount()
 	}
 	counts := map[string]*int{"open": &s.Rows.Open, "closing": &s.Rows.Closing, "final": &s.Rows.Final}

@@ -13,7 +13,8 @@ func (j *Job) Expired() (through wire.Time, version uint64) { return j.expired, 
 // expire ends a commit: it seals a join's events, deletes what is past retention, and
 // notes how long the commit lasts: as long as the last window that it could have reached.
 func (j *Job) expire() {
-	if j.sealSources(j.sealedAt); j.spec.Retention == nil {
+	j.sealSources(j.sealedAt)
+	if j.spec.Retention == nil {
 		return
 	}
 	if through := j.watermark - j.spec.Lateness.ms() - j.spec.Retention.ms(); j.watermark != wire.None && through > j.expired {
@@ -39,7 +40,8 @@ func (j *Job) expireThrough(through wire.Time) {
 		}
 		members = append(members, g.events...)
 	}
-	if j.expired = through; j.spec.Join != nil {
+	j.expired = through
+	if j.spec.Join != nil {
 		j.expireSources(members)
 	} else {
 		j.events = map[string]*event{}

@@ -61,7 +61,8 @@ func (as *aggregates) UnmarshalJSON(text []byte) error {
 	for d.More() {
 		name, err := d.Token()
 		var a aggregate
-		if err = cmp.Or(err, d.Decode(&a)); err != nil {
+		err = cmp.Or(err, d.Decode(&a))
+		if err != nil {
 			return err
 		}
 		if a.Fn == "custom" {

@@ -75,7 +75,8 @@ func (w windowSpec) nextCut(t wire.Time) wire.Time {
 	if w.Cut.unit != "" {
 		_, end := w.calendar.around(w.Cut.unit, t)
 		return end
-	} else if w.Cut.every > 0 {
+	}
+	if w.Cut.every > 0 {
 		return floor(t, w.Cut.every) + w.Cut.every.ms()
 	}
 	return math.MaxInt64

@@ -20,7 +20,8 @@ type edit struct {
 }
 
 func (d edit) applyTo(events map[string]*event) {
-	if events[d.id] = d.put; d.put == nil {
+	events[d.id] = d.put
+	if d.put == nil {
 		delete(events, d.id)
 	}
 }
@@ -69,7 +70,8 @@ func (j *Job) edits(w wire.Write) []edit {
 	for i, l := range w.Lines {
 		input := cmp.Or(l.Input, w.Input)
 		edits[i].revision, _ = new(big.Rat).SetString(l.Revision)
-		if edits[i].id = wire.Name(input, l.Retract); l.Put != "" {
+		edits[i].id = wire.Name(input, l.Retract)
+		if l.Put != "" {
 			e, valid := j.spec.read(input, l.Put, fmt.Sprintf("~%d-%d", j.version, i+1))
 			edits[i] = edit{id: e.id, put: e, invalid: !valid, revision: e.revision}
 			if e.filtered {
@@ -86,11 +88,13 @@ func (j *Job) batch(w wire.Write, r *wire.Receipt) *wire.Problem {
 		problem := j.commit([]edit{d}, r)
 		if problem == nil {
 			continue
-		} else if problem.Code == "invalid_event" && !w.SkipInvalid {
+		}
+		if problem.Code == "invalid_event" && !w.SkipInvalid {
 			return problem
 		}
 		refusal := wire.Refusal{Line: i + 1, ID: d.id, Code: problem.Code}
-		if r.Refused++; r.Refused <= wire.MaxReceiptRefusals {
+		r.Refused++
+		if r.Refused <= wire.MaxReceiptRefusals {
 			r.Refusals = append(r.Refusals, refusal)
 		}
 		refusal.Version = j.version
@@ -120,7 +124,8 @@ func (j *Job) commit(edits []edit, r *wire.Receipt) *wire.Problem {
 		}
 	}
 	problem := j.judge(net)
-	if j.inputs = reached; problem != nil {
+	j.inputs = reached
+	if problem != nil {
 		return problem
 	}
 	for _, d := range net {

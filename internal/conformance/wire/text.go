@@ -36,7 +36,8 @@ func Name(input, id string) string {
 func (l Line) String() string {
 	if l.Revision != "" {
 		return "-" + Name(l.Input, l.Retract) + "#" + l.Revision
-	} else if l.Put == "" {
+	}
+	if l.Put == "" {
 		return "-" + Name(l.Input, l.Retract)
 	}
 	return Name(l.Input, l.Put)
