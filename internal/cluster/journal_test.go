@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/errata-stream/errata/internal/cluster/natstest"
+	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/spec"
 	"github.com/errata-stream/errata/internal/store"
 )
@@ -97,7 +98,7 @@ func open(t *testing.T, file store.File) *store.Store {
 type content = map[string]uint64
 
 func put(s *store.Store, c content) error {
-	return s.Update(func(w *store.Writer) error { w.PutCursors(c); return nil })
+	return s.Update(func(u *store.Update) { u.PutCursors(c) })
 }
 
 func holds(t *testing.T, s *store.Store, want content) {
@@ -133,7 +134,13 @@ var everyJournal = map[string]func(t *testing.T, next func() store.File){
 	"a transaction that fails leaves nothing": func(t *testing.T, next func() store.File) {
 		s, refusal := open(t, next()), errors.New("refused")
 		check(t, put(s, content{"kept": 1}))
-		fails(t, "the update", s.Update(func(w *store.Writer) error { w.PutCursors(content{"lost": 1}); return refusal }), refusal)
+		err := s.Update(func(u *store.Update) {
+			u.PutCursors(content{"lost": 1})
+			u.Append(new(store.Commit), nil, func() []store.Chunk { panic(refusal) }, new(engine.Commit))
+		})
+		if p, ok := errors.AsType[*store.PanicError](err); !ok || p.Cause != any(refusal) {
+			t.Fatalf("the update gave %v", err)
+		}
 		check(t, s.Close())
 		holds(t, open(t, next()), content{"kept": 1})
 	},

@@ -64,7 +64,7 @@ func (j *Job) checkpoint(busy bool) *group {
 	if j.isCheckpointed() {
 		return g
 	}
-	j.begin(g, func(tx *store.Writer) error {
+	j.begin(g, func(tx *store.Update) error {
 		j.writer.checkpointed, j.writer.checkpointedAt = status.State, time.Now() // a failure loads both anew
 		put := tx.PutCheckpoint
 		if j.writer.onlyBegun = busy; busy {

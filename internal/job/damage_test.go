@@ -158,7 +158,9 @@ func TestVerifyFindsResultsThatTheJournalDoesNotGive(t *testing.T) {
 	f := newFixture(t, historySpecs["sliding"])
 	f.play(0, 20, 10)
 	other := bytes.Replace(f.Spec().Source, []byte(`"sum"`), []byte(`"max"`), 1)
-	check(t, f.locked(func(*engine.Engine) error { return f.update(func(tx *store.Writer) error { return tx.PutSpec(other) }) }))
+	check(t, f.locked(func(*engine.Engine) error {
+		return f.update(func(tx *store.Update) error { tx.PutSpec(other); return nil })
+	}))
 	check(t, f.registry.Close())
 	offline, err := OpenOffline(f.dir)
 	check(t, err)

@@ -195,6 +195,6 @@ func (j *Job) startBefore(floor uint64) error {
 	start.Version, start.Floor = floor-1, floor-1
 	return j.locked(func(own *engine.Engine) error {
 		own.Reach(start)
-		return j.update(func(tx *store.Writer) error { return tx.PutBase(&store.Checkpoint{State: start}) })
+		return j.update(func(tx *store.Update) error { tx.PutBase(&store.Checkpoint{State: start}); return nil })
 	})
 }

@@ -18,9 +18,10 @@ func (j *Job) Patch(patch []byte) error {
 		} else if err := checkSinks(j.config.Webhooks, patched, j.Spec()); err != nil {
 			return err
 		}
-		err = j.update(func(tx *store.Writer) error {
+		err = j.update(func(tx *store.Update) error {
 			tx.PutCursors(j.cursors(patched))
-			return tx.PutSpec(patched.Source)
+			tx.PutSpec(patched.Source)
+			return nil
 		})
 		if err != nil {
 			return err

@@ -68,7 +68,7 @@ func TestCheckpointComesByCount(t *testing.T) {
 	f.submit(w)
 	f.advance(1) // its turn comes after the upkeep
 	check(t, f.view(func(h *journal) error {
-		c, _ := h.store.Checkpoint(latest)
+		c, _, _ := h.store.Checkpoint(latest)
 		equal(t, "checkpoint version", c.State.Version, 1)
 		return nil
 	}))

@@ -86,9 +86,13 @@ func (j *Job) engineAt(ctx context.Context, version uint64) (*engine.Engine, err
 // restore builds the engine of a version, from a checkpoint, whose state it also returns.
 func (j *Job) restore(r *rebuilder, version uint64) (*engine.Engine, engine.State, error) {
 	var checkpoint *store.Checkpoint
-	err := r.view(func(h *journal) error {
+	err := r.view(func(h *journal) (err error) {
 		var passed int
-		if checkpoint, passed = h.store.Checkpoint(version); passed > 0 {
+		checkpoint, passed, err = h.store.Checkpoint(version)
+		if err != nil {
+			return err
+		}
+		if passed > 0 {
 			j.log.Warn("passed over damaged checkpoints", "count", passed, "using_version", checkpoint.State.Version)
 		}
 		if checkpoint.State.Version > version {

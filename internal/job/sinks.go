@@ -165,7 +165,7 @@ func (j *Job) storeCursors() *group {
 	}
 	j.writer.cursorsAt = time.Now()
 	sinks, cursors := j.currentSinks(), j.cursors(j.Spec())
-	j.begin(g, func(tx *store.Writer) error {
+	j.begin(g, func(tx *store.Update) error {
 		tx.PutCursors(cursors)
 		return nil
 	}, func() {

@@ -142,10 +142,9 @@ func (j *Job) fill(ctx context.Context, x *store.Import) (err error) {
 		} else if limit := j.config.MaxMemory; limit > 0 && r.engine.Bytes() > limit {
 			return fault.New(fault.Overloaded, "the job's active events need more memory than the limit of %d MiB: raise --max-memory", limit>>20)
 		}
-		err := s.Update(func(tx *store.Writer) error {
+		err := s.Update(func(tx *store.Update) {
 			tx.PutCheckpoint(checkpointOf(r.engine), distance)
 			tx.PaceMerges(noted)
-			return nil
 		})
 		if noted = 0; err != nil {
 			return err

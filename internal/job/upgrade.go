@@ -327,9 +327,10 @@ func (u *upgrade) commit(handover *engine.Handover, unsealed, moved []putAgain) 
 	upgraded := u.rebuild.eras.latest().spec
 	corrects := differs || len(lines) > 0
 	upgraded.Rules[len(upgraded.Rules)-1].Corrected = corrects
-	err = j.update(func(tx *store.Writer) error {
-		if err := tx.PutRules(upgraded.Rules); err != nil || !corrects {
-			return err
+	err = j.update(func(tx *store.Update) error {
+		tx.PutRules(upgraded.Rules)
+		if !corrects {
+			return nil
 		}
 		chunks := packAgain(lines, func(i int) uint64 { return again[i].version() })
 		tx.Append(record, lines, func() []store.Chunk { return chunks }, effect)

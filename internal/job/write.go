@@ -131,12 +131,12 @@ func (j *Job) await(r *request) error {
 
 // apply runs one write within a transaction. A refusal goes into the request; an
 // error is the store's, and spoils the transaction.
-func (j *Job) apply(tx *store.Writer, past *journal, r *request) error {
+func (j *Job) apply(tx *store.Update, past *journal, r *request) error {
 	if r.IdempotencyKey != "" && !r.Replayed {
-		if first, err := tx.CommitByKey(r.IdempotencyKey, j.engine.Status().Floor); err != nil {
+		if first, err := past.store.CommitByKey(r.IdempotencyKey, j.engine.Status().Floor); err != nil {
 			return err
 		} else if first != nil {
-			return repeat(tx, first, r)
+			return repeat(past.store, first, r)
 		}
 	}
 	if now := j.engine.Status().Version; r.IfVersion != nil && *r.IfVersion != now {
@@ -221,7 +221,7 @@ func (j *Job) refuseAll(cmd *engine.Command, why *fault.Error, past *journal) (*
 }
 
 // repeat answers a write whose idempotency key came with an earlier commit.
-func repeat(tx *store.Writer, first *store.Commit, r *request) (err error) {
+func repeat(tx *store.Reader, first *store.Commit, r *request) (err error) {
 	if !bytes.Equal(first.Fingerprint, r.Fingerprint) {
 		r.err = fault.New(fault.IdempotencyConflict, "the Idempotency-Key %s came with another request, "+
 			"which made version %d: use a new key for a new request", fault.Quote(r.IdempotencyKey), first.State.Version)

@@ -72,10 +72,11 @@ type group struct {
 // once the group is durable: it may rest on an earlier write.
 func (j *Job) commit(first *request, more <-chan *request) *group {
 	g := &group{requests: []*request{first}}
-	j.begin(g, func(tx *store.Writer) error {
-		past := j.newJournal(&tx.Reader)
+	j.begin(g, func(tx *store.Update) error {
+		s := j.head.Load().store
 		for r, lines := first, 0; ; g.requests = append(g.requests, r) {
-			if err := j.apply(tx, past, r); err != nil {
+			err := s.ViewLatest(func(past *store.Reader) error { return j.apply(tx, j.newJournal(past), r) })
+			if err != nil {
 				return err
 			}
 			lines += 1 + len(r.Lines)
@@ -91,7 +92,7 @@ func (j *Job) commit(first *request, more <-chan *request) *group {
 // begin prepares a group's transaction, under the job's lock, and leaves it to be made
 // durable and answered in the background, in its turn. So the next group is applied
 // while this one syncs.
-func (j *Job) begin(g *group, write func(*store.Writer) error, durable func()) {
+func (j *Job) begin(g *group, write func(*store.Update) error, durable func()) {
 	g.began, g.answered = time.Now(), make(chan struct{})
 	if err := j.failure(); err != nil {
 		g.answer(err)
@@ -100,20 +101,22 @@ func (j *Job) begin(g *group, write func(*store.Writer) error, durable func()) {
 		g.answer(errDiskFull)
 		return
 	}
-	pending, err := j.head.Load().store.Prepare(write)
-	if err != nil {
+	s := j.head.Load().store
+	update := s.NewUpdate()
+	if err := write(update); err != nil {
 		answer := j.writeFault(err)
 		j.recoverFromFailure(err)
 		g.answer(answer)
 		return
 	}
+	update.Close()
 	before := j.writer.syncing
 	j.writer.syncing = g
 	go func() {
-		err := pending.Commit()
 		if before != nil {
 			<-before.answered
 		}
+		err := s.Persist(update)
 		if g.cause = err; err != nil {
 			g.answer(j.writeFault(err))
 			j.wake()
@@ -189,7 +192,7 @@ func (j *Job) finish(g *group) error {
 }
 
 // update runs a write transaction to its end, under the job's lock.
-func (j *Job) update(write func(*store.Writer) error) error {
+func (j *Job) update(write func(*store.Update) error) error {
 	g := new(group)
 	j.begin(g, write, func() {})
 	return j.finish(g)

@@ -78,23 +78,21 @@ func checkpointKey(s *engine.State) []byte {
 
 // PutCheckpoint stores a checkpoint of the latest version, and thins the older ones
 // to about a distance apart.
-func (w *Writer) PutCheckpoint(c *Checkpoint, distance uint64) {
-	w.hurried = true
-	w.BeginCheckpoint(c, distance)
+func (u *Update) PutCheckpoint(c *Checkpoint, distance uint64) {
+	u.storeAll = true
+	u.BeginCheckpoint(c, distance)
 }
 
 // BeginCheckpoint is PutCheckpoint, but may leave the work to the next transactions. Recovery
 // notes IDs only from a checkpoint on, so one is stored only once the ID index has reached it.
-func (w *Writer) BeginCheckpoint(c *Checkpoint, distance uint64) {
-	w.dirty = true
-	w.store.ids.freeze(c.State.NextSeq)
-	w.noteFrozen()
-	w.later = append(w.later, func() error {
-		return w.store.ids.onceStored(w, c.State.NextSeq, func(w *Writer) error { return w.putCheckpointNow(c, distance) })
+func (u *Update) BeginCheckpoint(c *Checkpoint, distance uint64) {
+	u.freeze(c.State.NextSeq)
+	u.addStep(func(w *writeTx) error {
+		return w.store.ids.onceStored(w, c.State.NextSeq, func(w *writeTx) error { return w.putCheckpointNow(c, distance) })
 	})
 }
 
-func (w *Writer) putCheckpointNow(c *Checkpoint, distance uint64) error {
+func (w *writeTx) putCheckpointNow(c *Checkpoint, distance uint64) error {
 	b, key := w.bucket(checkpointBucket), checkpointKey(&c.State) // no shelf: one that is lost does no harm
 	releasePages(w.tx)
 	if err := b.Put(key, encodeRecord(key, nil, c.encode(), true)); err != nil {
@@ -122,7 +120,10 @@ func (w *Writer) putCheckpointNow(c *Checkpoint, distance uint64) error {
 
 // Checkpoint returns the latest sound checkpoint at or before a version, if need
 // be the base, and how many damaged ones it passed over.
-func (r *Reader) Checkpoint(version uint64) (c *Checkpoint, passed int) {
+func (r *Reader) Checkpoint(version uint64) (c *Checkpoint, passed int, err error) {
+	if err := r.begin(); err != nil {
+		return nil, 0, err
+	}
 	cursor := r.bucket(checkpointBucket).Cursor()
 	key, value := cursor.Seek(uintKey(version))
 	if key == nil {
@@ -132,11 +133,11 @@ func (r *Reader) Checkpoint(version uint64) (c *Checkpoint, passed int) {
 		if keyUint(key) > version {
 			continue
 		} else if c, err := readCheckpoint(key, value); err == nil {
-			return c, passed
+			return c, passed, nil
 		}
 		passed++
 	}
-	return r.store.base.Load(), passed
+	return r.store.base.Load(), passed, nil
 }
 
 func readCheckpoint(key, value []byte) (*Checkpoint, error) {
@@ -151,7 +152,7 @@ func readCheckpoint(key, value []byte) (*Checkpoint, error) {
 	return decodeCheckpoint(payload)
 }
 
-func (w *Writer) dropCheckpoints(before []byte) error {
+func (w *writeTx) dropCheckpoints(before []byte) error {
 	var doomed [][]byte
 	b := w.bucket(checkpointBucket)
 	c := b.Cursor()

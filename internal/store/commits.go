@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/errata-stream/errata/internal/engine"
-	"github.com/errata-stream/errata/internal/event"
 )
 
 // Commit is the journal's record of one version: the command apart from its lines,
@@ -95,29 +94,25 @@ func decodeCommit(value []byte) (*Commit, error) {
 	return c, d.err()
 }
 
-// Append stores the next version: its record, its lines, also as packed by
-// PackLines, and all that the engine made of them. A failure shows when the
-// transaction is next used.
-func (w *Writer) Append(c *Commit, lines []event.Line, packed func() []Chunk, effect *engine.Commit) {
-	w.dirty = true
-	w.noteIDs(c, lines)
-	w.later = append(w.later, func() error { return w.appendNow(c, packed(), effect) })
-}
-
-func (w *Writer) appendNow(c *Commit, packed []Chunk, effect *engine.Commit) error {
+func (w *writeTx) appendVersion(v version) error {
+	c := v.commit
 	if err := w.appendRecord(c); err != nil {
 		return err
-	} else if err := w.appendLines(c.FirstSeq(), c.State.Version, packed); err != nil {
+	} else if err := w.appendLines(c.FirstSeq(), c.State.Version, v.packed(), w.addPacked); err != nil {
 		return err
-	} else if err := w.appendRefusals(c, effect.Refusals); err != nil {
+	} else if err := w.appendRefusals(c, v.effect.Refusals); err != nil {
 		return err
 	}
-	return w.appendEffect(effect)
+	return w.appendEffect(v.effect)
 }
 
-func (w *Writer) appendRecord(c *Commit) error {
-	w.value = appendCommit(w.value[:0], c)
-	if err := w.add(commitTable, uintKey(c.State.Version), w.value); err != nil || c.IdempotencyKey == "" {
+func (e *encoder) appendCommit(c *Commit) error {
+	e.value = appendCommit(e.value[:0], c)
+	return e.add(commitTable, uintKey(c.State.Version), e.value)
+}
+
+func (w *writeTx) appendRecord(c *Commit) error {
+	if err := w.appendCommit(c); err != nil || c.IdempotencyKey == "" {
 		return err
 	}
 	return w.shelf(idempotencyBucket).put(idempotencyKey(c.IdempotencyKey), appendUint(nil, c.State.Version), false)
@@ -158,6 +153,14 @@ func (r *Reader) Commit(version uint64) (found *Commit, err error) {
 
 // LastState returns the state of the latest version.
 func (r *Reader) LastState() (engine.State, error) {
+	if err := r.begin(); err != nil {
+		return engine.Initial, err
+	}
+	for _, u := range slices.Backward(r.pending) {
+		if versions := u.memtable.versions; len(versions) > 0 {
+			return versions[len(versions)-1].commit.State, nil
+		}
+	}
 	last := r.shelf(tableBuckets[commitTable]).last()
 	if base := r.store.Base(); !last.ok() || keyUint(last.key) <= base.State.Version {
 		return base.State, last.err
@@ -170,6 +173,14 @@ func (r *Reader) LastState() (engine.State, error) {
 }
 
 func (r *Reader) versionByKey(key string) (uint64, error) {
+	if err := r.begin(); err != nil {
+		return 0, err
+	}
+	for _, u := range slices.Backward(r.pending) {
+		if version, found := u.memtable.byKey[key]; found {
+			return version, nil
+		}
+	}
 	d, err := r.get(idempotencyBucket, idempotencyKey(key))
 	return d.uint(), err
 }

@@ -35,9 +35,7 @@ func IsFull(err error) bool {
 func catchDamage(err *error, panicOnFault bool) {
 	debug.SetPanicOnFault(panicOnFault)
 	cause := recover()
-	if failed, ok := cause.(lateFailure); ok {
-		*err = failed.error
-	} else if cause != nil {
+	if cause != nil {
 		_, fault := cause.(interface{ Addr() uintptr })
 		*err = &PanicError{Cause: cause, Stack: debug.Stack(), damage: fault || panickedInStorage()}
 	}

@@ -51,9 +51,8 @@ func (f *fixture) commit(lines []event.Line, effect engine.Commit) {
 	f.state.NextSeq += uint64(len(lines))
 	effect.State = f.state
 	c := &Commit{State: f.state, Outcomes: make([]engine.Outcome, len(lines)), Changes: len(effect.Changes)}
-	check(f.t, f.Update(func(w *Writer) error {
-		w.Append(c, lines, func() []Chunk { return PackLines(lines) }, &effect)
-		return nil
+	check(f.t, f.Update(func(u *Update) {
+		u.Append(c, lines, func() []Chunk { return PackLines(lines) }, &effect)
 	}))
 }
 
@@ -61,7 +60,12 @@ func (f *fixture) checkpoint(active ...uint64) {
 	f.t.Helper()
 	c := &Checkpoint{State: f.state}
 	c.Active.AddAll(slices.Values(active))
-	check(f.t, f.Update(func(w *Writer) error { w.PutCheckpoint(c, CheckpointLines); return nil }))
+	check(f.t, f.Update(func(u *Update) { u.PutCheckpoint(c, CheckpointLines) }))
+}
+
+// write runs a step in a write transaction.
+func (f *fixture) write(step func(*writeTx) error) error {
+	return f.Update(func(u *Update) { u.addStep(step) })
 }
 
 func (f *fixture) read(read func(*Reader)) {

@@ -15,37 +15,38 @@ type frozenIDs struct {
 	// The rest belongs to the transaction that is being written out.
 	out    *runWriter // once begun
 	stored int        // buckets
-	then   []func(*Writer) error
+	then   []func(*writeTx) error
 }
 
 // storeSteps returns how many entries a transaction stores. A large batch takes them all.
-func storeSteps(w *Writer) int {
+func storeSteps(w *writeTx) int {
 	const fewest, forEachAdded = 1 << 13, 32
-	if w.hurried {
+	if w.update.storeAll {
 		return math.MaxInt
 	}
-	return max(fewest, forEachAdded*w.addedIDs)
+	return max(fewest, forEachAdded*w.update.addedIDs)
 }
 
 // freeze has the recent part stored as a run that reaches up to a sequence number.
-func (x *idIndex) freeze(toSeq uint64) {
-	if x.recent.count == 0 {
+func (u *Update) freeze(toSeq uint64) {
+	s := u.store
+	if s.ids.recent.count == 0 {
 		return
 	}
-	part := &frozenIDs{recentIDs: x.recent, toSeq: toSeq}
-	x.recent = &recentIDs{expected: part.count}
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	x.frozen = append(x.frozen, part)
+	part := &frozenIDs{recentIDs: s.ids.recent, toSeq: toSeq}
+	u.frozen = append(u.frozen, part)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.ids.recent = &recentIDs{expected: part.count}
+	s.frozen = append(s.frozen, part)
 }
 
 // onceStored runs a step in the transaction that completes the runs up to a sequence number.
-func (x *idIndex) onceStored(w *Writer, toSeq uint64, step func(*Writer) error) error {
+func (x *idIndex) onceStored(w *writeTx, toSeq uint64, step func(*writeTx) error) error {
 	if err := x.storeFrozen(w, storeSteps(w)); err != nil {
 		return err
 	}
-	_, frozen := x.parts()
-	for _, part := range slices.Backward(frozen) {
+	for _, part := range slices.Backward(x.frozen) {
 		if part.toSeq <= toSeq {
 			part.then = append(part.then, step)
 			return nil
@@ -54,9 +55,9 @@ func (x *idIndex) onceStored(w *Writer, toSeq uint64, step func(*Writer) error) 
 	return step(w)
 }
 
-func (x *idIndex) storeFrozen(w *Writer, entries int) error {
-	for _, frozen := x.parts(); len(frozen) > 0 && frozen[0].toSeq <= w.frozenThrough && entries > 0; frozen = frozen[1:] {
-		part := frozen[0]
+func (x *idIndex) storeFrozen(w *writeTx, entries int) error {
+	for len(x.frozen) > 0 && entries > 0 {
+		part := x.frozen[0]
 		if err := x.resume(w, part); err != nil {
 			return err
 		}
@@ -81,7 +82,7 @@ func (x *idIndex) storeFrozen(w *Writer, entries int) error {
 }
 
 // resume readies a part's run for this transaction.
-func (x *idIndex) resume(w *Writer, part *frozenIDs) (err error) {
+func (x *idIndex) resume(w *writeTx, part *frozenIDs) (err error) {
 	if part.out != nil {
 		part.out.out = part.out.shelf(&w.Reader)
 		return nil
@@ -97,11 +98,9 @@ func (x *idIndex) resume(w *Writer, part *frozenIDs) (err error) {
 	return err
 }
 
-func (x *idIndex) complete(w *Writer, part *frozenIDs) error {
+func (x *idIndex) complete(w *writeTx, part *frozenIDs) error {
 	part.out.highest = part.highest
-	x.mu.Lock()
 	x.runs, x.frozen = append(x.runs, part.out.idRun), slices.Clone(x.frozen[1:])
-	x.mu.Unlock()
 	err := cmp.Or(part.out.finish(), w.shelf(metaBucket).put([]byte(indexedKey), appendUint(nil, part.toSeq), false))
 	for i := 0; i < len(part.then) && err == nil; i++ {
 		err = part.then[i](w)

@@ -18,7 +18,7 @@ const (
 	minMergeSteps = 2 * runBlockEntries
 )
 
-func mergeSteps(w *Writer) int { return minMergeSteps + mergePace*w.addedIDs }
+func mergeSteps(w *writeTx) int { return minMergeSteps + mergePace*w.update.addedIDs }
 
 type idMerge struct {
 	inputs []*idRun
@@ -48,7 +48,7 @@ func (h *runHead) advance(r *Reader) (ok bool, err error) {
 	return true, nil
 }
 
-func (x *idIndex) merge(w *Writer) error {
+func (x *idIndex) merge(w *writeTx) error {
 	if err := x.planMerge(w); err != nil || len(x.merges) == 0 {
 		return err
 	}
@@ -58,9 +58,7 @@ func (x *idIndex) merge(w *Writer) error {
 	}
 	x.merges = slices.Delete(x.merges, len(x.merges)-1, len(x.merges))
 	at := slices.Index(x.runs, m.inputs[0])
-	x.mu.Lock()
 	x.runs = slices.Replace(slices.Clone(x.runs), at, at+len(m.inputs), m.out.idRun)
-	x.mu.Unlock()
 	for _, run := range m.inputs {
 		if err := run.shelf(&w.Reader).delete([]byte{runSize}); err != nil {
 			return err
@@ -71,7 +69,7 @@ func (x *idIndex) merge(w *Writer) error {
 }
 
 // planMerge starts the largest merge that is due among the runs that none has taken.
-func (x *idIndex) planMerge(w *Writer) error {
+func (x *idIndex) planMerge(w *writeTx) error {
 	free := x.runs
 	if n := len(x.merges); n > 0 {
 		taken := x.merges[n-1].inputs
@@ -115,7 +113,7 @@ func (x *idIndex) planMerge(w *Writer) error {
 	return nil
 }
 
-func (m *idMerge) step(w *Writer, entries int) error {
+func (m *idMerge) step(w *writeTx, entries int) error {
 	m.out.out = m.out.shelf(&w.Reader)
 	base := w.store.base.Load()
 	for ; entries > 0 && len(m.heads) > 0; entries-- {
@@ -140,4 +138,4 @@ func (m *idMerge) step(w *Writer, entries int) error {
 }
 
 // PaceMerges counts the IDs that NoteID was given towards this transaction's step.
-func (w *Writer) PaceMerges(noted int) { w.addedIDs += noted }
+func (u *Update) PaceMerges(noted int) { u.addedIDs += noted }

@@ -131,7 +131,7 @@ type runWriter struct {
 	filterStored int // bytes
 }
 
-func newRunWriter(w *Writer, fromSeq, toSeq uint64, entries int) (*runWriter, error) {
+func newRunWriter(w *writeTx, fromSeq, toSeq uint64, entries int) (*runWriter, error) {
 	run := &runWriter{idRun: &idRun{fromSeq: fromSeq, toSeq: toSeq, boundedFilter: boundedFilter{filter: newFilter(entries)}}}
 	b, err := w.bucket(idBucket).CreateBucket(run.name())
 	if err != nil {

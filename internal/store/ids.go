@@ -3,7 +3,6 @@ package store
 import (
 	"bytes"
 	"cmp"
-	"sync"
 
 	"github.com/errata-stream/errata/internal/engine/prefetch"
 	"github.com/errata-stream/errata/internal/event"
@@ -18,9 +17,7 @@ import (
 // notes it again.
 type idIndex struct {
 	recent *recentIDs
-	// A transaction that is being written out may change the runs, while the next
-	// is prepared. It holds mu to do so, and replaces the slice.
-	mu     sync.Mutex
+	// Only Persist uses the rest. It replaces the slice of runs, and never changes it in place.
 	runs   []*idRun     // oldest first; together they cover the journal up to through()
 	frozen []*frozenIDs // oldest first
 	merges []*idMerge
@@ -50,7 +47,10 @@ func (x *idIndex) through() uint64 {
 
 // IndexedThrough returns the sequence number from which on NoteID must be told of
 // each changing line of the journal, after Open.
-func (s *Store) IndexedThrough() uint64 { return s.ids.through() }
+func (s *Store) IndexedThrough() uint64 {
+	runs, _ := s.parts()
+	return (&idIndex{runs: runs}).through()
+}
 
 // NoteID notes that a line changed an event. Lines come in rising order.
 func (s *Store) NoteID(id []byte, seq uint64) { s.ids.recent.add(s.entryOf(id, seq)) }
@@ -63,7 +63,7 @@ func (s *Store) entryOf(id []byte, seq uint64) idEntry {
 }
 
 // noteIDs is NoteID for a commit, in passes that let the waits for memory overlap.
-func (w *Writer) noteIDs(c *Commit, lines []event.Line) {
+func (w *Update) noteIDs(c *Commit, lines []event.Line) {
 	recent := w.store.ids.recent
 	entries := make([]idEntry, 0, min(probesPerPass, len(lines)))
 	for i := range lines {
@@ -86,51 +86,34 @@ func (w *Writer) noteIDs(c *Commit, lines []event.Line) {
 // IDSeqs visits, latest first, the lines that changed the event with an ID. A few
 // may belong to other IDs, so the caller checks each.
 func (r *Reader) IDSeqs(id []byte, visit func(seq uint64) (more bool, err error)) error {
-	x, p := &r.store.ids, newProbe(r.store.hash(id))
-	if r.tx == nil && r.store.surelyLacks(&p) {
-		return nil
+	if err := r.begin(); err != nil {
+		return err
 	}
-	r.ready()
-	more, err := x.recent.find(&p, visit)
-	for i := len(x.frozen) - 1; i >= 0 && more; i-- {
-		more, err = x.frozen[i].find(&p, visit)
+	p := newProbe(r.store.hash(id))
+	more, err := r.recent.find(&p, visit)
+	for i := len(r.frozen) - 1; i >= 0 && more; i-- {
+		more, err = r.frozen[i].find(&p, visit)
 	}
-	for i := len(x.runs) - 1; i >= 0 && more; i-- {
-		if x.runs[i].filter.mayHave(&p) {
-			more, err = x.runs[i].find(r, p.hash, visit)
+	for i := len(r.runs) - 1; i >= 0 && more; i-- {
+		if r.runs[i].filter.mayHave(&p) {
+			more, err = r.runs[i].find(r, p.hash, visit)
 		}
 	}
 	return err
 }
 
-// surelyLacks settles a filter's false hit without waiting for the transactions that
-// are being written out. With random IDs, each large batch has some.
-func (s *Store) surelyLacks(p *probe) (lacks bool) {
-	x := &s.ids
-	runs, frozen := x.parts()
-	stop := func(uint64) (bool, error) { return false, nil }
-	lacks, _ = x.recent.find(p, stop)
-	for i := 0; i < len(frozen) && lacks; i++ {
-		lacks, _ = frozen[i].find(p, stop)
+// notIn returns the frozen parts that come after some runs.
+func notIn(runs []*idRun, frozen []*frozenIDs) []*frozenIDs {
+	for len(runs) > 0 && len(frozen) > 0 && frozen[0].toSeq <= runs[len(runs)-1].toSeq {
+		frozen = frozen[1:]
 	}
-	for i := 0; i < len(runs) && lacks; i++ {
-		if run := runs[i]; run.filter.mayHave(p) {
-			lacks = false
-			_ = s.View(func(r *Reader) (err error) { // the full search meets any error again
-				if run.shelf(r).finished() {
-					lacks, err = run.find(r, p.hash, stop)
-				}
-				return err
-			})
-		}
-	}
-	return lacks
+	return frozen
 }
 
-func (x *idIndex) parts() ([]*idRun, []*frozenIDs) {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	return x.runs, x.frozen
+func (s *Store) parts() ([]*idRun, []*frozenIDs) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.runs, s.frozen
 }
 
 // compareIDs is the order in which counters and time-based IDs rise. Each part of the
@@ -143,7 +126,7 @@ func compareIDs(a, b []byte) int {
 }
 
 // maintain does the index's upkeep at the end of a write transaction.
-func (x *idIndex) maintain(w *Writer) error {
+func (x *idIndex) maintain(w *writeTx) error {
 	if err := x.storeFrozen(w, storeSteps(w)); err != nil {
 		return err
 	} else if err := x.merge(w); err != nil {
@@ -154,7 +137,7 @@ func (x *idIndex) maintain(w *Writer) error {
 
 // sweep deletes some litter. bbolt reads every page that it frees, so a large run goes
 // a little at a time.
-func (x *idIndex) sweep(w *Writer) error {
+func (x *idIndex) sweep(w *writeTx) error {
 	const blocksPerMerged = 8
 	for budget := blocksPerMerged * mergeSteps(w) / runBlockEntries; budget > 0 && len(x.litter) > 0; x.litter = x.litter[1:] {
 		b := w.bucket(idBucket).child(x.litter[0])

@@ -92,13 +92,13 @@ func TestIndexForgetsWhatRetentionFrees(t *testing.T) {
 		}
 		f.commit(lines, engine.Commit{})
 		f.checkpoint()
-		check(t, f.Update(func(w *Writer) error {
+		check(t, f.Update(func(u *Update) {
 			if version <= retained {
-				return nil
+				return
 			}
 			base := &Checkpoint{State: f.state}
 			base.State.NextSeq -= retained * batch
-			return w.PutBase(base)
+			u.PutBase(base)
 		}))
 		entries := 0
 		for _, run := range f.ids.runs {
@@ -121,7 +121,7 @@ func TestBegunCheckpointComesWithItsRun(t *testing.T) {
 		f.commit(lines, engine.Commit{})
 	}
 	begin := func() {
-		check(t, f.Update(func(w *Writer) error { w.BeginCheckpoint(&Checkpoint{State: f.state}, CheckpointLines); return nil }))
+		check(t, f.Update(func(u *Update) { u.BeginCheckpoint(&Checkpoint{State: f.state}, CheckpointLines) }))
 	}
 	// stored also checks that each ID is found, latest first, wherever its entries are.
 	stored := func() (through uint64) {
@@ -136,7 +136,8 @@ func TestBegunCheckpointComesWithItsRun(t *testing.T) {
 					t.Fatalf("version %d, ID %d: got lines %v, want %v", f.state.Version, n, got, want)
 				}
 			}
-			c, _ := r.Checkpoint(f.state.Version)
+			c, _, err := r.Checkpoint(f.state.Version)
+			check(t, err)
 			if through = c.State.NextSeq; through != f.IndexedThrough() {
 				t.Fatalf("the checkpoint is at line %d, and the index at %d", through, f.IndexedThrough())
 			}

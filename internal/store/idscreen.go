@@ -11,7 +11,7 @@ type Screening struct {
 
 // Screen does the most of MayKnow ahead. It may be called at any time.
 func (s *Store) Screen(lines []event.Line) Screening {
-	runs, _ := s.ids.parts()
+	runs, _ := s.parts()
 	sc := Screening{store: s, known: make([]bool, len(lines))}
 	var filters []boundedFilter
 	for _, run := range runs {
@@ -27,7 +27,7 @@ func (r *Reader) MayKnow(lines []event.Line, sc Screening) []bool {
 	if sc.store != r.store {
 		sc = Screening{known: make([]bool, len(lines))}
 	}
-	runs, frozen := r.store.ids.parts()
+	runs, frozen := r.store.parts()
 	filters := []boundedFilter{r.store.ids.recent.boundedFilter}
 	for _, part := range frozen {
 		filters = append(filters, part.boundedFilter)

@@ -125,11 +125,11 @@ func (x *Import) Fill(s *Store) error {
 	base, err := decodeCheckpoint(x.payload.Bytes())
 	if err != nil {
 		return BadExport("its base is malformed")
-	} else if err := s.Update(func(w *Writer) error { return w.PutBase(base) }); err != nil {
+	} else if err := s.Update(func(u *Update) { u.PutBase(base) }); err != nil {
 		return err
 	}
 	for x.kind != endFrame {
-		if err := s.Update(x.step); err != nil {
+		if err := s.Update(func(u *Update) { u.addStep(x.step) }); err != nil {
 			return err
 		}
 	}
@@ -141,8 +141,7 @@ func (x *Import) Fill(s *Store) error {
 	return nil
 }
 
-func (x *Import) step(w *Writer) (err error) {
-	w.dirty = true
+func (x *Import) step(w *writeTx) (err error) {
 	for size := 0; size < importStepBytes && x.kind != endFrame && err == nil; size += 64 + x.payload.Len() {
 		if err = x.next(); err != nil {
 			return err
@@ -163,7 +162,7 @@ func (x *Import) step(w *Writer) (err error) {
 	return x.storeLines(w)
 }
 
-func (x *Import) addLine(w *Writer, d *decoder) error {
+func (x *Import) addLine(w *writeTx, d *decoder) error {
 	step, version := d.uint(), d.uint()
 	l := event.Line{Number: int32(d.uint()), Form: event.Form(d.uint()), Input: uint8(d.uint())}
 	if l.Raw = bytes.Clone(d.rest); d.bad || step == 0 && x.version != 0 || step > maxImportedSeq || version == 0 || l.Form > event.Captured {
@@ -177,13 +176,13 @@ func (x *Import) addLine(w *Writer, d *decoder) error {
 	return nil
 }
 
-func (x *Import) storeLines(w *Writer) error {
+func (x *Import) storeLines(w *writeTx) error {
 	lines := x.lines
 	x.lines = lines[:0]
-	return w.appendLines(x.lastSeq+1-uint64(len(lines)), x.version, PackLines(lines))
+	return w.appendLines(x.lastSeq+1-uint64(len(lines)), x.version, PackLines(lines), w.addPacked)
 }
 
-func (x *Import) addEntry(w *Writer, d *decoder) error {
+func (x *Import) addEntry(w *writeTx, d *decoder) error {
 	t, key := table(min(d.uint(), uint64(tableCount))), d.bytes()
 	if d.bad || t == tableCount || t == lineTable || !soundKey(t, key) || bytes.Compare(key, x.lastKeys[t]) <= 0 {
 		return BadExport("an entry of it is malformed, or out of order")

@@ -43,11 +43,11 @@ func PackCarriedLines(lines []event.Line, version uint64) []Chunk {
 	return chunks
 }
 
-func (w *Writer) appendLines(next, version uint64, chunks []Chunk) error {
+func (w *encoder) appendLines(next, version uint64, chunks []Chunk, addPacked func(table, []byte, []byte) error) error {
 	for _, chunk := range chunks {
 		next += uint64(chunk.lines)
 		w.value = append(appendLen(appendUint(w.value[:0], cmp.Or(chunk.version, version)), chunk.lines), chunk.packed...)
-		add := w.addPacked
+		add := addPacked
 		if chunk.packed[0] == codecPlain {
 			add = w.add
 		}

@@ -36,21 +36,24 @@ func (d *decoder) meta() Meta {
 }
 
 // PutSpec replaces the stored spec.
-func (w *Writer) PutSpec(spec []byte) error {
-	w.dirty, w.store.Spec = true, spec
-	return w.shelf(metaBucket).put([]byte(jobKey), appendMeta(nil, &w.store.Meta), false)
+func (u *Update) PutSpec(spec []byte) {
+	u.store.Spec = spec
+	u.putMeta(jobKey, appendMeta(nil, &u.store.Meta))
+}
+
+func (u *Update) putMeta(key string, payload []byte) {
+	u.addStep(func(w *writeTx) error { return w.shelf(metaBucket).put([]byte(key), payload, false) })
 }
 
 const cursorsKey = "cursors"
 
 // PutCursors replaces the last versions delivered to the job's sinks, by URL.
-func (w *Writer) PutCursors(cursors map[string]uint64) {
+func (u *Update) PutCursors(cursors map[string]uint64) {
 	var payload []byte
 	for url, version := range cursors {
 		payload = appendUint(appendBytes(payload, url), version)
 	}
-	w.dirty = true
-	w.later = append(w.later, func() error { return w.shelf(metaBucket).put([]byte(cursorsKey), payload, false) })
+	u.putMeta(cursorsKey, payload)
 }
 
 // Cursors returns what PutCursors stored.

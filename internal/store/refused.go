@@ -21,7 +21,7 @@ func NewRefusal(c *Commit, r engine.Refusal) Refusal {
 	}
 }
 
-func (w *Writer) appendRefusals(c *Commit, refusals []engine.Refusal) error {
+func (w *encoder) appendRefusals(c *Commit, refusals []engine.Refusal) error {
 	for _, refusal := range refusals {
 		r := NewRefusal(c, refusal)
 		w.value = appendBytes(appendLen(w.value[:0], r.Line), r.Code)

@@ -84,10 +84,14 @@ func (r *Reader) FinalRows(q RowRange, limit int) (rows []row.Row, err error) {
 
 // scanRows is scan, less the blocks whose summaries rule them out.
 func (r *Reader) scanRows(t table, f row.Filter, from []byte, visit visitor) error {
-	if err := r.flush(t); err != nil {
+	if err := r.begin(); err != nil {
 		return err
 	}
-	wanted := newProbe(r.store.hash([]byte(f.Key)))
+	key := newProbe(r.store.hash([]byte(f.Key)))
+	wanted := func(summary []byte) bool {
+		d := decoder{rest: summary}
+		return d.int() < f.Span.End && (f.Key == "" || filter(d.rest).mayHave(&key))
+	}
 	blocks, index := r.shelf(tableBuckets[t]), r.shelf(indexBuckets[t])
 	c := index.seek(from)
 	for c.ok() {
@@ -100,7 +104,7 @@ func (r *Reader) scanRows(t table, f row.Filter, from []byte, visit visitor) err
 		if err != nil {
 			return err
 		}
-		if d := (decoder{rest: summary}); d.int() < f.Span.End && (f.Key == "" || filter(d.rest).mayHave(&wanted)) {
+		if wanted(summary) {
 			block := blocks.seek(c.key)
 			if block.err != nil {
 				return block.err
@@ -110,7 +114,10 @@ func (r *Reader) scanRows(t table, f row.Filter, from []byte, visit visitor) err
 		}
 		c.next()
 	}
-	return c.err
+	if c.err != nil {
+		return c.err
+	}
+	return r.scanPending(t, from, wanted, visit)
 }
 
 // skipTarget takes the keys of two blocks in a row. If the second is all of one window,

@@ -63,9 +63,9 @@ func (r *Reader) loadRules() (rules.History, error) {
 
 // PutRules replaces the stored rules. That gives the file the current format, so that no
 // server which would ignore them opens it.
-func (w *Writer) PutRules(history rules.History) error {
-	w.dirty, w.store.Rules = true, history
-	return putRules(w.shelf(metaBucket), history)
+func (u *Update) PutRules(history rules.History) {
+	u.store.Rules = history
+	u.addStep(func(w *writeTx) error { return putRules(w.shelf(metaBucket), history) })
 }
 
 func putRules(meta shelf, history rules.History) error {

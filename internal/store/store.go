@@ -9,6 +9,8 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -35,16 +37,24 @@ const (
 // ErrClosed is returned by a store that has been closed.
 var ErrClosed = bolterrors.ErrDatabaseNotOpen
 
-// Store is one job's file. View may be called at any time; Update, Prepare and
-// uses of the ID index take turns, which the caller arranges.
+// Store is one job's file. View and Screen may be called from any goroutine. NewUpdate,
+// ViewLatest and NoteID belong to the job's writer, and Persist may run beside them.
 type Store struct {
 	Meta
-	file  File
-	db    *bolt.DB
-	ids   idIndex
-	base  atomic.Pointer[Checkpoint] // where the journal starts
-	tails [tableCount]tail
-	last  *Pending // the transaction that was prepared last
+	file File
+	db   *bolt.DB
+	ids  idIndex
+	base atomic.Pointer[Checkpoint] // where the journal starts
+
+	// Only Persist uses these.
+	tails  [tableCount]tail
+	failed error
+
+	// mu guards what readers choose their snapshots from.
+	mu      sync.Mutex
+	pending []*Update    // oldest first
+	runs    []*idRun     // as the last persisted update left them
+	frozen  []*frozenIDs // oldest first, and not in those runs
 }
 
 func openDB(path string) (db *bolt.DB, err error) {
@@ -143,7 +153,9 @@ func (s *Store) load(r *Reader) error {
 	}
 	s.Meta = d.meta()
 	s.Rules, err = r.loadRules()
-	return cmp.Or(err, d.err(), r.loadBase(), s.ids.load(r))
+	err = cmp.Or(err, d.err(), r.loadBase(), s.ids.load(r))
+	s.runs = s.ids.runs
+	return err
 }
 
 // Close waits for open transactions and closes the file.
@@ -152,30 +164,63 @@ func (s *Store) Close() error { return s.db.Close() }
 // Reader reads within one transaction. What it returns outlives the transaction.
 type Reader struct {
 	store  *Store
-	tx     *bolt.Tx               // in a Writer, nil until it is first needed
-	tails  *[tableCount]tail      // nil in a read transaction
-	writer *Writer                // that this is part of, if any
+	tx     *bolt.Tx               // nil until begin
+	record *[]byte                // see Transaction
+	latest bool                   // it reads the pending updates too
 	chunks [keptChunks]*lineChunk // the latest read first
+
+	// What goes with the transaction's snapshot of the file.
+	pending []*Update
+	runs    []*idRun
+	frozen  []*frozenIDs
+	recent  *recentIDs
 }
 
-// ready comes before any use of the transaction, the tails or the runs of the ID index.
-func (r *Reader) ready() {
-	if r.writer != nil {
-		r.writer.catchUp()
+// begin takes the reader's snapshot, unless it has one. The lists are taken before the
+// transaction begins, so they have every update that the transaction may lack.
+func (r *Reader) begin() error {
+	if r.tx != nil {
+		return nil
+	}
+	s := r.store
+	if err := s.file.faults.at("read"); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	pending, runs, frozen, recent := s.pending, s.runs, s.frozen, s.ids.recent
+	s.mu.Unlock()
+	tx, err := s.db.Begin(false)
+	if err != nil {
+		return err
+	}
+	for i, u := range slices.Backward(pending) {
+		if w := u.written.Load(); w != nil && w.txID <= uint64(tx.ID()) {
+			pending, runs = pending[i+1:], w.runs
+			break
+		}
+	}
+	r.tx, r.runs, r.frozen, r.recent = tx, runs, notIn(runs, frozen), recent
+	if r.latest {
+		r.pending = pending
+	}
+	return nil
+}
+
+func (r *Reader) end() {
+	if r.tx != nil {
+		_ = r.tx.Rollback() // a read transaction has nothing to lose
 	}
 }
 
-func (r *Reader) bucket(name string) bucket {
-	if r.ready(); r.writer != nil && r.store.file.Shared != nil {
-		return openBucket(r.tx, name, &r.writer.record)
-	}
-	return openBucket(r.tx, name, nil)
-}
+func (r *Reader) bucket(name string) bucket { return openBucket(r.tx, name, r.record) }
 
 func (r *Reader) shelf(name string) shelf { return shelf{r.bucket(name)} }
 
 // get reads a record, or gives an empty decoder if there is none.
 func (r *Reader) get(bucket string, key []byte) (*decoder, error) {
+	if err := r.begin(); err != nil {
+		return new(decoder), err
+	}
 	payload, err := r.shelf(bucket).get(key)
 	return &decoder{rest: payload}, err
 }
@@ -185,8 +230,20 @@ func (r *Reader) get(bucket string, key []byte) (*decoder, error) {
 // callers read only up to a version that they know to be.
 func (s *Store) View(read func(*Reader) error) (err error) {
 	defer catchDamage(&err, debug.SetPanicOnFault(true))
-	if err := s.file.faults.at("read"); err != nil {
+	r := &Reader{store: s}
+	defer r.end()
+	if err := r.begin(); err != nil {
 		return err
 	}
-	return s.db.View(func(tx *bolt.Tx) error { return read(&Reader{store: s, tx: tx}) })
+	return read(r)
+}
+
+// ViewLatest is View for the job's writer: it reads the file and every update that is not yet
+// in it, the open one too. It waits for no Persist, and begins a transaction only if read
+// needs one.
+func (s *Store) ViewLatest(read func(*Reader) error) (err error) {
+	defer catchDamage(&err, debug.SetPanicOnFault(true))
+	r := &Reader{store: s, latest: true}
+	defer r.end()
+	return read(r)
 }

@@ -33,8 +33,7 @@ func TestEveryFlippedBitOfARecordIsNoticed(t *testing.T) {
 
 func TestNewerFormatIsRefused(t *testing.T) {
 	f := newFixture(t)
-	check(t, f.Update(func(w *Writer) error {
-		w.dirty = true
+	check(t, f.write(func(w *writeTx) error {
 		return w.shelf(metaBucket).put([]byte(formatKey), appendUint(nil, Format+1), false)
 	}))
 	check(t, f.Close())

@@ -69,6 +69,10 @@ func scanBlock(r record, from []byte, visit visitor) (more bool, err error) {
 	if err != nil {
 		return false, err
 	}
+	return scanEntries(block, from, visit)
+}
+
+func scanEntries(block, from []byte, visit visitor) (more bool, err error) {
 	e := entries{decoder: decoder{rest: block}}
 	for e.next() {
 		if from != nil && bytes.Compare(e.key, from) < 0 {
@@ -84,7 +88,7 @@ func scanBlock(r record, from []byte, visit visitor) (more bool, err error) {
 
 // scan visits a table's entries from a key on.
 func (r *Reader) scan(t table, from []byte, visit visitor) error {
-	if err := r.flush(t); err != nil {
+	if err := r.begin(); err != nil {
 		return err
 	}
 	c := r.shelf(tableBuckets[t]).seek(from)
@@ -93,7 +97,10 @@ func (r *Reader) scan(t table, from []byte, visit visitor) error {
 			return err
 		}
 	}
-	return c.err
+	if c.err != nil {
+		return c.err
+	}
+	return r.scanPending(t, from, nil, visit)
 }
 
 // tail is the block of a table that a write transaction is filling.
@@ -104,24 +111,24 @@ type tail struct {
 }
 
 // addEntry appends an entry, whose key is above all others in the table.
-func (w *Writer) addEntry(t table, key, value []byte) error {
-	if !w.tails[t].looked {
+func (w *writeTx) addEntry(t table, key, value []byte) error {
+	if !w.store.tails[t].looked {
 		if err := w.reopen(t); err != nil {
 			return err
 		}
 	}
-	if w.tails[t].add(key, value); len(w.tails[t].block) >= t.blockBytes() {
+	if w.store.tails[t].add(key, value); len(w.store.tails[t].block) >= t.blockBytes() {
 		return w.closeBlock(t, true)
 	}
 	return nil
 }
 
 // addPacked appends an entry whose value is already compressed, as a block of its own.
-func (w *Writer) addPacked(t table, key, value []byte) error {
+func (w *writeTx) addPacked(t table, key, value []byte) error {
 	if err := w.closeBlock(t, true); err != nil {
 		return err
 	}
-	w.tails[t].add(key, value)
+	w.store.tails[t].add(key, value)
 	return w.closeBlock(t, false)
 }
 
@@ -134,8 +141,8 @@ func (t *tail) add(key, value []byte) {
 	t.lastKey = append(t.lastKey[:0], key...)
 }
 
-func (w *Writer) reopen(t table) error {
-	w.tails[t].looked = true
+func (w *writeTx) reopen(t table) error {
+	w.store.tails[t].looked = true
 	blocks := w.shelf(tableBuckets[t])
 	last := blocks.last()
 	if !last.ok() || len(last.packed) >= reopenBytes {
@@ -145,7 +152,7 @@ func (w *Writer) reopen(t table) error {
 	if err != nil || len(block) >= t.blockBytes() {
 		return err
 	}
-	w.tails[t].block, w.tails[t].lastKey = append(w.tails[t].block, block...), bytes.Clone(last.key)
+	w.store.tails[t].block, w.store.tails[t].lastKey = append(w.store.tails[t].block, block...), bytes.Clone(last.key)
 	if indexBuckets[t] != "" {
 		if err := w.shelf(indexBuckets[t]).delete(last.key); err != nil {
 			return err
@@ -154,8 +161,8 @@ func (w *Writer) reopen(t table) error {
 	return blocks.delete(last.key)
 }
 
-func (r *Reader) closeBlock(t table, compress bool) error {
-	tail := &r.tails[t]
+func (r *writeTx) closeBlock(t table, compress bool) error {
+	tail := &r.store.tails[t]
 	if len(tail.block) == 0 {
 		return nil
 	}
@@ -169,11 +176,11 @@ func (r *Reader) closeBlock(t table, compress bool) error {
 	return r.shelf(tableBuckets[t]).put(tail.lastKey, block, compress)
 }
 
-// flush stores the block being filled, if this is a write transaction that has one.
-func (r *Reader) flush(t table) error {
-	if r.ready(); r.tails == nil || len(r.tails[t].block) == 0 {
+// flush stores the block being filled, if there is one.
+func (w *writeTx) flush(t table) error {
+	if len(w.store.tails[t].block) == 0 {
 		return nil
 	}
-	defer func() { r.tails[t].looked = false }()
-	return r.closeBlock(t, true)
+	defer func() { w.store.tails[t].looked = false }()
+	return w.closeBlock(t, true)
 }

@@ -87,8 +87,7 @@ func TestCheckpointsAreThinnedAndFallBack(t *testing.T) {
 		f.checkpoint(active...)
 	}
 	f.base.Store(base)
-	check(t, f.Update(func(w *Writer) error {
-		w.dirty = true
+	check(t, f.write(func(w *writeTx) error {
 		b := w.bucket(checkpointBucket)
 		var eighths []uint64
 		check(t, b.ForEach(func(key, _ []byte) error {
@@ -103,11 +102,12 @@ func TestCheckpointsAreThinnedAndFallBack(t *testing.T) {
 		return b.Put(checkpointKey(&f.state), record)
 	}))
 	f.read(func(r *Reader) {
-		c, passed := r.Checkpoint(f.state.Version)
+		c, passed, err := r.Checkpoint(f.state.Version)
+		check(t, err)
 		if got := slices.Collect(c.Active.From(0)); passed != 1 || c.State.Version != 19*checkpointCommits/8 || !slices.Equal(got, active) {
 			t.Errorf("passed %d to reach version %d with %v", passed, c.State.Version, got)
 		}
-		if c, _ := r.Checkpoint(1); !reflect.DeepEqual(c.State, engine.Initial) {
+		if c, _, err := r.Checkpoint(1); err != nil || !reflect.DeepEqual(c.State, engine.Initial) {
 			t.Errorf("before the first checkpoint: %+v", c.State)
 		}
 	})

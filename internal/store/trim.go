@@ -31,8 +31,11 @@ func (r *Reader) loadBase() error {
 func (s *Store) Base() *Checkpoint { return s.base.Load() }
 
 // PutBase makes a checkpoint the start of the journal.
-func (w *Writer) PutBase(c *Checkpoint) error {
-	w.dirty = true
+func (u *Update) PutBase(c *Checkpoint) {
+	u.addStep(func(w *writeTx) error { return w.putBase(c) })
+}
+
+func (w *writeTx) putBase(c *Checkpoint) error {
 	w.store.base.Store(c)
 	return w.shelf(metaBucket).put([]byte(baseKey), c.encode(), true)
 }
@@ -75,12 +78,11 @@ func (r *Reader) Expiry(from *engine.State, through int64, floor uint64) (engine
 
 // Trim frees the rows that end by a time with their members, and the journal up to
 // the last checkpoint at or before a version.
-func (w *Writer) Trim(rowsThrough int64, floor uint64) {
-	w.dirty = true
-	w.later = append(w.later, func() error { return w.trimNow(rowsThrough, floor) })
+func (u *Update) Trim(rowsThrough int64, floor uint64) {
+	u.addStep(func(w *writeTx) error { return w.trimNow(rowsThrough, floor) })
 }
 
-func (w *Writer) trimNow(rowsThrough int64, floor uint64) error {
+func (w *writeTx) trimNow(rowsThrough int64, floor uint64) error {
 	end := appendRowKey(nil, row.Identity{Span: row.Span{End: rowsThrough + 1, Start: instant.None}})
 	var err error
 	for _, bucket := range [...]string{
@@ -89,7 +91,10 @@ func (w *Writer) trimNow(rowsThrough int64, floor uint64) error {
 		err = errors.Join(err, w.shelf(bucket).drop(end, nil))
 	}
 	old := w.store.base.Load()
-	base, _ := w.Checkpoint(floor)
+	if err != nil {
+		return err
+	}
+	base, _, err := w.Checkpoint(floor)
 	if err != nil || base.State.Version <= old.State.Version {
 		return err
 	}
@@ -105,10 +110,13 @@ func (w *Writer) trimNow(rowsThrough int64, floor uint64) error {
 	return errors.Join(
 		w.shelf(tableBuckets[commitTable]).drop(nextVersion, nil), w.shelf(tableBuckets[changeTable]).drop(nextVersion, nil),
 		w.shelf(tableBuckets[lineTable]).drop(nextSeq, needed), w.shelf(tableBuckets[refusedTable]).drop(nextSeq, nil),
-		w.dropCheckpoints(nextVersion), w.PutBase(base))
+		w.dropCheckpoints(nextVersion), w.putBase(base))
 }
 
-func (w *Writer) dropIdempotencyKeys(from, through uint64) error {
+func (w *writeTx) dropIdempotencyKeys(from, through uint64) error {
+	if err := w.flush(commitTable); err != nil {
+		return err
+	}
 	return w.Commits(from, func(c *Commit) (bool, error) {
 		if c.IdempotencyKey == "" {
 			return c.State.Version < through, nil
