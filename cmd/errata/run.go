@@ -73,7 +73,7 @@ func (c *runCommand) Run(s *session) error {
 	if err != nil {
 		return usageError{fmt.Errorf("--zoneinfo: %w", err)}
 	}
-	job, err := spec.ParseNew(text, rules.Current, zones)
+	job, err := spec.ParseNew(text, rules.Current, zones, nil)
 	if err != nil {
 		return fmt.Errorf("invalid_spec: %w", err)
 	}

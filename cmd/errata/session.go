@@ -15,7 +15,10 @@ import (
 
 	"github.com/errata-stream/errata/client"
 	"github.com/errata-stream/errata/internal/charset"
+	"github.com/errata-stream/errata/internal/function"
+	"github.com/errata-stream/errata/internal/rules"
 	"github.com/errata-stream/errata/internal/spec"
+	"github.com/errata-stream/errata/internal/zone"
 )
 
 // connection is how to reach a server.
@@ -91,7 +94,7 @@ func (s *session) spec(job string) (*spec.Spec, error) {
 	if err != nil {
 		return nil, err
 	}
-	parsed, err := spec.Parse(found.Spec)
+	parsed, err := spec.ParseNew(found.Spec, rules.Current, zone.Embedded(), function.Remote)
 	if err != nil {
 		return nil, errors.New("the job's spec may need a newer errata: " + err.Error())
 	}

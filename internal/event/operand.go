@@ -6,6 +6,7 @@ import (
 	"github.com/errata-stream/errata/internal/expr"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/num"
+	operands "github.com/errata-stream/errata/internal/operand"
 )
 
 // Kind says how a field is read for the aggregates.
@@ -31,11 +32,7 @@ type Column struct {
 }
 
 // Operand is one event's value for one column.
-type Operand struct {
-	Present bool
-	Number  num.Decimal
-	Text    []byte // of the kinds that are not numbers; valid until the event is changed
-}
+type Operand = operands.Operand
 
 // maxOperandBytes bounds what one event holds in memory.
 const maxOperandBytes = 8 << 20

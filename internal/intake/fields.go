@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/errata-stream/errata/aggregate"
 	"github.com/errata-stream/errata/internal/expr"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/spec"
@@ -74,15 +75,16 @@ func FieldsOf(job *spec.Spec, input int) Fields {
 		noteExpressions(note, job.Join.Map, job.Join.Where)
 	}
 	for _, a := range job.Aggregates {
-		switch a.Fn {
-		case spec.Count, spec.Distinct, spec.TopK:
-			note(asText, a.Field)
-		case spec.First, spec.Last:
-			note(asValue, a.Field)
-		default:
-			note(asNumber, a.Field)
+		for _, field := range a.Fields {
+			switch field.Kind {
+			case aggregate.Number:
+				note(asNumber, field.Name)
+			case aggregate.JSON:
+				note(asValue, field.Name)
+			default:
+				note(asText, field.Name)
+			}
 		}
-		note(asNumber, a.Weight)
 		noteExpressions(note, nil, a.Where, a.Step)
 	}
 	// A mapping that overrides a field is all that reads it as it was sent.

@@ -3,6 +3,7 @@ package intake
 import (
 	"slices"
 
+	"github.com/errata-stream/errata/aggregate"
 	"github.com/errata-stream/errata/internal/spec"
 )
 
@@ -34,13 +35,12 @@ func rolesOf(job *spec.Spec, input int) map[string]role {
 	give(matched, in.Key...)
 	var grouped []string
 	for _, a := range job.Aggregates {
-		switch a.Fn {
-		case spec.Distinct, spec.TopK:
-			grouped = append(grouped, a.Field)
-		case spec.Count, spec.First, spec.Last, spec.Custom:
-		default:
-			if job.Join == nil && in.Where == nil && a.Where == nil {
-				give(summed, a.Field)
+		for i, field := range a.Fields {
+			alwaysRead := i == 0 && job.Join == nil && in.Where == nil && a.Where == nil
+			if field.Kind == aggregate.Text {
+				grouped = append(grouped, field.Name)
+			} else if field.Kind == aggregate.Number && alwaysRead {
+				give(summed, field.Name)
 			}
 		}
 	}

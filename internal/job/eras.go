@@ -31,7 +31,7 @@ type eras []era
 func newEras(latest *spec.Spec) (eras, error) {
 	var all eras
 	for n := 1; n < len(latest.Rules); n++ {
-		s, err := spec.ParseUnder(latest.Source, latest.Rules[:n])
+		s, err := latest.Under(latest.Rules[:n])
 		if err != nil {
 			return nil, err
 		}
@@ -45,11 +45,11 @@ func (e eras) history() rules.History { return e.latest().spec.Rules }
 
 // parseStored reads the spec of a job's file or export. Format 1 has no history, since
 // all its jobs ran under the same rules.
-func parseStored(text []byte, history rules.History) (*spec.Spec, error) {
+func (c *Config) parseStored(text []byte, history rules.History) (*spec.Spec, error) {
 	if history == nil {
-		return spec.ParseNew(text, rules.First, zone.OfFormat1())
+		return spec.ParseNew(text, rules.First, zone.OfFormat1(), c.Functions)
 	}
-	return spec.ParseUnder(text, history)
+	return spec.ParseUnder(text, history, c.Functions)
 }
 
 // lineReader reads stored lines, each with the schema of the rules that it was committed under.

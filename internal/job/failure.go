@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/spec"
 	"github.com/errata-stream/errata/internal/store"
 )
 
@@ -42,7 +43,10 @@ func (j *Job) failure() error {
 // outOfService logs and words a failure, and spoils the job if that will not pass.
 func (j *Job) outOfService(err error) *fault.Error {
 	advice, lasting := "the server tries it again every second", true
+	missing, unregistered := errors.AsType[*spec.UnregisteredError](err)
 	switch _, panicked := errors.AsType[*store.PanicError](err); {
+	case unregistered:
+		advice = "its file is untouched; register " + missing.Function + " and restart the server"
 	case errors.Is(err, store.ErrNewerFormat):
 		advice = "its file is untouched"
 	case errors.Is(err, store.ErrDamaged):

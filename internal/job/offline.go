@@ -10,6 +10,7 @@ import (
 
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/function"
 	"github.com/errata-stream/errata/internal/store"
 )
 
@@ -17,6 +18,8 @@ import (
 type Offline struct {
 	folder *store.Folder
 	files  []store.File
+	// Functions holds the registered aggregates that Verify may need. It is nil unless the caller sets it.
+	Functions *function.Registry
 }
 
 // OpenOffline locks a data folder that exists.
@@ -32,7 +35,7 @@ func OpenOffline(path string) (*Offline, error) {
 	if err != nil {
 		return nil, errors.Join(err, folder.Close())
 	}
-	return &Offline{folder, files}, nil
+	return &Offline{folder: folder, files: files}, nil
 }
 
 // Close unlocks the folder.
@@ -82,7 +85,7 @@ func (o *Offline) Verify(name string) (v Verified, err error) {
 		return v, err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
-	j := newJob(file, &Config{Log: slog.New(slog.DiscardHandler)})
+	j := newJob(file, &Config{Log: slog.New(slog.DiscardHandler), Functions: o.Functions})
 	if err := j.adopt(s); err != nil {
 		return v, err
 	}

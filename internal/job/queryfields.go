@@ -9,6 +9,7 @@ import (
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/expr"
 	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/function"
 	"github.com/errata-stream/errata/internal/spec"
 	"github.com/errata-stream/errata/internal/store"
 )
@@ -31,7 +32,7 @@ func newFieldSearch(j *Job, q *Query) *fieldSearch {
 	s.use(`that part of each group's key is ""`, q.GroupBy...)
 	for _, a := range q.Aggregates {
 		owner := "the aggregate " + fault.Quote(a.Name)
-		s.use(owner+" has nothing to read", a.Field, a.Weight)
+		s.use(owner+" has nothing to read", a.FieldNames()...)
 		s.useFieldsOf(a.Where, "the where of "+owner)
 		s.useFieldsOf(a.Step, "the step of "+owner)
 	}
@@ -64,7 +65,7 @@ func (s *fieldSearch) read(ctx context.Context, r *store.Reader, members []engin
 		}
 		var counting Query
 		for _, f := range s.unseen {
-			counting.Aggregates = append(counting.Aggregates, spec.Aggregate{Name: f.name, Fn: spec.Count, Field: f.name})
+			counting.Aggregates = append(counting.Aggregates, spec.Aggregate{Name: f.name, Call: function.Count(f.name)})
 		}
 		t := s.job.newTally(&counting)
 		if err := t.read(ctx, r, part); err != nil {

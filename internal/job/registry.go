@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/function"
 	"github.com/errata-stream/errata/internal/metrics"
 	"github.com/errata-stream/errata/internal/rules"
 	"github.com/errata-stream/errata/internal/spec"
@@ -35,6 +36,8 @@ type Config struct {
 	Zones     *zone.Database // or nil for the embedded rules
 	Faults    store.Faults
 	Cluster   Cluster // or nil
+	// Functions holds the registered aggregates that specs may name. It is nil if there are none.
+	Functions *function.Registry
 
 	active  *atomic.Int64 // what counts against MaxMemory
 	edition rules.Edition // that jobs take: rules.Current, unless a test makes old data
@@ -42,7 +45,7 @@ type Config struct {
 
 // ParseSpec reads the spec of a new job.
 func (c *Config) ParseSpec(text []byte) (*spec.Spec, error) {
-	return spec.ParseNew(text, c.edition, c.Zones)
+	return spec.ParseNew(text, c.edition, c.Zones, c.Functions)
 }
 
 // Registry is the jobs of one data folder.

@@ -2,6 +2,7 @@ package job
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"math"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/spec"
 	"github.com/errata-stream/errata/internal/store"
 )
 
@@ -24,10 +26,13 @@ type viewer func(read func(*journal) error) error
 
 // adopt takes the job's settings from its file.
 func (j *Job) adopt(s *store.Store) error {
-	parsed, err := parseStored(s.Spec, s.Rules)
+	parsed, err := j.config.parseStored(s.Spec, s.Rules)
 	var all eras
 	if err == nil {
 		all, err = newEras(parsed)
+	}
+	if _, unregistered := errors.AsType[*spec.UnregisteredError](err); unregistered {
+		return err
 	}
 	if err != nil {
 		return fmt.Errorf("its spec does not read (%s): %w", err.Error(), store.ErrNewerFormat)

@@ -55,7 +55,10 @@ func (r *Registry) Import(ctx context.Context, name string, export io.Reader) (*
 	if err != nil {
 		return nil, err
 	}
-	s, err := parseStored(x.Spec, x.Rules)
+	s, err := r.config.parseStored(x.Spec, x.Rules)
+	if _, unregistered := errors.AsType[*spec.UnregisteredError](err); unregistered {
+		return nil, err
+	}
 	if err != nil || len(s.Sinks) > 0 {
 		return nil, store.BadExport("its spec does not read")
 	} else if err := r.checkImport(name, s); err != nil {

@@ -105,7 +105,7 @@ func (u *upgrade) run(next rules.Rules) error {
 	state := &u.from.State
 	next.After, next.FirstSeq, next.SealedThrough = state.Version, state.NextSeq, state.SealedThrough
 	next.CalendarFrom = window.SpliceAt(old, next.Zone.Location, settledThrough(old, state))
-	upgraded, err := spec.ParseUnder(old.Source, old.Rules.With(next))
+	upgraded, err := old.Under(old.Rules.With(next))
 	if err != nil {
 		return err
 	}

@@ -75,8 +75,7 @@ func hasValue(job *spec.Spec, name string) bool {
 		return true // The values are an event's fields.
 	}
 	return slices.ContainsFunc(job.Aggregates, func(a spec.Aggregate) bool {
-		mayBeObject := a.Fn == spec.Custom || a.Fn == spec.First || a.Fn == spec.Last
-		return name == a.Name || mayBeObject && strings.HasPrefix(name, a.Name+".")
+		return name == a.Name || a.MayGiveObject && strings.HasPrefix(name, a.Name+".")
 	})
 }
 

@@ -1,57 +1,60 @@
 package spec
 
 import (
+	"fmt"
+	"slices"
+	"strings"
+
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/errata-stream/errata/internal/expr"
+	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/function"
 	"github.com/errata-stream/errata/internal/num"
 )
 
-// Fn names an aggregate function.
-type Fn string
-
-// The aggregate functions.
-const (
-	Count    Fn = "count"
-	Sum      Fn = "sum"
-	Min      Fn = "min"
-	Max      Fn = "max"
-	Avg      Fn = "avg"
-	Variance Fn = "variance"
-	Stddev   Fn = "stddev"
-	Distinct Fn = "distinct"
-	TopK     Fn = "top_k"
-	Quantile Fn = "quantile"
-	First    Fn = "first"
-	Last     Fn = "last"
-	Custom   Fn = "custom"
-)
-
-// Aggregate is one named value of each row. Only its function's settings are set.
+// Aggregate is one named value of each row.
 type Aggregate struct {
-	Name   string
-	Fn     Fn
-	Field  string
-	Where  *expr.Program // or nil
-	K      int
-	Weight string
-	Q      num.Decimal
-
-	Init, Step    *expr.Program
-	Merge, Finish *expr.Program // either may be nil
+	Name string
+	// Where selects the events that count. It is nil if all do.
+	Where *expr.Program
+	// Call is the function, bound to its settings.
+	function.Call
 }
+
+// FieldNames lists the fields that the function takes as its arguments. It leaves out those that
+// only the expressions in Where and Step read.
+func (a *Aggregate) FieldNames() []string {
+	names := make([]string, len(a.Fields))
+	for i, field := range a.Fields {
+		names[i] = field.Name
+	}
+	return names
+}
+
+// UnregisteredError refuses a spec that names a registered function that this program lacks.
+// It wraps the *fault.Error that a client is given.
+type UnregisteredError struct {
+	// Function is the name and version, such as "hll@1".
+	Function string
+	fault    *fault.Error
+}
+
+func (e *UnregisteredError) Error() string { return e.fault.Error() }
+func (e *UnregisteredError) Unwrap() error { return e.fault }
 
 // ParseAggregates reads a valid JSON value as aggregates over this job's events.
 func (s *Spec) ParseAggregates(value jsontext.Value) ([]Aggregate, error) {
-	o := (&document{meaning: map[string]string{}, times: s.Times()}).parse("aggregates", value)
-	list := parseAggregates(o)
-	if s.checkAggregateFields(o.parse("", nil), list); o.mistake == nil {
-		return list, nil
+	d := &document{meaning: map[string]string{}, times: s.Times()}
+	list := parseAggregates(d.parse("aggregates", value), s.functions)
+	s.checkAggregateFields(d.parse("", nil), list)
+	if d.mistake != nil {
+		return nil, d.mistake
 	}
-	return nil, o.mistake
+	return list, nil
 }
 
-func parseAggregates(o *object) []Aggregate {
+func parseAggregates(o *object, functions *function.Registry) []Aggregate {
 	if len(o.names) > MaxAggregates {
 		o.fail("", "has %d entries, and the limit is %d", len(o.names), MaxAggregates)
 		return nil
@@ -61,48 +64,79 @@ func parseAggregates(o *object) []Aggregate {
 		if name == "" {
 			o.fail("", "has an entry with an empty name")
 		}
-		list = append(list, parseAggregate(name, o.child(name)))
+		list = append(list, parseAggregate(name, o.child(name), functions))
 	}
 	return list
 }
 
-func parseAggregate(name string, o *object) Aggregate {
+// parseAggregate reads the settings that all functions share, and has the function read its own.
+func parseAggregate(name string, o *object, functions *function.Registry) Aggregate {
 	a := Aggregate{Name: name}
-	a.Fn = oneOf(o, "fn", "", Count, Sum, Min, Max, Avg, Variance, Stddev, Distinct, TopK, Quantile, First, Last, Custom)
-	required := []string{"field"}
-	if a.Fn != Custom {
-		a.Field = o.text("field", "")
+	fn := o.text("fn", "")
+	found, exists := functions.Find(fn)
+	if !exists {
+		refuseFunction(o, fn, functions.Names())
+		return a
 	}
-	switch a.Fn {
-	case Count:
-		required = nil
-	case TopK:
-		k := o.positive("k")
-		if k > MaxTopK {
-			o.fail("k", "is over the limit of %d", MaxTopK)
-		}
-		a.K, a.Weight, required = int(k), o.text("weight", ""), append(required, "k")
-	case Quantile:
-		a.Q, required = fraction(o, "q"), append(required, "q")
-	case Custom:
-		a.Init = o.expression("init", expr.Scope{})
-		a.Step = o.expression("step", expr.Scope{Variables: []string{"acc"}, Fields: true})
-		a.Merge = o.expression("merge", expr.Scope{Variables: []string{"a", "b"}})
-		a.Finish = o.expression("finish", expr.Scope{Variables: []string{"acc"}})
-		required = []string{"init", "step"}
-	}
+	settings := &functionSettings{object: o}
+	a.Call = found.Bind(settings)
 	a.Where = o.where()
-	o.close(string(a.Fn))
-	o.require(string(a.Fn), required...)
+	o.close(fn)
+	o.require(fn, settings.required...)
 	return a
 }
 
-func fraction(o *object, name string) num.Decimal {
-	value := o.take(name)
+// refuseFunction records that an aggregate's fn is missing or unknown.
+func refuseFunction(o *object, fn string, registered []string) {
+	if !function.IsVersioned(fn) {
+		o.failChoice("fn", fn, slices.Concat(function.BuiltinNames(), registered))
+		return
+	}
+	available := "this server has no registered aggregates"
+	if len(registered) > 0 {
+		available = "the registered aggregates are " + strings.Join(registered, ", ")
+	}
+	refusal := fault.InField(fault.InvalidSpec, o.pathOf("fn"), "%s is not registered: %s", fault.Quote(fn), available)
+	o.record(&UnregisteredError{Function: fn, fault: refusal})
+}
+
+// functionSettings is the function.Settings of one aggregate's object.
+type functionSettings struct {
+	object *object
+	// required collects the names given to Require. They are checked after the unknown settings.
+	required []string
+}
+
+func (s *functionSettings) Text(name string) string     { return s.object.text(name, "") }
+func (s *functionSettings) Fields(name string) []string { return s.object.fields(name) }
+func (s *functionSettings) Positive(name string) int64  { return s.object.positive(name) }
+func (s *functionSettings) Require(names ...string)     { s.required = append(s.required, names...) }
+
+func (s *functionSettings) Expression(name string, scope expr.Scope) *expr.Program {
+	return s.object.expression(name, scope)
+}
+
+func (s *functionSettings) Refuse(name, format string, args ...any) {
+	s.object.fail(name, "%s", fmt.Sprintf(format, args...))
+}
+
+func (s *functionSettings) Fraction(name string) num.Decimal {
+	value := s.object.take(name)
 	q, err := num.Parse(value)
 	if value != nil && (err != nil || q.Sign() < 0 || q.Cmp(num.Int(1)) > 0) {
-		o.fail(name, "must be a number from 0 to 1")
+		s.object.fail(name, "must be a number from 0 to 1")
 	}
-	means(o, name, new(q.String()))
+	means(s.object, name, new(q.String()))
 	return q
+}
+
+func (s *functionSettings) JSON(name string) []byte {
+	value := s.object.take(name)
+	if value == nil {
+		return nil
+	}
+	// The order of an object's members is no part of the meaning. The value is valid, so this cannot fail.
+	sorted, _ := jsontext.AppendFormat(nil, value, jsontext.ReorderRawObjects(true))
+	means(s.object, name, new(string(sorted)))
+	return sorted
 }

@@ -97,7 +97,7 @@ func (s *Spec) checkJoinedFields(o *object, setting string, mapped []Mapping, fi
 func (s *Spec) checkAggregateFields(o *object, aggregates []Aggregate) {
 	for i := 0; i < len(aggregates) && s.Join != nil; i++ {
 		a := &aggregates[i]
-		fields := []string{a.Field, a.Weight}
+		fields := a.FieldNames()
 		for _, p := range [...]*expr.Program{a.Where, a.Step} {
 			if p != nil {
 				fields = append(fields, p.Fields...)

@@ -18,7 +18,7 @@ import (
 // document is what the objects of one spec share. It keeps the first mistake, so
 // callers read on and check once.
 type document struct {
-	mistake *fault.Error
+	mistake error
 	meaning map[string]string
 	times   instant.Parser
 }
@@ -61,8 +61,13 @@ func (o *object) pathOf(name string) string {
 }
 
 func (o *object) fail(name, format string, args ...any) {
-	if o.mistake == nil {
-		o.mistake = fault.InField(fault.InvalidSpec, o.pathOf(name), format, args...)
+	o.record(fault.InField(fault.InvalidSpec, o.pathOf(name), format, args...))
+}
+
+// record keeps a mistake if it is the first.
+func (d *document) record(mistake error) {
+	if d.mistake == nil {
+		d.mistake = mistake
 	}
 }
 
@@ -127,12 +132,17 @@ func oneOf[T ~string](o *object, name string, fallback T, choices ...T) T {
 	for i, c := range choices {
 		names[i] = string(c)
 	}
-	if choice == "" {
-		o.fail(name, "is required: one of %s", strings.Join(names, ", "))
-	} else {
-		o.fail(name, "%s is not one of %s", fault.Quote(choice), strings.Join(names, ", "))
-	}
+	o.failChoice(name, string(choice), names)
 	return fallback
+}
+
+// failChoice records that a setting is missing, or is not one of its choices.
+func (o *object) failChoice(name, choice string, choices []string) {
+	if choice == "" {
+		o.fail(name, "is required: one of %s", strings.Join(choices, ", "))
+	} else {
+		o.fail(name, "%s is not one of %s", fault.Quote(choice), strings.Join(choices, ", "))
+	}
 }
 
 // fields reads one field name or a list of them.

@@ -10,18 +10,20 @@ import (
 
 	"github.com/errata-stream/errata/internal/expr"
 	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/function"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/rules"
 	"github.com/errata-stream/errata/internal/zone"
 )
 
-// Parse reads the spec of a new job, with the zone rules that the binary has. Its error
-// names the first setting that is unknown, inapplicable or wrong.
-func Parse(text []byte) (*Spec, error) { return ParseNew(text, rules.Current, zone.Embedded()) }
+// Parse reads the spec of a new job, with the zone rules that the binary has and only the built-in
+// aggregates. Its error names the first setting that is unknown, inapplicable or wrong.
+func Parse(text []byte) (*Spec, error) { return ParseNew(text, rules.Current, zone.Embedded(), nil) }
 
-// ParseNew is Parse for a job that starts under any edition and zone rules.
-func ParseNew(text []byte, edition rules.Edition, zones *zone.Database) (*Spec, error) {
-	return parse(text, func(o *object) rules.History {
+// ParseNew is Parse for a job that starts under any edition and zone rules, and may name registered
+// functions. If it names one that is missing, the error is an *UnregisteredError.
+func ParseNew(text []byte, edition rules.Edition, zones *zone.Database, functions *function.Registry) (*Spec, error) {
+	return parse(text, functions, func(o *object) rules.History {
 		found, err := zones.Find(o.text("timezone", zone.UTC))
 		if err != nil {
 			o.fail("timezone", "%v", err)
@@ -31,21 +33,26 @@ func ParseNew(text []byte, edition rules.Edition, zones *zone.Database) (*Spec, 
 	})
 }
 
-// ParseUnder is Parse for a job that has run under some rules.
-func ParseUnder(text []byte, history rules.History) (*Spec, error) {
-	return parse(text, func(o *object) rules.History {
+// ParseUnder is ParseNew for a job that has run under some rules.
+func ParseUnder(text []byte, history rules.History, functions *function.Registry) (*Spec, error) {
+	return parse(text, functions, func(o *object) rules.History {
 		o.text("timezone", zone.UTC) // which is part of the spec's meaning
 		return history
 	})
 }
 
-func parse(text []byte, rulesOf func(*object) rules.History) (*Spec, error) {
+// Under returns the same spec as other rules read it, with the same registered functions.
+func (s *Spec) Under(history rules.History) (*Spec, error) {
+	return ParseUnder(s.Source, history, s.functions)
+}
+
+func parse(text []byte, functions *function.Registry, rulesOf func(*object) rules.History) (*Spec, error) {
 	source, err := compactObject(text)
 	if err != nil {
 		return nil, err
 	}
 	o := (&document{meaning: map[string]string{}}).parse("", source)
-	s := &Spec{Source: source, meaning: o.meaning, Rules: rulesOf(o)}
+	s := &Spec{Source: source, meaning: o.meaning, functions: functions, Rules: rulesOf(o)}
 	s.Zone = s.Rules.Latest().Zone.Location
 	if s.Rules.Latest().Edition == rules.First {
 		s.Limits = expr.StepsOnly
@@ -64,7 +71,7 @@ func parse(text []byte, rulesOf func(*object) rules.History) (*Spec, error) {
 	emit := oneOf(o, "emit", "all", "all", "fired", "final")
 	s.Emit = map[string]row.Phase{"all": row.Open, "fired": row.Closing, "final": row.Final}[emit]
 	s.ManualSeal = oneOf(o, "cleanup", "auto", "auto", "manual") == "manual"
-	s.Aggregates = parseAggregates(o.child("aggregates"))
+	s.Aggregates = parseAggregates(o.child("aggregates"), functions)
 	s.Sinks = parseSinks(o)
 	s.Shown = withoutSecrets(o, source)
 	o.close("a job")

@@ -25,7 +25,7 @@ func (s *Spec) Patch(text []byte) (*Spec, error) {
 	if err != nil {
 		return nil, err
 	}
-	patched, err := ParseUnder(mergePatch("", s.Source, patch), s.Rules)
+	patched, err := ParseUnder(mergePatch("", s.Source, patch), s.Rules, s.functions)
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/errata-stream/errata/internal/expr"
 	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/function"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/rules"
@@ -21,7 +22,6 @@ const (
 	MaxSinks           = 8
 	MaxWindowsPerEvent = 3600
 	MaxMappings        = 100
-	MaxTopK            = 10_000
 )
 
 // Spec is a checked spec with its defaults filled in. Durations are in milliseconds.
@@ -44,6 +44,8 @@ type Spec struct {
 	Shown        []byte         // the same, less its secrets
 
 	meaning map[string]string // each setting, or its default, in a normal form
+	// functions holds the registered functions that the spec and its queries may name. It may be nil.
+	functions *function.Registry
 }
 
 // Off is the value of a duration that is not in force.

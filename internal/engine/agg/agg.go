@@ -1,93 +1,86 @@
-// Package agg computes aggregates, built-in and custom, all through one
-// incremental contract.
+// Package agg runs a spec's aggregates for the engine and for queries. A Plan says which columns
+// to read from each event, and sorts the aggregates into groups by their upkeep. The functions
+// themselves are in package function.
 package agg
 
 import (
+	"github.com/errata-stream/errata/aggregate"
 	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/function"
+	"github.com/errata-stream/errata/internal/operand"
 )
 
-// Accumulator is one aggregate's state over a run of events that is in (time, ID)
-// order. Adding a run in parts and merging them gives what adding it whole does.
-type Accumulator interface {
-	// Reset returns to the state of no events.
-	Reset()
-	// Add appends one event, whose first argument, if any, is present.
-	Add(args Args)
-	// Merge appends the run of another accumulator of the same aggregate, which
-	// stays as it is. It is never called on a custom aggregate that has no merge.
-	Merge(later Accumulator)
-	// AppendResult appends the value as JSON, or says why there is none.
-	AppendResult(dst []byte) ([]byte, error)
-}
-
-// Remover is an Accumulator that has no use for order, and can take an event out again.
-type Remover interface {
-	Accumulator
-	// Remove gives false if the state cannot do without the event, and must be made
-	// anew. A Counted one never does.
-	Remove(args Args) bool
-}
-
-// Grower is a Counted accumulator.
-type Grower interface {
-	Remover
-	// Bytes estimates its memory.
-	Bytes() int64
-}
-
-// Args is one event's operands, as one aggregate sees them.
-type Args struct {
-	operands *[]event.Operand
-	columns  *[]int
-}
-
-// At returns the aggregate's argument of that number.
-func (a Args) At(i int) *event.Operand { return &(*a.operands)[(*a.columns)[i]] }
-
-// Upkeep is how a row's accumulator is kept up as events come and go.
-type Upkeep int
-
-// The kinds of upkeep.
+// The kinds of upkeep. They index Plan.Groups and Sets.
 const (
-	// Merged states are small, so a key's tree holds one for each of its nodes.
-	Merged Upkeep = iota
-	// Counted states grow with their events, so each row has just one, a Remover.
-	Counted
-	// Folded states cannot be merged, and are made anew from all the row's events.
-	Folded
-	upkeeps
+	// Merged states do not grow, so a key's tree caches them in its nodes.
+	Merged = function.Merged
+	// Counted states can remove an event, and each row has just one.
+	Counted = function.Counted
+	// Folded states are not kept. They are computed from all of a row's events for each result.
+	Folded = function.Folded
+
+	upkeeps = Folded + 1
 )
 
-// Set is one accumulator for each aggregate of a Group.
-type Set []Accumulator
+// Grower is an accumulator that estimates its memory, as every Counted one does.
+type Grower = aggregate.Grower
+
+// Set is one accumulator for each aggregate of a Group. Each is an aggregate.Resetter.
+type Set []aggregate.Accumulator
 
 // Sets is a Set for each kind of upkeep: the state of a whole row.
 type Sets [upkeeps]Set
 
 // Reset returns to the state of no events.
 func (s Set) Reset() {
-	for _, a := range s {
-		a.Reset()
+	for _, accumulator := range s {
+		accumulator.(aggregate.Resetter).Reset()
 	}
 }
 
-// Merge appends the events of another set.
+// Merge appends the events of another set of the same Merged or Counted group.
 func (s Set) Merge(later Set) {
-	for i, a := range s {
-		a.Merge(later[i])
+	for i, accumulator := range s {
+		accumulator.(aggregate.Merger).Merge(later[i])
 	}
+}
+
+// Bytes estimates the memory of the states that grow, and of users' states.
+func (s Set) Bytes() int64 {
+	var size int64
+	for _, accumulator := range s {
+		if grower, grows := accumulator.(aggregate.Grower); grows {
+			size += grower.Bytes()
+		}
+	}
+	return size
 }
 
 // Group is the aggregates of a plan that have one kind of upkeep.
-type Group []aggregate
+type Group []planned
 
-type aggregate struct {
-	columns []int // of its arguments
-	create  func() Accumulator
+// planned is one aggregate of a plan.
+type planned struct {
+	// required are the columns that an event must have for the aggregate to take it.
+	required []int
+	// arguments says which columns the accumulator is given.
+	arguments operand.Layout
+	create    func() aggregate.Resetter
 }
 
-func (a *aggregate) takes(operands []event.Operand) bool {
-	return len(a.columns) == 0 || operands[a.columns[0]].Present
+// takes reports whether an event counts for the aggregate.
+func (p *planned) takes(operands []event.Operand) bool {
+	for _, column := range p.required {
+		if !operands[column].Present {
+			return false
+		}
+	}
+	return true
+}
+
+// argsIn returns the aggregate's arguments among an event's operands.
+func (p *planned) argsIn(operands *[]event.Operand) aggregate.Args {
+	return function.ArgsOf(operand.List{Operands: operands, Layout: &p.arguments})
 }
 
 // NewSet returns the state of no events.
@@ -102,18 +95,22 @@ func (g Group) NewSet() Set {
 // Add appends one event, given as one operand for each of the plan's columns.
 func (g Group) Add(set Set, operands *[]event.Operand) {
 	for i := range g {
-		if a := &g[i]; a.takes(*operands) {
-			set[i].Add(Args{operands, &a.columns})
+		if p := &g[i]; p.takes(*operands) {
+			set[i].Add(p.argsIn(operands))
 		}
 	}
 }
 
-// Remove undoes Add, in a group of Removers, unless it gives false.
+// Remove undoes Add. It is for the Counted group, and for the Merged group of a plan that is not
+// Ordered. It returns false if some state could not remove the event. A Merged set must then be
+// discarded. A Counted set stays in use, since Plan.Repair mends it.
 func (g Group) Remove(set Set, operands *[]event.Operand) bool {
+	all := true
 	for i := range g {
-		if a := &g[i]; a.takes(*operands) && !set[i].(Remover).Remove(Args{operands, &a.columns}) {
-			return false
+		if p := &g[i]; p.takes(*operands) {
+			removed := set[i].(aggregate.Remover).Remove(p.argsIn(operands))
+			all = all && removed
 		}
 	}
-	return true
+	return all
 }

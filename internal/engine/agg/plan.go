@@ -2,123 +2,161 @@ package agg
 
 import (
 	"bytes"
+	"iter"
 	"slices"
 
+	"github.com/errata-stream/errata/aggregate"
 	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/expr"
+	"github.com/errata-stream/errata/internal/function"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/spec"
 )
 
-// Plan is a list of aggregates and the columns that they read. It is safe to share.
+// Plan is a list of aggregates and the columns that they read. It is never modified once it is
+// made, so it is safe to share.
 type Plan struct {
+	// Groups holds the aggregates by their upkeep.
 	Groups [upkeeps]Group
-	// Ordered is whether some value depends on the order of the events. If none does,
-	// all the accumulators are Removers.
+	// Ordered is whether the events must be added in their order. If not, Group.Remove may be
+	// called on the Merged group too.
 	Ordered bool
-	// Custom is whether some aggregate runs expressions.
+	// Custom is whether some aggregate runs a user's expressions or Go code, and so may be slow.
 	Custom bool
+	// LargeStateBytes is the memory of the large states in one Merged set, such as sketches.
+	// It is 0 if all the states are small.
+	LargeStateBytes int64
 
 	columns []event.Column
+	// outputs are the row's values, in the order of the spec.
 	outputs []output
-	limits  expr.Limits
-	whole   bool // the values are the row's one event
+	// guarded are those of the outputs whose accumulators are a *function.Guard.
+	guarded []output
+	// wholeEvent is whether a row's values are its one event, as in a job with no window.
+	wholeEvent bool
 }
 
+// output is one of a row's values, and the place of its accumulator in Sets.
 type output struct {
-	label  []byte // `"name":`
-	upkeep Upkeep
-	index  int // in its group
+	// label is the aggregate's name in JSON, followed by a colon.
+	label  []byte
+	upkeep function.Upkeep
+	index  int
 }
 
 // NewPlan prepares what a job computes for each row.
 func NewPlan(job *spec.Spec) *Plan {
-	p := &Plan{limits: job.Limits, whole: job.Window.Type == spec.NoWindow}
+	p := &Plan{wholeEvent: job.Window.Type == spec.NoWindow}
 	if job.Revised() && job.Join == nil {
 		p.column(event.Column{Kind: event.Revision})
 	}
-	if p.whole {
-		p.Groups[Merged] = Group{{[]int{p.column(event.Column{Kind: event.Whole})}, func() Accumulator { return new(edge) }}}
+	if p.wholeEvent {
+		whole := planned{create: function.NewFirst}
+		whole.addArgument(p.column(event.Column{Kind: event.Whole}), aggregate.JSON)
+		whole.required = whole.arguments.Columns
+		p.Groups[Merged] = Group{whole}
 	}
-	return p.with(job.Aggregates)
-}
-
-// NewQueryPlan prepares aggregates that are computed once.
-func NewQueryPlan(aggregates []spec.Aggregate) *Plan { return new(Plan).with(aggregates) }
-
-func (p *Plan) with(aggregates []spec.Aggregate) *Plan {
-	for i := range aggregates {
-		s := &aggregates[i]
-		upkeep, kind, create := implement(s, p.limits)
-		a := aggregate{create: create}
-		use := func(field string, kind event.Kind) {
-			a.columns = append(a.columns, p.column(event.Column{Field: field, Kind: kind, Where: s.Where, Owner: s.Name}))
-		}
-		if s.Field != "" || s.Where != nil || s.Fn == spec.Custom {
-			use(s.Field, kind)
-		}
-		if s.Weight != "" {
-			use(s.Weight, event.Number)
-		} else if s.Fn == spec.Custom {
-			for _, field := range s.Step.Fields {
-				use(field, event.Argument)
-			}
-		}
-		p.outputs = append(p.outputs, output{append(row.AppendText(nil, s.Name), ':'), upkeep, len(p.Groups[upkeep])})
-		p.Groups[upkeep] = append(p.Groups[upkeep], a)
-		p.Ordered = p.Ordered || s.Fn == spec.First || s.Fn == spec.Last || s.Fn == spec.Custom
-		p.Custom = p.Custom || s.Fn == spec.Custom
+	for i := range job.Aggregates {
+		p.addAggregate(&job.Aggregates[i], job.Limits)
 	}
 	return p
 }
 
-// implement returns a function's upkeep, how it reads its field, and its accumulators.
-func implement(s *spec.Aggregate, limits expr.Limits) (Upkeep, event.Kind, func() Accumulator) {
-	switch s.Fn {
-	case spec.Count:
-		return Merged, event.Presence, func() Accumulator { return new(count) }
-	case spec.Sum:
-		return Merged, event.Number, func() Accumulator { return new(sum) }
-	case spec.Avg:
-		return Merged, event.Number, func() Accumulator { return new(avg) }
-	case spec.Min:
-		return Merged, event.Number, func() Accumulator { return &extreme{better: -1} }
-	case spec.Max:
-		return Merged, event.Number, func() Accumulator { return &extreme{better: 1} }
-	case spec.Variance, spec.Stddev:
-		return Merged, event.Number, func() Accumulator { return &spread{root: s.Fn == spec.Stddev} }
-	case spec.First, spec.Last:
-		return Merged, event.Value, func() Accumulator { return &edge{last: s.Fn == spec.Last} }
-	case spec.Distinct:
-		return Counted, event.Text, func() Accumulator { return new(distinct) }
-	case spec.TopK:
-		return Counted, event.Text, func() Accumulator { return newTopK(s) }
-	case spec.Quantile:
-		return Counted, event.Number, func() Accumulator { return newQuantile(s.Q) }
+// NewQueryPlan prepares aggregates that are computed once, by Add alone.
+func NewQueryPlan(aggregates []spec.Aggregate) *Plan {
+	p := new(Plan)
+	for i := range aggregates {
+		p.addAggregate(&aggregates[i], expr.Strict)
 	}
-	create := func() Accumulator { return &custom{spec: s, limits: limits} }
-	if s.Merge == nil {
-		return Folded, event.Presence, create
-	}
-	return Merged, event.Presence, create
+	// A query that takes its events in order fails on the same event as a job does. It also works
+	// on one group at a time, so it holds only one of a user's states, however large they are.
+	p.Ordered = p.Ordered || len(p.guarded) > 0
+	return p
 }
 
-func (p *Plan) column(c event.Column) int {
-	i := slices.IndexFunc(p.columns, func(o event.Column) bool {
-		return o.Field == c.Field && o.Kind == c.Kind &&
-			(o.Where == c.Where || o.Where != nil && c.Where != nil && o.Where.Source == c.Where.Source)
-	})
-	if i < 0 {
-		i, p.columns = len(p.columns), append(p.columns, c)
+// addAggregate adds an aggregate to the group of its upkeep, and its fields to the columns.
+func (p *Plan) addAggregate(a *spec.Aggregate, limits expr.Limits) {
+	traits := a.Traits()
+	group := &p.Groups[traits.Upkeep]
+	label := append(row.AppendText(nil, a.Name), ':')
+	out := output{label: label, upkeep: traits.Upkeep, index: len(*group)}
+	*group = append(*group, p.plan(a, limits))
+
+	p.outputs = append(p.outputs, out)
+	if a.Registered {
+		p.guarded = append(p.guarded, out)
 	}
-	return i
+	if traits.Upkeep == Merged {
+		p.LargeStateBytes += traits.StateBytes
+	}
+	p.Ordered = p.Ordered || !traits.Unordered
+	p.Custom = p.Custom || a.Registered || a.Step != nil
+}
+
+// columnKinds says how the event reader reads each kind of argument.
+var columnKinds = map[aggregate.Kind]event.Kind{
+	function.Presence: event.Presence,
+	aggregate.Number:  event.Number,
+	aggregate.Text:    event.Text,
+	aggregate.JSON:    event.Value,
+}
+
+// plan finds or adds the columns of an aggregate. An event that fails the aggregate's where has
+// no value in any of them.
+func (p *Plan) plan(a *spec.Aggregate, limits expr.Limits) planned {
+	column := func(field string, kind event.Kind) int {
+		return p.column(event.Column{Field: field, Kind: kind, Where: a.Where, Owner: a.Name})
+	}
+	result := planned{create: a.New}
+	if a.NewUnder != nil {
+		result.create = func() aggregate.Resetter { return a.NewUnder(limits) }
+	}
+	for _, field := range a.Fields {
+		index := column(field.Name, columnKinds[field.Kind])
+		result.addArgument(index, field.Kind)
+		result.required = append(result.required, index)
+	}
+	if len(a.Fields) == 0 && a.Where != nil {
+		result.required = []int{column("", event.Presence)}
+	}
+	if a.Step != nil {
+		for _, field := range a.Step.Fields {
+			result.addArgument(column(field, event.Argument), aggregate.JSON)
+		}
+	}
+	return result
+}
+
+func (p *planned) addArgument(column int, kind aggregate.Kind) {
+	p.arguments.Columns = append(p.arguments.Columns, column)
+	p.arguments.Kinds = append(p.arguments.Kinds, uint8(kind))
+}
+
+// column returns the index of a column, which it adds unless the plan has one that reads the same.
+func (p *Plan) column(wanted event.Column) int {
+	index := slices.IndexFunc(p.columns, func(c event.Column) bool {
+		return c.Field == wanted.Field && c.Kind == wanted.Kind && sameCondition(c.Where, wanted.Where)
+	})
+	if index >= 0 {
+		return index
+	}
+	p.columns = append(p.columns, wanted)
+	return len(p.columns) - 1
+}
+
+func sameCondition(a, b *expr.Program) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return a.Source == b.Source
 }
 
 // Columns lists what to read from each event.
 func (p *Plan) Columns() []event.Column { return p.columns }
 
 // NewSets returns the state of no events.
-func (p *Plan) NewSets() (sets Sets) {
+func (p *Plan) NewSets() Sets {
+	var sets Sets
 	for upkeep, group := range p.Groups {
 		sets[upkeep] = group.NewSet()
 	}
@@ -132,30 +170,80 @@ func (p *Plan) Add(sets *Sets, operands *[]event.Operand) {
 	}
 }
 
-// Result returns a row's values, in memory of their own.
-func (p *Plan) Result(sets *Sets, scratch *[]byte) (r row.Result) {
-	if p.whole {
-		r.Values, _ = sets[Merged][0].AppendResult(nil)
-		return r
+// NeedsRepair reports whether a row's sets must go through Repair before Result. That happens
+// only when a user's aggregate has panicked, or could not merge or remove.
+func (p *Plan) NeedsRepair(sets *Sets) bool {
+	for _, out := range p.guarded {
+		if out.needsRepair(sets) {
+			return true
+		}
 	}
-	text := (*scratch)[:0]
-	text = append(text, '{')
-	for i, o := range p.outputs {
+	return false
+}
+
+// needsRepair reports whether a guarded output has lost its state. A Folded one has just been
+// given the row's events in order, so its failure is already the row's error.
+func (o output) needsRepair(sets *Sets) bool {
+	return o.upkeep != Folded && sets[o.upkeep][o.index].(*function.Guard).Broken()
+}
+
+// Repair computes each lost state again from all the row's events, which must come in order.
+// A state that fails again keeps that failure for Result.
+func (p *Plan) Repair(sets *Sets, events iter.Seq[*[]event.Operand]) {
+	for _, out := range p.guarded {
+		if !out.needsRepair(sets) {
+			continue
+		}
+		guard := sets[out.upkeep][out.index].(*function.Guard)
+		planned := &p.Groups[out.upkeep][out.index]
+		guard.Reset()
+		for operands := range events {
+			if planned.takes(*operands) {
+				guard.Add(planned.argsIn(operands))
+			}
+			if guard.Broken() {
+				break
+			}
+		}
+	}
+}
+
+// Result returns a row's values and errors, in memory of their own. It builds them in scratch,
+// which the caller keeps for the next call.
+func (p *Plan) Result(sets *Sets, scratch *[]byte) row.Result {
+	if p.wholeEvent {
+		values, _ := sets[Merged][0].AppendResult(nil) // The first value cannot fail.
+		return row.Result{Values: values}
+	}
+	var failures []byte
+	values := append((*scratch)[:0], '{')
+	for i, out := range p.outputs {
 		if i > 0 {
-			text = append(text, ',')
+			values = append(values, ',')
 		}
-		text = append(text, o.label...)
-		if with, err := sets[o.upkeep][o.index].AppendResult(text); err == nil {
-			text = with
-		} else {
-			text, r.Errors = append(text, null...), row.AppendText(append(append(r.Errors, ','), o.label...), err.Error())
+		values = append(values, out.label...)
+		withValue, err := sets[out.upkeep][out.index].AppendResult(values)
+		if err != nil {
+			withValue = append(values, "null"...)
+			failures = appendFailure(failures, out.label, err)
 		}
+		values = withValue
 	}
-	if len(r.Errors) > 0 {
-		r.Errors = append(r.Errors, '}')
-		r.Errors[0] = '{'
+	if failures != nil {
+		failures = append(failures, '}')
 	}
-	text = append(text, '}')
-	*scratch, r.Values = text, bytes.Clone(text)
-	return r
+	values = append(values, '}')
+	*scratch = values
+	return row.Result{Values: bytes.Clone(values), Errors: failures}
+}
+
+// appendFailure appends a member to the object of a row's errors, and opens the object if it is the first.
+func appendFailure(failures, label []byte, err error) []byte {
+	separator := byte(',')
+	if failures == nil {
+		separator = '{'
+	}
+	failures = append(failures, separator)
+	failures = append(failures, label...)
+	return row.AppendText(failures, err.Error())
 }
