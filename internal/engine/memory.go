@@ -3,7 +3,7 @@ package engine
 import (
 	"errors"
 
-	"github.com/errata-stream/errata/internal/engine/agg"
+	"github.com/errata-stream/errata/internal/engine/timeline"
 )
 
 // ErrMemory refuses a command that inserts an event beyond its Command.MaxBytes.
@@ -21,6 +21,7 @@ const (
 func (e *Engine) Bytes() int64 {
 	size := e.events.Bytes() + int64(e.events.Len())*eventOverheadBytes + e.keys.bytes() +
 		e.rows*(rowBytes+valueBytes*int64(len(e.spec.Aggregates))) + e.countedBytes
+	size += timeline.LargeStateBytes(e.plan, e.members.Len())
 	if e.join != nil {
 		size += e.members.Bytes() + int64(e.members.Len())*eventOverheadBytes + e.join.keys.bytes()
 	}
@@ -37,8 +38,9 @@ func (e *Engine) reweigh(r *liveRow) {
 	if r.count > 0 {
 		size = max(int64(len(r.result.Values)+len(r.result.Errors))-valueBytes*int64(len(e.spec.Aggregates)), 0)
 	}
-	for _, a := range r.counted {
-		size += a.(agg.Grower).Bytes()
+	size += r.counted.Bytes()
+	if r.merged != nil {
+		size += e.plan.LargeStateBytes
 	}
 	e.countedBytes, r.countedBytes = e.countedBytes+size-r.countedBytes, size
 }

@@ -28,9 +28,6 @@ type liveRow struct {
 	merged       agg.Set // of the Merged ones, while that can be kept up; else nil
 }
 
-// minMergedEvents is the size from which keeping a row's state up beats folding it again.
-const minMergedEvents = 12
-
 // touched is a row as it was before the command in progress. Its values are noted
 // only if it was emitted.
 type touched struct {
@@ -124,7 +121,7 @@ func (e *Engine) resultOf(r *liveRow) row.Result {
 	if sets[agg.Counted] = r.counted; r.merged != nil {
 		sets[agg.Merged] = r.merged
 	} else if len(sets[agg.Merged]) > 0 {
-		if r.phase >= e.spec.Emit && r.count >= minMergedEvents && !e.plan.Ordered { // it changes after being emitted
+		if r.phase >= e.spec.Emit && e.plan.KeepsMerged(r.count) { // it changes after being emitted
 			r.merged = e.plan.Groups[agg.Merged].NewSet()
 			sets[agg.Merged] = r.merged
 		}
@@ -139,6 +136,9 @@ func (e *Engine) resultOf(r *liveRow) row.Result {
 			}
 			e.plan.Groups[agg.Folded].Add(folded, e.source.Operands(&entry))
 		}
+	}
+	if e.plan.NeedsRepair(&sets) && !e.source.GivesUp() {
+		e.plan.Repair(&sets, r.key.events.OperandsIn(e.source, r.Span))
 	}
 	r.result = e.plan.Result(&sets, &e.scratchBytes)
 	r.fresh = !e.source.GivesUp()

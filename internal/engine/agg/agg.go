@@ -22,9 +22,6 @@ const (
 	upkeeps = Folded + 1
 )
 
-// Grower is an accumulator that estimates its memory, as every Counted one does.
-type Grower = aggregate.Grower
-
 // Set is one accumulator for each aggregate of a Group. Each is an aggregate.Resetter.
 type Set []aggregate.Accumulator
 

@@ -170,6 +170,18 @@ func (p *Plan) Add(sets *Sets, operands *[]event.Operand) {
 	}
 }
 
+// KeepsMerged reports whether a row of so many events, which goes on changing after it is
+// emitted, should have a Merged set of its own. That takes a new event in one Add.
+func (p *Plan) KeepsMerged(events int64) bool {
+	const (
+		// Below minEvents, folding the row again is as quick.
+		minEvents = 12
+		// maxBytesPerEvent keeps large states to the rows whose events take more memory than they do.
+		maxBytesPerEvent = 32
+	)
+	return events >= minEvents && !p.Ordered && p.LargeStateBytes <= events*maxBytesPerEvent
+}
+
 // NeedsRepair reports whether a row's sets must go through Repair before Result. That happens
 // only when a user's aggregate has panicked, or could not merge or remove.
 func (p *Plan) NeedsRepair(sets *Sets) bool {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/errata-stream/errata/internal/engine/agg"
 	"github.com/errata-stream/errata/internal/engine/prefetch"
+	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
 )
@@ -65,6 +66,24 @@ func (t *Tree) In(src *Source, span row.Span) iter.Seq[Entry] {
 	return t.Between(src, Moment{Time: span.Start}, Moment{Time: span.End})
 }
 
+// OperandsIn yields the operands of a span's events in order. Each is valid until the next.
+func (t *Tree) OperandsIn(src *Source, span row.Span) iter.Seq[*[]event.Operand] {
+	return func(yield func(*[]event.Operand) bool) {
+		for entry := range t.In(src, span) {
+			if !yield(src.Operands(&entry)) {
+				return
+			}
+		}
+	}
+}
+
+// LargeStateBytes estimates the memory of the large states that trees of so many events cache.
+// Only inner nodes cache them, and such a node starts out half full of leaves that are half full.
+func LargeStateBytes(plan *agg.Plan, events int) int64 {
+	const eventsPerInnerNode = maxChildren / 2 * maxLeafEntries / 2
+	return plan.LargeStateBytes * int64(events) / eventsPerInnerNode
+}
+
 // Between yields, in order, the events from one moment until before another.
 func (t *Tree) Between(src *Source, start, end Moment) iter.Seq[Entry] {
 	t.sortBefore(src, end.Time+int64(min(end.Nanos, 1)))
@@ -110,7 +129,8 @@ func (n *node) fold(src *Source, set agg.Set, span row.Span) {
 		switch child := n.children[i]; {
 		case i < from || i == to-1 && span.End != instant.Never && child.last() >= span.End:
 			child.fold(src, set, span)
-		case child.children == nil && !child.folded: // most are never folded again
+		case child.children == nil && (!child.folded || src.plan.LargeStateBytes > 0):
+			// Most leaves are never folded again, and none has the events to pay for a large state.
 			child.folded = true
 			child.fold(src, set, row.Always)
 		default:
