@@ -1,0 +1,126 @@
+package errata
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+
+	"github.com/errata-stream/errata/internal/bridge"
+	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/job"
+)
+
+// Job is one job of a [DB]. It stands for that job and not for its name: once the job is
+// deleted its methods fail, even if another job takes the name. It needs no closing.
+type Job struct {
+	db  *DB
+	job *job.Job
+
+	jobSlot
+}
+
+func newJob(db *DB, running *job.Job) *Job {
+	j := &Job{db: db, job: running}
+	bridge.Set[bridge.Job[Filter]](j, serverJob{j})
+	return j
+}
+
+// Name returns the job's name.
+func (j *Job) Name() string { return j.job.Name() }
+
+// Status returns the job's spec, and how it stands at its latest version.
+func (j *Job) Status(ctx context.Context) (*Status, error) {
+	return call(ctx, j.db, func() (*Status, error) {
+		status, err := j.job.FreshStatus(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return newStatus(j.job, &status), nil
+	})
+}
+
+// Patch changes the job's spec by a JSON merge patch (RFC 7396), which is a [json.RawMessage]
+// or a [Spec] that has only what is to change. It refuses to change a setting that rows depend
+// on. [Job.Fork] is for those.
+func (j *Job) Patch(ctx context.Context, patch json.Marshaler) error {
+	return j.db.do(ctx, func() error {
+		text, _, err := readDocument(patch, fault.InvalidSpec, "patch")
+		if err != nil {
+			return err
+		}
+		return j.job.Patch(text)
+	})
+}
+
+// Fork creates a job that replays this one's commits so far under another spec. The spec is a
+// whole one, as for [DB.CreateJob], or nil for this job's own without its sinks. If the name is
+// that of such a fork already, Fork returns it, and created is false.
+//
+// The replay runs in the background, and the fork takes writes once it has ended. See
+// [Job.WaitForReplay].
+func (j *Job) Fork(ctx context.Context, name string, spec json.Marshaler) (_ *Job, created bool, _ error) {
+	made, err := call(ctx, j.db, func() (fork *job.Job, err error) {
+		if isAbsent(spec) {
+			spec = bridge.Text(j.job.Spec().WithoutSinks())
+		}
+		parsed, err := j.db.parseSpec(spec)
+		if err != nil {
+			return nil, err
+		}
+		fork, created, err = j.db.jobs.Fork(j.job, name, parsed)
+		return fork, err
+	})
+	if err != nil {
+		return nil, created, err
+	}
+	return newJob(j.db, made), created, nil
+}
+
+// WaitForReplay waits until a fork's replay has ended. If the replay stopped short, it returns
+// the reason. For a job that is no fork it returns at once.
+func (j *Job) WaitForReplay(ctx context.Context) error {
+	return j.db.do(ctx, func() error {
+		select {
+		case <-j.job.Replayed():
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		status, err := j.job.Status()
+		if err != nil || status.Fork == nil || status.Fork.Done {
+			return err
+		}
+		if status.Fork.Err != nil {
+			return status.Fork.Err
+		}
+		return fault.New(fault.Unavailable, "job %s was stopped before its replay had ended", j.Name())
+	})
+}
+
+// Checkpoint stores the job's state, and returns its version. That only makes the next [Open]
+// quicker, and jobs take checkpoints by themselves.
+func (j *Job) Checkpoint(ctx context.Context) (version uint64, _ error) {
+	return call(ctx, j.db, j.job.Checkpoint)
+}
+
+// Export writes the whole job, without its sinks, for [DB.Import]. Writes to the job go on
+// meanwhile. After an error w may hold a part of the export, which Import refuses.
+func (j *Job) Export(ctx context.Context, w io.Writer) error {
+	begin := func(uint64) {}
+	if told, ok := w.(bridge.ExportWriter); ok {
+		begin = told.BeginExport
+	}
+	return j.db.do(ctx, func() error { return j.job.Export(ctx, contextWriter{ctx, w}, begin) })
+}
+
+// contextWriter is a writer that fails once its context has ended.
+type contextWriter struct {
+	ctx context.Context
+	to  io.Writer
+}
+
+func (w contextWriter) Write(p []byte) (int, error) {
+	if err := w.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return w.to.Write(p)
+}

@@ -1,0 +1,252 @@
+package errata
+
+import (
+	"encoding/json"
+	"errors"
+	"time"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/errata-stream/errata/internal/instant"
+)
+
+// Spec says what a job computes. It has every setting of a spec in JSON, which docs/jobs.md
+// describes, and errors call the settings by their names there.
+//
+// A field that has its zero value is left out, and takes its default. A duration is a pointer
+// where zero is not the default, and is a whole number of milliseconds.
+type Spec struct {
+	// Input is the job's one input. Inputs is instead of it, and has several by name.
+	Input  InputSpec            `json:"input,omitzero"`
+	Inputs map[string]InputSpec `json:"inputs,omitzero"`
+	Join   JoinSpec             `json:"join,omitzero"`
+	// Window groups events in time. Without one, each event is a row.
+	Window WindowSpec `json:"window,omitzero"`
+	// Lateness is how long after the watermark has passed a row's end the row can still change.
+	Lateness time.Duration `json:"lateness,omitzero"`
+	// Retention is how long final rows and their history are kept. By default, for ever.
+	Retention *time.Duration `json:"retention,omitzero"`
+	Trigger   TriggerSpec    `json:"trigger,omitzero"`
+	// Emit says which rows the changelog carries: "all", which is the default, "fired" or "final".
+	Emit string `json:"emit,omitzero"`
+	// Cleanup is "auto", which is the default, or "manual" to seal events only by [Job.Forget].
+	Cleanup string `json:"cleanup,omitzero"`
+	// Timezone is the IANA zone of calendars and of times that name none. By default, UTC.
+	Timezone   string         `json:"timezone,omitzero"`
+	Aggregates AggregateSpecs `json:"aggregates,omitzero"`
+	Sinks      []SinkSpec     `json:"sinks,omitzero"`
+}
+
+// Expression is source text in the language that docs/expressions.md describes, such as
+// "status != 'test'".
+type Expression string
+
+// InputSpec says how events are read. In a field's name, "a.b" reaches into a nested object.
+type InputSpec struct {
+	// From names a job whose emitted rows are the events. Such an input takes only Key, Where and Map.
+	From string `json:"from,omitzero"`
+	// Format is the envelope of the events: "plain", which is the default, "cloudevents" or "debezium".
+	Format string `json:"format,omitzero"`
+	// Table names the table whose Debezium changes the input takes.
+	Table string `json:"table,omitzero"`
+	// Null lists the texts that mean null in CSV, and Decimal is its decimal mark, "." or ",".
+	Null    []string `json:"null,omitzero"`
+	Decimal string   `json:"decimal,omitzero"`
+
+	// ID is the field that every event's ID is read from. CompositeID is instead a list of
+	// fields, and AssignIDs has the job assign all IDs. At most one of the three is set. With
+	// none, the field "id" is used where it is present, and an ID is assigned where it is not.
+	ID          string   `json:"-"`
+	CompositeID []string `json:"-"`
+	AssignIDs   bool     `json:"-"`
+
+	// Time is the field of the event's time, by default "time".
+	Time string `json:"time,omitzero"`
+	// TimeUnit is of times that are numbers: "auto", "s", "ms", "us", "ns" or "spreadsheet".
+	TimeUnit string `json:"time_unit,omitzero"`
+	// TimeFormat is a strftime format, for times that are in no form known without one.
+	TimeFormat string `json:"time_format,omitzero"`
+	// Key lists the fields that rows are grouped by.
+	Key []string `json:"key,omitzero"`
+	// Revision is a field, holding a number or a time, that orders the changes to one ID.
+	Revision string `json:"revision,omitzero"`
+	// Where keeps only the events for which it is true, and Map adds or overrides fields.
+	Where Expression            `json:"where,omitzero"`
+	Map   map[string]Expression `json:"map,omitzero"`
+	// Watermark makes the watermark follow the events. Without it, only [Job.AdvanceWatermark] moves it.
+	Watermark *WatermarkSpec `json:"watermark,omitzero"`
+}
+
+// WatermarkSpec is a watermark that follows an input's events.
+type WatermarkSpec struct {
+	// Delay is how far it stays behind the highest time. It is written even if it is zero.
+	Delay time.Duration `json:"delay"`
+	// Idle is how long the input may be silent before it stops holding the watermark back.
+	Idle time.Duration `json:"idle,omitzero"`
+	// MaxFuture is how far ahead of the clock an event may be, by default five minutes.
+	MaxFuture *time.Duration `json:"max_future,omitzero"`
+	// MaxJump is how far ahead of the highest time an event may be. By default there is no limit.
+	MaxJump time.Duration `json:"max_jump,omitzero"`
+}
+
+// JoinSpec pairs two inputs on their keys. A pair has the fields of both under their inputs' names.
+type JoinSpec struct {
+	// Type is "inner", which is the default, "left" or "asof".
+	Type string `json:"type,omitzero"`
+	// Left and Right name the inputs.
+	Left  string `json:"left,omitzero"`
+	Right string `json:"right,omitzero"`
+	// Before and After are how far from the left event the right one may be.
+	Before time.Duration `json:"before,omitzero"`
+	After  time.Duration `json:"after,omitzero"`
+	// Where and Map are as in an input, over the pair.
+	Where Expression            `json:"where,omitzero"`
+	Map   map[string]Expression `json:"map,omitzero"`
+	// Key lists the fields of a pair that rows are grouped by. If it is nil, they are grouped by
+	// the left event's key.
+	Key []string `json:"key,omitzero"`
+}
+
+// WindowSpec says how events are grouped in time.
+type WindowSpec struct {
+	// Type is "tumbling", "sliding", "cumulating", "session" or "calendar".
+	Type string `json:"type,omitzero"`
+	// Size and Offset are for tumbling, sliding and cumulating windows. A sliding window also
+	// needs Slide, and a cumulating one Step.
+	Size   time.Duration `json:"size,omitzero"`
+	Offset time.Duration `json:"offset,omitzero"`
+	Slide  time.Duration `json:"slide,omitzero"`
+	Step   time.Duration `json:"step,omitzero"`
+	// Gap is the silence that ends a session. Cut is a duration such as "6h", or a calendar
+	// unit, whose boundaries no session crosses.
+	Gap time.Duration `json:"gap,omitzero"`
+	Cut string        `json:"cut,omitzero"`
+	// Unit is of a calendar window: "day", "week", "month", "quarter" or "year".
+	Unit string `json:"unit,omitzero"`
+}
+
+// TriggerSpec says when an open row becomes a closing one.
+type TriggerSpec struct {
+	// Type is "watermark", which is the default, or "count".
+	Type string `json:"type,omitzero"`
+	// Count is how many events make a row closing.
+	Count int64 `json:"count,omitzero"`
+}
+
+// AggregateSpecs lists the aggregates of a job or a query, in the order of a row's values.
+type AggregateSpecs []AggregateSpec
+
+// AggregateSpec is one named value of each row.
+type AggregateSpec struct {
+	Name string `json:"-"`
+	// Fn is a built-in function such as "sum", "custom", or a registered one such as "hll@1".
+	Fn string `json:"fn,omitzero"`
+	// Field is what is aggregated. Fields is instead of it, for a function that takes several.
+	Field  string   `json:"field,omitzero"`
+	Fields []string `json:"fields,omitzero"`
+	// Options is the JSON that configures a registered function.
+	Options json.RawMessage `json:"options,omitzero"`
+	// Where keeps only the events for which it is true.
+	Where Expression `json:"where,omitzero"`
+	// K is how many items top_k keeps, and Weight is a field that it sums instead of counting.
+	K      int    `json:"k,omitzero"`
+	Weight string `json:"weight,omitzero"`
+	// Q is the fraction of a quantile, from 0 to 1, such as "0.99".
+	Q json.Number `json:"q,omitzero"`
+	// Init, Step, Merge and Finish are the parts of a custom aggregate.
+	Init   Expression `json:"init,omitzero"`
+	Step   Expression `json:"step,omitzero"`
+	Merge  Expression `json:"merge,omitzero"`
+	Finish Expression `json:"finish,omitzero"`
+}
+
+// SinkSpec is a webhook that is sent each commit, in order and at least once.
+type SinkSpec struct {
+	// Type is "webhook", which is the default.
+	Type string `json:"type,omitzero"`
+	// URL must have a host that [Options].SinkHosts allows.
+	URL string `json:"url,omitzero"`
+	// Secret signs each request, and Headers are sent with it.
+	Secret  string            `json:"secret,omitzero"`
+	Headers map[string]string `json:"headers,omitzero"`
+	// MaxBytes is the most that a request's body holds. A larger commit is sent in parts.
+	MaxBytes int64 `json:"max_bytes,omitzero"`
+	// Where keeps only the rows for which it is true.
+	Where Expression `json:"where,omitzero"`
+	// SkipEmpty leaves out the commits that have no changes to send.
+	SkipEmpty bool `json:"skip_empty,omitzero"`
+}
+
+// MarshalJSON returns the spec as the HTTP API takes it.
+func (s Spec) MarshalJSON() ([]byte, error) {
+	type settings Spec // It lacks this method, which would otherwise call itself.
+	return jsonv2.Marshal(settings(s), specOptions())
+}
+
+// MarshalJSON returns the aggregates as an object by name, in their order.
+func (list AggregateSpecs) MarshalJSON() ([]byte, error) {
+	text := []byte{'{'}
+	for i, aggregate := range list {
+		settings, err := jsonv2.Marshal(aggregate, specOptions())
+		if err != nil {
+			return nil, err
+		}
+		if i > 0 {
+			text = append(text, ',')
+		}
+		text, err = jsontext.AppendQuote(text, aggregate.Name)
+		if err != nil {
+			return nil, err
+		}
+		text = append(append(text, ':'), settings...)
+	}
+	return append(text, '}'), nil
+}
+
+// specOptions says how the parts of a spec are written that have no plain form in JSON.
+func specOptions() jsonv2.Options {
+	return jsonv2.JoinOptions(jsonv2.Deterministic(true), jsonv2.WithMarshalers(jsonv2.JoinMarshalers(
+		jsonv2.MarshalFunc(marshalDuration),
+		jsonv2.MarshalFunc(marshalInput),
+		jsonv2.MarshalFunc(func(number json.Number) ([]byte, error) { return json.Marshal(number) }),
+	)))
+}
+
+// marshalDuration writes a duration as a spec has it, such as "1h30m".
+func marshalDuration(d time.Duration) ([]byte, error) {
+	if d%time.Millisecond != 0 {
+		return nil, errors.New(d.String() + " is not a whole number of milliseconds")
+	}
+	if d < 0 {
+		return json.Marshal("-" + instant.FormatDuration(-d.Milliseconds()))
+	}
+	return json.Marshal(instant.FormatDuration(d.Milliseconds()))
+}
+
+// marshalInput writes an input, in whose JSON the one setting "id" stands for three fields.
+func marshalInput(input InputSpec) ([]byte, error) {
+	var given []any // JSON has a text, a list or null there.
+	if input.ID != "" {
+		given = append(given, input.ID)
+	}
+	if input.CompositeID != nil {
+		given = append(given, input.CompositeID)
+	}
+	if input.AssignIDs {
+		given = append(given, nil)
+	}
+	if len(given) > 1 {
+		return nil, errors.New("an input takes only one of ID, CompositeID and AssignIDs")
+	}
+	type Settings InputSpec // It is another type, so that this function is not called again.
+	var written struct {
+		ID *any `json:"id,omitzero"`
+		Settings
+	}
+	written.Settings = Settings(input)
+	if len(given) == 1 {
+		written.ID = &given[0]
+	}
+	return jsonv2.Marshal(written, specOptions())
+}

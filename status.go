@@ -1,0 +1,167 @@
+package errata
+
+import (
+	"bytes"
+	"encoding/json"
+	"time"
+
+	"github.com/errata-stream/errata/internal/job"
+)
+
+// Status is a job's spec, and how the job stands at one version.
+type Status struct {
+	Name string
+	// Unavailable says why a job that [DB.Jobs] lists is out of service. Such a status has only a Name.
+	Unavailable string
+	// Spec is the spec as it was written, less its sinks' secrets.
+	Spec json.RawMessage
+	// Version counts the job's commits.
+	Version uint64
+	// Position is Version with the job's incarnation, for [ChangelogOptions].After.
+	Position string
+	// Watermark is nil until the job has one.
+	Watermark *time.Time
+
+	// ActiveEvents are in memory, and SealedEvents have left it. RefusedEvents counts the lines
+	// that batches had refused.
+	ActiveEvents  uint64
+	SealedEvents  uint64
+	RefusedEvents uint64
+	// Rows counts the rows in each phase.
+	Rows map[Phase]uint64
+
+	// WaitingFor says in words what holds the watermark back.
+	WaitingFor string
+	// ZoneRules is the version of the IANA time zone rules that the job follows, such as 2026f.
+	ZoneRules string
+	// Warnings are likely mistakes in the spec, and what a fork lost of its source.
+	Warnings []string
+
+	// Inputs are in the order of their names, and Sinks in that of the spec.
+	Inputs []InputStatus
+	Sinks  []SinkStatus
+	// Fork is nil unless the job is a fork.
+	Fork *ForkStatus
+}
+
+// InputStatus is how far one input has come.
+type InputStatus struct {
+	// Name is empty for a job's one unnamed input.
+	Name string
+	// Watermark is nil until the input has one.
+	Watermark *time.Time
+	// Idle says that the input has been silent for so long that it holds nothing back.
+	Idle bool
+	// HoldsWatermark says that it is the slowest of the inputs that are not idle.
+	HoldsWatermark bool
+
+	// From is the job whose rows are the input's events, or "". Version is the last version
+	// taken from that job, Lag counts the commits still to take, and LastError says why they
+	// cannot be taken.
+	From      string
+	Version   uint64
+	Lag       uint64
+	LastError string
+}
+
+// SinkStatus is how the deliveries to one sink stand.
+type SinkStatus struct {
+	URL string
+	// Version is the last version delivered, and Lag counts the commits still to deliver.
+	Version uint64
+	Lag     uint64
+	// Failing says that the last attempt failed.
+	Failing bool
+	// LastError and LastErrorAt are of the last attempt that failed since the DB was opened, if any did.
+	LastError   string
+	LastErrorAt *time.Time
+}
+
+// ForkState says whether a fork is still replaying its source.
+type ForkState string
+
+// The states of a fork.
+const (
+	ForkReplaying ForkState = "replaying"
+	ForkDone      ForkState = "done"
+	ForkStopped   ForkState = "stopped"
+)
+
+// ForkStatus is how a fork's replay stands.
+type ForkStatus struct {
+	// From is the name of the source.
+	From  string
+	State ForkState
+	// Replayed is the last version replayed, and Total is the source's version when it was forked.
+	Replayed uint64
+	Total    uint64
+	// Detail says why the replay has stopped.
+	Detail string
+	// LostChanges counts the changes that the source accepted and the fork refused. It is nil
+	// until the two have been compared.
+	LostChanges *uint64
+}
+
+func newStatus(j *job.Job, s *job.Status) *Status {
+	spec := j.Spec()
+	status := &Status{
+		Name:          j.Name(),
+		Spec:          bytes.Clone(spec.Shown),
+		Version:       s.Version,
+		Position:      j.EventID(s.Version),
+		Watermark:     optionalTime(s.Watermark),
+		ActiveEvents:  s.ActiveEvents,
+		SealedEvents:  s.SealedEvents,
+		RefusedEvents: s.RefusedEvents,
+		Rows:          map[Phase]uint64{PhaseOpen: s.OpenRows, PhaseClosing: s.ClosingRows, PhaseFinal: s.FinalRows},
+		WaitingFor:    s.WaitingFor,
+		ZoneRules:     string(s.ZoneRules),
+		Warnings:      append(spec.Warnings(time.Now()), s.Fork.Warnings()...),
+	}
+	for _, input := range s.Inputs {
+		status.Inputs = append(status.Inputs, newInputStatus(input))
+	}
+	for _, sink := range s.Sinks {
+		status.Sinks = append(status.Sinks, newSinkStatus(sink))
+	}
+	if s.Fork != nil {
+		status.Fork = newForkStatus(s.Fork, s.Version)
+	}
+	return status
+}
+
+func newInputStatus(input job.InputStatus) InputStatus {
+	status := InputStatus{
+		Name: input.Name, Watermark: optionalTime(input.Watermark), Idle: input.Idle, HoldsWatermark: input.Holds,
+		From: input.From, Version: input.Cursor, Lag: input.Lag,
+	}
+	if input.Err != nil {
+		status.LastError = input.Err.Error()
+	}
+	return status
+}
+
+func newSinkStatus(sink job.SinkStatus) SinkStatus {
+	status := SinkStatus{URL: sink.URL, Version: sink.Delivered, Lag: sink.Lag}
+	if failure := sink.LastFailure; failure != nil {
+		status.Failing = !failure.Ended
+		status.LastError = failure.Detail
+		status.LastErrorAt = new(failure.At.UTC())
+	}
+	return status
+}
+
+func newForkStatus(fork *job.Fork, version uint64) *ForkStatus {
+	status := &ForkStatus{From: fork.Job, State: ForkReplaying, Replayed: min(version, fork.Through), Total: fork.Through}
+	switch {
+	case fork.Done:
+		status.State = ForkDone
+	case fork.Err != nil:
+		status.State = ForkStopped
+		status.Detail = fork.Err.Error()
+	}
+	if fork.Review != nil && fork.Review.Uncompared == 0 {
+		status.LostChanges = new(fork.Review.Lost())
+	}
+	return status
+}

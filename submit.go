@@ -1,0 +1,113 @@
+package errata
+
+import (
+	"context"
+	"crypto/sha256"
+	"sync"
+
+	"github.com/errata-stream/errata/internal/bridge"
+	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/job"
+)
+
+const maxIdempotencyKeyBytes = 1024
+
+// submit hands a write to the job's writer, and waits for its receipt. The content is the bytes
+// that the write was read from, by which a repeat is recognised.
+func (j *Job) submit(ctx context.Context, write *job.Write, options *WriteOptions, content []byte) (*Receipt, error) {
+	hasKey := options.IdempotencyKey != ""
+	if request := bridge.Get(options); request != nil {
+		hasKey = request.HasKey
+		if request.Sent != nil {
+			content = request.Sent
+		}
+	}
+	if hasKey {
+		if options.IdempotencyKey == "" || len(options.IdempotencyKey) > maxIdempotencyKeyBytes {
+			return nil, badArgument("Idempotency-Key", "must have from 1 to %d bytes", maxIdempotencyKeyBytes)
+		}
+		write.IdempotencyKey = options.IdempotencyKey
+		write.Fingerprint = fingerprint(&write.Command, content)
+	}
+	write.DryRun = options.DryRun
+	receipt, err := j.job.Submit(ctx, write)
+	if err != nil {
+		return nil, err
+	}
+	return newReceipt(receipt), nil
+}
+
+// fingerprint tells a repeat of a write from another write under the same idempotency key. It
+// is stored with the commit, so it must not change.
+func fingerprint(command *engine.Command, content []byte) []byte {
+	head := [2]byte{byte(command.Kind)}
+	if command.SkipInvalid {
+		head[1] = 1
+	}
+	digest := sha256.New()
+	digest.Write(head[:])
+	// The same content may go to another input. All lines of a batch have the same one.
+	for i := range command.Lines {
+		if i == 0 || command.Kind == engine.Transaction {
+			digest.Write([]byte{command.Lines[i].Input})
+		}
+	}
+	digest.Write(content)
+	return digest.Sum(nil)[:16]
+}
+
+// maxGrowth is how many times the limit on a body its events may take as JSON.
+const maxGrowth = 8
+
+// newReader returns a reader for the events of one write, whose body has that size.
+//
+// A small body can turn into a great deal: each row of a table repeats the header, and a map can
+// make a long value of a short one. So the reader fails once it has made several times the limit
+// on a body. Outside a server that limit is the server's default, or the size of a larger body.
+// The reader also fails once the context has ended.
+func (j *Job) newReader(ctx context.Context, options *WriteOptions, bodyBytes int) *event.Reader {
+	maxBytes := max(bridge.DefaultMaxRequestBytes, int64(bodyBytes))
+	reserve := func(int64) error { return nil }
+	if request := bridge.Get(options); request != nil {
+		maxBytes = request.MaxBytes
+		reserve = request.Reserve
+	}
+	textLimit := maxGrowth * maxBytes
+	valueLimit := textLimit
+	if memory := j.db.jobs.Config().MaxMemory; memory > 0 { // The job could never hold more.
+		valueLimit = min(valueLimit, max(memory, maxBytes))
+	}
+	const stepBytes = 64 << 10 // Memory is reserved this far ahead, so that most lines need no call.
+	reserved := int64(stepBytes)
+	return j.job.NewReader().Limit(func(g event.Growth) error {
+		switch {
+		case ctx.Err() != nil:
+			return job.ErrGivenUp
+		case g.Text > textLimit:
+			return fault.New(fault.TooLarge, "as JSON, the events are over the limit of %d bytes: send them in parts", textLimit)
+		case g.Values > valueLimit:
+			return fault.New(fault.TooLarge, "the values that the job takes from the events, with those that its map makes, "+
+				"are over the limit of %d bytes: send them in parts", valueLimit)
+		case g.Text+g.Values <= reserved:
+			return nil
+		}
+		more := g.Text + g.Values + stepBytes - reserved
+		reserved += more
+		return reserve(more)
+	})
+}
+
+// spareLines holds slices for the parsed lines of batches. A fresh slice for each batch would
+// have the garbage collector run many times a second.
+var spareLines = sync.Pool{New: func() any { return new([]event.Line) }}
+
+// recycleLines gives a slice back once nothing reads it. An unusually large one is dropped.
+func recycleLines(lines *[]event.Line) {
+	const maxSpareLines = 1 << 17
+	if cap(*lines) <= maxSpareLines {
+		clear(*lines)
+		spareLines.Put(lines)
+	}
+}
