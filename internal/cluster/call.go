@@ -9,6 +9,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -21,88 +22,113 @@ import (
 const CallPath = "/cluster/v1/call"
 
 const (
-	secretHeader    = "Errata-Node-Secret"
-	maxRequestBytes = 4 << 20 // a question may have a spec
+	secretHeader = "Errata-Node-Secret"
+	// maxRequestBytes leaves room for a question that includes a spec.
+	maxRequestBytes = 4 << 20
+	// describeTimeout is how long a node waits for another to describe its jobs.
 	describeTimeout = 2 * time.Second
+	// askAttempts is how often Ask tries a job that is moving. The pauses add up to two seconds.
+	askAttempts = int(2 * time.Second / retryPause)
 )
 
-// request is one of three.
+// request is the body of a call between nodes, which sets Question, HandOver or Describe. It
+// travels as gob, so its field names are part of the protocol.
 type request struct {
-	Question     *job.Question
-	HandOver, To string // a job, and the member that wants it
-	Describe     bool
+	// Question is for a job that runs on the called node.
+	Question *job.Question
+	// HandOver names a job that the called node should hand to the peer whose ID is To.
+	HandOver, To string
+	// Describe asks for a description of every job that runs on the called node.
+	Describe bool
 }
 
+// reply is the body of the response to a request. Its field names are part of the protocol too.
 type reply struct {
-	Answer    *job.Answer
-	Described map[string][]byte // by job
-	Failing   map[string]bool   // the jobs that do not start there, and so are not worth waiting for
-	Err       *fault.Error
-	Moving    bool // the job that was asked does not run there, or not yet
+	Answer *job.Answer
+	// Described has the description of each job that runs on the called node, by name.
+	Described map[string][]byte
+	// Failing has the jobs that do not start on the called node, and so are not worth waiting for.
+	Failing map[string]bool
+	Err     *fault.Error
+	// Moving means that the job in the question does not run on the called node, or not yet.
+	Moving bool
 }
 
-func (n *Node) call(ctx context.Context, to member, r request) (answer reply, err error) {
+// call sends a request to a peer, and returns its reply or the error that the reply carries.
+func (n *Node) call(ctx context.Context, to peer, r request) (reply, error) {
 	var body bytes.Buffer
 	if err := gob.NewEncoder(&body).Encode(r); err != nil {
-		return answer, err
+		return reply{}, err
 	}
 	post, err := http.NewRequestWithContext(ctx, http.MethodPost, to.URL+CallPath, &body)
 	if err != nil {
-		return answer, err
+		return reply{}, err
 	}
 	post.Header.Set(secretHeader, to.Secret)
-	response, err := n.config.Transport.RoundTrip(post)
-	if err == nil {
-		err = errors.New(response.Status)
-		if response.StatusCode == http.StatusOK {
-			err = gob.NewDecoder(response.Body).Decode(&answer)
-		}
-		_ = response.Body.Close()
-	}
+	result, err := exchange(n.config.Transport, post)
 	if err != nil {
-		return answer, unavailable("the node %s does not answer (%v)", to.URL, err)
+		return result, unavailable("the node %s does not answer (%v)", to.URL, err)
 	}
-	if answer.Err != nil {
-		return answer, answer.Err
+	if result.Err != nil {
+		return result, result.Err
 	}
-	return answer, nil
+	return result, nil
 }
 
-// Handler serves CallPath. describe gives this node's jobs as the API lists them.
+// exchange sends a call's HTTP request, and decodes the response.
+func exchange(transport http.RoundTripper, post *http.Request) (reply, error) {
+	response, err := transport.RoundTrip(post)
+	if err != nil {
+		return reply{}, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode != http.StatusOK {
+		return reply{}, errors.New(response.Status)
+	}
+	var result reply
+	err = gob.NewDecoder(response.Body).Decode(&result)
+	return result, err
+}
+
+// Handler serves CallPath. describe returns this node's jobs by name, as the API lists them.
 func (n *Node) Handler(describe func() map[string][]byte) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		var asked request
-		if subtle.ConstantTimeCompare([]byte(r.Header.Get(secretHeader)), []byte(n.members.self.Secret)) != 1 {
+		if subtle.ConstantTimeCompare([]byte(r.Header.Get(secretHeader)), []byte(n.membership.self.Secret)) != 1 {
 			http.Error(w, "this route is for the cluster's nodes", http.StatusForbidden)
 			return
 		}
-		if gob.NewDecoder(io.LimitReader(r.Body, maxRequestBytes)).Decode(&asked) != nil {
+		var asked request
+		if err := gob.NewDecoder(io.LimitReader(r.Body, maxRequestBytes)).Decode(&asked); err != nil {
 			http.Error(w, "the call cannot be read", http.StatusBadRequest)
 			return
 		}
-		_, _ = io.Copy(io.Discard, r.Body) // so that the server notices a caller that leaves
+		// The HTTP server notices that a caller has gone only once the body is read to its end.
+		_, _ = io.Copy(io.Discard, r.Body)
 		ctx, cancel := context.WithCancel(r.Context())
 		defer cancel()
-		defer context.AfterFunc(n.running, cancel)()
-		var answer reply
+		unwatch := context.AfterFunc(n.running, cancel)
+		defer unwatch()
+
+		var result reply
 		var err error
 		switch {
 		case asked.Question != nil:
-			answer, err = n.answer(ctx, *asked.Question)
+			result, err = n.answer(ctx, *asked.Question)
 		case asked.Describe:
-			answer.Described = n.describeRunning(describe)
-			answer.Failing = n.failingJobs()
+			result.Described = n.describeRunning(describe)
+			result.Failing = n.failingJobs()
 		default:
-			n.yield(asked.HandOver, asked.To)
+			n.handOver(asked.HandOver, asked.To)
 		}
 		if err != nil {
-			answer = reply{Err: fault.From(err)}
+			result = reply{Err: fault.From(err)}
 		}
-		_ = gob.NewEncoder(w).Encode(answer) // the caller sees that it broke off
+		_ = gob.NewEncoder(w).Encode(result) // If this fails, the caller sees a reply that breaks off.
 	})
 }
 
-// describeRunning leaves out each job that is arriving or leaving, so that the caller asks again.
+// describeRunning describes the jobs that run here throughout the call. It leaves out a job that
+// is arriving or leaving, so that the caller asks again.
 func (n *Node) describeRunning(describe func() map[string][]byte) map[string][]byte {
 	before := n.Running()
 	described := describe()
@@ -111,37 +137,16 @@ func (n *Node) describeRunning(describe func() map[string][]byte) map[string][]b
 	return described
 }
 
-func (n *Node) failingJobs() map[string]bool {
-	jobs := n.jobs.all()
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	failing := map[string]bool{}
-	for _, e := range jobs {
-		if s := n.seats[e.Stream]; s != nil && s.failure.Load() != nil {
-			failing[e.Name] = true
-		}
-	}
-	return failing
-}
-
-// yield hands a job to the member that it belongs with, which has a copy.
-func (n *Node) yield(name, to string) {
-	e, found, _ := n.jobs.find(name)
-	asker, live := n.members.roll().find(to)
-	if !found || !live {
-		return
-	}
-	s := n.seatOf(e)
-	if s.serving.Load() != e.revision {
-		return // it may be starting, which holds the lock for long
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.journal != nil && s.entry.revision == e.revision && time.Since(s.made) > settleTime {
-		n.handOver(s, asker)
+// handOver serves a peer's request for a job. It does nothing if the job cannot move now.
+func (n *Node) handOver(name, peerID string) {
+	e, found := n.catalog.find(name)
+	to, live := n.membership.view().find(peerID)
+	if found && live {
+		n.localJob(e).handOverOnRequest(e, to)
 	}
 }
 
+// answer puts a question to a job on this node.
 func (n *Node) answer(ctx context.Context, q job.Question) (reply, error) {
 	answer, err := n.registry.Answer(ctx, q)
 	if errors.Is(err, job.ErrMoved) {
@@ -152,9 +157,10 @@ func (n *Node) answer(ctx context.Context, q job.Question) (reply, error) {
 
 // Ask puts a question to a job, on whichever node it runs. It waits out a move.
 func (n *Node) Ask(ctx context.Context, q job.Question) (*job.Answer, error) {
-	for range int(describeTimeout / retryPause) {
-		if answer, err := n.askOnce(ctx, q); err != nil || !answer.Moving {
-			return answer.Answer, err
+	for range askAttempts {
+		result, err := n.askOnce(ctx, q)
+		if err != nil || !result.Moving {
+			return result.Answer, err
 		}
 		if !sleep(ctx, retryPause) {
 			break
@@ -163,53 +169,64 @@ func (n *Node) Ask(ctx context.Context, q job.Question) (*job.Answer, error) {
 	return nil, unavailable("job %s is moving to another node", q.Job)
 }
 
+// askOnce puts a question to the job's current owner.
 func (n *Node) askOnce(ctx context.Context, q job.Question) (reply, error) {
-	locating, located := context.WithCancel(ctx)
-	defer located()
-	owner, found, hope, err := n.locate(locating, q.Job)
+	routing, endRouting := context.WithCancel(ctx)
+	defer endRouting()
+	at, err := n.locate(routing, q.Job)
 	switch {
 	case err != nil:
 		return reply{}, err
-	case !found:
+	case !at.found:
 		return reply{}, unknownJob(q.Job)
-	case owner.ID == n.members.self.ID:
-		located() // a question may wait for good, and must not hold a handover up
+	case at.owner.ID == n.membership.self.ID:
+		// A question may wait for ever, so it must not count as a request that delays a handover.
+		endRouting()
 		return n.answer(ctx, q)
 	}
-	return n.call(hope, owner, request{Question: &q})
+	return n.call(at.answerable, at.owner, request{Question: &q})
 }
 
-// Describe returns every job's name, with what its owner says of it, or nil.
+// Describe returns the name of every job of the cluster, with its owner's description of it. The
+// description is nil if the owner gave none. It waits up to routeTimeout for jobs that are moving.
 func (n *Node) Describe(ctx context.Context) (map[string][]byte, error) {
-	for began := time.Now(); ; sleep(ctx, retryPause) {
-		if err := n.barrier(ctx); err != nil {
+	began := time.Now()
+	for {
+		if err := n.catalog.barrier(ctx); err != nil {
 			return nil, err
 		}
-		if described, moving := n.describeOnce(ctx); !moving || time.Since(began) > routeTimeout {
+		described, moving := n.describeOnce(ctx)
+		if !moving || time.Since(began) > routeTimeout {
 			return described, nil
 		}
+		sleep(ctx, retryPause)
 	}
 }
 
-// describeOnce also reports whether an owner answered without one of its jobs.
+// describeOnce asks every live peer to describe its jobs. moving is whether an owner answered
+// without one of its jobs, although that job is not failing.
 func (n *Node) describeOnce(ctx context.Context) (described map[string][]byte, moving bool) {
 	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
 	defer cancel()
-	live := n.members.roll().live
-	answers, errs := make([]reply, len(live)), make([]error, len(live))
+	live := n.membership.view().live
+	replies := make([]reply, len(live))
+	errs := make([]error, len(live))
 	var calls sync.WaitGroup
 	for i, m := range live {
-		calls.Go(func() { answers[i], errs[i] = n.call(ctx, m, request{Describe: true}) }) // then its jobs have no description
+		calls.Go(func() { replies[i], errs[i] = n.call(ctx, m, request{Describe: true}) })
 	}
 	calls.Wait()
+
 	described = map[string][]byte{}
-	for _, e := range n.jobs.all() {
-		described[e.Name] = nil
-		for i, m := range live {
-			if m.ID == e.Owner {
-				described[e.Name] = answers[i].Described[e.Name]
-				moving = moving || errs[i] == nil && described[e.Name] == nil && !answers[i].Failing[e.Name]
-			}
+	for _, e := range n.catalog.all() {
+		owner := slices.IndexFunc(live, func(m peer) bool { return m.ID == e.Owner })
+		if owner < 0 {
+			described[e.Name] = nil
+			continue
+		}
+		described[e.Name] = replies[owner].Described[e.Name]
+		if errs[owner] == nil && described[e.Name] == nil && !replies[owner].Failing[e.Name] {
+			moving = true
 		}
 	}
 	return described, moving

@@ -17,32 +17,36 @@ import (
 // counts once a message in the stream names it.
 
 const (
-	// One is due when the stream has grown by twice the file, and by at least this.
-	minUnsavedBytes = 16 << 20
-	checkpointPause = 10 * time.Second // after one that failed
+	// A checkpoint is due when the stream has grown by twice the size of the job's file, and by at
+	// least minCheckpointGrowth bytes.
+	minCheckpointGrowth = 16 << 20
+	// checkpointPause is the wait after a checkpoint that failed.
+	checkpointPause = 10 * time.Second
 )
 
-// upload stores a file as the checkpoint of a place, and returns the payload that names it.
-func (l *log) upload(ctx context.Context, path string, at place) ([]byte, error) {
+// upload stores a file as the checkpoint at a position. It returns the payload of the message that
+// will name the checkpoint.
+func (s *jobStream) upload(ctx context.Context, path string, at position) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = file.Close() }() // it was only read
-	name := objectName(l.name, at) + rand.Text()
-	if err := l.objects.put(ctx, name, file, l.maxPayload()); err != nil {
+	defer func() { _ = file.Close() }() // The file was only read.
+	name := objectName(s.name, at) + rand.Text()
+	if err := s.objects.put(ctx, name, file, s.maxPayload()); err != nil {
 		return nil, fmt.Errorf("storing a checkpoint in NATS: %w", err)
 	}
 	return append(at.encode(), name...), nil
 }
 
-// objectName is the start of the names of a place's checkpoints. Those of a stream sort
-// as their places do.
-func objectName(stream string, at place) string { return fmt.Sprintf("%s/%020d-", stream, at.seq) }
+// objectName returns the prefix of the names of the checkpoints at a position. The names of one
+// stream's checkpoints sort in the order of their positions.
+func objectName(stream string, at position) string { return fmt.Sprintf("%s/%020d-", stream, at.seq) }
 
 var objectNamePattern = regexp.MustCompile(`^(.+)/(\d{20})-`)
 
-// parseObjectName returns the stream that a checkpoint is of, and its place's sequence number.
+// parseObjectName returns the stream that a checkpoint belongs to, and the sequence number of its
+// position.
 func parseObjectName(name string) (stream string, seq uint64, ok bool) {
 	parts := objectNamePattern.FindStringSubmatch(name)
 	if parts == nil {
@@ -52,37 +56,37 @@ func parseObjectName(name string) (stream string, seq uint64, ok bool) {
 	return parts[1], seq, err == nil
 }
 
-// deleteObjects deletes a stream's checkpoints from before a place.
-func (l *log) deleteObjects(ctx context.Context, before place) error {
-	listing, err := l.objects.list(ctx)
+// deleteCheckpoints deletes the stream's checkpoints whose positions are before the given one.
+func (s *jobStream) deleteCheckpoints(ctx context.Context, before position) error {
+	listing, err := s.objects.list(ctx)
 	if err != nil {
 		return err
 	}
 	for _, name := range listing.names {
 		stream, seq, ok := parseObjectName(name)
-		if !ok || stream != l.name || seq >= before.seq {
+		if !ok || stream != s.name || seq >= before.seq {
 			continue
 		}
-		if err := l.objects.delete(ctx, name); err != nil {
+		if err := s.objects.delete(ctx, name); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// abandoned returns those of a stream's objects that no message names, or ever will. An
-// owner names its uploads in the order of their places, and names none once another owner
-// has claimed the stream.
-func (l *log) abandoned(ctx context.Context, objects []string) ([]string, error) {
-	state, err := l.state(ctx)
+// abandonedCheckpoints returns those of a stream's objects that no message names and that none ever
+// will. An owner names its uploads in the order of their positions, and names none once another
+// owner has claimed the stream.
+func (s *jobStream) abandonedCheckpoints(ctx context.Context, objects []string) ([]string, error) {
+	state, err := s.state(ctx)
 	if err != nil {
 		return nil, err
 	}
 	named := map[string]bool{}
-	var newest place
+	var newest position
 	var after uint64
-	for range state.Subjects[l.subject(checkpoint)] {
-		m, err := l.read(ctx, l.subject(checkpoint), after)
+	for range state.Subjects[s.subject(kindCheckpoint)] {
+		m, err := s.read(ctx, s.subject(kindCheckpoint), after)
 		if err != nil {
 			return nil, err
 		}
@@ -90,10 +94,12 @@ func (l *log) abandoned(ctx context.Context, objects []string) ([]string, error)
 		if err != nil {
 			return nil, err
 		}
-		named[object], newest, after = true, at, m.Sequence
+		named[object] = true
+		newest = at
+		after = m.Sequence
 	}
 	if len(named) == 0 {
-		return nil, errBroken // a job's stream always has a checkpoint
+		return nil, errStreamBroken // A job's stream always has a checkpoint.
 	}
 	var abandoned []string
 	for _, name := range objects {
@@ -103,7 +109,7 @@ func (l *log) abandoned(ctx context.Context, objects []string) ([]string, error)
 		_, seq, _ := parseObjectName(name)
 		superseded := seq <= newest.seq
 		if !superseded {
-			superseded, err = l.changedOwner(ctx, seq, state.LastSeq)
+			superseded, err = s.changedOwner(ctx, seq, state.LastSeq)
 		}
 		if err != nil {
 			return nil, err
@@ -117,15 +123,15 @@ func (l *log) abandoned(ctx context.Context, objects []string) ([]string, error)
 
 // changedOwner reports whether the message at one sequence number is from an earlier owner
 // than the message at another.
-func (l *log) changedOwner(ctx context.Context, from, to uint64) (bool, error) {
+func (s *jobStream) changedOwner(ctx context.Context, from, to uint64) (bool, error) {
 	if from >= to {
 		return false, nil
 	}
-	earlier, err := l.read(ctx, ">", from-1)
+	earlier, err := s.read(ctx, ">", from-1)
 	if err != nil {
 		return false, err
 	}
-	later, err := l.read(ctx, ">", to-1)
+	later, err := s.read(ctx, ">", to-1)
 	if err != nil {
 		return false, err
 	}
@@ -134,67 +140,69 @@ func (l *log) changedOwner(ctx context.Context, from, to uint64) (bool, error) {
 	return exact && message(earlier.Data).epoch() < message(later.Data).epoch(), nil
 }
 
-// saveIfDue starts a checkpoint in the background, under the journal's lock.
-func (j *journal) saveIfDue() {
-	if j.saving || j.unsaved < minUnsavedBytes || j.unsaved < 2*j.file.Bytes() {
+// checkpointIfDue starts a checkpoint in the background if one is due. The caller holds c.mu.
+func (c *commitLog) checkpointIfDue() {
+	if c.checkpointing || c.bytesSinceCheckpoint < minCheckpointGrowth || c.bytesSinceCheckpoint < 2*c.file.Bytes() {
 		return
 	}
-	j.saving = true
-	j.background.Go(func() {
-		if err := j.save(); err != nil && j.owning.Err() == nil {
-			j.logger.Warn("a checkpoint in NATS failed", "job", j.file.Job, "error", err)
-			sleep(j.owning, checkpointPause)
+	c.checkpointing = true
+	c.background.Go(func() {
+		if err := c.takeCheckpoint(); err != nil && c.owning.Err() == nil {
+			c.logger.Warn("a checkpoint in NATS failed", "job", c.file.Job, "error", err)
+			sleep(c.owning, checkpointPause)
 		}
-		j.mu.Lock()
-		defer j.mu.Unlock()
-		j.saving = false
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.checkpointing = false
 	})
 }
 
-// save takes a checkpoint, and frees what the one before it covers. So a node that is a
-// little behind can still follow.
-func (j *journal) save() error {
-	_, previous, err := j.lastCheckpoint(j.owning)
+// takeCheckpoint uploads a copy of the job's file and names it in the stream. It frees only the
+// messages that the previous checkpoint covers, so a follower that is a little behind needs no
+// download.
+func (c *commitLog) takeCheckpoint() error {
+	_, previous, err := c.lastCheckpoint(c.owning)
 	if err != nil {
 		return err
 	}
-	scratch := j.file.Scratch()
+	scratch := c.file.Scratch()
 	defer func() { _ = os.Remove(scratch) }()
-	at, err := j.copyTo(scratch)
+	at, err := c.copyTo(scratch)
 	if err != nil {
 		return err
 	}
-	payload, err := j.upload(j.owning, scratch, at)
+	payload, err := c.upload(c.owning, scratch, at)
 	if err != nil {
 		return err
 	}
-	j.mu.Lock()
-	err = j.write(checkpoint, payload)
-	j.mu.Unlock()
+	c.mu.Lock()
+	err = c.write(kindCheckpoint, payload)
+	c.mu.Unlock()
 	if err != nil {
 		return err
 	}
-	err = retry(j.owning, func(ctx context.Context) error {
-		return j.stream.Purge(ctx, jetstream.WithPurgeSequence(previous.seq+1))
+	err = retry(c.owning, func(ctx context.Context) error {
+		return c.handle.Purge(ctx, jetstream.WithPurgeSequence(previous.seq+1))
 	})
-	return errors.Join(err, j.deleteObjects(j.owning, previous))
+	return errors.Join(err, c.deleteCheckpoints(c.owning, previous))
 }
 
-// copyTo writes the file to this disk first, since it cannot grow while it is read.
-func (j *journal) copyTo(path string) (at place, err error) {
+// copyTo copies the job's file to a local path, and returns the position that the copy has reached.
+// The job's file cannot grow while it is being copied, so it is not uploaded directly.
+func (c *commitLog) copyTo(path string) (at position, err error) {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return at, err
 	}
 	defer func() { err = errors.Join(err, file.Close()) }()
-	j.mu.Lock()
-	if !j.known {
-		j.mu.Unlock()
-		return at, errUnsure
+	c.mu.Lock()
+	if !c.upToDate {
+		c.mu.Unlock()
+		return at, errOutcomeUnknown
 	}
-	at = j.end
-	snapshot, err := j.store.BeginCopy()
-	j.mu.Unlock()
+	at = c.end
+	snapshot, err := c.store.BeginCopy()
+	c.mu.Unlock()
 	if err != nil {
 		return at, err
 	}

@@ -9,77 +9,95 @@ import (
 	"github.com/errata-stream/errata/internal/store"
 )
 
-// kind is a kind of message in a job's stream. The values are stored.
-type kind byte
+// messageKind is a kind of message in a job's stream. The values are stored.
+type messageKind byte
 
 const (
-	claim      kind = iota // a new owner; it voids the parts before it
-	part                   // of a transaction's record
-	lastPart               // with which the transaction counts
-	probe                  // an owner making sure that it still is one
-	checkpoint             // a place, then the name of the object that holds the file as of that place
+	// kindClaim is a new owner's first message. It voids the parts of an unfinished transaction.
+	kindClaim messageKind = iota
+	// kindPart carries a piece of a transaction's record that is not the last.
+	kindPart
+	// kindLastPart carries the last piece of a record. With it the transaction counts.
+	kindLastPart
+	// kindProbe has no payload. An owner appends it to prove that it still is the owner.
+	kindProbe
+	// kindCheckpoint carries a position, and then the name of the object that has the job's file as
+	// of that position.
+	kindCheckpoint
 )
 
 const (
 	messageFormat = 1
 	hashBytes     = 16
-	headerBytes   = 2 + 8 + hashBytes
-	placeBytes    = 8 + 8 + hashBytes
+	// headerBytes covers the format, the kind, the epoch and the previous message's hash.
+	headerBytes = 2 + 8 + hashBytes
+	// positionBytes covers the sequence number, the epoch and the hash.
+	positionBytes = 8 + 8 + hashBytes
 )
 
-// place is a message of a stream, and so all before it. The zero place is before the first.
-type place struct {
+// position identifies one message of a stream. Each message has the hash of the one before, so a
+// position also identifies all earlier messages. The zero position is before the first message.
+type position struct {
 	seq, epoch uint64
 	hash       [hashBytes]byte
 }
 
-func (p place) encode() []byte {
-	return append(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, p.seq), p.epoch), p.hash[:]...)
+// encode returns the position as it is stored in checkpoint messages and in a job's file.
+func (p position) encode() []byte {
+	b := binary.BigEndian.AppendUint64(nil, p.seq)
+	b = binary.BigEndian.AppendUint64(b, p.epoch)
+	return append(b, p.hash[:]...)
 }
 
-// decodePlace gives the zero place for too few bytes.
-func decodePlace(b []byte) place {
-	if len(b) < placeBytes {
-		return place{}
+// decodePosition reverses encode. It returns the zero position if b is too short.
+func decodePosition(b []byte) position {
+	if len(b) < positionBytes {
+		return position{}
 	}
-	return place{binary.BigEndian.Uint64(b), binary.BigEndian.Uint64(b[8:]), [hashBytes]byte(b[16:])}
+	return position{seq: binary.BigEndian.Uint64(b), epoch: binary.BigEndian.Uint64(b[8:]), hash: [hashBytes]byte(b[16:])}
 }
 
-// message is its format, its kind, its writer's epoch, the hash of the message before it,
-// and a payload.
+// message is the bytes of one message in a job's stream: the format, the kind, the writer's epoch,
+// the hash of the message before it, and a payload.
 type message []byte
 
-func newMessage(after place, k kind, epoch uint64, payload []byte) message {
-	m := binary.BigEndian.AppendUint64(append(make([]byte, 0, headerBytes+len(payload)), messageFormat, byte(k)), epoch)
-	return append(append(m, after.hash[:]...), payload...)
+// newMessage builds the message that is to follow a position.
+func newMessage(after position, k messageKind, epoch uint64, payload []byte) message {
+	m := make(message, 0, headerBytes+len(payload))
+	m = append(m, messageFormat, byte(k))
+	m = binary.BigEndian.AppendUint64(m, epoch)
+	m = append(m, after.hash[:]...)
+	return append(m, payload...)
 }
 
-func (m message) kind() kind      { return kind(m[1]) }
-func (m message) epoch() uint64   { return binary.BigEndian.Uint64(m[2:]) }
-func (m message) payload() []byte { return m[headerBytes:] }
+func (m message) kind() messageKind { return messageKind(m[1]) }
+func (m message) epoch() uint64     { return binary.BigEndian.Uint64(m[2:]) }
+func (m message) payload() []byte   { return m[headerBytes:] }
 
-// checkpoint returns the object that a checkpoint message names, and the place that it is of.
-func (m message) checkpoint() (object string, at place, err error) {
-	if len(m) < headerBytes+placeBytes {
-		return "", place{}, errBroken
+// checkpoint returns the object that a checkpoint message names, and the position up to which that
+// object has the job's transactions.
+func (m message) checkpoint() (object string, at position, err error) {
+	if len(m) < headerBytes+positionBytes {
+		return "", position{}, errStreamBroken
 	}
-	return string(m.payload()[placeBytes:]), decodePlace(m.payload()), nil
+	return string(m.payload()[positionBytes:]), decodePosition(m.payload()), nil
 }
 
-// errBroken marks a stream that has lost or changed what it once acknowledged.
-var errBroken = errors.New("the job's stream in NATS is not whole, and the job stops rather than go on from a gap " +
+// errStreamBroken marks a stream that has lost or changed what it once acknowledged.
+var errStreamBroken = errors.New("the job's stream in NATS is not whole, and the job stops rather than go on from a gap " +
 	"(does every NATS server have sync_interval: always?)")
 
-// place returns that of the message, which has that sequence number and must follow another.
-func (m message) place(seq uint64, after place) (place, error) {
+// position returns the position of the message, which was found at seq. It returns an error unless
+// the message directly follows the position after.
+func (m message) position(seq uint64, after position) (position, error) {
 	switch {
 	case len(m) > 0 && m[0] > messageFormat:
-		return place{}, fmt.Errorf("the job's stream has format %d: %w", m[0], store.ErrNewerFormat)
+		return position{}, fmt.Errorf("the job's stream has format %d: %w", m[0], store.ErrNewerFormat)
 	case seq != after.seq+1:
-		return place{}, fmt.Errorf("%w: message %d is missing", errBroken, after.seq+1)
+		return position{}, fmt.Errorf("%w: message %d is missing", errStreamBroken, after.seq+1)
 	case len(m) < headerBytes || [hashBytes]byte(m[10:]) != after.hash:
-		return place{}, fmt.Errorf("%w: message %d does not follow the one before", errBroken, seq)
+		return position{}, fmt.Errorf("%w: message %d does not follow the one before", errStreamBroken, seq)
 	}
 	sum := sha256.Sum256(m)
-	return place{seq, m.epoch(), [hashBytes]byte(sum[:])}, nil
+	return position{seq: seq, epoch: m.epoch(), hash: [hashBytes]byte(sum[:])}, nil
 }

@@ -72,15 +72,15 @@ func (n *testNode) create(name string) {
 func largeJob(t *testing.T, settings NATS) {
 	n := startNode(t, settings)
 	n.create("large")
-	e, _, _ := n.jobs.find("large")
-	s := n.seatOf(e)
-	s.mu.Lock()
+	e, _ := n.catalog.find("large")
+	j := n.localJob(e)
+	j.mu.Lock()
 	large := content{}
 	for i := range uint64(1000) {
 		large[strings.Repeat(rand.Text(), 120)] = i
 	}
-	err := errors.Join(put(s.journal.store, large), s.journal.save())
-	s.mu.Unlock()
+	err := errors.Join(put(j.commitLog.store, large), j.commitLog.takeCheckpoint())
+	j.mu.Unlock()
 	check(t, err)
 	n.Leave()
 }
@@ -120,12 +120,12 @@ func TestNodes(t *testing.T) {
 			check(t, b.objects.delete(t.Context(), name))
 		}
 		n := startNode(t, settings)
-		e, _, _ := n.jobs.find("large")
-		s := n.seatOf(e)
-		await(t, "its start fails", func() bool { return s.failure.Load() != nil })
+		e, _ := n.catalog.find("large")
+		j := n.localJob(e)
+		await(t, "its start fails", func() bool { return j.failure.Load() != nil })
 
-		s.mu.Lock() // as a step does that never ends
-		defer s.mu.Unlock()
+		j.mu.Lock() // This stands for a reconcile that never ends.
+		defer j.mu.Unlock()
 		n.awaitServed("large", 0)
 		check(t, errors.Join(n.Ready(), n.Sync("large")))
 		n.create("other")
@@ -136,11 +136,11 @@ func TestNodes(t *testing.T) {
 
 func TestANodeThatIsCutOffIsNotReadyAndRunsNothing(t *testing.T) {
 	e := entry{Name: "job", Stream: "stream", revision: 1}
-	n := &Node{staying: t.Context(), seats: map[string]*seat{e.Stream: {}}}
-	n.jobs.entries = map[string]entry{entryKey(e.Name): e}
-	n.seats[e.Stream].serving.Store(e.revision)
+	n := &Node{staying: t.Context(), membership: newMembership(nil, peer{}), catalog: newCatalog(nil)}
+	n.catalog.entries[entryKey(e.Name)] = e
+	n.local.add(&localJob{stream: e.Stream}).servingEpoch.Store(e.revision)
 	for age, want := range map[time.Duration]bool{0: true, cutOffAfter + time.Second: false} {
-		n.members.noteAcknowledged(time.Now().Add(-age))
+		n.membership.noteAcknowledged(time.Now().Add(-age))
 		if ready, running := n.Ready() == nil, n.Running()[e.Name]; ready != want || running != want {
 			t.Errorf("%v after its last renewal, ready is %v and running is %v", age, ready, running)
 		}

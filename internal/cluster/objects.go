@@ -30,6 +30,7 @@ type objectStore struct {
 	stream jetstream.Stream
 }
 
+// openObjectStore opens or creates one of the cluster's object stores.
 func (b *bus) openObjectStore(ctx context.Context, name string) (*objectStore, error) {
 	name = b.name + "_" + name
 	if _, err := b.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: name, Replicas: replicas}); err != nil {
@@ -58,12 +59,13 @@ func (o *objectStore) put(ctx context.Context, name string, content io.Reader, c
 	if err != nil {
 		cleanup, cancel := context.WithTimeout(ctx, attemptTimeout)
 		defer cancel()
-		_ = o.remove(cleanup, &info) // or the sweeper does
+		_ = o.remove(cleanup, &info) // If this fails too, the sweeper removes the chunks.
 	}
 	return err
 }
 
-// putChunks completes info, and returns the sequence number of the last chunk.
+// putChunks stores the content as chunks, and fills in the size, the count and the digest of info.
+// It returns the sequence number of the last chunk.
 func (o *objectStore) putChunks(ctx context.Context, info *jetstream.ObjectInfo, content io.Reader) (last uint64, err error) {
 	var retrier chunkRetrier
 	digest := sha256.New()
@@ -101,16 +103,17 @@ func (o *objectStore) putChunk(ctx context.Context, subject string, after uint64
 		return ack.Sequence, nil
 	}
 	// The subject has no other writer, so a chunk in that slot is from an earlier attempt.
-	stored, _ := nextOf(ctx, o.stream, subject, after)
+	stored, _ := nextOnSubject(ctx, o.stream, subject, after)
 	if stored == nil {
 		return 0, err
 	}
 	return stored.Sequence, nil
 }
 
-// putInfo makes an object of chunks, provided that they are still there.
+// putInfo stores an object's description, which makes the object exist. It fails if the sweeper has
+// removed the chunks meanwhile.
 func (o *objectStore) putInfo(ctx context.Context, info *jetstream.ObjectInfo, lastChunk uint64) error {
-	description, _ := json.Marshal(info) // plain data
+	description, _ := json.Marshal(info) // Plain data always encodes.
 	return retry(ctx, func(ctx context.Context) error {
 		m := nats.NewMsg(o.infoSubject(info.Name))
 		m.Data = description
@@ -120,7 +123,7 @@ func (o *objectStore) putInfo(ctx context.Context, info *jetstream.ObjectInfo, l
 	})
 }
 
-// get copies an object, and checks its digest.
+// get writes an object's content to a writer, and checks its digest.
 func (o *objectStore) get(ctx context.Context, name string, to io.Writer) error {
 	info, err := o.info(ctx, name)
 	if err != nil {
@@ -130,12 +133,13 @@ func (o *objectStore) get(ctx context.Context, name string, to io.Writer) error 
 		return errNoObject
 	}
 	var retrier chunkRetrier
-	digest, subject := sha256.New(), o.chunkSubject(info.NUID)
+	digest := sha256.New()
+	subject := o.chunkSubject(info.NUID)
 	var last uint64
 	for range info.Chunks {
 		var chunk *jetstream.RawStreamMsg
 		err := retrier.retry(ctx, func(ctx context.Context) (err error) {
-			chunk, err = nextOf(ctx, o.stream, subject, last)
+			chunk, err = nextOnSubject(ctx, o.stream, subject, last)
 			if err == nil && chunk == nil {
 				return o.explainAbsence(ctx, subject)
 			}
@@ -160,7 +164,7 @@ func (o *objectStore) get(ctx context.Context, name string, to io.Writer) error 
 func (o *objectStore) info(ctx context.Context, name string) (*jetstream.ObjectInfo, error) {
 	var info jetstream.ObjectInfo
 	err := retry(ctx, func(ctx context.Context) error {
-		m, err := nextOf(ctx, o.stream, o.infoSubject(name), 0)
+		m, err := nextOnSubject(ctx, o.stream, o.infoSubject(name), 0)
 		if err != nil {
 			return err
 		}
@@ -172,7 +176,8 @@ func (o *objectStore) info(ctx context.Context, name string) (*jetstream.ObjectI
 	return &info, err
 }
 
-// explainAbsence tells a subject that was removed from a replica that does not have all of it yet.
+// explainAbsence asks the leader why a message of a subject was not found. It returns errNoObject
+// if the subject was removed, and errReplicaBehind if the replica that answered lacks the message.
 func (o *objectStore) explainAbsence(ctx context.Context, subject string) error {
 	state, err := leaderState(ctx, o.stream, subject)
 	if err != nil {
@@ -181,15 +186,17 @@ func (o *objectStore) explainAbsence(ctx context.Context, subject string) error 
 	if state.Subjects[subject] == 0 {
 		return errNoObject
 	}
-	return errBehind
+	return errReplicaBehind
 }
 
 // objectListing is what an object store holds at one moment.
 type objectListing struct {
-	names  []string
-	chunks map[string]uint64 // how many there are under each ID, with or without a description
+	names []string
+	// chunks counts the chunks under each upload's ID, whether or not the upload has a description.
+	chunks map[string]uint64
 }
 
+// list returns the store's contents as its leader has them.
 func (o *objectStore) list(ctx context.Context) (objectListing, error) {
 	var state jetstream.StreamState
 	err := retry(ctx, func(ctx context.Context) (err error) {
@@ -223,7 +230,8 @@ func (o *objectStore) delete(ctx context.Context, name string) error {
 	return o.remove(ctx, info)
 }
 
-// remove takes the description first, so that no object is ever listed without its chunks.
+// remove deletes an object's description and then its chunks, so that no object is ever listed
+// without its chunks.
 func (o *objectStore) remove(ctx context.Context, info *jetstream.ObjectInfo) error {
 	if err := purge(ctx, o.stream, o.infoSubject(info.Name)); err != nil {
 		return err

@@ -6,37 +6,42 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
-// Every node works out the same places from the same jobs and members, so none has to
-// decide for the others.
+// Placement uses rendezvous hashing. Every node computes the same owners from the same jobs and
+// peers, so no node has to decide for the others.
 
-// best returns the member that ranks highest for a job among those that are eligible.
-func best(job string, live []member, eligible func(member) bool) (winner member) {
+// highestRanked returns the eligible peer that ranks highest for a job, or the zero peer if
+// none is eligible.
+func highestRanked(job string, live []peer, eligible func(peer) bool) peer {
+	var winner peer
 	var top uint64
 	for _, m := range live {
-		if rank := xxh3.HashString(job + "\x00" + m.URL); eligible(m) && (winner.ID == "" || rank > top) {
-			winner, top = m, rank
+		rank := xxh3.HashString(job + "\x00" + m.URL)
+		if eligible(m) && (winner.ID == "" || rank > top) {
+			winner = m
+			top = rank
 		}
 	}
 	return winner
 }
 
-// heir returns the member that keeps a copy of a job, to take it over if its owner goes.
-func heir(e entry, live []member) member {
-	return best(e.Name, live, func(m member) bool { return m.ID != e.Owner })
+// successor returns the peer that keeps a copy of a job, to take it over if its owner goes.
+// It returns the zero peer if the owner is alone.
+func successor(e entry, live []peer) peer {
+	return highestRanked(e.Name, live, func(m peer) bool { return m.ID != e.Owner })
 }
 
-// homes returns the member that should own each job, given oldest first. Each goes to the
-// best of those with the fewest so far, so loads differ by at most one, and a new job moves
-// no other.
-func homes(jobs []entry, live []member) []member {
-	list := make([]member, len(jobs))
-	var full []string
+// preferredOwners returns the peer that should own each job. The jobs come oldest first, and
+// each goes to the highest ranked of the peers that have the fewest so far. So loads differ by
+// at most one, and a new job moves no other.
+func preferredOwners(jobs []entry, live []peer) []peer {
+	owners := make([]peer, len(jobs))
+	var chosen []string // These peers have been given a job in the current round.
 	for i, e := range jobs {
-		if len(full) == len(live) {
-			full = full[:0]
+		if len(chosen) == len(live) {
+			chosen = chosen[:0]
 		}
-		list[i] = best(e.Name, live, func(m member) bool { return !slices.Contains(full, m.ID) })
-		full = append(full, list[i].ID)
+		owners[i] = highestRanked(e.Name, live, func(m peer) bool { return !slices.Contains(chosen, m.ID) })
+		chosen = append(chosen, owners[i].ID)
 	}
-	return list
+	return owners
 }

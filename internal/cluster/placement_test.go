@@ -8,14 +8,14 @@ import (
 )
 
 func TestJobsSpreadEvenlyAndANewOneMovesNoOther(t *testing.T) {
-	var live []member
+	var live []peer
 	for nodes := 1; nodes <= 5; nodes++ {
-		live = append(live, member{ID: fmt.Sprint(nodes), URL: fmt.Sprint("http://node", nodes)})
+		live = append(live, peer{ID: fmt.Sprint(nodes), URL: fmt.Sprint("http://node", nodes)})
 		var jobs []entry
-		var before []member
+		var before []peer
 		for n := range 40 {
 			jobs = append(jobs, entry{Name: fmt.Sprint("job", n)})
-			now, loads := homes(jobs, live), map[string]int{}
+			now, loads := preferredOwners(jobs, live), map[string]int{}
 			for _, m := range now {
 				loads[m.ID]++
 			}
@@ -25,8 +25,8 @@ func TestJobsSpreadEvenlyAndANewOneMovesNoOther(t *testing.T) {
 				t.Fatalf("job %d moved others from %v to %v", n+1, before, now)
 			}
 			before = now
-			if owned := (entry{Name: jobs[n].Name, Owner: now[n].ID}); heir(owned, live).ID == owned.Owner {
-				t.Fatalf("the owner of %+v is its heir", owned)
+			if owned := (entry{Name: jobs[n].Name, Owner: now[n].ID}); successor(owned, live).ID == owned.Owner {
+				t.Fatalf("the owner of %+v is its successor", owned)
 			}
 		}
 	}

@@ -26,7 +26,8 @@ const (
 	maxChunkTimeout = 8 * time.Second
 )
 
-// retry repeats an attempt until it succeeds, or for appendTimeout.
+// retry repeats an attempt until it succeeds, fails permanently or has taken appendTimeout in all.
+// Each attempt gets attemptTimeout.
 func retry(ctx context.Context, attempt func(context.Context) error) error {
 	return repeat(ctx, appendTimeout, func() error {
 		limited, cancel := context.WithTimeout(ctx, attemptTimeout)
@@ -56,7 +57,8 @@ func (r *chunkRetrier) retry(ctx context.Context, attempt func(context.Context) 
 	})
 }
 
-// repeat returns the last attempt's error once patience has run out or ctx has ended.
+// repeat calls attempt until it succeeds or fails permanently. It returns the last attempt's error
+// once patience has run out or ctx has ended.
 func repeat(ctx context.Context, patience time.Duration, attempt func() error) error {
 	began := time.Now()
 	for {
@@ -72,11 +74,21 @@ func repeat(ctx context.Context, patience time.Duration, attempt func() error) e
 
 // isPermanent reports whether another attempt would fail in the same way.
 func isPermanent(err error) bool {
-	return errors.Is(err, errBroken) || errors.Is(err, errNoObject) ||
+	return errors.Is(err, errStreamBroken) || errors.Is(err, errNoObject) ||
 		errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, nats.ErrConnectionClosed)
 }
 
-// sleep gives false if ctx ends first.
+// every calls f, and calls it again an interval after each return, until ctx ends.
+func every(ctx context.Context, interval time.Duration, f func()) {
+	for {
+		f()
+		if !sleep(ctx, interval) {
+			return
+		}
+	}
+}
+
+// sleep waits for d. It returns false if ctx ends first.
 func sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-ctx.Done():
@@ -85,3 +97,7 @@ func sleep(ctx context.Context, d time.Duration) bool {
 		return true
 	}
 }
+
+// errReplicaBehind means that the NATS server that answered lacks something that is known to
+// exist. Another attempt may reach a server that has it.
+var errReplicaBehind = errors.New("a NATS server is behind")

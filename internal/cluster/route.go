@@ -9,111 +9,91 @@ import (
 // routeTimeout is how long a request waits for its job to have an owner that runs it.
 const routeTimeout = 8 * time.Second
 
-// Route returns the URL of the node that a request for a job should go to, or "" for this
-// one, which also answers for a job that does not exist. It waits out a failover. hope
-// ends when no answer is to be expected from that node. A job that is here is not handed
-// over in good order until ctx ends, or for drainTime.
-func (n *Node) Route(ctx context.Context, name string) (url string, hope context.Context, err error) {
-	owner, found, hope, err := n.locate(ctx, name)
-	if !found || owner.ID == n.members.self.ID {
-		return "", hope, err
+// Route returns the URL of the node that should get a request for a job. It returns "" for this
+// node, which also answers for a job that does not exist. It waits out a failover.
+//
+// The returned context ends when no answer is to be expected from that node. The caller must end
+// ctx once the request is answered: a handover of the job waits for that, for up to drainTime.
+func (n *Node) Route(ctx context.Context, name string) (url string, answerable context.Context, err error) {
+	at, err := n.locate(ctx, name)
+	if !at.found || at.owner.ID == n.membership.self.ID {
+		return "", at.answerable, err
 	}
-	return owner.URL, hope, err
+	return at.owner.URL, at.answerable, err
 }
 
-// Resync reads the catalog up to now, for a request that another node thought was for this one.
+// Resync reads the catalog's latest changes. Call it before routing a request that another node
+// has forwarded, because that node may know of a move that this one has not read yet.
 func (n *Node) Resync(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
 	defer cancel()
-	_, _ = n.refresh(ctx, 0) // then the request goes by what the node knew
+	n.catalog.tryRefresh(ctx)
 }
 
-// locate takes a context that the caller ends.
-func (n *Node) locate(ctx context.Context, name string) (owner member, found bool, hope context.Context, err error) {
-	for began, asked := time.Now(), false; ; {
-		e, found, _ := n.jobs.find(name)
-		if !found && !asked {
-			asked = true
-			if n.barrier(ctx) != nil {
-				return member{}, false, nil, unavailable("NATS cannot be reached")
+// location is where a job runs.
+type location struct {
+	// found is false if the job does not exist.
+	found bool
+	owner peer
+	// answerable ends when no answer is to be expected from the owner.
+	answerable context.Context
+}
+
+// locate waits until a job has a live owner and, if that is this node, until the job runs. A job
+// that runs here counts the caller as a request until ctx ends, so the caller must end ctx.
+func (n *Node) locate(ctx context.Context, name string) (location, error) {
+	began := time.Now()
+	// Bad news from the local copy of the catalog is believed only after one barrier.
+	synced := false
+	for {
+		e, found := n.catalog.find(name)
+		if !found && !synced {
+			synced = true
+			if err := n.catalog.barrier(ctx); err != nil {
+				return location{}, unavailable("NATS cannot be reached")
 			}
 			continue
 		}
 		if !found {
-			return member{}, false, ctx, nil
+			return location{answerable: ctx}, nil
 		}
-		owner, live := n.members.roll().find(e.Owner)
-		if owner.ID != n.members.self.ID && live {
-			return owner, true, n.untilReplaced(ctx, e), nil
+		owner, live := n.membership.view().find(e.Owner)
+		if live && owner.ID != n.membership.self.ID {
+			return location{found: true, owner: owner, answerable: n.untilReplaced(ctx, e)}, nil
 		}
-		s := n.seatOf(e)
-		if live && s.admit(ctx, e) {
-			return owner, true, ctx, nil
+		j := n.localJob(e)
+		if live && j.beginRequest(ctx, e) {
+			return location{found: true, owner: owner, answerable: ctx}, nil
 		}
-		if failure := s.failure.Load(); live && failure != nil {
-			if !asked { // it may have failed because it was deleted
-				asked = true
-				_ = n.barrier(ctx)
-				continue
+		if failure := j.failure.Load(); live && failure != nil {
+			if synced {
+				return location{}, unavailable("job %s did not start (%v)", name, *failure)
 			}
-			return member{}, false, nil, unavailable("job %s did not start (%v)", name, *failure)
+			// The job may have failed to start because it was deleted.
+			synced = true
+			_ = n.catalog.barrier(ctx)
+			continue
 		}
 		if time.Since(began) > routeTimeout || n.isLeaving() || !sleep(ctx, retryPause/2) {
-			return member{}, false, nil, unavailable("job %s is moving to another node", name)
+			return location{}, unavailable("job %s is moving to another node", name)
 		}
 	}
 }
 
-// admit counts a guest until ctx ends, if the job runs here.
-func (s *seat) admit(ctx context.Context, e entry) bool {
-	s.guests.Add(1)
-	if s.serving.Load() != e.revision {
-		s.guests.Add(-1)
-		return false
-	}
-	context.AfterFunc(ctx, func() { s.guests.Add(-1) })
-	return true
-}
-
-// untilReplaced returns a context that ends when an owner has lost both its job and its
-// lease, which frees a request from one that has frozen. An owner that is alive answers for
-// itself, also when the request is what deleted the job.
+// untilReplaced returns a context that ends when an entry's owner has lost both the job and its
+// lease. That frees a request from an owner that has frozen. An owner that is still alive answers
+// the request itself, even if the request is what deleted the job.
 func (n *Node) untilReplaced(ctx context.Context, e entry) context.Context {
 	ctx, cancel := context.WithCancel(ctx)
-	context.AfterFunc(n.whileOwned(ctx, e), func() {
+	context.AfterFunc(n.catalog.whileUnchanged(ctx, e), func() {
 		defer cancel()
-		for ok := ctx.Err() == nil; ok; ok = sleep(ctx, pollEvery) {
-			if _, live := n.members.roll().find(e.Owner); !live {
+		for ctx.Err() == nil {
+			if _, live := n.membership.view().find(e.Owner); !live {
 				return
 			}
+			sleep(ctx, pollEvery)
 		}
 	})
-	return ctx
-}
-
-// whileOwned returns a context that ends when an entry is no longer the catalog's.
-func (n *Node) whileOwned(ctx context.Context, e entry) context.Context {
-	return n.whileEntry(ctx, e.Name, func(now entry) bool { return now.revision == e.revision })
-}
-
-// whileListed returns a context that ends when a job is deleted.
-func (n *Node) whileListed(ctx context.Context, e entry) context.Context {
-	return n.whileEntry(ctx, e.Name, func(now entry) bool { return now.Stream == e.Stream })
-}
-
-// whileEntry returns a context that ends when a condition on a job's entry stops holding.
-func (n *Node) whileEntry(ctx context.Context, name string, holds func(entry) bool) context.Context {
-	ctx, cancel := context.WithCancel(ctx)
-	go func() {
-		defer cancel()
-		for now, _, changed := n.jobs.find(name); holds(now); now, _, changed = n.jobs.find(name) {
-			select {
-			case <-changed:
-			case <-ctx.Done():
-				return
-			}
-		}
-	}()
 	return ctx
 }
 

@@ -22,6 +22,7 @@ func (d dialer) Dial(network, address string) (net.Conn, error) {
 	return &socket{Conn: conn, unwatch: context.AfterFunc(d.open, func() { _ = conn.Close() })}, nil
 }
 
+// socket is a connection that its dialer closes when the dialer's context ends.
 type socket struct {
 	net.Conn
 	unwatch func() bool

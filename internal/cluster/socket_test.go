@@ -10,11 +10,11 @@ func TestHangingUpEndsAWriteThatNobodyReads(t *testing.T) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
 	defer func() { check(t, listener.Close()) }()
-	open, hangUp := context.WithCancel(t.Context())
-	defer hangUp()
+	open, disconnect := context.WithCancel(t.Context())
+	defer disconnect()
 	conn, err := dialer{open}.Dial("tcp", listener.Addr().String())
 	check(t, err)
-	go hangUp()
+	go disconnect()
 	for err == nil {
 		_, err = conn.Write(make([]byte, 1<<20))
 	}

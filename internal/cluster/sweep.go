@@ -27,20 +27,23 @@ const (
 // no writer can still come to use them. Several nodes may sweep at once.
 type sweeper struct {
 	*bus
-	// jobs returns the catalog as of now.
-	jobs func(context.Context) ([]entry, error)
-	// previous is what the last sweep found.
+	// listJobs returns the catalog as of now.
+	listJobs func(context.Context) ([]entry, error)
+	// previous has the orphans that the last sweep found, each with the number of sweeps in a row
+	// that have found it.
 	previous map[orphan]int
 }
 
-// orphan is something in NATS that nothing refers to. When it grows, it is another orphan.
+// orphan is something in NATS that nothing refers to. Its size is part of its identity, so an
+// upload that grows counts as a new orphan.
 type orphan struct {
 	kind orphanKind
 	name string
-	size uint64 // the number of chunks, or a stream's last sequence number
+	// size is an upload's number of chunks, or a stream's last sequence number.
+	size uint64
 }
 
-// orphanKind also names an orphan in the log.
+// orphanKind is a kind of orphan. Its value is the word that the log uses.
 type orphanKind string
 
 const (
@@ -49,22 +52,22 @@ const (
 	orphanChunks orphanKind = "upload"
 )
 
-// keepSweeping sweeps until ctx ends, whenever this is the first of the nodes that can.
-func (n *Node) keepSweeping(ctx context.Context) {
-	s := sweeper{bus: n.bus, jobs: n.currentJobs}
-	for ok := true; ok; ok = sleep(ctx, sweepEvery) {
-		live := n.members.roll().live
-		first := live[slices.IndexFunc(live, func(m member) bool { return m.Sweeps })] // this node is one
-		if first.ID != n.members.self.ID {
+// run sweeps until ctx ends. To save work, only the first live peer that can sweep does so.
+func (s *sweeper) run(ctx context.Context, peers *membership) {
+	every(ctx, sweepEvery, func() {
+		live := peers.view().live
+		first := slices.IndexFunc(live, func(m peer) bool { return m.Sweeps }) // This node can sweep, so there is one.
+		if live[first].ID != peers.self.ID {
 			s.previous = nil
-			continue
+			return
 		}
 		if err := s.sweep(ctx); err != nil && ctx.Err() == nil {
-			n.logger.Warn("removing orphans from NATS failed", "error", err)
+			s.logger.Warn("removing orphans from NATS failed", "error", err)
 		}
-	}
+	})
 }
 
+// sweep finds the orphans, and removes those that sweepsToRemove sweeps in a row have found.
 func (s *sweeper) sweep(ctx context.Context) error {
 	orphans, err := s.find(ctx)
 	sightings := map[orphan]int{}
@@ -86,8 +89,9 @@ func (s *sweeper) sweep(ctx context.Context) error {
 	return err
 }
 
-// find returns streams first, so that a job's maker is shut out before its upload goes. It
-// passes over a job whose stream cannot be read, and then returns the others with an error.
+// find returns the orphans, with the streams first: removing a stream fences the node that was
+// creating the job, before that node's upload is removed. If some job's stream cannot be read, find
+// returns the other orphans together with an error.
 func (s *sweeper) find(ctx context.Context) ([]orphan, error) {
 	// A stream is made before its objects and before its entry, hence the order of these reads.
 	listing, err := s.objects.list(ctx)
@@ -98,7 +102,7 @@ func (s *sweeper) find(ctx context.Context) ([]orphan, error) {
 	if err != nil {
 		return nil, err
 	}
-	jobs, err := s.jobs(ctx)
+	jobs, err := s.listJobs(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -112,19 +116,20 @@ func (s *sweeper) find(ctx context.Context) ([]orphan, error) {
 	return append(orphanStreams, orphanObjects...), errors.Join(streamsErr, objectsErr)
 }
 
-// findStreams does not take absence from the catalog as enough, or the loss of the catalog
-// would become the loss of every job. A stream must also be marked for deletion, or never
-// have had an owner, whose claim follows the first checkpoint.
+// findStreams returns the streams that are orphans. Absence from the catalog is not enough, or
+// losing the catalog would lose every job. A stream must also be marked for deletion, or never have
+// had an owner. An owner's claim follows the first checkpoint, so such a stream has at most one
+// message.
 func (s *sweeper) findStreams(ctx context.Context, streams, inCatalog map[string]bool) (orphans []orphan, failures error) {
 	for stream := range streams {
 		if inCatalog[stream] {
 			continue
 		}
-		l := &log{bus: s.bus, name: stream}
-		state, err := l.state(ctx)
+		candidate := &jobStream{bus: s.bus, name: stream}
+		state, err := candidate.state(ctx)
 		removable := err == nil && state.LastSeq <= 1
 		if err == nil && !removable {
-			removable, err = l.isMarkedForDeletion(ctx)
+			removable, err = candidate.isMarkedForDeletion(ctx)
 		}
 		if removable {
 			orphans = append(orphans, orphan{kind: orphanStream, name: stream, size: state.LastSeq})
@@ -135,7 +140,7 @@ func (s *sweeper) findStreams(ctx context.Context, streams, inCatalog map[string
 	return orphans, failures
 }
 
-// findObjects returns whole objects, and chunks that are part of none.
+// findObjects returns the checkpoints that are orphans, and the chunks that belong to no object.
 func (s *sweeper) findObjects(ctx context.Context, listing objectListing, streams, inCatalog map[string]bool) (orphans []orphan, failures error) {
 	loose := maps.Clone(listing.chunks)
 	objectsOf := map[string][]string{}
@@ -145,7 +150,7 @@ func (s *sweeper) findObjects(ctx context.Context, listing objectListing, stream
 			continue
 		}
 		if err != nil {
-			return nil, err // any of the chunks may be this object's
+			return nil, err // Any of the loose chunks may be this object's.
 		}
 		delete(loose, info.NUID)
 		stream, _, isCheckpoint := parseObjectName(name)
@@ -161,7 +166,7 @@ func (s *sweeper) findObjects(ctx context.Context, listing objectListing, stream
 		orphans = append(orphans, orphan{kind: orphanChunks, name: id, size: count})
 	}
 	for stream, objects := range objectsOf {
-		abandoned, err := (&log{bus: s.bus, name: stream}).abandoned(ctx, objects)
+		abandoned, err := (&jobStream{bus: s.bus, name: stream}).abandonedCheckpoints(ctx, objects)
 		failures = errors.Join(failures, err)
 		for _, name := range abandoned {
 			orphans = append(orphans, orphan{kind: orphanObject, name: name})
@@ -186,6 +191,7 @@ func (s *sweeper) jobStreams(ctx context.Context) (map[string]bool, error) {
 	return streams, err
 }
 
+// remove deletes an orphan from NATS, and logs it.
 func (s *sweeper) remove(ctx context.Context, o orphan) (err error) {
 	switch o.kind {
 	case orphanStream:
@@ -201,16 +207,16 @@ func (s *sweeper) remove(ctx context.Context, o orphan) (err error) {
 	return err
 }
 
-// removeStream first claims the stream with the highest epoch. If the node that made it was
-// only frozen, then either that node claims it first and it stays, or that node can never
-// acknowledge anything in it.
+// removeStream claims a stream with the highest epoch, and then deletes it. The node that made the
+// stream may only have been frozen. Either that node claims the stream first and the stream stays,
+// or that node can never acknowledge a write in it.
 func (s *sweeper) removeStream(ctx context.Context, o orphan) error {
-	l := &log{bus: s.bus, name: o.name}
-	if err := l.markForDeletion(ctx); err != nil {
+	stream := &jobStream{bus: s.bus, name: o.name}
+	if err := stream.markForDeletion(ctx); err != nil {
 		return err
 	}
-	if _, err := l.append(ctx, place{seq: o.size}, claim, math.MaxUint64, nil); err != nil {
+	if _, err := stream.append(ctx, position{seq: o.size}, kindClaim, math.MaxUint64, nil); err != nil {
 		return err
 	}
-	return l.destroy(ctx)
+	return stream.destroy(ctx)
 }

@@ -55,15 +55,15 @@ func (s *sweepTest) addChunk(id string) {
 	check(s.t, err)
 }
 
-func (s *sweepTest) emptyStream() *log {
-	l := &log{bus: s.bus, name: s.name + jobStreamInfix + rand.Text()}
-	check(s.t, l.create(s.t.Context()))
-	return l
+func (s *sweepTest) emptyStream() *jobStream {
+	stream := &jobStream{bus: s.bus, name: s.name + jobStreamInfix + rand.Text()}
+	check(s.t, stream.create(s.t.Context()))
+	return stream
 }
 
 // uploadOnly stores a checkpoint as its owner does, and returns the payload that would name it.
 func uploadOnly(t *testing.T, file store.File) []byte {
-	j := file.Shared.(*journal)
+	j := file.Shared.(*commitLog)
 	at, err := j.copyTo(file.Scratch())
 	check(t, err)
 	payload, err := j.upload(t.Context(), file.Scratch(), at)
@@ -109,11 +109,11 @@ var sweeps = map[string]func(t *testing.T, s *sweepTest){
 		file := j.owner(1)
 		owner := open(t, file)
 		for n := range uint64(3) {
-			check(t, errors.Join(put(owner, content{"saved": n}), file.Shared.(*journal).save()))
+			check(t, errors.Join(put(owner, content{"saved": n}), file.Shared.(*commitLog).takeCheckpoint()))
 		}
 		s.sweepTimes(sweepsToRemove)
 		s.has(1, 2, 2)
-		holds(t, open(t, j.owner(2)), content{"saved": 2})
+		hasContent(t, open(t, j.owner(2)), content{"saved": 2})
 	},
 	"a checkpoint stays while its owner can name it": func(t *testing.T, s *sweepTest) {
 		j := s.listedJob()
@@ -122,8 +122,8 @@ var sweeps = map[string]func(t *testing.T, s *sweepTest){
 		payload := uploadOnly(t, file)
 		check(t, put(owner, content{"a": 1}))
 		s.sweepTimes(sweepsToRemove)
-		check(t, file.Shared.(*journal).write(checkpoint, payload))
-		holds(t, open(t, j.owner(2)), content{"a": 1})
+		check(t, file.Shared.(*commitLog).write(kindCheckpoint, payload))
+		hasContent(t, open(t, j.owner(2)), content{"a": 1})
 		s.has(1, 2, 2)
 	},
 	"an unnamed checkpoint goes after another owner's claim, or a later checkpoint": func(t *testing.T, s *sweepTest) {
@@ -135,15 +135,15 @@ var sweeps = map[string]func(t *testing.T, s *sweepTest){
 		s.sweepTimes(sweepsToRemove)
 		s.has(1, 1, 1)
 		uploadOnly(t, second)
-		check(t, second.Shared.(*journal).save())
+		check(t, second.Shared.(*commitLog).takeCheckpoint())
 		s.sweepTimes(sweepsToRemove)
 		s.has(1, 2, 2)
-		holds(t, open(t, j.owner(3)), nil)
+		hasContent(t, open(t, j.owner(3)), nil)
 	},
 	"the checkpoints of no stream go, and so do the client's tombstones": func(t *testing.T, s *sweepTest) {
 		client, listed := clientStore(t, s.bus), s.listedJob()
-		deleted := objectName(listed.name, place{seq: 1})
-		for _, name := range []string{objectName("gone", place{}), deleted, "not a checkpoint"} {
+		deleted := objectName(listed.name, position{seq: 1})
+		for _, name := range []string{objectName("gone", position{}), deleted, "not a checkpoint"} {
 			check(t, s.objects.put(t.Context(), name, strings.NewReader("content"), testChunkBytes))
 		}
 		await(t, "the client deletes the object", func() bool { return client.Delete(t.Context(), deleted) == nil })
@@ -171,7 +171,7 @@ var sweeps = map[string]func(t *testing.T, s *sweepTest){
 		check(t, err)
 		check(t, put(open(t, j.owner(1)), content{"a": 1}))
 		fails(t, "removing it", s.remove(t.Context(), orphans[0]), errFenced)
-		holds(t, open(t, j.owner(2)), content{"a": 1})
+		hasContent(t, open(t, j.owner(2)), content{"a": 1})
 	},
 	"a stream that the catalog has lost stays, unless its job was being deleted": func(t *testing.T, s *sweepTest) {
 		j := newSharedJob(t, s.bus)
@@ -196,8 +196,8 @@ func TestSweeper(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := &sweepTest{t: t}
 			s.sweeper = &sweeper{
-				bus:  dialBus(t, NATS{URLs: servers.URLs(), Name: rand.Text()}),
-				jobs: func(context.Context) ([]entry, error) { return s.entries, nil },
+				bus:      dialBus(t, NATS{URLs: servers.URLs(), Name: rand.Text()}),
+				listJobs: func(context.Context) ([]entry, error) { return s.entries, nil },
 			}
 			test(t, s)
 		})

@@ -20,7 +20,7 @@ import (
 	"github.com/errata-stream/errata/deploy"
 )
 
-// binary is kept in Go's build cache.
+// binary returns the path of nats-server, which "go tool" builds once and keeps in the build cache.
 var binary = sync.OnceValues(func() (string, error) {
 	path, err := exec.Command("go", "tool", "-n", "nats-server").Output()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
@@ -29,26 +29,28 @@ var binary = sync.OnceValues(func() (string, error) {
 	return strings.TrimSpace(string(path)), err
 })
 
-// Password is that of the user "errata".
+// Password is the password of the NATS user "errata".
 const Password = "only-for-tests"
 
 const pollEvery = 25 * time.Millisecond
 
-// Cluster is three processes, which have the configuration that is shipped.
+// Cluster is three NATS server processes that run with the configuration in deploy/nats.conf.
 type Cluster struct {
 	dir             string
 	clients, routes [3]string
 	processes       [3]*exec.Cmd
 }
 
-// Start keeps the servers' data in a folder. JetStream is ready a little later.
+// Start starts the servers, with their data under dir. JetStream is ready a little later: see
+// AwaitJetStream.
 func Start(dir string) (*Cluster, error) {
 	c := &Cluster{dir: dir}
 	addresses, err := FreeAddresses(6)
 	if err != nil {
 		return nil, err
 	}
-	c.clients, c.routes = [3]string(addresses), [3]string(addresses[3:])
+	c.clients = [3]string(addresses)
+	c.routes = [3]string(addresses[3:])
 	err = os.WriteFile(filepath.Join(dir, "nats.conf"), deploy.NATS, 0o600)
 	for i := 0; i < len(c.processes) && err == nil; i++ {
 		err = c.Restart(i)
@@ -108,7 +110,7 @@ func (c *Cluster) URLs() string {
 	return prefix + strings.Join(c.clients[:], ","+prefix)
 }
 
-// Name returns that of a server, as NATS reports it.
+// Name returns the name by which NATS reports a server.
 func Name(server int) string { return fmt.Sprint("nats", server+1) }
 
 // Restart starts a server that is not running, on the data that it had.
@@ -125,20 +127,21 @@ func (c *Cluster) Restart(server int) error {
 	for i, route := range c.routes {
 		cmd.Env = append(cmd.Env, fmt.Sprintf(`NATS_ROUTE_%d="nats://route:%s@%s"`, i+1, Password, route))
 	}
-	cmd.Stderr, c.processes[server] = os.Stderr, cmd
+	cmd.Stderr = os.Stderr
+	c.processes[server] = cmd
 	return cmd.Start()
 }
 
-// Kill is kill -9 of a server.
+// Kill ends a server as kill -9 does, and waits for it.
 func (c *Cluster) Kill(server int) {
 	if cmd := c.processes[server]; cmd != nil && cmd.Process != nil {
-		_ = cmd.Process.Kill() // it may have ended already
+		_ = cmd.Process.Kill() // The process may have ended already.
 		_ = cmd.Wait()
 	}
 	c.processes[server] = nil
 }
 
-// Stop kills them all.
+// Stop kills every server.
 func (c *Cluster) Stop() {
 	for server := range c.processes {
 		c.Kill(server)

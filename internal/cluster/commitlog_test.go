@@ -46,7 +46,7 @@ func dialBus(t *testing.T, settings NATS) *bus {
 	check(t, err)
 	t.Cleanup(b.close)
 	for began := time.Now(); ; time.Sleep(retryPause) {
-		if err := b.prepare(t.Context()); err == nil || time.Since(began) > time.Minute {
+		if err := b.openBuckets(t.Context()); err == nil || time.Since(began) > time.Minute {
 			check(t, err)
 			return b
 		}
@@ -66,23 +66,23 @@ func newFile(t *testing.T) store.File {
 
 // sharedJob is a job in a stream, whose every owner starts with an empty disk.
 type sharedJob struct {
-	log
+	jobStream
 	t *testing.T
 }
 
 func newSharedJob(t *testing.T, b *bus) *sharedJob {
-	j := &sharedJob{log{bus: b, name: b.name + jobStreamInfix + rand.Text()}, t}
-	check(t, j.begin(t.Context(), newFile(t).Path))
+	j := &sharedJob{jobStream{bus: b, name: b.name + jobStreamInfix + rand.Text()}, t}
+	check(t, j.createWithCheckpoint(t.Context(), newFile(t).Path))
 	return j
 }
 
 func (j *sharedJob) owner(epoch uint64) store.File {
 	file := newFile(j.t)
 	check(j.t, os.Remove(file.Path))
-	owning, disown := context.WithCancel(j.t.Context())
-	journal := &journal{follower: &follower{log: j.log, file: file}, epoch: epoch, owning: owning, disown: disown}
-	j.t.Cleanup(journal.close)
-	file.Shared = journal
+	owning, stopOwning := context.WithCancel(j.t.Context())
+	log := &commitLog{follower: &follower{jobStream: j.jobStream, file: file}, epoch: epoch, owning: owning, stopOwning: stopOwning}
+	j.t.Cleanup(log.close)
+	file.Shared = log
 	return file
 }
 
@@ -101,7 +101,7 @@ func put(s *store.Store, c content) error {
 	return s.Update(func(u *store.Update) { u.PutCursors(c) })
 }
 
-func holds(t *testing.T, s *store.Store, want content) {
+func hasContent(t *testing.T, s *store.Store, want content) {
 	t.Helper()
 	check(t, s.View(func(r *store.Reader) error {
 		got, err := r.Cursors()
@@ -112,13 +112,13 @@ func holds(t *testing.T, s *store.Store, want content) {
 	}))
 }
 
-// everyJournal is what a journal must do. Each call of next gives the job to another writer.
-var everyJournal = map[string]func(t *testing.T, next func() store.File){
+// everyCommitLog is what a commit log must do. Each call of next gives the job to another writer.
+var everyCommitLog = map[string]func(t *testing.T, next func() store.File){
 	"the next writer has every commit": func(t *testing.T, next func() store.File) {
 		var want content
 		for n := range uint64(3) {
 			s := open(t, next())
-			holds(t, s, want)
+			hasContent(t, s, want)
 			want = content{"n": n}
 			check(t, errors.Join(put(s, content{"earlier": n}), put(s, want), s.Close()))
 		}
@@ -129,7 +129,7 @@ var everyJournal = map[string]func(t *testing.T, next func() store.File){
 			large[rand.Text()] = n
 		}
 		check(t, errors.Join(put(s, large), s.Close()))
-		holds(t, open(t, next()), large)
+		hasContent(t, open(t, next()), large)
 	},
 	"a transaction that fails leaves nothing": func(t *testing.T, next func() store.File) {
 		s, refusal := open(t, next()), errors.New("refused")
@@ -142,24 +142,24 @@ var everyJournal = map[string]func(t *testing.T, next func() store.File){
 			t.Fatalf("the update gave %v", err)
 		}
 		check(t, s.Close())
-		holds(t, open(t, next()), content{"kept": 1})
+		hasContent(t, open(t, next()), content{"kept": 1})
 	},
 	"the only writer is confirmed": func(t *testing.T, next func() store.File) {
 		file := next()
 		s := open(t, file)
 		check(t, errors.Join(file.Confirm(), put(s, content{"a": 1}), file.Confirm(), s.Close()))
-		holds(t, open(t, next()), content{"a": 1})
+		hasContent(t, open(t, next()), content{"a": 1})
 	},
 }
 
-var sharedJournal = map[string]func(t *testing.T, j *sharedJob){
+var sharedCommitLog = map[string]func(t *testing.T, j *sharedJob){
 	"a stale owner cannot write": func(t *testing.T, j *sharedJob) {
 		stale := open(t, j.owner(1))
 		check(t, put(stale, content{"a": 1}))
 		open(t, j.owner(2))
 		fails(t, "its write", put(stale, content{"b": 1}), errFenced)
-		holds(t, stale, content{"a": 1})
-		holds(t, open(t, j.owner(3)), content{"a": 1})
+		hasContent(t, stale, content{"a": 1})
+		hasContent(t, open(t, j.owner(3)), content{"a": 1})
 	},
 	"a stale owner is not confirmed": func(t *testing.T, j *sharedJob) {
 		stale := j.owner(1)
@@ -175,51 +175,51 @@ var sharedJournal = map[string]func(t *testing.T, j *sharedJob){
 	},
 	"an append that was stored unseen is found in its slot": func(t *testing.T, j *sharedJob) {
 		file := j.owner(1)
-		s, journal := open(t, file), file.Shared.(*journal)
-		_, err := j.append(t.Context(), journal.end, probe, 1, nil)
+		s, journal := open(t, file), file.Shared.(*commitLog)
+		_, err := j.append(t.Context(), journal.end, kindProbe, 1, nil)
 		check(t, errors.Join(err, file.Confirm(), put(s, content{"a": 1})))
-		holds(t, open(t, j.owner(2)), content{"a": 1})
+		hasContent(t, open(t, j.owner(2)), content{"a": 1})
 	},
 	"the parts of an unfinished commit are dropped": func(t *testing.T, j *sharedJob) {
 		file := j.owner(1)
 		check(t, put(open(t, file), content{"a": 1}))
-		check(t, file.Shared.(*journal).write(part, []byte("the first half")))
+		check(t, file.Shared.(*commitLog).write(kindPart, []byte("the first half")))
 		s := open(t, j.owner(2))
-		holds(t, s, content{"a": 1})
+		hasContent(t, s, content{"a": 1})
 		check(t, put(s, content{"b": 1}))
-		holds(t, open(t, j.owner(3)), content{"b": 1})
+		hasContent(t, open(t, j.owner(3)), content{"b": 1})
 	},
 	"a checkpoint stands in for the start of the stream": func(t *testing.T, j *sharedJob) {
 		behind := j.owner(9)
-		check(t, behind.Shared.(*journal).catchUp(t.Context()))
+		check(t, behind.Shared.(*commitLog).catchUp(t.Context()))
 		file := j.owner(1)
-		s, journal := open(t, file), file.Shared.(*journal)
+		s, journal := open(t, file), file.Shared.(*commitLog)
 		for n := range uint64(3) {
-			check(t, errors.Join(put(s, content{"saved": n}), journal.save()))
+			check(t, errors.Join(put(s, content{"saved": n}), journal.takeCheckpoint()))
 		}
 		check(t, put(s, content{"tail": 1}))
-		info, err := j.stream.Info(t.Context())
+		info, err := j.handle.Info(t.Context())
 		check(t, err)
 		if info.State.FirstSeq <= 1 {
 			t.Errorf("nothing was purged from %+v", info.State)
 		}
-		holds(t, open(t, j.owner(2)), content{"tail": 1})
-		holds(t, open(t, behind), content{"tail": 1})
+		hasContent(t, open(t, j.owner(2)), content{"tail": 1})
+		hasContent(t, open(t, behind), content{"tail": 1})
 	},
 	"a damaged cache is rebuilt": func(t *testing.T, j *sharedJob) {
 		check(t, put(open(t, j.owner(1)), content{"a": 1}))
 		file := j.owner(2)
 		check(t, os.WriteFile(file.Path, []byte("not a database"), 0o600))
-		holds(t, open(t, file), content{"a": 1})
+		hasContent(t, open(t, file), content{"a": 1})
 	},
 	"a gap stops the job": func(t *testing.T, j *sharedJob) {
 		file := j.owner(1)
 		s := open(t, file)
 		check(t, errors.Join(put(s, content{"a": 1}), put(s, content{"b": 1})))
-		check(t, j.stream.DeleteMsg(t.Context(), file.Shared.(*journal).end.seq-1))
+		check(t, j.handle.DeleteMsg(t.Context(), file.Shared.(*commitLog).end.seq-1))
 		for began := time.Now(); ; time.Sleep(retryPause) { // until every replica has deleted it
 			if _, err := store.Open(j.owner(2)); err != nil || time.Since(began) > appendTimeout {
-				fails(t, "opening", err, errBroken)
+				fails(t, "opening", err, errStreamBroken)
 				return
 			}
 		}
@@ -227,17 +227,17 @@ var sharedJournal = map[string]func(t *testing.T, j *sharedJob){
 	"a message from another history stops the job": func(t *testing.T, j *sharedJob) {
 		file := j.owner(1)
 		open(t, file)
-		_, err := j.js.Publish(t.Context(), j.subject(probe), newMessage(place{}, probe, 1, nil))
+		_, err := j.js.Publish(t.Context(), j.subject(kindProbe), newMessage(position{}, kindProbe, 1, nil))
 		check(t, err)
 		_, err = store.Open(j.owner(2))
-		fails(t, "opening", err, errBroken)
+		fails(t, "opening", err, errStreamBroken)
 	},
 }
 
-func TestJournals(t *testing.T) {
+func TestCommitLogs(t *testing.T) {
 	t.Parallel()
 	b := startBus(t)
-	for name, test := range everyJournal {
+	for name, test := range everyCommitLog {
 		t.Run("in a file, "+name, func(t *testing.T) {
 			file := newFile(t)
 			test(t, func() store.File { return file })
@@ -247,7 +247,7 @@ func TestJournals(t *testing.T) {
 			test(t, func() store.File { epoch++; return j.owner(epoch) })
 		})
 	}
-	for name, test := range sharedJournal {
+	for name, test := range sharedCommitLog {
 		t.Run(name, func(t *testing.T) { test(t, newSharedJob(t, b)) })
 	}
 }
