@@ -8,11 +8,11 @@ import (
 	"github.com/errata-stream/errata/internal/instant"
 )
 
-// unclearTimes remembers the local times of a request that a clock change makes unclear.
-// It has the first of each kind, quoted.
-type unclearTimes struct{ repeated, skipped string }
+// ambiguousTimes remembers the local times of a request that a change of the clocks repeats or
+// skips. It keeps the first of each kind, quoted, for a warning.
+type ambiguousTimes struct{ repeated, skipped string }
 
-func (u *unclearTimes) note(occurs instant.Occurrence, text []byte) {
+func (u *ambiguousTimes) note(occurs instant.Occurrence, text []byte) {
 	if occurs == instant.Twice && u.repeated == "" {
 		u.repeated = fault.Quote(text)
 	}
@@ -21,7 +21,7 @@ func (u *unclearTimes) note(occurs instant.Occurrence, text []byte) {
 	}
 }
 
-func (u *unclearTimes) warnings(zone *time.Location) (list []string) {
+func (u *ambiguousTimes) warnings(zone *time.Location) (list []string) {
 	if u.repeated != "" {
 		list = append(list, fmt.Sprintf("a local time is ambiguous, such as %s: the clocks of %s go back and show it twice. "+
 			"It is read as the earlier, so events of the repeated hour count an hour early, and replace others "+

@@ -13,14 +13,15 @@ import (
 
 const whitespace = " \t\r\n"
 
-// Limits on a request, since a line takes memory however short it is.
+// These limit the lines of one request, because a line takes memory however short it is.
 const (
 	maxLines        = 5_000_000
 	maxInvalidLines = 100_000
 )
 
-// admit returns the error that ends a batch at one of its lines, if there is one.
-func (r *InputReader) admit(l *Line, before int, skipInvalid bool) error {
+// checkLine returns the error that ends a batch at a line, or nil if reading may go on. before is
+// the number of lines that precede it.
+func (r *InputReader) checkLine(l *Line, before int, skipInvalid bool) error {
 	if err := r.meter.check(); err != nil {
 		return err
 	}
@@ -28,9 +29,9 @@ func (r *InputReader) admit(l *Line, before int, skipInvalid bool) error {
 		return l.Err
 	}
 	if l.Err != nil {
-		r.invalid++
+		r.invalidLines++
 	}
-	if r.invalid > maxInvalidLines {
+	if r.invalidLines > maxInvalidLines {
 		return fault.New(fault.TooLarge, "more than the limit of 100,000 lines are invalid; the last is %s", l.Err.Error())
 	}
 	if before == maxLines {
@@ -39,9 +40,9 @@ func (r *InputReader) admit(l *Line, before int, skipInvalid bool) error {
 	return nil
 }
 
-// ReadBatch reads a JSON array of events, or any number of events one after the
-// other. It fails on the first bad line, or with skipInvalid returns such lines
-// as Invalid. A malformed array always fails: nothing marks its next element.
+// ReadBatch reads a JSON array of events, or any number of events one after the other. It fails on
+// the first bad line or, with skipInvalid, returns such lines as Invalid. A malformed array always
+// fails, because nothing marks where its next element starts.
 func (r *InputReader) ReadBatch(body []byte, skipInvalid bool) (Batch, error) {
 	text := bytes.TrimLeft(body, whitespace)
 	if len(text) == 0 {
@@ -55,6 +56,7 @@ func (r *InputReader) ReadBatch(body []byte, skipInvalid bool) (Batch, error) {
 	return Batch{Lines: lines, Warnings: r.warnings()}, err
 }
 
+// malformed turns an error of the JSON scanner into one for the sender.
 func malformed(err error) *fault.Error {
 	if errors.Is(err, errNesting) {
 		return fault.New(fault.InvalidEvent, "%v", err)
@@ -66,9 +68,10 @@ func malformed(err error) *fault.Error {
 	return e
 }
 
+// readArray reads a body that is one JSON array of events.
 func (r *InputReader) readArray(body []byte, skipInvalid bool) ([]Line, error) {
 	r.scan.reset(body)
-	r.scan.floor = 1
+	r.scan.eventDepth = 1
 	lines := r.Lines[:0]
 	_, err := r.scan.dec.ReadToken()
 	for err == nil && r.scan.dec.PeekKind() != ']' {
@@ -79,7 +82,7 @@ func (r *InputReader) readArray(body []byte, skipInvalid bool) ([]Line, error) {
 			return nil, l.Err
 		}
 		r.interpret(&l)
-		if err := r.admit(&l, len(lines), skipInvalid); err != nil {
+		if err := r.checkLine(&l, len(lines), skipInvalid); err != nil {
 			return nil, err
 		}
 		lines = append(lines, l)
@@ -108,12 +111,18 @@ func withinElement(err error) error {
 	return err
 }
 
+// readSequence reads a body of events that follow each other, as in NDJSON.
 func (r *InputReader) readSequence(body []byte, skipInvalid bool) ([]Line, error) {
-	const minLineBytes = 32 // so that a body of empty lines reserves little
-	lines := slices.Grow(r.Lines[:0], min(bytes.Count(body, []byte("\n")), len(body)/minLineBytes)+1)
-	// Events that share a line of text take the next numbers, as assigned IDs need.
-	var number, textLine int32 = 0, 1
-	for rest := body; len(rest) > 0; {
+	// minLineBytes keeps a body of empty lines from reserving much memory.
+	const minLineBytes = 32
+	expected := min(bytes.Count(body, []byte("\n")), len(body)/minLineBytes) + 1
+	lines := slices.Grow(r.Lines[:0], expected)
+	// An event's number is that of the line of text on which it starts. Assigned IDs need distinct
+	// numbers, so events that share a line of text take the following ones.
+	var number int32
+	textLine := int32(1)
+	rest := body
+	for len(rest) > 0 {
 		if c := rest[0]; c == '\n' || c == '\r' || c == ' ' || c == '\t' {
 			rest = rest[1:]
 			if c == '\n' {
@@ -131,7 +140,7 @@ func (r *InputReader) readSequence(body []byte, skipInvalid bool) ([]Line, error
 		} else {
 			r.readBadLine(l, rest)
 		}
-		if err := r.admit(l, len(lines)-1, skipInvalid); err != nil {
+		if err := r.checkLine(l, len(lines)-1, skipInvalid); err != nil {
 			return nil, err
 		}
 		if !r.wasFlat {
@@ -144,8 +153,8 @@ func (r *InputReader) readSequence(body []byte, skipInvalid bool) ([]Line, error
 
 func countLines(text []byte) int32 { return int32(bytes.Count(text, []byte("\n"))) }
 
-// readBadLine takes what fails to be an object at the start of text: the rest of
-// the line, or all the lines of an indented object.
+// readBadLine reads a line at the start of text that did not scan as an object. It takes the rest
+// of the line of text, or all the lines of an indented object, so that reading can go on after it.
 func (r *InputReader) readBadLine(l *Line, text []byte) {
 	l.Raw, _, _ = bytes.Cut(text, []byte("\n"))
 	l.Raw = bytes.TrimRight(l.Raw, whitespace)
@@ -165,6 +174,7 @@ func (r *InputReader) readBadLine(l *Line, text []byte) {
 			err = errors.New("several values stand where an object should")
 		}
 	}
-	l.Form, l.Input = Malformed, r.number
+	l.Form = Malformed
+	l.Input = r.number
 	l.fail(malformed(err))
 }

@@ -1,5 +1,9 @@
 // Package event reads events: it splits a request into lines, and takes from
 // each the ID, time, key and operands that its job computes with.
+//
+// A Schema is compiled once from a job's spec, and says which fields to take. Each request then
+// uses a Reader of its own, which has an InputReader for each of the job's inputs. A line that was
+// stored is read again by the same code, so recovery sees what the request saw.
 package event
 
 import (
@@ -8,7 +12,7 @@ import (
 	"github.com/errata-stream/errata/internal/fault"
 )
 
-// Limits on one event.
+// These are the limits on one event.
 const (
 	MaxBytes    = 1 << 20
 	MaxNesting  = 64
@@ -19,41 +23,64 @@ const (
 // Op is what a line asks for.
 type Op uint8
 
-// The operations.
+// These are the operations.
 const (
+	// Put adds an event, or replaces the one that has its ID.
 	Put Op = iota
+	// Retract withdraws the event that has the line's ID.
 	Retract
-	Filtered // a put that the input's where leaves out: it retracts, if there is anything to
-	Invalid  // nothing: Line.Err says why
+	// Filtered is a put that the input's where leaves out. It retracts the event that has its ID,
+	// if there is one.
+	Filtered
+	// Invalid is a line that asks for nothing. Line.Err says what is wrong with it.
+	Invalid
 )
 
 // Form says how to read a line's raw text again. The values are stored.
 type Form uint8
 
-// The forms.
+// These are the forms.
 const (
-	AsSent    Form = iota // a JSON value: an event, or a retraction marked by "_op"
-	ByID                  // {"id": ID}: a retraction from a transaction
-	Malformed             // not JSON, or not an event in the form that it was sent in
-	Captured              // the line of an Origin, and then as AsSent
+	// AsSent is a JSON value: an event, or a retraction that is marked by "_op".
+	AsSent Form = iota
+	// ByID is a retraction from a transaction, written as {"id": ID}.
+	ByID
+	// Malformed is text that is not JSON, or is not an event in the format that it was sent in.
+	Malformed
+	// Captured is a database's change: one line of text with its Origin, and then text as in
+	// AsSent.
+	Captured
 )
 
 // Line is one change, read and checked. Its slices are never modified.
 type Line struct {
-	Raw      []byte
-	ID       []byte // "input:id" if the input has a name; nil in a put that the server is to assign one
-	Key      []byte // an encoded row.Key
-	Operands []byte // see UnpackOperands; if the line is not a put, at most its revision
-	Time     int64  // in a Filtered line, instant.None if it has none
-	Err      *fault.Error
-	Nanos    int32 // see instant.Reading
-	Number   int32 // from 1, and rising within a request
-	Op       Op
-	Form     Form
-	Input    uint8 // its number in the spec
+	// Raw is the line's text, to be read as Form says. A Captured line's origin is not part of it.
+	Raw []byte
+	// ID is the event's ID, as "input:id" if the input has a name. It is nil in a put whose ID the
+	// server is to assign.
+	ID []byte
+	// Key is the event's key, as an encoded row.Key.
+	Key []byte
+	// Operands is what UnpackOperands reads. A line that is not a put has at most its Rank here.
+	Operands []byte
+	// Time is the event's time in Unix milliseconds. It is instant.None in a Filtered line that has
+	// none.
+	Time int64
+	// Err says why the line is Invalid.
+	Err *fault.Error
+	// Nanos is the part of the time below a millisecond, as in instant.Reading.
+	Nanos int32
+	// Number counts from 1, and rises within a request.
+	Number int32
+	Op     Op
+	Form   Form
+	// Input is the index of the line's input in the spec.
+	Input uint8
 
-	capture *capture     // or nil
-	schema  *inputSchema // that it was read under, or nil if it is not an event
+	// capture is nil unless the line is a database's change.
+	capture *capture
+	// schema is what the line was read under. It is nil if the line is not an event.
+	schema *inputSchema
 }
 
 // Stored is what is kept of a line, which is enough to read it again.
@@ -76,12 +103,13 @@ func (s Stored) Sent() []byte {
 // capture is what a line has beside its event if it is a database's change.
 type capture struct {
 	*Origin
-	stored []byte // the text of the form Captured
+	// stored is the line's whole text in the form Captured.
+	stored []byte
 }
 
 // Stored returns what is kept of the line.
 func (l *Line) Stored() Stored {
-	s := Stored{l.Raw, l.Number, l.Form, l.Input}
+	s := Stored{Raw: l.Raw, Number: l.Number, Form: l.Form, Input: l.Input}
 	if l.capture != nil {
 		s.Raw = l.capture.stored
 	}
@@ -105,9 +133,12 @@ func (l *Line) Name(version uint64) []byte {
 	if l.ID != nil || l.Op != Put {
 		return l.ID
 	}
-	id := append(make([]byte, 0, 24), l.prefix()...)
-	id = strconv.AppendUint(append(id, '~'), version, 10)
-	return strconv.AppendInt(append(id, '-'), int64(l.Number), 10)
+	id := make([]byte, 0, 24)
+	id = append(id, l.prefix()...)
+	id = append(id, '~')
+	id = strconv.AppendUint(id, version, 10)
+	id = append(id, '-')
+	return strconv.AppendInt(id, int64(l.Number), 10)
 }
 
 // prefix returns what the IDs of the line's input start with.

@@ -6,26 +6,30 @@ import (
 	"github.com/errata-stream/errata/internal/spec"
 )
 
+// failed returns the error for an event on which the expression cannot be evaluated.
 func (e *expression) failed(err error) *fault.Error {
 	return fault.InField(fault.InvalidEvent, e.setting, "%s fails on this event: %v", fault.Quote(e.program.Source), err)
 }
 
+// fieldsOf returns the function by which an expression reads the current event's fields.
 func (r *InputReader) fieldsOf(e *expression) expr.Fields {
-	return func(i int) []byte { return r.get(e.fields[i]) }
+	return func(i int) []byte { return r.valueOf(e.fields[i]) }
 }
 
-func (r *InputReader) holds(e *expression) (bool, *fault.Error) {
+// satisfies reports whether the current event satisfies a condition.
+func (r *InputReader) satisfies(e *expression) (bool, *fault.Error) {
 	if err := r.meter.check(); err != nil {
 		return false, e.failed(err)
 	}
-	holds, err := e.program.HoldsWith(&expr.Meter{Limits: r.limits}, r.fieldsOf(e))
+	ok, err := e.program.HoldsWith(&expr.Meter{Limits: r.limits}, r.fieldsOf(e))
 	if err != nil {
 		return false, e.failed(err)
 	}
-	return holds, nil
+	return ok, nil
 }
 
-// evaluate works out one mapped field of the current event, if that is not yet done.
+// evaluate computes one mapped field of the current event into r.mapped, unless it is already
+// there.
 func (r *InputReader) evaluate(mapping int) *fault.Error {
 	if r.mapped[mapping] != nil {
 		return nil
@@ -44,14 +48,15 @@ func (r *InputReader) evaluate(mapping int) *fault.Error {
 	return nil
 }
 
-// filterAndMap runs the where and the map on a put.
+// filterAndMap runs the where and the map on a put. It marks the line as Filtered if the where
+// leaves it out.
 func (r *InputReader) filterAndMap(l *Line) *fault.Error {
 	if r.where != nil {
-		holds, err := r.holds(r.where)
+		ok, err := r.satisfies(r.where)
 		if err != nil {
 			return err
 		}
-		if !holds {
+		if !ok {
 			l.Op = Filtered
 			return nil
 		}
@@ -64,7 +69,7 @@ func (r *InputReader) filterAndMap(l *Line) *fault.Error {
 	return nil
 }
 
-// appendWhole appends the current event with its mapped fields.
+// appendWhole appends the current event with its mapped fields, as JSON in normal form.
 func (r *InputReader) appendWhole(dst []byte) []byte {
 	fields := fieldsOf(r.raw)
 	delete(fields, "_op")

@@ -66,13 +66,13 @@ func TestRevisions(t *testing.T) {
 }
 
 func TestLineLimits(t *testing.T) {
-	if r := readerFor(t, "").Input(0); r.admit(&Line{}, maxLines-1, false) != nil || fault.From(r.admit(&Line{}, maxLines, false)).Code != fault.TooLarge {
+	if r := readerFor(t, "").Input(0); r.checkLine(&Line{}, maxLines-1, false) != nil || fault.From(r.checkLine(&Line{}, maxLines, false)).Code != fault.TooLarge {
 		t.Error("the limit on lines is not exact")
 	}
 	for _, body := range []string{"{}\n{}", "[{},{}]"} {
 		for before, fits := range map[int]bool{maxInvalidLines - 2: true, maxInvalidLines - 1: false} {
 			r := readerFor(t, "")
-			r.Input(0).invalid = before
+			r.Input(0).invalidLines = before
 			if _, err := r.Input(0).ReadBatch([]byte(body), true); (err == nil) != fits || !fits && fault.From(err).Code != fault.TooLarge {
 				t.Errorf("%q after %d invalid lines: %v", body, before, err)
 			}

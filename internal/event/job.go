@@ -9,7 +9,8 @@ import (
 type Schema struct {
 	job    *spec.Spec
 	inputs []*inputSchema
-	pairs  *pairSchema // nil without a join
+	// pairs is nil unless the job has a join.
+	pairs *pairSchema
 }
 
 // NewSchema prepares to read the columns from a job's events or, with a join, from
@@ -28,10 +29,12 @@ func NewSchema(job *spec.Spec, columns []Column) *Schema {
 	return s
 }
 
-// Reader reads under one schema, for one goroutine.
+// Reader reads lines under one schema. Only one goroutine may use it at a time.
 type Reader struct {
 	schema *Schema
-	inputs []*InputReader // each made on first use, like the next
+	// inputs has a reader for each input, and pairs is the reader of a join's pairs. Each is made
+	// when it is first used.
+	inputs []*InputReader
 	pairs  *InputReader
 	meter  meter
 }
@@ -41,7 +44,8 @@ func (s *Schema) NewReader() *Reader {
 	return &Reader{schema: s, inputs: make([]*InputReader, len(s.inputs))}
 }
 
-// Limit has the reader ask allow, often, whether to go on with its request.
+// Limit makes the reader call allow after each line and before each expression. The first error
+// that allow returns ends the request. Limit returns r.
 func (r *Reader) Limit(allow func(Growth) error) *Reader {
 	r.meter.allow = allow
 	return r
@@ -58,23 +62,24 @@ func (r *Reader) Input(number int) *InputReader {
 // Reread reads a stored line again.
 func (r *Reader) Reread(s Stored) Line { return r.Input(int(s.Input)).reread(s.Form, s.Number, s.Raw) }
 
-// RetractionOf returns a line that retracts the event of another, which has its ID.
+// RetractionOf returns a line that retracts the event of l, which must have an ID.
 func (r *Reader) RetractionOf(l *Line) Line {
 	raw := row.AppendText([]byte(`{"id":`), l.ID[len(l.prefix()):])
 	return r.Reread(Stored{Raw: append(raw, '}'), Number: l.Number, Form: ByID, Input: l.Input})
 }
 
-// Blank returns a put with no ID and no fields, but for a key and a time.
+// Blank returns a put that has a key and a time, but no ID and no fields.
 func (r *Reader) Blank(input int, key []byte, time int64) Line {
 	s := r.schema.inputs[input]
 	return Line{Key: key, Time: time, Operands: make([]byte, len(s.columns)), Input: s.number, schema: s}
 }
 
 // HasRead reports whether the lines of a request were read under the same rules as this schema's.
+// They were not if the job has been upgraded since.
 func (s *Schema) HasRead(lines []Line) bool {
 	for i := range lines {
 		if l := &lines[i]; l.schema != nil {
-			return l.schema.rulesTaken == len(s.job.Rules)
+			return l.schema.ruleSets == len(s.job.Rules)
 		}
 	}
 	return true

@@ -12,32 +12,37 @@ import (
 
 var errNesting = fmt.Errorf("it is nested deeper than the limit of %d levels", MaxNesting)
 
-// scanner checks JSON text and hands out its values as slices of that text.
+// scanner checks JSON text and returns its values as slices of that text.
 type scanner struct {
 	dec    jsontext.Decoder
 	buffer bytes.Buffer
 	text   []byte
-	floor  int // the depth at which events stand
+	// eventDepth is the nesting depth at which events stand: 1 in an array, and otherwise 0.
+	eventDepth int
 }
 
+// reset starts the scanner on another text.
 func (s *scanner) reset(text []byte) {
-	s.text, s.buffer, s.floor = text, *bytes.NewBuffer(text), 0
+	s.text = text
+	s.buffer = *bytes.NewBuffer(text)
+	s.eventDepth = 0
 	s.dec.Reset(&s.buffer)
 }
 
 func (s *scanner) offset() int { return int(s.dec.InputOffset()) }
 
-// value reads the next value, whole.
+// value reads the whole of the next value, and checks its nesting.
 func (s *scanner) value() ([]byte, error) {
 	if kind := s.dec.PeekKind(); kind != '{' && kind != '[' {
 		return s.dec.ReadValue()
 	}
 	start := -1
-	for depth := s.dec.StackDepth(); start < 0 || s.dec.StackDepth() > depth; {
+	depth := s.dec.StackDepth()
+	for start < 0 || s.dec.StackDepth() > depth {
 		if _, err := s.dec.ReadToken(); err != nil {
 			return nil, err
 		}
-		if s.dec.StackDepth()-s.floor > MaxNesting {
+		if s.dec.StackDepth()-s.eventDepth > MaxNesting {
 			return nil, errNesting
 		}
 		if start < 0 {
@@ -47,8 +52,8 @@ func (s *scanner) value() ([]byte, error) {
 	return s.text[start:s.offset()], nil
 }
 
-// object reads the next value. If that is an object, found[i] becomes its member
-// names[i], or nil.
+// object reads the next value. If that is an object, found[i] becomes the value of its property
+// names[i], or nil if it has none.
 func (s *scanner) object(names []string, found [][]byte) ([]byte, error) {
 	clear(found)
 	if s.dec.PeekKind() != '{' {
@@ -79,27 +84,31 @@ func (s *scanner) object(names []string, found [][]byte) ([]byte, error) {
 	return s.text[start:s.offset()], err
 }
 
-// members yields the names and values of a valid JSON object, or the values of
-// an array, with nil names.
-func members(valid []byte) iter.Seq2[[]byte, []byte] {
+// entries yields the names and values of a valid JSON object. For an array it yields the values,
+// with nil names.
+func entries(valid []byte) iter.Seq2[[]byte, []byte] {
 	return func(yield func(name, value []byte) bool) {
 		dec := jsontext.NewDecoder(bytes.NewBuffer(valid), jsontext.AllowDuplicateNames(true))
 		_, _ = dec.ReadToken()
-		for kind := dec.PeekKind(); kind != '}' && kind != ']' && kind != 0; kind = dec.PeekKind() {
+		for {
+			if kind := dec.PeekKind(); kind == '}' || kind == ']' || kind == 0 {
+				return
+			}
 			var name []byte
 			if valid[0] == '{' {
 				quoted, _ := dec.ReadValue()
 				name = unquote(quoted)
 			}
-			if value, _ := dec.ReadValue(); !yield(name, value) {
+			value, _ := dec.ReadValue()
+			if !yield(name, value) {
 				return
 			}
 		}
 	}
 }
 
-// splits yields the ways to read a dotted name as a member and a name inside
-// it, the longest member first.
+// splits yields each way to read a dotted name as a property and a name inside that property, the
+// longest property first. For "a.b" it yields ("a.b", "") and then ("a", "b").
 func splits(name string) iter.Seq2[string, string] {
 	return func(yield func(outer, inside string) bool) {
 		if !yield(name, "") {
@@ -123,8 +132,8 @@ func descend(value []byte, name string) []byte {
 		return nil
 	}
 	for outer, inside := range splits(name) {
-		for member, inner := range members(value) {
-			if string(member) != outer {
+		for key, inner := range entries(value) {
+			if string(key) != outer {
 				continue
 			}
 			if found := descend(inner, inside); found != nil {
@@ -144,11 +153,15 @@ func unquote(quoted []byte) []byte {
 	return text
 }
 
-// blank reports whether a field is missing, null or empty.
-func blank(value []byte) bool {
+// isBlank reports whether a field's JSON value is missing, null or the empty string.
+func isBlank(value []byte) bool {
 	return value == nil || value[0] == 'n' || len(value) == 2 && value[0] == '"'
 }
 
+// isAbsent reports whether a field's JSON value is missing or null.
+func isAbsent(value []byte) bool { return value == nil || value[0] == 'n' }
+
+// isNumber reports whether a valid JSON value is a number.
 func isNumber(value []byte) bool { return value[0] == '-' || value[0]-'0' <= 9 }
 
 // literal returns a string's text, and any other value as written.
@@ -159,10 +172,11 @@ func literal(value []byte) []byte {
 	return value
 }
 
-// KeyText returns the text by which IDs and keys compare a value.
+// KeyText returns the text by which IDs and keys compare a JSON value. Equal numbers have the same
+// text, however they were written. It refuses an object or an array.
 func KeyText(value []byte) ([]byte, error) {
 	switch {
-	case blank(value):
+	case isBlank(value):
 		return nil, nil
 	case value[0] == '{' || value[0] == '[':
 		return nil, errNotScalar

@@ -9,8 +9,8 @@ import (
 	"github.com/errata-stream/errata/internal/row"
 )
 
-// Equal reports whether two valid events have the same fields and values: in any
-// order, and numbers by value. A "_op" beside the fields is not one of them.
+// Equal reports whether two valid events have the same fields and values. It ignores the order of
+// fields, compares numbers by value, and does not count "_op" as a field.
 func Equal(a, b []byte) bool {
 	normal := func(event []byte) []byte {
 		fields := fieldsOf(event)
@@ -20,23 +20,24 @@ func Equal(a, b []byte) bool {
 	return bytes.Equal(a, b) || bytes.Equal(normal(a), normal(b))
 }
 
+// fieldsOf returns the properties of a valid JSON object, by name.
 func fieldsOf(object []byte) map[string][]byte {
 	fields := map[string][]byte{}
-	for name, value := range members(object) {
+	for name, value := range entries(object) {
 		fields[string(name)] = value
 	}
 	return fields
 }
 
-// appendNormal appends valid JSON in the form that equal values share: no spaces,
-// names sorted and numbers plain. A number past the limits stays as written.
+// appendNormal appends valid JSON in normal form, which equal values share: it has no spaces, its
+// names are sorted, and its numbers have no exponents. A number beyond the limits stays as written.
 func appendNormal(dst, value []byte) []byte {
 	switch {
 	case value[0] == '{':
 		return appendNormalFields(dst, fieldsOf(value))
 	case value[0] == '[':
 		dst = append(dst, '[')
-		for _, item := range members(value) {
+		for _, item := range entries(value) {
 			if dst[len(dst)-1] != '[' {
 				dst = append(dst, ',')
 			}
@@ -53,13 +54,16 @@ func appendNormal(dst, value []byte) []byte {
 	return append(dst, value...)
 }
 
+// appendNormalFields appends an object with the given properties, in normal form.
 func appendNormalFields(dst []byte, fields map[string][]byte) []byte {
 	dst = append(dst, '{')
 	for i, name := range slices.Sorted(maps.Keys(fields)) {
 		if i > 0 {
 			dst = append(dst, ',')
 		}
-		dst = appendNormal(append(row.AppendText(dst, name), ':'), fields[name])
+		dst = row.AppendText(dst, name)
+		dst = append(dst, ':')
+		dst = appendNormal(dst, fields[name])
 	}
 	return append(dst, '}')
 }

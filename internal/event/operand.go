@@ -12,33 +12,44 @@ import (
 // Kind says how a field is read for the aggregates.
 type Kind uint8
 
-// The kinds.
+// These are the kinds.
 const (
-	Presence Kind = iota // only whether the event has the field
+	// Presence records only whether the event has the field.
+	Presence Kind = iota
+	// Number is an exact decimal.
 	Number
-	Text     // as keys are compared
-	Value    // JSON in a normal form
-	Argument // the same, and also when it is empty text
-	Whole    // the event with its mapped fields, as JSON in a normal form
-	Revision // a Rank. If any input has one, it is the first column
+	// Text is the text by which keys compare the value: see KeyText.
+	Text
+	// Value is JSON in normal form. An empty string counts as absent.
+	Value
+	// Argument is like Value, but an empty string counts as present.
+	Argument
+	// Whole is the event with its mapped fields, as JSON in normal form.
+	Whole
+	// Revision is a Rank. If any input has revisions, this is the first column.
+	Revision
 )
 
-// Column is one field that aggregates use. Aggregates that agree on it share it.
+// Column is one field that aggregates use. Aggregates that read the same field in the same way
+// share a column.
 type Column struct {
-	Field string // "" for a Presence that every event has
+	// Field is the field's dotted name. It is "" in a Presence that every event has.
+	Field string
 	Kind  Kind
-	Where *expr.Program // if set, events that fail it do not have the field
-	Owner string        // the first aggregate that uses it, for errors
+	// Where may be nil. An event that does not satisfy it counts as lacking the field.
+	Where *expr.Program
+	// Owner is the first aggregate that uses the column. Errors name it.
+	Owner string
 }
 
 // Operand is one event's value for one column.
 type Operand = operands.Operand
 
-// maxOperandBytes bounds what one event holds in memory.
+// maxOperandBytes limits the memory that one event's key and operands take.
 const maxOperandBytes = 8 << 20
 
-// Packed operands are each a length and that many bytes; one that is absent has
-// none. Equal values pack to equal bytes.
+// appendOperand packs one operand, as a length and that many bytes. An absent operand has length 0.
+// Equal values pack to equal bytes.
 func appendOperand(dst, payload []byte) []byte {
 	return append(binary.AppendUvarint(dst, uint64(len(payload))), payload...)
 }
@@ -55,13 +66,15 @@ func UnpackOperands(dst []Operand, columns []Column, packed []byte) {
 	}
 }
 
+// cutOperand splits packed operands into the payload of the first and all the others.
 func cutOperand(packed []byte) (payload, rest []byte) {
 	size, n := binary.Uvarint(packed)
 	return packed[n : n+int(size)], packed[n+int(size):]
 }
 
+// appendOperands appends the current event's operand for each column to r.scratch.
 func (r *InputReader) appendOperands() *fault.Error {
-	clear(r.held)
+	clear(r.conditionResults)
 	for i := range r.columns {
 		r.payload = r.payload[:0]
 		applies, err := r.applies(&r.operands[i])
@@ -79,46 +92,49 @@ func (r *InputReader) appendOperands() *fault.Error {
 	return nil
 }
 
-// applies reports whether a column's where holds, and works each out once an event.
+// applies reports whether the current event satisfies a column's where. Each distinct where is
+// evaluated at most once for an event.
 func (r *InputReader) applies(o *operand) (bool, *fault.Error) {
 	if o.where < 0 {
 		return true, nil
 	}
-	if r.held[o.where] == unknown {
-		holds, err := r.holds(&r.conditions[o.where])
-		r.held[o.where] = no
+	if r.conditionResults[o.where] == notEvaluated {
+		ok, err := r.satisfies(&r.conditions[o.where])
+		r.conditionResults[o.where] = notSatisfied
 		if err != nil {
 			return false, err
 		}
-		if holds {
-			r.held[o.where] = yes
+		if ok {
+			r.conditionResults[o.where] = satisfied
 		}
 	}
-	return r.held[o.where] == yes, nil
+	return r.conditionResults[o.where] == satisfied, nil
 }
 
-type verdict uint8
+// conditionResult remembers what a column's where gave for the current event.
+type conditionResult uint8
 
 const (
-	unknown verdict = iota
-	yes
-	no
+	notEvaluated conditionResult = iota
+	satisfied
+	notSatisfied
 )
 
-// readOperand appends to r.payload, or not if the operand is absent.
+// readOperand appends the current event's value for a column to r.payload. It appends nothing if
+// the operand is absent.
 func (r *InputReader) readOperand(kind Kind, f field) *fault.Error {
-	value := r.get(f)
+	value := r.valueOf(f)
 	var err error
 	switch {
 	case kind == Whole:
 		r.payload = r.appendWhole(r.payload)
-	case kind == Presence && (f.name == "" || !blank(value)):
+	case kind == Presence && (f.name == "" || !isBlank(value)):
 		r.payload = append(r.payload, 1)
 	case kind == Revision:
 		var failure *fault.Error
 		r.payload, failure = r.appendRank(r.payload, value, true)
 		return failure
-	case absent(value) || blank(value) && kind != Argument:
+	case isAbsent(value) || isBlank(value) && kind != Argument:
 	case kind == Number:
 		var d num.Decimal
 		d, err = num.Parse(literal(value))
@@ -131,7 +147,7 @@ func (r *InputReader) readOperand(kind Kind, f field) *fault.Error {
 		r.payload = appendNormal(r.payload, value)
 	}
 	if err != nil {
-		return invalid(f.name, value, err)
+		return invalidValue(f.name, value, err)
 	}
 	return nil
 }

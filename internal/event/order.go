@@ -8,23 +8,29 @@ import (
 	"github.com/errata-stream/errata/internal/spec"
 )
 
-// Position is an event's place in an Order.
+// Position is what an Order compares an event by.
 type Position struct {
-	Time  int64
-	Nanos int32 // see instant.Reading
+	Time int64
+	// Nanos is the part of the time below a millisecond, as in instant.Reading.
+	Nanos int32
 	ID    []byte
 }
 
-// Position returns the place of a put that has its ID.
+// Position returns the position of a put. The line must already have its ID.
 func (l *Line) Position() Position { return Position{Time: l.Time, Nanos: l.Nanos, ID: l.ID} }
 
 // Order is the order of a job's events: by time to the nanosecond, and then by ID. IDs
 // that producers gave come first: by their input's name, shorter ones first, and then by
 // their bytes. Assigned IDs follow, by version and line.
 type Order struct {
-	firstEdition bool // it goes by the millisecond and the bytes of the ID instead
-	named        bool // IDs start with an input's name and a colon
-	pairs        bool // an ID is those of a pair's events, as the parts of a row.Key
+	// firstEdition selects the order of the first edition of the rules: by the millisecond, and
+	// then by the bytes of the ID.
+	firstEdition bool
+	// named is whether IDs start with an input's name and a colon.
+	named bool
+	// pairs is whether each ID is the two IDs of a pair's events, encoded as the parts of a
+	// row.Key.
+	pairs bool
 }
 
 // OrderOf returns the order of the events of a job, under the rules of its spec.
@@ -39,7 +45,7 @@ func (o Order) OfPairs() Order {
 	return o
 }
 
-// Nanos returns as much of a time's nanoseconds as the order goes by.
+// Nanos returns nanos if the order uses nanoseconds, and otherwise 0.
 func (o Order) Nanos(nanos int32) int32 {
 	if o.firstEdition {
 		return 0
@@ -67,6 +73,7 @@ func (o Order) Compare(a, b Position) int {
 	return o.compareIDs(bytes.TrimSuffix(rightOfA, []byte{0}), bytes.TrimSuffix(rightOfB, []byte{0}))
 }
 
+// compareIDs orders the IDs of two events that have the same time.
 func (o Order) compareIDs(a, b []byte) int {
 	inputOfA, a := o.cutInput(a)
 	inputOfB, b := o.cutInput(b)
@@ -92,7 +99,7 @@ func (o Order) cutInput(id []byte) (input, own []byte) {
 	return id[:end], id[end:]
 }
 
-// shorterFirst orders whole numbers by their values.
+// shorterFirst orders texts by length, and then by their bytes. That orders whole numbers by value.
 func shorterFirst(a, b []byte) int {
 	if len(a) != len(b) {
 		return cmp.Compare(len(a), len(b))
@@ -100,7 +107,8 @@ func shorterFirst(a, b []byte) int {
 	return bytes.Compare(a, b)
 }
 
-// cutAssigned returns the digits of an ID of the form ~VERSION-LINE.
+// cutAssigned reports whether an ID has the form ~VERSION-LINE, which the server assigns, and
+// returns the digits of its two parts.
 func cutAssigned(id []byte) (version, line []byte, assigned bool) {
 	if len(id) == 0 || id[0] != '~' {
 		return nil, nil, false

@@ -8,24 +8,34 @@ import (
 
 // Origin says where in a database a change was made. It is stored beside the change's event.
 type Origin struct {
-	Op    byte   // as Debezium writes it: c, r, u or d
-	Table string // with its database and schema, or "" if the change does not say
+	// Op is the operation as Debezium writes it: c, r, u or d.
+	Op byte
+	// Table includes the database and the schema. It is "" if the change does not name one.
+	Table string
 	// Log names the log that Position is in, where a database can have several.
-	Log      string
-	Position string // in decimal digits, or "" if the change has none
-	Millis   int64  // when the database made the change, or 0
+	Log string
+	// Position is the change's position in the log, in decimal digits, or "" if it has none.
+	Position string
+	// Millis is when the database made the change, in Unix milliseconds, or 0 if that is unknown.
+	Millis int64
 }
 
-// appendLine appends the origin as one line of text, whose fields are parted by tabs. The journal keeps it.
+// appendLine appends the origin as one line of text, with tabs between its fields. The journal
+// stores this line.
 func (o *Origin) appendLine(dst []byte) []byte {
 	dst = append(dst, o.Op, '\t')
-	dst = append(strconv.AppendInt(dst, o.Millis, 10), '\t')
-	dst = append(append(dst, o.Position...), '\t')
-	dst = append(strconv.AppendQuote(dst, o.Log), '\t')
-	return append(strconv.AppendQuote(dst, o.Table), '\n')
+	dst = strconv.AppendInt(dst, o.Millis, 10)
+	dst = append(dst, '\t')
+	dst = append(dst, o.Position...)
+	dst = append(dst, '\t')
+	dst = strconv.AppendQuote(dst, o.Log)
+	dst = append(dst, '\t')
+	dst = strconv.AppendQuote(dst, o.Table)
+	return append(dst, '\n')
 }
 
-// cutOrigin reads what appendLine appended, and returns the text that follows. The origin is nil if it is malformed.
+// cutOrigin reads what appendLine wrote, and returns the text that follows. The origin is nil if it
+// is malformed.
 func cutOrigin(text []byte) (o *Origin, rest []byte) {
 	line, rest, _ := bytes.Cut(text, []byte("\n"))
 	fields := strings.Split(string(line), "\t")

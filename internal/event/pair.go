@@ -8,59 +8,73 @@ import (
 	"github.com/errata-stream/errata/internal/spec"
 )
 
-// In a join, an event's operands are those of its fields that the pairs use, as JSON.
-// So a pair is read from memory, and the text of neither event is needed.
-
+// pairSchema says what to take from the pairs of a join.
+//
+// In a join, an event's operands are those of its fields that the pairs use, as JSON. So a pair is
+// read from memory, and the text of neither event is needed.
 type pairSchema struct {
 	*inputSchema
-	whole bool // the pair itself is a column
-	sides [2]side
+	// whole is whether some column is the whole pair.
+	whole bool
+	// sides has what the pairs take from each input, by the input's index in the spec.
+	sides [2]joinSide
 }
 
-// side is what the pairs take from one input.
-type side struct {
+// joinSide is what the pairs take from one input.
+type joinSide struct {
 	columns []Column
-	members []int // for each column, its place in the pair's names, or -1
+	// slots has, for each column, the index of its value in the pair's names. It is -1 for a column
+	// that is only checked or is the revision.
+	slots []int
 }
 
-func (s *side) take(c Column, member int) {
-	s.columns, s.members = append(s.columns, c), append(s.members, member)
+func (s *joinSide) addColumn(c Column, slot int) {
+	s.columns = append(s.columns, c)
+	s.slots = append(s.slots, slot)
 }
 
+// newPairSchema prepares to read the columns from a join's pairs, and works out which columns each
+// side's events must keep for that.
 func newPairSchema(job *spec.Spec, columns []Column) *pairSchema {
-	s := &pairSchema{inputSchema: &inputSchema{limits: job.Limits}, whole: slices.ContainsFunc(columns, func(c Column) bool { return c.Kind == Whole })}
+	whole := slices.ContainsFunc(columns, func(c Column) bool { return c.Kind == Whole })
+	s := &pairSchema{inputSchema: &inputSchema{limits: job.Limits}, whole: whole}
 	for i, in := range job.Inputs {
-		s.sides[i].take(Column{Kind: Revision}, -1)
+		s.sides[i].addColumn(Column{Kind: Revision}, -1)
 		if s.whole {
-			s.member(in.Name) // so the names start with the inputs'
+			// appendSides needs the inputs to be the first two names.
+			s.slotOf(in.Name)
 		}
 	}
-	s.prepare(job.Join.Where, job.Join.Map, "join.")
+	s.addWhereAndMap(job.Join.Where, job.Join.Map, "join.")
 	s.key = s.fields(job.Join.Key, "")
-	s.take(columns, false)
-	for member, name := range s.names {
-		if input, field := job.SideOf(name); input >= 0 && field == "" {
-			s.sides[input].take(Column{Kind: Whole}, member)
-		} else if input >= 0 {
-			s.sides[input].take(Column{Field: field, Kind: Argument}, member)
+	s.addColumns(columns, false)
+	for slot, name := range s.names {
+		input, field := job.SideOf(name)
+		switch {
+		case input < 0:
+		case field == "":
+			s.sides[input].addColumn(Column{Kind: Whole}, slot)
+		default:
+			s.sides[input].addColumn(Column{Field: field, Kind: Argument}, slot)
 		}
 	}
-	// A value that every pair would fail on is refused with its own event, and not
-	// with the first one that it is paired with.
+	// If every pair will read a field as a number, each side checks it too. A bad value then
+	// refuses its own event, and not the first event that is paired with it.
 	for i, c := range columns {
 		input, field := job.SideOf(c.Field)
-		if c.Kind == Number && c.Where == nil && job.Join.Where == nil && s.operands[i].field.plain > 0 && field != "" {
-			s.sides[input].take(Column{Field: field, Kind: Number}, -1)
+		if c.Kind == Number && c.Where == nil && job.Join.Where == nil && s.operands[i].field.directSlot > 0 && field != "" {
+			s.sides[input].addColumn(Column{Field: field, Kind: Number}, -1)
 		}
 	}
 	return s
 }
 
-// Pair reads the joined event of a left event, which has a key, and a right one, whose
-// operands are nil if there is none. The line has only its Op, Key and Operands, until
-// the next call. It is Filtered if the join's where leaves it out.
+// Pair reads the joined event of a pair, from the pair's key and the operands of its two events.
+// right is nil if the left event has no partner. The line has only its Op, Key and Operands, which
+// are valid until the next call. It is Filtered if the join's where leaves the pair out.
 func (r *Reader) Pair(key, left, right []byte) (l Line, err *fault.Error) {
-	s, join := r.schema.pairs, r.schema.job.Join
+	s := r.schema.pairs
+	join := r.schema.job.Join
 	if r.pairs == nil {
 		r.pairs = s.newReader(&r.meter)
 	}
@@ -76,31 +90,38 @@ func (r *Reader) Pair(key, left, right []byte) (l Line, err *fault.Error) {
 		return l, err
 	}
 	p.scratch = p.scratch[:0]
-	if !join.Regroups {
+	if join.Regroups {
+		if err := p.appendKey(); err != nil {
+			return l, err
+		}
+	} else {
 		p.scratch = append(p.scratch, key...)
-	} else if err := p.appendKey(); err != nil {
-		return l, err
 	}
 	keyLen := len(p.scratch)
 	err = p.appendOperands()
-	l.Key, l.Operands = p.scratch[:keyLen], p.scratch[keyLen:]
+	l.Key = p.scratch[:keyLen]
+	l.Operands = p.scratch[keyLen:]
 	return l, err
 }
 
-func (s *side) unpack(found [][]byte, packed []byte) {
+// unpack puts each of one event's operands in its slot of found.
+func (s *joinSide) unpack(found [][]byte, packed []byte) {
 	for i := 0; len(packed) > 0; i++ {
 		var value []byte
 		value, packed = cutOperand(packed)
-		if len(value) > 0 && s.members[i] >= 0 {
-			found[s.members[i]] = value
+		if len(value) > 0 && s.slots[i] >= 0 {
+			found[s.slots[i]] = value
 		}
 	}
 }
 
-// appendSides appends the object of the first two members.
+// appendSides appends the whole pair: an object that has each side's event, or null, under the name
+// of its input.
 func appendSides(dst []byte, names []string, found [][]byte) []byte {
 	for i, opening := range [...]byte{'{', ','} {
-		dst = append(row.AppendText(append(dst, opening), names[i]), ':')
+		dst = append(dst, opening)
+		dst = row.AppendText(dst, names[i])
+		dst = append(dst, ':')
 		if found[i] == nil {
 			dst = append(dst, "null"...)
 		}

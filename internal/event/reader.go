@@ -13,42 +13,61 @@ import (
 
 var errNotScalar = errors.New("must be a text, a number or a boolean")
 
-// InputReader reads the lines of one input. They point into the text that they
-// were read from.
+// InputReader reads the lines of one input. The lines point into the text that they were read from,
+// so that text must not change.
 type InputReader struct {
 	*inputSchema
 	// Lines is memory that ReadBatch may use for its lines.
 	Lines []Line
 
-	meter            *meter // shared by the readers of one request
-	scan             scanner
-	flat             flatScanner
-	wasFlat          bool     // the current object
-	found            [][]byte // the current object's members, by inputSchema.names
-	arena            []byte   // holds the keys and operands of the lines read
+	// meter is shared by the readers of one request.
+	meter *meter
+	// flat reads most objects, and scan reads those that flat declines.
+	scan scanner
+	flat flatScanner
+	// wasFlat is whether flat read the current object.
+	wasFlat bool
+	// found has the values of the current object's properties, in the order of inputSchema.names.
+	found [][]byte
+	// arena is the block in which the IDs, keys and operands of the next lines are kept.
+	arena []byte
+	// scratch collects a line's key and operands, and payload collects one operand.
 	scratch, payload []byte
-	mapped           [][]byte  // the current event's mapped fields, nil until worked out
-	held             []verdict // of the current event, for each of inputSchema.conditions
-	raw              []byte    // the current event
-	capture          *capture  // of the current line, or nil
-	retracting       bool      // the current line is
-	puts, invalid    int
-	unseen           []watched // the fields that no put has had yet
-	unclear          unclearTimes
+	// mapped has the current event's mapped fields. Each is nil until it has been computed.
+	mapped [][]byte
+	// conditionResults has the current event's result for each of inputSchema.conditions.
+	conditionResults []conditionResult
+	// raw is the current event's text.
+	raw []byte
+	// capture is that of the current line, or nil.
+	capture *capture
+	// retracting is whether the current line is a retraction.
+	retracting bool
+
+	// The other fields cover all the lines read so far. They serve the limits and the warnings.
+	puts, invalidLines int
+	// unseen has the watched fields that no put has had yet.
+	unseen    []watchedField
+	ambiguous ambiguousTimes
 }
 
 func (s *inputSchema) newReader(m *meter) *InputReader {
 	return &InputReader{
-		inputSchema: s, meter: m, found: make([][]byte, len(s.names)), unseen: slices.Clone(s.watched),
-		mapped: make([][]byte, len(s.maps)), held: make([]verdict, len(s.conditions)),
+		inputSchema:      s,
+		meter:            m,
+		found:            make([][]byte, len(s.names)),
+		mapped:           make([][]byte, len(s.maps)),
+		conditionResults: make([]conditionResult, len(s.conditions)),
+		unseen:           slices.Clone(s.watched),
 	}
 }
 
+// reread reads a line from its stored text.
 func (r *InputReader) reread(form Form, number int32, raw []byte) Line {
 	l := Line{Number: number, Form: form, Raw: raw, Input: r.number}
 	if form == ByID {
 		l.Op = Retract
-		r.name(&l, literal(descend(raw, "id")))
+		r.setID(&l, literal(descend(raw, "id")))
 		if err := r.readRank(&l, descend(raw, "revision")); err != nil {
 			l.fail(err)
 		}
@@ -69,7 +88,8 @@ func (r *InputReader) reread(form Form, number int32, raw []byte) Line {
 	return l
 }
 
-// readObject reads the value at the start of text, and notes its members if it is an object.
+// readObject reads the JSON value at the start of text. If that is an object, it also fills
+// r.found.
 func (r *InputReader) readObject(text []byte) ([]byte, error) {
 	size := r.flat.scan(text, r.names, r.found)
 	r.wasFlat = size > 0
@@ -80,23 +100,28 @@ func (r *InputReader) readObject(text []byte) ([]byte, error) {
 	return r.scan.object(r.names, r.found)
 }
 
+// fail makes the line Invalid, and adds the line's number and ID to the error.
 func (l *Line) fail(err *fault.Error) {
-	err.Line, err.ID = int(l.Number), string(l.ID)
-	l.Op, l.Err = Invalid, err
+	err.Line = int(l.Number)
+	err.ID = string(l.ID)
+	l.Op = Invalid
+	l.Err = err
 }
 
-func invalid(field string, value []byte, why error) *fault.Error {
+// invalidValue returns the error for a field whose value cannot be used.
+func invalidValue(field string, value []byte, why error) *fault.Error {
 	return fault.InField(fault.InvalidEvent, field, "%s %v", fault.Quote(literal(value)), why)
 }
 
-// get returns the JSON text of a field of the current event, or nil.
-func (r *InputReader) get(f field) []byte {
-	if f.plain > 0 {
-		return r.found[f.plain-1]
+// valueOf returns the JSON text of a field of the current event, or nil.
+func (r *InputReader) valueOf(f field) []byte {
+	if f.directSlot > 0 {
+		return r.found[f.directSlot-1]
 	}
 	return r.search(f.routes)
 }
 
+// search returns the value at the first route that leads to one, or nil.
 func (r *InputReader) search(routes []route) []byte {
 	for _, route := range routes {
 		value := r.follow(route)
@@ -110,26 +135,32 @@ func (r *InputReader) search(routes []route) []byte {
 	return nil
 }
 
+// follow returns the value of the top-level property at which a route starts, or nil.
 func (r *InputReader) follow(route route) []byte {
 	if route.fixed != nil {
 		return route.fixed
 	}
 	if route.mapping < 0 {
-		return r.found[route.member]
+		return r.found[route.slot]
 	}
-	// A retraction may lack what a mapping reads, and give the mapped field itself.
-	if r.evaluate(route.mapping) != nil || r.retracting && absent(r.mapped[route.mapping]) {
-		return r.found[route.member]
+	// A retraction may lack the fields that a mapping reads, and give the mapped field itself
+	// instead.
+	if r.evaluate(route.mapping) != nil || r.retracting && isAbsent(r.mapped[route.mapping]) {
+		return r.found[route.slot]
 	}
 	return r.mapped[route.mapping]
 }
 
-// interpret fills in a line whose members were just scanned.
+// interpret fills in a line from the object that was just scanned. It makes the line Invalid if the
+// object is not a valid change.
 func (r *InputReader) interpret(l *Line) {
 	clear(r.mapped)
-	l.Input, l.schema, r.capture = r.number, r.inputSchema, l.capture
+	l.Input = r.number
+	l.schema = r.inputSchema
+	r.capture = l.capture
 	err := r.readOp(l)
-	r.raw, r.retracting = l.Raw, l.Op == Retract
+	r.raw = l.Raw
+	r.retracting = l.Op == Retract
 	if err == nil && l.Op == Put {
 		r.notePut()
 		err = r.filterAndMap(l)
@@ -142,17 +173,17 @@ func (r *InputReader) interpret(l *Line) {
 		if err == nil && l.Op == Put {
 			err = r.readPut(l)
 		} else if err == nil {
-			err = r.readRank(l, r.get(r.revision))
+			err = r.readRank(l, r.valueOf(r.revision))
 		}
 	case l.Raw[0] == '{':
-		_ = r.readID(l) // to name the event, if it can be
+		_ = r.readID(l) // The error can then name the event, if it has an ID.
 	}
 	if err != nil {
 		l.fail(err)
 	}
 }
 
-// readRank gives a line that is not a put its rank, if there is one.
+// readRank sets the operands of a line that is not a put to its rank, if it has one.
 func (r *InputReader) readRank(l *Line, revision []byte) *fault.Error {
 	r.capture = l.capture
 	payload, err := r.appendRank(nil, revision, false)
@@ -162,24 +193,27 @@ func (r *InputReader) readRank(l *Line, revision []byte) *fault.Error {
 	return err
 }
 
-// readFiltered takes what it can from an event that is never invalid.
+// readFiltered reads the time, the ID and the rank of an event that the where has left out. Such an
+// event is never invalid: what cannot be read is omitted, and without an ID it retracts nothing.
 func (r *InputReader) readFiltered(l *Line) {
 	l.Time = instant.None
-	if value := r.get(r.time); !blank(value) {
+	if value := r.valueOf(r.time); !isBlank(value) {
 		if t, err := r.readTime(value); err == nil {
 			l.Time = t.Time
 		}
 	}
 	if r.idMode == spec.IDAssigned || r.readID(l) != nil {
 		l.ID = nil
-	} else {
-		_ = r.readRank(l, r.get(r.revision))
-		if r.revision.name != "" && l.Operands == nil {
-			l.ID = nil // nothing says that it is newer than what is stored
-		}
+		return
+	}
+	_ = r.readRank(l, r.valueOf(r.revision))
+	if r.revision.name != "" && l.Operands == nil {
+		// Without a rank, nothing says that the line is newer than the stored event.
+		l.ID = nil
 	}
 }
 
+// readOp checks that a line is an object of an allowed size, and sets its Op from "_op".
 func (r *InputReader) readOp(l *Line) *fault.Error {
 	if l.Raw[0] != '{' {
 		return fault.New(fault.InvalidEvent, "an event must be a JSON object, and this is %s", fault.Quote(l.Raw))
@@ -187,39 +221,39 @@ func (r *InputReader) readOp(l *Line) *fault.Error {
 	if len(l.Raw) > MaxBytes {
 		return fault.New(fault.InvalidEvent, "the event has %d bytes, and the limit is 1 MiB", len(l.Raw))
 	}
-	switch op := r.get(r.op); {
-	case blank(op) || string(literal(op)) == "put":
+	switch op := r.valueOf(r.op); {
+	case isBlank(op) || string(literal(op)) == "put":
 		l.Op = Put
 	case string(literal(op)) == "retract":
 		l.Op = Retract
 	default:
-		return invalid("_op", op, errors.New(`is not "put" or "retract"`))
+		return invalidValue("_op", op, errors.New(`is not "put" or "retract"`))
 	}
 	return nil
 }
 
+// readID sets a line's ID from the current object. It leaves the ID nil if the server is to assign
+// one.
 func (r *InputReader) readID(l *Line) *fault.Error {
-	if l.Op == Put && (r.idMode == spec.IDAssigned || r.idMode == spec.IDOptional && absent(r.get(r.id[0]))) {
+	if l.Op == Put && (r.idMode == spec.IDAssigned || r.idMode == spec.IDOptional && isAbsent(r.valueOf(r.id[0]))) {
 		return nil
 	}
 	if r.idMode != spec.IDList {
-		id, err := idText(r.id[0].name, r.get(r.id[0]))
-		r.name(l, id)
+		id, err := idText(r.id[0].name, r.valueOf(r.id[0]))
+		r.setID(l, id)
 		return err
 	}
 	var list [8][]byte
 	values := list[:0]
 	for _, f := range r.id {
-		values = append(values, r.get(f))
+		values = append(values, r.valueOf(f))
 	}
 	id, err := r.composeID(values)
-	r.name(l, id)
+	r.setID(l, id)
 	return err
 }
 
-func absent(value []byte) bool { return value == nil || value[0] == 'n' }
-
-// composeID makes an ID from the values of the ID's fields.
+// composeID makes an ID of several fields: the JSON array of the texts of their values.
 func (r *InputReader) composeID(values [][]byte) ([]byte, *fault.Error) {
 	var id []byte
 	separator := byte('[')
@@ -228,7 +262,9 @@ func (r *InputReader) composeID(values [][]byte) ([]byte, *fault.Error) {
 		if err != nil {
 			return nil, err
 		}
-		id, separator = row.AppendText(append(id, separator), text), ','
+		id = append(id, separator)
+		id = row.AppendText(id, text)
+		separator = ','
 	}
 	id = append(id, ']')
 	if err := checkIDSize(r.id[0].name, id); err != nil {
@@ -237,13 +273,14 @@ func (r *InputReader) composeID(values [][]byte) ([]byte, *fault.Error) {
 	return id, nil
 }
 
+// idText returns the text that a field's value contributes to an ID.
 func idText(field string, value []byte) ([]byte, *fault.Error) {
-	if blank(value) {
+	if isBlank(value) {
 		return nil, fault.InField(fault.InvalidEvent, field, "is missing or empty, and the event's ID is read from it")
 	}
 	text, err := KeyText(value)
 	if err != nil {
-		return nil, invalid(field, value, err)
+		return nil, invalidValue(field, value, err)
 	}
 	if err := checkIDSize(field, text); err != nil {
 		return nil, err
@@ -258,36 +295,43 @@ func checkIDSize(field string, id []byte) *fault.Error {
 	return nil
 }
 
+// readTime reads an event's time from a field's value.
 func (r *InputReader) readTime(value []byte) (instant.Reading, error) {
 	t, err := r.times.Read(literal(value))
+	// A chained input takes its time from a row's end, which is the first instant after the row.
 	if r.input.From != "" {
 		t.Time--
 	}
 	return t, err
 }
 
-// name gives a line an ID of this input, if there is one.
-func (r *InputReader) name(l *Line, id []byte) {
-	l.ID, l.Input, l.schema = id, r.number, r.inputSchema
+// setID marks a line as this input's, and sets its ID with the input's prefix. id may be nil.
+func (r *InputReader) setID(l *Line, id []byte) {
+	l.ID = id
+	l.Input = r.number
+	l.schema = r.inputSchema
 	if id != nil && r.prefix != "" {
-		r.scratch = append(append(r.scratch[:0], r.prefix...), id...)
-		l.ID = r.keep(r.scratch)
+		r.scratch = append(r.scratch[:0], r.prefix...)
+		r.scratch = append(r.scratch, id...)
+		l.ID = r.copyToArena(r.scratch)
 	}
 }
 
+// readPut sets the time, the key and the operands of a put from the current event.
 func (r *InputReader) readPut(l *Line) *fault.Error {
-	value := r.get(r.time)
-	if blank(value) {
+	value := r.valueOf(r.time)
+	if isBlank(value) {
 		return fault.InField(fault.InvalidEvent, r.time.name,
 			"is missing or empty, and the event's time is read from it (the job's %s names the field)", r.input.Path("time"))
 	}
 	t, err := r.readTime(value)
 	if err != nil {
-		return invalid(r.time.name, value, err)
+		return invalidValue(r.time.name, value, err)
 	}
-	l.Time, l.Nanos = t.Time, t.Nanos
+	l.Time = t.Time
+	l.Nanos = t.Nanos
 	if t.Occurs != instant.Once {
-		r.unclear.note(t.Occurs, literal(value))
+		r.ambiguous.note(t.Occurs, literal(value))
 	}
 	r.scratch = r.scratch[:0]
 	if err := r.appendKey(); err != nil {
@@ -297,18 +341,20 @@ func (r *InputReader) readPut(l *Line) *fault.Error {
 	if err := r.appendOperands(); err != nil {
 		return err
 	}
-	kept := r.keep(r.scratch)
-	l.Key, l.Operands = kept[:keyLen], kept[keyLen:]
+	kept := r.copyToArena(r.scratch)
+	l.Key = kept[:keyLen]
+	l.Operands = kept[keyLen:]
 	return nil
 }
 
+// appendKey appends the current event's encoded key to r.scratch.
 func (r *InputReader) appendKey() *fault.Error {
 	size := 0
 	for _, f := range r.key {
-		value := r.get(f)
+		value := r.valueOf(f)
 		part, err := KeyText(value)
 		if err != nil {
-			return invalid(f.name, value, err)
+			return invalidValue(f.name, value, err)
 		}
 		size += len(part)
 		if size > MaxKeyBytes {
@@ -319,10 +365,11 @@ func (r *InputReader) appendKey() *fault.Error {
 	return nil
 }
 
+// maxArenaBytes is the size up to which the arena's blocks grow.
 const maxArenaBytes = 32 << 10
 
-// keep copies b to memory that is not written again.
-func (r *InputReader) keep(b []byte) []byte {
+// copyToArena copies b to memory that is never written again.
+func (r *InputReader) copyToArena(b []byte) []byte {
 	if len(b) > cap(r.arena)-len(r.arena) {
 		r.arena = make([]byte, 0, max(len(b), min(4*cap(r.arena), maxArenaBytes)))
 	}
@@ -332,10 +379,11 @@ func (r *InputReader) keep(b []byte) []byte {
 	return r.arena[start:len(r.arena):len(r.arena)]
 }
 
+// notePut counts a put, and stops watching the fields that it has.
 func (r *InputReader) notePut() {
 	r.puts++
 	if len(r.unseen) > 0 {
-		r.unseen = slices.DeleteFunc(r.unseen, func(w watched) bool { return r.get(w.field) != nil })
+		r.unseen = slices.DeleteFunc(r.unseen, func(w watchedField) bool { return r.valueOf(w.field) != nil })
 	}
 }
 
@@ -344,8 +392,8 @@ func (r *InputReader) notePut() {
 func (r *InputReader) warnings() (list []string) {
 	for _, w := range r.unseen {
 		if r.puts > 0 {
-			list = append(list, fmt.Sprintf("none of the events has the field %s, so %s", fault.Quote(w.name), w.effect))
+			list = append(list, fmt.Sprintf("none of the events has the field %s, so %s", fault.Quote(w.name), w.consequence))
 		}
 	}
-	return append(list, r.unclear.warnings(r.times.Zone)...)
+	return append(list, r.ambiguous.warnings(r.times.Zone)...)
 }

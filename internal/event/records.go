@@ -8,13 +8,19 @@ import (
 
 // Record is one event of a body that is not plain JSON.
 type Record struct {
-	Line   int32        // in the body as sent; rising
-	Text   []byte       // the event as JSON or, with Err, what was sent
-	Err    *fault.Error // why it cannot be read
-	Origin *Origin      // if it is a change that was captured from a database
+	// Line is the record's line number in the body as it was sent. It rises from one record to the
+	// next.
+	Line int32
+	// Text is the event as JSON or, if Err is set, the text that was sent.
+	Text []byte
+	// Err says why the record cannot be read, or is nil.
+	Err *fault.Error
+	// Origin is nil unless the record is a change that was captured from a database.
+	Origin *Origin
 }
 
-// ReadRecords is ReadBatch for events that were made of a body in another form. An error among them fails the batch.
+// ReadRecords is ReadBatch for events that were decoded from a body in another format. An error
+// that the sequence yields fails the whole batch.
 func (r *InputReader) ReadRecords(records iter.Seq2[Record, error], skipInvalid bool) (Batch, error) {
 	lines := r.Lines[:0]
 	for record, err := range records {
@@ -33,22 +39,27 @@ func (r *InputReader) ReadRecords(records iter.Seq2[Record, error], skipInvalid 
 			l.setOrigin(record.Origin)
 			r.interpret(l)
 		} else {
-			l.Form, l.Input = Malformed, r.number
+			l.Form = Malformed
+			l.Input = r.number
 			l.fail(record.Err)
 		}
-		if err := r.admit(l, len(lines)-1, skipInvalid); err != nil {
+		if err := r.checkLine(l, len(lines)-1, skipInvalid); err != nil {
 			return Batch{}, err
 		}
 	}
 	return Batch{Lines: lines, Warnings: r.warnings()}, nil
 }
 
-// setOrigin makes the line that of a captured change, unless the origin is nil.
+// setOrigin makes the line a captured change. It does nothing if origin is nil.
 func (l *Line) setOrigin(origin *Origin) {
 	if origin == nil {
 		return
 	}
 	const usualOriginBytes = 64
-	stored := append(origin.appendLine(make([]byte, 0, usualOriginBytes+len(l.Raw))), l.Raw...)
-	l.Form, l.Raw, l.capture = Captured, stored[len(stored)-len(l.Raw):], &capture{origin, stored}
+	stored := make([]byte, 0, usualOriginBytes+len(l.Raw))
+	stored = origin.appendLine(stored)
+	stored = append(stored, l.Raw...)
+	l.Form = Captured
+	l.Raw = stored[len(stored)-len(l.Raw):]
+	l.capture = &capture{origin, stored}
 }

@@ -20,36 +20,38 @@ type Rank struct {
 	Place Place
 }
 
-// Place is a captured change's place in its database's log. See Origin.
+// Place is where a captured change stands in its database's log. Its fields are those of an Origin.
 type Place struct {
 	Op            byte
 	Log, Position string
 	Millis        int64
-	// InColumn is whether the change's revision is a column of its row. That says nothing
-	// across a delete: the deleted row's columns may be missing, and a new row starts again.
+	// InColumn is whether the change's revision is a column of its row. Such a revision orders
+	// nothing across a delete: the deleted row's columns may be missing, and a new row counts from
+	// the start again.
 	InColumn bool
 }
 
-// The operations of a captured change.
+// These are the operations of a captured change that affect its order.
 const (
-	created  = 'c'
-	snapshot = 'r'
-	deleted  = 'd'
+	opCreate   = 'c'
+	opSnapshot = 'r'
+	opDelete   = 'd'
 )
 
 // Bounds reports whether the change begins or ends the life of its row.
-func (p Place) Bounds() bool { return p.Op == created || p.Op == deleted }
+func (p Place) Bounds() bool { return p.Op == opCreate || p.Op == opDelete }
 
 // BesideLog reports whether the change is a row that a snapshot read without a position.
-func (p Place) BesideLog() bool { return p.Op == snapshot && p.Position == "" }
+func (p Place) BesideLog() bool { return p.Op == opSnapshot && p.Position == "" }
 
 // newLogMillis is how much later by the clock a change must be for a lower position to mean
 // that the log has started again. Within one log the two disagree by less, as when a
 // statement waits for a lock.
 const newLogMillis = 60_000
 
-// Against tells whether a change that arrives was made after a stored one (1) or before it
-// (-1). It goes by the log, or else by the database's clock, and gives 0 where neither tells.
+// Against returns 1 if a change that arrives was made after a stored one, and -1 if it was made
+// before. It goes by the positions in the log, or else by the database's clock. It returns 0 if
+// neither tells.
 func (p Place) Against(stored Place) int {
 	byClock := int64(0)
 	if p.Millis != 0 && stored.Millis != 0 {
@@ -59,8 +61,10 @@ func (p Place) Against(stored Place) int {
 		return cmp.Compare(byClock, 0)
 	}
 	margin := int64(newLogMillis)
-	if p.Op != snapshot && (stored.Op == snapshot || p.Log != stored.Log) {
-		margin = 0 // a snapshot has no later change, and another server's positions say nothing
+	if p.Op != opSnapshot && (stored.Op == opSnapshot || p.Log != stored.Log) {
+		// The clock alone decides here. A snapshot includes no change that is later than itself,
+		// and positions in different logs cannot be compared.
+		margin = 0
 	}
 	if byClock > margin {
 		return 1
@@ -68,28 +72,32 @@ func (p Place) Against(stored Place) int {
 	return shorterFirst([]byte(p.Position), []byte(stored.Position))
 }
 
-// Loses reports whether a change is older than the stored one of its ID, or the same. That
-// is an event if it is alive, and otherwise a retraction.
+// Loses reports whether a change must be ignored, because it is no newer than the stored change of
+// its ID. retracts is whether the change is a retraction. alive is whether the stored change is an
+// event, and not a retraction.
 //
-// Deletes and creates go by their places in the log, and updates by their revisions.
+// Deletes and creates are ordered by their places in the log, and updates by their revisions.
 func (r Rank) Loses(retracts bool, stored Rank, alive bool) bool {
 	mine, theirs := r.Place, stored.Place
 	order := mine.Against(theirs)
 	switch {
-	case mine.Op == deleted && mine.InColumn && alive:
+	case mine.Op == opDelete && mine.InColumn && alive:
 		// A transaction that is open across a snapshot logs its changes before the snapshot's place.
-		acrossSnapshot := theirs.Op == snapshot && r.HasRevision && !r.losesByRevision(retracts, stored, alive)
+		acrossSnapshot := theirs.Op == opSnapshot && r.HasRevision && !r.losesByRevision(retracts, stored, alive)
 		return order < 0 && !acrossSnapshot
-	case order != 0 && (mine.Bounds() || theirs.Op == deleted || !r.HasRevision || !stored.HasRevision):
+	case order != 0 && (mine.Bounds() || theirs.Op == opDelete || !r.HasRevision || !stored.HasRevision):
 		return order < 0
-	case order < 0 && theirs.Op == created && mine.Op != snapshot: // it is of an earlier row with that ID
+	case order < 0 && theirs.Op == opCreate && mine.Op != opSnapshot:
+		// The change belongs to an earlier row that had the same ID.
 		return true
-	case theirs.Op == deleted && (mine.Position != "" && mine == theirs || mine.BesideLog()):
+	case theirs.Op == opDelete && (mine.Position != "" && mine == theirs || mine.BesideLog()):
 		return true
 	}
 	return r.losesByRevision(retracts, stored, alive)
 }
 
+// losesByRevision is Loses by the revisions alone. Of two changes with equal revisions the stored
+// one wins, except that a retraction beats an event.
 func (r Rank) losesByRevision(retracts bool, stored Rank, alive bool) bool {
 	if !r.HasRevision || !stored.HasRevision {
 		return false
@@ -98,7 +106,7 @@ func (r Rank) losesByRevision(retracts bool, stored Rank, alive bool) bool {
 	return order < 0 || order == 0 && (!retracts || !alive)
 }
 
-// RankOf returns the rank among the operands of a job that has revisions.
+// RankOf returns the rank in a line's packed operands. The job must have revisions.
 func RankOf(packed []byte) (r Rank) {
 	if len(packed) == 0 {
 		return r
@@ -109,7 +117,8 @@ func RankOf(packed []byte) (r Rank) {
 	}
 	revision, place := cutOperand(payload)
 	if len(revision) > 0 {
-		r.Revision, r.HasRevision = num.Unpack(revision), true
+		r.Revision = num.Unpack(revision)
+		r.HasRevision = true
 	}
 	if len(place) > 0 {
 		r.Place = unpackPlace(place)
@@ -117,13 +126,16 @@ func RankOf(packed []byte) (r Rank) {
 	return r
 }
 
+// pack appends the place as unpackPlace reads it.
 func (p Place) pack(dst []byte) []byte {
 	inColumn := byte(0)
 	if p.InColumn {
 		inColumn = 1
 	}
-	dst = binary.AppendVarint(append(dst, p.Op, inColumn), p.Millis)
-	return append(appendOperand(dst, []byte(p.Position)), p.Log...)
+	dst = append(dst, p.Op, inColumn)
+	dst = binary.AppendVarint(dst, p.Millis)
+	dst = appendOperand(dst, []byte(p.Position))
+	return append(dst, p.Log...)
 }
 
 func unpackPlace(packed []byte) Place {
@@ -132,8 +144,8 @@ func unpackPlace(packed []byte) Place {
 	return Place{Op: packed[0], InColumn: packed[1] == 1, Millis: millis, Position: string(position), Log: string(log)}
 }
 
-// place returns that of the current line, in an input that has revisions.
-func (r *InputReader) place() Place {
+// logPlace returns the place of the current line, or the zero Place if it is not a captured change.
+func (r *InputReader) logPlace() Place {
 	if r.capture == nil {
 		return Place{}
 	}
@@ -142,20 +154,20 @@ func (r *InputReader) place() Place {
 	return Place{Op: o.Op, Log: o.Log, Position: o.Position, Millis: o.Millis, InColumn: !ofLog}
 }
 
-// appendRank appends the rank of the current line, given the value of its revision. It
-// appends nothing if the line has neither that nor a place.
+// appendRank appends the rank of the current line, given the value of its revision field. It
+// appends nothing if the line has neither a revision nor a place.
 func (r *InputReader) appendRank(dst, value []byte, isPut bool) ([]byte, *fault.Error) {
 	if r.revision.name == "" {
 		return dst, nil
 	}
-	place := r.place()
+	place := r.logPlace()
 	var buffer [32]byte
 	revision := buffer[:0]
 	switch {
-	case !blank(value):
+	case !isBlank(value):
 		d, err := r.readRevision(value)
 		if err != nil {
-			return dst, invalid(r.revision.name, value, err)
+			return dst, invalidValue(r.revision.name, value, err)
 		}
 		revision = d.Pack(revision)
 	case isPut && !place.BesideLog():
@@ -170,6 +182,7 @@ func (r *InputReader) appendRank(dst, value []byte, isPut bool) ([]byte, *fault.
 	return dst, nil
 }
 
+// subMillisecond matches the decimals of a time's seconds after the third.
 var subMillisecond = regexp.MustCompile(`:\d\d\.\d{3}(\d{1,30})`)
 
 // readRevision reads a number, or a time with all its decimals: two changes to a
@@ -189,5 +202,6 @@ func (r *InputReader) readRevision(value []byte) (num.Decimal, error) {
 		finer, _ := num.Parse(append([]byte("0."), digits[1]...))
 		d = d.Add(finer)
 	}
-	return num.Parse(d.Append(nil)) // for the form that equal values share
+	// Parsing the sum's text gives the representation that equal values share.
+	return num.Parse(d.Append(nil))
 }

@@ -11,24 +11,26 @@ import (
 	"github.com/errata-stream/errata/internal/spec"
 )
 
-// rowFields matches the fields that a row's values give way to.
-var rowFields = regexp.MustCompile(`^(_id|_op|start|end|count|key\.\d+)$`)
+// reservedRowFields matches the names that the event of a row uses for itself. An aggregate with
+// such a name appears under "values." instead.
+var reservedRowFields = regexp.MustCompile(`^(_id|_op|start|end|count|key\.\d+)$`)
 
-// ReadChanges reads another job's changes as this input's lines.
+// ReadChanges reads the changes to another job's rows as the lines of this chained input.
 func (r *InputReader) ReadChanges(changes []row.Change) []Line {
 	var lines []Line
 	var text []byte
 	read := func(c *row.Change) Line {
 		text = appendRowEvent(text[:0], c)
-		return r.reread(AsSent, int32(len(lines)+1), r.keep(text))
+		return r.reread(AsSent, int32(len(lines)+1), r.copyToArena(text))
 	}
 	for i := range changes {
 		c := &changes[i]
 		if c.Before.Count == c.After.Count && string(c.Before.Values) == string(c.After.Values) {
-			continue // only its phase moved
+			continue // Only the row's phase changed.
 		}
 		l := read(c)
-		if l.Op == Invalid && c.Before.Phase != row.Absent { // what the row held before must not stay
+		if l.Op == Invalid && c.Before.Phase != row.Absent {
+			// The event of the row's previous value must not stay, so it is retracted first.
 			lines = append(lines, read(&row.Change{Identity: c.Identity}))
 			l.Number++
 		}
@@ -37,14 +39,15 @@ func (r *InputReader) ReadChanges(changes []row.Change) []Line {
 	return lines
 }
 
-// RetractFirst returns what ReadChanges returned, with a retraction before each of some
-// lines, whose indexes rise.
+// RetractFirst returns the lines of ReadChanges with a retraction inserted before each line whose
+// index is given. The indexes must rise. The lines are numbered again.
 func (r *Reader) RetractFirst(lines []Line, indexes []int) []Line {
 	all := make([]Line, 0, len(lines)+len(indexes))
 	for i, l := range lines {
 		if len(indexes) > 0 && indexes[0] == i {
 			l.Number = int32(len(all) + 1)
-			all, indexes = append(all, r.RetractionOf(&l)), indexes[1:]
+			all = append(all, r.RetractionOf(&l))
+			indexes = indexes[1:]
 		}
 		l.Number = int32(len(all) + 1)
 		all = append(all, l)
@@ -52,21 +55,34 @@ func (r *Reader) RetractFirst(lines []Line, indexes []int) []Line {
 	return all
 }
 
+// appendRowEvent appends the event that stands for a row after a change, or a retraction if the row
+// is gone.
 func appendRowEvent(dst []byte, c *row.Change) []byte {
-	dst = row.AppendText(append(dst, `{"`+spec.RowID+`":`...), rowID(c.Identity))
+	dst = append(dst, `{"`+spec.RowID+`":`...)
+	dst = row.AppendText(dst, rowID(c.Identity))
 	if c.After.Phase == row.Absent {
 		return append(dst, `,"_op":"retract"}`...)
 	}
 	for i, part := range c.Key.Parts() {
-		dst = row.AppendText(append(strconv.AppendInt(append(dst, `,"key.`...), int64(i), 10), `":`...), part)
+		dst = append(dst, `,"key.`...)
+		dst = strconv.AppendInt(dst, int64(i), 10)
+		dst = append(dst, `":`...)
+		dst = row.AppendText(dst, part)
 	}
-	dst = instant.AppendJSON(append(instant.AppendJSON(append(dst, `,"start":`...), c.Start), `,"end":`...), c.End)
-	dst = strconv.AppendInt(append(dst, `,"count":`...), c.After.Count, 10)
-	for name, value := range members(c.After.Values) {
-		if rowFields.Match(name) {
+	dst = append(dst, `,"start":`...)
+	dst = instant.AppendJSON(dst, c.Start)
+	dst = append(dst, `,"end":`...)
+	dst = instant.AppendJSON(dst, c.End)
+	dst = append(dst, `,"count":`...)
+	dst = strconv.AppendInt(dst, c.After.Count, 10)
+	for name, value := range entries(c.After.Values) {
+		if reservedRowFields.Match(name) {
 			name = append([]byte("values."), name...)
 		}
-		dst = append(append(row.AppendText(append(dst, ','), name), ':'), value...)
+		dst = append(dst, ',')
+		dst = row.AppendText(dst, name)
+		dst = append(dst, ':')
+		dst = append(dst, value...)
 	}
 	return append(dst, '}')
 }

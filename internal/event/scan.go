@@ -7,34 +7,36 @@ import (
 	"slices"
 )
 
-// Most events are flat objects of short, plain values, and reading them is the
-// largest cost of a write. flatScanner reads those alone. It declines everything else,
-// every mistake included, and then jsontext decides. A fuzz test holds it to that
-// library.
+// Most events are flat objects of short, plain values, and reading them is the largest cost of a
+// write. flatScanner reads only such objects. It declines everything else, including every mistake,
+// and then jsontext decides. A fuzz test checks that the two agree.
 
-const maxFlatMembers = 32
+const maxFlatProperties = 32
 
-// flatScanner remembers the text between the values of the last object that it read,
-// since the next nearly always has the same.
-type flatScanner struct{ shape []flatMember }
+// flatScanner reads flat objects. It remembers the shape of the last one, which is the text between
+// its values, because the next object nearly always has the same.
+type flatScanner struct{ shape []flatProperty }
 
-type flatMember struct {
-	lead []byte // up to the value, such as `,"time":`
-	slot int    // in found, or -1
+// flatProperty is one property of a remembered shape.
+type flatProperty struct {
+	// prefix is the text from the previous value up to this one, such as `,"time":`.
+	prefix []byte
+	// slot is the property's index in found, or -1 if it is not wanted.
+	slot int
 }
 
-// scan reads an object at the start of text that is on one line, has no nesting or
-// escapes and is all ASCII. found[i] becomes its member names[i], or nil. It returns
-// the object's length, or 0 to decline. The names must be the same in every call, and
-// text must not change afterwards.
+// scan reads an object at the start of text that is on one line, has no nesting or escapes and is
+// all ASCII. found[i] becomes the value of its property names[i], or nil. scan returns the object's
+// length, or 0 to decline. The names must be the same in every call, and text must not change
+// afterwards.
 func (s *flatScanner) scan(text []byte, names []string, found [][]byte) int {
 	clear(found)
 	at := 0
 	for _, m := range s.shape {
-		if !bytes.HasPrefix(text[at:], m.lead) {
+		if !bytes.HasPrefix(text[at:], m.prefix) {
 			return s.learn(text, names, found)
 		}
-		start := at + len(m.lead)
+		start := at + len(m.prefix)
 		at = scalarEnd(text, start)
 		if at == 0 {
 			return s.learn(text, names, found)
@@ -49,22 +51,28 @@ func (s *flatScanner) scan(text []byte, names []string, found [][]byte) int {
 	return at + 1
 }
 
+// learn is scan for an object of a new shape, which it remembers.
 func (s *flatScanner) learn(text []byte, names []string, found [][]byte) int {
 	if len(text) == 0 || text[0] != '{' {
 		return 0
 	}
 	clear(found)
-	s.shape = s.shape[:0] // what is left of a failure is still the start of a valid object
-	var seen [maxFlatMembers]uint64
-	for at, lead, n := 1, 0, 0; n < maxFlatMembers; n++ {
+	// If this object is declined, the shape that was learned so far is still the start of a valid
+	// one.
+	s.shape = s.shape[:0]
+	var seen [maxFlatProperties]uint64
+	at := 1
+	prefixStart := 0
+	for n := range maxFlatProperties {
 		at = skipSpaces(text, at)
 		end := plainStringEnd(text, at)
 		if end == 0 {
 			return 0
 		}
 		name := text[at+1 : end-1]
-		seen[n] = sketch(name)
-		if slices.Contains(seen[:n], seen[n]) { // it may be a name given twice
+		seen[n] = nameHash(name)
+		if slices.Contains(seen[:n], seen[n]) {
+			// The name may have been given twice.
 			return 0
 		}
 		at = skipSpaces(text, end)
@@ -77,7 +85,8 @@ func (s *flatScanner) learn(text []byte, names []string, found [][]byte) int {
 			return 0
 		}
 		slot := slices.IndexFunc(names, func(wanted string) bool { return string(name) == wanted })
-		s.shape, lead = append(s.shape, flatMember{text[lead:at], slot}), end
+		s.shape = append(s.shape, flatProperty{text[prefixStart:at], slot})
+		prefixStart = end
 		if slot >= 0 {
 			found[slot] = text[at:end:end]
 		}
@@ -92,8 +101,8 @@ func (s *flatScanner) learn(text []byte, names []string, found [][]byte) int {
 	return 0
 }
 
-// sketch is equal for equal names, and seldom for others.
-func sketch(name []byte) (s uint64) {
+// nameHash is a cheap hash, for finding a name that an object has twice.
+func nameHash(name []byte) (s uint64) {
 	for _, c := range name {
 		s = s*131 + uint64(c)
 	}
@@ -107,16 +116,21 @@ func skipSpaces(text []byte, at int) int {
 	return at
 }
 
-// plainStringEnd returns the offset after the string at an offset, or 0.
+// plainStringEnd returns the offset after the string that starts at an offset. It returns 0 unless
+// that is a string of printable ASCII without escapes.
 func plainStringEnd(text []byte, at int) int {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	if at >= len(text) || text[at] != '"' {
 		return 0
 	}
 	// Eight bytes at a time, up to the first quote, backslash, control or non-ASCII byte.
-	for at++; at+8 <= len(text); at += 8 {
+	// This loop skips eight bytes at a time, up to the first quote, backslash, control or non-ASCII
+	// byte. Each term of stops sets the high bit of the first byte of one of those kinds.
+	at++
+	for ; at+8 <= len(text); at += 8 {
 		w := binary.LittleEndian.Uint64(text[at:])
-		if stops := (((w ^ ones*'"') - ones) | ((w ^ ones*'\\') - ones) | (w - ones*' ') | w) & highs; stops != 0 {
+		stops := (((w ^ ones*'"') - ones) | ((w ^ ones*'\\') - ones) | (w - ones*' ') | w) & highs
+		if stops != 0 {
 			at += bits.TrailingZeros64(stops) / 8
 			break
 		}
@@ -129,7 +143,8 @@ func plainStringEnd(text []byte, at int) int {
 	return 0
 }
 
-// scalarEnd returns the offset after the value at an offset, or 0.
+// scalarEnd returns the offset after the plain string, number, boolean or null that starts at an
+// offset, or 0 if there is none.
 func scalarEnd(text []byte, at int) int {
 	switch {
 	case at == len(text):
@@ -154,13 +169,16 @@ func scalarEnd(text []byte, at int) int {
 	if end < len(text) && text[end] == '.' {
 		return digitsEnd(text, end+1)
 	}
-	return end // an exponent is then declined, as not a comma
+	// If an exponent follows, the caller finds no comma there, and declines the object.
+	return end
 }
 
-// digitsEnd returns the offset after one or more digits, or 0.
+// digitsEnd returns the offset after the digits that start at an offset, or 0 if there are none.
 func digitsEnd(text []byte, at int) int {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	end := at
+	// This loop skips eight digits at a time. stops has the high bit of the first byte that is not
+	// a digit.
 	for ; end+8 <= len(text); end += 8 {
 		w := binary.LittleEndian.Uint64(text[end:]) ^ ones*'0'
 		if stops := ((w + ones*(0x80-10)) | w) & highs; stops != 0 {

@@ -11,87 +11,124 @@ import (
 
 // inputSchema says what to take from the events of one input, or from a join's pairs.
 type inputSchema struct {
-	input      *spec.Input // nil for pairs
-	number     uint8
-	prefix     string // of its IDs
-	label      []byte // its _input field, or nil
-	joined     bool   // whether it is a side of a join
-	idMode     spec.IDMode
-	times      instant.Parser
-	limits     expr.Limits
-	rulesTaken int // how many sets of rules the job had run under
-	columns    []Column
-	names      []string // the top-level members that are needed
-	op, time   field
-	revision   field // has no name if the input has no revisions
-	id, key    []field
-	operands   []operand // one for each column
-	where      *expression
-	maps       []expression
-	conditions []expression // the columns' different wheres
-	watched    []watched
+	// input is nil in the schema of pairs.
+	input *spec.Input
+	// number is the input's index in the spec.
+	number uint8
+	// prefix starts each of the input's IDs. It is "" unless inputs have names.
+	prefix string
+	// label is the JSON value of the field inputField, or nil if events do not get that field.
+	label []byte
+	// joined is whether the input is a side of a join.
+	joined bool
+	idMode spec.IDMode
+	times  instant.Parser
+	limits expr.Limits
+	// ruleSets is how many sets of rules the job had run under when the schema was made.
+	ruleSets int
+	columns  []Column
+	// names lists the top-level properties that are needed. A property's index here is its slot.
+	names    []string
+	op, time field
+	// revision has no name if the input has no revisions.
+	revision field
+	id, key  []field
+	// operands has one element for each column.
+	operands []operand
+	// where is nil if the input has none.
+	where *expression
+	// maps computes the mapped fields, whose names are in mapNames.
+	maps []expression
+	// conditions has the distinct wheres of the columns.
+	conditions []expression
+	watched    []watchedField
 	mapNames   []string
 }
 
-// field is a dotted name, and the ways that an event could hold it, best first.
+// field is a dotted name, with the routes by which an event could have it, best first.
 type field struct {
 	name   string
 	routes []route
-	plain  int // if its one route is a member as sent, one more than that member
+	// directSlot is a shortcut for a field whose only route is an unmapped top-level property: it
+	// is that property's slot plus one. It is 0 for any other field.
+	directSlot int
 }
 
-// route is a top-level member, and the name that is left to find inside it.
+// route is one way to reach a field: a top-level property, and a name to find inside it.
 type route struct {
-	member  int // indexes inputSchema.names
-	mapping int // indexes inputSchema.maps if that overrides the member, else -1
-	inside  string
-	fixed   []byte // if set, the value, whatever the event has
+	// slot indexes inputSchema.names.
+	slot int
+	// mapping indexes inputSchema.maps if a mapped field overrides the property, and is otherwise
+	// -1.
+	mapping int
+	// inside is the dotted name within the property, or "" for the property itself.
+	inside string
+	// fixed, unless it is nil, is the field's value whatever the event has.
+	fixed []byte
 }
 
+// operand says where the value of one column comes from.
 type operand struct {
 	field field
-	where int // indexes inputSchema.conditions, or is -1
+	// where indexes inputSchema.conditions, or is -1 if the column has no where.
+	where int
 }
 
-// expression is a program, where its fields are, and the setting that holds it.
+// expression is a program with the fields that it reads. setting is its path in the spec, for
+// errors.
 type expression struct {
 	program *expr.Program
 	fields  []field
 	setting string
 }
 
-// watched is a field to warn about if no event of a request has it.
-type watched struct {
+// watchedField is a field to warn about if no event of a request has it.
+type watchedField struct {
 	field
-	effect string
+	// consequence ends the warning: it says what the field's absence leads to.
+	consequence string
 }
 
+// newInputSchema prepares to read the columns from the input that has the given index in the spec.
 func newInputSchema(job *spec.Spec, number int, columns []Column) *inputSchema {
 	in := &job.Inputs[number]
-	s := &inputSchema{input: in, number: uint8(number), idMode: in.IDMode, times: instant.Parser{Unit: in.TimeUnit, Zone: job.Zone, Layout: in.TimeFormat}}
-	s.joined, s.limits, s.rulesTaken = job.Join != nil, job.Limits, len(job.Rules)
+	s := &inputSchema{
+		input:    in,
+		number:   uint8(number),
+		joined:   job.Join != nil,
+		idMode:   in.IDMode,
+		times:    instant.Parser{Unit: in.TimeUnit, Zone: job.Zone, Layout: in.TimeFormat},
+		limits:   job.Limits,
+		ruleSets: len(job.Rules),
+	}
 	if job.Named() {
 		s.prefix = in.Name + ":"
 	}
 	if job.Named() && job.Join == nil {
 		s.label = row.AppendText(nil, in.Name)
 	}
-	if in.From != "" { // which no map can override
-		s.id, s.time = s.fields(in.ID, ""), s.field(in.Time, "")
+	// No map may override the ID or the time of a chained input, so they are looked up before the
+	// mapped names are known.
+	if in.From != "" {
+		s.id = s.fields(in.ID, "")
+		s.time = s.field(in.Time, "")
 	}
-	s.prepare(in.Where, in.Map, in.Path(""))
+	s.addWhereAndMap(in.Where, in.Map, in.Path(""))
 	if in.From == "" {
-		s.id, s.time = s.fields(in.ID, ""), s.field(in.Time, "")
+		s.id = s.fields(in.ID, "")
+		s.time = s.field(in.Time, "")
 	}
-	s.key, s.revision = s.fields(in.Key, `that part of their key is ""`), s.field(in.Revision, "")
-	s.take(columns, job.Join == nil && len(job.Inputs) > 1)
+	s.key = s.fields(in.Key, `that part of their key is ""`)
+	s.revision = s.field(in.Revision, "")
+	s.addColumns(columns, job.Join == nil && len(job.Inputs) > 1)
 	s.op = s.field("_op", "")
 	return s
 }
 
-// prepare takes a where and a map, which stand under a path of the spec.
-func (s *inputSchema) prepare(where *expr.Program, mappings []spec.Mapping, path string) {
-	// These see the event as sent, so they come before the mapped names are known.
+// addWhereAndMap adds a where, which may be nil, and a map. path is where they stand in the spec.
+func (s *inputSchema) addWhereAndMap(where *expr.Program, mappings []spec.Mapping, path string) {
+	// The expressions see the event as it was sent, so their fields are looked up before the mapped
+	// names are known.
 	if where != nil {
 		s.where = new(s.expression(where, path+"where"))
 	}
@@ -103,51 +140,57 @@ func (s *inputSchema) prepare(where *expr.Program, mappings []spec.Mapping, path
 	}
 }
 
-// take takes the columns. Where inputs share them, each may well lack some.
-func (s *inputSchema) take(columns []Column, shared bool) {
-	watched := len(s.watched)
+// addColumns adds the columns that operands are read for. shared is whether other inputs have the
+// same columns. Then it is normal for this input to lack some, and they are not watched.
+func (s *inputSchema) addColumns(columns []Column, shared bool) {
+	watchedBefore := len(s.watched)
 	s.columns = columns
-	effect := "aggregates of it skip them"
+	consequence := "aggregates of it skip them"
 	if s.joined {
-		effect = "the join's pairs lack it"
+		consequence = "the join's pairs lack it"
 	}
 	for _, column := range columns {
-		f := s.revision // whose absence is an error, and no matter for a warning
+		// A missing revision is an error, so it is not watched for a warning.
+		f := s.revision
 		if column.Kind != Revision {
-			f = s.field(column.Field, effect)
+			f = s.field(column.Field, consequence)
 		}
 		s.operands = append(s.operands, operand{f, s.condition(column)})
 	}
 	if shared {
-		s.watched = s.watched[:watched]
+		s.watched = s.watched[:watchedBefore]
 	}
 }
 
+// expression looks up the fields that a program reads.
 func (s *inputSchema) expression(program *expr.Program, setting string) expression {
 	return expression{program, s.fields(program.Fields, setting+" reads it as nil"), setting}
 }
 
+// condition returns the index of a column's where in s.conditions, which it adds if it is new. It
+// returns -1 if the column has none.
 func (s *inputSchema) condition(c Column) int {
 	if c.Where == nil {
 		return -1
 	}
 	i := slices.IndexFunc(s.conditions, func(e expression) bool { return e.program.Source == c.Where.Source })
-	if i < 0 {
-		i, s.conditions = len(s.conditions), append(s.conditions, s.expression(c.Where, "aggregates."+c.Owner+".where"))
+	if i >= 0 {
+		return i
 	}
-	return i
+	s.conditions = append(s.conditions, s.expression(c.Where, "aggregates."+c.Owner+".where"))
+	return len(s.conditions) - 1
 }
 
-func (s *inputSchema) fields(names []string, effect string) []field {
+func (s *inputSchema) fields(names []string, consequence string) []field {
 	list := make([]field, len(names))
 	for i, name := range names {
-		list[i] = s.field(name, effect)
+		list[i] = s.field(name, consequence)
 	}
 	return list
 }
 
-// field finds a name, and watches it if its absence has an effect to warn of.
-func (s *inputSchema) field(name, effect string) field {
+// field works out the routes to a dotted name. Unless consequence is "", it also watches the field.
+func (s *inputSchema) field(name, consequence string) field {
 	f := field{name: name}
 	if name == "" {
 		return f
@@ -156,27 +199,30 @@ func (s *inputSchema) field(name, effect string) field {
 		return field{name: name, routes: []route{{fixed: s.label}}}
 	}
 	for outer, inside := range splits(name) {
-		// A pair has each of its sides' fields as a member, under the whole name.
+		// A pair has each field of its sides as a property under the whole dotted name, so only a
+		// mapped field can be split there.
 		if mapping := slices.Index(s.mapNames, outer); s.input != nil || mapping >= 0 {
-			f.routes = append(f.routes, route{member: s.member(outer), mapping: mapping, inside: inside})
+			f.routes = append(f.routes, route{slot: s.slotOf(outer), mapping: mapping, inside: inside})
 		}
 	}
 	if len(f.routes) == 0 {
-		f.routes = []route{{member: s.member(name), mapping: -1}}
+		f.routes = []route{{slot: s.slotOf(name), mapping: -1}}
 	}
 	if len(f.routes) == 1 && f.routes[0].mapping < 0 {
-		f.plain = f.routes[0].member + 1
+		f.directSlot = f.routes[0].slot + 1
 	}
-	if effect != "" && !slices.ContainsFunc(s.watched, func(w watched) bool { return w.name == name }) {
-		s.watched = append(s.watched, watched{f, effect})
+	if consequence != "" && !slices.ContainsFunc(s.watched, func(w watchedField) bool { return w.name == name }) {
+		s.watched = append(s.watched, watchedField{f, consequence})
 	}
 	return f
 }
 
-// inputField holds the name of an event's input, where several share the windows.
+// inputField is the field that names an event's input, in a job where several inputs share the
+// windows.
 const inputField = "_input"
 
-func (s *inputSchema) member(name string) int {
+// slotOf returns the slot of a top-level property, which it adds to s.names if it is new.
+func (s *inputSchema) slotOf(name string) int {
 	if !slices.Contains(s.names, name) {
 		s.names = append(s.names, name)
 	}

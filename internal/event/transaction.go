@@ -17,11 +17,13 @@ import (
 // Transaction is a batch of valid lines with different IDs.
 type Transaction struct {
 	Batch
+	// IfVersion, unless it is nil, is the version that the job must be at for the transaction to
+	// apply.
 	IfVersion *uint64
 }
 
-// ReadTransaction reads {"changes": [...], "if_version": N}. A change's line is
-// its position, and its input is by default the one given, which may be "".
+// ReadTransaction reads {"changes": [...], "if_version": N}. Each change becomes a line, numbered
+// by its position in the list. input, which may be "", is the input of the changes that name none.
 func (r *Reader) ReadTransaction(body []byte, input string) (Transaction, error) {
 	var t Transaction
 	body = bytes.Trim(body, whitespace)
@@ -29,13 +31,13 @@ func (r *Reader) ReadTransaction(body []byte, input string) (Transaction, error)
 		return t, err
 	}
 	var changes []byte
-	for name, value := range members(body) {
+	for name, value := range entries(body) {
 		switch {
 		case string(name) == "changes":
 			changes = value
 		case string(name) != "if_version":
 			return t, badRequest(string(name), "is not a field of a transaction, which takes changes and if_version")
-		case !absent(value):
+		case !isAbsent(value):
 			version, err := strconv.ParseUint(string(value), 10, 64)
 			if err != nil {
 				return t, badRequest("if_version", "must be a whole number from 0")
@@ -56,6 +58,7 @@ func (r *Reader) ReadTransaction(body []byte, input string) (Transaction, error)
 	return t, err
 }
 
+// checkObject returns an error unless the body is exactly one valid JSON object.
 func checkObject(body []byte) error {
 	value, err := jsontext.NewDecoder(bytes.NewBuffer(body)).ReadValue()
 	if err != nil {
@@ -71,10 +74,12 @@ func badRequest(field, why string) *fault.Error {
 	return fault.InField(fault.InvalidRequest, field, "%s", why)
 }
 
+// readChanges reads a transaction's list of changes. It fails at the first that is invalid or
+// repeats an ID.
 func (r *Reader) readChanges(changes []byte, input string) ([]Line, error) {
 	var lines []Line
 	named := map[string]int32{}
-	for _, change := range members(changes) {
+	for _, change := range entries(changes) {
 		if len(lines) == maxLines {
 			return nil, fault.New(fault.TooLarge, "the transaction has more than the limit of 5,000,000 changes: send it in parts")
 		}
@@ -91,11 +96,13 @@ func (r *Reader) readChanges(changes []byte, input string) ([]Line, error) {
 		if l.Err != nil {
 			return nil, l.Err
 		}
-		named[string(l.ID)], lines = l.Number, append(lines, l)
+		named[string(l.ID)] = l.Number
+		lines = append(lines, l)
 	}
 	return lines, nil
 }
 
+// readChange reads one element of a transaction's changes into a line.
 func (r *Reader) readChange(l *Line, change []byte, input string) *fault.Error {
 	op := descend(change, "op")
 	if op == nil || string(literal(op)) != "put" && string(literal(op)) != "retract" {
@@ -105,16 +112,16 @@ func (r *Reader) readChange(l *Line, change []byte, input string) *fault.Error {
 	if string(literal(op)) == "retract" {
 		takes = []string{"op", "id", "revision", "input"}
 	}
-	for name := range members(change) {
+	for name := range entries(change) {
 		if !slices.Contains(takes, string(name)) {
 			return badRequest(string(name), fmt.Sprintf("is not a field of a %s, which takes %v", literal(op), takes))
 		}
 	}
-	if named := descend(change, "input"); !blank(named) {
+	if named := descend(change, "input"); !isBlank(named) {
 		input = string(literal(named))
 	}
 	subject := descend(change, takes[1])
-	if absent(subject) {
+	if isAbsent(subject) {
 		return badRequest(takes[1], "is required for a "+string(literal(op)))
 	}
 	if string(literal(op)) == "retract" {
@@ -127,10 +134,13 @@ func (r *Reader) readChange(l *Line, change []byte, input string) *fault.Error {
 	return r.Input(number).readPutChange(l, subject)
 }
 
-// readRetraction also takes "input:id" for an ID whose input is not given.
+// readRetraction reads the retraction of an ID into a line. If input is "", the ID may name its
+// input, as in "input:id".
 func (r *Reader) readRetraction(l *Line, input string, id, revision []byte) *fault.Error {
-	if name, own, ok := bytes.Cut(literal(id), []byte(":")); ok && input == "" && slices.Contains(r.schema.job.InputNames(), string(name)) && len(name) > 0 {
-		input, id = string(name), row.AppendText(nil, own)
+	name, own, hasPrefix := bytes.Cut(literal(id), []byte(":"))
+	if input == "" && hasPrefix && len(name) > 0 && slices.Contains(r.schema.job.InputNames(), string(name)) {
+		input = string(name)
+		id = row.AppendText(nil, own)
 	}
 	number, err := r.schema.job.WritableInput(input)
 	if err != nil {
@@ -139,6 +149,7 @@ func (r *Reader) readRetraction(l *Line, input string, id, revision []byte) *fau
 	return r.Input(number).readRetraction(l, id, revision)
 }
 
+// readPutChange reads the event of a transaction's put into a line.
 func (r *InputReader) readPutChange(l *Line, event []byte) *fault.Error {
 	var err error
 	l.Raw, err = r.readObject(event)
@@ -147,36 +158,42 @@ func (r *InputReader) readPutChange(l *Line, event []byte) *fault.Error {
 	}
 	r.interpret(l)
 	if l.Op == Retract {
-		return invalid("_op", r.get(r.op), errors.New("contradicts the change's op"))
+		return invalidValue("_op", r.valueOf(r.op), errors.New("contradicts the change's op"))
 	}
 	return l.Err
 }
 
+// readRetraction makes a line of the form ByID, from the JSON values of an ID and of a revision,
+// which may be blank.
 func (r *InputReader) readRetraction(l *Line, id, revision []byte) *fault.Error {
 	id, err := r.retractedID(id)
 	if err != nil {
 		return err
 	}
-	r.name(l, id)
-	l.Op, l.Form, l.Raw = Retract, ByID, row.AppendText([]byte(`{"id":`), id)
-	if !blank(revision) {
+	r.setID(l, id)
+	l.Op = Retract
+	l.Form = ByID
+	l.Raw = row.AppendText([]byte(`{"id":`), id)
+	if !isBlank(revision) {
 		if r.revision.name == "" {
 			return badRequest("revision", "means nothing here, since the job has no "+r.input.Path("revision"))
 		}
-		l.Raw = append(append(l.Raw, `,"revision":`...), revision...)
+		l.Raw = append(l.Raw, `,"revision":`...)
+		l.Raw = append(l.Raw, revision...)
 	}
 	l.Raw = append(l.Raw, '}')
 	return r.readRank(l, revision)
 }
 
-// retractedID takes an ID, or for an ID of several fields the list of their values.
+// retractedID returns the ID that a retraction names. An ID of several fields may be given as the
+// list of their values.
 func (r *InputReader) retractedID(id []byte) ([]byte, *fault.Error) {
 	list := jsontext.Value(literal(id))
 	if r.idMode != spec.IDList || list.Kind() != '[' || !list.IsValid() {
 		return idText("id", id)
 	}
 	var values [][]byte
-	for _, value := range members(bytes.TrimSpace(list)) {
+	for _, value := range entries(bytes.TrimSpace(list)) {
 		values = append(values, value)
 	}
 	if len(values) != len(r.id) {
