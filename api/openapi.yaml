@@ -935,8 +935,15 @@ components:
       additionalProperties: false
       required: [fn]
       properties:
-        fn: {type: string, enum: [count, sum, min, max, avg, variance, stddev, distinct, top_k, quantile, first, last, custom]}
+        fn:
+          type: string
+          description: |
+            One of the built-in functions that `x-extensible-enum` lists, or a function that the server's
+            program has registered, with its version, such as `hll@1`.
+          x-extensible-enum: [count, sum, min, max, avg, variance, stddev, distinct, top_k, quantile, first, last, custom]
         field: {type: string, description: "Optional for `count`, and not for `custom`."}
+        fields: {type: array, items: {type: string}, description: For a registered function that takes several fields.}
+        options: {description: "For a registered function that takes options: any JSON that it accepts.", x-go-type: json.RawMessage}
         where: {$ref: "#/components/schemas/Expression"}
         k: {type: integer, minimum: 1, maximum: 10000, description: For `top_k`.}
         weight: {type: string, description: "For `top_k`: a field to sum, instead of counting events."}

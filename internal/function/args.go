@@ -13,10 +13,10 @@ import (
 
 // ArgsOf returns an event's operands in the form that accumulators take.
 func ArgsOf(list operand.List) aggregate.Args {
-	return *(*aggregate.Args)(unsafe.Pointer(&list)) //nolint:gosec // The types have one layout.
+	return *(*aggregate.Args)(unsafe.Pointer(&list))
 }
 
 // argument returns argument i without copying it. The caller must not keep or change its Text.
 func argument(args aggregate.Args, i int) *operand.Operand {
-	return (*operand.List)(unsafe.Pointer(&args)).At(i) //nolint:gosec // The types have one layout.
+	return (*operand.List)(unsafe.Pointer(&args)).At(i)
 }

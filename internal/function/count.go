@@ -34,3 +34,6 @@ func (c *count) Remove(aggregate.Args) bool {
 func (c *count) AppendResult(dst []byte) ([]byte, error) {
 	return strconv.AppendInt(dst, c.events, 10), nil
 }
+
+func (c *count) MarshalBinary() ([]byte, error)    { return marshalNumbers(c.events) }
+func (c *count) UnmarshalBinary(data []byte) error { return unmarshalNumbers(data, &c.events) }

@@ -1,6 +1,10 @@
 package function
 
 import (
+	"bytes"
+
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/errata-stream/errata/aggregate"
 )
 
@@ -37,4 +41,14 @@ func (e *edge) AppendResult(dst []byte) ([]byte, error) {
 		return append(dst, null...), nil
 	}
 	return append(dst, e.value...), nil
+}
+
+func (e *edge) MarshalBinary() ([]byte, error) { return bytes.Clone(e.value), nil }
+
+func (e *edge) UnmarshalBinary(data []byte) error {
+	if len(data) > 0 && !jsontext.Value(data).IsValid() {
+		return malformedState(data)
+	}
+	e.value = bytes.Clone(data)
+	return nil
 }

@@ -47,3 +47,18 @@ func (e *extreme) AppendResult(dst []byte) ([]byte, error) {
 	}
 	return e.best.Append(dst), nil
 }
+
+// MarshalBinary writes the number of values, which is 0 or 1, and the value.
+func (e *extreme) MarshalBinary() ([]byte, error) {
+	if !e.found {
+		return marshalNumbers(0, num.Decimal{})
+	}
+	return marshalNumbers(1, e.best)
+}
+
+func (e *extreme) UnmarshalBinary(data []byte) error {
+	var values int64
+	err := unmarshalNumbers(data, &values, &e.best)
+	e.found = values > 0
+	return err
+}

@@ -41,6 +41,9 @@ func (s *sum) AppendResult(dst []byte) ([]byte, error) {
 	return s.total.Append(dst), nil
 }
 
+func (s *sum) MarshalBinary() ([]byte, error)    { return marshalNumbers(s.events, s.total) }
+func (s *sum) UnmarshalBinary(data []byte) error { return unmarshalNumbers(data, &s.events, &s.total) }
+
 // avg is the mean, which is rounded only in the result.
 type avg struct{ sum }
 

@@ -52,3 +52,11 @@ func (v *variance) AppendResult(dst []byte) ([]byte, error) {
 	}
 	return numerator.AppendQuotient(dst, denominator), nil
 }
+
+func (v *variance) MarshalBinary() ([]byte, error) {
+	return marshalNumbers(v.events, v.total, v.squares)
+}
+
+func (v *variance) UnmarshalBinary(data []byte) error {
+	return unmarshalNumbers(data, &v.events, &v.total, &v.squares)
+}

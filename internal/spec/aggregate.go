@@ -54,6 +54,7 @@ func (s *Spec) ParseAggregates(value jsontext.Value) ([]Aggregate, error) {
 	return list, nil
 }
 
+// parseAggregates reads the object that holds aggregates by name.
 func parseAggregates(o *object, functions *function.Registry) []Aggregate {
 	if len(o.names) > MaxAggregates {
 		o.fail("", "has %d entries, and the limit is %d", len(o.names), MaxAggregates)
@@ -81,7 +82,7 @@ func parseAggregate(name string, o *object, functions *function.Registry) Aggreg
 	settings := &functionSettings{object: o}
 	a.Call = found.Bind(settings)
 	a.Where = o.where()
-	o.close(fn)
+	o.refuseUnknown(fn)
 	o.require(fn, settings.required...)
 	return a
 }
@@ -126,7 +127,7 @@ func (s *functionSettings) Fraction(name string) num.Decimal {
 	if value != nil && (err != nil || q.Sign() < 0 || q.Cmp(num.Int(1)) > 0) {
 		s.object.fail(name, "must be a number from 0 to 1")
 	}
-	means(s.object, name, new(q.String()))
+	recordMeaning(s.object, name, new(q.String()))
 	return q
 }
 
@@ -137,6 +138,6 @@ func (s *functionSettings) JSON(name string) []byte {
 	}
 	// The order of an object's members is no part of the meaning. The value is valid, so this cannot fail.
 	sorted, _ := jsontext.AppendFormat(nil, value, jsontext.ReorderRawObjects(true))
-	means(s.object, name, new(string(sorted)))
+	recordMeaning(s.object, name, new(string(sorted)))
 	return sorted
 }

@@ -49,6 +49,7 @@ func (c comparison) within(prefix string, ours, theirs jsontext.Value) []string 
 	return paths
 }
 
+// differsAt reports whether a setting that is one value means something else in the two specs.
 func (c comparison) differsAt(path string) bool {
 	// An empty join.key and a missing one both have no fields. Only the first regroups the pairs.
 	if path == "join.key" && c.differsAt("join.regroups") {

@@ -36,7 +36,8 @@ func ParseNew(text []byte, edition rules.Edition, zones *zone.Database, function
 // ParseUnder is ParseNew for a job that has run under some rules.
 func ParseUnder(text []byte, history rules.History, functions *function.Registry) (*Spec, error) {
 	return parse(text, functions, func(o *object) rules.History {
-		o.text("timezone", zone.UTC) // which is part of the spec's meaning
+		// The history has the zone. Reading the setting makes it known, and part of the spec's meaning.
+		o.text("timezone", zone.UTC)
 		return history
 	})
 }
@@ -46,6 +47,7 @@ func (s *Spec) Under(history rules.History) (*Spec, error) {
 	return ParseUnder(s.Source, history, s.functions)
 }
 
+// parse reads a whole spec. The function rulesOf reads the setting "timezone", and returns the job's rules.
 func parse(text []byte, functions *function.Registry, rulesOf func(*object) rules.History) (*Spec, error) {
 	source, err := compactObject(text)
 	if err != nil {
@@ -59,22 +61,23 @@ func parse(text []byte, functions *function.Registry, rulesOf func(*object) rule
 	}
 	o.times.Zone = s.Zone
 	s.Inputs = parseInputs(o)
-	if o.times = s.Times(); o.take("join") != nil && o.mistake == nil {
+	o.times = s.Times()
+	if o.has("join") && o.mistake == nil { // A join cannot be read without sound inputs.
 		s.Join = parseJoin(o.child("join"), s)
 	}
-	if o.take("window") != nil {
+	if o.has("window") {
 		s.Window = parseWindow(o.child("window"))
 	}
-	s.Lateness, s.Retention = o.duration("lateness", 0, 0), o.duration("retention", Off, 0)
+	s.Lateness = o.duration("lateness", 0, 0)
+	s.Retention = o.duration("retention", Off, 0)
 	s.LatenessText = cmp.Or(strings.Trim(string(o.take("lateness")), `"`), "0s")
 	s.TriggerCount = parseTrigger(o.child("trigger"))
-	emit := oneOf(o, "emit", "all", "all", "fired", "final")
-	s.Emit = map[string]row.Phase{"all": row.Open, "fired": row.Closing, "final": row.Final}[emit]
+	s.Emit = firstEmittedPhase[oneOf(o, "emit", "all", "all", "fired", "final")]
 	s.ManualSeal = oneOf(o, "cleanup", "auto", "auto", "manual") == "manual"
 	s.Aggregates = parseAggregates(o.child("aggregates"), functions)
 	s.Sinks = parseSinks(o)
 	s.Shown = withoutSecrets(o, source)
-	o.close("a job")
+	o.refuseUnknown("a job")
 	s.checkAggregateFields(o, s.Aggregates)
 	if s.Window.Type == NoWindow && len(s.Aggregates) > 0 {
 		o.fail("aggregates", "need a window: without one, each event is a row and its fields are the values")
@@ -85,22 +88,28 @@ func parse(text []byte, functions *function.Registry, rulesOf func(*object) rule
 	return s, nil
 }
 
-func parseTrigger(o *object) (count int64) {
+// firstEmittedPhase maps the setting "emit" to Spec.Emit.
+var firstEmittedPhase = map[string]row.Phase{"all": row.Open, "fired": row.Closing, "final": row.Final}
+
+// parseTrigger returns the count of a count trigger, or 0 for a watermark trigger.
+func parseTrigger(o *object) int64 {
 	if oneOf(o, "type", "watermark", "watermark", "count") == "watermark" {
-		o.close("a watermark trigger")
+		o.refuseUnknown("a watermark trigger")
 		return 0
 	}
-	count = o.positive("count")
-	o.close("a count trigger")
+	count := o.positive("count")
+	o.refuseUnknown("a count trigger")
 	o.require("a count trigger", "count")
 	return count
 }
 
+// compactObject checks that a text is a JSON object, and returns a copy without spaces.
 func compactObject(text []byte) (jsontext.Value, error) {
 	source := jsontext.Value(bytes.Clone(text))
 	if err := source.Compact(jsontext.AllowDuplicateNames(false), jsontext.AllowInvalidUTF8(false)); err != nil {
 		return nil, fault.New(fault.InvalidSpec, "the spec is not valid JSON: %s", fault.Syntax(err))
-	} else if source.Kind() != '{' {
+	}
+	if source.Kind() != '{' {
 		return nil, fault.New(fault.InvalidSpec, "the spec must be a JSON object")
 	}
 	return source, nil

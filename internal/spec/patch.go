@@ -16,6 +16,7 @@ import (
 // changeable matches the settings that cannot change a row.
 var changeable = regexp.MustCompile(`^(retention|sinks\..*|(input|inputs\..*)\.(table|watermark\.(idle|max_future|max_jump)))$`)
 
+// idSetting matches the path of an input's id.
 var idSetting = regexp.MustCompile(`^(input|inputs\..+)\.id$`)
 
 // Patch returns the spec after a JSON merge patch (RFC 7396). It refuses a change
@@ -29,30 +30,52 @@ func (s *Spec) Patch(text []byte) (*Spec, error) {
 	if err != nil {
 		return nil, err
 	}
-	both := maps.Clone(s.meaning)
-	maps.Copy(both, patched.meaning)
-	for _, path := range slices.Sorted(maps.Keys(both)) {
-		isMapped := strings.HasSuffix(path, ".map.table")
-		if s.meaning[path] != patched.meaning[path] && (isMapped || !changeable.MatchString(path)) {
-			return nil, fault.InField(fault.InvalidSpec, path, "cannot be changed, since results depend on it: "+
-				"fork the job instead. PATCH takes retention, sinks, an input's table, and a watermark's idle, max_future and max_jump")
-		}
+	if err := s.checkRowsStay(patched); err != nil {
+		return nil, err
 	}
-	for i, sink := range patched.Sinks {
-		if sink.Secret == nil && slices.ContainsFunc(s.Sinks, func(old Sink) bool { return old.Secret != nil && *old.URL == *sink.URL }) {
-			return nil, fault.InField(fault.InvalidSpec, fmt.Sprintf("sinks.%d.secret", i),
-				"is required, since this sink has one: a patch replaces the whole list, so give its secrets again")
-		}
+	if err := s.checkSecretsStay(patched); err != nil {
+		return nil, err
 	}
 	return patched, nil
 }
 
-// mergePatch keeps the order of the target's members.
+// checkRowsStay refuses a patched spec that differs in a setting that is not changeable.
+func (s *Spec) checkRowsStay(patched *Spec) error {
+	both := maps.Clone(s.meaning)
+	maps.Copy(both, patched.meaning)
+	for _, path := range slices.Sorted(maps.Keys(both)) {
+		// The path of a mapped field named "table" ends as that of an input's table does.
+		isMapped := strings.HasSuffix(path, ".map.table")
+		mayChange := changeable.MatchString(path) && !isMapped
+		if s.meaning[path] != patched.meaning[path] && !mayChange {
+			return fault.InField(fault.InvalidSpec, path, "cannot be changed, since results depend on it: "+
+				"fork the job instead. PATCH takes retention, sinks, an input's table, and a watermark's idle, max_future and max_jump")
+		}
+	}
+	return nil
+}
+
+// checkSecretsStay refuses a patched spec in which a sink has lost its secret. Secrets are never
+// shown, so a client that sends back the list of sinks would otherwise drop them unawares.
+func (s *Spec) checkSecretsStay(patched *Spec) error {
+	for i, sink := range patched.Sinks {
+		hadSecret := slices.ContainsFunc(s.Sinks, func(old Sink) bool { return old.Secret != nil && *old.URL == *sink.URL })
+		if hadSecret && sink.Secret == nil {
+			return fault.InField(fault.InvalidSpec, fmt.Sprintf("sinks.%d.secret", i),
+				"is required, since this sink has one: a patch replaces the whole list, so give its secrets again")
+		}
+	}
+	return nil
+}
+
+// mergePatch applies a JSON merge patch to the value at a path of a spec. It keeps the order of the
+// target's members, and puts new ones after them.
 func mergePatch(path string, target, patch jsontext.Value) jsontext.Value {
 	if patch.Kind() != '{' {
 		return patch
 	}
-	old, changes := new(document).parse(path, target), new(document).parse(path, patch)
+	old := new(document).parse(path, target)
+	changes := new(document).parse(path, patch)
 	merged := []byte{'{'}
 	for _, name := range changes.names {
 		if old.values[name] == nil {
@@ -61,16 +84,19 @@ func mergePatch(path string, target, patch jsontext.Value) jsontext.Value {
 	}
 	for _, name := range old.names {
 		value, change := old.values[name], changes.values[name]
-		// Elsewhere null removes a setting, but the ID's null is one.
+		// A null removes a setting, except an input's id, where null is a value: the server assigns IDs.
 		if change.Kind() == 'n' && !idSetting.MatchString(old.pathOf(name)) {
 			continue
-		} else if change != nil {
+		}
+		if change != nil {
 			value = mergePatch(old.pathOf(name), value, change)
 		}
 		if len(merged) > 1 {
 			merged = append(merged, ',')
 		}
-		merged = append(append(row.AppendText(merged, name), ':'), value...)
+		merged = row.AppendText(merged, name)
+		merged = append(merged, ':')
+		merged = append(merged, value...)
 	}
 	return append(merged, '}')
 }

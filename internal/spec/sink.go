@@ -3,6 +3,7 @@ package spec
 import (
 	"bytes"
 	"encoding/base64"
+	"fmt"
 	"maps"
 	"net/http"
 	"net/url"
@@ -27,12 +28,15 @@ const (
 // RowVariables are the names that every row has, in an expression over rows.
 var RowVariables = []string{"count", "phase", "start", "end"}
 
-// Sink is a webhook that is sent the job's commits. Its URL tells it from the job's others.
+// Sink is a webhook that is sent the job's commits. No two sinks of a job have the same URL.
 // Its Headers are nil if the setting was left out.
 type Sink struct {
 	webhook.Target
-	MaxBytes  int64         // of a body, or 0 never to split a commit
-	Where     *expr.Program // over a row, or nil
+	// MaxBytes is the size at which a commit is split into several requests, or 0 never to split one.
+	MaxBytes int64
+	// Where selects the rows that are sent. It is nil if all are.
+	Where *expr.Program
+	// SkipEmpty is whether a commit with no changes to send is left out.
 	SkipEmpty bool
 }
 
@@ -50,67 +54,80 @@ func (s Sink) Equal(o Sink) bool {
 		s.MaxBytes == o.MaxBytes && s.WhereSource() == o.WhereSource() && s.SkipEmpty == o.SkipEmpty
 }
 
-func sinkItems(job *object) (items []jsontext.Value) {
-	if value := job.take("sinks"); value != nil && json.Unmarshal(value, &items) != nil {
+// sinkItems returns the items of a job's list of sinks.
+func sinkItems(job *object) []jsontext.Value {
+	value := job.take("sinks")
+	if value == nil {
+		return nil
+	}
+	var items []jsontext.Value
+	if err := json.Unmarshal(value, &items); err != nil {
 		job.fail("sinks", `must be a list such as [{"type": "webhook", "url": "https://example.com/hook"}]`)
 	}
 	return items
 }
 
-func parseSinks(job *object) (sinks []Sink) {
+// parseSinks reads a job's list of sinks.
+func parseSinks(job *object) []Sink {
 	items := sinkItems(job)
 	if len(items) > MaxSinks {
 		job.fail("sinks", "has %d entries, and the limit is %d", len(items), MaxSinks)
 		return nil
 	}
+	var sinks []Sink
 	for i, item := range items {
-		o := job.parse("sinks."+strconv.Itoa(i), item)
-		oneOf(o, "type", "webhook", "webhook")
-		address, secret := o.text("url", ""), o.text("secret", "")
-		headers := parseHeaders(o)
-		sink := Sink{
-			MaxBytes:  o.positive("max_bytes"),
-			Where:     o.expression("where", expr.Scope{Variables: RowVariables, Fields: true, Condition: true}),
-			SkipEmpty: parseSkipEmpty(o),
-		}
-		o.close("a webhook")
-		o.require("a webhook", "url")
-		u, err := url.Parse(address)
-		switch {
-		case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || len(address) > maxURLBytes:
-			o.fail("url", "must be an http or https URL of at most %d bytes", maxURLBytes)
-		case u.User != nil:
-			o.fail("url", "cannot hold a user or a password, since it is shown: have the receiver check the signature")
-		case slices.ContainsFunc(sinks, func(s Sink) bool { return s.URL.String() == u.String() }):
-			o.fail("url", "is that of an earlier sink")
-		default:
-			sink.Target = webhook.Target{URL: u, Secret: signingKey(o, secret), Headers: headers}
-			sinks = append(sinks, sink)
+		sink := parseSink(job.parse("sinks."+strconv.Itoa(i), item), sinks)
+		if sink != nil {
+			sinks = append(sinks, *sink)
 		}
 	}
 	return sinks
 }
 
-func parseSkipEmpty(sink *object) (skip bool) {
-	defer means(sink, "skip_empty", &skip)
-	if value := sink.take("skip_empty"); value != nil && json.Unmarshal(value, &skip) != nil {
-		sink.fail("skip_empty", "must be true or false")
+// parseSink reads one sink. It returns nil if the URL is wrong, or is that of an earlier sink.
+func parseSink(o *object, earlier []Sink) *Sink {
+	sink := new(Sink)
+	oneOf(o, "type", "webhook", "webhook")
+	address := o.text("url", "")
+	secret := o.text("secret", "")
+	sink.Headers = parseHeaders(o)
+	sink.MaxBytes = o.positive("max_bytes")
+	sink.Where = o.expression("where", expr.Scope{Variables: RowVariables, Fields: true, Condition: true})
+	sink.SkipEmpty = o.flag("skip_empty")
+	o.refuseUnknown("a webhook")
+	o.require("a webhook", "url")
+
+	u, err := url.Parse(address)
+	switch {
+	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || len(address) > maxURLBytes:
+		o.fail("url", "must be an http or https URL of at most %d bytes", maxURLBytes)
+		return nil
+	case u.User != nil:
+		o.fail("url", "cannot hold a user or a password, since it is shown: have the receiver check the signature")
+		return nil
+	case slices.ContainsFunc(earlier, func(s Sink) bool { return s.URL.String() == u.String() }):
+		o.fail("url", "is that of an earlier sink")
+		return nil
 	}
-	return skip
+	sink.URL = u
+	sink.Secret = signingKey(o, secret)
+	return sink
 }
 
-// parseHeaders returns the headers under their canonical names. No mistake shows a value.
+// parseHeaders returns the headers under their canonical names. A value may be a secret, so no
+// error quotes one.
 func parseHeaders(sink *object) map[string]string {
 	headers := map[string]string{}
-	defer means(sink, "headers", &headers)
-	if sink.take("headers") == nil {
+	defer recordMeaning(sink, "headers", &headers)
+	if !sink.has("headers") {
 		return nil
 	}
 	o := sink.child("headers")
 	size := 0
 	for _, name := range o.names {
 		var value string
-		if o.values[name].Kind() != '"' || json.Unmarshal(o.values[name], &value) != nil {
+		err := json.Unmarshal(o.values[name], &value)
+		if err != nil || o.values[name].Kind() != '"' {
 			o.fail("", "must have a string for each name")
 		}
 		if err := webhook.CheckHeader(name, value); err != nil {
@@ -131,10 +148,11 @@ func parseHeaders(sink *object) map[string]string {
 
 // signingKey reads a secret as Standard Webhooks writes one, or else takes its bytes.
 func signingKey(o *object, secret string) []byte {
-	encoded, standard := strings.CutPrefix(secret, "whsec_")
 	if secret == "" {
 		return nil
-	} else if !standard {
+	}
+	encoded, standard := strings.CutPrefix(secret, "whsec_")
+	if !standard {
 		return []byte(secret)
 	}
 	key, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "="))
@@ -144,6 +162,7 @@ func signingKey(o *object, secret string) []byte {
 	return key
 }
 
+// withoutSecrets returns the text of a spec without its sinks' secrets and headers.
 func withoutSecrets(job *object, source []byte) []byte {
 	var shown [][]byte
 	for _, item := range sinkItems(job) {
@@ -152,7 +171,8 @@ func withoutSecrets(job *object, source []byte) []byte {
 	if shown == nil {
 		return source
 	}
-	return mergePatch("", source, slices.Concat([]byte(`{"sinks":[`), bytes.Join(shown, []byte(",")), []byte("]}")))
+	patch := fmt.Appendf(nil, `{"sinks":[%s]}`, bytes.Join(shown, []byte(",")))
+	return mergePatch("", source, patch)
 }
 
 // WithoutSinks returns the text of the spec for a copy of the job, which must not deliver again.

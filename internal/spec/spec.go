@@ -1,4 +1,8 @@
 // Package spec reads and checks a job's spec.
+//
+// Each part of a spec has a file with its type and its parser. The parsers take settings from an
+// object, in an order that users see: only the first mistake is reported, and the error for an
+// unknown setting lists the known ones in the order in which they were asked for.
 package spec
 
 import (
@@ -24,26 +28,45 @@ const (
 	MaxMappings        = 100
 )
 
-// Spec is a checked spec with its defaults filled in. Durations are in milliseconds.
+// Spec is a checked spec with its defaults filled in. It is never modified once it is parsed.
+// Durations are in milliseconds.
 type Spec struct {
-	Inputs       []Input // by name; the one input of a spec that says "input" has none
-	Join         *Join   // or nil
-	Sinks        []Sink
-	Window       Window
-	Lateness     int64
-	LatenessText string    // as written, for messages
-	TriggerCount int64     // 0 with the watermark trigger
-	Emit         row.Phase // the earliest phase that the changelog carries
-	Retention    int64     // or Off
-	ManualSeal   bool
-	Zone         *time.Location // by the latest of Rules
-	Rules        rules.History  // that the spec was read under
-	Limits       expr.Limits    // of its expressions, by the latest of Rules
-	Aggregates   []Aggregate    // in the order written
-	Source       []byte         // the JSON as written, compacted
-	Shown        []byte         // the same, less its secrets
+	// Inputs are sorted by name. A spec that says "input" has one, whose name is "".
+	Inputs []Input
+	// Join is nil unless the job pairs the events of two inputs.
+	Join   *Join
+	Sinks  []Sink
+	Window Window
+	// Lateness is how far the watermark may pass a row's end before the row is final.
+	Lateness int64
+	// LatenessText is Lateness as it was written, for messages.
+	LatenessText string
+	// TriggerCount is the number of events that makes a row closing, or 0 if only the watermark does.
+	TriggerCount int64
+	// Emit is the earliest phase that the changelog carries.
+	Emit row.Phase
+	// Retention is how long history is kept, or Off to keep it all.
+	Retention int64
+	// ManualSeal is whether events stay in memory until a request seals them.
+	ManualSeal bool
+	// Aggregates are in the order in which they were written.
+	Aggregates []Aggregate
 
-	meaning map[string]string // each setting, or its default, in a normal form
+	// Rules are the editions and zone rules that the job has run under.
+	Rules rules.History
+	// Zone is the job's time zone, according to the latest of Rules.
+	Zone *time.Location
+	// Limits bound the job's expressions, according to the latest of Rules.
+	Limits expr.Limits
+
+	// Source is the spec's JSON as it was written, without spaces.
+	Source []byte
+	// Shown is Source without the secrets and headers of its sinks.
+	Shown []byte
+
+	// meaning holds the value of each setting, or its default, in a normal form, by its dotted
+	// path. Specs are compared by it.
+	meaning map[string]string
 	// functions holds the registered functions that the spec and its queries may name. It may be nil.
 	functions *function.Registry
 }
@@ -51,51 +74,19 @@ type Spec struct {
 // Off is the value of a duration that is not in force.
 const Off int64 = -1
 
-// WindowType names a kind of window.
-type WindowType string
-
-// The window types.
-const (
-	NoWindow   WindowType = "" // each event is a row
-	Tumbling   WindowType = "tumbling"
-	Sliding    WindowType = "sliding"
-	Session    WindowType = "session"
-	Cumulating WindowType = "cumulating"
-	Calendar   WindowType = "calendar"
-)
-
-// Unit is a length of the calendar.
-type Unit string
-
-// The units.
-const (
-	Day     Unit = "day"
-	Week    Unit = "week"
-	Month   Unit = "month"
-	Quarter Unit = "quarter"
-	Year    Unit = "year"
-)
-
-var units = []Unit{Day, Week, Month, Quarter, Year}
-
-// Window says how events are grouped in time. Only its type's settings are set.
-// A session's cut is in Size or Unit.
-type Window struct {
-	Type                           WindowType
-	Size, Slide, Step, Offset, Gap int64
-	Unit                           Unit
-}
-
 // Times returns the parser for the times of requests. Numbers are read in the inputs'
 // unit, if they share one.
 func (s *Spec) Times() instant.Parser {
 	var unit instant.Unit
 	for _, in := range s.Inputs {
-		if in.From == "" && unit != "" && in.TimeUnit != unit {
-			return instant.Parser{Unit: instant.Auto, Zone: s.Zone, Layout: s.timeFormat()}
-		} else if in.From == "" {
-			unit = in.TimeUnit
+		if in.From != "" {
+			continue
 		}
+		if unit != "" && in.TimeUnit != unit {
+			unit = instant.Auto
+			break
+		}
+		unit = in.TimeUnit
 	}
 	return instant.Parser{Unit: cmp.Or(unit, instant.Auto), Zone: s.Zone, Layout: s.timeFormat()}
 }
@@ -104,7 +95,8 @@ func (s *Spec) Times() instant.Parser {
 func (s *Spec) KeyFields() []string {
 	if s.Join == nil {
 		return s.Inputs[0].Key
-	} else if s.Join.Regroups {
+	}
+	if s.Join.Regroups {
 		return s.Join.Key
 	}
 	return s.Inputs[s.Join.Left].Key

@@ -61,8 +61,10 @@ func allAligned(offsets []int64, shift, grid int64) bool {
 	return !slices.ContainsFunc(offsets, func(offset int64) bool { return (offset+shift)%grid != 0 })
 }
 
+// localRemedy says how to get windows with local bounds, given the zone's offsets and the window's localGrid.
 func (w Window) localRemedy(offsets []int64, grid int64) string {
-	unit := map[int64]Unit{1: Day, 7: Week, 30: Month, 31: Month, 90: Quarter, 365: Year}[w.Size/instant.Day]
+	unitOfDays := map[int64]Unit{1: Day, 7: Week, 30: Month, 31: Month, 90: Quarter, 365: Year}
+	unit := unitOfDays[w.Size/instant.Day]
 	if w.Size%instant.Day != 0 {
 		unit = ""
 	}

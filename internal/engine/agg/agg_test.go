@@ -29,7 +29,7 @@ var mergeable = map[string]string{
 	"custom that fails": `"custom","init":"0","step":"acc + 840 / n","merge":"a + b"`,
 }
 
-// removable aggregates are mergeable too.
+// removable holds the Counted aggregates, which can also be merged.
 var removable = map[string]string{
 	"distinct":       `"distinct","field":"v"`,
 	"top_k":          `"top_k","field":"n","k":3`,
@@ -66,6 +66,7 @@ func newTrial(t *testing.T, job *spec.Spec, seed uint64) trial {
 	return tr
 }
 
+// added returns the state that adding some events one by one gives.
 func (tr trial) added(events []operands) *agg.Sets {
 	sets := tr.plan.NewSets()
 	for _, e := range events {
@@ -101,6 +102,7 @@ func (tr trial) merged(t *testing.T, events []operands) *agg.Sets {
 	return earlier
 }
 
+// eachTrial runs a test on seeded trials of each aggregate, with and without a where.
 func eachTrial(t *testing.T, aggregates map[string]string, test func(*testing.T, trial)) {
 	for name, settings := range aggregates {
 		for suffix, where := range map[string]string{"": "", "+where": `,"where":"n != 3"`} {
@@ -110,7 +112,8 @@ func eachTrial(t *testing.T, aggregates map[string]string, test func(*testing.T,
 					t.Fatal(err)
 				}
 				for seed := range uint64(seeds) {
-					if test(t, newTrial(t, job, seed)); t.Failed() {
+					test(t, newTrial(t, job, seed))
+					if t.Failed() {
 						t.Fatalf("with seed %d", seed)
 					}
 				}

@@ -13,57 +13,6 @@ import (
 	"github.com/oapi-codegen/runtime"
 )
 
-// Defines values for AggregateFn.
-const (
-	AggregateFnAvg      AggregateFn = "avg"
-	AggregateFnCount    AggregateFn = "count"
-	AggregateFnCustom   AggregateFn = "custom"
-	AggregateFnDistinct AggregateFn = "distinct"
-	AggregateFnFirst    AggregateFn = "first"
-	AggregateFnLast     AggregateFn = "last"
-	AggregateFnMax      AggregateFn = "max"
-	AggregateFnMin      AggregateFn = "min"
-	AggregateFnQuantile AggregateFn = "quantile"
-	AggregateFnStddev   AggregateFn = "stddev"
-	AggregateFnSum      AggregateFn = "sum"
-	AggregateFnTopK     AggregateFn = "top_k"
-	AggregateFnVariance AggregateFn = "variance"
-)
-
-// Valid indicates whether the value is a known member of the AggregateFn enum.
-func (e AggregateFn) Valid() bool {
-	switch e {
-	case AggregateFnAvg:
-		return true
-	case AggregateFnCount:
-		return true
-	case AggregateFnCustom:
-		return true
-	case AggregateFnDistinct:
-		return true
-	case AggregateFnFirst:
-		return true
-	case AggregateFnLast:
-		return true
-	case AggregateFnMax:
-		return true
-	case AggregateFnMin:
-		return true
-	case AggregateFnQuantile:
-		return true
-	case AggregateFnStddev:
-		return true
-	case AggregateFnSum:
-		return true
-	case AggregateFnTopK:
-		return true
-	case AggregateFnVariance:
-		return true
-	default:
-		return false
-	}
-}
-
 // Defines values for ChangeOp.
 const (
 	ChangeOpDelete ChangeOp = "delete"
@@ -393,11 +342,17 @@ type Aggregate struct {
 	// Field Optional for `count`, and not for `custom`.
 	Field *string `json:"field,omitempty"`
 
+	// Fields For a registered function that takes several fields.
+	Fields *[]string `json:"fields,omitempty"`
+
 	// Finish In expr-lang's syntax, with exact arithmetic; at most 4 KiB. JSON that is not a string stands for itself.
 	//
 	// Example: status != 'test'
 	Finish *Expression `json:"finish,omitempty"`
-	Fn     AggregateFn `json:"fn"`
+
+	// Fn One of the built-in functions that `x-extensible-enum` lists, or a function that the server's
+	// program has registered, with its version, such as `hll@1`.
+	Fn string `json:"fn"`
 
 	// Init In expr-lang's syntax, with exact arithmetic; at most 4 KiB. JSON that is not a string stands for itself.
 	//
@@ -411,6 +366,9 @@ type Aggregate struct {
 	//
 	// Example: status != 'test'
 	Merge *Expression `json:"merge,omitempty"`
+
+	// Options For a registered function that takes options: any JSON that it accepts.
+	Options *json.RawMessage `json:"options,omitempty"`
 
 	// Q For `quantile`.
 	Q *json.Number `json:"q,omitempty"`
@@ -428,9 +386,6 @@ type Aggregate struct {
 	// Example: status != 'test'
 	Where *Expression `json:"where,omitempty"`
 }
-
-// AggregateFn defines model for Aggregate.Fn.
-type AggregateFn string
 
 // Change defines model for Change.
 type Change struct {
