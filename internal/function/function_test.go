@@ -3,6 +3,7 @@ package function_test
 import (
 	"encoding"
 	"encoding/json"
+	"errors"
 	"reflect"
 	"slices"
 	"strings"
@@ -118,7 +119,7 @@ func TestArgsHaveTheLayoutOfAList(t *testing.T) {
 
 func TestBadDefinitionsAreRefused(t *testing.T) {
 	good := aggregate.Definition{Name: "sum", Version: 1, New: func() aggregate.Accumulator { return nil }}
-	configure := func(json.RawMessage) (func() aggregate.Accumulator, error) { return good.New, nil }
+	configure := func(json.RawMessage) (func() aggregate.Accumulator, error) { return nil, errors.ErrUnsupported }
 	for _, c := range []struct {
 		change func(*aggregate.Definition)
 		want   string

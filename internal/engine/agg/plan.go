@@ -228,7 +228,8 @@ func (p *Plan) Result(sets *Sets, scratch *[]byte) row.Result {
 		return row.Result{Values: values}
 	}
 	var failures []byte
-	values := append((*scratch)[:0], '{')
+	values := (*scratch)[:0]
+	values = append(values, '{')
 	for i, out := range p.outputs {
 		if i > 0 {
 			values = append(values, ',')
@@ -236,8 +237,9 @@ func (p *Plan) Result(sets *Sets, scratch *[]byte) row.Result {
 		values = append(values, out.label...)
 		withValue, err := sets[out.upkeep][out.index].AppendResult(values)
 		if err != nil {
-			withValue = append(values, "null"...)
+			values = append(values, "null"...)
 			failures = appendFailure(failures, out.label, err)
+			continue
 		}
 		values = withValue
 	}
