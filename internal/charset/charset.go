@@ -9,7 +9,9 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"mime"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
@@ -23,7 +25,8 @@ import (
 )
 
 const (
-	// Mark is the byte order mark in UTF-8. A text can hold one where files were put end to end.
+	// Mark is the byte order mark in UTF-8. It can appear inside a text where files were
+	// concatenated.
 	Mark = "\ufeff"
 	// headBytes is how much of a text's start decides its encoding.
 	headBytes = 4
@@ -65,6 +68,16 @@ func detect(start []byte, label string) (Encoding, transform.Transformer, error)
 		return "utf-8", nil, nil
 	}
 	return Encoding(label), known.NewDecoder(), nil
+}
+
+// ParseContentType returns the media type and the charset label of a Content-Type, in lower case.
+func ParseContentType(header string) (media, label string) {
+	media, _, hasParameters := strings.Cut(header, ";")
+	if hasParameters {
+		_, parameters, _ := mime.ParseMediaType(header)
+		label = parameters["charset"]
+	}
+	return strings.ToLower(strings.TrimSpace(media)), strings.ToLower(label)
 }
 
 // Decode returns the text of a whole body, and refuses bytes that are no character in its
@@ -132,7 +145,8 @@ func validLength(decoder transform.Transformer, data, text []byte) int {
 		}
 		// Each call writes the same text over again, and stops when its part of it is full.
 		_, skipped, _ := decoder.Transform(text[valid:valid+before], data, true)
-		data, valid = data[skipped:], valid+before
+		data = data[skipped:]
+		valid = valid + before
 		_, read, _ := decoder.Transform(text[valid:valid+len(replacement)], data, true)
 		if !slices.Contains(writtenReplacements, string(data[:read])) {
 			return valid
@@ -141,9 +155,9 @@ func validLength(decoder transform.Transformer, data, text []byte) int {
 	}
 }
 
-// Cell returns a cell of a table as valid UTF-8, if it can. In a text whose encoding is
-// undeclared, a cell that is not UTF-8 is read as Windows-1252, unless some of it is UTF-8 all
-// the same. Each cell is judged alone, so that no part of a file decides for another.
+// Cell returns a cell of a table as valid UTF-8, if it can. In a text whose encoding is undeclared,
+// a cell that is not UTF-8 is read as Windows-1252, unless part of the cell is valid UTF-8. Each
+// cell is decoded by itself, so the result does not depend on where a file is cut.
 func (e Encoding) Cell(cell string) (text string, ok bool) {
 	if utf8.ValidString(cell) {
 		return cell, true

@@ -12,7 +12,7 @@ import (
 // Code names a kind of failure. Codes are part of the API and are stored.
 type Code string
 
-// The codes.
+// These are the codes.
 const (
 	InvalidSpec         Code = "invalid_spec"
 	InvalidEvent        Code = "invalid_event"
@@ -43,11 +43,16 @@ const (
 type Error struct {
 	Code   Code
 	Detail string
-	Line   int    // from 1
-	Field  string // of the event, the spec or the request
-	ID     string // of the event
-	Final  *FinalRow
-	// Differences are the paths of the settings in which an existing job's spec is not the request's.
+	// Line counts from 1 in the request's body.
+	Line int
+	// Field is the dotted name of a field of the event, the spec or the request.
+	Field string
+	// ID is the ID of the event.
+	ID string
+	// Final is the final row that made a change late.
+	Final *FinalRow
+	// Differences are the paths of the settings in which an existing job's spec differs from the
+	// request's.
 	Differences []string
 }
 
@@ -56,7 +61,8 @@ type FinalRow struct {
 	Key        []string
 	Start, End int64
 	Watermark  int64
-	Lateness   string // as the spec has it
+	// Lateness is the job's allowed lateness, as its spec writes it.
+	Lateness string
 }
 
 // New returns an error with a formatted detail.
@@ -67,6 +73,14 @@ func New(code Code, format string, args ...any) *Error {
 // InField returns an error about one field, which its detail names first.
 func InField(code Code, field, format string, args ...any) *Error {
 	return &Error{Code: code, Field: field, Detail: field + ": " + fmt.Sprintf(format, args...)}
+}
+
+// BadEvent returns an InvalidEvent error about one field, or about the whole event if field is "".
+func BadEvent(field, format string, args ...any) *Error {
+	if field == "" {
+		return New(InvalidEvent, format, args...)
+	}
+	return InField(InvalidEvent, field, format, args...)
 }
 
 func (e *Error) Error() string {

@@ -8,7 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Syntax words an error from reading JSON, without the library's own terms.
+// Syntax describes an error from reading JSON for a user, without the JSON library's own terms.
 func Syntax(err error) string {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return "the text ends before the value does"

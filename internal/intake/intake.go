@@ -1,6 +1,8 @@
-// Package intake turns a request's body into the JSON events that package event
-// reads: tables, other encodings than UTF-8, CloudEvents and Debezium's changes.
-// The journal keeps what comes out, so nothing here runs again on recovery.
+// Package intake turns a request's body into the JSON events that package event reads. The journal
+// keeps what comes out, so nothing here runs again on recovery.
+//
+// Decode finds out what a body is, and passes it to the package for its format: table, cloudevents
+// or debezium. Plain JSON needs none of them. Callers use only this package.
 package intake
 
 import (
@@ -8,39 +10,43 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
-	"mime"
 	"net/textproto"
-	"regexp"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/errata-stream/errata/internal/charset"
 	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/intake/cloudevents"
+	"github.com/errata-stream/errata/internal/intake/debezium"
+	"github.com/errata-stream/errata/internal/intake/table"
 	"github.com/errata-stream/errata/internal/spec"
 )
 
-// Request is a body, and what says how to read it.
-type Request struct {
-	Job     *spec.Spec
-	Input   int // in Job.Inputs
-	Header  textproto.MIMEHeader
-	Body    []byte       // decompressed
-	Decimal spec.Decimal // overrides the input's
-}
+const whitespace = " \t\r\n"
 
-// Record is one event of a body.
-type Record = event.Record
+// Request is a body, with all that says how to read it.
+type Request struct {
+	Job *spec.Spec
+	// Input is the index in Job.Inputs of the input that the body is for.
+	Input  int
+	Header textproto.MIMEHeader
+	// Body must already be decompressed.
+	Body []byte
+	// Decimal, unless it is "", overrides the input's decimal mark.
+	Decimal spec.Decimal
+}
 
 // Body is a decoded request.
 type Body struct {
 	// Plain is the whole body if it is plain JSON events, and then Records is nil.
 	Plain []byte
 	// Records may be ranged over once. An error ends them, and fails the request.
-	Records iter.Seq2[Record, error]
-	// Warnings are complete once the records are read.
+	Records iter.Seq2[event.Record, error]
+	// Warnings are complete once the records have been read.
 	Warnings []string
-	// Content tells this request from another: its body, with any headers that are part of an event.
+	// Content tells this request from another under the same idempotency key. It is the body,
+	// with any headers that are part of an event.
 	Content []byte
 }
 
@@ -59,57 +65,79 @@ func (b *Body) warn(format string, args ...any) {
 	b.Warnings = append(b.Warnings, fmt.Sprintf(format, args...))
 }
 
-// Decode finds out what a body is. Of plain JSON in UTF-8 it reads only the start.
+// Decode finds out a body's encoding and format, from the input's settings, the headers and the
+// body's first bytes. If the body is plain JSON in UTF-8, Decode reads only its start.
 func Decode(r Request) (*Body, error) {
-	b, in := &Body{Content: r.Body}, &r.Job.Inputs[r.Input]
-	media, label := mediaType(r.Header.Get("Content-Type"))
-	structured, binary := strings.HasPrefix(media, "application/cloudevents"), r.Header.Get("Ce-Specversion") != ""
+	b := &Body{Content: r.Body}
+	in := &r.Job.Inputs[r.Input]
+	media, label := charset.ParseContentType(r.Header.Get("Content-Type"))
+
+	// These are the two ways in which a request can be marked as CloudEvents.
+	structured := strings.HasPrefix(media, "application/cloudevents")
+	binary := r.Header.Get("Ce-Specversion") != ""
 	switch {
 	case in.Format != spec.CloudEvents && (structured || binary):
 		b.warn("the request is marked as CloudEvents, and was not read so, since %s is not \"cloudevents\"", in.Path("format"))
 	case structured && strings.Contains(media, "+") && !isJSON(media):
-		return nil, badHeader("Content-Type", "%s cannot be read: send CloudEvents in their JSON format", fault.Quote(media))
+		return nil, badContentType("%s cannot be read: send CloudEvents in their JSON format", fault.Quote(media))
 	case binary && !structured:
-		return b, b.readBinaryEvent(r, media, label)
+		return b, b.decodeBinaryCloudEvent(r)
 	}
+
 	text, encoding, err := charset.Decode(r.Body, label)
 	if err != nil {
 		return nil, err
 	}
-	tabular := isTable(media)
 	switch {
-	case in.Format != spec.Plain && tabular:
-		return nil, badHeader("Content-Type", "a table cannot be read, since %s is %q", in.Path("format"), in.Format)
+	case in.Format != spec.Plain && isTable(media):
+		return nil, badContentType("a table cannot be read, since %s is %q", in.Path("format"), in.Format)
 	case in.Format != spec.Plain && len(bytes.TrimLeft(text, whitespace)) == 0:
 		return nil, fault.New(fault.InvalidRequest, "the body is empty, and %s is %q", in.Path("format"), in.Format)
 	case in.Format == spec.CloudEvents:
-		b.Records = unwrapEach(text, unwrapCloudEvent, func() {})
+		b.Records = cloudevents.Records(text)
 	case in.Format == spec.Debezium:
-		b.readChanges(text, FieldsOf(r.Job, r.Input))
-	case tabular || !isJSON(media) && !StartsAsJSON(text):
-		fields := FieldsOf(r.Job, r.Input)
-		fields.Decimal = cmp.Or(r.Decimal, fields.Decimal)
-		if tabular {
-			return b, b.readTable(text, encoding, fields)
-		}
-		return b, b.readUnlabelled(text, encoding, fields)
-	default:
+		b.Records = debezium.Records(text, r.fields(), b.warn)
+	case isTable(media):
+		b.Records, err = table.Records(text, encoding, r.fields(), b.warn)
+	case isJSON(media) || StartsAsJSON(text):
 		b.Plain = text
+	default:
+		err = b.decodeUnlabelled(text, encoding, r.fields())
 	}
-	return b, nil
+	return b, err
 }
 
-// readUnlabelled reads a body that does not start as JSON, and whose Content-Type does not
+// fields returns what the job takes from the request's events.
+func (r Request) fields() Fields {
+	fields := FieldsOf(r.Job, r.Input)
+	fields.Decimal = cmp.Or(r.Decimal, fields.Decimal)
+	return fields
+}
+
+// decodeBinaryCloudEvent decodes a request whose headers are an event's attributes.
+func (b *Body) decodeBinaryCloudEvent(r Request) error {
+	record, err := cloudevents.BinaryRecord(r.Header, r.Body)
+	if err != nil {
+		return err
+	}
+	b.Content = record.Text
+	b.Records = func(yield func(event.Record, error) bool) { yield(record, nil) }
+	return nil
+}
+
+// decodeUnlabelled decodes a body that does not start as JSON, and whose Content-Type does not
 // say what it is. Unless it resembles a table, it fails line by line, as JSON does, so that
 // a producer who skips invalid lines is not stopped by it.
-func (b *Body) readUnlabelled(text []byte, encoding charset.Encoding, fields Fields) error {
+func (b *Body) decodeUnlabelled(text []byte, encoding charset.Encoding, fields Fields) error {
 	if HoldsJSON(text, fields) {
 		b.Plain = text
 		return nil
 	}
-	err := b.readTable(text, encoding, fields)
+	records, err := table.Records(text, encoding, fields, b.warn)
 	switch {
-	case err == nil || resemblesTable(text):
+	case err == nil:
+		b.Records = records
+	case table.Resembles(text):
 		return err
 	case hasObjectLine(text):
 		b.Plain = text
@@ -131,44 +159,27 @@ func hasObjectLine(text []byte) bool {
 }
 
 // refuseLines makes an invalid record of each line that is not blank.
-func refuseLines(text []byte, why string) iter.Seq2[Record, error] {
-	return func(yield func(Record, error) bool) {
+func refuseLines(text []byte, why string) iter.Seq2[event.Record, error] {
+	return func(yield func(event.Record, error) bool) {
 		var number int32
 		for line := range bytes.Lines(text) {
 			number++
 			line = bytes.Trim(line, whitespace)
-			if len(line) > 0 && !yield(Record{Line: number, Text: line, Err: invalid("", "%s", why)}, nil) {
+			if len(line) == 0 {
+				continue
+			}
+			if !yield(event.Record{Line: number, Text: line, Err: fault.BadEvent("", "%s", why)}, nil) {
 				return
 			}
 		}
 	}
 }
 
-const whitespace = " \t\r\n"
-
-// StartsAsJSON reports whether a text that starts so is read as JSON when
-// its Content-Type does not say.
+// StartsAsJSON reports whether a text with this start is read as JSON when its Content-Type
+// names no format.
 func StartsAsJSON(text []byte) bool {
 	text = bytes.TrimLeft(text, whitespace)
 	return len(text) == 0 || text[0] == '{' || text[0] == '['
-}
-
-var jsonMember = regexp.MustCompile(`"\s*:|(?m)^\s*[{\[]`)
-
-// resemblesTable says whose error a body gets that is neither JSON nor a table.
-func resemblesTable(text []byte) bool {
-	text = text[:min(len(text), 4<<10)]
-	return isWorkbook(text) || bytes.ContainsAny(text, separators) && !jsonMember.Match(text)
-}
-
-// mediaType returns the type and the charset that a Content-Type names, in lower case.
-func mediaType(header string) (media, label string) {
-	media, _, hasParameters := strings.Cut(header, ";")
-	if hasParameters {
-		_, parameters, _ := mime.ParseMediaType(header)
-		label = parameters["charset"]
-	}
-	return strings.ToLower(strings.TrimSpace(media)), strings.ToLower(label)
 }
 
 func isJSON(media string) bool {
@@ -179,13 +190,6 @@ func isTable(media string) bool {
 	return media == "text/csv" || media == "application/csv" || media == "text/tab-separated-values"
 }
 
-func badHeader(name, format string, args ...any) error {
-	return fault.InField(fault.InvalidRequest, name, format, args...)
-}
-
-func invalid(field, format string, args ...any) *fault.Error {
-	if field == "" {
-		return fault.New(fault.InvalidEvent, format, args...)
-	}
-	return fault.InField(fault.InvalidEvent, field, format, args...)
+func badContentType(format string, args ...any) error {
+	return fault.InField(fault.InvalidRequest, "Content-Type", format, args...)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/errata-stream/errata/internal/charset"
 	"github.com/errata-stream/errata/internal/intake"
+	"github.com/errata-stream/errata/internal/intake/table"
 	"github.com/errata-stream/errata/internal/spec"
 )
 
@@ -146,12 +147,12 @@ func cut(job *spec.Spec, body string, rows int) (map[int]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	table, err := intake.OpenTable(text, encoding, intake.FieldsOf(job, 0))
+	reader, err := intake.OpenTable(text, encoding, intake.FieldsOf(job, 0))
 	events := map[int]string{}
 	for err == nil {
-		var part intake.Part
+		var part table.Part
 		var decoded *intake.Body
-		part, err = table.Cut(rows, 1<<20)
+		part, err = reader.Cut(rows, 1<<20)
 		if errors.Is(err, io.EOF) {
 			return events, nil
 		}

@@ -1,8 +1,7 @@
-package intake
+package table
 
 import (
 	"bytes"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -10,6 +9,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/intake/usage"
 )
 
 // This file tells a table from the other texts that do not start as JSON does.
@@ -19,13 +19,24 @@ var (
 	jsonLine = regexp.MustCompile(`(?m)^[ \t]*(\[\s*)?\{\s*"[^"]`)
 	// commentedJSON matches JSON under comments, which could name the job's fields as a header does.
 	commentedJSON = regexp.MustCompile(`\A(\s*(#|//|--).*\n)+\s*(\[\s*)?\{\s*"`)
-	// markup matches what logs, markup and binary data have in them, and headers do not.
+	// markup matches characters that logs, markup and binary data have, and that headers do not.
 	markup = regexp.MustCompile(`[=<>{}"\x00-\x08\x0b-\x1f]|: `)
 )
 
-// HoldsJSON reports whether a text is JSON under lines that are not, such as a
-// comment. It takes the text's first SampleBytes. Those lines are then invalid events.
-func HoldsJSON(start []byte, fields Fields) bool {
+// jsonProperty matches the end of a JSON property's name, or a line that starts an object or an
+// array.
+var jsonProperty = regexp.MustCompile(`"\s*:|(?m)^\s*[{\[]`)
+
+// Resembles reports whether a text that could be read neither as JSON nor as a table was probably
+// meant as a table. That decides which of the two errors the sender gets.
+func Resembles(text []byte) bool {
+	text = text[:min(len(text), 4<<10)]
+	return isWorkbook(text) || bytes.ContainsAny(text, separators) && !jsonProperty.Match(text)
+}
+
+// HoldsJSON reports whether a text is JSON below some lines that are not, such as a comment. Those
+// lines are then invalid events. It looks only at the text's first SampleBytes.
+func HoldsJSON(start []byte, fields usage.Fields) bool {
 	start = start[:min(len(start), SampleBytes)]
 	if bytes.IndexByte(start, '{') < 0 { // This spares most tables the patterns.
 		return false
@@ -39,14 +50,14 @@ func HoldsJSON(start []byte, fields Fields) bool {
 }
 
 // headerMissing returns the error for a text in which no row names any of the job's fields.
-func headerMissing(sample []byte, fields Fields) *fault.Error {
+func headerMissing(sample []byte, fields usage.Fields) *fault.Error {
 	switch {
 	case jsonLine.Match(sample):
 		return fault.New(fault.InvalidRequest, "the body holds JSON, and its Content-Type says that it is a table: send it as application/x-ndjson")
 	case !hasTableShape(sample):
 		return unknownFormat(sample)
 	}
-	names := slices.DeleteFunc(slices.Sorted(maps.Keys(fields.uses)), func(name string) bool { return name == "_op" })
+	names := slices.DeleteFunc(fields.Names(), func(name string) bool { return name == "_op" })
 	return fault.New(fault.InvalidRequest, "the table has no header: none of its first %d rows names any of the job's fields, %q, "+
 		"between commas, semicolons or tabs. It starts with %s", sampleRows, names, fault.Quote(firstLine(sample)))
 }
@@ -89,7 +100,7 @@ func sampleCells(sample []byte, separator rune) (rows [][]string) {
 		if err != nil {
 			break
 		}
-		if !row.blank() {
+		if !row.isBlank() {
 			rows = append(rows, slices.Clone(row.cells))
 		}
 	}
@@ -99,7 +110,8 @@ func sampleCells(sample []byte, separator rune) (rows [][]string) {
 // hasEvenRows reports whether some row could be a header: it is the first of its width, its
 // cells are mostly short, and most of the rows under it are as wide.
 func hasEvenRows(rows [][]string) bool {
-	remaining := map[int]int{} // how many rows have each width
+	// remaining counts the rows of each width, until the first of that width has been tried.
+	remaining := map[int]int{}
 	for _, cells := range rows {
 		remaining[len(cells)]++
 	}
@@ -114,7 +126,8 @@ func hasEvenRows(rows [][]string) bool {
 	return false
 }
 
-// mostlyShort reports whether several of a row's cells are short values, and fewer are not.
+// mostlyShort reports whether at least two of a row's cells are short values, and they outnumber
+// the long ones.
 func mostlyShort(cells []string) bool {
 	var short, long int
 	for _, cell := range cells {
@@ -138,7 +151,7 @@ func isShortValue(cell string) bool {
 	return len(strings.Fields(cell)) <= limit && !markup.MatchString(cell)
 }
 
-// isWorkbook reports whether a file is a spreadsheet program's own.
+// isWorkbook reports whether a file is in a spreadsheet program's own format.
 func isWorkbook(start []byte) bool {
 	return bytes.HasPrefix(start, []byte("PK\x03\x04")) || bytes.HasPrefix(start, []byte("\xd0\xcf\x11\xe0"))
 }

@@ -1,13 +1,13 @@
-package intake
+package table
 
 import (
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/intake/usage"
 )
 
 // maxSpellingWarnings bounds the warnings about the cells of one table.
@@ -16,7 +16,7 @@ const maxSpellingWarnings = 20
 // exampleLead comes before a warning's example.
 const exampleLead = ", such as "
 
-// closingCount is how a warning ends that says how often something happened.
+// closingCount matches the end of a warning that says how often something happened.
 var closingCount = regexp.MustCompile(`: \d+$`)
 
 // Topic returns what a warning says before its example or its count. The parts of one file
@@ -26,54 +26,55 @@ func Topic(warning string) string {
 	return closingCount.ReplaceAllString(topic, "")
 }
 
-// spellChecker finds the cells that the program which wrote a table has spoilt. It judges
-// each cell alone, so that it finds the same wherever a file is cut into requests.
+// spellChecker finds cells that were damaged by the program that wrote the table. It looks at each
+// cell by itself, so that it finds the same wherever a file is cut into requests.
 type spellChecker struct {
-	fields   Fields
-	said     map[finding]bool
+	fields   usage.Fields
+	reported map[finding]bool
 	warnings []string
 }
 
 // finding is a kind of fault in one column.
 type finding struct{ field, kind string }
 
-// check takes a cell that is not null. It returns an error if the cell makes its row invalid.
+// check looks at a cell that is not null. It returns an error if the cell makes its row invalid,
+// and may add a warning.
 func (s *spellChecker) check(c *column, cell string, retracts bool) *fault.Error {
 	const resave = "format the column as text in the spreadsheet, and load it again from its source"
 	switch {
-	case c.use == unused && !s.fields.whole:
-	case c.role&identifies != 0 && isRounded(cell):
-		return invalid(c.field, "%s is an ID that a spreadsheet has rounded, so different IDs may look the same: %s", fault.Quote(cell), resave)
-	case c.role&matched != 0 && isRounded(cell):
+	case c.use == usage.Unused && !s.fields.Whole:
+	case c.role&usage.Identifies != 0 && isRounded(cell):
+		return fault.BadEvent(c.field, "%s is an ID that a spreadsheet has rounded, so different IDs may look the same: %s", fault.Quote(cell), resave)
+	case c.role&usage.Matched != 0 && isRounded(cell):
 		if s.isNew(c, "rounded") {
 			s.warn("the column %s has numbers that a spreadsheet has rounded%s%s, so different values may count as one: %s",
 				fault.Quote(c.field), exampleLead, fault.Quote(cell), resave)
 		}
-	case c.role&matched != 0 && wholePart(cell) != "":
+	case c.role&usage.Matched != 0 && wholePart(cell) != "":
 		if s.isNew(c, "decimals") {
 			s.warn("the column %s has whole numbers with decimals%s%s, which is taken as different from %s: "+
 				"if they are the same, write the column as integers, which in pandas is the type Int64",
 				fault.Quote(c.field), exampleLead, fault.Quote(cell), fault.Quote(wholePart(cell)))
 		}
-	case c.role&summed != 0 && !retracts && (spellsNull(cell) || cell == "NA"):
-		return invalid(c.field, "%s is not a number: %s", fault.Quote(cell), s.nullAdvice(cell))
-	case spellsNull(cell) && s.isNew(c, cell) && s.fields.dependsOn(c.field):
+	case c.role&usage.Summed != 0 && !retracts && (spellsNull(cell) || cell == "NA"):
+		return fault.BadEvent(c.field, "%s is not a number: %s", fault.Quote(cell), s.nullAdvice(cell))
+	case spellsNull(cell) && s.isNew(c, cell) && s.fields.DependsOn(c.field):
 		s.warn("the column %s has the cell %s, which is read as text: %s", fault.Quote(c.field), cell, s.nullAdvice(cell))
 	}
 	return nil
 }
 
 func (s *spellChecker) nullAdvice(cell string) string {
-	return fmt.Sprintf("if it means null, add %q to %s", cell, s.fields.input.Path("null"))
+	return fmt.Sprintf("if it means null, add %q to %s", cell, s.fields.Input.Path("null"))
 }
 
 // isNew reports whether a finding still needs its warning, and notes that it has come up.
 func (s *spellChecker) isNew(c *column, kind string) bool {
 	found := finding{c.field, kind}
-	if s.said[found] || len(s.warnings) >= maxSpellingWarnings {
+	if s.reported[found] || len(s.warnings) >= maxSpellingWarnings {
 		return false
 	}
-	s.said[found] = true
+	s.reported[found] = true
 	return true
 }
 
@@ -124,10 +125,4 @@ func isRounded(cell string) bool {
 	// six digits of printf's %g, was rounded.
 	const firstLongExponent, printfDecimals = 11, 5
 	return decimals < exponent && (letter == "E" || exponent >= firstLongExponent || decimals >= printfDecimals)
-}
-
-// meansNull reports whether the input names a cell's text for null.
-func (f Fields) meansNull(cell string) bool {
-	_, found := slices.BinarySearch(f.input.Null, cell)
-	return found
 }

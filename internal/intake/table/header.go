@@ -1,9 +1,8 @@
-package intake
+package table
 
 import (
 	"bytes"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,21 +12,23 @@ import (
 
 	"github.com/errata-stream/errata/internal/charset"
 	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/intake/usage"
 )
 
 const separators = ",;\t|"
 
-// The header is looked for this far into a table.
+// The header is looked for in this many bytes and rows at the start of a table.
 const (
 	SampleBytes = 256 << 10
 	sampleRows  = 100
 )
 
-// separatorLine is how a file tells a spreadsheet its separator.
+// separatorLine matches the first line by which a file tells a spreadsheet its separator.
 var separatorLine = regexp.MustCompile(`^"?(?i:sep)=([,;\t|])"?\n`)
 
-// fold gives the form in which a header and a field match. A leading underscore
-// counts, so that a column "op" is not "_op".
+// fold returns the form in which a header's cell and a field's name are compared: in lower case,
+// without spaces, hyphens or underscores. Leading underscores stay, so that a column "op" is not
+// "_op".
 func fold(name string) string {
 	name = strings.ToLower(norm.NFC.String(strings.TrimSpace(name)))
 	rest := strings.TrimLeft(name, "_")
@@ -39,7 +40,7 @@ func fold(name string) string {
 	}, rest)
 }
 
-// headerName is a header's cell in UTF-8, whatever it was in.
+// headerName returns a header's cell as valid UTF-8, whatever its encoding was.
 func headerName(cell string) string {
 	if decoded, ok := charset.Undeclared.Cell(cell); ok {
 		cell = decoded
@@ -47,15 +48,14 @@ func headerName(cell string) string {
 	return strings.TrimSpace(strings.ToValidUTF8(cell, "\ufffd"))
 }
 
-// findHeader returns the separator and the line under which a row names the most of
-// the fields. Of equals it takes the widest, and then the first. The line is 0 if no row
-// names any.
-func findHeader(sample []byte, fields Fields) (separator rune, line int) {
+// findHeader returns the separator and the line of the row that names the most of the job's fields.
+// Among equals it prefers the widest, and then the first. The line is 0 if no row names any.
+func findHeader(sample []byte, fields usage.Fields) (separator rune, line int) {
 	if start := influxStart.Find(sample); start != nil {
 		return ',', 1 + bytes.Count(start, newline)
 	}
 	wanted := map[string]bool{}
-	for name := range fields.uses {
+	for _, name := range fields.Names() {
 		wanted[fold(name)] = true
 	}
 	candidates := separators
@@ -76,25 +76,34 @@ func findHeader(sample []byte, fields Fields) (separator rune, line int) {
 					named[name] = true
 				}
 			}
-			if len(named) > most || len(named) == most && most > 0 && len(row.cells) > widest && (most == 1 || row.line == line) {
-				separator, line, most, widest = candidate, row.line, len(named), len(row.cells)
+			// A tie on several fields is broken only within one line, between separators.
+			wider := len(named) == most && most > 0 && len(row.cells) > widest && (most == 1 || row.line == line)
+			if len(named) > most || wider {
+				separator = candidate
+				line = row.line
+				most = len(named)
+				widest = len(row.cells)
 			}
 		}
 	}
 	return separator, line
 }
 
-// nameColumns gives each column its field: the job's own spelling where one matches.
-func nameColumns(header []string, fields Fields) ([]string, *fault.Error) {
-	written, alike := make([]string, len(header)), map[string][]int{}
+// nameColumns returns the name of each column's field. A column that matches one of the job's
+// fields gets the job's spelling. Empty and repeated names get the column's number appended.
+func nameColumns(header []string, fields usage.Fields) ([]string, *fault.Error) {
+	written := make([]string, len(header))
+	alike := map[string][]int{}
 	for i, cell := range header {
 		written[i] = headerName(cell)
 		alike[fold(written[i])] = append(alike[fold(written[i])], i)
 	}
 	names := slices.Clone(written)
-	for _, field := range slices.Sorted(maps.Keys(fields.uses)) {
+	for _, field := range fields.Names() {
 		found := slices.DeleteFunc(slices.Clone(alike[fold(field)]), func(i int) bool {
-			return written[i] != field && fields.uses[written[i]] != unused // another field's, exactly
+			// A column that is spelled exactly as another of the job's fields belongs to that
+			// field.
+			return written[i] != field && fields.UseOf(written[i]) != usage.Unused
 		})
 		if exact := slices.DeleteFunc(slices.Clone(found), func(i int) bool { return written[i] != field }); len(exact) > 0 {
 			found = exact

@@ -1,4 +1,4 @@
-package intake
+package debezium
 
 import (
 	"bytes"
@@ -10,6 +10,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/errata-stream/errata/internal/intake/envelope"
 )
 
 // placeholder is what Debezium sends for a long value that an update left alone and the
@@ -50,7 +52,7 @@ func isUnavailable(value []byte) bool {
 
 func isUnavailableText(value []byte) bool {
 	if bytes.HasPrefix(value, []byte(`"{`)) && bytes.Contains(value, []byte(placeholder)) {
-		hstore := jsontext.Value(textOf(value))
+		hstore := jsontext.Value(envelope.TextOf(value))
 		return hstore.IsValid() && isUnavailableMap(hstore)
 	}
 	return value[0] == '"' && slices.Contains(placeholderTexts, string(value[1:len(value)-1]))
@@ -58,8 +60,8 @@ func isUnavailableText(value []byte) bool {
 
 // isUnavailableMap reports whether a valid JSON object is the form for an hstore.
 func isUnavailableMap(value []byte) bool {
-	entries, _ := objectOf(value)
-	return len(entries) == 1 && entries[0].name == placeholder
+	entries, _ := envelope.ObjectOf(value)
+	return len(entries) == 1 && entries[0].Name == placeholder
 }
 
 // spellsPlaceholder reports whether an array has one number for each byte of the placeholder.
@@ -78,8 +80,8 @@ func spellsPlaceholder(items []jsontext.Value) bool {
 // significantDigits returns the digits of an integer, a float or an encoded decimal,
 // without the zeros at their end. A decimal's scale only adds such zeros.
 func significantDigits(number []byte) string {
-	if parts, isStruct := objectOf(number); isStruct {
-		number = parts.get("value")
+	if parts, isStruct := envelope.ObjectOf(number); isStruct {
+		number = parts.Get("value")
 	}
 	if bytes.HasPrefix(number, []byte(`"`)) {
 		number, _ = decimal(number, "0") // Any other text gives no digits.

@@ -1,4 +1,4 @@
-package intake
+package table
 
 import (
 	"bytes"
@@ -16,11 +16,13 @@ import (
 // influxStart matches such an export from its start into its first header.
 var influxStart = regexp.MustCompile(`\A(?:sep=,\n)?\n*(?:(?:#(?:group|datatype|default),.*\n)+,|,result,table,)`)
 
-// annotations is what counts of the annotations above one header.
+// annotations is what matters of the rows of annotations above one header.
 type annotations struct {
-	count    int
-	text     []byte   // one of their rows, with its line end; the row of defaults if there is one
-	defaults []string // for each column
+	count int
+	// text is one of the rows, with its line end. It is the row of defaults if there is one.
+	text []byte
+	// defaults has a value for each column, or is nil.
+	defaults []string
 }
 
 func isAnnotation(row *tableRow) bool {
@@ -41,18 +43,18 @@ func (a *annotations) add(row *tableRow) {
 	a.text = slices.Concat(bytes.TrimPrefix(row.text, []byte(charset.Mark)), newline)
 }
 
-// fallback returns the value of a column's empty cells.
-func (a *annotations) fallback(column int) string {
+// defaultValue returns the value of a column's empty cells.
+func (a *annotations) defaultValue(column int) string {
 	if column == 0 || column >= len(a.defaults) {
 		return ""
 	}
 	return a.defaults[column]
 }
 
-// head reports whether the row that follows the annotations, of which there may be none,
-// is the header of one of InfluxDB's tables.
-func (a *annotations) head(row *tableRow) bool {
-	if row.err != nil || row.cells[0] != "" || row.blank() {
+// isHeader reports whether the row that follows the annotations, of which there may be none, is the
+// header of one of InfluxDB's tables.
+func (a *annotations) isHeader(row *tableRow) bool {
+	if row.err != nil || row.cells[0] != "" || row.isBlank() {
 		return false
 	}
 	if len(row.cells) > 3 && row.cells[1] == "result" && row.cells[2] == "table" {

@@ -1,4 +1,4 @@
-package intake
+package table
 
 import (
 	"bytes"
@@ -13,18 +13,20 @@ import (
 	"github.com/errata-stream/errata/internal/fault"
 )
 
-// maxRowBytes bounds what a quote that is never closed can take.
+// maxRowBytes limits how much text a quote that is never closed can swallow.
 const maxRowBytes = 4 << 20
 
-// tableRow is one record of a table. Its slices are good until the next is read.
+// tableRow is one record of a table. Its slices are valid until the next row is read.
 type tableRow struct {
-	line  int
-	text  []byte   // without its line end
-	cells []string // trimmed, unless they are in quotes
+	line int
+	// text is the row as it was written, without its line end.
+	text []byte
+	// cells are trimmed of spaces, unless they are in quotes. They are nil if the row is malformed.
+	cells []string
 	err   *fault.Error
 }
 
-func (r *tableRow) blank() bool {
+func (r *tableRow) isBlank() bool {
 	return r.err == nil && !slices.ContainsFunc(r.cells, func(cell string) bool { return cell != "" })
 }
 
@@ -32,9 +34,12 @@ func (r *tableRow) blank() bool {
 type rowReader struct {
 	source io.Reader
 	csv    *csv.Reader
-	ahead  []byte // read from the source, and in no row yet
-	offset int64  // of ahead
-	lines  int    // before ahead
+	// ahead is the text that has been read from the source and is not yet part of a row.
+	ahead []byte
+	// offset is where ahead starts in the source.
+	offset int64
+	// lines counts the lines before ahead.
+	lines int
 }
 
 func newRowReader(source io.Reader, separator rune) *rowReader {
@@ -45,11 +50,14 @@ func newRowReader(source io.Reader, separator rune) *rowReader {
 
 func newCSV(source io.Reader, separator rune) *csv.Reader {
 	r := csv.NewReader(source)
-	r.Comma, r.FieldsPerRecord, r.ReuseRecord, r.TrimLeadingSpace = separator, -1, true, separator != '\t'
+	r.Comma = separator
+	r.FieldsPerRecord = -1
+	r.ReuseRecord = true
+	r.TrimLeadingSpace = separator != '\t'
 	return r
 }
 
-// Read feeds the CSV reader.
+// Read passes the source on to the CSV reader, and keeps a copy in r.ahead.
 func (r *rowReader) Read(p []byte) (int, error) {
 	if len(r.ahead) > maxRowBytes {
 		err := fault.New(fault.TooLarge, "the row is over the limit of 4 MiB: is a quote not closed?")
@@ -61,7 +69,8 @@ func (r *rowReader) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// next returns io.EOF after the last row. A malformed row is no error here.
+// next returns the next row, or io.EOF after the last. A malformed row is returned with its err
+// set.
 func (r *rowReader) next() (tableRow, error) {
 	cells, err := r.csv.Read()
 	syntax, malformed := errors.AsType[*csv.ParseError](err)
@@ -71,22 +80,26 @@ func (r *rowReader) next() (tableRow, error) {
 	taken := r.ahead[:r.csv.InputOffset()-r.offset]
 	text := bytes.TrimLeft(taken, "\n")
 	row := tableRow{line: r.lines + 1 + len(taken) - len(text), text: bytes.TrimSuffix(text, newline), cells: cells}
-	r.ahead, r.offset, r.lines = r.ahead[len(taken):], r.csv.InputOffset(), r.lines+bytes.Count(taken, newline)
+	r.ahead = r.ahead[len(taken):]
+	r.offset = r.csv.InputOffset()
+	r.lines = r.lines + bytes.Count(taken, newline)
 	if !malformed {
 		row.trim(r.csv, row.line)
 	} else if !errors.Is(err, csv.ErrBareQuote) || !row.allowBareQuotes(r.csv.Comma) {
 		row.cells = nil
-		row.err = invalid("", "a cell's quotes are not closed where it ends, as of line %d: write a quote within quotes twice", syntax.Line)
+		row.err = fault.BadEvent("", "a cell's quotes are not closed where it ends, as of line %d: write a quote within quotes twice", syntax.Line)
 	}
 	return row, nil
 }
 
-// allowBareQuotes reads a row again that has a cell such as 5" pipe.
+// allowBareQuotes parses the row again, allowing a quote inside an unquoted cell, as in 5" pipe. It
+// reports whether that succeeded.
 func (r *tableRow) allowBareQuotes(separator rune) bool {
 	lazy := newCSV(strings.NewReader(string(r.text)+"\n"), separator)
 	lazy.LazyQuotes = true
 	cells, err := lazy.Read()
-	if err != nil || strings.HasSuffix(cells[len(cells)-1], "\n") { // a quoted cell goes on
+	// A last cell that ends in a newline is a quoted cell that was not closed.
+	if err != nil || strings.HasSuffix(cells[len(cells)-1], "\n") {
 		return false
 	}
 	r.cells = cells
@@ -94,7 +107,8 @@ func (r *tableRow) allowBareQuotes(separator rune) bool {
 	return true
 }
 
-// trim takes the reader that the cells came from, and its number for the row's first line.
+// trim removes the spaces around each cell that is not in quotes. from is the reader that the cells
+// came from, and line is that reader's number for the row's first line.
 func (r *tableRow) trim(from *csv.Reader, line int) {
 	text := r.text
 	for i, cell := range r.cells {
@@ -126,9 +140,11 @@ func (l *lineEnds) Transform(dst, src []byte, _ bool) (written, read int, err er
 		case written == len(dst):
 			return written, read, transform.ErrShortDst
 		case c == '\r' || c == '\n' && !l.afterCR:
-			dst[written], written = '\n', written+1
+			dst[written] = '\n'
+			written = written + 1
 		case c != '\n':
-			dst[written], written = c, written+1
+			dst[written] = c
+			written = written + 1
 		}
 		l.afterCR = c == '\r'
 	}

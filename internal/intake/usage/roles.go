@@ -1,4 +1,4 @@
-package intake
+package usage
 
 import (
 	"slices"
@@ -7,22 +7,25 @@ import (
 	"github.com/errata-stream/errata/internal/spec"
 )
 
-// role says which misspelt values would harm a job in a field. Several can hold at once.
-type role uint8
+// Role says how a misspelt value in a field would harm a job. It is a set of bits.
+type Role uint8
 
+// These are the roles.
 const (
-	// A field that identifies is a part of the ID, or the map makes a part of the ID of it.
-	identifies role = 1 << iota
-	// A field that is matched is compared by its spelling: it is an ID, a key or a counted value.
-	matched
-	// A field that is summed makes every put invalid in which it is not a number or null.
-	summed
+	// Identifies marks a field that is a part of the ID, or from which the map makes a part of the
+	// ID.
+	Identifies Role = 1 << iota
+	// Matched marks a field that is compared by its spelling: an ID, a key or a counted value.
+	Matched
+	// Summed marks a field that makes a put invalid unless it is a number or null.
+	Summed
 )
 
 // rolesOf returns the roles of the fields that one input's events are sent with.
-func rolesOf(job *spec.Spec, input int) map[string]role {
-	in, roles := &job.Inputs[input], map[string]role{}
-	give := func(r role, names ...string) {
+func rolesOf(job *spec.Spec, input int) map[string]Role {
+	in := &job.Inputs[input]
+	roles := map[string]Role{}
+	give := func(r Role, names ...string) {
 		for _, name := range names {
 			roles[name] |= r
 		}
@@ -31,8 +34,8 @@ func rolesOf(job *spec.Spec, input int) map[string]role {
 	if in.IDMode != spec.IDAssigned {
 		ids = in.ID
 	}
-	give(identifies|matched, ids...)
-	give(matched, in.Key...)
+	give(Identifies|Matched, ids...)
+	give(Matched, in.Key...)
 	var grouped []string
 	for _, a := range job.Aggregates {
 		for i, field := range a.Fields {
@@ -40,17 +43,17 @@ func rolesOf(job *spec.Spec, input int) map[string]role {
 			if field.Kind == aggregate.Text {
 				grouped = append(grouped, field.Name)
 			} else if field.Kind == aggregate.Number && alwaysRead {
-				give(summed, field.Name)
+				give(Summed, field.Name)
 			}
 		}
 	}
 	if job.Join == nil {
-		give(matched, grouped...)
+		give(Matched, grouped...)
 	} else {
 		for _, name := range slices.Concat(grouped, job.Join.Key) {
 			side, field := job.SideOf(name)
 			if side == input {
-				give(matched, field)
+				give(Matched, field)
 			}
 		}
 	}
@@ -60,7 +63,7 @@ func rolesOf(job *spec.Spec, input int) map[string]role {
 	}
 	for _, m := range in.Map {
 		if slices.Contains(ids, m.Name) {
-			give(identifies, m.Value.Fields...)
+			give(Identifies, m.Value.Fields...)
 		}
 	}
 	return roles
