@@ -78,12 +78,12 @@ func (c changelog) Position(version uint64) string { return c.job.EventID(versio
 
 func (c changelog) KeyPrefix(parts []string) (row.Key, error) { return keyPrefix(c.job.Spec(), parts) }
 
-func (c changelog) Watch() (uint64, <-chan struct{}, error) { return c.job.Watch() }
+func (c changelog) Watch() (uint64, <-chan struct{}, error) { return c.job.Reader().Watch() }
 
-func (c changelog) Subscribe() *bridge.Subscription { return c.job.Subscribe() }
+func (c changelog) Subscribe() *bridge.Subscription { return c.job.Reader().Audience.Subscribe() }
 
 func (c changelog) Read(at bridge.Offset) ([]bridge.Entry, bridge.Offset, error) {
-	return c.job.Changelog(at)
+	return c.job.Reader().Changelog(at)
 }
 
 func (c changelog) Snapshot(ctx context.Context, prefix row.Key) (*bridge.Rows, error) {
@@ -106,7 +106,7 @@ func (c changelog) ParsePosition(field, text string) (uint64, error) {
 	expired := func(format string, args ...any) error {
 		return fault.InField(fault.CursorExpired, field, format+": start again from a snapshot", args...)
 	}
-	floor := c.job.Floor()
+	floor := c.job.Reader().Floor()
 	switch {
 	case hasIncarnation && incarnation != c.job.Incarnation():
 		return 0, expired("%s is of another job, or of one since deleted", fault.Quote(text))

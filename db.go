@@ -20,6 +20,7 @@ import (
 	"github.com/errata-stream/errata/internal/spec"
 	"github.com/errata-stream/errata/internal/store"
 	"github.com/errata-stream/errata/internal/webhook"
+	"github.com/errata-stream/errata/internal/writer"
 	"github.com/errata-stream/errata/internal/zone"
 )
 
@@ -245,7 +246,7 @@ func (db *DB) publicError(ctx context.Context, err error) error {
 		e.Code = CodeUnavailable
 		e.Detail = ErrClosed.Error()
 		e.ended = ErrClosed
-	case errors.Is(err, job.ErrGivenUp):
+	case errors.Is(err, writer.ErrGivenUp):
 		e.ended = ctx.Err()
 	}
 	return e

@@ -11,7 +11,7 @@ import (
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/instant"
-	"github.com/errata-stream/errata/internal/job"
+	"github.com/errata-stream/errata/internal/read"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/rules"
 	"github.com/errata-stream/errata/internal/spec"
@@ -30,7 +30,7 @@ type Event struct {
 	Event json.RawMessage
 }
 
-func newEvent(e *job.Event) Event {
+func newEvent(e *read.Event) Event {
 	return Event{ID: e.ID, Time: timeOf(e.Time), Key: e.Key.Parts(), Sealed: e.Sealed, Event: e.Raw}
 }
 
@@ -42,7 +42,7 @@ func (j *Job) Event(ctx context.Context, id string) (*Event, error) {
 		if err != nil {
 			return nil, err
 		}
-		found, err := j.job.Event(name)
+		found, err := j.job.Reader().Event(ctx, name)
 		if err != nil {
 			return nil, err
 		}
@@ -67,8 +67,8 @@ func eventName(s *spec.Spec, id string) (string, error) {
 // Events lists the active events, by time and ID. Each page is of the latest version.
 func (j *Job) Events() List[Event] {
 	read := func(ctx context.Context, cursor string, limit int) (*Page[Event], error) {
-		return j.eventPage("events", cursor, func(_ *uint64, after engine.Position) (job.EventPage, error) {
-			return j.job.ActiveEvents(ctx, after, limit)
+		return j.eventPage("events", cursor, func(_ *uint64, after engine.Position) (read.EventPage, error) {
+			return j.job.Reader().ActiveEvents(ctx, after, limit)
 		})
 	}
 	return List[Event]{db: j.db, read: read}
@@ -88,8 +88,8 @@ func (j *Job) Members(window Window, options MemberOptions) List[Event] {
 			return nil, err
 		}
 		id := row.Identity{Span: row.Span{Start: boundOf(window.Start), End: boundOf(window.End)}, Key: key}
-		return j.eventPage("members", cursor, func(version *uint64, after engine.Position) (job.EventPage, error) {
-			return j.job.Members(ctx, id, cmp.Or(version, options.AsOf), after, limit)
+		return j.eventPage("members", cursor, func(version *uint64, after engine.Position) (read.EventPage, error) {
+			return j.job.Reader().Members(ctx, id, cmp.Or(version, options.AsOf), after, limit)
 		})
 	}
 	return List[Event]{db: j.db, read: read}
@@ -106,7 +106,7 @@ type eventCursor struct {
 
 // eventPage returns the page of a list of events that read gives. For a later page, read is
 // told the version of the page before.
-func (j *Job) eventPage(list, cursor string, read func(version *uint64, after engine.Position) (job.EventPage, error)) (*Page[Event], error) {
+func (j *Job) eventPage(list, cursor string, read func(version *uint64, after engine.Position) (read.EventPage, error)) (*Page[Event], error) {
 	var version *uint64
 	after := engine.Position{Time: instant.None}
 	edition := j.job.Spec().Rules.Latest().Edition
@@ -169,7 +169,7 @@ func (j *Job) Lateness(ctx context.Context, probe Probe) (*Lateness, error) {
 		if err != nil {
 			return nil, err
 		}
-		found, err := j.job.Probe(input, key, milliseconds)
+		found, err := j.job.Reader().Probe(ctx, input, key, milliseconds)
 		if err != nil {
 			return nil, err
 		}

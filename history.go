@@ -21,7 +21,7 @@ type EventChange struct {
 // EventHistory lists the changes to one event, oldest first. The ID is as for [Job.Event].
 func (j *Job) EventHistory(id string) List[EventChange] {
 	const list = "event-history"
-	read := func(_ context.Context, cursor string, limit int) (*Page[EventChange], error) {
+	read := func(ctx context.Context, cursor string, limit int) (*Page[EventChange], error) {
 		from, err := decodeCursor[uint64](j.job, list, cursor)
 		if err != nil {
 			return nil, err
@@ -30,7 +30,7 @@ func (j *Job) EventHistory(id string) List[EventChange] {
 		if err != nil {
 			return nil, err
 		}
-		revisions, more, err := j.job.EventHistory(name, from, limit)
+		revisions, more, err := j.job.Reader().EventHistory(ctx, name, from, limit)
 		if err != nil {
 			return nil, err
 		}
@@ -73,7 +73,7 @@ func (j *Job) RowHistory(filter HistoryFilter) List[Change] {
 		if err != nil {
 			return nil, err
 		}
-		changes, more, err := j.job.RowHistory(key, span, from, limit)
+		changes, more, err := j.job.Reader().RowHistory(key, span, from, limit)
 		if err != nil {
 			return nil, err
 		}
@@ -98,7 +98,7 @@ func (j *Job) Refused() List[Refusal] {
 		if err != nil {
 			return nil, err
 		}
-		lines, more, err := j.job.Refused(from, limit)
+		lines, more, err := j.job.Reader().Refused(from, limit)
 		if err != nil {
 			return nil, err
 		}

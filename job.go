@@ -109,7 +109,7 @@ func (j *Job) Export(ctx context.Context, w io.Writer) error {
 	if told, ok := w.(bridge.ExportWriter); ok {
 		begin = told.BeginExport
 	}
-	return j.db.do(ctx, func() error { return j.job.Export(ctx, contextWriter{ctx, w}, begin) })
+	return j.db.do(ctx, func() error { return j.job.Reader().Export(ctx, contextWriter{ctx, w}, begin) })
 }
 
 // contextWriter is a writer that fails once its context has ended.

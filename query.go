@@ -10,7 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/errata-stream/errata/internal/fault"
-	"github.com/errata-stream/errata/internal/job"
+	"github.com/errata-stream/errata/internal/read"
 	"github.com/errata-stream/errata/internal/spec"
 )
 
@@ -53,7 +53,7 @@ func (j *Job) Query(ctx context.Context, query Query) (*QueryResult, error) {
 		if err != nil {
 			return nil, err
 		}
-		found, err := j.job.Query(ctx, checked)
+		found, err := j.job.Reader().Query(ctx, checked)
 		if err != nil {
 			return nil, err
 		}
@@ -68,7 +68,7 @@ func (j *Job) Query(ctx context.Context, query Query) (*QueryResult, error) {
 }
 
 // check returns the query as a job with that spec runs it.
-func (q *Query) check(s *spec.Spec) (*job.Query, error) {
+func (q *Query) check(s *spec.Spec) (*read.Query, error) {
 	span, err := spanOf("from", q.From, "to", q.To)
 	if err != nil {
 		return nil, err
@@ -87,7 +87,7 @@ func (q *Query) check(s *spec.Spec) (*job.Query, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &job.Query{Span: span, Key: key, GroupBy: q.GroupBy, Aggregates: aggregates}, nil
+	return &read.Query{Span: span, Key: key, GroupBy: q.GroupBy, Aggregates: aggregates}, nil
 }
 
 func (q *Query) aggregates(s *spec.Spec) ([]spec.Aggregate, error) {

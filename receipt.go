@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/errata-stream/errata/internal/engine"
-	"github.com/errata-stream/errata/internal/job"
 	"github.com/errata-stream/errata/internal/store"
+	"github.com/errata-stream/errata/internal/writer"
 )
 
 // Receipt tells what a write did.
@@ -52,7 +52,7 @@ type Refusal struct {
 	Event   json.RawMessage
 }
 
-func newReceipt(r *job.Receipt) *Receipt {
+func newReceipt(r *writer.Receipt) *Receipt {
 	receipt := &Receipt{
 		Version:   r.Version,
 		Watermark: optionalTime(r.Watermark),

@@ -107,7 +107,7 @@ func selectRows(ctx context.Context, j *job.Job, filter Filter, cursor string) (
 // readRows returns the rows of a version, or of the latest one for nil. Their page starts after
 // a row, or at the first one for nil.
 func readRows(ctx context.Context, j *job.Job, selection row.Filter, version *uint64, after *row.Identity) (*bridge.Rows, error) {
-	listing, err := j.Results(ctx, selection, version)
+	listing, err := j.Reader().Results(ctx, selection, version)
 	if err != nil {
 		return nil, err
 	}

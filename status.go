@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/errata-stream/errata/internal/connect"
+	"github.com/errata-stream/errata/internal/connect/fork"
 	"github.com/errata-stream/errata/internal/job"
 )
 
@@ -141,7 +143,7 @@ func newInputStatus(input job.InputStatus) InputStatus {
 	return status
 }
 
-func newSinkStatus(sink job.SinkStatus) SinkStatus {
+func newSinkStatus(sink connect.SinkStatus) SinkStatus {
 	status := SinkStatus{URL: sink.URL, Version: sink.Delivered, Lag: sink.Lag}
 	if failure := sink.LastFailure; failure != nil {
 		status.Failing = !failure.Ended
@@ -151,7 +153,7 @@ func newSinkStatus(sink job.SinkStatus) SinkStatus {
 	return status
 }
 
-func newForkStatus(fork *job.Fork, version uint64) *ForkStatus {
+func newForkStatus(fork *fork.Status, version uint64) *ForkStatus {
 	status := &ForkStatus{From: fork.Job, State: ForkReplaying, Replayed: min(version, fork.Through), Total: fork.Through}
 	switch {
 	case fork.Done:

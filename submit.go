@@ -9,14 +9,14 @@ import (
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/fault"
-	"github.com/errata-stream/errata/internal/job"
+	"github.com/errata-stream/errata/internal/writer"
 )
 
 const maxIdempotencyKeyBytes = 1024
 
 // submit hands a write to the job's writer, and waits for its receipt. The content is the bytes
 // that the write was read from, by which a repeat is recognised.
-func (j *Job) submit(ctx context.Context, write *job.Write, options *WriteOptions, content []byte) (*Receipt, error) {
+func (j *Job) submit(ctx context.Context, write *writer.Write, options *WriteOptions, content []byte) (*Receipt, error) {
 	hasKey := options.IdempotencyKey != ""
 	if request := bridge.Get(options); request != nil {
 		hasKey = request.HasKey
@@ -81,10 +81,10 @@ func (j *Job) newReader(ctx context.Context, options *WriteOptions, bodyBytes in
 	}
 	const stepBytes = 64 << 10 // Memory is reserved this far ahead, so that most lines need no call.
 	reserved := int64(stepBytes)
-	return j.job.NewReader().Limit(func(g event.Growth) error {
+	return j.job.NewEventReader().Limit(func(g event.Growth) error {
 		switch {
 		case ctx.Err() != nil:
-			return job.ErrGivenUp
+			return writer.ErrGivenUp
 		case g.Text > textLimit:
 			return fault.New(fault.TooLarge, "as JSON, the events are over the limit of %d bytes: send them in parts", textLimit)
 		case g.Values > valueLimit:

@@ -15,8 +15,8 @@ import (
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/intake"
-	"github.com/errata-stream/errata/internal/job"
 	"github.com/errata-stream/errata/internal/spec"
+	"github.com/errata-stream/errata/internal/writer"
 )
 
 // WriteOptions adjusts one write. The zero value is ready to use.
@@ -108,7 +108,7 @@ func (j *Job) send(ctx context.Context, batch Batch, options *WriteOptions) (*Re
 	if err != nil {
 		return nil, err
 	}
-	write := &job.Write{
+	write := &writer.Write{
 		Command:  engine.Command{Kind: engine.Batch, Lines: read.Lines, SkipInvalid: batch.SkipInvalid},
 		Warnings: read.Warnings,
 	}
@@ -159,7 +159,7 @@ type Retraction struct {
 // withdraws several in one commit.
 func (j *Job) Retract(ctx context.Context, retraction Retraction, options WriteOptions) (*Receipt, error) {
 	return call(ctx, j.db, func() (*Receipt, error) {
-		read, err := j.job.NewReader().Retraction(options.Input, retraction.ID, retraction.Revision)
+		read, err := j.job.NewEventReader().Retraction(options.Input, retraction.ID, retraction.Revision)
 		if err != nil {
 			return nil, err
 		}
@@ -214,8 +214,8 @@ func (j *Job) Transact(ctx context.Context, transaction json.Marshaler, options 
 	})
 }
 
-func transactionWrite(t event.Transaction) *job.Write {
-	return &job.Write{
+func transactionWrite(t event.Transaction) *writer.Write {
+	return &writer.Write{
 		Command:  engine.Command{Kind: engine.Transaction, Lines: t.Lines},
 		Warnings: t.Warnings, IfVersion: t.IfVersion,
 	}
@@ -250,5 +250,5 @@ func (j *Job) advance(ctx context.Context, kind engine.Kind, to time.Time, optio
 	// The fingerprint is over this text and is stored, so the text must not change. It is what
 	// the HTTP API would take for a body with this time and the input as a parameter.
 	content := `{"to":` + strconv.Quote(instant.Format(milliseconds)) + `}` + options.Input
-	return j.submit(ctx, &job.Write{Command: command}, options, []byte(content))
+	return j.submit(ctx, &writer.Write{Command: command}, options, []byte(content))
 }

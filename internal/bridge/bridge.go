@@ -16,6 +16,7 @@ import (
 	"log/slog"
 
 	"github.com/errata-stream/errata/internal/job"
+	"github.com/errata-stream/errata/internal/read"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/spec"
 )
@@ -96,15 +97,15 @@ type Changelog interface {
 
 type (
 	// Offset is a place in a changelog: a version, and the index of one of its changes.
-	Offset = job.Position
+	Offset = read.Position
 	// Entry is a commit's changes, or a run of them.
-	Entry = job.Entry
+	Entry = read.Entry
 	// Subscription is a reader of a changelog, as the job's metrics count it.
-	Subscription = job.Subscription
+	Subscription = read.Subscription
 )
 
 // After returns the offset of the first change after a version.
-func After(version uint64) Offset { return job.After(version) }
+func After(version uint64) Offset { return read.After(version) }
 
 // DefaultMaxRequestBytes is the size of body that limits are worked out from, unless a
 // [Request] gives another.

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/errata-stream/errata/internal/connect/upstream"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/job"
 )
@@ -35,7 +36,7 @@ const (
 // travels as gob, so its field names are part of the protocol.
 type request struct {
 	// Question is for a job that runs on the called node.
-	Question *job.Question
+	Question *upstream.Question
 	// HandOver names a job that the called node should hand to the peer whose ID is To.
 	HandOver, To string
 	// Describe asks for a description of every job that runs on the called node.
@@ -44,7 +45,7 @@ type request struct {
 
 // reply is the body of the response to a request. Its field names are part of the protocol too.
 type reply struct {
-	Answer *job.Answer
+	Answer *upstream.Answer
 	// Described has the description of each job that runs on the called node, by name.
 	Described map[string][]byte
 	// Failing has the jobs that do not start on the called node, and so are not worth waiting for.
@@ -147,8 +148,8 @@ func (n *Node) handOver(name, peerID string) {
 }
 
 // answer puts a question to a job on this node.
-func (n *Node) answer(ctx context.Context, q job.Question) (reply, error) {
-	answer, err := n.registry.Answer(ctx, q)
+func (n *Node) answer(ctx context.Context, q upstream.Question) (reply, error) {
+	answer, err := n.host.Answer(ctx, q)
 	if errors.Is(err, job.ErrMoved) {
 		return reply{Moving: true}, nil
 	}
@@ -156,7 +157,7 @@ func (n *Node) answer(ctx context.Context, q job.Question) (reply, error) {
 }
 
 // Ask puts a question to a job, on whichever node it runs. It waits out a move.
-func (n *Node) Ask(ctx context.Context, q job.Question) (*job.Answer, error) {
+func (n *Node) Ask(ctx context.Context, q upstream.Question) (*upstream.Answer, error) {
 	for range askAttempts {
 		result, err := n.askOnce(ctx, q)
 		if err != nil || !result.Moving {
@@ -170,7 +171,7 @@ func (n *Node) Ask(ctx context.Context, q job.Question) (*job.Answer, error) {
 }
 
 // askOnce puts a question to the job's current owner.
-func (n *Node) askOnce(ctx context.Context, q job.Question) (reply, error) {
+func (n *Node) askOnce(ctx context.Context, q upstream.Question) (reply, error) {
 	routing, endRouting := context.WithCancel(ctx)
 	defer endRouting()
 	at, err := n.locate(routing, q.Job)

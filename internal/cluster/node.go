@@ -51,9 +51,9 @@ type Node struct {
 	local      localJobs
 
 	// Join sets these three.
-	registry *job.Registry
-	folder   *store.Folder
-	joined   chan struct{}
+	host   *job.Host
+	folder *store.Folder
+	joined chan struct{}
 
 	// staying ends as soon as the node starts to leave.
 	staying      context.Context
@@ -80,8 +80,8 @@ func Dial(config Config) (*Node, error) {
 }
 
 // Join runs the node in the background, and closes joined once the node has read the catalog.
-func (n *Node) Join(registry *job.Registry, folder *store.Folder, joined chan struct{}) {
-	n.registry = registry
+func (n *Node) Join(host *job.Host, folder *store.Folder, joined chan struct{}) {
+	n.host = host
 	n.folder = folder
 	n.joined = joined
 	n.tasks.Go(n.run)

@@ -19,8 +19,9 @@ import (
 // testNode is a node and its registry, with an empty disk.
 type testNode struct {
 	*Node
-	t       *testing.T
-	metrics *metrics.Metrics
+	t        *testing.T
+	metrics  *metrics.Metrics
+	registry *job.Registry
 }
 
 // noPeers fails every call to another node, so that no job is handed over on request.
@@ -36,6 +37,7 @@ func startNode(t *testing.T, settings NATS) *testNode {
 	n.metrics.WatchCluster(node.Running)
 	registry, err := job.Open(t.TempDir(), job.Config{Log: logger, Metrics: n.metrics, Cluster: node})
 	check(t, err)
+	n.registry = registry
 	t.Cleanup(func() { check(t, registry.Close()) })
 	await(t, "the node joins", func() bool {
 		select {

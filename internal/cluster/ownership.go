@@ -44,7 +44,7 @@ import (
 	"time"
 
 	"github.com/errata-stream/errata/internal/invariant"
-	"github.com/errata-stream/errata/internal/job"
+	"github.com/errata-stream/errata/internal/writer"
 )
 
 const (
@@ -213,7 +213,7 @@ func (j *localJob) start() error {
 	// A node that leaves has no use for a job that it is still downloading.
 	unwatch := context.AfterFunc(j.node.staying, stopOwning)
 	defer unwatch()
-	if err := j.node.registry.Adopt(j.follower.file); err != nil {
+	if err := j.node.host.Adopt(j.follower.file); err != nil {
 		j.abort()
 		j.noteFailure("starting a job failed", err)
 		return err
@@ -227,10 +227,10 @@ func (j *localJob) start() error {
 // reconcile starts it again, and otherwise reports how far the job has read other jobs.
 func (j *localJob) supervise() {
 	j.notBefore = time.Now().Add(cursorEvery)
-	progress, condition := j.node.registry.Progress(j.follower.file)
-	if condition != job.Running {
+	progress, condition := j.node.host.Progress(j.follower.file)
+	if condition == writer.Damaged || condition == writer.Stopped {
 		j.abort()
-		if condition == job.Damaged {
+		if condition == writer.Damaged {
 			// The file is only a cache, so the next start downloads it again.
 			j.follower.file.Discard()
 			j.follower.upToDate = false
@@ -263,7 +263,7 @@ func (j *localJob) stop(graceful bool) {
 	if !graceful {
 		j.commitLog.stopOwning()
 	}
-	j.node.registry.Release(j.follower.file, graceful)
+	j.node.host.Release(j.follower.file, graceful)
 	j.commitLog.close()
 	j.commitLog = nil
 	j.follower.file.Shared = nil

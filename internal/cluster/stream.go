@@ -7,8 +7,9 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/errata-stream/errata/internal/invariant"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/errata-stream/errata/internal/invariant"
 )
 
 const (

@@ -14,6 +14,7 @@ import (
 
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/job"
+	"github.com/errata-stream/errata/internal/writer"
 )
 
 // flights is described and credited in this folder's README.
@@ -56,12 +57,12 @@ func Load(ctx context.Context, jobs *job.Registry) error {
 	if err != nil {
 		return err
 	}
-	batch, err := j.NewReader().Input(0).ReadBatch(feed, false)
+	batch, err := j.NewEventReader().Input(0).ReadBatch(feed, false)
 	if err != nil {
 		return err
 	}
 	for lines := range slices.Chunk(batch.Lines, linesPerCommit) {
-		write := &job.Write{
+		write := &writer.Write{
 			Command:        engine.Command{Kind: engine.Batch, Lines: lines},
 			IdempotencyKey: fmt.Sprintf("demo-%d", lines[0].Number),
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/errata-stream/errata/internal/http/gen"
 	"github.com/errata-stream/errata/internal/job"
+	"github.com/errata-stream/errata/internal/read"
 )
 
 func (s *server) GetEventHistory(w http.ResponseWriter, r *http.Request, name, id string, p gen.GetEventHistoryParams) {
@@ -19,7 +20,7 @@ func (s *server) GetEventHistory(w http.ResponseWriter, r *http.Request, name, i
 		if err != nil {
 			return err
 		}
-		list, more, err := j.EventHistory(id, value(from), limit)
+		list, more, err := j.Reader().EventHistory(r.Context(), id, value(from), limit)
 		if err != nil {
 			return err
 		}
@@ -39,7 +40,7 @@ func (s *server) GetEventHistory(w http.ResponseWriter, r *http.Request, name, i
 
 func (s *server) GetRowHistory(w http.ResponseWriter, r *http.Request, name string, p gen.GetRowHistoryParams) {
 	serveJob(s, w, r, name, p, func(j *job.Job) error {
-		limit, from, err := paging[job.Position](j, "history", p.Limit, p.Cursor)
+		limit, from, err := paging[read.Position](j, "history", p.Limit, p.Cursor)
 		if err != nil {
 			return err
 		}
@@ -51,17 +52,17 @@ func (s *server) GetRowHistory(w http.ResponseWriter, r *http.Request, name stri
 		if err != nil {
 			return err
 		}
-		list, more, err := j.RowHistory(key, span, value(from), limit)
+		list, more, err := j.Reader().RowHistory(key, span, value(from), limit)
 		if err != nil {
 			return err
 		}
-		body := gen.RowHistory{Changes: array(list, func(c *job.VersionedChange, dst []byte) []byte {
+		body := gen.RowHistory{Changes: array(list, func(c *read.VersionedChange, dst []byte) []byte {
 			dst = c.AppendJSON(dst)
 			return append(strconv.AppendUint(append(dst[:len(dst)-1], `,"version":`...), c.Version, 10), '}')
 		})}
 		if more {
 			last := list[len(list)-1]
-			body.Next = encodeCursor(j, "history", job.Position{Version: last.Version, Index: last.Index + 1})
+			body.Next = encodeCursor(j, "history", read.Position{Version: last.Version, Index: last.Index + 1})
 		}
 		return respond(w, http.StatusOK, body)
 	})

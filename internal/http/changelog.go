@@ -9,6 +9,7 @@ import (
 	"github.com/errata-stream/errata/internal/http/gen"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/job"
+	"github.com/errata-stream/errata/internal/read"
 	"github.com/errata-stream/errata/internal/row"
 )
 
@@ -46,15 +47,15 @@ func startAfter(j *job.Job, p *gen.GetChangelogParams) (version uint64, err erro
 	if version, err = strconv.ParseUint(number, 10, 64); err != nil {
 		return 0, fault.InField(code, name, `%s is not a version, or a position such as "7@c41f09e2"`, fault.Quote(text))
 	}
-	latest, _, err := j.Watch()
+	latest, _, err := j.Reader().Watch()
 	switch {
 	case err != nil:
 	case named && incarnation != j.Incarnation():
 		err = fault.InField(fault.CursorExpired, name, "%s is of another job, or of one since deleted: "+
 			"start again from a snapshot", fault.Quote(text))
-	case version < j.Floor():
+	case version < j.Reader().Floor():
 		err = fault.InField(fault.CursorExpired, name, "retention has deleted the changes up to version %d: "+
-			"start again from a snapshot", j.Floor())
+			"start again from a snapshot", j.Reader().Floor())
 	case version > latest:
 		err = fault.InField(fault.CursorExpired, name, "version %d is past the latest, %d: start again from a snapshot", version, latest)
 	}
@@ -77,14 +78,14 @@ func respondChangelog(w http.ResponseWriter, j *job.Job, p *gen.GetChangelogPara
 	if err != nil {
 		return err
 	}
-	latest, _, err := j.Watch()
+	latest, _, err := j.Reader().Watch()
 	if err != nil {
 		return err
 	}
 	page := commitPage{key: key, text: []byte{'['}, last: after, through: min(latest, after+uint64(limit))}
-	for at := job.After(after); !page.full(); {
-		var entries []job.Entry
-		if entries, at, err = j.Changelog(at); err != nil {
+	for at := read.After(after); !page.full(); {
+		var entries []read.Entry
+		if entries, at, err = j.Reader().Changelog(at); err != nil {
 			return err
 		}
 		for i := 0; i < len(entries) && !page.full(); i++ {
@@ -117,7 +118,7 @@ func (p *commitPage) separate() {
 	}
 }
 
-func (p *commitPage) add(entry *job.Entry) {
+func (p *commitPage) add(entry *read.Entry) {
 	if !p.inCommit {
 		p.separate()
 		p.text = strconv.AppendUint(append(p.text, `{"version":`...), entry.Version, 10)

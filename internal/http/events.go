@@ -9,11 +9,12 @@ import (
 	"github.com/errata-stream/errata/internal/http/gen"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/job"
+	"github.com/errata-stream/errata/internal/read"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/rules"
 )
 
-func describeEvent(e job.Event) gen.Event {
+func describeEvent(e read.Event) gen.Event {
 	return gen.Event{ID: e.ID, Time: instant.Format(e.Time), Key: e.Key.Parts(), Sealed: e.Sealed, Event: e.Raw}
 }
 
@@ -27,7 +28,7 @@ type eventCursor struct {
 // listEvents answers with the page that read gives. It is told the version of the
 // listing's first page, if this is a later one.
 func listEvents(w http.ResponseWriter, j *job.Job, listing string, givenLimit *gen.Limit, givenCursor *gen.Cursor,
-	read func(version *uint64, after engine.Position, limit int) (job.EventPage, error),
+	read func(version *uint64, after engine.Position, limit int) (read.EventPage, error),
 ) error {
 	limit, at, err := paging[eventCursor](j, listing, givenLimit, givenCursor)
 	if err != nil {
@@ -59,8 +60,8 @@ func listEvents(w http.ResponseWriter, j *job.Job, listing string, givenLimit *g
 
 func (s *server) ListEvents(w http.ResponseWriter, r *http.Request, name string, p gen.ListEventsParams) {
 	serveJob(s, w, r, name, p, func(j *job.Job) error {
-		return listEvents(w, j, "events", p.Limit, p.Cursor, func(_ *uint64, after engine.Position, limit int) (job.EventPage, error) {
-			return j.ActiveEvents(r.Context(), after, limit)
+		return listEvents(w, j, "events", p.Limit, p.Cursor, func(_ *uint64, after engine.Position, limit int) (read.EventPage, error) {
+			return j.Reader().ActiveEvents(r.Context(), after, limit)
 		})
 	})
 }
@@ -75,12 +76,12 @@ func (s *server) GetMembers(w http.ResponseWriter, r *http.Request, name string,
 		} else if id.End, err = timeParameter(j, "end", p.End); err != nil {
 			return err
 		}
-		return listEvents(w, j, "members", p.Limit, p.Cursor, func(version *uint64, after engine.Position, limit int) (page job.EventPage, err error) {
+		return listEvents(w, j, "members", p.Limit, p.Cursor, func(version *uint64, after engine.Position, limit int) (page read.EventPage, err error) {
 			if version == nil {
 				version = p.AsOf
 			}
 			err = s.asOf(r, j.Name(), p.AsOf, func() error {
-				page, err = j.Members(r.Context(), id, version, after, limit)
+				page, err = j.Reader().Members(r.Context(), id, version, after, limit)
 				return err
 			})
 			return page, err
@@ -94,7 +95,7 @@ func (s *server) GetEvent(w http.ResponseWriter, r *http.Request, name, id strin
 		if err != nil {
 			return err
 		}
-		e, err := j.Event(id)
+		e, err := j.Reader().Event(r.Context(), id)
 		if err != nil {
 			return err
 		}
@@ -112,7 +113,7 @@ func (s *server) ProbeLateness(w http.ResponseWriter, r *http.Request, name stri
 		if err != nil {
 			return err
 		}
-		probe, err := j.Probe(input, key, t)
+		probe, err := j.Reader().Probe(r.Context(), input, key, t)
 		if err != nil {
 			return err
 		}
@@ -145,7 +146,7 @@ func (s *server) ListRefused(w http.ResponseWriter, r *http.Request, name string
 		if err != nil {
 			return err
 		}
-		refused, more, err := j.Refused(value(from), limit)
+		refused, more, err := j.Reader().Refused(value(from), limit)
 		if err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/job"
+	"github.com/errata-stream/errata/internal/read"
 	"github.com/errata-stream/errata/internal/row"
 )
 
@@ -22,7 +23,7 @@ type piece struct {
 	once   sync.Once
 	text   []byte
 	frames []frame
-	next   job.Position
+	next   read.Position
 	err    error
 }
 
@@ -50,7 +51,7 @@ func appendCommitFrame(dst []byte, j *job.Job, version uint64, watermark int64, 
 }
 
 // reserve makes about the room that entries take, which saves most of the copying.
-func (p *piece) reserve(entries []job.Entry) {
+func (p *piece) reserve(entries []read.Entry) {
 	const frameBytes, idBytes = 320, 16 // beside keys and values
 	frames, size := len(entries), 0
 	for _, entry := range entries {
@@ -63,9 +64,9 @@ func (p *piece) reserve(entries []job.Entry) {
 	p.text, p.frames = make([]byte, 0, size+frames*frameBytes), make([]frame, 0, frames)
 }
 
-func (p *piece) read(j *job.Job, at job.Position) {
-	var entries []job.Entry
-	entries, p.next, p.err = j.Changelog(at)
+func (p *piece) read(j *job.Job, at read.Position) {
+	var entries []read.Entry
+	entries, p.next, p.err = j.Reader().Changelog(at)
 	p.reserve(entries)
 	changes := at.Index
 	for _, entry := range entries {
@@ -87,13 +88,13 @@ type feed struct {
 	streams int // guarded by feeds.mu
 
 	mu     sync.Mutex
-	pieces map[job.Position]*piece
-	read   []job.Position // oldest first
+	pieces map[read.Position]*piece
+	read   []read.Position // oldest first
 	bytes  int
 }
 
 // at returns the piece that starts at a position whose version exists.
-func (f *feed) at(position job.Position) *piece {
+func (f *feed) at(position read.Position) *piece {
 	f.mu.Lock()
 	p := f.pieces[position]
 	if p == nil {
@@ -130,7 +131,7 @@ func (all *feeds) join(j *job.Job) *feed {
 		all.byJob = map[*job.Job]*feed{}
 	}
 	if all.byJob[j] == nil {
-		all.byJob[j] = &feed{job: j, pieces: map[job.Position]*piece{}}
+		all.byJob[j] = &feed{job: j, pieces: map[read.Position]*piece{}}
 	}
 	all.byJob[j].streams++
 	return all.byJob[j]

@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/errata-stream/errata/internal/connect"
+	"github.com/errata-stream/errata/internal/connect/fork"
 	"github.com/errata-stream/errata/internal/http/gen"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/job"
@@ -36,7 +38,7 @@ func describeInputs(inputs []job.InputStatus) (list []gen.InputStatus) {
 	return list
 }
 
-func describeSinks(sinks []job.SinkStatus) (list []gen.SinkStatus) {
+func describeSinks(sinks []connect.SinkStatus) (list []gen.SinkStatus) {
 	for _, s := range sinks {
 		described := gen.SinkStatus{URL: s.URL, Version: s.Delivered, Lag: s.Lag}
 		if f := s.LastFailure; f != nil {
@@ -47,7 +49,7 @@ func describeSinks(sinks []job.SinkStatus) (list []gen.SinkStatus) {
 	return list
 }
 
-func describeFork(f *job.Fork, version uint64) *gen.ForkProgress {
+func describeFork(f *fork.Status, version uint64) *gen.ForkProgress {
 	if f == nil {
 		return nil
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/errata-stream/errata/internal/http/gen"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/job"
+	"github.com/errata-stream/errata/internal/read"
 	"github.com/errata-stream/errata/internal/row"
 )
 
@@ -24,10 +25,10 @@ func (s *server) Query(w http.ResponseWriter, r *http.Request, name string) {
 	})
 }
 
-func (s *server) respondQuery(w http.ResponseWriter, r *http.Request, j *job.Job, q *job.Query) error {
-	var result job.QueryResult
+func (s *server) respondQuery(w http.ResponseWriter, r *http.Request, j *job.Job, q *read.Query) error {
+	var result read.QueryResult
 	if err := within(s.budgets.queries, r, j.Name(), func() (err error) {
-		result, err = j.Query(r.Context(), q)
+		result, err = j.Reader().Query(r.Context(), q)
 		return err
 	}); err != nil {
 		return err
@@ -42,12 +43,12 @@ func (s *server) respondQuery(w http.ResponseWriter, r *http.Request, j *job.Job
 	return respond(w, http.StatusOK, body)
 }
 
-func readQuery(r *http.Request, j *job.Job) (*job.Query, error) {
+func readQuery(r *http.Request, j *job.Job) (*read.Query, error) {
 	_, f, err := readObject(r, "from", "to", "last", "key", "group_by", "aggregates")
 	if err != nil {
 		return nil, err
 	}
-	q := &job.Query{Aggregates: j.Spec().Aggregates}
+	q := &read.Query{Aggregates: j.Spec().Aggregates}
 	if q.Span, err = querySpan(j, f); err != nil {
 		return nil, err
 	} else if q.GroupBy, err = f.texts("group_by"); err != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/errata-stream/errata/internal/http/gen"
 	"github.com/errata-stream/errata/internal/job"
+	"github.com/errata-stream/errata/internal/read"
 	"github.com/errata-stream/errata/internal/row"
 )
 
@@ -75,9 +76,9 @@ func rowFilter(j *job.Job, p *gen.GetResultsParams) (f row.Filter, err error) {
 }
 
 // listRows lists a version, which is asOf or a cursor's.
-func (s *server) listRows(w http.ResponseWriter, r *http.Request, j *job.Job, filter row.Filter, asOf, version *uint64) (listing *job.Listing, err error) {
+func (s *server) listRows(w http.ResponseWriter, r *http.Request, j *job.Job, filter row.Filter, asOf, version *uint64) (listing *read.Listing, err error) {
 	err = s.asOf(r, j.Name(), asOf, func() error {
-		listing, err = j.Results(r.Context(), filter, version)
+		listing, err = j.Reader().Results(r.Context(), filter, version)
 		return err
 	})
 	if err == nil {

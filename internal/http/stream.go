@@ -8,6 +8,7 @@ import (
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/http/gen"
 	"github.com/errata-stream/errata/internal/job"
+	"github.com/errata-stream/errata/internal/read"
 	"github.com/errata-stream/errata/internal/row"
 )
 
@@ -48,7 +49,7 @@ func (s *server) streamChangelog(w http.ResponseWriter, r *http.Request, name st
 	if !snapshot {
 		w.Header().Set(positionHeader, st.job.EventID(after))
 	}
-	subscription := st.job.Subscribe()
+	subscription := st.job.Reader().Audience.Subscribe()
 	defer subscription.Close()
 	if err = st.begin(); err == nil && reset != nil {
 		err = st.sendReset(reset)
@@ -58,7 +59,7 @@ func (s *server) streamChangelog(w http.ResponseWriter, r *http.Request, name st
 		listing.release()
 	}
 	if err == nil {
-		err = s.follow(r.Context(), st, subscription, job.After(after))
+		err = s.follow(r.Context(), st, subscription, read.After(after))
 	}
 	if err != nil && fault.From(err).Code != fault.Internal { // the job went; reconnecting tells why
 		return nil
@@ -112,7 +113,7 @@ func (st *stream) sendReset(why *fault.Error) error {
 func (st *stream) sendSnapshot(request, running context.Context) (uint64, error) {
 	filter := row.All
 	filter.Key, filter.MinPhase = st.key, st.job.Spec().Emit
-	listing, err := st.job.Results(request, filter, nil)
+	listing, err := st.job.Reader().Results(request, filter, nil)
 	if err != nil {
 		return 0, err
 	}
@@ -136,7 +137,7 @@ func (st *stream) sendSnapshot(request, running context.Context) (uint64, error)
 }
 
 // follow sends the changelog from a position until the client or the server goes.
-func (s *server) follow(client context.Context, st *stream, subscription *job.Subscription, at job.Position) error {
+func (s *server) follow(client context.Context, st *stream, subscription *read.Subscription, at read.Position) error {
 	f := s.feeds.join(st.job)
 	defer s.feeds.leave(f)
 	heartbeat := time.NewTicker(heartbeatEvery)
@@ -147,7 +148,7 @@ func (s *server) follow(client context.Context, st *stream, subscription *job.Su
 	})()
 	for s.running.Err() == nil {
 		subscription.Delivered(at.Version - 1)
-		latest, news, err := st.job.Watch()
+		latest, news, err := st.job.Reader().Watch()
 		if err != nil {
 			return err
 		}

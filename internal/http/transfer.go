@@ -9,7 +9,7 @@ import (
 
 func (s *server) ExportJob(w http.ResponseWriter, r *http.Request, name string) {
 	serveJob(s, w, r, name, noParams{}, func(j *job.Job) error {
-		return j.Export(r.Context(), patientWriter{w}, func(version uint64) {
+		return j.Reader().Export(r.Context(), patientWriter{w}, func(version uint64) {
 			w.Header().Set("Content-Type", "application/octet-stream")
 			w.Header().Set("Content-Disposition", `attachment; filename="`+j.Name()+`.errata"`)
 			w.Header().Set("Errata-Version", strconv.FormatUint(version, 10))

@@ -17,6 +17,7 @@ import (
 	"github.com/errata-stream/errata/internal/job"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/spec"
+	"github.com/errata-stream/errata/internal/writer"
 )
 
 const (
@@ -54,7 +55,7 @@ func (s *server) PostEvents(w http.ResponseWriter, r *http.Request, name string,
 		if err != nil {
 			return err
 		}
-		reader := j.NewReader().Limit(s.allowGrowth(r)).Input(input)
+		reader := j.NewEventReader().Limit(s.allowGrowth(r)).Input(input)
 		memory := spareBatches.Get().(*batchMemory)
 		reader.Lines = memory.lines
 		skip := value(p.OnInvalid) == gen.PostEventsParamsOnInvalidSkip
@@ -62,7 +63,7 @@ func (s *server) PostEvents(w http.ResponseWriter, r *http.Request, name string,
 		if err != nil {
 			return err
 		}
-		write := &job.Write{
+		write := &writer.Write{
 			Command:  engine.Command{Kind: engine.Batch, Lines: batch.Lines, SkipInvalid: skip},
 			Warnings: batch.Warnings,
 		}
@@ -88,7 +89,7 @@ func (s *server) allowGrowth(r *http.Request) func(event.Growth) error {
 	return func(g event.Growth) error {
 		switch {
 		case ctx.Err() != nil:
-			return job.ErrGivenUp
+			return writer.ErrGivenUp
 		case g.Text > textLimit:
 			return fault.New(fault.TooLarge, "as JSON, the events are over the limit of %d bytes: send them in parts", textLimit)
 		case g.Values > valueLimit:
@@ -103,8 +104,8 @@ func (s *server) allowGrowth(r *http.Request) func(event.Growth) error {
 	}
 }
 
-func transactionWrite(t event.Transaction) *job.Write {
-	return &job.Write{
+func transactionWrite(t event.Transaction) *writer.Write {
+	return &writer.Write{
 		Command:  engine.Command{Kind: engine.Transaction, Lines: t.Lines},
 		Warnings: t.Warnings, IfVersion: t.IfVersion,
 	}
@@ -116,7 +117,7 @@ func (s *server) PostTransaction(w http.ResponseWriter, r *http.Request, name st
 		if err != nil {
 			return err
 		}
-		t, err := j.NewReader().Limit(s.allowGrowth(r)).ReadTransaction(text, value(p.Input))
+		t, err := j.NewEventReader().Limit(s.allowGrowth(r)).ReadTransaction(text, value(p.Input))
 		if err != nil {
 			return err
 		}
@@ -126,7 +127,7 @@ func (s *server) PostTransaction(w http.ResponseWriter, r *http.Request, name st
 
 func (s *server) RetractEvent(w http.ResponseWriter, r *http.Request, name, id string, p gen.RetractEventParams) {
 	serveJob(s, w, r, name, p, func(j *job.Job) error {
-		t, err := j.NewReader().Retraction(value(p.Input), id, value(p.Revision))
+		t, err := j.NewEventReader().Retraction(value(p.Input), id, value(p.Revision))
 		if err != nil {
 			return err
 		}
@@ -168,11 +169,11 @@ func advance(w http.ResponseWriter, r *http.Request, j *job.Job, kind engine.Kin
 	} else if cmd.To == instant.None {
 		return badParameter("to", `is required, as in {"to": "2024-01-31T10:00:00Z"}`)
 	}
-	return submit(w, r, j, &job.Write{Command: cmd}, writeParams{p.DryRun, p.IdempotencyKey}, body)
+	return submit(w, r, j, &writer.Write{Command: cmd}, writeParams{p.DryRun, p.IdempotencyKey}, body)
 }
 
 // submit runs a write and answers with its receipt. content is what the write was read from.
-func submit(w http.ResponseWriter, r *http.Request, j *job.Job, write *job.Write, p writeParams, content []byte) error {
+func submit(w http.ResponseWriter, r *http.Request, j *job.Job, write *writer.Write, p writeParams, content []byte) error {
 	write.DryRun = value(p.DryRun)
 	if p.IdempotencyKey != nil {
 		key := *p.IdempotencyKey
@@ -213,7 +214,7 @@ func fingerprint(cmd *engine.Command, content []byte) []byte {
 	return digest.Sum(nil)[:16]
 }
 
-func describeReceipt(r *job.Receipt) gen.Receipt {
+func describeReceipt(r *writer.Receipt) gen.Receipt {
 	body := gen.Receipt{
 		Version: r.Version, Watermark: watermark(r.Watermark), Duplicate: r.Duplicate,
 		Inserted: r.Lines[engine.Inserted], Replaced: r.Lines[engine.Replaced], Retracted: r.Lines[engine.Retracted],

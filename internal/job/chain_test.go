@@ -10,7 +10,8 @@ import (
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/instant"
-	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/read"
+	"github.com/errata-stream/errata/internal/writer"
 )
 
 const sumOfV = `"aggregates":{"v":{"fn":"sum","field":"v"}}`
@@ -39,7 +40,7 @@ func TestChainTakesOneCommitForEach(t *testing.T) {
 	up.advance(65_000)
 	down.settlesAt(`x@0 final 2 {"v":10}`)
 
-	entries, _, err := down.Changelog(After(0))
+	entries, _, err := down.Reader().Changelog(read.After(0))
 	check(t, err)
 	var changes []int
 	for _, e := range entries {
@@ -104,7 +105,7 @@ func TestFieldsOfAChainedEvent(t *testing.T) {
 	up.post(`{"id":"a","k":"x","l":"y","time":1,"count":7,"end":"soon"}`)
 	down.settlesAt(`@1 open 1 {"_input":"rows","count":1,"end":"1970-01-01T00:00:01.001Z","id":"a","k":"x","key.0":"x","key.1":"y",` +
 		`"l":"y","start":"1970-01-01T00:00:01.000Z","time":1,"values.count":7,"values.end":"soon"}`)
-	_, err := down.Event(`rows:["x","y","1970-01-01T00:00:01.000Z","1970-01-01T00:00:01.001Z","a"]`)
+	_, err := down.Reader().Event(t.Context(), `rows:["x","y","1970-01-01T00:00:01.000Z","1970-01-01T00:00:01.001Z","a"]`)
 	check(t, err)
 
 	for length := 950; length < 970; length++ { // around where a row's identity is too long for an ID
@@ -163,7 +164,7 @@ func (f *fixture) fillRounds(from, to int) {
 }
 
 func (f *fixture) keepsVersion(version uint64) bool {
-	_, _, err := f.Changelog(After(version - 1))
+	_, _, err := f.Reader().Changelog(read.After(version - 1))
 	return err == nil
 }
 
@@ -186,7 +187,7 @@ func TestLateJobCatchesUp(t *testing.T) {
 		equal(t, "version 1 is on disk", up.keepsVersion(1), tc.onDisk)
 		down := d.newJob("down", rollUp("up", "1h", ""))
 		down.settlesAt(tc.want)
-		equal(t, "the version", down.status().Version, up.status().Version-cmp.Or(up.Floor(), 1)+1)
+		equal(t, "the version", down.status().Version, up.status().Version-cmp.Or(up.Reader().Floor(), 1)+1)
 	}
 }
 
@@ -194,16 +195,11 @@ func TestRetentionWaitsForALaggingReader(t *testing.T) {
 	for _, taken := range []int{0, 2} {
 		d := newFolder(t)
 		up, down := d.newJob("up", tens(`"retention":"10s",`)), d.newJob("down", rollUp("up", "1h", ""))
-		if up.fillRounds(0, taken); taken == 0 { // stopped before its first read
-			down.stopTasks()
-			up.holds.add() // in place of the reader's
-		}
+		up.fillRounds(0, taken)
 		down.caughtUp()
-		down.mu.Lock()
+		down.tasks.Stop()
 		up.fillRounds(taken, 40)
 		lagging := down.status()
-		down.endTasks()
-		down.mu.Unlock()
 		equal(t, "the lag", lagging.Inputs[0].Lag, uint64(80-2*taken))
 		equal(t, "waiting for", lagging.WaitingFor, fmt.Sprintf("%d more commits of job up", 80-2*taken))
 
@@ -246,12 +242,12 @@ func TestChainedJobTakesOnlyForget(t *testing.T) {
 	up, down := d.newJob("up", tens("")), d.newJob("down", rollUp("up", "1m", `"cleanup":"manual",`))
 	up.fillRounds(0, 7)
 	equal(t, "active", down.caughtUp().ActiveEvents, 7)
-	down.submit(&Write{Command: engine.Command{Kind: engine.Forget, To: instant.Minute * 10}})
+	down.submit(&writer.Write{Command: engine.Command{Kind: engine.Forget, To: instant.Minute * 10}})
 	s := down.status()
 	equal(t, "active, sealed and the cursor", []uint64{s.ActiveEvents, s.SealedEvents, s.Inputs[0].Cursor}, []uint64{1, 6, 14})
 	equal(t, "the watermark", s.Watermark, 70_000)
 
-	_, err := down.Submit(t.Context(), &Write{Command: engine.Command{Kind: engine.Advance, To: 1e6}})
+	_, err := down.Submit(t.Context(), &writer.Write{Command: engine.Command{Kind: engine.Advance, To: 1e6}})
 	refusedFor(t, err, fault.InvalidRequest, "", "advance that one")
 	up.fillRounds(7, 8)
 	down.settlesAt(`x@0 final 6 {"v":6}`, `x@60 open 2 {"v":2}`)
@@ -280,7 +276,7 @@ func TestMissingUpstreamIsReported(t *testing.T) {
 	up := d.newJob("up", tens(""))
 	d.newJob("down", rollUp("up", "1m", ""))
 	check(t, d.Close())
-	check(t, os.Remove(up.file.Path))
+	check(t, os.Remove(up.writer.File().Path))
 	d.open(nil)
 	s := d.job("down").until(func(s Status) bool { return s.Inputs[0].Err != nil })
 	refusedFor(t, s.Inputs[0].Err, fault.UnknownJob, "", `"up"`)
@@ -293,7 +289,7 @@ func TestChainStopsAtAnUpstreamThatWasReplaced(t *testing.T) {
 	up.fillRounds(0, 1)
 	d.newJob("down", rollUp("up", "1m", "")).caughtUp()
 	check(t, d.Close())
-	check(t, os.Remove(up.file.Path))
+	check(t, os.Remove(up.writer.File().Path))
 	d.open(nil)
 	d.newJob("up", tens(""))
 	d.restart()
@@ -348,24 +344,4 @@ func TestChainedJoinTakesARetractionThatUncoversABadRow(t *testing.T) {
 		d.job("prices").post(reading("bad", "x", 1, 4))
 		d.job("sales").settlesAt(`x@0 open 1 {"v":48}`)
 	}
-}
-
-func TestChainStopsAtACommitThatItCannotApply(t *testing.T) {
-	d := newFolder(t)
-	d.newJob("up", tens(""))
-	down := d.newJob("down", rollUp("up", "1m", ""))
-	changes := []row.Change{
-		{Identity: row.Identity{Span: row.Span{End: 1}, Key: row.KeyOf("x")}, After: row.Image{Phase: row.Open, Count: 1, Result: row.Result{Values: []byte("{}")}}},
-		{Identity: row.Identity{Span: row.Span{End: 1}, Key: row.KeyOf("y")}, After: row.Image{Phase: row.Open, Count: 1, Result: row.Result{Values: []byte("{}")}}},
-	}
-	tooLarge := newRequest(t.Context(), &Write{Command: engine.Command{
-		Kind: engine.Follow, Lines: down.NewReader().Input(0).ReadChanges(changes), SkipInvalid: true, Cursor: 1, MaxRows: 1,
-	}})
-	err := down.locked(func(*engine.Engine) error {
-		return down.view(func(h *journal) error {
-			_, err := down.stage(tooLarge, h)
-			return err
-		})
-	})
-	refusedFor(t, err, fault.TooLarge, "", "more than")
 }

@@ -7,10 +7,14 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/journal"
+	"github.com/errata-stream/errata/internal/resolve"
 	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/writer"
 )
 
 func TestCorrectingABridgeDoesNotDivideItsSession(t *testing.T) {
@@ -50,10 +54,10 @@ func TestAStrayEventDoesNotKeepLaterCommits(t *testing.T) {
 			for i := range rounds {
 				f.round(i, 200)
 			}
-			equal(t, "most commits have expired", f.Floor() > rounds, true)
+			equal(t, "most commits have expired", f.Reader().Floor() > rounds, true)
 			equal(t, "they have left the disk", f.keepsVersion(rounds/2), false)
 			f.verify()
-			_, err := f.Event("stray")
+			_, err := f.Reader().Event(t.Context(), "stray")
 			equal(t, "the stray is there", err == nil, !retracted)
 		}
 	}
@@ -69,7 +73,7 @@ func TestCommitsOfALoadThatIsAheadOfTheWatermarkAreKept(t *testing.T) {
 	for to := int64(0); to < 400_000; to += 10_000 {
 		f.advance(to)
 	}
-	equal(t, "the floor", f.Floor(), 0)
+	equal(t, "the floor", f.Reader().Floor(), 0)
 }
 
 func TestNoRowOrWatermarkLiesOutsideTheYearsThatCanBeWritten(t *testing.T) {
@@ -123,18 +127,15 @@ func TestWorkThatIsCancelledAtAnyPointChangesNothing(t *testing.T) {
 			f.postTo("l", lefts...)
 			f.advance(map[string]int64{"folds": 3_600_000}[name])
 		}
-		batch, err := f.NewReader().Input(1).ReadBatch([]byte(strings.Join(rights, "\n")), false)
+		batch, err := f.NewEventReader().Input(1).ReadBatch([]byte(strings.Join(rights, "\n")), false)
 		check(t, err)
-		check(t, f.locked(func(e *engine.Engine) error {
+		check(t, f.writer.Inspect(t.Context(), func(e *engine.Engine, view journal.View) error {
 			for asked := int64(0); ; asked += 1 + asked/4 {
 				ctx := &countdown{Context: t.Context()}
 				ctx.left.Store(asked)
 				_, err := e.LiveRows(ctx, row.All)
 				if err == nil {
-					err = f.view(func(h *journal) error {
-						_, err := e.Apply(ctx, &engine.Command{Lines: batch.Lines, DryRun: true}, h)
-						return err
-					})
+					_, err = resolve.Apply(ctx, e, &engine.Command{Lines: batch.Lines, DryRun: true}, view.Source)
 				}
 				if !errors.Is(err, context.Canceled) {
 					equal(t, "the work was long enough to be cut short", asked > 100, true)
@@ -165,11 +166,9 @@ func (f *fixture) stick(ctx context.Context) <-chan error {
 		answer <- err
 	}()
 	f.until(func(Status) bool {
-		if !f.mu.TryLock() {
-			return len(f.queue) == 0
-		}
-		f.mu.Unlock()
-		return false
+		probe, cancel := context.WithTimeout(ctx, 50*time.Millisecond)
+		defer cancel()
+		return errors.Is(f.writer.Sync(probe), context.DeadlineExceeded)
 	})
 	return answer
 }
@@ -180,7 +179,7 @@ func TestAWriteEndsWhenItIsCancelledOrItsJobIsDeleted(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	answer := stuck.stick(ctx)
 	cancel()
-	equal(t, "the cancelled write's error", <-answer, error(ErrGivenUp))
+	equal(t, "the cancelled write's error", <-answer, error(writer.ErrGivenUp))
 	equal(t, "the version of the next write", stuck.post(reading("a", "", 1, "a")).Version, 1)
 
 	answer = stuck.stick(t.Context())
@@ -225,7 +224,7 @@ func TestWhatAMapMakesIsBoundedInJoinsChainsAndForks(t *testing.T) {
 			_, _, err = f.registry.Create(name, parsed)
 		}
 		check(t, err)
-		return &fixture{Job: f.registry.find(name), t: t}
+		return &fixture{Job: f.registry.jobs.find(name), t: t}
 	}
 
 	fork := create("fork", `{"input":{"time_unit":"s","map":{"x":"replace(v, 'a', v)"}},`+settings, true)
@@ -237,9 +236,9 @@ func TestWhatAMapMakesIsBoundedInJoinsChainsAndForks(t *testing.T) {
 		"join":{"type":"asof","left":"l","right":"r","map":{"x":"replace(r.v, 'a', r.v)"}},`+settings, false)
 	join.postTo("l", lines...)
 	before := join.rows(nil)
-	right, err := join.NewReader().Input(1).ReadBatch([]byte(lines[0]), false)
+	right, err := join.NewEventReader().Input(1).ReadBatch([]byte(lines[0]), false)
 	check(t, err)
-	_, err = join.Submit(t.Context(), &Write{Command: engine.Command{Lines: right.Lines}})
+	_, err = join.Submit(t.Context(), &writer.Write{Command: engine.Command{Lines: right.Lines}})
 	refusedFor(t, err, fault.Overloaded, "", "nothing was written")
 	equal(t, "the join's rows", join.rows(nil), before)
 }
@@ -247,13 +246,13 @@ func TestWhatAMapMakesIsBoundedInJoinsChainsAndForks(t *testing.T) {
 func TestAJobThatIsSlowToStopHoldsUpNoOther(t *testing.T) {
 	d := newFolder(t)
 	stuck := d.newJob("stuck", tens(""))
-	stuck.mu.Lock()
+	release := stuck.occupyWriter()
 	deleted := make(chan error)
 	go func() { deleted <- d.Delete("stuck") }()
-	<-stuck.work.Done()
+	stuck.until(func(Status) bool { return stuck.writer.IsStopping() })
 	d.newJob("other", tens(""))
 	check(t, d.Delete("other"))
-	stuck.mu.Unlock()
+	release()
 	check(t, <-deleted)
 }
 
@@ -263,7 +262,7 @@ func TestAJobThatIsSlowToRecoverHoldsUpNoOther(t *testing.T) {
 	check(t, d.Close())
 	var reads atomic.Int64
 	reached, release := make(chan struct{}), make(chan struct{})
-	config := d.config
+	config := *d.config
 	config.Faults = func(step string) error {
 		if step == "read" && reads.Add(1) == 2 { // the first opens the file
 			close(reached)

@@ -15,14 +15,16 @@ import (
 
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/read"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/store"
+	"github.com/errata-stream/errata/internal/writer"
 )
 
 // damage restarts the job with a byte flipped in the last record of a bucket.
 func (f *fixture) damage(bucket string) {
 	check(f.t, f.registry.Close())
-	db, err := bolt.Open(f.file.Path, 0o600, nil)
+	db, err := bolt.Open(f.writer.File().Path, 0o600, nil)
 	check(f.t, err)
 	check(f.t, db.Update(func(tx *bolt.Tx) error {
 		b := tx.Bucket([]byte(bucket))
@@ -42,18 +44,18 @@ func (f *fixture) damage(bucket string) {
 func TestDamagedHistoryIsReportedAndNotServed(t *testing.T) {
 	id := row.Identity{Span: row.Span{End: 10_000}, Key: row.KeyOf("x")}
 	members := func(f *fixture) error {
-		_, err := f.Members(t.Context(), id, nil, engine.Position{Time: instant.None}, 10)
+		_, err := f.Reader().Members(t.Context(), id, nil, engine.Position{Time: instant.None}, 10)
 		return err
 	}
 	rows := func(f *fixture) error {
-		listing, err := f.Results(t.Context(), row.All, nil)
+		listing, err := f.Reader().Results(t.Context(), row.All, nil)
 		if err == nil {
 			_, _, err = listing.Page(nil, 10)
 		}
 		return err
 	}
 	changelog := func(f *fixture) error {
-		_, _, err := f.Changelog(After(0))
+		_, _, err := f.Reader().Changelog(read.After(0))
 		return err
 	}
 	for bucket, read := range map[string]func(*fixture) error{
@@ -102,7 +104,7 @@ func TestAFlippedBitIsNeverServed(t *testing.T) {
 			if w.DryRun = true; i%2 == 0 { // so that its IDs answer, and not its key
 				w.IdempotencyKey = ""
 			}
-			var receipt *Receipt
+			var receipt *writer.Receipt
 			if receipt, err = f.Submit(t.Context(), w); err == nil {
 				text = fmt.Append(text, *receipt)
 			}
@@ -112,7 +114,7 @@ func TestAFlippedBitIsNeverServed(t *testing.T) {
 	want, err := observe()
 	check(t, err)
 	check(t, f.registry.Close())
-	path := f.file.Path
+	path := f.writer.File().Path
 	sound, err := os.ReadFile(path)
 	check(t, err)
 	random, pageSize, detected := rand.New(rand.NewPCG(1, 2)), os.Getpagesize(), 0
@@ -158,10 +160,13 @@ func TestVerifyFindsResultsThatTheJournalDoesNotGive(t *testing.T) {
 	f := newFixture(t, historySpecs["sliding"])
 	f.play(0, 20, 10)
 	other := bytes.Replace(f.Spec().Source, []byte(`"sum"`), []byte(`"max"`), 1)
-	check(t, f.locked(func(*engine.Engine) error {
-		return f.update(func(tx *store.Update) error { tx.PutSpec(other); return nil })
-	}))
 	check(t, f.registry.Close())
+	s, err := store.Open(f.writer.File())
+	check(t, err)
+	update := s.NewUpdate()
+	update.PutSpec(other)
+	update.Close()
+	check(t, errors.Join(s.Persist(update), s.Close()))
 	offline, err := OpenOffline(f.dir)
 	check(t, err)
 	_, err = offline.Verify("j")

@@ -16,13 +16,15 @@ import (
 	"github.com/errata-stream/errata/internal/metrics"
 	"github.com/errata-stream/errata/internal/spec"
 	"github.com/errata-stream/errata/internal/webhook"
+	"github.com/errata-stream/errata/internal/writer"
 )
 
 // folder is several jobs in one data folder.
 type folder struct {
 	*Registry
-	t   *testing.T
-	dir string
+	t       *testing.T
+	dir     string
+	metrics *metrics.Metrics
 }
 
 // newFolder takes the hosts that sinks may send to.
@@ -36,7 +38,8 @@ func newFolder(t *testing.T, hosts ...string) *folder {
 func (d *folder) open(hosts []string) {
 	client, err := webhook.NewClient(hosts)
 	check(d.t, err)
-	d.Registry, err = Open(d.dir, Config{Log: slog.New(slog.DiscardHandler), Metrics: metrics.New(), Webhooks: client})
+	d.metrics = metrics.New()
+	d.Registry, err = Open(d.dir, Config{Log: slog.New(slog.DiscardHandler), Metrics: d.metrics, Webhooks: client})
 	check(d.t, err)
 	<-d.Ready()
 }
@@ -47,7 +50,7 @@ func (d *folder) restart(hosts ...string) {
 }
 
 func (d *folder) job(name string) *fixture {
-	return &fixture{Job: d.find(name), t: d.t, dir: d.dir, registry: d.Registry}
+	return &fixture{Job: d.jobs.find(name), t: d.t, dir: d.dir, registry: d.Registry}
 }
 
 func (d *folder) tryCreate(name, source string) error {
@@ -67,7 +70,7 @@ func (d *folder) newJob(name, source string) *fixture {
 func (d *folder) hasMetrics(lines ...string) {
 	d.t.Helper()
 	w := httptest.NewRecorder()
-	d.config.Metrics.Handler().ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+	d.metrics.Handler().ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/metrics", nil))
 	for _, line := range lines {
 		if !strings.Contains(w.Body.String(), "\n"+line) {
 			d.t.Fatalf("the metrics lack %s:\n%s", line, w.Body)
@@ -123,9 +126,9 @@ func retraction(id string) string { return fmt.Sprintf(`{"_op":"retract","id":%q
 func (f *fixture) postTo(input string, lines ...string) {
 	i, refused := f.Spec().WritableInput(input)
 	equal(f.t, "the input's refusal", refused, nil)
-	batch, err := f.NewReader().Input(i).ReadBatch([]byte(strings.Join(lines, "\n")), false)
+	batch, err := f.NewEventReader().Input(i).ReadBatch([]byte(strings.Join(lines, "\n")), false)
 	check(f.t, err)
-	f.submit(&Write{Command: engine.Command{Kind: engine.Batch, Lines: batch.Lines}})
+	f.submit(&writer.Write{Command: engine.Command{Kind: engine.Batch, Lines: batch.Lines}})
 }
 
 // settlesAt checks the rows, with their starts in seconds, once the job has caught up.

@@ -13,7 +13,7 @@ import (
 
 // replayed returns another job of the folder, once its replay has ended.
 func (f *fixture) replayed(name string) *fixture {
-	other := &fixture{Job: f.registry.find(name), t: f.t, dir: f.dir, registry: f.registry}
+	other := &fixture{Job: f.registry.jobs.find(name), t: f.t, dir: f.dir, registry: f.registry}
 	<-other.Replayed()
 	return other
 }
@@ -32,11 +32,11 @@ func (f *fixture) forkAs(name, source string) *fixture {
 func (f *fixture) stalledFork(name string) *fixture {
 	status := f.status()
 	file, err := f.registry.folder.Create(name, f.Spec(),
-		store.Origin{Job: f.Name(), Incarnation: f.incarnation, Floor: status.Floor, Through: status.Version})
+		store.Origin{Job: f.Name(), Incarnation: f.Incarnation(), Floor: status.Floor, Through: status.Version})
 	check(f.t, err)
-	j, s := open(file, &f.registry.config)
-	j.start(s, func() {})
-	f.registry.jobs[name] = j
+	j := f.registry.jobs.open([]store.File{file})[0]
+	j.connectSources(f.registry.jobs.upstream, false)
+	j.writer.Start(j.monitor, j.sinks)
 	return &fixture{Job: j, t: f.t}
 }
 
@@ -83,7 +83,7 @@ func TestForkResumesAfterARestart(t *testing.T) {
 	check(t, fork.status().Fork.Err)
 	equal(t, "contents", fork.contents(), want)
 	equal(t, "inserted", fork.post(put("a", "x", 1e5)).Lines[engine.Inserted], 1)
-	equal(t, "holds", f.holds.lowest(), latest)
+	equal(t, "the lowest pin", f.lowestPin(), nothingPinned)
 }
 
 func TestForkStopsWhenItsSourceIsDeleted(t *testing.T) {
@@ -91,7 +91,7 @@ func TestForkStopsWhenItsSourceIsDeleted(t *testing.T) {
 	f.post(put("a", "x", 1))
 	running := f.stalledFork("running")
 	check(t, f.registry.Delete("j"))
-	running.resumeFork(source{name: "j", local: f.Job})
+	running.tasks.Go(running.fork.Run)
 	equal(t, "reason", fault.From(f.replayed("running").status().Fork.Err).Code, fault.UnknownJob)
 	_, _, err := f.registry.Create("j", f.Spec()) // only its name is the same
 	check(t, err)
@@ -111,7 +111,7 @@ func TestForkListsARefusedTransaction(t *testing.T) {
 	f.forkAs("fork", tumbling)
 	f.crash()
 	fork := f.replayed("fork")
-	refused, _, err := fork.Refused(0, 10)
+	refused, _, err := fork.Reader().Refused(0, 10)
 	check(t, err)
 	equal(t, "refused", len(refused), 2)
 	equal(t, "line", string(refused[1].Raw), put("fine", "x", 15_000))

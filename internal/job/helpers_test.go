@@ -1,16 +1,22 @@
 package job
 
 import (
+	"bytes"
+	"context"
 	"fmt"
 	"log/slog"
+	"math"
 	"os"
 	"reflect"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/journal"
 	"github.com/errata-stream/errata/internal/metrics"
 	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/writer"
 )
 
 const tumbling = `{"input":{"key":"k","time_unit":"ms"},"window":{"type":"tumbling","size":"10s"}}`
@@ -57,42 +63,74 @@ func (f *fixture) open() {
 	f.registry, err = Open(f.dir, f.config)
 	check(f.t, err)
 	<-f.registry.Ready()
-	f.Job = f.registry.find("j")
+	f.Job = f.registry.jobs.find("j")
 }
 
 // crash restarts from the file as it is now, without the checkpoint of a clean stop.
 func (f *fixture) crash() {
-	f.mu.Lock()
-	f.catchUp()
-	file, err := os.ReadFile(f.file.Path)
-	f.mu.Unlock()
-	check(f.t, err)
+	path := f.writer.File().Path
+	var file []byte
+	for stable := false; !stable; {
+		_ = f.writer.Sync(f.t.Context()) // A job that is out of service writes nothing more.
+		before := file
+		var err error
+		file, err = os.ReadFile(path)
+		check(f.t, err)
+		stable = bytes.Equal(before, file) // Otherwise a chore may have torn the copy.
+	}
 	check(f.t, f.registry.Close())
-	check(f.t, os.WriteFile(f.file.Path, file, 0o600))
+	check(f.t, os.WriteFile(path, file, 0o600))
 	f.open()
+}
+
+// occupyWriter keeps the job's writer busy until release is called.
+func (f *fixture) occupyWriter() (release func()) {
+	occupied, released := make(chan struct{}), make(chan struct{})
+	occupy := sync.OnceFunc(func() {
+		close(occupied)
+		<-released
+	})
+	go func() {
+		// The job may be stopped meanwhile, and the error then says only that.
+		_ = f.writer.Inspect(context.Background(), func(*engine.Engine, journal.View) error {
+			occupy()
+			return nil
+		})
+	}()
+	<-occupied
+	return func() { close(released) }
+}
+
+// nothingPinned is what lowestPin returns for a job that has no pins.
+const nothingPinned = uint64(math.MaxUint64)
+
+// lowestPin returns the version after which the job's journal is pinned.
+func (f *fixture) lowestPin() uint64 {
+	version, _ := f.writer.Pins.Lowest()
+	return version
 }
 
 func put(id, key string, ms int64) string {
 	return fmt.Sprintf(`{"id":%q,"k":%q,"time":%d}`, id, key, ms)
 }
 
-func (f *fixture) batch(lines ...string) *Write {
-	batch, err := f.NewReader().Input(0).ReadBatch([]byte(strings.Join(lines, "\n")), false)
+func (f *fixture) batch(lines ...string) *writer.Write {
+	batch, err := f.NewEventReader().Input(0).ReadBatch([]byte(strings.Join(lines, "\n")), false)
 	check(f.t, err)
-	return &Write{Command: engine.Command{Kind: engine.Batch, Lines: batch.Lines}}
+	return &writer.Write{Command: engine.Command{Kind: engine.Batch, Lines: batch.Lines}}
 }
 
-func (f *fixture) submit(w *Write) *Receipt {
+func (f *fixture) submit(w *writer.Write) *writer.Receipt {
 	f.t.Helper()
 	receipt, err := f.Submit(f.t.Context(), w)
 	check(f.t, err)
 	return receipt
 }
 
-func (f *fixture) post(lines ...string) *Receipt { return f.submit(f.batch(lines...)) }
+func (f *fixture) post(lines ...string) *writer.Receipt { return f.submit(f.batch(lines...)) }
 
 func (f *fixture) advance(to int64) {
-	f.submit(&Write{Command: engine.Command{Kind: engine.Advance, To: to}})
+	f.submit(&writer.Write{Command: engine.Command{Kind: engine.Advance, To: to}})
 }
 
 func (f *fixture) status() Status {
@@ -102,7 +140,7 @@ func (f *fixture) status() Status {
 }
 
 func (f *fixture) rows(version *uint64) (all []row.Row) {
-	listing, err := f.Results(f.t.Context(), row.All, version)
+	listing, err := f.Reader().Results(f.t.Context(), row.All, version)
 	check(f.t, err)
 	for rows, err := range listing.All() {
 		check(f.t, err)

@@ -8,7 +8,9 @@ import (
 
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/read"
 	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/writer"
 )
 
 const historySettings = `"lateness":"2s","aggregates":{"total":{"fn":"sum","field":"%s"}}`
@@ -28,7 +30,7 @@ func historySpec(settings, field string) string {
 
 // seededWrite returns the nth batch of a history, with its own idempotency key. Some
 // lines correct earlier ones, and some are late.
-func seededWrite(j *Job, n, lines int) (*Write, error) {
+func seededWrite(j *Job, n, lines int) (*writer.Write, error) {
 	random := rand.New(rand.NewPCG(1, uint64(n)))
 	var body []byte
 	for i := range lines {
@@ -44,8 +46,8 @@ func seededWrite(j *Job, n, lines int) (*Write, error) {
 		}
 		body = fmt.Appendf(body, `{"id":"e%d","k":"k%d","time":%d,"v":%d}`+"\n", id, random.IntN(lines), at, random.IntN(100))
 	}
-	batch, err := j.NewReader().Input(n%2).ReadBatch(body, false)
-	return &Write{Command: engine.Command{Kind: engine.Batch, Lines: batch.Lines}, IdempotencyKey: fmt.Sprint("write-", n)}, err
+	batch, err := j.NewEventReader().Input(n%2).ReadBatch(body, false)
+	return &writer.Write{Command: engine.Command{Kind: engine.Batch, Lines: batch.Lines}, IdempotencyKey: fmt.Sprint("write-", n)}, err
 }
 
 // play makes the writes of a history, from one and before another.
@@ -60,7 +62,7 @@ func (f *fixture) play(from, before, lines int) {
 
 func exportOf(j *Job) ([]byte, error) {
 	var export bytes.Buffer
-	err := j.Export(context.Background(), &export, func(uint64) {})
+	err := j.Reader().Export(context.Background(), &export, func(uint64) {})
 	return export.Bytes(), err
 }
 
@@ -83,29 +85,29 @@ func readEverything(j *Job) (text []byte, err error) {
 			return nil, err
 		}
 	}
-	for at := After(status.Floor); at.Version <= status.Version; {
-		var entries []Entry
-		if entries, at, err = j.Changelog(at); err != nil {
+	for at := read.After(status.Floor); at.Version <= status.Version; {
+		var entries []read.Entry
+		if entries, at, err = j.Reader().Changelog(at); err != nil {
 			return nil, err
 		}
 		for _, entry := range entries {
 			text = fmt.Append(text, entry)
 		}
 	}
-	refused, _, err := j.Refused(0, 1e6)
+	refused, _, err := j.Reader().Refused(0, 1e6)
 	return fmt.Append(text, refused), err
 }
 
 func appendRows(text []byte, j *Job, version uint64) ([]byte, error) {
-	listing, err := j.Results(context.Background(), row.All, &version)
+	listing, err := j.Reader().Results(context.Background(), row.All, &version)
 	if err != nil {
 		return nil, err
 	}
 	rows, _, err := listing.Page(nil, 1e6)
 	for i := 0; i < len(rows) && err == nil; i++ {
-		var members EventPage
+		var members read.EventPage
 		if text = rows[i].AppendJSON(text); i%7 == 0 {
-			members, err = j.Members(context.Background(), rows[i].Identity, &version, engine.Position{Time: instant.None}, 1e6)
+			members, err = j.Reader().Members(context.Background(), rows[i].Identity, &version, engine.Position{Time: instant.None}, 1e6)
 			text = fmt.Append(text, members)
 		}
 	}

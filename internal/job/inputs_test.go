@@ -8,6 +8,7 @@ import (
 
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/writer"
 )
 
 const (
@@ -18,10 +19,10 @@ const (
 	twoIdling   = `"inputs":{"a":` + idlingInput + `,"b":` + idlingInput + `},"window":{"type":"tumbling","size":"10s"}`
 )
 
-func (f *fixture) postNamed(input int, line string) *Receipt {
-	batch, err := f.NewReader().Input(input).ReadBatch([]byte(line), false)
+func (f *fixture) postNamed(input int, line string) *writer.Receipt {
+	batch, err := f.NewEventReader().Input(input).ReadBatch([]byte(line), false)
 	check(f.t, err)
-	return f.submit(&Write{Command: engine.Command{Kind: engine.Batch, Lines: batch.Lines}})
+	return f.submit(&writer.Write{Command: engine.Command{Kind: engine.Batch, Lines: batch.Lines}})
 }
 
 func (f *fixture) expectWaitingFor(start string) {

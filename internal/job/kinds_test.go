@@ -11,6 +11,7 @@ import (
 
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/writer"
 )
 
 var kindSeeds = flag.Int("kinds", 0, "histories for each job of TestEveryKindOfJobExportsAndVerifies; 0 is one, for a few jobs")
@@ -41,7 +42,7 @@ func kindsOfJob() map[string]string {
 // act takes the nth step of a history whose few IDs are used again and again, and returns its answer.
 func (f *fixture) act(seed, n int) string {
 	random := rand.New(rand.NewPCG(uint64(seed), uint64(n)))
-	now, w := int64(700*n), new(Write)
+	now, w := int64(700*n), new(writer.Write)
 	switch random.IntN(12) {
 	case 0:
 		return fmt.Sprint(f.Patch([]byte([]string{`{"retention":"1s"}`, `{"retention":"4s"}`, `{"retention":"2s"}`}[random.IntN(3)])))
@@ -62,7 +63,7 @@ func (f *fixture) act(seed, n int) string {
 				body = fmt.Appendf(body, `{"id":"e%d","k":"k%d","time":%d,"v":%d}`+"\n", id, random.IntN(3), at, v)
 			}
 		}
-		batch, err := f.NewReader().Input(n%2).ReadBatch(body, true)
+		batch, err := f.NewEventReader().Input(n%2).ReadBatch(body, true)
 		if err != nil {
 			return err.Error()
 		}
@@ -74,16 +75,16 @@ func (f *fixture) act(seed, n int) string {
 
 // reads is the rows, and what is known of each ID that act uses.
 func (f *fixture) reads() string {
-	text := fmt.Sprintln(f.status().Status, f.rows(nil), f.rows(new(f.Floor())))
+	text := fmt.Sprintln(f.status().Status, f.rows(nil), f.rows(new(f.Reader().Floor())))
 	for id := range 25 {
 		for input := range 2 {
 			name := fmt.Sprint([]string{"a:", "b:"}[input], "e", id)
-			history, _, err := f.EventHistory(name, 0, 1000)
+			history, _, err := f.Reader().EventHistory(f.t.Context(), name, 0, 1000)
 			for _, r := range history {
 				text += fmt.Sprintf("%s %d %s; ", name, r.Version, r.Raw)
 			}
 			text += fmt.Sprintln(err == nil)
-			e, err := f.Event(name)
+			e, err := f.Reader().Event(f.t.Context(), name)
 			text += fmt.Sprintln(e, err == nil)
 		}
 	}

@@ -29,11 +29,11 @@ func TestPastTheMemoryLimitOnlyInsertsAreRefused(t *testing.T) {
 		receipt := f.post(`{"_op":"retract","id":"0"}`, put("1", "x", 3), put("3", "x", 2))
 		equal(t, "corrections", receipt.Lines, [engine.Outcomes]int{engine.Retracted: 1, engine.Replaced: 1, engine.Unchanged: 1})
 		f.advance(10_000)
-		equal(t, "bytes once all is sealed", f.registry.config.active.Load(), 0)
+		equal(t, "bytes once all is sealed", f.registry.config.memory.Used(), 0)
 		equal(t, "status", strings.Contains(f.status().WaitingFor, "memory"), false)
 		equal(t, "inserted", f.post(put("z", "x", 10_001)).Lines[engine.Inserted], 1)
 		check(t, f.registry.Delete("j"))
-		equal(t, "bytes once deleted", f.registry.config.active.Load(), 0)
+		equal(t, "bytes once deleted", f.registry.config.memory.Used(), 0)
 	}
 }
 
@@ -42,11 +42,11 @@ func TestLargeValuesOfRowsCountAsMemory(t *testing.T) {
 	f := newFixtureWith(t, `{"input":{"key":"k","time_unit":"ms"},"window":{"type":"sliding","size":"100s","slide":"1s"},`+
 		`"aggregates":{"v":{"fn":"last","field":"v"}}}`, Config{MaxMemory: windows * size / 2})
 	f.post(fmt.Sprintf(`{"id":"a","k":"x","time":1,"v":%q}`, strings.Repeat("v", size)))
-	equal(t, "each row's copy counts", f.registry.config.active.Load() > windows*size, true)
+	equal(t, "each row's copy counts", f.registry.config.memory.Used() > windows*size, true)
 	_, err := f.Submit(t.Context(), f.batch(put("b", "y", 1)))
 	equal(t, "refusal", fault.From(err).Code, fault.Overloaded)
 	f.post(`{"id":"a","k":"x","time":1,"v":"small"}`)
 	f.post(put("b", "y", 1))
 	f.advance(200_000)
-	equal(t, "bytes once all is sealed", f.registry.config.active.Load(), 0)
+	equal(t, "bytes once all is sealed", f.registry.config.memory.Used(), 0)
 }

@@ -15,24 +15,25 @@ type nameLocks struct {
 
 type nameLock struct {
 	sync.RWMutex
-	users int // who hold it or wait for it; guarded by nameLocks.mu
+	// users counts those that have the lock or wait for it. nameLocks.mu guards it.
+	users int
 }
 
 // lock takes the names in sorted order, so that no two changes wait for each other.
 func (l *nameLocks) lock(own string, shared []string) (unlock func()) {
 	names := slices.Compact(slices.Sorted(slices.Values(append([]string{own}, shared...))))
-	held := make([]sync.Locker, len(names))
+	taken := make([]sync.Locker, len(names))
 	for i, name := range names {
-		if lock := l.use(name, 1); name == own {
-			held[i] = lock
-		} else {
-			held[i] = lock.RLocker()
+		lock := l.use(name, 1)
+		taken[i] = lock.RLocker()
+		if name == own {
+			taken[i] = lock
 		}
-		held[i].Lock()
+		taken[i].Lock()
 	}
 	return func() {
 		for i, name := range names {
-			held[i].Unlock()
+			taken[i].Unlock()
 			l.use(name, -1)
 		}
 	}

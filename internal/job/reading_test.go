@@ -10,6 +10,7 @@ import (
 
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/read"
 	"github.com/errata-stream/errata/internal/row"
 )
 
@@ -29,7 +30,7 @@ func TestMembersArePagedInOrderWhateverIsSealed(t *testing.T) {
 		f.advance(step.watermark)
 		var got []string
 		for after, more := (engine.Position{Time: instant.None}), true; more; {
-			page, err := f.Members(t.Context(), id, nil, after, 1024)
+			page, err := f.Reader().Members(t.Context(), id, nil, after, 1024)
 			check(t, err)
 			for _, e := range page.Events {
 				equal(t, e.ID+" sealed", e.Sealed, int64(len(got)) < step.sealed)
@@ -54,8 +55,8 @@ func TestLargeCommitIsReadInPieces(t *testing.T) {
 	f.advance(1)
 	f.advance(10_000)
 	changes, ends, reads := map[uint64]int{}, 0, 0
-	for at := After(0); at != After(4); reads++ {
-		entries, next, err := f.Changelog(at)
+	for at := read.After(0); at != read.After(4); reads++ {
+		entries, next, err := f.Reader().Changelog(at)
 		check(t, err)
 		for _, entry := range entries {
 			for _, c := range entry.Changes {
@@ -94,7 +95,7 @@ func TestConcurrentWritersReadersAndSubscribers(t *testing.T) {
 	}
 	follow := func(look func(latest uint64)) {
 		for {
-			latest, news, _ := f.Watch()
+			latest, news, _ := f.Reader().Watch()
 			if look(latest); latest == total {
 				return
 			}
@@ -110,11 +111,11 @@ func TestConcurrentWritersReadersAndSubscribers(t *testing.T) {
 			}
 		})
 	})
-	at := After(0)
+	at := read.After(0)
 	defer group.Wait()
 	follow(func(latest uint64) {
 		for at.Version <= latest {
-			entries, next, err := f.Changelog(at)
+			entries, next, err := f.Reader().Changelog(at)
 			check(t, err)
 			for i, entry := range entries {
 				equal(t, "version", entry.Version, at.Version+uint64(i))

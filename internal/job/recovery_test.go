@@ -9,13 +9,15 @@ import (
 
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/journal"
 	"github.com/errata-stream/errata/internal/store"
+	"github.com/errata-stream/errata/internal/writer"
 )
 
 func TestIdempotencyKeySurvivesACrash(t *testing.T) {
 	f := newFixture(t, tumbling)
 	f.advance(10_000)
-	write := func(fingerprint string) *Write {
+	write := func(fingerprint string) *writer.Write {
 		w := f.batch(put("a", "x", 12_000), put("late", "x", 1))
 		w.IdempotencyKey, w.Fingerprint = "once", []byte(fingerprint)
 		return w
@@ -48,16 +50,6 @@ func TestSealedIDsAreKnownOnBothSidesOfACheckpoint(t *testing.T) {
 	equal(t, "outcomes", got.Lines, [engine.Outcomes]int{engine.Unchanged: 1, engine.Refused: 2, engine.Inserted: 1})
 }
 
-func TestHashCollisionRefusesNothing(t *testing.T) {
-	f := newFixture(t, tumbling)
-	f.post(put("sealed", "x", 1))
-	f.advance(10_000)
-	f.mu.Lock()
-	f.head.Load().store.NoteID([]byte("new"), 0) // what the index holds if both IDs hash alike
-	f.mu.Unlock()
-	equal(t, "inserted", f.post(put("new", "x", 15_000)).Lines[engine.Inserted], 1)
-}
-
 func TestCheckpointComesByCount(t *testing.T) {
 	f := newFixture(t, tumbling)
 	w := f.batch(put("a", "x", 1))
@@ -66,9 +58,9 @@ func TestCheckpointComesByCount(t *testing.T) {
 		w.Lines[len(w.Lines)-1].Number = int32(len(w.Lines))
 	}
 	f.submit(w)
-	f.advance(1) // its turn comes after the upkeep
-	check(t, f.view(func(h *journal) error {
-		c, _, _ := h.store.Checkpoint(latest)
+	f.advance(1) // Its turn comes after the chores.
+	check(t, f.writer.View(func(r *journal.Reader) error {
+		c, _, _ := r.Store.Checkpoint(journal.LastVersion)
 		equal(t, "checkpoint version", c.State.Version, 1)
 		return nil
 	}))
@@ -77,7 +69,7 @@ func TestCheckpointComesByCount(t *testing.T) {
 func TestDamagedJobIsReportedAndCanBeDeleted(t *testing.T) {
 	f := newFixture(t, tumbling)
 	f.post(put("marker", "x", 1))
-	path := f.file.Path
+	path := f.writer.File().Path
 	check(t, f.registry.Close())
 	file, err := os.ReadFile(path)
 	check(t, err)
@@ -91,10 +83,10 @@ func TestDamagedJobIsReportedAndCanBeDeleted(t *testing.T) {
 
 func TestDeleteFreesTheFileAndWakesWatchers(t *testing.T) {
 	f := newFixture(t, tumbling)
-	_, news, _ := f.Watch()
+	_, news, _ := f.Reader().Watch()
 	check(t, f.registry.Delete("j"))
 	<-news
-	_, err := os.Stat(f.file.Path)
+	_, err := os.Stat(f.writer.File().Path)
 	equal(t, "file gone", errors.Is(err, os.ErrNotExist), true)
 	_, err = f.Submit(t.Context(), f.batch(put("a", "x", 1)))
 	equal(t, "write refused", err != nil, true)

@@ -2,239 +2,71 @@ package job
 
 import (
 	"cmp"
+	"context"
 	"errors"
-	"log/slog"
-	"maps"
-	"runtime"
-	"slices"
-	"strings"
+	"io"
 	"sync"
-	"sync/atomic"
-	"time"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/errata-stream/errata/internal/connect/fork"
+	"github.com/errata-stream/errata/internal/connect/upstream"
 	"github.com/errata-stream/errata/internal/fault"
-	"github.com/errata-stream/errata/internal/function"
-	"github.com/errata-stream/errata/internal/metrics"
-	"github.com/errata-stream/errata/internal/rules"
 	"github.com/errata-stream/errata/internal/spec"
 	"github.com/errata-stream/errata/internal/store"
-	"github.com/errata-stream/errata/internal/webhook"
-	"github.com/errata-stream/errata/internal/zone"
+	"github.com/errata-stream/errata/internal/writer"
 )
 
-var errStopping = fault.New(fault.Unavailable, "the server is stopping: try again once it is back")
-
-// Config is what the jobs of a server share.
-type Config struct {
-	Log      *slog.Logger
-	Metrics  *metrics.Metrics
-	Webhooks webhook.Client
-	// MaxMemory is the bytes for all jobs' active state, or 0 for no limit.
-	MaxMemory int64
-	Zones     *zone.Database // or nil for the embedded rules
-	Faults    store.Faults
-	Cluster   Cluster // or nil
-	// Functions holds the registered aggregates that specs may name. It is nil if there are none.
-	Functions *function.Registry
-
-	active  *atomic.Int64 // what counts against MaxMemory
-	edition rules.Edition // that jobs take: rules.Current, unless a test makes old data
-}
-
-// ParseSpec reads the spec of a new job.
-func (c *Config) ParseSpec(text []byte) (*spec.Spec, error) {
-	return spec.ParseNew(text, c.edition, c.Zones, c.Functions)
-}
-
-// Registry is the jobs of one data folder.
+// Registry is the jobs of one data folder. It creates, finds and deletes them by name.
 type Registry struct {
 	folder *store.Folder
-	config Config
+	config *Config
+	jobs   *directory
 	// listed is closed once every job is known, and ready once each has been recovered.
-	listed, ready <-chan struct{}
+	listed, ready chan struct{}
 
-	// open is shared by those that create or delete a job, and Close has it alone. They take
-	// disk time, which lookups do not wait for.
-	open   sync.RWMutex
-	closed bool
-	names  nameLocks
-
-	mu   sync.RWMutex
-	jobs map[string]*Job
+	// changing is shared by those that create or delete a job, and Close has it alone. Those
+	// changes take disk time, which lookups do not wait for.
+	changing sync.RWMutex
+	closed   bool
+	names    nameLocks
 }
 
-// Open locks a data folder and starts to recover its jobs. Use the registry once they
-// are Listed.
-func Open(path string, config Config) (*Registry, error) {
-	config.active = new(atomic.Int64)
-	config.Zones = cmp.Or(config.Zones, zone.Embedded())
-	config.edition = cmp.Or(config.edition, rules.Current)
-	config.Metrics.WatchMemory(config.active.Load, config.MaxMemory)
-	config.Metrics.WatchDisk(path)
-	config.Metrics.ShowZoneRules(string(config.Zones.Version))
-	if config.Cluster != nil {
-		return openNode(path, config)
-	}
-	folder, err := store.OpenFolder(path, config.Faults)
+// Open locks a data folder and starts to recover its jobs. Use the registry once they are Listed.
+func Open(path string, given Config) (*Registry, error) {
+	config := given.withDefaults()
+	folder, err := openFolder(path, config)
 	if err != nil {
 		return nil, err
+	}
+	config.Metrics.WatchMemory(config.memory.Used, config.MaxMemory)
+	config.Metrics.WatchDisk(path)
+	config.Metrics.ShowZoneRules(string(config.Zones.Version))
+	r := &Registry{
+		folder: folder, config: config, jobs: &directory{config: config, jobs: map[string]*Job{}},
+		listed: make(chan struct{}), ready: make(chan struct{}),
+	}
+	if config.Cluster != nil {
+		r.listed = r.ready
+		config.Cluster.Join(&Host{jobs: r.jobs}, folder, r.ready)
+		return r, nil
 	}
 	files, err := folder.List()
 	if err != nil {
 		return nil, errors.Join(err, folder.Close())
 	}
-	listed, ready := make(chan struct{}), make(chan struct{})
-	r := &Registry{folder: folder, config: config, listed: listed, ready: ready, jobs: map[string]*Job{}}
 	go func() {
-		defer close(ready)
-		opened := r.list(files)
-		close(listed)
-		r.start(opened, false)
+		opened := r.jobs.open(files)
+		close(r.listed)
+		r.jobs.start(opened, false)
+		close(r.ready)
 	}()
 	return r, nil
 }
 
-func eachInParallel[T any](items []T, do func(T) error) error {
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for _, item := range items {
-		group.Go(func() error { return do(item) })
+func openFolder(path string, config *Config) (*store.Folder, error) {
+	if config.Cluster != nil {
+		return store.OpenCacheFolder(path)
 	}
-	return group.Wait()
-}
-
-// openedJob is a job that has yet to be recovered. Its hold keeps retention from trimming
-// it before the jobs that read it have holds of their own.
-type openedJob struct {
-	*Job
-	store *store.Store
-	hold  *hold
-}
-
-// list opens jobs, and makes them known. One that fails to open is listed too, out of service.
-func (r *Registry) list(files []store.File) (opened []openedJob) {
-	_ = eachInParallel(files, func(file store.File) error {
-		j, s := open(file, &r.config)
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.jobs[file.Job] = j
-		opened = append(opened, openedJob{j, s, j.holds.add()})
-		return nil
-	})
-	return opened
-}
-
-// start recovers jobs all at once, so that each is in service as soon as it can be.
-func (r *Registry) start(opened []openedJob, created bool) {
-	var starting sync.WaitGroup
-	for _, j := range opened {
-		starting.Go(func() {
-			j.start(j.store, func() {
-				j.resumeFork(r.source(j.fork.origin.Job))
-				j.startChains(r.source, created)
-			})
-		})
-	}
-	starting.Wait()
-	for _, j := range opened {
-		j.hold.release()
-	}
-}
-
-// add starts one more job.
-func (r *Registry) add(file store.File) { r.start(r.list([]store.File{file}), isClosed(r.listed)) }
-
-// change runs do with a job's name to itself, while the jobs that it reads stay.
-func (r *Registry) change(name string, reads []string, do func() error) error {
-	r.open.RLock()
-	defer r.open.RUnlock()
-	if r.closed {
-		return errStopping
-	}
-	defer r.names.lock(name, reads)()
-	return do()
-}
-
-// Config returns what the jobs share.
-func (r *Registry) Config() *Config { return &r.config }
-
-// Listed is closed once every job is known. Those that are still being recovered are unavailable.
-func (r *Registry) Listed() <-chan struct{} { return r.listed }
-
-// Recovered is closed once the job of a name, if it is listed, is no longer being recovered.
-func (r *Registry) Recovered(name string) <-chan struct{} {
-	if j := r.find(name); j != nil {
-		return j.loaded
-	}
-	return r.listed
-}
-
-// Ready is closed once the jobs are recovered.
-func (r *Registry) Ready() <-chan struct{} { return r.ready }
-
-func (r *Registry) find(name string) *Job {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	return r.jobs[name]
-}
-
-func unknownJob(name string) error {
-	return fault.New(fault.UnknownJob, "there is no job %s: GET /v1/jobs lists the jobs, and PUT creates one", fault.Quote(name))
-}
-
-// Get returns a job that is in service.
-func (r *Registry) Get(name string) (*Job, error) {
-	j := r.find(name)
-	if j == nil && r.elsewhere(name) {
-		return nil, ErrMoved
-	} else if j == nil {
-		return nil, unknownJob(name)
-	} else if err := j.failure(); err != nil {
-		return nil, err
-	}
-	return j, nil
-}
-
-// List returns all jobs by name. Of one that is out of service, only Name and Status
-// may be called.
-func (r *Registry) List() []*Job {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	return slices.SortedFunc(maps.Values(r.jobs), func(a, b *Job) int { return strings.Compare(a.Name(), b.Name()) })
-}
-
-// Delete stops a job and removes its file.
-func (r *Registry) Delete(name string) error {
-	return r.change(name, nil, func() error { return r.delete(name) })
-}
-
-func (r *Registry) delete(name string) error {
-	j := r.find(name)
-	if j == nil && !r.elsewhere(name) {
-		return unknownJob(name)
-	}
-	if err := r.checkUnread(name); err != nil {
-		return err
-	} else if r.config.Cluster != nil {
-		return r.config.Cluster.Unregister(name)
-	}
-	return r.remove(j)
-}
-
-func (r *Registry) remove(j *Job) error {
-	name := j.Name()
-	r.mu.Lock()
-	delete(r.jobs, name)
-	r.mu.Unlock()
-	_ = j.close(unknownJob(name), false) // the file goes anyway
-	if err := r.folder.Remove(j.file); err != nil {
-		r.add(j.file)
-		return storageFault(err)
-	}
-	r.config.Log.Info("job deleted", "job", name)
-	return nil
+	return store.OpenFolder(path, config.Faults)
 }
 
 // Close takes a last checkpoint of each job, stops it and unlocks the folder.
@@ -244,27 +76,234 @@ func (r *Registry) Close() error {
 	} else {
 		<-r.listed
 	}
-	r.open.Lock()
-	defer r.open.Unlock()
+	r.changing.Lock()
+	defer r.changing.Unlock()
 	if r.closed {
 		return nil
 	}
 	r.closed = true
-	for _, j := range r.List() {
-		// Forks and chains go on after the restart.
-		if source := r.find(j.fork.origin.Job); source != nil && j.checkNotReplaying() != nil {
-			source.holds.add()
-		}
-		for i := 0; j.Spec() != nil && i < len(j.Spec().Inputs); i++ {
-			if upstream := r.find(j.Spec().Inputs[i].From); upstream != nil {
-				upstream.holds.add().version.Store(j.head.Load().Input(i).Cursor)
-			}
-		}
-		time.AfterFunc(stopPatience, j.endWork) // for all at once, since each may take that long
+	jobs := r.jobs.list()
+	for _, j := range jobs { // Each job may take a moment to stop, so all begin at once.
+		j.writer.PrepareToStop()
 	}
-	for _, j := range r.List() {
-		j.stopTasks()
+	for _, j := range jobs { // No job must see the one that it reads stop under it.
+		j.tasks.Stop()
 	}
-	err := eachInParallel(r.List(), func(j *Job) error { return j.close(errStopping, true) })
+	err := eachInParallel(jobs, func(j *Job) error { return j.stop(writer.ErrStopping, true) })
 	return errors.Join(err, r.folder.Close())
+}
+
+// Config returns what the jobs share.
+func (r *Registry) Config() *Config { return r.config }
+
+// Listed is closed once every job is known. Those that are still being recovered are unavailable.
+func (r *Registry) Listed() <-chan struct{} { return r.listed }
+
+// Ready is closed once every job has been recovered.
+func (r *Registry) Ready() <-chan struct{} { return r.ready }
+
+// Recovered is closed once the job of a name, if it is listed, is no longer being recovered.
+func (r *Registry) Recovered(name string) <-chan struct{} {
+	if j := r.jobs.find(name); j != nil {
+		return j.writer.Recovered()
+	}
+	return r.listed
+}
+
+// Get returns a job that is in service.
+func (r *Registry) Get(name string) (*Job, error) {
+	j := r.jobs.find(name)
+	if j == nil && r.jobs.isElsewhere(name) {
+		return nil, ErrMoved
+	}
+	if j == nil {
+		return nil, unknownJob(name)
+	}
+	if err := j.writer.Head().Err; err != nil {
+		return nil, err
+	}
+	return j, nil
+}
+
+// List returns all jobs by name. Of one that is out of service, only Name and Status may be called.
+func (r *Registry) List() []*Job { return r.jobs.list() }
+
+// Create makes a job, or returns the one of that name if its spec is equal. If that runs on
+// another node, the error is ErrElsewhere.
+func (r *Registry) Create(name string, s *spec.Spec) (j *Job, created bool, err error) {
+	return r.create(name, s, store.Origin{})
+}
+
+// Fork makes a job that replays the source's commits so far, in the background. It returns the
+// job of that name if that is a fork of the source with an equal spec.
+func (r *Registry) Fork(source *Job, name string, s *spec.Spec) (j *Job, created bool, err error) {
+	if err := cmp.Or(source.writer.CheckReplayed(), fork.CheckInputs(source.Spec(), s)); err != nil {
+		return nil, false, err
+	}
+	// The request came to this node by the source's name, so the node may not have heard of the fork's.
+	if r.config.Cluster != nil {
+		if err := r.config.Cluster.Sync(name); err != nil {
+			return nil, false, err
+		}
+	}
+	// What the fork will read must stay until it has pins of its own.
+	pin := source.writer.Pins.Add()
+	defer pin.Release()
+	for _, from := range upstreamsOf(source.Spec()) {
+		pin := r.jobs.upstream(from).Pin()
+		defer pin.Release()
+	}
+	// A checkpoint that is in flight may not have seen the pin.
+	if err := source.writer.Sync(context.Background()); err != nil {
+		return nil, false, err
+	}
+	head := source.writer.Head()
+	origin := store.Origin{Job: source.Name(), Incarnation: source.Incarnation(), Floor: head.Floor, Through: head.Version}
+	return r.create(name, s, origin)
+}
+
+func (r *Registry) create(name string, s *spec.Spec, origin store.Origin) (j *Job, created bool, err error) {
+	if err := spec.CheckName(name); err != nil {
+		return nil, false, err
+	}
+	err = r.change(name, upstreamsOf(s), func() (err error) {
+		created, err = r.createIfMissing(name, s, origin)
+		return err
+	})
+	if err != nil {
+		return nil, false, err
+	}
+	if r.jobs.isElsewhere(name) {
+		ctx, cancel := context.WithTimeout(context.Background(), upstream.Timeout)
+		defer cancel()
+		_, err = r.jobs.upstream(name).Ask(ctx, upstream.Question{For: upstream.AskSame, Spec: s.Source, Origin: origin})
+		return nil, created, cmp.Or(err, error(ErrElsewhere))
+	}
+	j, err = r.Get(name)
+	if err != nil {
+		return nil, created, err
+	}
+	return j, created, upstream.CheckSame(j.writer, s, origin)
+}
+
+func (r *Registry) createIfMissing(name string, s *spec.Spec, origin store.Origin) (created bool, err error) {
+	if r.jobs.has(name) {
+		return false, nil
+	}
+	if err := cmp.Or(r.jobs.checkInputs(name, s), r.config.sinkKind().Check(s, nil)); err != nil {
+		return false, err
+	}
+	file, err := r.folder.Create(name, s, origin)
+	if err != nil {
+		r.config.Log.Error("creating a job failed", "job", name, "error", err)
+		return false, writer.StorageFault(err)
+	}
+	err = r.startNew(file, s, origin)
+	if err != nil && fault.From(err).Code == fault.JobExists { // Another node was first.
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// startNew starts a job whose file has just been made, or else deletes that file.
+func (r *Registry) startNew(file store.File, s *spec.Spec, origin store.Origin) error {
+	if r.config.Cluster != nil {
+		return r.config.Cluster.Register(file, upstreamsOf(s), origin.Job)
+	}
+	j := r.jobs.add(file, true)
+	err := j.writer.Head().Err
+	if err == nil {
+		return nil
+	}
+	_ = r.remove(j) // If this fails too, the job stays listed, and its status says why.
+	return fault.New(fault.Unavailable, "the job was not made, since it did not start: %v", err)
+}
+
+// CheckImportName returns what Import would say of a name, so that an export need not be sent in vain.
+func (r *Registry) CheckImportName(name string) error {
+	if r.jobs.has(name) {
+		return fault.New(fault.JobExists, "job %s exists: import under another name, or delete the job and its data first", name)
+	}
+	return spec.CheckName(name)
+}
+
+// Import makes a job of an export, whole or not at all.
+func (r *Registry) Import(ctx context.Context, name string, export io.Reader) (*Job, error) {
+	if err := spec.CheckName(name); err != nil {
+		return nil, err
+	}
+	im, err := beginImport(export, r.config)
+	if err != nil {
+		return nil, err
+	}
+	// This is checked before the long work, and again once no other change can interfere.
+	check := func() error { return cmp.Or(r.CheckImportName(name), r.jobs.checkInputs(name, im.spec)) }
+	if err := check(); err != nil {
+		return nil, err
+	}
+	draft, err := r.folder.Draft(name, im.spec, store.Origin{})
+	if err != nil {
+		return nil, writer.StorageFault(err)
+	}
+	defer draft.Discard()
+	if err := im.fill(ctx, draft); err != nil {
+		return nil, importFault(err)
+	}
+	err = r.change(name, upstreamsOf(im.spec), func() error {
+		if err := check(); err != nil {
+			return err
+		}
+		file, err := r.folder.Publish(draft)
+		if err != nil {
+			return writer.StorageFault(err)
+		}
+		return r.startNew(file, im.spec, store.Origin{})
+	})
+	if err != nil {
+		return nil, err
+	}
+	return r.Get(name)
+}
+
+// Delete stops a job and removes its file.
+func (r *Registry) Delete(name string) error {
+	return r.change(name, nil, func() error {
+		if !r.jobs.has(name) {
+			return unknownJob(name)
+		}
+		g, err := r.jobs.graph()
+		if err != nil {
+			return err
+		}
+		if err := g.checkUnread(name); err != nil {
+			return err
+		}
+		if r.config.Cluster != nil {
+			return r.config.Cluster.Unregister(name)
+		}
+		return r.remove(r.jobs.find(name))
+	})
+}
+
+// remove stops a job of a single server and deletes its file. If the file stays, the job runs again.
+func (r *Registry) remove(j *Job) error {
+	r.jobs.remove(j, unknownJob(j.Name()), false)
+	if err := r.folder.Remove(j.writer.File()); err != nil {
+		r.jobs.add(j.writer.File(), false)
+		return writer.StorageFault(err)
+	}
+	r.config.Log.Info("job deleted", "job", j.Name())
+	return nil
+}
+
+// change runs do with a job's name to itself, while the jobs that it reads stay.
+func (r *Registry) change(name string, reads []string, do func() error) error {
+	r.changing.RLock()
+	defer r.changing.RUnlock()
+	if r.closed {
+		return writer.ErrStopping
+	}
+	unlock := r.names.lock(name, reads)
+	defer unlock()
+	return do()
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/read"
 	"github.com/errata-stream/errata/internal/row"
 )
 
@@ -44,7 +45,7 @@ func (f *fixture) round(i, n int) {
 // contents is every row with its members.
 func (f *fixture) contents() (text string) {
 	for _, r := range f.rows(nil) {
-		page, err := f.Members(f.t.Context(), r.Identity, nil, engine.Position{Time: instant.None}, 1000)
+		page, err := f.Reader().Members(f.t.Context(), r.Identity, nil, engine.Position{Time: instant.None}, 1000)
 		check(f.t, err)
 		equal(f.t, "members", int64(len(page.Events)), r.Count)
 		text += string(r.AppendJSON(nil))
@@ -80,11 +81,11 @@ func TestFileStopsGrowing(t *testing.T) {
 					f.post(tc.extra(i)...)
 				}
 				if f.round(i, 500); i == first+40 {
-					early = f.file.Bytes()
+					early = f.writer.File().Bytes()
 				}
 			}
 			// Four times the writes. The slack is for free pages and the events that stay active.
-			if late := f.file.Bytes(); late > early+early/2 {
+			if late := f.writer.File().Bytes(); late > early+early/2 {
 				t.Fatalf("the file grew from %d to %d bytes", early, late)
 			}
 			want := f.contents()
@@ -113,10 +114,10 @@ func TestRecoveryAfterTrimming(t *testing.T) {
 		got := f.post(put("18-0", "0", 180_000), put("18-1", "1", 215_000), put("revived", "0", 3),
 			put("0-0", "0", 215_000), put("15-0", "0", 215_000))
 		equal(t, "outcomes", got.Lines, [engine.Outcomes]int{engine.Unchanged: 1, engine.Refused: 2, engine.Inserted: 2})
-		history, _, err := f.EventHistory("15-0", 0, 10)
+		history, _, err := f.Reader().EventHistory(t.Context(), "15-0", 0, 10)
 		check(t, err)
 		equal(t, "history of a reused ID", len(history), 1)
-		_, err = f.Event("15-1")
+		_, err = f.Reader().Event(t.Context(), "15-1")
 		equal(t, "an expired event", fault.From(err).Code, fault.NotFound)
 
 		for i, want := range map[int]bool{0: false, 19: true} {
@@ -127,9 +128,9 @@ func TestRecoveryAfterTrimming(t *testing.T) {
 		for version := status.Floor; version <= status.Version; version++ {
 			f.rows(&version)
 		}
-		_, err = f.Results(t.Context(), row.All, new(status.Floor-1))
+		_, err = f.Reader().Results(t.Context(), row.All, new(status.Floor-1))
 		equal(t, "as_of", fault.From(err).Code, fault.CursorExpired)
-		_, _, err = f.Changelog(After(0))
+		_, _, err = f.Reader().Changelog(read.After(0))
 		equal(t, "changelog", fault.From(err).Code, fault.CursorExpired)
 	}
 }
@@ -175,7 +176,7 @@ func TestAJoinForgetsTheExpiredEventOfAnIDThatIsUsedAgain(t *testing.T) {
 	f.post(put("e", "x", 1000))
 	f.advance(60_000)
 	equal(t, "inserted", f.post(put("e", "x", 61_000)).Lines[engine.Inserted], 1)
-	history, _, err := f.EventHistory("a:e", 0, 10)
+	history, _, err := f.Reader().EventHistory(t.Context(), "a:e", 0, 10)
 	check(t, err)
 	equal(t, "history", len(history), 1)
 }
@@ -189,7 +190,7 @@ func TestTheIDIndexLetsGoOfABurstThatHasExpired(t *testing.T) {
 	}
 	f.verify()
 	check(t, f.registry.Close())
-	db, err := bolt.Open(f.file.Path, 0o600, nil)
+	db, err := bolt.Open(f.writer.File().Path, 0o600, nil)
 	check(t, err)
 	defer func() { check(t, db.Close()) }()
 	check(t, db.View(func(tx *bolt.Tx) error {

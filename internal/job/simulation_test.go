@@ -2,6 +2,7 @@ package job
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -14,7 +15,9 @@ import (
 
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/journal"
 	"github.com/errata-stream/errata/internal/metrics"
+	"github.com/errata-stream/errata/internal/read"
 	"github.com/errata-stream/errata/internal/spec"
 )
 
@@ -80,13 +83,13 @@ func (s *simulation) on(name string, request func(*Job) error) {
 // watch is a reader, whether or not the last request succeeded. What it has seen of a
 // version must be what it sees from then on.
 func (s *simulation) watch(j *Job) {
-	latest, _, err := j.Watch()
+	latest, _, err := j.Reader().Watch()
 	if err != nil || j.Name() != "j" {
 		return
 	} else if _, ahead := s.seen[latest+1]; ahead {
 		s.t.Fatalf("version %d has vanished", latest+1)
 	}
-	entries, _, _ := j.Changelog(After(max(j.Floor(), latest-min(latest, 2))))
+	entries, _, _ := j.Reader().Changelog(read.After(max(j.Reader().Floor(), latest-min(latest, 2))))
 	for _, entry := range entries {
 		if before, seen := s.seen[entry.Version]; seen {
 			equal(s.t, "a version that was seen", fmt.Sprint(entry), before)
@@ -201,10 +204,12 @@ func TestAFullDiskRefusesWritesUntilThereIsRoom(t *testing.T) {
 
 func TestAPanicTakesOnlyItsJobOutOfService(t *testing.T) {
 	for name, provoke := range map[string]func(*Job){
-		"a read": func(j *Job) { _ = j.locked(func(*engine.Engine) error { panic("bug") }) },
+		"a read": func(j *Job) {
+			_ = j.writer.Inspect(t.Context(), func(*engine.Engine, journal.View) error { panic("bug") })
+		},
 		"a task": func(j *Job) {
-			j.tasks.Go(func() { panic("bug") })
-			j.tasks.Wait()
+			j.tasks.Go(func(context.Context) { panic("bug") })
+			j.tasks.Stop()
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

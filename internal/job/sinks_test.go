@@ -14,7 +14,9 @@ import (
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
+	"github.com/errata-stream/errata/internal/connect"
 	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/journal"
 	"github.com/errata-stream/errata/internal/spec"
 )
 
@@ -131,9 +133,9 @@ func TestCursorIsStoredWithoutAStop(t *testing.T) {
 	r, j := newReceiver(t), newFolder(t, loopback).newJob("j", tens(""))
 	check(t, j.Patch([]byte(`{`+sinksTo(r.url, "key")+`}`)))
 	j.fillRounds(0, 2)
-	j.until(func(Status) bool { return j.holds.lowest() == 4 })
-	check(t, j.view(func(h *journal) error {
-		stored, err := h.store.Cursors()
+	j.until(func(Status) bool { return j.lowestPin() == 4 })
+	check(t, j.writer.View(func(file *journal.Reader) error {
+		stored, err := file.Store.Cursors()
 		equal(t, "the cursors", stored, map[string]uint64{r.url: 4})
 		return err
 	}))
@@ -165,7 +167,7 @@ func TestPatchChangesSinks(t *testing.T) {
 
 	patchAndWrite(`"sinks":null`)
 	equal(t, "sinks", j.status().Sinks, nil)
-	equal(t, "holds", len(j.holds.all), 0)
+	equal(t, "the lowest pin", j.lowestPin(), nothingPinned)
 }
 
 func TestRetentionWaitsForALaggingSink(t *testing.T) {
@@ -189,7 +191,7 @@ func TestRetentionWaitsForALaggingSink(t *testing.T) {
 		equal(t, "failing", failing(j.caughtUp()), false)
 		r.take(t, 1, 80)
 		d.hasMetrics("errata_sink_lag_commits"+labels+"0", "errata_sink_up"+labels+"1")
-		j.until(func(Status) bool { return j.holds.lowest() == 80 })
+		j.until(func(Status) bool { return j.lowestPin() == 80 })
 		j.fillRounds(40, 41)
 		j.takeCheckpoint()
 		equal(t, "what has been delivered is kept", j.keepsVersion(10), false)
@@ -200,9 +202,9 @@ func TestLateSinkStartsWithASnapshot(t *testing.T) {
 	r, j := newReceiver(t), newFolder(t, loopback).newJob("j", `{"retention":"10s","input":{"time_unit":"s"},"window":{"type":"sliding","size":"20s","slide":"10s"}}`)
 	j.fillRounds(0, 20)
 	check(t, j.Patch([]byte(`{`+sinksTo(r.url, "key")+`}`)))
-	got := r.take(t, j.Floor(), j.caughtUp().Version)
+	got := r.take(t, j.Reader().Floor(), j.caughtUp().Version)
 	equal(t, "snapshots", []bool{got[0].Snapshot, got[1].Snapshot}, []bool{true, false})
-	equal(t, "the snapshot's rows", len(got[0].Changes), len(j.rows(new(j.Floor()))))
+	equal(t, "the snapshot's rows", len(got[0].Changes), len(j.rows(new(j.Reader().Floor()))))
 	equal(t, "it has some", len(got[0].Changes) > 0, true)
 }
 
@@ -221,7 +223,7 @@ func TestSnapshotGoesInSignedParts(t *testing.T) {
 		}
 		equal(t, "small and signed", len(part.body) <= 400 && part.signedWith(t, "key"), true)
 	}
-	equal(t, "the snapshot's rows", rows, len(j.rows(new(j.Floor()))))
+	equal(t, "the snapshot's rows", rows, len(j.rows(new(j.Reader().Floor()))))
 	equal(t, "it has several parts, each with an ID of its own", len(ids) > 1 && len(ids) == rows, true)
 }
 
@@ -238,7 +240,7 @@ func TestSilentReceiverHoldsUpNothing(t *testing.T) {
 	j.advance(0)
 	<-asked
 	j.fillRounds(0, 5)
-	equal(t, "the sink, with its first attempt unanswered", j.status().Sinks, []SinkStatus{{URL: server.URL, Lag: 11}})
+	equal(t, "the sink, with its first attempt unanswered", j.status().Sinks, []connect.SinkStatus{{URL: server.URL, Lag: 11}})
 	check(t, d.Delete("j"))
 }
 

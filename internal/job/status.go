@@ -8,114 +8,125 @@ import (
 	"sync"
 	"time"
 
+	"github.com/errata-stream/errata/internal/connect"
+	"github.com/errata-stream/errata/internal/connect/fork"
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/instant"
-	"github.com/errata-stream/errata/internal/metrics"
+	"github.com/errata-stream/errata/internal/monitor"
 	"github.com/errata-stream/errata/internal/spec"
+	"github.com/errata-stream/errata/internal/writer"
 	"github.com/errata-stream/errata/internal/zone"
 )
+
+// lagPatience is how long FreshStatus waits for upstream jobs.
+const lagPatience = 2 * time.Second
 
 // Status is a job as of its latest durable version.
 type Status struct {
 	engine.Status
-	WaitingFor string // in words, what holds the watermark back
+	// WaitingFor says in words what holds the watermark back.
+	WaitingFor string
 	ZoneRules  zone.Version
-	Fork       *Fork // or nil
-	Inputs     []InputStatus
-	Sinks      []SinkStatus
+	// Fork is nil unless the job is a fork.
+	Fork   *fork.Status
+	Inputs []InputStatus
+	Sinks  []connect.SinkStatus
 }
 
 // InputStatus is how far one input has come.
 type InputStatus struct {
 	engine.InputState
-	Name, From  string
-	Idle, Holds bool   // the second: it is what holds the watermark back
-	Lag         uint64 // commits of its upstream job that it has yet to take
-	Err         error  // why it cannot, or nil
+	Name, From string
+	Idle       bool
+	// Holds is whether this input is what holds the watermark back.
+	Holds bool
+	// Lag counts the commits of its upstream job that it has yet to take.
+	Lag uint64
+	// Err is why it cannot take them, or nil.
+	Err error
 }
 
-// Status never waits. In a cluster, an input's lag is as of its upstream job's last answer.
-func (j *Job) Status() (Status, error) { return j.status(func([]InputStatus) {}) }
-
-// FreshStatus is Status with lags that count every commit that upstream jobs have acknowledged.
-func (j *Job) FreshStatus(ctx context.Context) (Status, error) {
-	return j.status(func(inputs []InputStatus) { j.refreshLags(ctx, inputs) })
-}
-
-func (j *Job) refreshLags(ctx context.Context, inputs []InputStatus) {
-	const patience = 2 * time.Second
-	links := j.links.Load()
-	if links == nil {
-		return
+// statusOf lets refresh correct the inputs' lags before they are put into words.
+func statusOf(j *Job, refresh func([]InputStatus)) (Status, error) {
+	head := j.writer.Head()
+	if head.Err != nil {
+		return Status{}, head.Err
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	var asking sync.WaitGroup
-	defer asking.Wait()
-	for i := range inputs {
-		if in := &inputs[i]; in.From != "" {
-			asking.Go(func() {
-				if answer, err := (*links)[i].upstream.ask(ctx, Question{For: AskVersion}); err != nil {
-					in.Err = cmp.Or(in.Err, err)
-				} else {
-					in.Lag = answer.Version - min(answer.Version, in.Cursor)
-				}
-			})
-		}
+	s := Status{
+		Status:    head.Status,
+		ZoneRules: j.config.Zones.VersionOf(j.Spec().Rules.Latest().Zone),
+		Inputs:    inputsOf(j, &head.State),
+		Sinks:     j.sinks.Status(head.Version),
 	}
-}
-
-func (j *Job) status(refresh func([]InputStatus)) (Status, error) {
-	h := j.head.Load()
-	if err := cmp.Or(h.err, j.failure()); err != nil {
-		return Status{}, err
+	if j.fork != nil {
+		s.Fork = j.fork.Status(head.Version)
 	}
-	s := Status{Status: h.Status, Fork: j.forkStatus(h.Version), Inputs: j.inputStatus(&h.State), Sinks: j.sinkStatus(h.Version)}
-	s.ZoneRules = j.config.Zones.VersionOf(j.Spec().Rules.Latest().Zone)
 	refresh(s.Inputs)
-	if s.WaitingFor = j.waitingFor(&s); j.shortOfMemory() {
-		s.WaitingFor = "memory, and inserts are refused: " + j.memoryAdvice() + ". The watermark waits for " + s.WaitingFor
+	s.WaitingFor = waitingFor(j, &s)
+	if advice := j.writer.MemoryShortage(); advice != "" {
+		s.WaitingFor = "memory, and inserts are refused: " + advice + ". The watermark waits for " + s.WaitingFor
 	}
 	return s, nil
 }
 
-func (j *Job) inputStatus(s *engine.State) []InputStatus {
-	job, links := j.Spec(), j.links.Load()
-	idle := j.writer.idle.read(job).inputs
-	slowest := s.Slowest(job, idle)
-	list := make([]InputStatus, len(job.Inputs))
-	for i, in := range job.Inputs {
-		list[i] = InputStatus{InputState: s.Input(i), Name: in.Name, From: in.From, Idle: idle.Has(i), Holds: i == slowest}
-		if links == nil || (*links)[i] == nil {
-			continue
+func inputsOf(j *Job, state *engine.State) []InputStatus {
+	s := j.Spec()
+	idle := j.writer.IdleInputs()
+	slowest := state.Slowest(s, idle)
+	list := make([]InputStatus, len(s.Inputs))
+	for i, in := range s.Inputs {
+		list[i] = InputStatus{InputState: state.Input(i), Name: in.Name, From: in.From, Idle: idle.Has(i), Holds: i == slowest}
+		if feed := j.feeds[i]; feed != nil {
+			list[i].Err = feed.Err()
+			list[i].setLag(feed.Latest())
 		}
-		l := (*links)[i]
-		if err := l.err.Load(); err != nil {
-			list[i].Err = *err
-		}
-		latest := l.upstreamVersion()
-		list[i].Lag = latest - min(latest, list[i].Cursor)
 	}
 	return list
 }
 
-func (j *Job) waitingFor(s *Status) string {
-	if origin := j.fork.origin; s.Version < origin.Through {
-		return fmt.Sprintf("the replay of job %s, at version %d of %d", origin.Job, s.Version, origin.Through)
+func (s *InputStatus) setLag(latest uint64) { s.Lag = latest - min(latest, s.Cursor) }
+
+// refreshLags asks all sources at once how far they are.
+func refreshLags(ctx context.Context, feeds []*connect.Feed, inputs []InputStatus) {
+	ctx, cancel := context.WithTimeout(ctx, lagPatience)
+	defer cancel()
+	var asking sync.WaitGroup
+	for i, feed := range feeds {
+		if feed == nil {
+			continue
+		}
+		asking.Go(func() {
+			latest, err := feed.AskLatest(ctx)
+			if err != nil {
+				inputs[i].Err = cmp.Or(inputs[i].Err, err)
+				return
+			}
+			inputs[i].setLag(latest)
+		})
 	}
-	i := slices.IndexFunc(s.Inputs, func(in InputStatus) bool { return in.Holds })
-	switch {
-	case i < 0 && highestAllowed(j.Spec(), &s.State) == instant.None:
-		return "the first event"
-	case i < 0:
-		return "the clock: every input is idle, so the watermark moves at its pace"
-	case j.Spec().Named():
-		return "input " + s.Inputs[i].Name + ", which waits for " + j.inputWaitsFor(&j.Spec().Inputs[i], &s.Inputs[i])
-	}
-	return j.inputWaitsFor(&j.Spec().Inputs[i], &s.Inputs[i])
+	asking.Wait()
 }
 
-func (j *Job) inputWaitsFor(in *spec.Input, s *InputStatus) string {
+// waitingFor says what holds the watermark back.
+func waitingFor(j *Job, s *Status) string {
+	if s.Fork != nil && !s.Fork.Done {
+		return fmt.Sprintf("the replay of job %s, at version %d of %d", s.Fork.Job, s.Version, s.Fork.Through)
+	}
+	i := slices.IndexFunc(s.Inputs, func(in InputStatus) bool { return in.Holds })
+	if i < 0 && writer.HighestAllowed(j.Spec(), &s.State) == instant.None {
+		return "the first event"
+	}
+	if i < 0 {
+		return "the clock: every input is idle, so the watermark moves at its pace"
+	}
+	words := inputWaitsFor(j.Name(), &j.Spec().Inputs[i], &s.Inputs[i])
+	if j.Spec().Named() {
+		return "input " + s.Inputs[i].Name + ", which waits for " + words
+	}
+	return words
+}
+
+func inputWaitsFor(job string, in *spec.Input, s *InputStatus) string {
 	auto := in.Watermark
 	switch {
 	case s.Err != nil:
@@ -126,7 +137,7 @@ func (j *Job) inputWaitsFor(in *spec.Input, s *InputStatus) string {
 		return fmt.Sprintf("the watermark of job %s, less that job's lateness", in.From)
 	case auto == nil:
 		return fmt.Sprintf("a request to POST /v1/jobs/%s/watermark: the job has no %s, "+
-			"so events do not move its watermark", j.Name(), in.Path("watermark.delay"))
+			"so events do not move its watermark", job, in.Path("watermark.delay"))
 	case s.Watermark == instant.None:
 		return "the first event"
 	}
@@ -141,25 +152,27 @@ func (j *Job) inputWaitsFor(in *spec.Input, s *InputStatus) string {
 	return words
 }
 
-func (j *Job) gauges() metrics.Gauges {
-	h := j.head.Load()
-	if h.err != nil {
-		return metrics.Gauges{}
+// gaugesOf returns what the job reports to its monitor. It never waits.
+func gaugesOf(j *Job) monitor.Gauges {
+	h := j.writer.Head()
+	if h.Err != nil {
+		return monitor.Gauges{}
 	}
-	g := metrics.Gauges{
+	g := monitor.Gauges{
 		InService: true, Version: h.Version, Watermark: h.Watermark,
 		ActiveEvents: h.ActiveEvents, SealedEvents: h.SealedEvents,
 		OpenRows: h.OpenRows, ClosingRows: h.ClosingRows, FinalRows: h.FinalRows,
-		DiskBytes: j.file.Bytes(),
+		DiskBytes: j.writer.File().Bytes(),
 	}
-	g.Subscribers, g.SubscriberLag = j.audience.measure(h.Version)
-	for _, in := range j.inputStatus(&h.State) {
-		g.Inputs = append(g.Inputs, metrics.Input{Name: in.Name, Watermark: in.Watermark, Chained: in.From != "", Lag: in.Lag})
+	g.Subscribers, g.SubscriberLag = j.reader.Audience.Measure(h.Version)
+	for _, in := range inputsOf(j, &h.State) {
+		g.Inputs = append(g.Inputs, monitor.Input{Name: in.Name, Watermark: in.Watermark, Chained: in.From != "", Lag: in.Lag})
 	}
-	for _, s := range j.sinkStatus(h.Version) {
-		sink := metrics.Sink{Lag: s.Lag, Failures: s.Failures}
+	for _, s := range j.sinks.Status(h.Version) {
+		sink := monitor.Sink{Lag: s.Lag, Failures: s.Failures}
 		if f := s.LastFailure; f != nil {
-			sink.FailedAt, sink.Failing = f.At, !f.Ended
+			sink.FailedAt = f.At
+			sink.Failing = !f.Ended
 		}
 		g.Sinks = append(g.Sinks, sink)
 	}

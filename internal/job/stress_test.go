@@ -12,6 +12,7 @@ import (
 
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/writer"
 )
 
 var stressRounds = flag.Int("stress", 15, "writes of each client in the tests of concurrency")
@@ -23,20 +24,24 @@ type crowd struct {
 	versions sync.Map     // that were acknowledged
 }
 
+// hasFailed reports whether the job is out of service for good.
+func (c *crowd) hasFailed() bool { return c.writer.Head().Condition.IsLasting() }
+
 // send repeats a write until it is answered, and then reuses its memory as the server does.
-func (c *crowd) send(text []byte, key string, dry bool) *Receipt {
+func (c *crowd) send(text []byte, key string, dry bool) *writer.Receipt {
 	for {
 		body := bytes.Clone(text)
-		batch, _ := c.NewReader().Input(len(text)%2).ReadBatch(body, true)
-		w := &Write{Command: engine.Command{Kind: engine.Batch, Lines: batch.Lines, DryRun: dry}, IdempotencyKey: key}
+		batch, _ := c.NewEventReader().Input(len(text)%2).ReadBatch(body, true)
+		w := &writer.Write{Command: engine.Command{Kind: engine.Batch, Lines: batch.Lines, DryRun: dry}, IdempotencyKey: key}
 		receipt, err := c.Submit(c.t.Context(), w)
 		if err == nil {
 			clear(body)
 			clear(batch.Lines)
 			return receipt
-		} else if c.spoiled.Load() != nil || fault.From(err).Code != fault.Unavailable {
+		}
+		if c.hasFailed() || fault.From(err).Code != fault.Unavailable {
 			c.t.Error(err)
-			return new(Receipt)
+			return new(writer.Receipt)
 		}
 	}
 }
@@ -69,10 +74,10 @@ func (c *crowd) write(client int) {
 
 // repeatUntil runs a request again and again. It may meet a failed commit, or retention.
 func (c *crowd) repeatUntil(stop <-chan struct{}, request func() error) {
-	for !isClosed(stop) {
-		_, news, _ := c.Watch()
+	for {
+		_, news, _ := c.Reader().Watch()
 		if err := request(); err != nil {
-			if code := fault.From(err).Code; c.spoiled.Load() != nil ||
+			if code := fault.From(err).Code; c.hasFailed() ||
 				code != fault.Unavailable && code != fault.CursorExpired && code != fault.NotFound && code != fault.UnknownJob {
 				c.t.Error(err)
 				return
@@ -81,6 +86,7 @@ func (c *crowd) repeatUntil(stop <-chan struct{}, request func() error) {
 		select {
 		case <-news:
 		case <-stop:
+			return
 		}
 	}
 }
@@ -104,7 +110,7 @@ func TestEverythingAtOnce(t *testing.T) {
 			for _, request := range []func() error{
 				func() error { _, err := c.Checkpoint(); return err },
 				func() error { _, err := readEverything(c.Job); return err },
-				func() error { _, _, err := c.EventHistory("7", 0, 100); return err },
+				func() error { _, _, err := c.Reader().EventHistory(t.Context(), "7", 0, 100); return err },
 				func() error {
 					export, err := exportOf(c.Job)
 					if err == nil && len(exports) < 3 && c.clock.Load() > int64(4000*len(exports)) {
@@ -122,7 +128,7 @@ func TestEverythingAtOnce(t *testing.T) {
 			close(stop)
 			others.Wait()
 			failing.Store(false)
-			if c.Floor() == 0 { // or a repeat may have outlived its idempotency key
+			if c.Reader().Floor() == 0 { // or a repeat may have outlived its idempotency key
 				equal(t, "versions", c.status().Version, uint64(clients**stressRounds))
 			}
 			for i, export := range exports {
@@ -169,7 +175,7 @@ func TestDeleteAnswersEveryRequest(t *testing.T) {
 		<-busy
 		check(t, f.registry.Delete("j"))
 		clients.Wait()
-		equal(t, "active memory", f.registry.config.active.Load(), 0)
+		equal(t, "active memory", f.registry.config.memory.Used(), 0)
 	}
 }
 

@@ -62,14 +62,14 @@ func TestAnExportIsOfOneVersionWhileWritesAndRetentionGoOn(t *testing.T) {
 	f.play(0, 40, 10)
 	want, next := f.export(), 40
 	var got []byte
-	check(t, f.Export(t.Context(), writeFunc(func(p []byte) {
+	check(t, f.Reader().Export(t.Context(), writeFunc(func(p []byte) {
 		got = append(got, p...)
 		f.play(next, next+10, 10)
 		_, err := f.Checkpoint()
 		check(t, err)
 		next += 10
 	}), func(version uint64) { equal(t, "version", version, 40) }))
-	equal(t, "retention passed the version", f.Floor() > 40, true)
+	equal(t, "retention passed the version", f.Reader().Floor() > 40, true)
 	equal(t, "the export", bytes.Equal(got, want), true)
 }
 

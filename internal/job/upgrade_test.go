@@ -13,8 +13,10 @@ import (
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/read"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/rules"
+	"github.com/errata-stream/errata/internal/writer"
 	"github.com/errata-stream/errata/internal/zone"
 )
 
@@ -65,8 +67,8 @@ func (f *fixture) checkChangelog() {
 		}
 		return string((&row.Row{Identity: id, Image: image}).AppendJSON(nil))
 	}
-	for at := After(0); at.Version <= f.status().Version; {
-		entries, next, err := f.Changelog(at)
+	for at := read.After(0); at.Version <= f.status().Version; {
+		entries, next, err := f.Reader().Changelog(at)
 		check(f.t, err)
 		for _, entry := range entries {
 			for _, c := range entry.Changes {
@@ -89,7 +91,7 @@ func (f *fixture) checkChangelog() {
 // checkSound checks all that must hold of a job with any history.
 func (f *fixture) checkSound() {
 	f.t.Helper()
-	if f.Floor() == 0 {
+	if f.Reader().Floor() == 0 {
 		f.checkChangelog()
 	}
 	everything, export := f.everything(), f.export()
@@ -124,7 +126,7 @@ func TestUpgradeReordersOnlyRowsThatAreNotFinal(t *testing.T) {
 	for i, want := range []string{"1 10 11 12 2 3 4 5 6 7 8 9", "1 2 3 4 5 6 7 8 9 10 11 12"} {
 		var lines []string
 		for after, more := (engine.Position{Time: instant.None}), true; more; {
-			page, err := f.Members(t.Context(), before[i].Identity, nil, after, 1)
+			page, err := f.Reader().Members(t.Context(), before[i].Identity, nil, after, 1)
 			check(t, err)
 			e := page.Events[0]
 			lines = append(lines, e.ID[len("~1-"):])
@@ -158,12 +160,12 @@ func TestUpgradeSplicesTheCalendar(t *testing.T) {
 
 		// The event at the seam would move into the final day, so it keeps its time.
 		equal(t, "the rows", f.shown(), []string{`01T08-02T08 final 1 {"v":1}`, `02T08-03T07 open 2 {"v":6}`, `03T07-04T07 open 1 {"v":8}`})
-		moved, err := f.Event("local")
+		moved, err := f.Reader().Event(t.Context(), "local")
 		check(t, err)
 		equal(t, "the local event's time", instant.Format(moved.Time), "2026-12-03T06:30:00.000Z")
 		equal(t, "resent events that are unchanged", f.post(local...).Lines[engine.Unchanged], 3)
 		equal(t, "late events", f.post(timed("late", "2026-12-02T07:30:00Z", 1)).Lines[engine.Refused], 1)
-		f.submit(&Write{Command: engine.Command{Kind: engine.Forget, To: utc(t, "2026-12-05")}})
+		f.submit(&writer.Write{Command: engine.Command{Kind: engine.Forget, To: utc(t, "2026-12-05")}})
 		f.contents()
 		f.checkSound()
 	}
@@ -187,7 +189,7 @@ func TestUpgradeKeepsFinalUpstreamRowsInTheirWindows(t *testing.T) {
 	check(t, err)
 	f.post(timed("november", "2026-11-30T20:00:00Z", 100), timed("december", "2026-12-01T20:00:00Z", 1))
 	f.advance(utc(t, "2026-12-01T20:00:00Z"))
-	down := func() *fixture { return &fixture{Job: f.registry.find("months"), t: t} }
+	down := func() *fixture { return &fixture{Job: f.registry.jobs.find("months"), t: t} }
 	down().caughtUp()
 	f.upgrade()
 	down().caughtUp()
@@ -290,7 +292,7 @@ func (w *tiedWrites) play(f *fixture, writes int) {
 		f.postTo(input, lines...)
 		if w.IntN(3) == 0 {
 			kind := []engine.Kind{engine.Advance, engine.Advance, engine.Forget}[w.IntN(3)]
-			f.submit(&Write{Command: engine.Command{Kind: kind, To: w.clock.UnixMilli()}})
+			f.submit(&writer.Write{Command: engine.Command{Kind: kind, To: w.clock.UnixMilli()}})
 		}
 		if w.IntN(6) == 0 {
 			f.takeCheckpoint()
@@ -337,7 +339,7 @@ func TestUpgradeKeepsItsPromisesOnRandomHistories(t *testing.T) {
 			equal(t, "at most one commit", f.status().Version <= version+1, true)
 			writes.play(f, 12)
 			f.checkSound()
-			if f.Floor() == 0 {
+			if f.Reader().Floor() == 0 {
 				equal(t, "a fork's version", f.forkAs("fork", source).status().Version, f.status().Version)
 			}
 		})

@@ -3,12 +3,14 @@ package metrics
 import (
 	"maps"
 	"testing"
+
+	"github.com/errata-stream/errata/internal/monitor"
 )
 
 func TestAJobIsServedWhereItRunsAndIsInService(t *testing.T) {
 	m := New()
 	for name, inService := range map[string]bool{"served": true, "out of service": false, "taken over": true} {
-		m.AddJob(name, nil, func() Gauges { return Gauges{InService: inService} })
+		m.AddJob(name, nil, func() monitor.Gauges { return monitor.Gauges{InService: inService} })
 	}
 	m.WatchCluster(func() map[string]bool {
 		return map[string]bool{"served": true, "out of service": true, "taken over": false, "elsewhere": false, "just released": true}

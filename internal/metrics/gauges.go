@@ -2,41 +2,11 @@ package metrics
 
 import (
 	"strconv"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/errata-stream/errata/internal/instant"
 )
-
-// Gauges is what a job reports at a scrape.
-type Gauges struct {
-	InService                        bool
-	Version                          uint64
-	Watermark                        int64 // in milliseconds, or instant.None
-	ActiveEvents, SealedEvents       uint64
-	OpenRows, ClosingRows, FinalRows uint64
-	Subscribers                      int
-	SubscriberLag                    uint64 // in commits
-	DiskBytes                        int64
-	Inputs                           []Input
-	Sinks                            []Sink
-}
-
-// Input is one input of a job.
-type Input struct {
-	Name      string
-	Watermark int64
-	Chained   bool
-	Lag       uint64 // in commits of its upstream job
-}
-
-// Sink is one sink of a job.
-type Sink struct {
-	Lag, Failures uint64
-	Failing       bool
-	FailedAt      time.Time // or zero
-}
 
 func describe(name, help string, labels ...string) *prometheus.Desc {
 	return prometheus.NewDesc(name, help, append([]string{jobLabel}, labels...), nil)

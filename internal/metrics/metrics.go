@@ -11,11 +11,13 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/errata-stream/errata/internal/monitor"
 )
 
 const jobLabel = "job"
 
-// Metrics is the collectors of one server.
+// Metrics is the collectors of one server. It is the monitor.Monitor of the server's jobs.
 type Metrics struct {
 	registry          *prometheus.Registry
 	events, commits   *prometheus.CounterVec
@@ -100,7 +102,7 @@ func (m *Metrics) Request(job, method, route string, status int, took time.Durat
 type Job struct {
 	owner             *Metrics
 	name              string
-	read              func() Gauges
+	read              func() monitor.Gauges
 	events            []prometheus.Counter
 	commits           prometheus.Counter
 	commitSeconds     prometheus.Observer
@@ -108,7 +110,7 @@ type Job struct {
 }
 
 // AddJob starts a job's series. Each scrape calls read, which must not block.
-func (m *Metrics) AddJob(name string, outcomes []string, read func() Gauges) *Job {
+func (m *Metrics) AddJob(name string, outcomes []string, read func() monitor.Gauges) monitor.Job {
 	j := &Job{
 		owner: m, name: name, read: read,
 		commits:           m.commits.WithLabelValues(name),

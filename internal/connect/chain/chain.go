@@ -1,0 +1,77 @@
+// Package chain makes one job's rows the events of another. The reading job gets one commit
+// for each commit of its upstream job, and its cursor is the upstream version.
+package chain
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/errata-stream/errata/internal/connect"
+	"github.com/errata-stream/errata/internal/connect/upstream"
+	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/writer"
+)
+
+// Source is the connect.Source of an input that reads another job.
+type Source struct {
+	from  upstream.Job
+	input int
+	pin   *writer.Pin
+	// joinedLate is whether the reading job was made after retention had cut the upstream one.
+	joinedLate bool
+	// answered is the upstream job's version, as of its last changes.
+	answered atomic.Uint64
+}
+
+// New returns the source of an input, and pins the upstream job's history. isNew is whether the
+// reading job has just been created. Any other may have been reading since the first commit.
+func New(from upstream.Job, input int, isNew bool) *Source {
+	s := &Source{from: from, input: input, pin: from.Pin()}
+	s.joinedLate = isNew && from.Local != nil && from.Local.Head().Floor > 0
+	return s
+}
+
+func (s *Source) String() string { return "job " + s.from.Name }
+
+// Read implements connect.Source.
+func (s *Source) Read(ctx context.Context, cursor uint64, events *connect.GroupReader) ([]*writer.Write, error) {
+	s.pin.MoveTo(cursor)
+	answer, err := s.from.Ask(ctx, upstream.Question{For: upstream.AskChanges, After: cursor, Late: s.joinedLate})
+	if err != nil {
+		return nil, err
+	}
+	s.answered.Store(answer.Version)
+	return events.ReadEach(len(answer.Commits), func(i int) *writer.Write {
+		commit := &answer.Commits[i]
+		command := engine.Command{
+			Kind: engine.Follow, Lines: events.Input(s.input).ReadChanges(commit.Changes), SkipInvalid: true,
+			Inputs: engine.SetOf(s.input), Cursor: commit.Version, To: instant.None,
+		}
+		// The upstream job's lateness is taken off, so that nothing which can still change there is final here.
+		if commit.Watermark != instant.None {
+			command.To = commit.Watermark - answer.Lateness
+		}
+		return &writer.Write{Command: command}
+	})
+}
+
+// Latest implements connect.Source. It is exact on a single server.
+func (s *Source) Latest() uint64 {
+	if s.from.Local != nil {
+		return s.from.Local.Head().Version
+	}
+	return s.answered.Load()
+}
+
+// AskLatest implements connect.Source.
+func (s *Source) AskLatest(ctx context.Context) (uint64, error) {
+	answer, err := s.from.Ask(ctx, upstream.Question{For: upstream.AskVersion})
+	if err != nil {
+		return 0, err
+	}
+	return answer.Version, nil
+}
+
+// Release implements connect.Source.
+func (s *Source) Release() { s.pin.Release() }

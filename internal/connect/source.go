@@ -1,0 +1,116 @@
+package connect
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/writer"
+)
+
+const (
+	retryPause    = time.Second
+	maxRetryPause = time.Minute
+)
+
+// Source is where one input of a job gets its events. It is a sequence of commits, and a cursor
+// is the number of the last one that the job has taken.
+type Source interface {
+	// String names the source in messages, such as "job visits".
+	fmt.Stringer
+	// Read waits for the commits after a cursor, and returns at least one of them as a write. Each
+	// write has its own cursor as Command.Cursor. The job has stored the given cursor, so the source
+	// may let go of all before it.
+	Read(ctx context.Context, cursor uint64, events *GroupReader) ([]*writer.Write, error)
+	// Latest returns the last commit that the source is known to have. It never waits.
+	Latest() uint64
+	// AskLatest is Latest, but counts every commit that the source has acknowledged so far.
+	AskLatest(ctx context.Context) (uint64, error)
+	// Release says that the job will not read the source again in this process.
+	Release()
+}
+
+// Feed takes the commits of a Source into one input of a job, each exactly once.
+type Feed struct {
+	Source
+	job   *writer.Writer
+	input int
+	// err is why the last attempt failed, or nil.
+	err atomic.Pointer[error]
+}
+
+// NewFeed returns a feed that has yet to be run.
+func NewFeed(job *writer.Writer, input int, source Source) *Feed {
+	return &Feed{Source: source, job: job, input: input}
+}
+
+// Err returns why the feed is held up, or nil.
+func (f *Feed) Err() error {
+	if err := f.err.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+// Run feeds the job until ctx ends. It never skips a commit: one that fails is tried again.
+func (f *Feed) Run(ctx context.Context) {
+	for ctx.Err() == nil {
+		began := time.Now()
+		err := f.takeSome(ctx)
+		if err == nil || ctx.Err() != nil {
+			f.err.Store(nil)
+			continue
+		}
+		earlier := f.err.Swap(&err)
+		if earlier == nil {
+			f.job.Log().Warn("reading a source failed", "source", f.String(), "error", err)
+		}
+		wait := retryPause
+		if fault.From(err).Code == fault.TooLarge { // Each attempt keeps the job's writer busy for long.
+			wait = min(wait+10*time.Since(began), maxRetryPause)
+		}
+		Pause(ctx, wait)
+	}
+}
+
+// takeSome commits the source's next few commits.
+func (f *Feed) takeSome(ctx context.Context) error {
+	head := f.job.Head()
+	if head.Err != nil {
+		return head.Err
+	}
+	if err := f.job.CheckReplayed(); err != nil {
+		return err
+	}
+	cursor := head.Input(f.input).Cursor
+	f.clearErrIfCaughtUp(ctx, cursor)
+	writes, err := f.Read(ctx, cursor, NewGroupReader(ctx, f.job))
+	if err != nil {
+		return err
+	}
+	// The writes are queued together, so each must be refused if the one before it was.
+	for _, w := range writes {
+		w.IfCursor = &writer.Cursor{Input: f.input, Position: cursor}
+		cursor = w.Cursor
+	}
+	err = f.job.SubmitAll(writes)
+	if err != nil && fault.From(err).Code == fault.TooLarge {
+		return fault.New(fault.TooLarge, "the next commit of %s changes more than the limit of 5,000,000 rows or pairs here, "+
+			"and is not skipped: make this job anew with fewer windows or matches for each row", f)
+	}
+	return err
+}
+
+// clearErrIfCaughtUp stops showing an error once the source answers and has nothing new, since
+// Read would then wait without a word.
+func (f *Feed) clearErrIfCaughtUp(ctx context.Context, cursor uint64) {
+	if f.Err() == nil {
+		return
+	}
+	latest, err := f.AskLatest(ctx)
+	if err == nil && latest == cursor {
+		f.err.Store(nil)
+	}
+}

@@ -1,0 +1,176 @@
+// Package journal reads a job's stored commits and lines back as events, and makes engines of
+// them. Recovery, reads of past versions, imports and verification all go through it.
+package journal
+
+import (
+	"bytes"
+	"fmt"
+	"iter"
+
+	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/resolve"
+	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/store"
+)
+
+// LinesPerView is about how many lines one read transaction takes on. An open transaction
+// keeps the file from growing, so long work is done in many short ones.
+const LinesPerView = 1 << 14
+
+// View runs read in one read transaction of a job's store.
+type View func(read func(*Reader) error) error
+
+// ViewOf returns the View of a store that no writer is using.
+func ViewOf(s *store.Store, specs Specs) View {
+	return func(read func(*Reader) error) error {
+		return s.View(func(r *store.Reader) error { return read(NewReader(r, specs)) })
+	}
+}
+
+// Source is the View as package resolve takes it.
+func (v View) Source(read func(resolve.Source) error) error {
+	return v(func(r *Reader) error { return read(r) })
+}
+
+// Each visits items in order, with a new read transaction for each LinesPerView of them.
+func Each[T any](view View, items iter.Seq[T], visit func(*Reader, T) error) error {
+	for group := range InGroups(items) {
+		err := view(func(r *Reader) error {
+			for _, item := range group {
+				if err := visit(r, item); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// InGroups yields items in slices of LinesPerView. Each slice is valid until the next.
+func InGroups[T any](items iter.Seq[T]) iter.Seq[[]T] {
+	return func(yield func([]T) bool) {
+		var group []T
+		for item := range items {
+			group = append(group, item)
+			if len(group) < LinesPerView {
+				continue
+			}
+			if !yield(group) {
+				return
+			}
+			group = group[:0]
+		}
+		if len(group) > 0 {
+			yield(group)
+		}
+	}
+}
+
+// Reader reads a journal as events, within one read transaction. It is a resolve.Source.
+//
+// MayKnow, Changes and Latest use the ID index, which only the job's writer may do.
+type Reader struct {
+	// Store gives the records as they are stored.
+	Store *store.Reader
+	// Screened is what the ID index has already said of the lines that MayKnow will be asked about.
+	Screened store.Screening
+
+	lines   *LineParser
+	revised bool // Some input has revisions.
+}
+
+// NewReader returns a reader within a transaction.
+func NewReader(r *store.Reader, specs Specs) *Reader {
+	schema := func(rules int) *event.Schema { return specs[rules].Schema }
+	return &Reader{Store: r, lines: NewLineParser(specs.History(), schema), revised: specs.Latest().Spec.Revised()}
+}
+
+// Line returns a line that was accepted. Such a line was read once, so a failure to read it
+// again is damage.
+func (r *Reader) Line(seq uint64) (engine.Past, error) {
+	stored, err := r.Store.Line(seq)
+	if err != nil {
+		return engine.Past{}, err
+	}
+	l := engine.Past{Line: r.lines.Parse(stored), Version: stored.Version}
+	if l.Err != nil {
+		return l, fmt.Errorf("%w: version %d no longer reads: %s", store.ErrDamaged, stored.Version, l.Err.Error())
+	}
+	return l, nil
+}
+
+// pair returns the lines of a join's pair. The right one is nil if the left one is unmatched.
+func (r *Reader) pair(p engine.Pair) (left, right *event.Line, err error) {
+	first, err := r.Line(p.Left.Seq)
+	if err != nil || p.Right == engine.Unmatched {
+		return &first.Line, nil, err
+	}
+	second, err := r.Line(p.Right.Seq)
+	return &first.Line, &second.Line, err
+}
+
+// MayKnow gives false for each line whose ID the journal surely lacks.
+func (r *Reader) MayKnow(lines []event.Line) []bool { return r.Store.MayKnow(lines, r.Screened) }
+
+// Changes visits the lines that changed what is known of an ID, latest first.
+func (r *Reader) Changes(id []byte, visit func(*engine.Past) bool) error {
+	return r.Store.IDSeqs(id, func(seq uint64) (bool, error) {
+		l, err := r.Line(seq)
+		if err != nil || !bytes.Equal(l.ID, id) { // The index goes by hashes, so the ID may be another.
+			return true, err
+		}
+		return visit(&l), nil
+	})
+}
+
+// Latest returns the line that last changed what is known of an ID, or nil. A retraction that
+// gave no revision is given that of the line before it.
+func (r *Reader) Latest(id []byte) (*engine.Past, error) {
+	var latest *engine.Past
+	err := r.Changes(id, func(l *engine.Past) bool {
+		if latest == nil {
+			latest = l
+		} else {
+			latest.Operands = l.Operands
+		}
+		return r.revised && latest.Operands == nil
+	})
+	return latest, err
+}
+
+// Expiry returns what retention takes beyond what it had taken in one state.
+func (r *Reader) Expiry(from *engine.State, through int64, floor uint64) (engine.Expiry, error) {
+	return r.Store.Expiry(from, through, floor)
+}
+
+// StateAt returns the state of a version that has not expired.
+func (r *Reader) StateAt(version uint64) (engine.State, error) {
+	c, err := r.Store.Commit(version)
+	if err != nil {
+		return engine.Initial, err
+	}
+	return c.State, nil
+}
+
+// FinalAfter returns the first final row of a key that ends after a time.
+func (r *Reader) FinalAfter(key row.Key, t int64) (row.Span, bool, error) {
+	filter := row.All
+	filter.Key = key
+	filter.Span.Start = t
+	rows, err := r.Store.FinalRows(store.RowRange{Filter: filter, After: store.Beginning, Horizon: instant.Never}, 1)
+	if len(rows) == 0 {
+		return row.Span{}, false, err
+	}
+	return rows[0].Span, true, nil
+}
+
+// RunFrom returns the first sealed run of an asof join's key that has a left event at or after a time.
+func (r *Reader) RunFrom(key row.Key, t int64) (engine.Run, bool, error) {
+	return r.Store.RunFrom(key, t)
+}

@@ -1,0 +1,79 @@
+package journal
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/engine/agg"
+	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/function"
+	"github.com/errata-stream/errata/internal/rules"
+	"github.com/errata-stream/errata/internal/spec"
+	"github.com/errata-stream/errata/internal/store"
+	"github.com/errata-stream/errata/internal/zone"
+)
+
+// Compiled is a job's spec as one set of rules reads it, with what follows from it: the plan
+// of its aggregates, and the schema that reads its events.
+type Compiled struct {
+	Spec   *spec.Spec
+	Plan   *agg.Plan
+	Schema *event.Schema
+}
+
+// Compile prepares a spec for use.
+func Compile(s *spec.Spec) Compiled {
+	plan := agg.NewPlan(s)
+	return Compiled{Spec: s, Plan: plan, Schema: event.NewSchema(s, plan.Columns())}
+}
+
+// Specs has one Compiled for each set of rules that a job has run under, oldest first. A stored
+// line is always read under the rules that it was committed under, so the old ones stay.
+//
+// A Specs is never modified. Its specs may lack later patches, on which no row depends.
+type Specs []Compiled
+
+// Latest returns the spec that new lines are read with.
+func (s Specs) Latest() Compiled { return s[len(s)-1] }
+
+// History returns the sets of rules, in the same order as the specs.
+func (s Specs) History() rules.History { return s.Latest().Spec.Rules }
+
+// NewEngine returns an empty engine under the rules of that index.
+func (s Specs) NewEngine(index int) *engine.Engine { return engine.New(s[index].Spec, s[index].Plan) }
+
+// LoadSpecs compiles the spec of a job's file under each of its sets of rules.
+func LoadSpecs(meta *store.Meta, functions *function.Registry) (Specs, error) {
+	latest, err := ParseStored(meta.Spec, meta.Rules, functions)
+	if err != nil {
+		return nil, unreadableSpec(err)
+	}
+	var all Specs
+	for n := 1; n < len(latest.Rules); n++ {
+		earlier, err := latest.Under(latest.Rules[:n])
+		if err != nil {
+			return nil, unreadableSpec(err)
+		}
+		all = append(all, Compile(earlier))
+	}
+	return append(all, Compile(latest)), nil
+}
+
+// unreadableSpec explains a stored spec that does not parse. Unless it names an aggregate that is
+// not registered, a newer server wrote it, since this one stores only specs that it can read.
+func unreadableSpec(err error) error {
+	if _, unregistered := errors.AsType[*spec.UnregisteredError](err); unregistered {
+		return err
+	}
+	return fmt.Errorf("its spec does not read (%s): %w", err.Error(), store.ErrNewerFormat)
+}
+
+// ParseStored reads the spec of a job's file or export. Format 1 has no history, since
+// all its jobs ran under the same rules.
+func ParseStored(text []byte, history rules.History, functions *function.Registry) (*spec.Spec, error) {
+	if history == nil {
+		return spec.ParseNew(text, rules.First, zone.OfFormat1(), functions)
+	}
+	return spec.ParseUnder(text, history, functions)
+}

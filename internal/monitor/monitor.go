@@ -1,0 +1,68 @@
+// Package monitor is what jobs report about themselves. Package metrics turns it into
+// Prometheus series; this package keeps that dependency out of the library.
+package monitor
+
+import "time"
+
+// Monitor takes the reports of all the jobs of one data folder.
+type Monitor interface {
+	// AddJob starts a job's reports. outcomes names what can become of a line. The monitor may
+	// call read at any time, and read does not block.
+	AddJob(name string, outcomes []string, read func() Gauges) Job
+	// WatchMemory is given a function that returns the bytes of all active state, and their limit or 0.
+	WatchMemory(active func() int64, limit int64)
+	// WatchDisk is given the path of the data folder, if there is one.
+	WatchDisk(path string)
+	// ShowZoneRules is given the version of the time zone rules that jobs take.
+	ShowZoneRules(version string)
+}
+
+// Job takes the reports of one job.
+type Job interface {
+	// Committed reports a durable group of commits. lines counts their lines by outcome.
+	Committed(commits int, lines []int, took time.Duration)
+	// Checkpointed reports a checkpoint.
+	Checkpointed(took time.Duration)
+	// Remove ends the job's reports.
+	Remove()
+}
+
+// Gauges is how a job stands at one moment.
+type Gauges struct {
+	InService                        bool
+	Version                          uint64
+	Watermark                        int64 // in milliseconds, or instant.None
+	ActiveEvents, SealedEvents       uint64
+	OpenRows, ClosingRows, FinalRows uint64
+	Subscribers                      int
+	SubscriberLag                    uint64 // in commits
+	DiskBytes                        int64
+	Inputs                           []Input
+	Sinks                            []Sink
+}
+
+// Input is how one input of a job stands.
+type Input struct {
+	Name      string
+	Watermark int64
+	Chained   bool
+	Lag       uint64 // in commits of its upstream job
+}
+
+// Sink is how one sink of a job stands.
+type Sink struct {
+	Lag, Failures uint64
+	Failing       bool
+	FailedAt      time.Time // zero if no delivery has failed
+}
+
+// None is a Monitor, and a Job, that ignores every report.
+type None struct{}
+
+func (None) AddJob(string, []string, func() Gauges) Job { return None{} }
+func (None) WatchMemory(func() int64, int64)            {}
+func (None) WatchDisk(string)                           {}
+func (None) ShowZoneRules(string)                       {}
+func (None) Committed(int, []int, time.Duration)        {}
+func (None) Checkpointed(time.Duration)                 {}
+func (None) Remove()                                    {}

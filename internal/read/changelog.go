@@ -1,0 +1,212 @@
+package read
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/journal"
+	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/store"
+)
+
+// These limit one read of the changelog.
+const (
+	maxReadCommits = 1024
+	maxReadBytes   = 128 << 10
+)
+
+// Position is a place in the changelog.
+type Position = store.Position
+
+// After returns the position that follows a version.
+func After(version uint64) Position { return Position{Version: version + 1} }
+
+// Entry is a commit's changes, or a run of them.
+type Entry struct {
+	Version   uint64
+	Watermark int64
+	Changes   []row.Change
+	// Ends is whether the commit has no more changes after these.
+	Ends bool
+}
+
+// Floor returns the last version that retention has taken from the changelog.
+func (r *Reader) Floor() uint64 { return r.job.Head().Floor }
+
+// Watch returns the latest version, and a channel that closes when there may be news: a later
+// version, or that the job is out of service.
+func (r *Reader) Watch() (version uint64, news <-chan struct{}, err error) {
+	head := r.job.Head()
+	return head.Version, head.Superseded(), head.Err
+}
+
+// Changelog reads some entries, from the position after a version or from one that it has
+// returned. It returns none only at the end.
+func (r *Reader) Changelog(from Position) (entries []Entry, next Position, err error) {
+	next = from
+	through := min(r.job.Head().Version, from.Version+maxReadCommits-1)
+	err = r.job.View(func(j *journal.Reader) error {
+		if from.Version > through {
+			return nil
+		}
+		parts, complete, err := j.Store.Parts(from, through, maxReadBytes)
+		if err != nil {
+			return err
+		}
+		decoder := entryDecoder{parts: parts, complete: complete, next: from}
+		return j.Store.Commits(from.Version, func(c *store.Commit) (bool, error) {
+			entry, err := decoder.entryOf(c)
+			if err != nil {
+				return false, err
+			}
+			entries = append(entries, entry)
+			next = decoder.next
+			return entry.Ends && entry.Version < through, nil
+		})
+	})
+	return entries, next, err
+}
+
+// entryDecoder deals stored parts of the changelog out to their commits.
+type entryDecoder struct {
+	parts []store.Part
+	// complete is whether the parts reach the last version that is wanted.
+	complete bool
+	next     Position
+}
+
+// entryOf decodes the parts that belong to the next commit.
+func (d *entryDecoder) entryOf(c *store.Commit) (Entry, error) {
+	entry := Entry{Version: c.State.Version, Watermark: c.State.Watermark}
+	entry.Changes = make([]row.Change, 0, d.expectedChanges(c))
+	first := d.next.Index
+	for len(d.parts) > 0 && d.parts[0].Position == d.next {
+		var err error
+		entry.Changes, err = d.parts[0].AppendChanges(entry.Changes)
+		if err != nil {
+			return entry, err
+		}
+		d.next.Index = first + len(entry.Changes)
+		d.parts = d.parts[1:]
+	}
+	entry.Ends = d.next.Index == c.Changes
+	if entry.Ends {
+		d.next = After(entry.Version)
+	} else if d.complete || len(d.parts) > 0 {
+		return entry, fmt.Errorf("%w: changes of version %d are missing", store.ErrDamaged, entry.Version)
+	}
+	return entry, nil
+}
+
+// expectedChanges estimates how many of a commit's changes are in the next parts.
+func (d *entryDecoder) expectedChanges(c *store.Commit) int {
+	n := 0
+	for n < len(d.parts) && d.parts[n].Version == c.State.Version {
+		n++
+	}
+	if n == 0 {
+		return 0
+	}
+	left := c.Changes - d.parts[0].Index
+	if n == 1 { // A lone part is the commit's last, or has one huge change.
+		return min(left, maxReadBytes/64)
+	}
+	beforeLast := d.parts[n-1].Index - d.parts[0].Index
+	return min(left, beforeLast*(n+1)/(n-1))
+}
+
+// Commit is all the changes of one version.
+type Commit struct {
+	Entry
+	// Snapshot means that the changes are all the emitted rows of the version, as inserts.
+	Snapshot bool
+}
+
+// CommitsAfter waits until there are commits after a version, and returns some of them whole. It
+// is for a consumer that has a pin on the changelog.
+//
+// A consumer at version 0 starts with a snapshot if the first commit has left the disk. With
+// joinedLate it does so in any case: that is for one that was made after retention had cut the
+// job, and that must not see rows which have expired.
+func (r *Reader) CommitsAfter(ctx context.Context, version uint64, joinedLate bool) ([]Commit, error) {
+	if err := r.awaitCommitAfter(ctx, version); err != nil {
+		return nil, err
+	}
+	if version > 0 {
+		return r.wholeCommits(version)
+	}
+	// A checkpoint that is in flight may not have seen the consumer's pin.
+	if err := r.job.Sync(ctx); err != nil {
+		return nil, err
+	}
+	if !joinedLate {
+		commits, err := r.wholeCommits(0)
+		if err == nil || fault.From(err).Code != fault.CursorExpired {
+			return commits, err
+		}
+	}
+	return r.snapshotAt(ctx, r.Floor())
+}
+
+func (r *Reader) awaitCommitAfter(ctx context.Context, version uint64) error {
+	for {
+		latest, news, err := r.Watch()
+		if err != nil || latest > version {
+			return err
+		}
+		if latest < version {
+			return fault.New(fault.CursorExpired, "job %s is at version %d, and %d was already taken from it: "+
+				"it was restored from an older copy", r.job.Name(), latest, version)
+		}
+		select {
+		case <-news:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// wholeCommits reads at least one commit after a version that is not the latest.
+func (r *Reader) wholeCommits(version uint64) ([]Commit, error) {
+	entries, next, err := r.Changelog(After(version))
+	if err != nil {
+		return nil, err
+	}
+	first := &entries[0]
+	for !first.Ends {
+		var rest []Entry
+		rest, next, err = r.Changelog(next)
+		if err != nil {
+			return nil, err
+		}
+		first.Changes = append(first.Changes, rest[0].Changes...)
+		first.Ends = rest[0].Ends
+	}
+	var commits []Commit
+	for _, entry := range entries {
+		if entry.Ends { // The next read starts with a commit that does not end here.
+			commits = append(commits, Commit{Entry: entry})
+		}
+	}
+	return commits, nil
+}
+
+func (r *Reader) snapshotAt(ctx context.Context, version uint64) ([]Commit, error) {
+	emitted := row.All
+	emitted.MinPhase = r.job.Spec().Emit
+	listing, err := r.Results(ctx, emitted, &version)
+	if err != nil {
+		return nil, err
+	}
+	c := Commit{Entry: Entry{Version: version, Watermark: listing.Watermark, Ends: true}, Snapshot: true}
+	for rows, err := range listing.All() {
+		if err != nil {
+			return nil, err
+		}
+		for _, found := range rows {
+			c.Changes = append(c.Changes, row.Change{Identity: found.Identity, After: found.Image})
+		}
+	}
+	return []Commit{c}, nil
+}

@@ -1,0 +1,168 @@
+package read
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/journal"
+	"github.com/errata-stream/errata/internal/resolve"
+	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/store"
+)
+
+// Event is a stored event.
+type Event struct {
+	ID     string
+	Time   int64 // in milliseconds
+	Nanos  int32 // within that millisecond
+	Key    row.Key
+	Sealed bool
+	Raw    []byte // its JSON
+}
+
+func newEvent(l *event.Line, sealed bool) Event {
+	return Event{ID: string(l.ID), Time: l.Time, Nanos: l.Nanos, Key: row.Key(l.Key), Sealed: sealed, Raw: bytes.Clone(l.Raw)}
+}
+
+// EventPage is some events, in the order of events.
+type EventPage struct {
+	Version uint64
+	Events  []Event
+	More    bool
+}
+
+// fill reads up to limit members from the journal. The members before the index firstActive are sealed.
+func (p *EventPage) fill(ctx context.Context, j *journal.Reader, members []engine.Member, firstActive, limit int) error {
+	const eventsPerPass = 256
+	wanted := min(len(members), limit)
+	size := 0
+	for len(p.Events) < wanted && size < maxPageBytes {
+		var pass []int
+		for i := len(p.Events); i < min(wanted, len(p.Events)+eventsPerPass); i++ {
+			pass = append(pass, i)
+		}
+		// Neighbours in the journal share a chunk, which is then decoded once.
+		slices.SortFunc(pass, func(a, b int) int { return cmp.Compare(members[a].Seq, members[b].Seq) })
+		p.Events = append(p.Events, make([]Event, len(pass))...)
+		for _, i := range pass {
+			l, err := j.Line(members[i].Seq)
+			if err := cmp.Or(err, ctx.Err()); err != nil {
+				return err
+			}
+			p.Events[i] = newEvent(&l.Line, i < firstActive)
+			size += len(l.Raw)
+		}
+	}
+	p.More = len(p.Events) < len(members)
+	return nil
+}
+
+// ActiveEvents returns the first active events after a position.
+func (r *Reader) ActiveEvents(ctx context.Context, after engine.Position, limit int) (EventPage, error) {
+	var page EventPage
+	var members []engine.Member
+	err := r.versions.at(ctx, nil, func(e *engine.Engine) error {
+		page.Version = e.Status().Version
+		members = e.ActiveEvents(after, limit+1)
+		return nil
+	})
+	if err != nil {
+		return page, err
+	}
+	err = r.job.View(func(j *journal.Reader) error { return page.fill(ctx, j, members, 0, limit) })
+	return page, err
+}
+
+// Event returns the event with an ID, sealed or not.
+func (r *Reader) Event(ctx context.Context, id string) (Event, error) {
+	var found Event
+	err := r.job.Inspect(ctx, func(e *engine.Engine, view journal.View) error {
+		l, err := currentPut(e, view, []byte(id))
+		if err != nil {
+			return err
+		}
+		if l == nil {
+			return fault.New(fault.NotFound, "job %s has no event %s: it was never accepted, is retracted or has expired",
+				r.job.Name(), fault.Quote(id))
+		}
+		found = newEvent(&l.Line, !e.IsActive(l.ID))
+		return nil
+	})
+	return found, err
+}
+
+// currentPut returns the line that holds the event with an ID, or nil if there is no such event.
+func currentPut(e *engine.Engine, view journal.View, id []byte) (*engine.Past, error) {
+	var l *engine.Past
+	err := view(func(j *journal.Reader) (err error) {
+		l, err = j.Latest(id)
+		return err
+	})
+	if err != nil || l == nil || l.Op != event.Put {
+		return nil, err
+	}
+	retained, err := resolve.Retains(e, l, view.Source)
+	if !retained {
+		return nil, err
+	}
+	return l, err
+}
+
+// Probe is what would become of a new event.
+type Probe struct {
+	Watermark      int64
+	WithinLateness bool
+	Refusal        *fault.Error // nil if the event would be accepted
+}
+
+// Probe tries a new event with a key and a time, and changes nothing.
+func (r *Reader) Probe(ctx context.Context, input int, key row.Key, t int64) (Probe, error) {
+	var p Probe
+	err := r.job.Inspect(ctx, func(e *engine.Engine, view journal.View) (err error) {
+		p.Watermark = e.Status().Watermark
+		p.WithinLateness = t+r.job.Spec().Lateness >= p.Watermark
+		p.Refusal, err = resolve.Probe(e, input, key, t, time.Now().UnixMilli(), view.Source)
+		return err
+	})
+	return p, err
+}
+
+// Refused is an entry of the refused list.
+type Refused struct {
+	store.Refusal
+	Version   uint64
+	Raw       []byte // the line as it was sent
+	Malformed bool   // Raw is not JSON.
+}
+
+// Refused returns the first refused lines from a sequence number on, and whether there are more.
+func (r *Reader) Refused(from uint64, limit int) (list []Refused, more bool, err error) {
+	head := r.job.Head()
+	err = r.job.View(func(j *journal.Reader) error {
+		refusals, err := j.Store.Refusals(max(from, head.FloorSeq), head.NextSeq, limit+1)
+		if err != nil {
+			return err
+		}
+		size := 0
+		for _, refusal := range refusals {
+			if len(list) == limit || size >= maxPageBytes {
+				more = true
+				break
+			}
+			l, err := j.Store.Line(refusal.Seq)
+			if err != nil {
+				return err
+			}
+			list = append(list, Refused{Refusal: refusal, Version: l.Version, Raw: bytes.Clone(l.Sent()), Malformed: l.Form == event.Malformed})
+			size += len(l.Raw)
+		}
+		return nil
+	})
+	return list, more, err
+}

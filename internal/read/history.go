@@ -1,0 +1,169 @@
+package read
+
+import (
+	"bytes"
+	"context"
+	"slices"
+	"sort"
+
+	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/journal"
+	"github.com/errata-stream/errata/internal/resolve"
+	"github.com/errata-stream/errata/internal/row"
+)
+
+// Revision is one change to an event.
+type Revision struct {
+	Seq, Version uint64
+	Raw          []byte // nil for a retraction
+}
+
+// EventHistory returns the first changes to an ID from a sequence number on, and whether there are more.
+func (r *Reader) EventHistory(ctx context.Context, id string, from uint64, limit int) (list []Revision, more bool, err error) {
+	var seqs []uint64
+	err = r.job.Inspect(ctx, func(e *engine.Engine, view journal.View) error {
+		return view(func(j *journal.Reader) (err error) {
+			seqs, err = retainedSeqs(e, j, []byte(id))
+			return err
+		})
+	})
+	if err != nil {
+		return nil, false, err
+	}
+	if len(seqs) == 0 {
+		return nil, false, fault.New(fault.NotFound, "job %s has no history of an event %s: none was accepted, or retention has deleted it",
+			r.job.Name(), fault.Quote(id))
+	}
+	first, _ := slices.BinarySearch(seqs, from)
+	err = r.job.View(func(j *journal.Reader) error {
+		size := 0
+		for _, seq := range seqs[first:] {
+			if len(list) == limit || size >= maxPageBytes {
+				more = true
+				break
+			}
+			l, err := j.Line(seq)
+			if err != nil {
+				return err
+			}
+			if string(l.ID) != id {
+				continue
+			}
+			revision := Revision{Seq: seq, Version: l.Version}
+			if l.Op == event.Put {
+				revision.Raw = bytes.Clone(l.Raw)
+			}
+			list = append(list, revision)
+			size += len(revision.Raw)
+		}
+		return nil
+	})
+	return list, more, err
+}
+
+// retainedSeqs returns, oldest first, the lines that may have changed an ID, back to where
+// retention has been. The last one surely has that ID, and the caller must check the others.
+func retainedSeqs(e *engine.Engine, j *journal.Reader, id []byte) ([]uint64, error) {
+	state := e.Status().State
+	sameTransaction := func(read func(resolve.Source) error) error { return read(j) }
+	var seqs []uint64
+	err := j.Store.IDSeqs(id, func(seq uint64) (bool, error) {
+		// Writes wait for this, so with nothing expired the lines are left for the caller to read.
+		if len(seqs) > 0 && state.ExpiredThrough == instant.None {
+			seqs = append(seqs, seq)
+			return true, nil
+		}
+		l, err := j.Line(seq)
+		if err != nil || !bytes.Equal(l.ID, id) {
+			return true, err
+		}
+		retained, err := resolve.Retains(e, &l, sameTransaction)
+		if retained {
+			seqs = append(seqs, seq)
+		}
+		return retained && l.Version > state.Floor, err
+	})
+	slices.Reverse(seqs)
+	return seqs, err
+}
+
+// VersionedChange is a change and its place in the changelog.
+type VersionedChange struct {
+	Position
+	row.Change
+}
+
+// RowHistory returns the first emitted changes to the rows of a key prefix that lie within a
+// span, from a position on, and whether there are more.
+func (r *Reader) RowHistory(key row.Key, span row.Span, from Position, limit int) (list []VersionedChange, more bool, err error) {
+	first, last, err := r.versionsOf(span)
+	if err != nil {
+		return nil, false, err
+	}
+	wanted := func(c *VersionedChange) bool {
+		passed := c.Version == from.Version && c.Index < from.Index
+		return !passed && c.Key.HasPrefix(key) && c.Start >= span.Start && c.End <= span.End
+	}
+	at := Position{Version: max(first, from.Version)}
+	size := 0
+	for at.Version <= last {
+		entries, next, err := r.Changelog(at)
+		if err != nil {
+			return nil, false, err
+		}
+		for _, entry := range entries {
+			for i := range entry.Changes {
+				c := VersionedChange{Position{Version: entry.Version, Index: at.Index + i}, entry.Changes[i]}
+				if !wanted(&c) {
+					continue
+				}
+				if len(list) == limit || size >= maxPageBytes {
+					return list, true, nil
+				}
+				// Without these copies, the page would keep whole blocks of the changelog in memory.
+				c.Before.Result = c.Before.Clone()
+				c.After.Result = c.After.Clone()
+				list = append(list, c)
+				size += len(c.Before.Values) + len(c.After.Values) + 16*len(c.Cause)
+			}
+			at.Index = 0 // Only the first entry can start within a commit.
+		}
+		at = next
+	}
+	return list, false, nil
+}
+
+// versionsOf returns the retained versions that can have changed a row within a span: from the
+// first that had an event so late, to the first in which the whole span was final.
+func (r *Reader) versionsOf(span row.Span) (first, last uint64, err error) {
+	now := r.job.Head().State
+	lateness := r.job.Spec().Lateness
+	err = r.job.View(func(j *journal.Reader) (err error) {
+		first, err = firstVersion(j, &now, func(s *engine.State) bool { return s.Highest >= span.Start })
+		if err != nil {
+			return err
+		}
+		last, err = firstVersion(j, &now, func(s *engine.State) bool { return s.Horizon(lateness) >= span.End })
+		return err
+	})
+	return first, min(last, now.Version), err
+}
+
+// firstVersion returns the first retained version whose state has reached something, or the
+// version after the latest if none has.
+func firstVersion(j *journal.Reader, now *engine.State, reached func(*engine.State) bool) (uint64, error) {
+	var failure error
+	earliest := now.Floor + 1
+	before := sort.Search(int(now.Version-now.Floor), func(i int) bool {
+		if failure != nil {
+			return true
+		}
+		var state engine.State
+		state, failure = j.StateAt(earliest + uint64(i))
+		return failure != nil || reached(&state)
+	})
+	return earliest + uint64(before), failure
+}

@@ -1,0 +1,145 @@
+package read
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"slices"
+
+	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/journal"
+	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/seqset"
+	"github.com/errata-stream/errata/internal/spec"
+	"github.com/errata-stream/errata/internal/store"
+	"github.com/errata-stream/errata/internal/writer"
+)
+
+// Query is any aggregates over the events of a span.
+type Query struct {
+	Span       row.Span
+	Key        row.Key // a prefix of the job's key
+	GroupBy    []string
+	Aggregates []spec.Aggregate
+}
+
+// Group is a query's result for one value of the fields that it groups by.
+type Group struct {
+	Key   row.Key
+	Count int64
+	row.Result
+}
+
+// QueryResult is the answer to a query.
+type QueryResult struct {
+	Version  uint64
+	Groups   []Group
+	Warnings []string
+}
+
+// Query answers from the events of the latest version, sealed ones too. Writes wait only while
+// it notes which events are active.
+func (r *Reader) Query(ctx context.Context, q *Query) (QueryResult, error) {
+	version, selected, err := r.selectMembers(ctx, q)
+	if err != nil {
+		return QueryResult{}, err
+	}
+	t := newTally(r.job, q)
+	search := newFieldSearch(r.job, q)
+	for members := range journal.InGroups(selected.inJournalOrder()) {
+		err := r.job.View(func(j *journal.Reader) error {
+			if err := t.read(ctx, j.Store, members); err != nil {
+				return err
+			}
+			return search.read(ctx, j.Store, members)
+		})
+		if err != nil {
+			return QueryResult{}, err
+		}
+	}
+	groups, err := t.finish(ctx)
+	return QueryResult{Version: version, Groups: groups, Warnings: search.warnings()}, err
+}
+
+// selectMembers finds the members that a query is over, in the engine and then in the file.
+func (r *Reader) selectMembers(ctx context.Context, q *Query) (version uint64, selected *selection, err error) {
+	job := r.job.Spec()
+	var state engine.State
+	err = r.versions.at(ctx, nil, func(e *engine.Engine) error {
+		state = e.Status().State
+		selected = &selection{joined: job.Join != nil}
+		for p := range e.ActiveIn(q.Key, q.Span) {
+			selected.add(p)
+		}
+		return nil
+	})
+	if err != nil {
+		return 0, nil, err
+	}
+	scan := store.NewSealedScan(&state, q.Key, q.Span, job.Window.Type != spec.Session)
+	for !scan.Done() {
+		if err := cmp.Or(ctx.Err(), queryLimitOf(r.job).check(selected.bytes())); err != nil {
+			return 0, nil, err
+		}
+		if err := r.job.View(func(j *journal.Reader) error { return scan.Step(j.Store, selected.add) }); err != nil {
+			return 0, nil, err
+		}
+	}
+	return state.Version, selected, nil
+}
+
+// queryLimit is how many bytes a query may hold, by an estimate of the events that wait to be
+// sorted and of the values that counted aggregates keep.
+type queryLimit int64
+
+// queryLimitOf gives a query a quarter of the memory for active state, within bounds.
+func queryLimitOf(job *writer.Writer) queryLimit {
+	const minBytes, maxBytes = 16 << 20, 1 << 30
+	if job.MemoryLimit() == 0 {
+		return maxBytes
+	}
+	return queryLimit(min(max(job.MemoryLimit()/4, minBytes), maxBytes))
+}
+
+func (limit queryLimit) check(size int) error {
+	if queryLimit(size) > limit {
+		return fault.New(fault.TooLarge, "the query could hold more than the limit of %d MiB: ask for a shorter range or one key", limit>>20)
+	}
+	return nil
+}
+
+// selection is the members of rows that a query is over. Plain events take a bit each, in seqs.
+// A join's pairs are listed in pairs.
+type selection struct {
+	joined bool
+	seqs   seqset.Set
+	pairs  []engine.Pair
+}
+
+func (s *selection) add(p engine.Pair) {
+	if s.joined {
+		s.pairs = append(s.pairs, p)
+	} else {
+		s.seqs.Add(p.Left.Seq)
+	}
+}
+
+func (s *selection) bytes() int {
+	const pairBytes = 64 // This leaves room for the list to grow.
+	return pairBytes * len(s.pairs)
+}
+
+func (s *selection) inJournalOrder() iter.Seq[engine.Pair] {
+	if s.joined {
+		slices.SortFunc(s.pairs, journal.ComparePairs)
+		return slices.Values(s.pairs)
+	}
+	return func(yield func(engine.Pair) bool) {
+		for seq := range s.seqs.From(0) {
+			if !yield(engine.Pair{Left: engine.Member{Seq: seq}, Right: engine.Unmatched}) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,168 @@
+package writer
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/journal"
+	"github.com/errata-stream/errata/internal/resolve"
+	"github.com/errata-stream/errata/internal/store"
+)
+
+// applier is the first two stages of the pipeline, for one write.
+type applier struct {
+	*request
+	job    *loaded
+	name   string // the job's
+	memory *account
+	idle   *idleClock
+}
+
+// run resolves and applies the write, and appends its commit to the open group. It leaves the
+// receipt or the refusal in the request. An error is a failure of the job, and no verdict on the write.
+func (a applier) run() error {
+	if a.IdempotencyKey != "" && !a.Replayed {
+		repeated, err := a.answerRepeat()
+		if repeated || err != nil {
+			return err
+		}
+	}
+	a.err = a.checkConditions()
+	if a.err != nil {
+		return nil
+	}
+	if !a.Replayed {
+		a.Now = time.Now().UnixMilli()
+		a.Idle = a.idle.read(a.job.spec).inputs
+	}
+	a.MaxBytes = a.memory.maxBytes()
+	a.MaxRows = a.memory.maxRows(&a.Command)
+
+	effect, err := a.apply()
+	a.memory.set(a.job.engine.Bytes())
+	switch {
+	case errors.Is(err, engine.ErrMemory):
+		a.err = a.memory.refuse()
+	case err == nil:
+		a.accept(effect)
+	case isRefusal(err):
+		a.err = err
+	default:
+		return err
+	}
+	return nil
+}
+
+// isRefusal reports whether an error is a verdict on a write, and not a failure of the job.
+func isRefusal(err error) bool { return fault.From(err).Code != fault.Internal }
+
+// answerRepeat answers the write if its idempotency key came with an earlier commit, which may
+// still be on its way to the disk. It reports whether it did.
+func (a applier) answerRepeat() (repeated bool, err error) {
+	err = a.job.store.ViewLatest(func(r *store.Reader) error {
+		first, err := r.CommitByKey(a.IdempotencyKey, a.job.engine.Status().Floor)
+		if first == nil || err != nil {
+			return err
+		}
+		repeated = true
+		if !bytes.Equal(first.Fingerprint, a.Fingerprint) {
+			a.err = fault.New(fault.IdempotencyConflict, "the Idempotency-Key %s came with another request, "+
+				"which made version %d: use a new key for a new request", fault.Quote(a.IdempotencyKey), first.State.Version)
+			return nil
+		}
+		a.receipt = newReceipt(first)
+		a.receipt.Duplicate = true
+		a.receipt.Refusals, err = r.Refusals(first.FirstSeq(), first.State.NextSeq, MaxReceiptRefusals)
+		return err
+	})
+	return repeated, err
+}
+
+// checkConditions refuses a write that was made for another state of the job than the present one.
+func (a applier) checkConditions() error {
+	state := a.job.engine.Status().State
+	switch {
+	case a.IfVersion != nil && *a.IfVersion != state.Version:
+		return fault.InField(fault.VersionMismatch, "if_version",
+			"the job is at version %d, not %d: read it again and decide anew", state.Version, *a.IfVersion)
+	case !a.job.specs.Latest().Schema.HasRead(a.Lines):
+		return fault.New(fault.Unavailable, "the write was not made, since job %s took new rules while it was read: send it again", a.name)
+	case a.IfCursor != nil && state.Input(a.IfCursor.Input).Cursor != a.IfCursor.Position:
+		return fault.New(fault.Unavailable, "an earlier commit from upstream was not stored")
+	}
+	return nil
+}
+
+// view is the journal as Resolve sees it, with the commits that are still on their way to the disk.
+func (a applier) view(read func(resolve.Source) error) error {
+	return a.job.viewLatest(func(r *journal.Reader) error {
+		r.Screened = a.screened
+		return read(r)
+	})
+}
+
+// apply has the engine make a commit of the write.
+func (a applier) apply() (*engine.Commit, error) {
+	for {
+		effect, err := resolve.Apply(a.ctx, a.job.engine, &a.Command, a.view)
+		outdated, isOutdated := errors.AsType[*engine.OutdatedError](err)
+		switch {
+		case err == nil:
+			return effect, nil
+		case isOutdated:
+			a.Lines = a.job.specs.Latest().Schema.NewReader().RetractFirst(a.Lines, outdated.Lines)
+		case errors.Is(err, a.ctx.Err()):
+			return nil, ErrGivenUp
+		// A commit from upstream is never refused whole, since the chain would go on without its rows.
+		case a.Replayed && a.Kind != engine.Follow && isRefusal(err):
+			return a.refuseEachLine(fault.From(err))
+		default:
+			return nil, err
+		}
+	}
+}
+
+// refuseEachLine stands in for a command of a fork's source that the fork refuses whole. The command
+// must take its version all the same, so all its lines go to the refused list.
+func (a applier) refuseEachLine(why *fault.Error) (*engine.Commit, error) {
+	refused := a.Command
+	if refused.Kind == engine.Transaction {
+		refused.Kind = engine.Batch
+	}
+	refused.Lines = make([]event.Line, len(a.Lines))
+	for i, l := range a.Lines {
+		l.ID = l.Name(a.job.engine.Status().Version + 1)
+		l.Op = event.Invalid
+		l.Err = fault.New(why.Code, "its whole commit is refused: %s", why.Error())
+		refused.Lines[i] = l
+	}
+	return resolve.Apply(context.Background(), a.job.engine, &refused, a.view)
+}
+
+// accept makes the receipt of what the engine did and, unless that was a dry run, passes it on to be persisted.
+func (a applier) accept(effect *engine.Commit) {
+	record := &store.Commit{
+		Kind: a.Kind, To: a.To, Now: a.Now, Inputs: a.Inputs, Idle: a.Idle,
+		IdempotencyKey: a.IdempotencyKey, Fingerprint: a.Fingerprint, Warnings: a.Warnings,
+		State: effect.State, Outcomes: effect.Outcomes, Changes: len(effect.Changes), SealedSources: effect.SealedSources,
+	}
+	a.receipt = newReceipt(record)
+	for _, refusal := range effect.Refusals[:min(len(effect.Refusals), MaxReceiptRefusals)] {
+		a.receipt.Refusals = append(a.receipt.Refusals, store.NewRefusal(record, refusal))
+	}
+	if a.DryRun {
+		a.receipt.Changes = effect.Changes
+		return
+	}
+	if a.receipt.Lines[engine.Inserted] > 0 {
+		a.memory.inserted()
+	}
+	a.idle.note(a.job.spec, &a.Command, &record.State)
+	a.job.pipeline.commit(a.job.engine.Status(), func(u *store.Update) { u.Append(record, a.Lines, a.packed, effect) })
+	a.committed = true
+}

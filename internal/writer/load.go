@@ -1,0 +1,90 @@
+package writer
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/function"
+	"github.com/errata-stream/errata/internal/journal"
+	"github.com/errata-stream/errata/internal/spec"
+	"github.com/errata-stream/errata/internal/store"
+)
+
+// loaded is all that one load of a job's file gives the writer. After a failure it is dropped
+// whole, and made again from the file.
+type loaded struct {
+	store *store.Store
+	specs journal.Specs
+	// spec is the latest of specs, with the patches that came since the load.
+	spec *spec.Spec
+	// engine and pipeline are nil until the job has been recovered.
+	engine   *engine.Engine
+	pipeline *pipeline
+
+	checkpoint lastCheckpoint
+	// took is how long the load took.
+	took time.Duration
+}
+
+// lastCheckpoint is the checkpoint that a job was loaded from, or that it began last.
+type lastCheckpoint struct {
+	state engine.State
+	at    time.Time
+	// spread is whether the store may have left it to later transactions.
+	spread bool
+}
+
+// openFile opens a job's file and reads its settings, which is quick.
+func openFile(file store.File, functions *function.Registry) (*loaded, error) {
+	began := time.Now()
+	s, err := store.Open(file)
+	if err != nil {
+		return nil, err
+	}
+	specs, err := journal.LoadSpecs(&s.Meta, functions)
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return &loaded{store: s, specs: specs, spec: specs.Latest().Spec, took: time.Since(began)}, nil
+}
+
+// restore brings back the engine, and the part of the ID index that is not stored. It returns the
+// sinks' cursors.
+func (j *loaded) restore(ctx context.Context, log *slog.Logger) (cursors map[string]uint64, err error) {
+	began := time.Now()
+	r := journal.NewRebuilder(ctx, journal.ViewOf(j.store, j.specs), j.specs)
+	// Each checkpoint stores the index up to itself, so the commits after it have all that is missing.
+	r.Replayed = func(l *event.Line, seq uint64) {
+		if seq >= j.store.IndexedThrough() {
+			j.store.NoteID(l.ID, seq)
+		}
+	}
+	from, err := r.Restore(journal.LastVersion, log)
+	if err != nil {
+		return nil, err
+	}
+	j.engine = r.Engine
+	j.engine.SetSpec(j.spec)
+	j.checkpoint = lastCheckpoint{state: from, at: time.Now()}
+	j.took += time.Since(began)
+	err = j.store.View(func(r *store.Reader) (err error) {
+		cursors, err = r.Cursors()
+		return err
+	})
+	return cursors, err
+}
+
+// viewLatest reads the journal with every commit that the engine has made, durable or not. It
+// never waits for the disk, and only the writer's goroutine may call it.
+func (j *loaded) viewLatest(read func(*journal.Reader) error) error {
+	return j.store.ViewLatest(func(r *store.Reader) error { return read(journal.NewReader(r, j.specs)) })
+}
+
+// isCheckpointed reports whether a checkpoint would have nothing to add.
+func (j *loaded) isCheckpointed() bool {
+	return j.engine.Status().Version == j.checkpoint.state.Version && !j.checkpoint.spread
+}

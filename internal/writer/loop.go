@@ -1,0 +1,295 @@
+package writer
+
+import (
+	"cmp"
+	"errors"
+	"time"
+
+	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/invariant"
+	"github.com/errata-stream/errata/internal/monitor"
+	"github.com/errata-stream/errata/internal/store"
+)
+
+const (
+	// ReloadPause is how long a job that is unavailable waits between attempts to load it.
+	ReloadPause = time.Second
+	// After the disk was found full, writes are refused for this many times as long as the job
+	// took to load, which is how long the next attempt would hold up its reads.
+	fullPauseLoads = 4
+	maxSleep       = time.Hour
+)
+
+// loop is the writer's goroutine, and the state that only that goroutine touches.
+type loop struct {
+	w       *Writer
+	monitor monitor.Job
+	sinks   Sinks
+	// job is nil while the job is out of service.
+	job    *loaded
+	chores chores
+
+	loadedAt  time.Time // when a load last ended, well or not
+	failedAt  time.Time // when the job was last loaded again because a write had failed
+	fullUntil time.Time // until when writes are refused, since the disk was full
+}
+
+// call is a function that some other goroutine has the writer run between two writes.
+type call struct {
+	run func(*loop) error
+	// drain has the writer first wait until the disk has all that the engine has.
+	drain bool
+
+	// The writer sets the rest, and the caller reads it once done is closed.
+	err error
+	// after is the group whose outcome decides whether what run saw will last. It may be nil.
+	after   *group
+	version uint64 // that run left the engine at
+	done    chan struct{}
+}
+
+// run recovers the job from its opened file, which is nil if that did not open, and then serves
+// until the job is stopped.
+func (l *loop) run(opened *loaded) {
+	defer close(l.w.stopped)
+	l.guard(func() {
+		if opened != nil {
+			l.recover(opened)
+		}
+		l.chores.upgradeIfDue()
+	})
+	close(l.w.recovered)
+
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for {
+		var groupReady <-chan struct{}
+		if l.job != nil {
+			groupReady = l.job.pipeline.ready()
+		}
+		select {
+		case r := <-l.w.queue:
+			l.write(r)
+		case c := <-l.w.calls:
+			l.call(c)
+		case order := <-l.w.stop:
+			l.stop(order)
+			return
+		case <-groupReady:
+		case <-timer.C:
+		case <-l.w.wake:
+		case <-l.w.life.changed:
+		}
+		l.guard(func() { timer.Reset(l.upkeep()) })
+	}
+}
+
+func (l *loop) guard(work func()) {
+	_ = l.w.triage.guard(func() error { // The job's condition has the error.
+		work()
+		return nil
+	})
+}
+
+// upkeep does what is due after any event, and returns how long the rest can wait.
+func (l *loop) upkeep() time.Duration {
+	if l.followLife() != nil {
+		if l.w.life.head().Condition == Unavailable {
+			return ReloadPause - time.Since(l.loadedAt)
+		}
+		return maxSleep
+	}
+	l.job.pipeline.closeIfDue(len(l.w.queue) > 0)
+	if l.job.pipeline.open != nil { // The chores have their turn when the group closes.
+		return maxSleep
+	}
+	return l.chores.run()
+}
+
+// write takes one write through Resolve and Apply, and leaves it in the open group.
+func (l *loop) write(r *request) {
+	if err := l.checkWritable(); err != nil {
+		r.fail(err)
+		return
+	}
+	a := applier{request: r, job: l.job, name: l.w.Name(), memory: &l.w.memory, idle: &l.w.idle}
+	// A panic costs only this write, since the job is loaded again without it.
+	if _, err := catchPanic(a.run); err != nil {
+		r.fail(l.w.triage.writeFailed(err))
+		return
+	}
+	l.job.pipeline.add(r)
+}
+
+// step commits a watermark that no request asked for. The request has its answer once its group has.
+func (l *loop) step(to int64) *request {
+	r := newRequest(l.w.work, &Write{Command: engine.Command{Kind: engine.Step, To: to}})
+	l.write(r)
+	if l.job != nil {
+		l.job.pipeline.closeGroup()
+	}
+	return r
+}
+
+// checkWritable returns why nothing can be stored now, or nil.
+func (l *loop) checkWritable() error {
+	if err := l.followLife(); err != nil {
+		return err
+	}
+	if time.Now().Before(l.fullUntil) {
+		return errDiskFull
+	}
+	return nil
+}
+
+func (l *loop) call(c *call) {
+	defer close(c.done)
+	if c.drain && l.job != nil {
+		_ = l.job.pipeline.drain() // A failure changes the job's condition.
+	}
+	c.err = l.followLife()
+	if c.err != nil {
+		return
+	}
+	// The call may take long, and the persister can work meanwhile.
+	l.job.pipeline.closeIfDue(false)
+	c.err = l.w.triage.guard(func() error { return c.run(l) })
+	if l.job != nil {
+		c.after = l.job.pipeline.newest()
+		c.version = l.job.pipeline.version
+	}
+}
+
+// followLife does what the job's condition asks of the writer. It returns nil if the job is then
+// loaded and in service, and else the reason.
+func (l *loop) followLife() error {
+	for {
+		head := l.w.life.head()
+		switch {
+		case head.Condition == Serving:
+			return nil
+		case head.Condition == Reloading:
+			l.guard(l.reload)
+		case head.Condition == Unavailable && time.Since(l.loadedAt) >= ReloadPause:
+			l.guard(l.load)
+		default:
+			if l.job != nil {
+				l.job.pipeline.abandon(head.Err)
+				_ = l.unload()
+			}
+			return head.Err
+		}
+	}
+}
+
+// reload drops the engine, which may be ahead of the disk, and loads the job again.
+func (l *loop) reload() {
+	storeFailure := l.unload()
+	if l.w.life.head().Condition != Reloading { // The last groups may have met damage.
+		return
+	}
+	l.load()
+	if storeFailure == nil {
+		return
+	}
+	l.failedAt = time.Now()
+	if store.IsFull(storeFailure) && l.job != nil {
+		l.fullUntil = time.Now().Add(fullPauseLoads * l.job.took)
+	}
+}
+
+// unload answers every group, drops the engine and closes the file. It returns the error of a
+// transaction that failed, if one did.
+func (l *loop) unload() (storeFailure error) {
+	job := l.job
+	if job == nil {
+		return nil
+	}
+	l.job = nil
+	l.w.memory.set(0)
+	storeFailure = job.pipeline.stop()
+	if invariant.Enabled {
+		newest := job.pipeline.newest()
+		invariant.Check(newest == nil || isClosed(newest.done), "pipeline 5", "the job is unloaded with a group unanswered")
+	}
+	l.w.closeErr = job.store.Close()
+	if l.w.closeErr != nil {
+		l.w.triage.logFailure("closing the job's file failed", l.w.closeErr)
+	}
+	return storeFailure
+}
+
+// load opens the file and recovers the job, or takes it out of service.
+func (l *loop) load() {
+	opened, err := openFile(l.w.file, l.w.config.Functions)
+	if err != nil {
+		l.loadedAt = time.Now()
+		_ = l.w.triage.outOfService(err)
+		return
+	}
+	l.recover(opened)
+}
+
+// recover puts the job in service with a file that has been opened, or else takes it out of service.
+func (l *loop) recover(job *loaded) {
+	var cursors map[string]uint64
+	_, err := catchPanic(func() (err error) {
+		cursors, err = job.restore(l.w.work, l.w.log)
+		return err
+	})
+	l.loadedAt = time.Now()
+	if err != nil {
+		err = errors.Join(err, job.store.Close())
+		if l.w.work.Err() != nil {
+			l.w.life.enter(Stopped, ErrStopping)
+			return
+		}
+		_ = l.w.triage.outOfService(err)
+		return
+	}
+	status := job.engine.Status()
+	job.pipeline = startPipeline(job.store, status.Version, &l.w.triage, l.monitor)
+	l.job = job
+	l.w.showSpecs(job)
+	l.w.memory.set(job.engine.Bytes())
+	l.w.idle.restart(job.spec, &status.State)
+	l.w.life.serve(job.store, status)
+	l.sinks.Loaded(job.spec, cursors)
+	l.w.cursorsMoved.Store(len(job.spec.Sinks) > 0) // Storing them may be what failed.
+	l.w.log.Info("job loaded", "version", status.Version, "active_events", status.ActiveEvents, "took", job.took)
+}
+
+// stopOrder tells the writer to stop.
+type stopOrder struct {
+	reason     error // what every request is told from then on
+	checkpoint bool
+}
+
+func (l *loop) stop(order stopOrder) {
+	l.guard(func() {
+		// These two only save work after the next start, and a failure is logged.
+		if order.checkpoint && l.settle() == nil {
+			l.chores.storeCursors()
+		}
+		if order.checkpoint && l.settle() == nil {
+			l.chores.checkpoint(false)
+		}
+		if l.job != nil && l.w.life.head().Err == nil {
+			l.job.pipeline.closeGroup()
+		}
+	})
+	if l.job != nil {
+		l.job.pipeline.abandon(cmp.Or(l.w.life.head().Err, order.reason))
+	}
+	// Readers that find the file closed wait for the next Head, which has the reason.
+	_ = l.unload()
+	l.w.life.enter(Stopped, order.reason)
+}
+
+// settle waits until the disk has all that the engine has, and returns why nothing more can be stored, or nil.
+func (l *loop) settle() error {
+	if l.job != nil && l.w.life.head().Err == nil {
+		_ = l.job.pipeline.drain() // A failure changes the job's condition.
+	}
+	return l.checkWritable()
+}

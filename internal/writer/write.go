@@ -1,0 +1,93 @@
+package writer
+
+import (
+	"context"
+	"sync"
+
+	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/store"
+)
+
+// Write is a request to change a job.
+type Write struct {
+	// The writer fills in the command's Now, Idle and limits when the write's turn comes.
+	engine.Command
+	// Warnings are stored with the commit, and come back in its receipt.
+	Warnings []string
+	// IfVersion, unless it is nil, refuses the write if the job is at another version.
+	IfVersion *uint64
+	// IfCursor, unless it is nil, refuses the write if an input has come to another place.
+	IfCursor *Cursor
+	// IdempotencyKey, unless it is empty, makes a repeat of the write get the first one's receipt.
+	IdempotencyKey string
+	// Fingerprint tells a repeat from another write under the same key, which is refused.
+	Fingerprint []byte
+	// Chunks is the lines as the journal is to store them. If it is nil, the lines are packed as new ones.
+	Chunks []store.Chunk
+}
+
+// Cursor is how far one input has read its source.
+type Cursor struct {
+	Input    int
+	Position uint64
+}
+
+// MaxReceiptRefusals is how many refusals a receipt lists.
+const MaxReceiptRefusals = 100
+
+// Receipt is the answer to a write.
+type Receipt struct {
+	Version   uint64
+	Watermark int64
+	// Lines counts the write's lines by their outcome.
+	Lines [engine.Outcomes]int
+	// Duplicate is whether this is the receipt of an earlier write with the same idempotency key.
+	Duplicate bool
+	Refusals  []store.Refusal
+	Warnings  []string
+	// Changes is set only for a dry run.
+	Changes []row.Change
+}
+
+func newReceipt(c *store.Commit) *Receipt {
+	r := &Receipt{Version: c.State.Version, Watermark: c.State.Watermark, Warnings: c.Warnings}
+	for _, outcome := range c.Outcomes {
+		r.Lines[outcome.Counted()]++
+	}
+	return r
+}
+
+// request is a write on its way through the pipeline.
+type request struct {
+	*Write
+	// ctx makes the writer give the write up, if it ends before the write has been applied.
+	ctx context.Context
+	// packed compresses the lines, once, on whichever goroutine calls it first.
+	packed func() []store.Chunk
+	// screened is the part of Resolve that the client's goroutine has done ahead.
+	screened store.Screening
+
+	// The pipeline sets the rest, and the client reads it once done is closed.
+	receipt   *Receipt
+	err       error
+	committed bool // The write took a version.
+	done      chan struct{}
+}
+
+func newRequest(ctx context.Context, w *Write) *request {
+	packed := sync.OnceValue(func() []store.Chunk {
+		if w.Chunks != nil {
+			return w.Chunks
+		}
+		return store.PackLines(w.Lines)
+	})
+	return &request{Write: w, ctx: ctx, packed: packed, done: make(chan struct{})}
+}
+
+// fail answers the request with an error, in place of whatever the engine made of it.
+func (r *request) fail(err error) {
+	r.receipt = nil
+	r.err = err
+	close(r.done)
+}

@@ -1,0 +1,446 @@
+package writer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/function"
+	"github.com/errata-stream/errata/internal/invariant"
+	"github.com/errata-stream/errata/internal/journal"
+	"github.com/errata-stream/errata/internal/monitor"
+	"github.com/errata-stream/errata/internal/rules"
+	"github.com/errata-stream/errata/internal/spec"
+	"github.com/errata-stream/errata/internal/store"
+	"github.com/errata-stream/errata/internal/zone"
+)
+
+const (
+	// MaxQueuedWrites is how many writes may wait for their turn.
+	MaxQueuedWrites = 4096
+	// stopPatience is how long a job that is told to stop may go on with what it is doing.
+	stopPatience = time.Second
+)
+
+// Config is what a writer needs from outside its job.
+type Config struct {
+	Log    *slog.Logger
+	Memory *Memory
+	// Edition and Zones are the rules that the job is upgraded to.
+	Edition rules.Edition
+	Zones   *zone.Database
+	// Functions holds the registered aggregates, or is nil.
+	Functions *function.Registry
+	// RemotePin, unless it is nil, returns the version after which other nodes still need the journal.
+	RemotePin func() uint64
+}
+
+// Sinks is a job's sinks, as its writer sees them. The writer stores their cursors, and tells
+// them of each spec that it has stored. It calls these methods from its own goroutine, so they must not wait for it.
+type Sinks interface {
+	// Check refuses a patched spec whose sinks cannot take the place of the present one's.
+	Check(patched, present *spec.Spec) error
+	// Loaded is told the spec and the cursors that a load found in the file.
+	Loaded(s *spec.Spec, cursors map[string]uint64)
+	// Patched is told a patched spec, once that is stored.
+	Patched(s *spec.Spec)
+	// Cursors returns how far the sinks that a spec keeps have come, and a function to call, from
+	// any goroutine, once that is stored.
+	Cursors(s *spec.Spec) (cursors map[string]uint64, stored func())
+}
+
+// Writer is how other goroutines reach a job's writer. Its methods are safe for concurrent use.
+type Writer struct {
+	// Pins keep retention from freeing history that a reader still needs.
+	Pins Pins
+
+	file   store.File
+	config Config
+	log    *slog.Logger
+	life   *life
+	triage triage
+	memory account
+	idle   idleClock
+
+	// Open sets these three. They stay empty in a job whose file never opened.
+	opened      *loaded // until Start hands it to the writer's goroutine
+	incarnation string
+	origin      store.Origin
+	// spec and specs are the writer's own, as of the last load, patch or upgrade.
+	spec  atomic.Pointer[spec.Spec]
+	specs atomic.Pointer[journal.Specs]
+
+	queue        chan *request
+	calls        chan *call
+	stop         chan stopOrder
+	wake         chan struct{} // has the writer look at its chores
+	cursorsMoved atomic.Bool   // Some sink has delivered since the cursors were stored.
+
+	// work ends soon after the job is told to stop, and with it whatever keeps the writer busy.
+	work    context.Context
+	endWork context.CancelFunc
+
+	recovered chan struct{} // closed once the first load has ended, well or not
+	stopped   chan struct{} // closed once the writer's goroutine has ended
+	closeErr  error         // of closing the file; read once stopped is closed
+}
+
+// Open reads a job's settings, which is quick. Start and then Stop must follow. If the file does
+// not open, the job is out of service and has no spec.
+func Open(file store.File, config Config) *Writer {
+	w := &Writer{
+		file: file, config: config, log: config.Log.With("job", file.Job), life: newLife(),
+		memory: account{memory: config.Memory},
+		queue:  make(chan *request, MaxQueuedWrites), calls: make(chan *call), stop: make(chan stopOrder),
+		wake: make(chan struct{}, 1), recovered: make(chan struct{}), stopped: make(chan struct{}),
+	}
+	w.triage = triage{life: w.life, file: file, log: w.log}
+	w.work, w.endWork = context.WithCancel(context.Background())
+	opened, err := openFile(file, config.Functions)
+	if err != nil {
+		w.triage.neverOpened(err)
+		return w
+	}
+	w.opened = opened
+	w.incarnation = opened.store.Incarnation
+	w.origin = opened.store.Origin
+	w.showSpecs(opened)
+	return w
+}
+
+// Start starts the writer's goroutine, and returns once that has recovered and upgraded the job, or has failed to.
+func (w *Writer) Start(m monitor.Job, sinks Sinks) {
+	l := &loop{w: w, monitor: m, sinks: sinks}
+	l.chores.loop = l
+	opened := w.opened
+	w.opened = nil
+	go l.run(opened)
+	<-w.recovered
+}
+
+// Recovered is closed once the first load has ended, well or not.
+func (w *Writer) Recovered() <-chan struct{} { return w.recovered }
+
+// PrepareToStop gives the work in progress a moment to end, and then cuts it short.
+func (w *Writer) PrepareToStop() { time.AfterFunc(stopPatience, w.endWork) }
+
+// Stop answers the writes that have been applied, takes a checkpoint if asked to, and closes the
+// file. From then on every request is told the reason.
+func (w *Writer) Stop(reason error, checkpoint bool) error {
+	w.PrepareToStop()
+	select {
+	case w.stop <- stopOrder{reason, checkpoint}:
+	case <-w.stopped:
+	}
+	<-w.stopped
+	return w.closeErr
+}
+
+// showSpecs gives other goroutines the specs of a loaded job.
+func (w *Writer) showSpecs(job *loaded) {
+	w.specs.Store(new(job.specs))
+	w.spec.Store(job.spec)
+}
+
+// Name returns the job's name.
+func (w *Writer) Name() string { return w.file.Job }
+
+// File returns where the job is stored.
+func (w *Writer) File() store.File { return w.file }
+
+// Log returns the job's logger.
+func (w *Writer) Log() *slog.Logger { return w.log }
+
+// Incarnation tells this job from others that had or will have its name.
+func (w *Writer) Incarnation() string { return w.incarnation }
+
+// Origin returns what the job is a fork of. It has no Job if the job is no fork.
+func (w *Writer) Origin() store.Origin { return w.origin }
+
+// Spec returns the job's spec, or nil if its file never opened.
+func (w *Writer) Spec() *spec.Spec { return w.spec.Load() }
+
+// Specs returns the job's spec under each set of rules that it has had.
+func (w *Writer) Specs() journal.Specs { return *w.specs.Load() }
+
+// NewReader returns a reader for the events of one write.
+func (w *Writer) NewReader() *event.Reader { return w.Specs().Latest().Schema.NewReader() }
+
+// Head returns the job's latest durable version and its condition. It never waits.
+func (w *Writer) Head() *Head { return w.life.head() }
+
+// MemoryLimit returns the bytes that all jobs' active state may take, or 0 for no limit.
+func (w *Writer) MemoryLimit() int64 { return w.config.Memory.Limit }
+
+// MemoryShortage returns what to do about inserts that are refused for memory, or "" if none are.
+func (w *Writer) MemoryShortage() string {
+	if w.memory.isShort() {
+		return w.memory.advice()
+	}
+	return ""
+}
+
+// IdleInputs returns the inputs that do not hold the watermark back now. The job must have been in service.
+func (w *Writer) IdleInputs() engine.InputSet { return w.idle.read(w.Spec()).inputs }
+
+// CheckReplayed refuses what a fork cannot do until it has replayed its source.
+func (w *Writer) CheckReplayed() error {
+	if w.Head().Version >= w.origin.Through {
+		return nil
+	}
+	return fault.New(fault.Unavailable, "job %s takes writes once it has replayed %s: its status shows the progress",
+		w.Name(), w.origin.Job)
+}
+
+// WhileWorking returns a context that also ends soon after the job is told to stop.
+func (w *Writer) WhileWorking(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	unwatch := context.AfterFunc(w.work, cancel)
+	return ctx, func() {
+		unwatch()
+		cancel()
+	}
+}
+
+// IsStopping reports whether the job's work has been cut short.
+func (w *Writer) IsStopping() bool { return w.work.Err() != nil }
+
+// Guard runs work of the job on the caller's goroutine. A panic takes the job out of service.
+func (w *Writer) Guard(work func()) {
+	_ = w.triage.guard(func() error { // The job's condition has the error.
+		work()
+		return nil
+	})
+}
+
+// Submit returns once a client's write is durable or refused. If ctx ends before the write has
+// been applied, it is refused with ErrGivenUp.
+func (w *Writer) Submit(ctx context.Context, write *Write) (*Receipt, error) {
+	if err := w.CheckReplayed(); err != nil {
+		return nil, err
+	}
+	ctx, end := w.WhileWorking(ctx)
+	defer end()
+	r := newRequest(ctx, write)
+	if s := w.Head().store; s != nil {
+		r.screened = s.Screen(write.Lines)
+	}
+	select {
+	case w.queue <- r:
+	default:
+		return nil, fault.New(fault.Overloaded, "job %s has %d writes waiting, which is the limit: "+
+			"try again shortly, with more events in each request", w.Name(), MaxQueuedWrites)
+	}
+	if !write.DryRun {
+		r.packed() // This goroutine compresses the lines while the writer applies them.
+	}
+	return w.await(r)
+}
+
+// SubmitAll is Submit for the writes of a source or a replay. It queues them in order, however
+// long that takes, and returns the first error.
+func (w *Writer) SubmitAll(writes []*Write) error {
+	requests := make([]*request, len(writes))
+	for i, write := range writes {
+		requests[i] = newRequest(w.work, write)
+		select {
+		case w.queue <- requests[i]:
+		case <-w.stopped:
+			return ErrStopping
+		}
+	}
+	var first error
+	for _, r := range requests {
+		_, err := w.await(r)
+		first = cmp.Or(first, err)
+	}
+	return first
+}
+
+func (w *Writer) await(r *request) (*Receipt, error) {
+	select {
+	case <-r.done:
+	case <-w.stopped:
+	}
+	if !isClosed(r.done) { // The writer answers all that it has taken before it ends.
+		return nil, fault.New(fault.Unavailable, "job %s was stopped or deleted, and the write was not made", w.Name())
+	}
+	return r.receipt, r.err
+}
+
+// View reads the job's file, from any goroutine. The file may hold more than is durable, so read
+// must keep within a version that a Head has shown.
+func (w *Writer) View(read func(*journal.Reader) error) error {
+	for {
+		head := w.Head()
+		if head.Err != nil {
+			return head.Err
+		}
+		err := journal.ViewOf(head.store, w.Specs())(read)
+		if !errors.Is(err, store.ErrClosed) {
+			return w.triage.readFailed(err)
+		}
+		<-head.Superseded() // The job is being loaded again.
+	}
+}
+
+// do has the writer run a call, and returns once it has.
+func (w *Writer) do(ctx context.Context, c *call) error {
+	c.done = make(chan struct{})
+	select {
+	case w.calls <- c:
+		<-c.done
+		return c.err
+	case <-w.stopped:
+		return w.Head().Err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Inspect runs read on the writer's goroutine, between two writes, and returns once all that it
+// saw is durable. Writes wait while read runs, but not while Inspect waits for the disk.
+//
+// read is given the engine, which it must neither change nor keep, and a view of the journal that
+// agrees with the engine and has the ID index. If what it saw fails to reach the disk, read runs
+// once more, so it must start afresh each time.
+func (w *Writer) Inspect(ctx context.Context, read func(*engine.Engine, journal.View) error) error {
+	run := func(l *loop) error { return w.triage.readFailed(read(l.job.engine, l.job.viewLatest)) }
+	c := &call{run: run}
+	err := w.do(ctx, c)
+	if c.after.wait() != nil {
+		c = &call{run: run, drain: true}
+		err = w.do(ctx, c)
+	}
+	if invariant.Enabled && err == nil {
+		invariant.Check(c.version <= w.Head().Version, "pipeline 4", "a read saw version %d, and readers have %d", c.version, w.Head().Version)
+	}
+	return err
+}
+
+// Sync returns once everything that the writer has begun is durable, or has failed.
+func (w *Writer) Sync(ctx context.Context) error {
+	return w.Inspect(ctx, func(*engine.Engine, journal.View) error { return nil })
+}
+
+// Checkpoint takes a checkpoint now and returns its version.
+func (w *Writer) Checkpoint() (uint64, error) {
+	c := &call{drain: true, run: func(l *loop) error {
+		if l.job.isCheckpointed() {
+			return nil
+		}
+		if err := l.checkWritable(); err != nil {
+			return err
+		}
+		l.chores.checkpoint(false)
+		return nil
+	}}
+	if err := w.do(context.Background(), c); err != nil {
+		return 0, err
+	}
+	return c.version, c.after.wait()
+}
+
+// Patch changes settings that no row depends on. It takes no version, unless the retention now
+// reaches further: applying that is a commit.
+func (w *Writer) Patch(patch []byte) error {
+	var expiry *request
+	err := w.do(context.Background(), &call{drain: true, run: func(l *loop) (err error) {
+		expiry, err = applyPatch(l, patch)
+		return err
+	}})
+	if err == nil && expiry != nil {
+		_, err = w.await(expiry)
+	}
+	return err
+}
+
+// applyPatch stores a patched spec and puts it to use. It returns the write that applies a
+// shorter retention, or nil.
+func applyPatch(l *loop, patch []byte) (*request, error) {
+	w := l.w
+	present := l.job.spec
+	patched, err := present.Patch(patch)
+	if err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(w.CheckReplayed(), l.sinks.Check(patched, present)); err != nil {
+		return nil, err
+	}
+	if err := l.checkWritable(); err != nil {
+		return nil, err
+	}
+	job := l.job
+	cursors, stored := l.sinks.Cursors(patched)
+	fill := func(u *store.Update) {
+		u.PutCursors(cursors)
+		u.PutSpec(patched.Source)
+	}
+	if err := job.pipeline.chore(fill, stored).wait(); err != nil {
+		return nil, err
+	}
+	job.spec = patched
+	job.engine.SetSpec(patched)
+	w.showSpecs(job)
+	l.sinks.Patched(patched)
+	state := job.engine.Status().State
+	w.idle.restart(patched, &state)
+	if !job.engine.Expires(state.Watermark) {
+		return nil, nil
+	}
+	return l.step(state.Watermark), nil
+}
+
+// StartAfter makes a job that has no commits go on from a version, as the fork of a job that
+// retention has cut must.
+func (w *Writer) StartAfter(version uint64) error {
+	start := engine.Initial
+	start.Version = version
+	start.Floor = version
+	c := &call{drain: true, run: func(l *loop) error {
+		if err := l.checkWritable(); err != nil {
+			return err
+		}
+		l.job.engine.Reach(start)
+		l.job.pipeline.version = version
+		l.job.pipeline.chore(func(u *store.Update) { u.PutBase(&store.Checkpoint{State: start}) }, nil)
+		return nil
+	}}
+	if err := w.do(context.Background(), c); err != nil {
+		return err
+	}
+	return c.after.wait()
+}
+
+// Upgrade gives the job the server's rules now, if that is due. A fork calls it when its replay has ended.
+func (w *Writer) Upgrade() {
+	_ = w.do(context.Background(), &call{run: func(l *loop) error { // A failure is logged, and tried again later.
+		l.chores.upgradeIfDue()
+		return nil
+	}})
+}
+
+// CursorMoved has the writer store the sinks' cursors soon.
+func (w *Writer) CursorMoved() {
+	movedBefore := w.cursorsMoved.Swap(true)
+	if !movedBefore {
+		signal(w.wake)
+	}
+}
+
+// Confirm returns nil if what is read of the job from now on is not stale, because no other node
+// has taken the job over. If that is in doubt, the job is loaded again.
+func (w *Writer) Confirm() error {
+	err := w.file.Confirm()
+	if err == nil {
+		return nil
+	}
+	w.life.enter(Reloading, nil)
+	return fault.New(fault.Unavailable, "this node cannot make sure that it still owns job %s (%v): try again shortly", w.Name(), err)
+}
