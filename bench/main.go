@@ -21,6 +21,7 @@ type options struct {
 	Runs     int           `default:"3" help:"Runs to take each median of."`
 	FlinkLib string        `env:"FLINK_LIB" help:"The folder of Flink 2.1's jars. Without it, only Errata runs."`
 	Dir      string        `help:"Where to keep inputs and data, on a real disk. By default, the temporary folder."`
+	Server   string        `help:"Measure this server binary. By default, one is built from the working folder." type:"existingfile"`
 	Soak     time.Duration `help:"Instead of the parts, run mixed writes, reads and retention for this long."`
 	Profile  string        `help:"Write a CPU profile of the server's first seconds of ingest to this file."`
 }
@@ -40,6 +41,7 @@ type part struct {
 var parts = []part{
 	{"tumbling", tumbling.compare}, {"session", session.compare}, {"sliding", sliding.compare},
 	{"corrections", corrected.compare}, {"variants", (*bench).variants}, {"scale", (*bench).scale},
+	{"idempotency", (*bench).idempotency},
 	{"small", (*bench).smallWrites}, {"latency", (*bench).latency}, {"one-correction", (*bench).oneCorrection},
 	{"join", (*bench).join}, {"cluster", (*bench).cluster},
 }
@@ -68,9 +70,12 @@ func (b *bench) run() (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(b.scratch)) }()
-	b.binary = filepath.Join(b.scratch, "server")
-	if err := command("go", "build", "-o", b.binary, "./cmd/server").Run(); err != nil {
-		return fmt.Errorf("run this from the root of the repository: %w", err)
+	b.binary = b.Server
+	if b.binary == "" {
+		b.binary = filepath.Join(b.scratch, "server")
+		if err := command("go", "build", "-o", b.binary, "./cmd/server").Run(); err != nil {
+			return fmt.Errorf("run this from the root of the repository: %w", err)
+		}
 	}
 	if b.Soak > 0 {
 		return b.soak()

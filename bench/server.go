@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -21,6 +22,8 @@ type server struct {
 	cmd    *exec.Cmd
 	url    string
 	client *http.Client
+	// sendsKeys is whether each POST to the server has a random Idempotency-Key, as the Go client's do.
+	sendsKeys bool
 }
 
 // newServer has the usual settings.
@@ -101,6 +104,9 @@ func (s *server) open(method, path string, body []byte) (io.ReadCloser, error) {
 	request, err := http.NewRequest(method, s.url+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
+	}
+	if s.sendsKeys && method == http.MethodPost {
+		request.Header.Set("Idempotency-Key", rand.Text())
 	}
 	response, err := s.client.Do(request)
 	if err != nil {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"crypto/rand"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -30,23 +31,29 @@ func (b *bench) smallWrites() error {
 		rate, err := b.bareCommits()
 		f.add("bbolt, commits/s", rate)
 		return errors.Join(err, b.withJob(tumbling.spec(), func(s *server) error {
-			var sent atomic.Int64
-			var posts errgroup.Group
-			began := time.Now()
-			for range connections {
-				posts.Go(func() error { return s.postSingles(&sent, began.Add(smallFor)) })
-			}
-			err := posts.Wait()
-			took := time.Since(began)
-			status, statusErr := ask[gen.Job](s, http.MethodGet, jobPath, nil)
-			f.add("Errata, events/s", float64(status.ActiveEvents+status.SealedEvents)/took.Seconds())
-			return errors.Join(err, statusErr)
+			rate, err := s.ingestSingles()
+			f.add("Errata, events/s", rate)
+			return err
 		}))
 	})
 	if err == nil {
 		f.ratio("Errata / bbolt", "Errata, events/s", "bbolt, commits/s")
 	}
 	return err
+}
+
+// ingestSingles posts single events on many connections for a while, and returns the events per second.
+func (s *server) ingestSingles() (float64, error) {
+	var sent atomic.Int64
+	var posts errgroup.Group
+	began := time.Now()
+	for range connections {
+		posts.Go(func() error { return s.postSingles(&sent, began.Add(smallFor)) })
+	}
+	err := posts.Wait()
+	took := time.Since(began)
+	status, statusErr := ask[gen.Job](s, http.MethodGet, jobPath, nil)
+	return float64(status.ActiveEvents+status.SealedEvents) / took.Seconds(), errors.Join(err, statusErr)
 }
 
 // postSingles posts one event at a time on one connection. It writes the requests by
@@ -62,8 +69,12 @@ func (s *server) postSingles(sent *atomic.Int64, until time.Time) error {
 	for answers := bufio.NewReader(conn); time.Now().Before(until); {
 		n := sent.Add(1)
 		event = appendEvent(event[:0], n, n%usualKeys, firstTime+n/10, n%1000)
-		const request = "POST " + jobPath + "/events HTTP/1.1\r\nHost: %s\r\nContent-Length: %d\r\n\r\n%s"
-		if _, err := fmt.Fprintf(conn, request, host, len(event), event); err != nil {
+		var keyHeader string
+		if s.sendsKeys {
+			keyHeader = "Idempotency-Key: " + rand.Text() + "\r\n"
+		}
+		const request = "POST " + jobPath + "/events HTTP/1.1\r\nHost: %s\r\n%sContent-Length: %d\r\n\r\n%s"
+		if _, err := fmt.Fprintf(conn, request, host, keyHeader, len(event), event); err != nil {
 			return err
 		}
 		response, err := http.ReadResponse(answers, nil)

@@ -101,11 +101,13 @@ func TestAFlippedBitIsNeverServed(t *testing.T) {
 		text, err := readEverything(f.Job)
 		for i := 0; i < 6 && err == nil; i++ {
 			w, _ := seededWrite(f.Job, i/2*11, 90)
-			if w.DryRun = true; i%2 == 0 { // so that its IDs answer, and not its key
+			w.DryRun = true
+			if i%2 == 0 { // so that its IDs answer, and not its key
 				w.IdempotencyKey = ""
 			}
 			var receipt *writer.Receipt
-			if receipt, err = f.Submit(t.Context(), w); err == nil {
+			receipt, err = f.Submit(t.Context(), w)
+			if err == nil {
 				text = fmt.Append(text, *receipt)
 			}
 		}
@@ -122,7 +124,8 @@ func TestAFlippedBitIsNeverServed(t *testing.T) {
 	for round := range *flips {
 		file, page := slices.Clone(sound), round*pageSize%used/pageSize*pageSize
 		at := page + random.IntN([]int{16, 80, 80, pageSize}[random.IntN(4)])
-		if file[at] ^= 1 << random.IntN(8); round%40 == 39 {
+		file[at] ^= 1 << random.IntN(8)
+		if round%40 == 39 {
 			file = sound[:random.IntN(used)]
 		}
 		check(t, os.WriteFile(path, file, 0o600))

@@ -92,9 +92,11 @@ func refusedFor(t *testing.T, err error, code fault.Code, field, words string) {
 func (f *fixture) until(done func(Status) bool) Status {
 	f.t.Helper()
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(time.Millisecond) {
-		if s := f.status(); done(s) {
+		s := f.status()
+		if done(s) {
 			return s
-		} else if time.Now().After(deadline) {
+		}
+		if time.Now().After(deadline) {
 			f.t.Fatalf("job %s is stuck at %+v", f.Name(), s)
 		}
 	}
@@ -150,7 +152,8 @@ func (f *fixture) fillUnevenly() (rows int) {
 		for i := range size {
 			lines = append(lines, reading(fmt.Sprint(rows+i), fmt.Sprint(i), commit*10, 1))
 		}
-		if rows += size; size > 0 {
+		rows += size
+		if size > 0 {
 			f.post(lines...)
 		} else {
 			f.advance(int64(commit) * 10_000)

@@ -81,13 +81,15 @@ func readEverything(j *Job) (text []byte, err error) {
 	}
 	text = fmt.Append(text, status.Status)
 	for _, version := range []uint64{status.Version, (status.Floor + status.Version) / 2} {
-		if text, err = appendRows(text, j, version); err != nil {
+		text, err = appendRows(text, j, version)
+		if err != nil {
 			return nil, err
 		}
 	}
 	for at := read.After(status.Floor); at.Version <= status.Version; {
 		var entries []read.Entry
-		if entries, at, err = j.Reader().Changelog(at); err != nil {
+		entries, at, err = j.Reader().Changelog(at)
+		if err != nil {
 			return nil, err
 		}
 		for _, entry := range entries {
@@ -106,7 +108,8 @@ func appendRows(text []byte, j *Job, version uint64) ([]byte, error) {
 	rows, _, err := listing.Page(nil, 1e6)
 	for i := 0; i < len(rows) && err == nil; i++ {
 		var members read.EventPage
-		if text = rows[i].AppendJSON(text); i%7 == 0 {
+		text = rows[i].AppendJSON(text)
+		if i%7 == 0 {
 			members, err = j.Reader().Members(context.Background(), rows[i].Identity, &version, engine.Position{Time: instant.None}, 1e6)
 			text = fmt.Append(text, members)
 		}

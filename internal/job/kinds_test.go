@@ -116,7 +116,8 @@ func TestEveryKindOfJobExportsAndVerifies(t *testing.T) {
 					want := whole.act(seed, n)
 					equal(t, fmt.Sprint("step ", n, " when trimmed"), trimmed.act(seed, n), want)
 					equal(t, fmt.Sprint("step ", n, " when imported"), copied.act(seed, n), want)
-					if trimmed.takeCheckpoint(); n%10 == 9 {
+					trimmed.takeCheckpoint()
+					if n%10 == 9 {
 						export := whole.export()
 						equal(t, "the export when trimmed", bytes.Equal(trimmed.export(), export), true)
 						equal(t, "the export when imported", bytes.Equal(copied.export(), export), true)

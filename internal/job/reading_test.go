@@ -96,7 +96,8 @@ func TestConcurrentWritersReadersAndSubscribers(t *testing.T) {
 	follow := func(look func(latest uint64)) {
 		for {
 			latest, news, _ := f.Reader().Watch()
-			if look(latest); latest == total {
+			look(latest)
+			if latest == total {
 				return
 			}
 			<-news

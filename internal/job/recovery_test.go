@@ -95,7 +95,8 @@ func TestDeleteFreesTheFileAndWakesWatchers(t *testing.T) {
 func TestEveryPastVersionCanBeRead(t *testing.T) {
 	f := newFixture(t, tumbling)
 	for i := range 12 {
-		if f.post(put(strconv.Itoa(i), strconv.Itoa(i), 1)); i%3 == 0 {
+		f.post(put(strconv.Itoa(i), strconv.Itoa(i), 1))
+		if i%3 == 0 {
 			_, err := f.Checkpoint()
 			check(t, err)
 		}

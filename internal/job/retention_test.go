@@ -80,7 +80,8 @@ func TestFileStopsGrowing(t *testing.T) {
 				if tc.extra != nil {
 					f.post(tc.extra(i)...)
 				}
-				if f.round(i, 500); i == first+40 {
+				f.round(i, 500)
+				if i == first+40 {
 					early = f.writer.File().Bytes()
 				}
 			}

@@ -60,7 +60,8 @@ func (s *simulation) retry(request func() error) {
 	s.t.Helper()
 	err := request()
 	for attempt := 0; err != nil && attempt < 20; attempt++ {
-		if time.Sleep(time.Second); strings.Contains(err.Error(), "restart the server") {
+		time.Sleep(time.Second)
+		if strings.Contains(err.Error(), "restart the server") {
 			s.restart()
 		}
 		err = request()
@@ -86,7 +87,8 @@ func (s *simulation) watch(j *Job) {
 	latest, _, err := j.Reader().Watch()
 	if err != nil || j.Name() != "j" {
 		return
-	} else if _, ahead := s.seen[latest+1]; ahead {
+	}
+	if _, ahead := s.seen[latest+1]; ahead {
 		s.t.Fatalf("version %d has vanished", latest+1)
 	}
 	entries, _, _ := j.Reader().Changelog(read.After(max(j.Reader().Floor(), latest-min(latest, 2))))

@@ -207,7 +207,8 @@ func TestTheIndexMissesNoSealedID(t *testing.T) {
 				if err != nil || receipt.Lines[engine.Inserted] > lines {
 					t.Error(receipt, err)
 					return
-				} else if receipt.Lines[engine.Inserted] == lines { // or another client made them late
+				}
+				if receipt.Lines[engine.Inserted] == lines { // or another client made them late
 					accepted = append(accepted, fresh...)
 				}
 			}

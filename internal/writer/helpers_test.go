@@ -79,8 +79,8 @@ func (f *fixture) onWriter(run func(*loop) error) error {
 	return f.do(f.t.Context(), &call{run: run})
 }
 
-func put(id, key string, ms int64) string {
-	return fmt.Sprintf(`{"id":%q,"k":%q,"time":%d}`, id, key, ms)
+func put(id string, ms int64) string {
+	return fmt.Sprintf(`{"id":%q,"k":"x","time":%d}`, id, ms)
 }
 
 func (f *fixture) batch(lines ...string) *Write {

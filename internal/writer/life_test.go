@@ -46,10 +46,10 @@ func TestAnUnavailableJobComesBackUnasked(t *testing.T) {
 			}
 			return nil
 		})
-		f.submit(f.batch(put("a", "x", 1)))
+		f.submit(f.batch(put("a", 1)))
 
 		broken.Store(true)
-		_, err := f.Submit(t.Context(), f.batch(put("b", "x", 1)))
+		_, err := f.Submit(t.Context(), f.batch(put("b", 1)))
 		equal(t, "code", fault.From(err).Code, fault.Unavailable)
 		time.Sleep(3 * ReloadPause)
 		synctest.Wait()

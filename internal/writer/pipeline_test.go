@@ -79,20 +79,20 @@ func TestKeysResendsAndReadsDoNotWaitForTheDisk(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		disk := newSlowDisk()
 		f := newFixture(t, tumbling, disk.faults)
-		f.submit(f.keyed("stored", put("a", "x", 1)))
+		f.submit(f.keyed("stored", put("a", 1)))
 		f.submit(advance(10_000))
 
 		disk.stalled.Store(true)
-		first := f.begin(f.keyed("in flight", put("b", "x", 10_001)))
-		second := f.begin(f.keyed("open", put("c", "x", 10_002)))
+		first := f.begin(f.keyed("in flight", put("b", 10_001)))
+		second := f.begin(f.keyed("open", put("c", 10_002)))
 		repeats := []*pending{
-			f.begin(f.keyed("stored", put("a", "x", 1))),
-			f.begin(f.keyed("in flight", put("b", "x", 10_001))),
-			f.begin(f.keyed("open", put("c", "x", 10_002))),
+			f.begin(f.keyed("stored", put("a", 1))),
+			f.begin(f.keyed("in flight", put("b", 10_001))),
+			f.begin(f.keyed("open", put("c", 10_002))),
 		}
-		conflict := f.begin(f.keyed("in flight", put("other", "x", 10_001)))
+		conflict := f.begin(f.keyed("in flight", put("other", 10_001)))
 		earlyRead := f.beginRead()
-		resend := f.begin(f.batch(put("a", "x", 1), put("b", "x", 10_001)))
+		resend := f.begin(f.batch(put("a", 1), put("b", 10_001)))
 		lateRead := f.beginRead()
 
 		// The writer has come to the last read while the first transaction is still open.
@@ -122,14 +122,14 @@ func TestAFailedTransactionTakesBackAllThatRestsOnIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		disk := newSlowDisk()
 		f := newFixture(t, tumbling, disk.faults)
-		f.submit(f.batch(put("a", "x", 1)))
+		f.submit(f.batch(put("a", 1)))
 
 		disk.stalled.Store(true)
 		writes := []*pending{
-			f.begin(f.keyed("key", put("b", "x", 2))),
-			f.begin(f.keyed("key", put("b", "x", 2))),
-			f.begin(f.keyed("key", put("other", "x", 2))),
-			f.begin(f.batch(put("c", "x", 3))),
+			f.begin(f.keyed("key", put("b", 2))),
+			f.begin(f.keyed("key", put("b", 2))),
+			f.begin(f.keyed("key", put("other", 2))),
+			f.begin(f.batch(put("c", 3))),
 		}
 		read := f.beginRead()
 		disk.outcome <- syscall.EIO
@@ -140,7 +140,7 @@ func TestAFailedTransactionTakesBackAllThatRestsOnIt(t *testing.T) {
 		}
 		check(t, read.err)
 		equal(t, "what the read saw", read.versions, []uint64{3, 1})
-		again := f.submit(f.keyed("key", put("other", "x", 2)))
+		again := f.submit(f.keyed("key", put("other", 2)))
 		equal(t, "the version of the next write", again.Version, 2)
 		equal(t, "its key is known", again.Duplicate, false)
 	})
@@ -157,10 +157,10 @@ func TestWritesOfOneGroupSeeEachOther(t *testing.T) {
 	const rounds = 300
 	for i := range int64(rounds) {
 		id, at := fmt.Sprint(i), i*1500
-		first := f.keyed(id, put(id, "x", at))
+		first := f.keyed(id, put(id, at))
 		add(first, [engine.Outcomes]int{engine.Inserted: 1})
 		add(advance(at+1000), [engine.Outcomes]int{})
-		add(f.batch(put(id, "x", at), put(id, "x", at+1200), put("new", "x", at+999)),
+		add(f.batch(put(id, at), put(id, at+1200), put("new", at+999)),
 			[engine.Outcomes]int{engine.Unchanged: 1, engine.Refused: 2})
 		add(first, [engine.Outcomes]int{engine.Inserted: 1})
 	}
@@ -192,23 +192,23 @@ func TestWritesOfOneGroupSeeEachOther(t *testing.T) {
 
 func TestJobGoesOnAfterItsStoreWasClosed(t *testing.T) {
 	f := newFixture(t, tumbling, nil)
-	f.submit(f.batch(put("a", "x", 1)))
+	f.submit(f.batch(put("a", 1)))
 	check(t, f.onWriter(func(l *loop) error { return l.job.store.Close() }))
-	_, err := f.Submit(t.Context(), f.batch(put("b", "x", 1)))
+	_, err := f.Submit(t.Context(), f.batch(put("b", 1)))
 	equal(t, "code", fault.From(err).Code, fault.Unavailable)
-	equal(t, "version", f.submit(f.batch(put("c", "x", 1))).Version, 2)
+	equal(t, "version", f.submit(f.batch(put("c", 1))).Version, 2)
 	equal(t, "active events", f.Head().ActiveEvents, 2)
 }
 
 func TestHashCollisionRefusesNothing(t *testing.T) {
 	f := newFixture(t, tumbling, nil)
-	f.submit(f.batch(put("sealed", "x", 1)))
+	f.submit(f.batch(put("sealed", 1)))
 	f.submit(advance(10_000))
 	check(t, f.onWriter(func(l *loop) error {
 		l.job.store.NoteID([]byte("new"), 0) // The index has this entry if both IDs hash alike.
 		return nil
 	}))
-	equal(t, "inserted", f.submit(f.batch(put("new", "x", 15_000))).Lines[engine.Inserted], 1)
+	equal(t, "inserted", f.submit(f.batch(put("new", 15_000))).Lines[engine.Inserted], 1)
 }
 
 // Refusing such a commit line by line would let the chain go on without its rows.
