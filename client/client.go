@@ -34,7 +34,8 @@ const (
 type Options struct {
 	// Token is sent as a bearer token.
 	Token string
-	// HTTPClient defaults to [http.DefaultClient]. Its own Timeout would also cut streams.
+	// HTTPClient defaults to [http.DefaultClient]. Leave its own Timeout unset, because that would
+	// also cut streams.
 	HTTPClient *http.Client
 	// Timeout bounds each attempt at a request that is not a stream. The default is 2 minutes.
 	Timeout time.Duration
@@ -45,8 +46,9 @@ type Options struct {
 	OnRetry func(err error, wait time.Duration)
 }
 
-// Client is safe for concurrent use. It retries broken connections and the statuses 408,
-// 429, 502, 503, 504 and 507, and gives all attempts at a write one idempotency key.
+// Client makes requests to one server. It is safe for concurrent use. It retries broken connections
+// and the statuses 408, 429, 502, 503, 504 and 507, and gives all attempts at a write one
+// idempotency key.
 type Client struct {
 	api     *gen.Client
 	options Options
@@ -87,10 +89,10 @@ func keepMethod(next *http.Request, via []*http.Request) error {
 	return nil
 }
 
-// request makes one attempt. It may be called again.
+// request sends one attempt at an HTTP request. It is called again for each retry.
 type request func(context.Context) (*http.Response, error)
 
-// open returns the body of a successful answer.
+// open sends a request, and returns the body of a successful answer for the caller to close.
 func open(ctx context.Context, send request) (io.ReadCloser, error) {
 	answer, err := send(ctx)
 	if err != nil {
@@ -103,7 +105,7 @@ func open(ctx context.Context, send request) (io.ReadCloser, error) {
 	return nil, readError(answer)
 }
 
-// attempt returns the whole of a successful answer.
+// attempt sends a request once, and returns the whole body of a successful answer.
 func attempt(ctx context.Context, send request) ([]byte, error) {
 	body, err := open(ctx, send)
 	if err != nil {
@@ -128,6 +130,7 @@ func (c *Client) fetch(ctx context.Context, send request) (text []byte, err erro
 	return text, err
 }
 
+// decode parses the result of fetch or attempt as JSON, or passes its error on.
 func decode[T any](text []byte, err error) (*T, error) {
 	if err != nil {
 		return nil, err
@@ -139,7 +142,8 @@ func decode[T any](text []byte, err error) (*T, error) {
 	return value, nil
 }
 
-// page holds a page of any listing, each of which has its own name for the items.
+// page is a page of any listing. Each listing has its own name for the items, so only one of the
+// slices is set.
 type page[T any] struct {
 	Rows, Events, Changes, History, Refused []T
 	Next                                    *string
@@ -148,7 +152,8 @@ type page[T any] struct {
 // list ranges over all the pages of a listing.
 func list[T any](ctx context.Context, c *Client, get func(ctx context.Context, cursor *string) (*http.Response, error)) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
-		for cursor := (*string)(nil); ; {
+		var cursor *string
+		for {
 			p, err := decode[page[T]](c.fetch(ctx, func(ctx context.Context) (*http.Response, error) { return get(ctx, cursor) }))
 			if err != nil {
 				yield(*new(T), err)
@@ -177,6 +182,7 @@ func optional[T comparable](value T) *T {
 	return &value
 }
 
+// keyParameter returns nil for an empty key, which leaves its parameter out.
 func keyParameter(key []string) *[]string {
 	if len(key) == 0 {
 		return nil

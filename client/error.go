@@ -14,7 +14,7 @@ import (
 // Code names why a request or a line was refused. A newer server may have more codes.
 type Code string
 
-// The codes that api/openapi.yaml describes.
+// These are the codes that api/openapi.yaml describes.
 const (
 	CodeInvalidSpec         Code = "invalid_spec"
 	CodeInvalidEvent        Code = "invalid_event"
@@ -41,16 +41,19 @@ const (
 
 // Error is an answer that is not a success.
 type Error struct {
-	Status int    `json:"status"`
-	Code   Code   `json:"code"` // empty if something other than Errata answered, such as a proxy
+	Status int `json:"status"`
+	// Code is empty if something other than Errata answered, such as a proxy.
+	Code   Code   `json:"code"`
 	Detail string `json:"detail"`
 	// Line, Field and ID say where the trouble is, if it is in one place.
 	Line  int    `json:"line,omitempty"`
 	Field string `json:"field,omitempty"`
 	ID    string `json:"id,omitempty"`
 
-	retryAfter  time.Duration
-	differences *[]string // A pointer keeps Error comparable.
+	// retryAfter is the pause that the answer asked for, or 0.
+	retryAfter time.Duration
+	// differences is a pointer so that Error stays comparable.
+	differences *[]string
 }
 
 // Differences returns, with [CodeJobExists], the dotted paths of the settings in which the
@@ -78,6 +81,7 @@ var errTokenText = errors.New("the token has a control character")
 
 const maxProblemBytes = 1 << 20
 
+// readError makes an Error of an answer that is not a success, whoever sent it.
 func readError(answer *http.Response) *Error {
 	var problem struct {
 		Error

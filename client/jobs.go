@@ -24,7 +24,7 @@ type Job struct {
 	RefusedEvents uint64          `json:"refused_events"`
 	// Rows counts the rows in each phase.
 	Rows map[Phase]uint64 `json:"rows"`
-	// WaitingFor says in words what holds the watermark back.
+	// WaitingFor says in words what keeps the watermark from advancing.
 	WaitingFor string `json:"waiting_for"`
 	// ZoneRules is the version of the IANA time zone rules that the job follows, such as 2026f.
 	ZoneRules string `json:"zone_rules,omitempty"`
@@ -38,6 +38,7 @@ type Job struct {
 	Raw json.RawMessage `json:"-"`
 }
 
+// decodeJob is decode for a Job, which also keeps its text in Raw.
 func decodeJob(text []byte, err error) (*Job, error) {
 	job, err := decode[Job](text, err)
 	if err == nil {
@@ -78,7 +79,8 @@ func (c *Client) Jobs(ctx context.Context) ([]Job, error) {
 		Next        *string
 	}
 	var jobs []Job
-	for params := new(gen.ListJobsParams); ; {
+	params := new(gen.ListJobsParams)
+	for {
 		p, err := decode[listing](c.fetch(ctx, func(ctx context.Context) (*http.Response, error) { return c.api.ListJobs(ctx, params) }))
 		if err != nil {
 			return nil, err
@@ -91,7 +93,7 @@ func (c *Client) Jobs(ctx context.Context) ([]Job, error) {
 			jobs = append(jobs, *job)
 		}
 		for _, down := range p.Unavailable {
-			raw, _ := json.Marshal(down) // plain data
+			raw, _ := json.Marshal(down) // Plain data always encodes.
 			jobs = append(jobs, Job{Name: down.Name, Unavailable: down.Detail, Raw: raw})
 		}
 		params.Cursor = p.Next

@@ -20,7 +20,8 @@ var ErrClosed = errors.New("the producer is closed")
 // RefusedError reports events that the server refused. The others were committed.
 type RefusedError struct {
 	Count int
-	// Refusals has at most 100 of a batch and 1,000 in all. [Client.Refused] has them all.
+	// Refusals has at most 100 refusals from each batch, and 1,000 in all. [Client.Refused] lists
+	// them all.
 	Refusals []Refusal
 }
 
@@ -57,11 +58,17 @@ type Producer struct {
 	job     string
 	options ProducerOptions
 
-	mu      sync.Mutex
-	body    []byte // an event on each line
-	events  int
-	key     string // set once the batch may have reached the server, and so cannot grow
-	timer   *time.Timer
+	// mu guards the fields below, and is held while a batch is sent.
+	mu sync.Mutex
+	// body is the pending batch, with an event on each line, and events counts them.
+	body   []byte
+	events int
+	// key is the batch's idempotency key. It is set once the batch may have reached the server,
+	// after which the batch must not grow.
+	key string
+	// timer sends the batch if no call does so first.
+	timer *time.Timer
+	// refused collects the refusals since the last Flush.
 	refused RefusedError
 	closed  bool
 }
@@ -108,7 +115,8 @@ func (p *Producer) Put(event any) error {
 	return nil
 }
 
-// sendAfter has the batch sent without a call. A failure shows at the next call, which tries again.
+// sendAfter arranges for the batch to be sent after a wait. If that fails, the next call of Put or
+// Flush tries again, and reports the error.
 func (p *Producer) sendAfter(wait time.Duration) {
 	if p.options.Linger < 0 || p.closed {
 		return
@@ -124,6 +132,7 @@ func (p *Producer) sendAfter(wait time.Duration) {
 	p.timer = timer
 }
 
+// send sends the pending batch, if there is one. The caller holds p.mu.
 func (p *Producer) send() error {
 	if p.timer != nil {
 		p.timer.Stop()
@@ -136,19 +145,23 @@ func (p *Producer) send() error {
 	receipt, err := p.client.Send(p.ctx, p.job, Batch{Body: p.body, SkipInvalid: true},
 		WriteOptions{Input: p.options.Input, IdempotencyKey: p.key})
 	if err != nil {
-		if transient(err) && p.ctx.Err() == nil {
+		if isTransient(err) && p.ctx.Err() == nil {
 			p.sendAfter(longestWait)
 		}
 		return fmt.Errorf("%d event(s) are pending: %w", p.events, err)
 	}
 	p.noteRefusals(receipt)
-	p.body, p.events, p.key = nil, 0, "" // the transport may still hold the body
+	p.body = nil // The transport may still be reading the body, so its memory is not reused.
+	p.events = 0
+	p.key = ""
 	if p.options.OnReceipt != nil {
 		p.options.OnReceipt(receipt)
 	}
 	return nil
 }
 
+// noteRefusals adds the version and the event to each of a receipt's refusals, and keeps them for
+// Flush.
 func (p *Producer) noteRefusals(receipt *Receipt) {
 	if receipt.Refused == 0 {
 		return

@@ -13,10 +13,13 @@ import (
 
 // Filter selects rows. The zero value selects all the current ones.
 type Filter struct {
-	Key      []string // the first parts of the key
-	From, To string   // rows that overlap this span
+	// Key selects the rows whose keys start with these parts.
+	Key []string
+	// From and To select the rows whose windows overlap this span.
+	From, To string
 	Phase    Phase
-	AsOf     *uint64 // an earlier version
+	// AsOf is an earlier version to read, or nil for the current one.
+	AsOf *uint64
 }
 
 // Results ranges over the rows of one version, by end, start and key. As with each
@@ -36,13 +39,14 @@ type Window struct {
 	Start, End string
 }
 
-// Event is an event that a job holds.
+// Event is one of a job's current events.
 type Event struct {
-	ID     string          `json:"id"`
-	Time   Time            `json:"time"`
-	Key    []string        `json:"key"`
-	Sealed bool            `json:"sealed"`
-	Event  json.RawMessage `json:"event"` // as sent
+	ID     string   `json:"id"`
+	Time   Time     `json:"time"`
+	Key    []string `json:"key"`
+	Sealed bool     `json:"sealed"`
+	// Event is the event as it was sent.
+	Event json.RawMessage `json:"event"`
 }
 
 // Members ranges over the events of the row that has exactly this window, by time and
@@ -66,16 +70,20 @@ func (c *Client) RowHistory(ctx context.Context, job string, within Window) iter
 
 // EventChange is an accepted put or retraction.
 type EventChange struct {
-	Version uint64          `json:"version"`
-	Op      Op              `json:"op"`
-	Event   json.RawMessage `json:"event"` // as sent, or null
+	Version uint64 `json:"version"`
+	Op      Op     `json:"op"`
+	// Event is the event as it was sent, or null.
+	Event json.RawMessage `json:"event"`
 }
 
 // EventHistory ranges over the changes to one event, oldest first. Where inputs have
 // names, id is "input:id".
 func (c *Client) EventHistory(ctx context.Context, job, id string) iter.Seq2[EventChange, error] {
 	var editors []gen.RequestEditorFn
-	if dots := id; dots == "." || dots == ".." { // the generated code would resolve them as a path
+	if id == "." || id == ".." {
+		// The generated code would resolve these as a relative path. It gets a stand-in for the ID,
+		// which is then replaced in the URL.
+		dots := id
 		const standIn = "/-/history"
 		id = "-"
 		editors = append(editors, func(_ context.Context, r *http.Request) error {
@@ -90,7 +98,7 @@ func (c *Client) EventHistory(ctx context.Context, job, id string) iter.Seq2[Eve
 	})
 }
 
-// Refused ranges over the lines that batches had refused, oldest first.
+// Refused ranges over the lines that the job has refused in batches, oldest first.
 func (c *Client) Refused(ctx context.Context, job string) iter.Seq2[Refusal, error] {
 	return list[Refusal](ctx, c, func(ctx context.Context, cursor *string) (*http.Response, error) {
 		return c.api.ListRefused(ctx, job, &gen.ListRefusedParams{Limit: new(pageItems), Cursor: cursor})
@@ -102,8 +110,9 @@ type Query struct {
 	From string `json:"from,omitempty"`
 	To   string `json:"to,omitempty"`
 	// Last is, instead of From and To, a duration back from the server's clock, such as "15m".
-	Last    string   `json:"last,omitempty"`
-	Key     []string `json:"key,omitempty"` // the first parts of the job's key
+	Last string `json:"last,omitempty"`
+	// Key selects the events whose keys start with these parts.
+	Key     []string `json:"key,omitempty"`
 	GroupBy []string `json:"group_by,omitempty"`
 	// Aggregates is written as in a spec, and defaults to the job's.
 	Aggregates json.RawMessage `json:"aggregates,omitempty"`

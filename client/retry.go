@@ -28,7 +28,8 @@ func connectionFailure(err error) error {
 	return brokenError{err}
 }
 
-func transient(err error) bool {
+// isTransient reports whether a request that failed with err may succeed if it is sent again.
+func isTransient(err error) bool {
 	if e, ok := errors.AsType[*Error](err); ok {
 		switch e.Status {
 		case http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusBadGateway,
@@ -42,17 +43,19 @@ func transient(err error) bool {
 
 // backoff spaces out the attempts of one run of failures.
 type backoff struct {
+	// since is the time of the run's first failure.
 	since time.Time
-	step  time.Duration
+	// step doubles with each failure. A wait is between half of it and all of it.
+	step time.Duration
 }
 
-// pause returns nil when it is time to try again, and otherwise the error to give up
-// with. Unless it is endless, it gives up after RetryFor.
+// pause waits after a failed attempt. It returns nil when it is time to try again, and otherwise
+// the error to give up with. Unless endless is set, it gives up after RetryFor.
 func (c *Client) pause(ctx context.Context, b *backoff, err error, endless bool) error {
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case !transient(err):
+	case !isTransient(err):
 		return err
 	case b.step == 0:
 		b.since = time.Now()
@@ -76,6 +79,7 @@ func (c *Client) pause(ctx context.Context, b *backoff, err error, endless bool)
 	}
 }
 
+// retry calls try until it succeeds or pause gives up.
 func (c *Client) retry(ctx context.Context, try func() error) error {
 	var b backoff
 	for {

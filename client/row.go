@@ -5,7 +5,7 @@ import "encoding/json"
 // Phase says whether a row can still change.
 type Phase string
 
-// The phases.
+// These are the phases.
 const (
 	PhaseOpen    Phase = "open"
 	PhaseClosing Phase = "closing"
@@ -45,8 +45,10 @@ type Change struct {
 	// Version is that of the commit, or 0 in a dry run.
 	Version uint64 `json:"version,omitempty"`
 	Op      Op     `json:"op"`
-	Before  *Row   `json:"before"` // nil in an insert
-	After   *Row   `json:"after"`  // nil in a delete
+	// Before is nil in an insert.
+	Before *Row `json:"before"`
+	// After is nil in a delete.
+	After *Row `json:"after"`
 	// Cause is the IDs of the changed events. It is empty if only the phase moved.
 	Cause []string `json:"cause"`
 }

@@ -11,14 +11,17 @@ import (
 type serverEvent struct {
 	name, id string
 	data     []byte
-	comment  bool
+	// comment is whether the block has a comment line, as a heartbeat does.
+	comment bool
 }
 
+// eventReader reads a text/event-stream.
 type eventReader struct{ lines *bufio.Reader }
 
 func newEventReader(r io.Reader) *eventReader { return &eventReader{bufio.NewReaderSize(r, 64<<10)} }
 
-// next returns a block once its blank line has come, and never a part of one.
+// next returns the next block once its closing blank line has arrived. It never returns part of a
+// block.
 func (r *eventReader) next() (serverEvent, error) {
 	var event serverEvent
 	for {
@@ -40,12 +43,14 @@ func (r *eventReader) next() (serverEvent, error) {
 		case "id":
 			event.id = string(value)
 		case "data":
-			event.data = append(append(event.data, value...), '\n')
+			event.data = append(event.data, value...)
+			event.data = append(event.data, '\n')
 		}
 	}
 }
 
-// watchedReader runs a watchdog only while it waits, so a slow consumer is not taken for a dead server.
+// watchedReader runs a watchdog timer only while it waits for data, so that a slow consumer is not
+// mistaken for a dead server.
 type watchedReader struct {
 	io.Reader
 	watchdog *time.Timer

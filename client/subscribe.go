@@ -21,7 +21,7 @@ type Commit struct {
 	Version   uint64   `json:"version"`
 	Watermark *Time    `json:"watermark"`
 	Changes   []Change `json:"changes"`
-	// Snapshot means that Changes inserts all the rows, which replace those held.
+	// Snapshot means that Changes inserts all the rows, which replace those that the consumer has.
 	Snapshot bool `json:"snapshot,omitempty"`
 	// Reset marks a snapshot that came because the position could not be served: it
 	// has expired, or the job was replaced. Its Version may be below the last one.
@@ -35,7 +35,8 @@ type SubscribeOptions struct {
 	After string
 	// Snapshot starts with the current rows, if After is empty.
 	Snapshot bool
-	// Key keeps only the changes whose key starts so. Every commit still comes.
+	// Key keeps only the changes whose keys start with these parts. Every commit is still
+	// delivered.
 	Key []string
 	// MaxSilence is how long a connection may say nothing before it is replaced. The
 	// server sends a heartbeat every 15 seconds, and the default is 45.
@@ -63,17 +64,22 @@ func (c *Client) Subscribe(ctx context.Context, job string, options SubscribeOpt
 	}
 }
 
+// subscription is the state that one call of Subscribe keeps from one connection to the next.
 type subscription struct {
-	client   *Client
-	job      string
-	options  SubscribeOptions // After moves with each commit
-	backoff  backoff
+	client *Client
+	job    string
+	// options.After advances with each commit, so that a new connection resumes there.
+	options SubscribeOptions
+	backoff backoff
+	// answered is whether the server has ever accepted the subscription. After that, retries never
+	// end.
 	answered bool
 }
 
 var errSilent = errors.New("the connection is silent")
 
-// connect follows one connection. It returns nil if the consumer has had enough.
+// connect opens one connection, and yields its commits until it fails. It returns nil if the
+// consumer stops.
 func (s *subscription) connect(ctx context.Context, yield func(Commit, error) bool) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -102,13 +108,15 @@ func (s *subscription) connect(ctx context.Context, yield func(Commit, error) bo
 		if err != nil {
 			return err
 		}
-		s.options.After, s.backoff = commit.Position, backoff{}
+		s.options.After = commit.Position
+		s.backoff = backoff{}
 		if !yield(commit, nil) {
 			return nil
 		}
 	}
 }
 
+// readCommit reads events up to and including the next commit's marker.
 func (s *subscription) readCommit(events *eventReader) (Commit, error) {
 	commit := Commit{Changes: []Change{}}
 	for {
@@ -117,7 +125,8 @@ func (s *subscription) readCommit(events *eventReader) (Commit, error) {
 			return Commit{}, brokenError{fmt.Errorf("the changelog broke off: %w", err)}
 		}
 		switch event.name {
-		case "": // a heartbeat, unlike the preamble, shows a stream in good health
+		case "":
+			// A heartbeat shows that the stream is healthy. The preamble, which has no comment, does not.
 			if event.comment {
 				s.backoff = backoff{}
 			}
@@ -130,14 +139,14 @@ func (s *subscription) readCommit(events *eventReader) (Commit, error) {
 			}
 			commit.Changes = append(commit.Changes, change)
 		case "commit":
-			err := commit.close(event)
+			err := commit.complete(event)
 			return commit, err
 		}
 	}
 }
 
-// close completes a commit from its marker.
-func (c *Commit) close(marker serverEvent) error {
+// complete completes a commit from its marker.
+func (c *Commit) complete(marker serverEvent) error {
 	var m struct {
 		Version   uint64
 		Watermark *Time
@@ -150,7 +159,10 @@ func (c *Commit) close(marker serverEvent) error {
 	if marker.id == "" || m.Changes != len(c.Changes) {
 		return brokenError{fmt.Errorf("commit %q came with %d of its %d changes", marker.id, len(c.Changes), m.Changes)}
 	}
-	c.Position, c.Version, c.Watermark, c.Snapshot = marker.id, m.Version, m.Watermark, m.Snapshot
+	c.Position = marker.id
+	c.Version = m.Version
+	c.Watermark = m.Watermark
+	c.Snapshot = m.Snapshot
 	for i := range c.Changes {
 		c.Changes[i].Version = m.Version
 	}

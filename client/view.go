@@ -14,11 +14,11 @@ import (
 	"sync"
 )
 
-// Why a View refuses a commit. Match them with [errors.Is].
+// These are the reasons why a View refuses a commit. Match them with [errors.Is].
 var (
 	// ErrGap is a commit that is not the next of the view's job.
 	ErrGap = errors.New("the commit does not follow the view's position")
-	// ErrBeforeImage is a change whose Before is not the row that the view holds.
+	// ErrBeforeImage is a change whose Before is not the row that the view has.
 	ErrBeforeImage = errors.New("the before-image is not the row held")
 	// ErrIdentity is a change whose sides are different rows, or do not fit its Op.
 	ErrIdentity = errors.New("the change is not of one row")
@@ -42,9 +42,11 @@ type ViewState struct {
 	Position  string `json:"position"`
 	Version   uint64 `json:"version"`
 	Watermark *Time  `json:"watermark"`
-	Rows      []Row  `json:"rows"` // by end, start and key
+	// Rows are sorted by end, start and key.
+	Rows []Row `json:"rows"`
 }
 
+// identity is a row's identity in a form that can key a map.
 type identity struct {
 	key        string
 	start, end int64
@@ -54,7 +56,7 @@ func identify(r *Row) identity {
 	return identity{fmt.Sprintf("%q%q", r.Key, r.IDs), r.Start.UnixMilli(), r.End.UnixMilli()}
 }
 
-// incarnation tells a job from others that had its name.
+// incarnation returns the part of a position that tells a job from earlier jobs of the same name.
 func incarnation(position string) string {
 	_, after, _ := strings.Cut(position, "@")
 	return after
@@ -89,12 +91,15 @@ func (v *View) Apply(commit Commit) (applied bool, err error) {
 			rows[id] = *row
 		}
 	}
-	v.rows, v.version, v.watermark = rows, commit.Version, commit.Watermark
+	v.rows = rows
+	v.version = commit.Version
+	v.watermark = commit.Watermark
 	v.position = cmp.Or(commit.Position, fmt.Sprint(commit.Version))
 	return true, nil
 }
 
-// stage checks changes against rows, and returns what each row becomes: nil if it goes.
+// stage checks changes against rows, and returns what each changed row becomes, or nil if it is
+// deleted.
 func stage(rows map[identity]Row, changes []Change) (map[identity]*Row, error) {
 	staged := make(map[identity]*Row, len(changes))
 	for _, c := range changes {
@@ -102,18 +107,19 @@ func stage(rows map[identity]Row, changes []Change) (map[identity]*Row, error) {
 			return nil, fmt.Errorf("%w: %s of %s to %s", ErrIdentity, c.Op, describe(c.Before), describe(c.After))
 		}
 		id := identify(cmp.Or(c.Before, c.After))
-		held, changed := staged[id]
+		current, changed := staged[id]
 		if row, ok := rows[id]; ok && !changed {
-			held = &row
+			current = &row
 		}
-		if !sameImage(held, c.Before) {
-			return nil, fmt.Errorf("%w: it is %s, and the view has %s", ErrBeforeImage, describe(c.Before), describe(held))
+		if !sameImage(current, c.Before) {
+			return nil, fmt.Errorf("%w: it is %s, and the view has %s", ErrBeforeImage, describe(c.Before), describe(current))
 		}
 		staged[id] = c.After
 	}
 	return staged, nil
 }
 
+// wellFormed reports whether a change's Op fits its two sides, and they are the same row.
 func (c *Change) wellFormed() bool {
 	switch {
 	case c.Before == nil:
@@ -125,7 +131,7 @@ func (c *Change) wellFormed() bool {
 }
 
 func describe(r *Row) string {
-	text, _ := json.Marshal(r) // for a message
+	text, _ := json.Marshal(r) // The text is only for an error message.
 	return string(text)
 }
 
@@ -136,7 +142,8 @@ func sameImage(a, b *Row) bool {
 	return a.Phase == b.Phase && a.Count == b.Count && maps.Equal(a.Errors, b.Errors) && sameJSON(a.Values, b.Values)
 }
 
-// sameJSON looks past spaces and escapes, which storing a row may change.
+// sameJSON reports whether two JSON texts are equal apart from spaces and escapes, which saving a
+// view may change.
 func sameJSON(a, b []byte) bool {
 	if bytes.Equal(a, b) {
 		return true
@@ -162,7 +169,8 @@ func (v *View) Position() string {
 // State returns the rows together with the version that they are of.
 func (v *View) State() ViewState {
 	v.mu.RLock()
-	state := ViewState{v.position, v.version, v.watermark, slices.AppendSeq(make([]Row, 0, len(v.rows)), maps.Values(v.rows))}
+	rows := slices.AppendSeq(make([]Row, 0, len(v.rows)), maps.Values(v.rows))
+	state := ViewState{Position: v.position, Version: v.version, Watermark: v.watermark, Rows: rows}
 	v.mu.RUnlock()
 	slices.SortFunc(state.Rows, func(a, b Row) int {
 		return cmp.Or(a.End.Compare(b.End.Time), a.Start.Compare(b.Start.Time), slices.Compare(a.Key, b.Key), slices.Compare(a.IDs, b.IDs))

@@ -24,7 +24,8 @@ type WriteOptions struct {
 	DryRun bool
 }
 
-// key is quoted, so that any text is a valid header.
+// key returns the idempotency key for one call. It is quoted, so that any text makes a valid
+// header.
 func (o WriteOptions) key() *string {
 	return new(strconv.QuoteToASCII(cmp.Or(o.IdempotencyKey, rand.Text())))
 }
@@ -49,7 +50,8 @@ type Receipt struct {
 
 // Refusal is a line that a batch left out.
 type Refusal struct {
-	Line   int    `json:"line"` // in its batch, from 1
+	// Line is the line's number in its batch, from 1.
+	Line   int    `json:"line"`
 	ID     string `json:"id"`
 	Code   Code   `json:"code"`
 	Field  string `json:"field,omitempty"`
@@ -96,7 +98,7 @@ func (c *Client) Retract(ctx context.Context, job string, events []Retraction, o
 	for i, event := range events {
 		changes[i] = change{"retract", event}
 	}
-	body, _ := json.Marshal(map[string][]change{"changes": changes}) // plain data
+	body, _ := json.Marshal(map[string][]change{"changes": changes}) // Plain data always encodes.
 	params := &gen.PostTransactionParams{Input: optional(options.Input), DryRun: optional(options.DryRun), IdempotencyKey: options.key()}
 	return c.write(ctx, options, func(ctx context.Context) (*http.Response, error) {
 		return c.api.PostTransactionWithBody(ctx, job, params, jsonType, bytes.NewReader(body))
@@ -105,13 +107,14 @@ func (c *Client) Retract(ctx context.Context, job string, events []Retraction, o
 
 // AdvanceWatermark moves the watermark of one input, or by default of all, to a time.
 func (c *Client) AdvanceWatermark(ctx context.Context, job, to string, options WriteOptions) (*Receipt, error) {
-	text, _ := json.Marshal(to) // plain data
+	text, _ := json.Marshal(to) // Plain data always encodes.
 	params := &gen.AdvanceWatermarkParams{DryRun: optional(options.DryRun), IdempotencyKey: options.key()}
 	return c.write(ctx, options, func(ctx context.Context) (*http.Response, error) {
 		return c.api.AdvanceWatermark(ctx, job, params, gen.Advance{To: text, Input: optional(options.Input)})
 	})
 }
 
+// write sends a write with retries, and returns its receipt.
 func (c *Client) write(ctx context.Context, options WriteOptions, send request) (*Receipt, error) {
 	receipt, err := decode[Receipt](c.fetch(ctx, send))
 	if err == nil && receipt.Version == 0 && !options.DryRun {

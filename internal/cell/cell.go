@@ -16,8 +16,8 @@ func Defuse(text string) string {
 	return text
 }
 
-// Append quotes as RFC 4180 does. Text that a spreadsheet would run as a formula
-// gets an apostrophe first.
+// Append appends a cell of CSV, quoted as RFC 4180 says. Text that a spreadsheet would run as a
+// formula gets an apostrophe first.
 func Append(dst []byte, text string) []byte {
 	text = Defuse(text)
 	if !strings.ContainsAny(text, ",;\t\"\r\n") {
@@ -29,7 +29,8 @@ func Append(dst []byte, text string) []byte {
 		switch text[i] {
 		case '"':
 			dst = append(dst, '"')
-		case ';', '\t', '\r', '\n': // a sheet that splits at these, and not at commas, overlooks the quotes
+		case ';', '\t', '\r', '\n':
+			// A spreadsheet that splits at these, and not at commas, overlooks the quotes.
 			if startsFormula(text[i+1:]) {
 				dst = append(dst, '\'')
 			}
@@ -38,7 +39,8 @@ func Append(dst []byte, text string) []byte {
 	return append(dst, '"')
 }
 
-// startsFormula looks past what a spreadsheet may trim, as far as the next separator.
+// startsFormula reports whether a text starts with a sign that begins a formula. It looks past what
+// a spreadsheet may trim, as far as the next separator.
 func startsFormula(text string) bool {
 	for _, c := range text {
 		if c != '"' && !unicode.IsSpace(c) && unicode.IsGraphic(c) || strings.ContainsRune("\t\r\n", c) {

@@ -23,11 +23,12 @@ import (
 //go:embed static
 var static embed.FS
 
-// policy allows this server's files alone, and has the browser refuse text as markup.
+// policy is the Content-Security-Policy. It allows only this server's files, and makes the browser
+// refuse text as markup.
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 
-// mediaTypes does not depend on the machine's own table, as package mime does.
+// mediaTypes is used instead of package mime, whose table depends on the machine.
 var mediaTypes = map[string]string{
 	".html":   "text/html; charset=utf-8",
 	".css":    "text/css; charset=utf-8",
@@ -37,6 +38,7 @@ var mediaTypes = map[string]string{
 	".svg":    "image/svg+xml",
 }
 
+// contract returns the OpenAPI document as JSON.
 var contract = sync.OnceValues(func() ([]byte, error) { return yaml.YAMLToJSON(api.OpenAPI) })
 
 // Mount serves the page at / and its files under /console/.
@@ -48,6 +50,7 @@ func Mount(router *chi.Mux) {
 	}
 }
 
+// handler serves the console's files, and passes other paths to notFound.
 func handler(notFound http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		name := strings.TrimPrefix(r.URL.Path, "/console/")
@@ -69,6 +72,7 @@ func handler(notFound http.Handler) http.Handler {
 	})
 }
 
+// read returns a file by its path under /console/.
 func read(name string) ([]byte, error) {
 	if name == "openapi.json" {
 		return contract()

@@ -7,16 +7,18 @@ import (
 	"github.com/expr-lang/expr/ast"
 )
 
-// function is one that expressions may call.
+// function is a function that expressions may call.
 type function struct {
-	least, most int
-	takesNil    bool // else it gives nil when an argument is
-	run         func(f *frame, args List) Value
+	minArgs, maxArgs int
+	// takesNil is whether run accepts nil arguments. If not, a call that has one gives nil.
+	takesNil bool
+	run      func(f *frame, args List) Value
 }
 
-const many = 1 << 16
+// anyNumber is the maxArgs of a function that has no limit.
+const anyNumber = 1 << 16
 
-// callee takes f(x), and x.F() as another way to write it.
+// callee compiles f(x), and x.F() as another way to write it.
 func (c *compiler) callee(n *ast.CallNode) node {
 	switch callee := n.Callee.(type) {
 	case *ast.IdentifierNode:
@@ -27,19 +29,20 @@ func (c *compiler) callee(n *ast.CallNode) node {
 			return c.call(n, name, append([]ast.Node{callee.Node}, n.Arguments...))
 		}
 	}
-	refuse(n, "only a function can be called")
-	return nil
+	return c.refuse(n, "only a function can be called")
 }
 
+// call compiles a call of a function or a loop, by its name.
 func (c *compiler) call(n ast.Node, name string, arguments []ast.Node) node {
 	if loop := loops[name]; loop != nil {
 		return c.loop(n, name, loop, arguments)
 	}
 	fn, known := functions[name]
 	if !known {
-		refuse(n, "unknown function %s: docs/expressions.md lists the functions, and none reads the clock or a map's order", name)
-	} else if len(arguments) < fn.least || len(arguments) > fn.most {
-		refuse(n, "%s does not take %d arguments", name, len(arguments))
+		return c.refuse(n, "unknown function %s: docs/expressions.md lists the functions, and none reads the clock or a map's order", name)
+	}
+	if len(arguments) < fn.minArgs || len(arguments) > fn.maxArgs {
+		return c.refuse(n, "%s does not take %d arguments", name, len(arguments))
 	}
 	args := c.nodes(arguments)
 	return func(f *frame) Value {
@@ -51,20 +54,25 @@ func (c *compiler) call(n ast.Node, name string, arguments []ast.Node) node {
 	}
 }
 
-// each gives a predicate's value for the item at an index. In reduce, it sees acc too.
-type each func(i int, acc Value) Value
+// predicate evaluates a loop's predicate for the item at an index. Only reduce passes an
+// accumulator.
+type predicate func(i int, acc Value) Value
 
-// loop is a function of a list and a predicate.
-type loop func(f *frame, list List, of each, rest List) Value
+// loop is a function of a list and a predicate, such as filter. rest has any further arguments.
+type loop func(f *frame, list List, of predicate, rest List) Value
 
+// loop compiles a call of a loop. Without a predicate, each item stands for itself.
 func (c *compiler) loop(n ast.Node, name string, run loop, arguments []ast.Node) node {
-	subject, body, slot, rest := c.node(arguments[0]), node(nil), 0, []node(nil)
+	subject := c.node(arguments[0])
+	var body node
+	var slot int
+	var rest []node
 	if len(arguments) > 1 {
-		predicate, ok := arguments[1].(*ast.PredicateNode)
+		written, ok := arguments[1].(*ast.PredicateNode)
 		if !ok {
-			refuse(n, "write this as %s(list, predicate)", name)
+			return c.refuse(n, "write this as %s(list, predicate)", name)
 		}
-		body, slot = c.bind(predicate.Node, "#", "#index", "#acc")
+		body, slot = c.bind(written.Node, "#", "#index", "#acc")
 		rest = c.nodes(arguments[2:])
 	}
 	return func(f *frame) Value {
@@ -74,17 +82,20 @@ func (c *compiler) loop(n ast.Node, name string, run loop, arguments []ast.Node)
 		}
 		list := toList(v)
 		return run(f, list, func(i int, acc Value) Value {
-			f.spend(1)
+			f.spendSteps(1)
 			if body == nil {
 				return list[i]
 			}
-			f.slots[slot], f.slots[slot+1], f.slots[slot+2] = list[i], fromInt(i), acc
+			f.slots[slot] = list[i]
+			f.slots[slot+1] = fromInt(i)
+			f.slots[slot+2] = acc
 			return body(f)
 		}, evalAll(f, rest))
 	}
 }
 
-func selected(list List, of each) List {
+// selected returns the items for which a predicate is true.
+func selected(list List, of predicate) List {
 	kept := List{}
 	for i, item := range list {
 		if truth(of(i, nil)) {
@@ -94,7 +105,8 @@ func selected(list List, of each) List {
 	return kept
 }
 
-func mapped(list List, of each) List {
+// mapped returns a predicate's value for each item.
+func mapped(list List, of predicate) List {
 	values := make(List, len(list))
 	for i := range list {
 		values[i] = of(i, nil)
@@ -103,20 +115,22 @@ func mapped(list List, of each) List {
 }
 
 var loops = map[string]loop{
-	"all":    func(_ *frame, l List, of each, _ List) Value { return len(selected(l, of)) == len(l) },
-	"any":    func(_ *frame, l List, of each, _ List) Value { return len(selected(l, of)) > 0 },
-	"none":   func(_ *frame, l List, of each, _ List) Value { return len(selected(l, of)) == 0 },
-	"one":    func(_ *frame, l List, of each, _ List) Value { return len(selected(l, of)) == 1 },
-	"count":  func(_ *frame, l List, of each, _ List) Value { return fromInt(len(selected(l, of))) },
-	"filter": func(_ *frame, l List, of each, _ List) Value { return selected(l, of) },
-	"find":   func(f *frame, l List, of each, _ List) Value { return f.element(selected(l, of), fromInt(0)) },
-	"map":    func(_ *frame, l List, of each, _ List) Value { return mapped(l, of) },
-	"sum":    func(f *frame, l List, of each, _ List) Value { return f.total(mapped(l, of)) },
-	"sortBy": func(f *frame, l List, of each, rest List) Value { return f.sorted(l, mapped(l, of), rest) },
-	"reduce": func(f *frame, l List, of each, rest List) Value {
-		acc, from := f.element(l, fromInt(0)), 1
+	"all":    func(_ *frame, l List, of predicate, _ List) Value { return len(selected(l, of)) == len(l) },
+	"any":    func(_ *frame, l List, of predicate, _ List) Value { return len(selected(l, of)) > 0 },
+	"none":   func(_ *frame, l List, of predicate, _ List) Value { return len(selected(l, of)) == 0 },
+	"one":    func(_ *frame, l List, of predicate, _ List) Value { return len(selected(l, of)) == 1 },
+	"count":  func(_ *frame, l List, of predicate, _ List) Value { return fromInt(len(selected(l, of))) },
+	"filter": func(_ *frame, l List, of predicate, _ List) Value { return selected(l, of) },
+	"find":   func(f *frame, l List, of predicate, _ List) Value { return f.element(selected(l, of), fromInt(0)) },
+	"map":    func(_ *frame, l List, of predicate, _ List) Value { return mapped(l, of) },
+	"sum":    func(f *frame, l List, of predicate, _ List) Value { return f.total(mapped(l, of)) },
+	"sortBy": func(f *frame, l List, of predicate, rest List) Value { return f.sorted(l, mapped(l, of), rest) },
+	"reduce": func(f *frame, l List, of predicate, rest List) Value {
+		acc := f.element(l, fromInt(0))
+		from := 1
 		if len(rest) > 0 {
-			acc, from = rest[0], 0
+			acc = rest[0]
+			from = 0
 		}
 		for i := from; i < len(l); i++ {
 			acc = of(i, acc)
@@ -133,7 +147,7 @@ func (f *frame) total(list List) Value {
 	return sum
 }
 
-// sorted orders a list by one key for each item. rest may hold "asc" or "desc".
+// sorted orders a list by one key for each item, and is stable. rest may have "asc" or "desc".
 func (f *frame) sorted(list, keys, rest List) List {
 	sign := 1
 	if len(rest) > 0 && rest[0] == Value("desc") {
@@ -146,7 +160,7 @@ func (f *frame) sorted(list, keys, rest List) List {
 		order[i] = i
 	}
 	slices.SortStableFunc(order, func(a, b int) int {
-		f.spend(1)
+		f.spendSteps(1)
 		return sign * f.compare(keys[a], keys[b])
 	})
 	return mapped(list, func(i int, _ Value) Value { return list[order[i]] })

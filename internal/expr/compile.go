@@ -1,10 +1,12 @@
 package expr
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/expr-lang/expr/ast"
+	"github.com/expr-lang/expr/file"
 
 	"github.com/errata-stream/errata/internal/num"
 )
@@ -13,12 +15,19 @@ import (
 type compiler struct {
 	program *Program
 	scope   Scope
-	source  []rune     // as positions count it
-	bound   []string   // the name in each slot
-	inputs  int        // how many reads of a field or a slot were compiled so far
-	texts   []ast.Node // see noteTexts
-
-	workLeft int64 // of maxCompileWork
+	// source is the expression in runes, which is how the parser counts positions.
+	source []rune
+	// bound has the name that is bound to each slot.
+	bound []string
+	// inputReads counts the reads of a field or a slot that have been compiled. A node that adds
+	// none is a constant.
+	inputReads int
+	// textOperands has the nodes that are plainly used as texts. noteTexts adds to it.
+	textOperands []ast.Node
+	// err is the first mistake that was found. Compiling goes on after it, but evaluates nothing.
+	err error
+	// workLeft is what remains of maxCompileWork.
+	workLeft int64
 	// compiled has each node that is done. The parser uses b twice in a < b < c, so nested
 	// comparisons would otherwise take exponential time.
 	compiled map[ast.Node]compiledNode
@@ -32,26 +41,39 @@ type compiledNode struct {
 func newCompiler(p *Program, source string, scope Scope) *compiler {
 	p.slots = len(scope.Variables)
 	return &compiler{
-		program: p, scope: scope, source: []rune(source), bound: slices.Clone(scope.Variables),
-		workLeft: maxCompileWork, compiled: map[ast.Node]compiledNode{},
+		program:  p,
+		scope:    scope,
+		source:   []rune(source),
+		bound:    slices.Clone(scope.Variables),
+		workLeft: maxCompileWork,
+		compiled: map[ast.Node]compiledNode{},
 	}
 }
 
-func (c *compiler) compile(root ast.Node) (err error) {
-	defer catch(&err)
+// compile sets the program's root, and returns the first mistake in the expression.
+func (c *compiler) compile(root ast.Node) error {
 	c.program.root = c.node(root)
 	if !c.scope.Condition {
-		return nil
+		return c.err
 	}
 	if binary, ok := root.(*ast.BinaryNode); ok && arithmetic[binary.Operator] != nil {
-		refuse(root, "this gives a number, and a condition must be true or false: compare it with something")
-	} else if c.inputs == 0 {
-		c.try(root, func(f *frame) Value { return truth(c.program.root(f)) })
+		c.refuse(root, "this gives a number, and a condition must be true or false: compare it with something")
+	} else if c.inputReads == 0 {
+		c.tryConstant(root, func(f *frame) Value { return truth(c.program.root(f)) })
 	}
-	return nil
+	return c.err
 }
 
-// node compiles n, unless that is done.
+// refuse records a mistake at n, unless an earlier one was found. It returns a node to stand in
+// for n, which is never run.
+func (c *compiler) refuse(n ast.Node, format string, args ...any) node {
+	if c.err == nil {
+		c.err = &file.Error{Location: n.Location(), Message: fmt.Sprintf(format, args...)}
+	}
+	return constant(nil)
+}
+
+// node returns the compiled form of n, and compiles it on the first call.
 func (c *compiler) node(n ast.Node) node {
 	done, known := c.compiled[n]
 	if !known {
@@ -59,20 +81,21 @@ func (c *compiler) node(n ast.Node) node {
 		c.compiled[n] = done
 	}
 	if done.readsInput {
-		c.inputs++
+		c.inputReads++
 	}
 	return done.run
 }
 
+// newNode compiles n, adds the charge for evaluating it, and folds it if it is a constant.
 func (c *compiler) newNode(n ast.Node) compiledNode {
-	inputs := c.inputs
+	readsBefore := c.inputReads
 	c.noteTexts(n)
 	run := c.dispatch(n)
 	charged := func(f *frame) Value {
-		f.charge(1, nodeWork)
+		f.chargeWork(1, nodeWork)
 		return run(f)
 	}
-	if c.inputs > inputs {
+	if c.inputReads > readsBefore {
 		return compiledNode{run: charged, readsInput: true}
 	}
 	return compiledNode{run: c.fold(n, charged)}
@@ -88,8 +111,9 @@ func (c *compiler) nodes(list []ast.Node) []node {
 	return compiled
 }
 
+// evalAll evaluates nodes in order, at one step each.
 func evalAll(f *frame, nodes []node) List {
-	f.spend(len(nodes))
+	f.spendSteps(len(nodes))
 	values := make(List, len(nodes))
 	for i, n := range nodes {
 		values[i] = n(f)
@@ -97,6 +121,7 @@ func evalAll(f *frame, nodes []node) List {
 	return values
 }
 
+// dispatch compiles n by its kind.
 func (c *compiler) dispatch(n ast.Node) node {
 	switch n := n.(type) {
 	case *ast.NilNode:
@@ -116,7 +141,7 @@ func (c *compiler) dispatch(n ast.Node) node {
 	case *ast.ChainNode:
 		return c.node(n.Node)
 	case *ast.MemberNode:
-		return c.member(n)
+		return c.property(n)
 	case *ast.SliceNode:
 		return c.slice(n)
 	case *ast.UnaryNode:
@@ -124,7 +149,9 @@ func (c *compiler) dispatch(n ast.Node) node {
 	case *ast.BinaryNode:
 		return c.binary(n)
 	case *ast.ConditionalNode:
-		condition, yes, no := c.node(n.Cond), c.node(n.Exp1), c.node(n.Exp2)
+		condition := c.node(n.Cond)
+		yes := c.node(n.Exp1)
+		no := c.node(n.Exp2)
 		return func(f *frame) Value {
 			if truth(condition(f)) {
 				return yes(f)
@@ -143,8 +170,7 @@ func (c *compiler) dispatch(n ast.Node) node {
 	case *ast.CallNode:
 		return c.callee(n)
 	}
-	refuse(n, "this kind of expression is not available")
-	return nil
+	return c.refuse(n, "this kind of expression is not available")
 }
 
 // decimal reads a literal from the source again, since the parser made a float of it.
@@ -152,11 +178,12 @@ func (c *compiler) decimal(n *ast.FloatNode) node {
 	text := string(c.source[n.Location().From:n.Location().To])
 	d, err := num.Parse([]byte(strings.ReplaceAll(text, "_", "")))
 	if err != nil {
-		refuse(n, "%s %v", text, err)
+		return c.refuse(n, "%s %v", text, err)
 	}
 	return constant(d)
 }
 
+// slotOf returns the innermost slot that a name is bound to, or -1.
 func (c *compiler) slotOf(name string) int {
 	for slot, bound := range slices.Backward(c.bound) {
 		if bound == name {
@@ -185,40 +212,44 @@ func (c *compiler) let(n *ast.VariableDeclaratorNode) node {
 	}
 }
 
+// name compiles a name that is a variable, null or a field.
 func (c *compiler) name(n ast.Node, name string) node {
 	if slot := c.slotOf(name); slot >= 0 {
-		c.inputs++
+		c.inputReads++
 		return func(f *frame) Value { return f.slots[slot] }
 	}
 	if name == "null" {
 		return constant(nil)
 	}
 	if name[0] == '#' || name == "$env" {
-		refuse(n, "%s is not available here", name)
+		return c.refuse(n, "%s is not available here", name)
 	}
 	return c.field(n, name)
 }
 
+// field compiles a read of an event's field, and adds the field to the program's lists.
 func (c *compiler) field(n ast.Node, name string) node {
 	if !c.scope.Fields {
-		refuse(n, "unknown name %s: this expression sees only %v", name, c.scope.Variables)
+		return c.refuse(n, "unknown name %s: this expression sees only %v", name, c.scope.Variables)
 	}
-	c.inputs++
+	c.inputReads++
 	i := slices.Index(c.program.Fields, name)
 	if i < 0 {
-		i, c.program.Fields = len(c.program.Fields), append(c.program.Fields, name)
+		i = len(c.program.Fields)
+		c.program.Fields = append(c.program.Fields, name)
 	}
-	if !slices.Contains(c.texts, n) && !slices.Contains(c.program.Computed, name) {
+	if !slices.Contains(c.textOperands, n) && !slices.Contains(c.program.Computed, name) {
 		c.program.Computed = append(c.program.Computed, name)
 	}
 	return func(f *frame) Value {
 		text := f.fields(i)
-		f.spend(len(text) / bytesPerStep)
+		f.spendSteps(len(text) / bytesPerStep)
 		return f.decodeField(text)
 	}
 }
 
-// path returns the dotted name of a field that n spells: a.b, or $env["a b"].
+// path reports whether n spells the dotted name of a field, as a.b or $env["a b"] do, and returns
+// that name.
 func (c *compiler) path(n ast.Node) (string, bool) {
 	switch n := n.(type) {
 	case *ast.IdentifierNode:
@@ -232,15 +263,18 @@ func (c *compiler) path(n ast.Node) (string, bool) {
 	return "", false
 }
 
-func (c *compiler) member(n *ast.MemberNode) node {
+// property compiles a.b or a[b]: a field of the event, or an element of a value.
+func (c *compiler) property(n *ast.MemberNode) node {
 	if name, isField := c.path(n); isField {
 		return c.field(n, name)
 	}
-	of, property := c.node(n.Node), c.node(n.Property)
+	of := c.node(n.Node)
+	property := c.node(n.Property)
 	return func(f *frame) Value { return f.element(of(f), property(f)) }
 }
 
-// element gives nil for what is not there. A negative index counts from the end.
+// element returns an item of a list or a value of a map, or nil if there is none. A negative index
+// counts from the end.
 func (f *frame) element(of, at Value) Value {
 	if of == nil || at == nil {
 		return nil
@@ -258,8 +292,10 @@ func (f *frame) element(of, at Value) Value {
 	return toMap(of)[f.toText(at)]
 }
 
+// slice compiles a[from:to], of a list or of a text's characters.
 func (c *compiler) slice(n *ast.SliceNode) node {
-	of, bounds := c.node(n.Node), []node{constant(nil), constant(nil)}
+	of := c.node(n.Node)
+	bounds := []node{constant(nil), constant(nil)}
 	for i, bound := range []ast.Node{n.From, n.To} {
 		if bound != nil {
 			bounds[i] = c.node(bound)
@@ -270,16 +306,18 @@ func (c *compiler) slice(n *ast.SliceNode) node {
 		case nil:
 			return nil
 		case List:
-			return cut(f, v, bounds[0](f), bounds[1](f))
+			return sliceOf(f, v, bounds[0](f), bounds[1](f))
 		default:
-			text := f.text(f.toText(v))
-			f.charge(len(text), runeWork)
-			return string(cut(f, []rune(text), bounds[0](f), bounds[1](f)))
+			text := f.meterText(f.toText(v))
+			f.chargeWork(len(text), runeWork)
+			return string(sliceOf(f, []rune(text), bounds[0](f), bounds[1](f)))
 		}
 	}
 }
 
-func cut[S ~[]E, E any](f *frame, items S, from, to Value) S {
+// sliceOf returns the items between two bounds. A bound may be nil, and a negative one counts from
+// the end.
+func sliceOf[S ~[]E, E any](f *frame, items S, from, to Value) S {
 	index := func(bound Value, fallback int) int {
 		if bound == nil {
 			return fallback

@@ -14,13 +14,15 @@ const maxCompileWork = maxWork / 20
 // stepWork is about what a step takes.
 const stepWork = 50
 
-// fold works out a node that reads no input, so that its mistakes show with the spec.
+// fold evaluates a node that reads no input at once, so that its mistakes show when the spec is
+// checked. If that costs too much, the node is left to be evaluated later.
 func (c *compiler) fold(n ast.Node, run node) node {
-	v, afforded := c.try(n, run)
-	if afforded {
+	v, evaluated := c.tryConstant(n, run)
+	if evaluated {
 		return constant(v)
 	}
-	// With no limit on work, a constant is worked out once and with steps of its own.
+	// Under StepsOnly the constant is evaluated once, with a count of steps of its own. Stored
+	// results depend on that.
 	alone := &Program{root: run, slots: c.program.slots, times: c.scope.Times}
 	once := sync.OnceValues(func() (Value, error) { return alone.EvalWith(&Meter{Limits: StepsOnly}, nil) })
 	return func(f *frame) Value {
@@ -31,9 +33,10 @@ func (c *compiler) fold(n ast.Node, run node) node {
 	}
 }
 
-// try runs a node that reads no input on what is left of maxCompileWork.
-func (c *compiler) try(n ast.Node, run node) (v Value, afforded bool) {
-	if c.workLeft <= 0 {
+// tryConstant evaluates a node that reads no input, within what is left of maxCompileWork. It
+// returns false if that is not enough, or if the node fails, which it records as a mistake.
+func (c *compiler) tryConstant(n ast.Node, run node) (v Value, evaluated bool) {
+	if c.workLeft <= 0 || c.err != nil {
 		return nil, false
 	}
 	f := c.program.newFrame(Strict, nil)
@@ -47,12 +50,14 @@ func (c *compiler) try(n ast.Node, run node) (v Value, afforded bool) {
 		return nil, false
 	}
 	if err != nil {
-		refuse(n, "%v", err)
+		c.refuse(n, "%v", err)
+		return nil, false
 	}
 	return v, true
 }
 
-// afford takes work from what is left of maxCompileWork, if that is enough.
+// afford takes work from what is left of maxCompileWork. It returns false, and takes nothing, if
+// too little is left.
 func (c *compiler) afford(work int64) bool {
 	if work > c.workLeft {
 		return false

@@ -1,6 +1,9 @@
 // Package expr evaluates expressions in expr-lang's syntax. It uses that library's
 // parser only: the library's machine has wrapping integers, floats and a clock, and
 // ours has exact decimals, no source of chance and a bound on its work.
+//
+// Compile turns the syntax tree into a tree of closures, each of which is a node. An evaluation
+// calls the root with a frame, which has its variables and counts its steps and its work.
 package expr
 
 import (
@@ -9,7 +12,6 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/file"
 	"github.com/expr-lang/expr/parser"
 
@@ -21,21 +23,27 @@ const MaxBytes = 4 << 10
 
 // Scope is what an expression may use.
 type Scope struct {
+	// Variables are the names whose values the caller passes to each evaluation, in this order.
 	Variables []string
-	Fields    bool // whether other names are fields of an event
-	Condition bool // whether it must give true or false
-	Times     instant.Parser
+	// Fields is whether other names are fields of an event.
+	Fields bool
+	// Condition is whether the expression must give true or false.
+	Condition bool
+	// Times reads the texts that the expression uses as times.
+	Times instant.Parser
 }
 
 // Program is a checked expression. It is safe to share.
 type Program struct {
 	Source string
-	// Fields are the dotted names that it reads from an event.
+	// Fields are the dotted names that the program reads from an event.
 	Fields []string
-	// Computed are those of them that it may read as numbers: all that are not plainly texts.
+	// Computed are those of Fields that the program may read as numbers: all that it does not
+	// plainly use as texts.
 	Computed []string
 
-	root  node
+	root node
+	// slots is how many slots a frame needs.
 	slots int
 	times instant.Parser
 }
@@ -43,22 +51,26 @@ type Program struct {
 // Fields gives the JSON text of Program.Fields[i], or nil if the event has none.
 type Fields func(i int) []byte
 
-// frame is one evaluation.
+// frame is the state of one evaluation.
 type frame struct {
 	fields Fields
-	slots  []Value // the variables, then what let and predicates bind
+	// slots has the scope's variables, and then the values that let and predicates bind.
+	slots  []Value
 	times  instant.Parser
 	limits Limits
 
-	steps, work int64 // used so far
+	// steps and work count what the evaluation has used so far.
+	steps, work int64
 }
 
+// node is a compiled part of an expression.
 type node func(*frame) Value
 
 func (p *Program) newFrame(limits Limits, fields Fields) *frame {
 	return &frame{fields: fields, slots: make([]Value, p.slots), times: p.times, limits: limits}
 }
 
+// run evaluates a node, and returns the error if the evaluation is aborted.
 func (f *frame) run(n node) (v Value, err error) {
 	defer catch(&err)
 	return n(f), nil
@@ -69,19 +81,21 @@ func Compile(source string, scope Scope) (p *Program, err error) {
 	if len(source) > MaxBytes {
 		return nil, fmt.Errorf("the expression has %d bytes, and the limit is 4 KiB", len(source))
 	}
-	spelt := spellKeyParts(source)
-	tree, err := parser.Parse(spelt)
+	rewritten := spellKeyParts(source)
+	tree, err := parser.Parse(rewritten)
 	if err == nil {
 		p = &Program{Source: source, times: scope.Times}
-		err = newCompiler(p, spelt, scope).compile(tree.Node)
+		err = newCompiler(p, rewritten, scope).compile(tree.Node)
 	}
 	if at, ok := errors.AsType[*file.Error](err); ok {
-		at = at.Bind(file.NewSource(spelt))
+		at = at.Bind(file.NewSource(rewritten))
 		return nil, fmt.Errorf("%s, at line %d, column %d", at.Message, at.Line, at.Column+1)
 	}
 	return p, err
 }
 
+// textOrKeyPart matches a name that ends in key.N. It also matches string literals, so that no name
+// is found inside one.
 var textOrKeyPart = regexp.MustCompile(`(?s)"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|` + "`[^`]*`" + `|[\pL_][\pL\pN_.]*\bkey\.\d+|\bkey\.\d+`)
 
 // spellKeyParts rewrites key.0, a field of a chained job, which expr-lang would take
@@ -93,20 +107,6 @@ func spellKeyParts(source string) string {
 		}
 		return `$env["` + match + `"]`
 	})
-}
-
-func refuse(n ast.Node, format string, args ...any) {
-	panic(failure{&file.Error{Location: n.Location(), Message: fmt.Sprintf(format, args...)}})
-}
-
-func catch(err *error) {
-	if cause := recover(); cause != nil {
-		f, ours := cause.(failure)
-		if !ours {
-			panic(cause)
-		}
-		*err = f.error
-	}
 }
 
 // Eval runs the program with the values of its scope's variables, under Strict limits.
@@ -124,7 +124,7 @@ func (p *Program) EvalWith(m *Meter, fields Fields, variables ...Value) (Value, 
 	return v, err
 }
 
-// Holds runs a condition under Strict limits. One that gives nil does not hold.
+// Holds runs a condition under Strict limits. A condition that gives nil does not hold.
 func (p *Program) Holds(fields Fields, variables ...Value) (bool, error) {
 	return p.HoldsWith(new(Meter), fields, variables...)
 }

@@ -11,7 +11,8 @@ import (
 	"github.com/errata-stream/errata/internal/num"
 )
 
-// functions is all that an expression can call, apart from the loops.
+// functions has all that an expression can call, apart from the loops. An entry gives the least and
+// the most arguments, whether they may be nil, and the code.
 var functions = map[string]function{
 	"abs":    onNumber(func(d num.Decimal) num.Decimal { return d.Mul(num.Int(int64(d.Sign()))) }),
 	"floor":  onNumber(floor),
@@ -21,10 +22,10 @@ var functions = map[string]function{
 	"float":  onNumber(func(d num.Decimal) num.Decimal { return d }),
 	"sqrt":   {1, 1, false, sqrt},
 	"round":  {1, 2, false, round},
-	"min":    {1, many, true, func(f *frame, a List) Value { return f.extreme(a, -1) }},
-	"max":    {1, many, true, func(f *frame, a List) Value { return f.extreme(a, 1) }},
+	"min":    {1, anyNumber, true, func(f *frame, a List) Value { return f.extreme(a, -1) }},
+	"max":    {1, anyNumber, true, func(f *frame, a List) Value { return f.extreme(a, 1) }},
 	"mean": {1, 1, false, func(f *frame, a List) Value {
-		if list := f.list(a[0]); len(list) > 0 {
+		if list := f.meterList(a[0]); len(list) > 0 {
 			return f.calculate("/", f.total(list), fromInt(len(list)))
 		}
 		return nil
@@ -41,42 +42,43 @@ var functions = map[string]function{
 	"indexOf":    onText(2, 2, indexOf),
 	"replace":    onText(3, 3, replace),
 	"split":      {2, 3, false, split},
-	"join":       {1, 2, false, func(f *frame, a List) Value { return f.join(f.list(a[0]), f.toText(append(a, "")[1])) }},
-	"concat":     {1, many, true, concat},
+	"join":       {1, 2, false, func(f *frame, a List) Value { return f.join(f.meterList(a[0]), f.toText(append(a, "")[1])) }},
+	"concat":     {1, anyNumber, true, concat},
 	"len":        {1, 1, false, length},
 
 	"first":   {1, 1, false, func(f *frame, a List) Value { return f.element(toList(a[0]), fromInt(0)) }},
 	"last":    {1, 1, false, func(f *frame, a List) Value { return f.element(toList(a[0]), fromInt(-1)) }},
-	"take":    {2, 2, false, func(f *frame, a List) Value { return cut(f, toList(a[0]), nil, a[1]) }},
+	"take":    {2, 2, false, func(f *frame, a List) Value { return sliceOf(f, toList(a[0]), nil, a[1]) }},
 	"sort":    {1, 2, false, func(f *frame, a List) Value { return f.sorted(toList(a[0]), toList(a[0]), a[1:]) }},
 	"reverse": {1, 1, false, reverse},
 	"uniq":    {1, 1, false, uniq},
 	"get":     {2, 2, false, func(f *frame, a List) Value { return f.element(a[0], a[1]) }},
 	"set":     {3, 3, true, set},
 	"sortedKeys": {1, 1, false, func(f *frame, a List) Value {
-		f.spend(len(toMap(a[0])))
-		return texts(f.sortedKeys(toMap(a[0])))
+		f.spendSteps(len(toMap(a[0])))
+		return listOfTexts(f.sortedKeys(toMap(a[0])))
 	}},
 
-	"coalesce": {1, many, true, func(f *frame, a List) Value { return f.element(present(a), fromInt(0)) }},
+	"coalesce": {1, anyNumber, true, func(f *frame, a List) Value { return f.element(withoutMissing(a), fromInt(0)) }},
 
 	"date":      {1, 1, false, func(f *frame, a List) Value { return f.toTime(a[0]) }},
 	"duration":  onText(1, 1, duration),
 	"unix":      {1, 1, false, func(f *frame, a List) Value { return floor(num.Int(int64(f.toTime(a[0]))).Shift(-3)) }},
 	"unixMilli": {1, 1, false, func(f *frame, a List) Value { return num.Int(int64(f.toTime(a[0]))) }},
-	"year":      onClock(time.Time.Year),
-	"month":     onClock(func(t time.Time) int { return int(t.Month()) }),
-	"day":       onClock(time.Time.Day),
-	"hour":      onClock(time.Time.Hour),
-	"minute":    onClock(time.Time.Minute),
-	"second":    onClock(time.Time.Second),
-	"weekday":   onClock(func(t time.Time) int { return (int(t.Weekday())+6)%7 + 1 }),
+	"year":      onTimePart(time.Time.Year),
+	"month":     onTimePart(func(t time.Time) int { return int(t.Month()) }),
+	"day":       onTimePart(time.Time.Day),
+	"hour":      onTimePart(time.Time.Hour),
+	"minute":    onTimePart(time.Time.Minute),
+	"second":    onTimePart(time.Time.Second),
+	"weekday":   onTimePart(func(t time.Time) int { return (int(t.Weekday())+6)%7 + 1 }),
 	"format":    {2, 2, false, format},
 }
 
+// onNumber makes a function of one number, which gives nil for a missing one.
 func onNumber(op func(num.Decimal) num.Decimal) function {
 	return function{1, 1, false, func(f *frame, args List) Value {
-		if missing(args[0]) {
+		if isMissing(args[0]) {
 			return nil
 		}
 		d := f.toNumber(args[0])
@@ -86,13 +88,13 @@ func onNumber(op func(num.Decimal) num.Decimal) function {
 }
 
 func sqrt(f *frame, args List) Value {
-	if missing(args[0]) {
+	if isMissing(args[0]) {
 		return nil
 	}
 	d := f.toNumber(args[0])
-	// The root is refined some times, at the width of the number.
-	f.charge(1, sqrtWork)
-	f.charge(d.Digits(), 500+d.Digits()/4)
+	// The root is refined several times, each at the width of the number.
+	f.chargeWork(1, sqrtWork)
+	f.chargeWork(d.Digits(), 500+d.Digits()/4)
 	return must(d.Sqrt())
 }
 
@@ -103,29 +105,31 @@ func floor(d num.Decimal) num.Decimal {
 	return d.Trunc().Sub(num.Int(1))
 }
 
-// round takes halves away from zero, as invoices do.
+// round rounds halves away from zero, as invoices do.
 func round(f *frame, args List) Value {
-	if missing(args[0]) {
+	if isMissing(args[0]) {
 		return nil
 	}
-	d, places := f.toNumber(args[0]), f.toInt(append(args, fromInt(0))[1])
+	d := f.toNumber(args[0])
+	places := f.toInt(append(args, fromInt(0))[1])
 	if max(places, -places) > num.MaxExponent {
 		fail("round takes at most %d places", num.MaxExponent)
 	}
 	half := num.Int(5 * int64(d.Sign())).Shift(-1)
 	shifted := d.Shift(int32(places))
 	f.chargeRounding(shifted)
-	return tame(add(f, shifted, half).Trunc().Shift(int32(-places)))
+	return checkSize(add(f, shifted, half).Trunc().Shift(int32(-places)))
 }
 
-func present(values List) List { return slices.DeleteFunc(slices.Clone(values), missing) }
+func withoutMissing(values List) List { return slices.DeleteFunc(slices.Clone(values), isMissing) }
 
-// extreme takes values or one list, and skips nil as the aggregates do.
+// extreme returns the least value if better is -1, and the greatest if it is 1. It takes several
+// values or one list, and skips missing values as the aggregates do.
 func (f *frame) extreme(args List, better int) (best Value) {
 	if _, isList := args[0].(List); isList && len(args) == 1 {
-		args = f.list(args[0])
+		args = f.meterList(args[0])
 	}
-	for _, v := range present(args) {
+	for _, v := range withoutMissing(args) {
 		if d, ok := f.asNumber(v); ok {
 			v = d
 		}
@@ -136,39 +140,40 @@ func (f *frame) extreme(args List, better int) (best Value) {
 	return best
 }
 
-func onText(least, most int, op func(*frame, []string) Value) function {
-	return function{least, most, false, func(f *frame, args List) Value {
+// onText makes a function whose arguments are all texts.
+func onText(minArgs, maxArgs int, op func(*frame, []string) Value) function {
+	return function{minArgs, maxArgs, false, func(f *frame, args List) Value {
 		parts := make([]string, len(args))
 		for i, arg := range args {
-			parts[i] = f.text(f.toText(arg))
+			parts[i] = f.meterText(f.toText(arg))
 		}
 		result := op(f, parts)
 		if text, ok := result.(string); ok {
-			f.text(text) // it can be far longer than the arguments
+			f.meterText(text) // The result can be far longer than the arguments.
 		}
 		return result
 	}}
 }
 
-func texts(parts []string) List {
+func listOfTexts(parts []string) List {
 	return mapped(make(List, len(parts)), func(i int, _ Value) Value { return parts[i] })
 }
 
 func changeCase(change func(string) string) func(*frame, []string) Value {
 	return func(f *frame, s []string) Value {
-		f.charge(len(s[0]), 2*runeWork)
+		f.chargeWork(len(s[0]), 2*runeWork)
 		return change(s[0])
 	}
 }
 
 func trim(f *frame, s []string) Value {
 	if len(s) == 1 {
-		f.charge(len(s[0]), runeWork)
+		f.chargeWork(len(s[0]), runeWork)
 		return strings.TrimSpace(s[0])
 	}
 	if utf8.RuneCountInString(s[1]) < len(s[1]) {
 		// Characters that are not all ASCII are searched for each character of the text.
-		f.charge(len(s[0]), runeWork+len(s[1])/2)
+		f.chargeWork(len(s[0]), runeWork+len(s[1])/2)
 	}
 	return strings.Trim(s[0], s[1])
 }
@@ -185,17 +190,18 @@ func replace(f *frame, s []string) Value {
 	f.chargeSearch(s[0], s[1])
 	count := strings.Count(s[0], s[1])
 	if len(s[0])+count*(len(s[2])-len(s[1])) > maxValueBytes {
-		panic(failure{errTooLarge})
+		panic(abort{errTooLarge})
 	}
 	// ReplaceAll searches twice: to count, and to replace.
 	f.chargeSearch(s[0], s[1])
 	f.chargeSearch(s[0], s[1])
-	f.charge(count, 2*runeWork)
+	f.chargeWork(count, 2*runeWork)
 	return strings.ReplaceAll(s[0], s[1], s[2])
 }
 
 func split(f *frame, args List) Value {
-	text, separator := f.text(f.toText(args[0])), f.toText(args[1])
+	text := f.meterText(f.toText(args[0]))
+	separator := f.toText(args[1])
 	most := f.toInt(append(args, fromInt(-1))[2])
 	// The text is searched twice: to count the parts, and to cut them.
 	f.chargeSearch(text, separator)
@@ -207,23 +213,23 @@ func split(f *frame, args List) Value {
 	if most >= 0 {
 		count = min(count, most)
 	}
-	f.spend(count)
-	return texts(strings.SplitN(text, separator, count))
+	f.spendSteps(count)
+	return listOfTexts(strings.SplitN(text, separator, count))
 }
 
-// join skips nil.
+// join joins the parts that are not nil.
 func (f *frame) join(parts List, separator string) string {
 	var joined []string
 	for _, part := range parts {
 		if part != nil {
-			joined = append(joined, f.text(f.toText(part)))
-			f.text(separator)
+			joined = append(joined, f.meterText(f.toText(part)))
+			f.meterText(separator)
 		}
 	}
-	return f.text(strings.Join(joined, separator))
+	return f.meterText(strings.Join(joined, separator))
 }
 
-// concat joins lists if it starts with one, and else text. Both skip nil.
+// concat joins lists if its first argument is one, and otherwise texts. It skips nil.
 func concat(f *frame, args List) Value {
 	if _, isList := args[0].(List); !isList {
 		return f.join(args, "")
@@ -231,7 +237,7 @@ func concat(f *frame, args List) Value {
 	joined := List{}
 	for _, arg := range args {
 		if arg != nil {
-			joined = append(joined, f.list(arg)...)
+			joined = append(joined, f.meterList(arg)...)
 		}
 	}
 	return joined
@@ -244,28 +250,31 @@ func length(f *frame, args List) Value {
 	case Map:
 		return fromInt(len(v))
 	}
-	return fromInt(utf8.RuneCountInString(f.text(f.toText(args[0]))))
+	return fromInt(utf8.RuneCountInString(f.meterText(f.toText(args[0]))))
 }
 
 func reverse(f *frame, args List) Value {
-	list := slices.Clone(f.list(args[0]))
+	list := slices.Clone(f.meterList(args[0]))
 	slices.Reverse(list)
 	return list
 }
 
+// uniq keeps the first of each group of items that have the same JSON.
 func uniq(f *frame, args List) Value {
-	list, seen := f.list(args[0]), map[string]bool{}
+	list := f.meterList(args[0])
+	seen := map[string]bool{}
 	return selected(list, func(i int, _ Value) Value {
-		text := f.text(string(must(f.appendJSON(nil, list[i]))))
-		defer func() { seen[text] = true }()
-		return !seen[text]
+		text := f.meterText(string(must(f.appendJSON(nil, list[i]))))
+		isNew := !seen[text]
+		seen[text] = true
+		return isNew
 	})
 }
 
 // set returns a copy of a map with one more entry. A nil key adds none.
 func set(f *frame, args List) Value {
 	old := toMap(args[0])
-	f.spend(len(old))
+	f.spendSteps(len(old))
 	f.chargeKeys(old, 1)
 	fields := make(Map, len(old)+1)
 	maps.Copy(fields, old)
@@ -288,19 +297,21 @@ func (f *frame) toTime(v Value) Time {
 }
 
 func (f *frame) parseTime(text string) (int64, error) {
-	const leastBytes = 16 // a short text can be tried against many forms
-	f.charge(max(len(text), leastBytes), timeWork)
+	// Even a short text may be tried against many forms.
+	const leastBytes = 16
+	f.chargeWork(max(len(text), leastBytes), timeWork)
 	return f.times.Parse([]byte(text))
 }
 
 func format(f *frame, args List) Value {
-	t, layout := f.toTime(args[0]), f.toText(args[1])
-	f.charge(len(layout), timeWork)
-	return f.text(time.UnixMilli(int64(t)).In(f.times.Zone).Format(layout))
+	t := f.toTime(args[0])
+	layout := f.toText(args[1])
+	f.chargeWork(len(layout), timeWork)
+	return f.meterText(time.UnixMilli(int64(t)).In(f.times.Zone).Format(layout))
 }
 
 func duration(f *frame, s []string) Value {
-	f.charge(len(s[0]), durationWork)
+	f.chargeWork(len(s[0]), durationWork)
 	ms, err := instant.ParseDuration(s[0])
 	if err != nil {
 		fail("%s %v", describe(s[0]), err)
@@ -308,8 +319,8 @@ func duration(f *frame, s []string) Value {
 	return num.Int(ms)
 }
 
-// onClock reads a part of a time in the job's zone.
-func onClock(part func(time.Time) int) function {
+// onTimePart makes a function that returns one part of a time, in the job's zone.
+func onTimePart(part func(time.Time) int) function {
 	return function{1, 1, false, func(f *frame, args List) Value {
 		return fromInt(part(time.UnixMilli(int64(f.toTime(args[0]))).In(f.times.Zone)))
 	}}

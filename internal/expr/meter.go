@@ -43,48 +43,58 @@ const (
 type Meter struct {
 	Limits Limits
 	Steps  int64
-	Work   int64 // in units of about a nanosecond, beside the steps
+	// Work is counted in units of about a nanosecond, apart from the steps.
+	Work int64
 }
 
-// The prices of work. BenchmarkWorstCases shows how long the limit takes at each.
+// These are the prices of work. BenchmarkWorstCases shows how long reaching the limit takes at
+// each.
 const (
-	nodeWork     = 10  // evaluating one operator, name or call
-	decodeWork   = 200 // decoding one value or name within a field
-	encodeWork   = 50  // encoding one value
-	runeWork     = 10  // each byte of a text that is handled character by character
-	timeWork     = 60  // each byte of a time that is read, or of its layout
-	durationWork = 800 // each byte of a duration
-	sqrtWork     = 20_000
+	// nodeWork is for evaluating one operator, name or call.
+	nodeWork = 10
+	// decodeWork is for decoding one value or name within a field.
+	decodeWork = 200
+	// encodeWork is for encoding one value.
+	encodeWork = 50
+	// runeWork is for each byte of a text that is handled character by character.
+	runeWork = 10
+	// timeWork is for each byte of a time that is read, or of its layout.
+	timeWork = 60
+	// durationWork is for each byte of a duration.
+	durationWork = 800
+	// sqrtWork is for one square root, beside a charge for its digits.
+	sqrtWork = 20_000
 )
 
-// spend charges steps.
-func (f *frame) spend(steps int) {
+// spendSteps counts steps, and aborts the evaluation if they pass the limit.
+func (f *frame) spendSteps(steps int) {
 	f.steps += int64(steps)
 	if f.steps > maxSteps {
-		panic(failure{errSteps})
+		panic(abort{errSteps})
 	}
 }
 
-// charge charges for doing something count times.
-func (f *frame) charge(count, price int) {
+// chargeWork counts the work of doing something count times, and aborts the evaluation if that
+// passes the limit.
+func (f *frame) chargeWork(count, price int) {
 	f.work += int64(count) * int64(price)
 	if f.work > maxWork && f.limits == Strict {
-		panic(failure{errWork})
+		panic(abort{errWork})
 	}
 }
 
-// text charges the steps of a text that is read or made.
-func (f *frame) text(s string) string {
-	f.spend(len(s) / bytesPerStep)
+// meterText spends the steps for a text that is read or made, checks its size, and returns it.
+func (f *frame) meterText(s string) string {
+	f.spendSteps(len(s) / bytesPerStep)
 	if len(s) > maxValueBytes {
-		panic(failure{errTooLarge})
+		panic(abort{errTooLarge})
 	}
 	return s
 }
 
-// list charges the steps of a list that is read or made.
-func (f *frame) list(v Value) List {
-	f.spend(len(toList(v)))
+// meterList spends the steps for a list that is read or made, and returns it.
+func (f *frame) meterList(v Value) List {
+	f.spendSteps(len(toList(v)))
 	return toList(v)
 }
 
@@ -92,17 +102,17 @@ func (f *frame) list(v Value) List {
 // compared at each place where it could start.
 func (f *frame) chargeSearch(text, part string) {
 	const bytesPerCompare = 32
-	f.charge(max(len(text)-len(part)+1, 0), 4+len(part)/bytesPerCompare)
+	f.chargeWork(max(len(text)-len(part)+1, 0), 4+len(part)/bytesPerCompare)
 }
 
-// chargeKeys charges for going over a map's keys some times.
+// chargeKeys charges for going over a map's keys a number of times.
 func (f *frame) chargeKeys(fields Map, times int) {
 	const keyWork = 30
 	size := 0
 	for name := range fields {
 		size += len(name)
 	}
-	f.charge(times, len(fields)*keyWork+size/bytesPerStep)
+	f.chargeWork(times, len(fields)*keyWork+size/bytesPerStep)
 }
 
 func (f *frame) sortedKeys(fields Map) []string {
@@ -123,9 +133,9 @@ func (f *frame) chargeDigits(digits int) {
 	switch {
 	case digits <= wordDigits:
 	case digits <= ordinaryDigits:
-		f.charge(1, 60)
+		f.chargeWork(1, 60)
 	default:
-		f.charge(digits, 16+digits/100)
+		f.chargeWork(digits, 16+digits/100)
 	}
 }
 
@@ -134,9 +144,9 @@ func (f *frame) chargeRounding(d num.Decimal) {
 	f.chargeDigits(num.Span(d, num.Int(1)))
 }
 
-// order compares two numbers.
-func (f *frame) order(a, b num.Decimal) int {
-	f.charge(1, nodeWork)
+// compareNumbers charges for comparing two numbers, and compares them.
+func (f *frame) compareNumbers(a, b num.Decimal) int {
+	f.chargeWork(1, nodeWork)
 	f.chargeDigits(max(a.Digits(), b.Digits()))
 	return a.Cmp(b)
 }

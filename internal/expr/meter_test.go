@@ -227,7 +227,7 @@ func TestSplitMatchesTheLibrary(t *testing.T) {
 			for n := -1; n < 7; n++ {
 				f := new(frame)
 				got := split(f, List{text, separator, fromInt(n)}).(List)
-				if want := texts(strings.SplitN(text, separator, n)); !slices.Equal(got, want) || f.steps != int64(len(want)) {
+				if want := listOfTexts(strings.SplitN(text, separator, n)); !slices.Equal(got, want) || f.steps != int64(len(want)) {
 					t.Errorf("split(%q, %q, %d) = %q in %d steps, want %q", text, separator, n, got, f.steps, want)
 				}
 			}

@@ -54,7 +54,8 @@ var textTests = map[string]func(f *frame, text, part string) bool{
 	"endsWith":   func(_ *frame, text, part string) bool { return strings.HasSuffix(text, part) },
 }
 
-func tame(d num.Decimal) num.Decimal {
+// checkSize aborts the evaluation if a number has grown too large to compute with.
+func checkSize(d num.Decimal) num.Decimal {
 	d, ok := d.Tame()
 	if !ok {
 		fail("a number grew past the limit of 2,000 digits")
@@ -62,15 +63,17 @@ func tame(d num.Decimal) num.Decimal {
 	return d
 }
 
+// power raises a number to a whole power, by repeated squaring.
 func power(f *frame, base, exponent num.Decimal) num.Decimal {
-	n, result := f.toInt(exponent), num.Int(1)
+	n := f.toInt(exponent)
+	result := num.Int(1)
 	for left := max(n, -n); left > 0; left /= 2 {
-		f.charge(2, nodeWork)
+		f.chargeWork(2, nodeWork)
 		if left%2 == 1 {
-			result = tame(multiply(f, result, base))
+			result = checkSize(multiply(f, result, base))
 		}
 		if left > 1 {
-			base = tame(multiply(f, base, base))
+			base = checkSize(multiply(f, base, base))
 		}
 	}
 	if n < 0 {
@@ -79,8 +82,9 @@ func power(f *frame, base, exponent num.Decimal) num.Decimal {
 	return result
 }
 
-// missing reports whether arithmetic and ordering have nothing to work on.
-func missing(v Value) bool { return v == nil || v == Value("") }
+// isMissing reports whether a value is nil or the empty text, on which arithmetic and ordering give
+// no result.
+func isMissing(v Value) bool { return v == nil || v == Value("") }
 
 func (c *compiler) unary(n *ast.UnaryNode) node {
 	operand := c.node(n.Node)
@@ -94,7 +98,9 @@ func (c *compiler) binary(n *ast.BinaryNode) node {
 	if span, ok := n.Right.(*ast.BinaryNode); ok && n.Operator == "in" && span.Operator == ".." {
 		return c.inRange(n.Left, span)
 	}
-	left, right, op := c.node(n.Left), c.node(n.Right), n.Operator
+	left := c.node(n.Left)
+	right := c.node(n.Right)
+	op := n.Operator
 	switch {
 	case op == "&&" || op == "and":
 		return func(f *frame) Value { return truth(left(f)) && truth(right(f)) }
@@ -110,51 +116,52 @@ func (c *compiler) binary(n *ast.BinaryNode) node {
 	case op == "==" || op == "!=":
 		return func(f *frame) Value { return f.equal(left(f), right(f), 0) == (op == "==") }
 	case op == "in":
-		return func(f *frame) Value { return f.has(right(f), left(f)) }
+		return func(f *frame) Value { return f.contains(right(f), left(f)) }
 	case op == "matches":
 		return c.matches(left, n.Right)
 	case arithmetic[op] != nil:
 		return func(f *frame) Value {
-			f.spend(1)
+			f.spendSteps(1)
 			return f.calculate(op, left(f), right(f))
 		}
 	case orderings[op] != nil:
-		holds := orderings[op]
+		satisfied := orderings[op]
 		return func(f *frame) Value {
 			a, b := left(f), right(f)
-			return !missing(a) && !missing(b) && holds(f.compare(a, b))
+			return !isMissing(a) && !isMissing(b) && satisfied(f.compare(a, b))
 		}
 	case textTests[op] != nil:
 		return func(f *frame) Value {
 			a, b := left(f), right(f)
-			return a != nil && b != nil && textTests[op](f, f.text(f.toText(a)), f.toText(b))
+			return a != nil && b != nil && textTests[op](f, f.meterText(f.toText(a)), f.toText(b))
 		}
 	}
-	refuse(n, "%s is available only in the form x in 1..9", op)
-	return nil
+	return c.refuse(n, "%s is available only in the form x in 1..9", op)
 }
 
+// inRange compiles x in a..b, without making the list.
 func (c *compiler) inRange(item ast.Node, span *ast.BinaryNode) node {
 	parts := c.nodes([]ast.Node{item, span.Left, span.Right})
 	return func(f *frame) Value {
 		v := evalAll(f, parts)
-		if slices.ContainsFunc(v, missing) {
+		if slices.ContainsFunc(v, isMissing) {
 			return false
 		}
 		d := f.toNumber(v[0])
 		f.chargeRounding(d)
-		return d.Trunc().Cmp(d) == 0 && f.order(d, f.toNumber(v[1])) >= 0 && f.order(d, f.toNumber(v[2])) <= 0
+		return d.Trunc().Cmp(d) == 0 && f.compareNumbers(d, f.toNumber(v[1])) >= 0 && f.compareNumbers(d, f.toNumber(v[2])) <= 0
 	}
 }
 
+// matches compiles a test of a text against a literal pattern.
 func (c *compiler) matches(text node, pattern ast.Node) node {
 	written, ok := pattern.(*ast.StringNode)
 	if !ok {
-		refuse(pattern, "the pattern must be written out as a text")
+		return c.refuse(pattern, "the pattern must be written out as a text")
 	}
 	compiled, err := parsePattern(written.Value)
 	if err != nil {
-		refuse(pattern, "%v", err)
+		return c.refuse(pattern, "%v", err)
 	}
 	paid := c.afford(int64(compiled.size) * instructionWork)
 	return func(f *frame) Value {
@@ -163,14 +170,16 @@ func (c *compiler) matches(text node, pattern ast.Node) node {
 			return false
 		}
 		if !paid {
-			f.charge(compiled.size, instructionWork)
+			f.chargeWork(compiled.size, instructionWork)
 		}
-		return compiled.matches(f, f.text(f.toText(v)))
+		return compiled.matches(f, f.meterText(f.toText(v)))
 	}
 }
 
+// calculate applies an operator of arithmetic to numbers, to two times, or to a time and a
+// duration. It gives nil if an operand is missing.
 func (f *frame) calculate(op string, a, b Value) Value {
-	if missing(a) || missing(b) {
+	if isMissing(a) || isMissing(b) {
 		return nil
 	}
 	t, isTime := a.(Time)
@@ -184,7 +193,7 @@ func (f *frame) calculate(op string, a, b Value) Value {
 	if text, ok := a.(string); ok && op == "+" && !num.Valid([]byte(text)) {
 		fail("%s is not a number; concat joins text", describe(a))
 	}
-	return tame(arithmetic[op](f, f.toNumber(a), f.toNumber(b)))
+	return checkSize(arithmetic[op](f, f.toNumber(a), f.toNumber(b)))
 }
 
 func timeAt(ms num.Decimal) Time {
@@ -204,32 +213,34 @@ func (f *frame) compare(a, b Value) int {
 	}
 	x, aNumber := f.asNumber(a)
 	if y, bNumber := f.asNumber(b); aNumber && bNumber {
-		return f.order(x, y)
+		return f.compareNumbers(x, y)
 	}
 	s, aText := a.(string)
 	t, bText := b.(string)
 	if !aText || !bText {
 		fail("%s and %s cannot be ordered", describe(a), describe(b))
 	}
-	return strings.Compare(f.text(s), t)
+	return strings.Compare(f.meterText(s), t)
 }
 
+// equal compares two values. A text equals the number, boolean or time that it spells. depth is how
+// deep the values are nested.
 func (f *frame) equal(a, b Value, depth int) bool {
-	f.spend(1)
+	f.spendSteps(1)
 	if depth > maxNesting {
-		panic(failure{errTooLarge})
+		panic(abort{errTooLarge})
 	}
 	inner := func(x, y Value) bool { return f.equal(x, y, depth+1) }
 	switch a := a.(type) {
 	case num.Decimal:
 		d, ok := f.asNumber(b)
-		return ok && f.order(a, d) == 0
+		return ok && f.compareNumbers(a, d) == 0
 	case bool:
 		other, ok := asBool(b)
 		return ok && a == other
 	case string:
 		if text, ok := b.(string); ok {
-			return f.text(a) == text
+			return f.meterText(a) == text
 		}
 		return f.equal(b, a, depth)
 	case Time:
@@ -245,7 +256,8 @@ func (f *frame) equal(a, b Value, depth int) bool {
 		if !ok || len(a) != len(fields) {
 			return false
 		}
-		// In sorted order, so that the work spent does not depend on the map's.
+		// The keys are visited in sorted order, so that the steps spent do not depend on the map's
+		// order.
 		return !slices.ContainsFunc(f.sortedKeys(a), func(name string) bool {
 			other, there := fields[name]
 			return !there || !inner(a[name], other)
@@ -254,7 +266,8 @@ func (f *frame) equal(a, b Value, depth int) bool {
 	return a == b
 }
 
-func (f *frame) has(in, item Value) bool {
+// contains reports whether an item is in a list, or is a key of a map.
+func (f *frame) contains(in, item Value) bool {
 	if list, ok := in.(List); ok {
 		return slices.ContainsFunc(list, func(v Value) bool { return f.equal(v, item, 0) })
 	}

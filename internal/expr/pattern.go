@@ -7,12 +7,16 @@ import (
 	"unicode/utf8"
 )
 
-// The prices of a pattern's work.
+// These are the prices of a pattern's work.
 const (
-	instructionWork = 400 // compiling one instruction
-	positionWork    = 12  // moving on by one character
-	threadWork      = 8   // visiting one instruction at one position
-	classWork       = 20  // searching a large class, or trying a character's other cases
+	// instructionWork is for compiling one instruction.
+	instructionWork = 400
+	// positionWork is for moving on by one character.
+	positionWork = 12
+	// threadWork is for visiting one instruction at one position.
+	threadWork = 8
+	// classWork is for searching a large class, or for trying a character's other cases.
+	classWork = 20
 )
 
 // pattern is a regular expression whose matching is charged as it goes.
@@ -21,7 +25,8 @@ const (
 // known beforehand is the text's length times the program's size, and that would refuse a
 // long text to an everyday pattern, which has few of its instructions live at a time.
 type pattern struct {
-	size     int // about how many instructions it has
+	// size estimates the number of instructions in the program.
+	size     int
 	program  func() *syntax.Prog
 	matchers sync.Pool
 }
@@ -36,6 +41,7 @@ func parsePattern(text string) (*pattern, error) {
 	return &pattern{size: patternSize(tree), program: program}, nil
 }
 
+// patternSize estimates how many instructions a pattern compiles to.
 func patternSize(tree *syntax.Regexp) int {
 	size := 1
 	if tree.Op == syntax.OpLiteral {
@@ -61,14 +67,20 @@ func (p *pattern) matches(f *frame, text string) bool {
 
 // matcher follows every path through a program at once, one character at a time.
 type matcher struct {
-	program  *syntax.Prog
-	prefix   string // what every match starts with
-	anchored bool   // whether a match can only start where the text does
+	program *syntax.Prog
+	// prefix is what every match starts with.
+	prefix string
+	// anchored is whether a match can only start at the start of the text.
+	anchored bool
 
-	round   uint64   // rises with each position, in every run
-	visited []uint64 // the round in which each instruction was last visited
-	pending []uint32 // the instructions to visit at this position
-	reading []uint32 // those of them that read a character
+	// round rises with each position, and is never reset, so visited need not be cleared.
+	round uint64
+	// visited has the round in which each instruction was last visited.
+	visited []uint64
+	// pending has the instructions that are still to be visited at this position.
+	pending []uint32
+	// reading has the visited instructions that read a character.
+	reading []uint32
 }
 
 func newMatcher(program *syntax.Prog) *matcher {
@@ -81,6 +93,7 @@ func newMatcher(program *syntax.Prog) *matcher {
 // endOfText is the character before a text and after it.
 const endOfText = -1
 
+// run reports whether the program matches anywhere in a text.
 func (m *matcher) run(f *frame, text string) bool {
 	m.pending = m.pending[:0]
 	previous := rune(endOfText)
@@ -108,14 +121,15 @@ func (m *matcher) run(f *frame, text string) bool {
 			return false
 		}
 		m.read(f, next)
-		previous, text = next, text[width:]
+		previous = next
+		text = text[width:]
 	}
 }
 
 // skipToPrefix finds the first place where the start of the prefix is. It looks for few
 // bytes, so that the search takes linear time.
 func (m *matcher) skipToPrefix(f *frame, text string) (skipped int, found bool) {
-	f.charge(1, positionWork)
+	f.chargeWork(1, positionWork)
 	skipped = strings.Index(text, m.prefix[:min(len(m.prefix), 16)])
 	return skipped, skipped >= 0
 }
@@ -123,7 +137,7 @@ func (m *matcher) skipToPrefix(f *frame, text string) (skipped int, found bool) 
 // visit follows the pending instructions up to those that read a character. It reports
 // whether one of the paths ends in a match.
 func (m *matcher) visit(f *frame, previous, next rune) bool {
-	f.charge(1, positionWork)
+	f.chargeWork(1, positionWork)
 	m.round++
 	m.reading = m.reading[:0]
 	for len(m.pending) > 0 {
@@ -134,7 +148,7 @@ func (m *matcher) visit(f *frame, previous, next rune) bool {
 			continue
 		}
 		m.visited[at] = m.round
-		f.charge(1, threadWork)
+		f.chargeWork(1, threadWork)
 		switch inst := &m.program.Inst[at]; inst.Op {
 		case syntax.InstMatch:
 			return true
@@ -154,13 +168,13 @@ func (m *matcher) visit(f *frame, previous, next rune) bool {
 	return false
 }
 
-// read moves on the paths that take a character, and drops the others.
+// read advances the paths that accept a character, and drops the others.
 func (m *matcher) read(f *frame, char rune) {
 	for _, at := range m.reading {
 		inst := &m.program.Inst[at]
 		foldsCase := inst.Op == syntax.InstRune && len(inst.Rune) == 1
 		if len(inst.Rune) > 16 || foldsCase && inst.Rune[0] >= utf8.RuneSelf {
-			f.charge(1, classWork)
+			f.chargeWork(1, classWork)
 		}
 		if inst.MatchRune(char) {
 			m.pending = append(m.pending, inst.Out)

@@ -19,14 +19,15 @@ import (
 // is ever modified.
 type Value any
 
-// The kinds of Value that are not Go's own.
+// These are the kinds of Value that are not Go's own.
 type (
-	Time int64 // in milliseconds
+	// Time is in Unix milliseconds.
+	Time int64
 	List []Value
 	Map  map[string]Value
 )
 
-// Limits on a value.
+// These are the limits on a value.
 const (
 	maxValueBytes = 1 << 20
 	maxNesting    = 64
@@ -34,12 +35,12 @@ const (
 
 var errTooLarge = errors.New("the value is over the limit of 1 MiB or 64 levels")
 
-// decodeField reads a valid JSON value, or nothing as nil.
+// decodeField reads a field's valid JSON. It gives nil for a field that the event lacks.
 func (f *frame) decodeField(text []byte) Value {
 	if len(text) == 0 {
 		return nil
 	}
-	f.charge(len(text), 2)
+	f.chargeWork(len(text), 2)
 	if text[0] == '{' || text[0] == '[' {
 		return must(f.decode(jsontext.NewDecoder(bytes.NewBuffer(text))))
 	}
@@ -63,8 +64,9 @@ func decodeScalar(text []byte) (Value, error) {
 	return d, nil
 }
 
+// decode reads the decoder's next value.
 func (f *frame) decode(dec *jsontext.Decoder) (Value, error) {
-	f.charge(1, decodeWork)
+	f.chargeWork(1, decodeWork)
 	kind := dec.PeekKind()
 	if kind != '{' && kind != '[' {
 		text, err := dec.ReadValue()
@@ -73,8 +75,10 @@ func (f *frame) decode(dec *jsontext.Decoder) (Value, error) {
 		}
 		return decodeScalar(text)
 	}
-	items := List{} // of an object, names and values in turn
-	for _, _ = dec.ReadToken(); dec.PeekKind() != '}' && dec.PeekKind() != ']'; {
+	// For an object, items has its names and values in turn.
+	items := List{}
+	_, _ = dec.ReadToken() // This is the opening bracket or brace.
+	for dec.PeekKind() != '}' && dec.PeekKind() != ']' {
 		item, err := f.decode(dec)
 		if err != nil {
 			return nil, err
@@ -84,7 +88,7 @@ func (f *frame) decode(dec *jsontext.Decoder) (Value, error) {
 	if _, err := dec.ReadToken(); err != nil || kind == '[' {
 		return items, err
 	}
-	f.charge(len(items), decodeWork)
+	f.chargeWork(len(items), decodeWork)
 	fields := make(Map, len(items)/2)
 	for pair := range slices.Chunk(items, 2) {
 		fields[pair[0].(string)] = pair[1]
@@ -107,6 +111,7 @@ func (f *frame) appendJSON(dst []byte, v Value) ([]byte, error) {
 	return w.text, nil
 }
 
+// jsonWriter appends a value as JSON, and gives up once the text is longer than limit.
 type jsonWriter struct {
 	frame *frame
 	text  []byte
@@ -117,7 +122,7 @@ type jsonWriter struct {
 }
 
 func (w *jsonWriter) write(v Value, depth int) (fits bool) {
-	w.frame.charge(1, encodeWork)
+	w.frame.chargeWork(1, encodeWork)
 	switch v := v.(type) {
 	case bool:
 		w.text = strconv.AppendBool(w.text, v)
@@ -125,7 +130,7 @@ func (w *jsonWriter) write(v Value, depth int) (fits bool) {
 		w.frame.chargeRounding(v)
 		w.text = v.Append(w.text)
 	case string:
-		w.frame.charge(len(v), 4)
+		w.frame.chargeWork(len(v), 4)
 		w.text = row.AppendText(w.text, v)
 	case Time:
 		w.text = instant.AppendJSON(w.text, int64(v))
@@ -140,7 +145,8 @@ func (w *jsonWriter) write(v Value, depth int) (fits bool) {
 		}
 		names := w.frame.sortedKeys(v)
 		return w.writeItems("{}", len(v), depth, func(i int) Value {
-			w.text = append(row.AppendText(w.text, names[i]), ':')
+			w.text = row.AppendText(w.text, names[i])
+			w.text = append(w.text, ':')
 			return v[names[i]]
 		})
 	default:
@@ -149,6 +155,7 @@ func (w *jsonWriter) write(v Value, depth int) (fits bool) {
 	return len(w.text) <= w.limit
 }
 
+// writeItems writes n items between brackets. item may write a name before it returns its value.
 func (w *jsonWriter) writeItems(brackets string, n, depth int, item func(int) Value) (fits bool) {
 	w.text = append(w.text, brackets[0])
 	for i := range n {
@@ -179,25 +186,13 @@ func describe(v Value) string {
 	return fault.Quote(bytes.Trim(text, `"`))
 }
 
-// failure is how an evaluation ends early. It never leaves the package as a panic.
-type failure struct{ error }
-
-func fail(format string, args ...any) { panic(failure{fmt.Errorf(format, args...)}) }
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(failure{err})
-	}
-	return v
-}
-
 // asNumber reads a number, or text that is one.
 func (f *frame) asNumber(v Value) (num.Decimal, bool) {
 	switch v := v.(type) {
 	case num.Decimal:
 		return v, true
 	case string:
-		f.charge(len(v), 3)
+		f.chargeWork(len(v), 3)
 		d, err := num.Parse([]byte(v))
 		return d, err == nil
 	}
@@ -224,14 +219,14 @@ func (f *frame) toInt(v Value) int {
 
 func fromInt(n int) Value { return num.Int(int64(n)) }
 
-// toText writes a value as a key would have it.
+// toText returns a scalar value as the text that a key would have for it.
 func (f *frame) toText(v Value) string {
 	switch v := v.(type) {
 	case string:
-		f.charge(len(v)/bytesPerStep, 1) // for hashing or comparing it
+		f.chargeWork(len(v)/bytesPerStep, 1) // for hashing or comparing it
 		return v
 	case Time:
-		f.charge(2, encodeWork)
+		f.chargeWork(2, encodeWork)
 		return instant.Format(int64(v))
 	case nil, List, Map:
 		fail("%s is not text", describe(v))

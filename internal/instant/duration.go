@@ -17,14 +17,14 @@ var (
 	unitLengths  = map[string]int64{"d": Day, "h": Hour, "m": Minute, "s": Second, "ms": 1}
 )
 
-// ParseDuration reads text such as "500ms", "1h30m", "7d" or "-5h".
+// ParseDuration reads text such as "500ms", "1h30m", "7d" or "-5h", as milliseconds.
 func ParseDuration(text string) (int64, error) {
 	if text == "0" {
 		return 0, nil
 	}
 	rest, negative := strings.CutPrefix(text, "-")
 	total := new(big.Rat)
-	for first := true; first || rest != ""; first = false {
+	for {
 		part := durationPart.FindStringSubmatch(rest)
 		if part == nil {
 			return 0, errors.New(`is not a duration such as "500ms", "10s", "1h30m" or "7d"`)
@@ -32,6 +32,9 @@ func ParseDuration(text string) (int64, error) {
 		amount, _ := new(big.Rat).SetString(part[1])
 		total.Add(total, amount.Mul(amount, big.NewRat(unitLengths[part[2]], 1)))
 		rest = rest[len(part[0]):]
+		if rest == "" {
+			break
+		}
 	}
 	switch {
 	case !total.IsInt():
@@ -52,7 +55,8 @@ func FormatDuration(ms int64) string {
 	var text []byte
 	for _, name := range unitNames {
 		if length := unitLengths[name]; ms >= length {
-			text = append(strconv.AppendInt(text, ms/length, 10), name...)
+			text = strconv.AppendInt(text, ms/length, 10)
+			text = append(text, name...)
 			ms %= length
 		}
 	}

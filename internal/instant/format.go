@@ -13,12 +13,18 @@ import (
 
 // Layout is a checked strftime format.
 type Layout struct {
-	source    string
-	format    string
-	zoned     bool
-	numeric   bool // its times could be taken for counts
-	dayFirst  bool // its dates could be taken for year, month and day
-	errDiffer error
+	// source is the format as it was written, and format has its shorthands expanded.
+	source string
+	format string
+	// zoned is whether the format has an offset from UTC.
+	zoned bool
+	// numeric is whether the format's times could be mistaken for counts since 1970.
+	numeric bool
+	// dayFirst is whether its dates, which are year, day and month, could be mistaken for ISO
+	// dates.
+	dayFirst bool
+	// errMismatch is the error for a text that does not match.
+	errMismatch error
 }
 
 var (
@@ -28,13 +34,13 @@ var (
 	shorthands  = map[string]string{"%F": "%Y-%m-%d", "%D": "%m/%d/%y", "%T": "%H:%M:%S", "%R": "%H:%M"}
 )
 
-// NewLayout checks a format. Its error reads as the rest of a sentence that starts with it.
+// NewLayout checks a format. Its error reads as the rest of a sentence that starts with the format.
 func NewLayout(source string) (*Layout, error) {
 	var seen string
 	var err error
-	l := &Layout{source: source, errDiffer: fmt.Errorf("does not match the time_format %s", fault.Quote(source))}
+	l := &Layout{source: source, errMismatch: fmt.Errorf("does not match the time_format %s", fault.Quote(source))}
 	l.format = directive.ReplaceAllStringFunc(plainSpaces.Replace(source), func(written string) string {
-		d := strings.Replace(written, "%-", "%", 1) // padding is optional anyway
+		d := strings.Replace(written, "%-", "%", 1) // Padding is optional anyway.
 		if long, ok := shorthands[d]; ok {
 			d = long
 		} else if d != "%:z" && (len(d) != 2 || !strings.ContainsAny(d[1:], "YymbBdeaAHIpMSfz%")) {
@@ -54,7 +60,9 @@ func NewLayout(source string) (*Layout, error) {
 	case strings.Count(seen, "m") > 1 || strings.Count(seen, "M") > 1:
 		return nil, errors.New("has a part twice: %m is the month, and %M the minute")
 	}
-	l.zoned, l.numeric, l.dayFirst = has("z"), numericOnly.MatchString(l.format), yearThenDay.MatchString(l.format)
+	l.zoned = has("z")
+	l.numeric = numericOnly.MatchString(l.format)
+	l.dayFirst = yearThenDay.MatchString(l.format)
 	return l, nil
 }
 
@@ -66,30 +74,39 @@ func (l *Layout) String() string {
 	return l.source
 }
 
-// parseLaidOut falls back on the forms that need no format, but for those that the
-// format could be confused with.
-func (p Parser) parseLaidOut(text []byte) (Reading, error) {
-	l, source := p.Layout, plainSpaces.Replace(strings.TrimSpace(string(text)))
+// parseWithLayout reads a time by the parser's layout. A text that does not match may still be an
+// ISO time or a number, unless the layout could be confused with that form.
+func (p Parser) parseWithLayout(text []byte) (Reading, error) {
+	l := p.Layout
+	source := plainSpaces.Replace(strings.TrimSpace(string(text)))
 	t, err := timefmt.Parse(source, l.format)
-	if err != nil || t.Year() < 1000 { // %Y would also take "24"
-		other, err := Reading{}, l.errDiffer
-		if isISO(text) && (!l.dayFirst || len(text) > 10 && text[10] == 'T') {
-			other, err = p.parseText(text)
-		} else if !l.numeric {
-			other, err = p.parseNumber(text)
-		}
-		if err != nil {
-			return Reading{}, l.errDiffer
-		}
-		return other, nil
+	if err != nil || t.Year() < 1000 { // The library's %Y would also take "24".
+		return p.parseBesideLayout(text)
 	}
-	// The library carries 30 February over into March. In January, every day stays.
+	// The library carries 30 February over into March. January has every day, so reading the text
+	// again as January shows whether that happened.
 	if january, err := timefmt.Parse(source+"|1", l.format+"|%m"); err != nil || january.Day() != t.Day() {
-		return Reading{}, errNoSuch
+		return Reading{}, errNoSuchTime
 	}
 	r := Reading{Time: t.UnixMilli(), Nanos: int32(t.Nanosecond() % nanosPerMilli)}
 	if l.zoned {
 		return r, nil
 	}
 	return r.local(p.Zone), nil
+}
+
+// parseBesideLayout reads a text that does not match the parser's layout.
+func (p Parser) parseBesideLayout(text []byte) (Reading, error) {
+	l := p.Layout
+	var r Reading
+	err := l.errMismatch
+	if isISO(text) && (!l.dayFirst || len(text) > 10 && text[10] == 'T') {
+		r, err = p.parseISO(text)
+	} else if !l.numeric {
+		r, err = p.parseNumber(text)
+	}
+	if err != nil {
+		return Reading{}, l.errMismatch
+	}
+	return r, nil
 }

@@ -1,5 +1,5 @@
-// Package instant reads and prints times and durations. Both are int64
-// milliseconds, times since the Unix epoch.
+// Package instant reads and prints times and durations. Both are int64 milliseconds, and times
+// count from the Unix epoch.
 package instant
 
 import (
@@ -18,7 +18,7 @@ const (
 	Max int64 = 253402300799999
 )
 
-// Lengths of time, in milliseconds.
+// These are lengths of time, in milliseconds.
 const (
 	Second int64 = 1000
 	Minute       = 60 * Second
@@ -43,7 +43,9 @@ func AppendJSON(dst []byte, t int64) []byte {
 	if t == None {
 		return append(dst, "null"...)
 	}
-	return append(Append(append(dst, '"'), t), '"')
+	dst = append(dst, '"')
+	dst = Append(dst, t)
+	return append(dst, '"')
 }
 
 // Floor returns the greatest multiple of step that is at most t.

@@ -10,11 +10,11 @@ import (
 	"time"
 )
 
-// The forms in which programs write a time for people to read.
+// These match the forms in which programs write a time for people to read.
 var (
 	plainSpaces = strings.NewReplacer("\u00a0", " ", "\u202f", " ")
 	weekday     = regexp.MustCompile(`^(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +`)
-	// ctime has the year after the clock.
+	// ctime matches the form that has the year after the time of day.
 	ctime = regexp.MustCompile(`^([A-Za-z]{3} +\d\d?|\d\d? [A-Za-z]{3}) ([\d:.]+(?: [A-Z]+)?) (\d{4})( \S+)?$`)
 
 	yearFirst  = regexp.MustCompile(`^(\d{4})[-/.](\d\d?)[-/.](\d\d?)`)
@@ -23,21 +23,24 @@ var (
 	nameAndDay = regexp.MustCompile(`^([A-Za-z]{3,9})\.? +(\d\d?),? (\d{4})`)
 	compact    = regexp.MustCompile(`^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)`)
 
-	// Hour, minute, second, fraction, half of the day; the offset's sign and parts; a zone's name.
+	// clockAndZone captures the hour (1), minute (2), second (3), fraction (4) and half of the day
+	// (5). Then it captures an offset's sign (6) and parts (7 to 9), a name for UTC (10), or a
+	// zone's abbreviation (11).
 	clockAndZone = regexp.MustCompile(`^(?:T|,? +| at )(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?(?: ?([AaPp])[Mm])?` +
 		`(?: ?(?:GMT|UTC)?([-+])(\d\d?)(?::?(\d\d)(?::(\d\d))?)?(?: \(.*\)|\[.*\]| [A-Z]{3,5})?| ?(Z|UTC|GMT)| ([A-Z]{3,5}))?$`)
 )
 
 var (
-	errOrder = errors.New(`could have the day or the month first: set the input's time_format, such as "%d/%m/%Y %H:%M" or "%m/%d/%Y"`)
-	errZone  = errors.New("has a zone's abbreviation, which may stand for several: write its offset, or set the job's timezone to that zone")
+	errDayOrMonth = errors.New(`could have the day or the month first: set the input's time_format, such as "%d/%m/%Y %H:%M" or "%m/%d/%Y"`)
+	errZone       = errors.New("has a zone's abbreviation, which may stand for several: write its offset, or set the job's timezone to that zone")
 )
 
 func atoi(digits string) int {
-	n, _ := strconv.Atoi(digits) // 0 for a part that is left out
+	n, _ := strconv.Atoi(digits) // A part that is left out gives 0.
 	return n
 }
 
+// monthNamed returns the month whose English name starts with name, or 0.
 func monthNamed(name string) int {
 	for m := time.January; m <= time.December; m++ {
 		if strings.HasPrefix(strings.ToLower(m.String()), strings.ToLower(name)) {
@@ -47,47 +50,44 @@ func monthNamed(name string) int {
 	return 0
 }
 
-// cutDate reads the date that text starts with, if it can mean only one.
+// cutDate reads the date that text starts with. It returns an error if the date could mean two
+// days.
 func cutDate(text string) (year, month, day int, rest string, err error) {
-	var m []string
-	m = yearFirst.FindStringSubmatch(text)
-	if m != nil {
-		year, month, day = atoi(m[1]), atoi(m[2]), atoi(m[3])
-	} else {
-		m = dayAndName.FindStringSubmatch(text)
-		if m != nil && monthNamed(m[2]) > 0 {
-			year, month, day = atoi(m[3]), monthNamed(m[2]), atoi(m[1])
-		} else {
-			m = nameAndDay.FindStringSubmatch(text)
-			if m != nil && monthNamed(m[1]) > 0 {
-				year, month, day = atoi(m[3]), monthNamed(m[1]), atoi(m[2])
-			} else {
-				m = yearLast.FindStringSubmatch(text)
-				if m == nil {
-					return 0, 0, 0, "", errSyntax
-				}
-				year, month, day = atoi(m[4]), atoi(m[3]), atoi(m[1])
-				if m[2] != "." { // with points, the day is first
-					if month > 12 {
-						month, day = day, month
-					} else if day <= 12 && day != month {
-						err = errOrder
-					}
-				}
-			}
-		}
+	if m := yearFirst.FindStringSubmatch(text); m != nil {
+		return atoi(m[1]), atoi(m[2]), atoi(m[3]), text[len(m[0]):], nil
+	}
+	if m := dayAndName.FindStringSubmatch(text); m != nil && monthNamed(m[2]) > 0 {
+		return atoi(m[3]), monthNamed(m[2]), atoi(m[1]), text[len(m[0]):], nil
+	}
+	if m := nameAndDay.FindStringSubmatch(text); m != nil && monthNamed(m[1]) > 0 {
+		return atoi(m[3]), monthNamed(m[1]), atoi(m[2]), text[len(m[0]):], nil
+	}
+	m := yearLast.FindStringSubmatch(text)
+	if m == nil {
+		return 0, 0, 0, "", errSyntax
+	}
+	year, month, day = atoi(m[4]), atoi(m[3]), atoi(m[1])
+	switch {
+	case m[2] == ".":
+	// With points, the day is always first.
+	case month > 12:
+		month, day = day, month
+	case day <= 12 && day != month:
+		err = errDayOrMonth
 	}
 	return year, month, day, text[len(m[0]):], err
 }
 
-// parseWritten reads the texts that are not RFC 3339, or near it.
+// parseWritten reads a time in one of the forms that are meant for people.
 func (p Parser) parseWritten(raw []byte) (Reading, error) {
 	const longest = 128
 	if len(raw) > longest {
 		return Reading{}, errSyntax
 	}
-	text := weekday.ReplaceAllString(plainSpaces.Replace(strings.TrimSpace(string(raw))), "")
-	text = compact.ReplaceAllString(ctime.ReplaceAllString(text, "$1 $3 $2$4"), "$1-$2-${3}T$4:$5:$6")
+	text := plainSpaces.Replace(strings.TrimSpace(string(raw)))
+	text = weekday.ReplaceAllString(text, "")
+	text = ctime.ReplaceAllString(text, "$1 $3 $2$4")
+	text = compact.ReplaceAllString(text, "$1-$2-${3}T$4:$5:$6")
 	year, month, day, rest, err := cutDate(text)
 	if err != nil {
 		return Reading{}, err
@@ -96,9 +96,13 @@ func (p Parser) parseWritten(raw []byte) (Reading, error) {
 	if m == nil {
 		return Reading{}, errSyntax
 	}
-	hour, half, sign, utc, abbreviation := atoi(m[1]), strings.ToLower(m[5]), m[6], m[10], m[11]
+	hour := atoi(m[1])
+	half := strings.ToLower(m[5])
+	sign := m[6]
+	utc := m[10]
+	abbreviation := m[11]
 	if half != "" && (hour < 1 || hour > 12) || atoi(m[7]) > 23 || atoi(m[8]) > 59 || atoi(m[9]) > 59 {
-		return Reading{}, errNoSuch
+		return Reading{}, errNoSuchTime
 	}
 	switch half {
 	case "a":
@@ -106,7 +110,7 @@ func (p Parser) parseWritten(raw []byte) (Reading, error) {
 	case "p":
 		hour = hour%12 + 12
 	}
-	wall, err := p.parseText(fmt.Appendf(nil, "%04d-%02d-%02dT%02d:%s:%02d.%s0Z", year, month, day, hour, m[2], atoi(m[3]), m[4]))
+	wall, err := p.parseISO(fmt.Appendf(nil, "%04d-%02d-%02dT%02d:%s:%02d.%s0Z", year, month, day, hour, m[2], atoi(m[3]), m[4]))
 	offset := int64(atoi(m[7]))*Hour + int64(atoi(m[8]))*Minute + int64(atoi(m[9]))*Second
 	switch {
 	case err != nil:
@@ -118,6 +122,7 @@ func (p Parser) parseWritten(raw []byte) (Reading, error) {
 	case abbreviation == "":
 		return wall.local(p.Zone), nil
 	}
+	// An abbreviation is accepted only if the parser's zone uses it within a day of that time.
 	for _, near := range [...]int64{wall.Time - Day, wall.Time + Day} {
 		if name, seconds := time.UnixMilli(near).In(p.Zone).Zone(); name == abbreviation {
 			return wall.earlier(int64(seconds) * Second), nil

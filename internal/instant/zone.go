@@ -5,11 +5,13 @@ import "time"
 // Occurrence says how often the clocks of a zone show a local time.
 type Occurrence uint8
 
-// The occurrences.
+// These are the occurrences.
 const (
-	Once    Occurrence = iota
-	Twice              // the clocks are put back over it
-	Skipped            // the clocks are put forward over it
+	Once Occurrence = iota
+	// Twice is for a time that the clocks are put back over.
+	Twice
+	// Skipped is for a time that the clocks are put forward over.
+	Skipped
 )
 
 func offsetAt(t int64, zone *time.Location) int64 {
@@ -24,12 +26,13 @@ func FromWall(wall int64, zone *time.Location) int64 {
 	return Reading{Time: wall}.local(zone).Time
 }
 
-// local takes a reading that was made as if in UTC for one of a zone's clocks, as FromWall does.
+// local is FromWall for a Reading. It also sets Occurs.
 func (r Reading) local(zone *time.Location) Reading {
 	if zone == time.UTC {
 		return r
 	}
-	offset, after := offsetAt(r.Time-Day, zone), offsetAt(r.Time+Day, zone)
+	offset := offsetAt(r.Time-Day, zone)
+	after := offsetAt(r.Time+Day, zone)
 	if offset != after {
 		shownBefore := offsetAt(r.Time-offset, zone) == offset
 		shownAfter := offsetAt(r.Time-after, zone) == after
@@ -45,6 +48,7 @@ func (r Reading) local(zone *time.Location) Reading {
 	return r.earlier(offset)
 }
 
+// earlier moves the reading back by some milliseconds.
 func (r Reading) earlier(by int64) Reading {
 	r.Time -= by
 	return r

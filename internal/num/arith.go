@@ -11,7 +11,8 @@ import (
 // ErrDivision is the error of dividing by zero.
 var ErrDivision = errors.New("division by zero")
 
-// inexact is the precision of the results that may have no end: that of a decimal128.
+// inexact is the context for results that may have no last digit. Its precision is that of a
+// decimal128.
 var inexact = apd.Context{
 	Precision: 34, Rounding: apd.RoundHalfEven,
 	MaxExponent: apd.MaxExponent, MinExponent: apd.MinExponent, Traps: apd.DefaultTraps,
@@ -92,8 +93,8 @@ func (d Decimal) Int64() (int64, bool) {
 	return n, ok && d.Cmp(Int(n)) == 0
 }
 
-// maxWorkingDigits bounds the steps of a computation: its digits, and how far they
-// are from the point.
+// maxWorkingDigits limits an intermediate result: how many digits it has, and how far they are from
+// the point.
 const maxWorkingDigits = 2000
 
 // Tame returns d in its shortest form, and whether it is small enough to compute on.
@@ -114,7 +115,8 @@ func (d Decimal) Tame() (Decimal, bool) {
 func (d Decimal) AppendRootOfQuotient(dst []byte, n int64) []byte {
 	const workingBits = 4 * floatBits
 	r := d.Rat()
-	square := new(big.Float).SetPrec(workingBits).SetRat(r.Quo(r, big.NewRat(n, 1)))
+	r.Quo(r, big.NewRat(n, 1))
+	square := new(big.Float).SetPrec(workingBits).SetRat(r)
 	root, _ := square.Sqrt(square).Rat(nil)
 	return appendRounded(dst, root)
 }

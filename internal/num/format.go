@@ -23,6 +23,7 @@ func (d Decimal) Append(dst []byte) []byte {
 
 func (d Decimal) String() string { return string(d.Append(nil)) }
 
+// appendPlain appends digits × 10^exp without an exponent.
 func appendPlain(dst []byte, negative bool, digits []byte, exp int) []byte {
 	short := trimZeros(digits)
 	if len(short) == 0 {
@@ -33,11 +34,16 @@ func appendPlain(dst []byte, negative bool, digits []byte, exp int) []byte {
 	}
 	switch point := len(digits) + exp; {
 	case point >= len(short):
-		return appendZeros(append(dst, short...), point-len(short))
+		dst = append(dst, short...)
+		return appendZeros(dst, point-len(short))
 	case point > 0:
-		return append(append(append(dst, short[:point]...), '.'), short[point:]...)
+		dst = append(dst, short[:point]...)
+		dst = append(dst, '.')
+		return append(dst, short[point:]...)
 	default:
-		return append(appendZeros(append(dst, "0."...), -point), short...)
+		dst = append(dst, "0."...)
+		dst = appendZeros(dst, -point)
+		return append(dst, short...)
 	}
 }
 
@@ -73,7 +79,7 @@ func appendRounded(dst []byte, r *big.Rat) []byte {
 	}
 }
 
-// The first byte of a packed Decimal.
+// The first byte of a packed Decimal is one of these.
 const (
 	packedInt = iota
 	packedScaled
@@ -89,16 +95,19 @@ func (d Decimal) Pack(dst []byte) []byte {
 		if d.big.Negative {
 			form = packedWideNegative
 		}
-		return append(binary.AppendVarint(append(dst, form), int64(d.big.Exponent)), d.big.Coeff.Bytes()...)
+		dst = append(dst, form)
+		dst = binary.AppendVarint(dst, int64(d.big.Exponent))
+		return append(dst, d.big.Coeff.Bytes()...)
 	case d.exp != 0:
-		dst = binary.AppendVarint(append(dst, packedScaled), int64(d.exp))
+		dst = append(dst, packedScaled)
+		dst = binary.AppendVarint(dst, int64(d.exp))
 	default:
 		dst = append(dst, packedInt)
 	}
 	return binary.AppendVarint(dst, d.coef)
 }
 
-// Unpack reads all of what one Pack wrote.
+// Unpack reverses Pack. packed must be exactly what one call of Pack appended.
 func Unpack(packed []byte) Decimal {
 	first, n := binary.Varint(packed[1:])
 	switch rest := packed[1+n:]; packed[0] {

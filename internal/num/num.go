@@ -12,9 +12,12 @@ import (
 
 // Decimal is an immutable exact number. The zero value is 0.
 type Decimal struct {
-	coef int64 // never math.MinInt64, so it can be negated
+	// The value is coef × 10^exp, unless big is set. coef is never math.MinInt64, so it can be
+	// negated.
+	coef int64
 	exp  int32
-	big  *apd.Decimal // when set, it is the value
+	// big, unless it is nil, is the value. It is for those that do not fit machine words.
+	big *apd.Decimal
 }
 
 var pow10 = [...]int64{
@@ -30,6 +33,7 @@ func Int(n int64) Decimal {
 	return Decimal{coef: n}
 }
 
+// wide returns d in the library's form. The caller must not change the result.
 func (d Decimal) wide() *apd.Decimal {
 	if d.big != nil {
 		return d.big
@@ -56,6 +60,7 @@ func abs(n int64) uint64 {
 	return uint64(n)
 }
 
+// mul64 returns a × b, and whether that fits.
 func mul64(a, b int64) (int64, bool) {
 	hi, lo := bits.Mul64(abs(a), abs(b))
 	return a * b, hi == 0 && lo <= math.MaxInt64
@@ -120,7 +125,8 @@ func (d Decimal) Cmp(o Decimal) int {
 	switch {
 	case d.big != nil || o.big != nil:
 		return d.wide().Cmp(o.wide())
-	case d.exp > o.exp: // d overflowed at o's exponent, so it is further from zero
+	case d.exp > o.exp:
+		// d overflowed at o's exponent, so it is further from zero.
 		return d.Sign()
 	default:
 		return -o.Sign()
@@ -143,9 +149,11 @@ func (d Decimal) Rat() *big.Rat {
 
 // Floor returns the floor of d × 10^shift, and whether that fits an int64.
 func (d Decimal) Floor(shift int32) (int64, bool) {
-	if exp := d.exp + shift; d.big == nil && exp >= 0 {
+	exp := d.exp + shift
+	if d.big == nil && exp >= 0 {
 		return scale(d.coef, exp)
-	} else if d.big == nil && int(-exp) < len(pow10) {
+	}
+	if d.big == nil && int(-exp) < len(pow10) {
 		q := d.coef / pow10[-exp]
 		if d.coef%pow10[-exp] < 0 {
 			q--
@@ -154,7 +162,8 @@ func (d Decimal) Floor(shift int32) (int64, bool) {
 	}
 	r := d.Rat()
 	r.Mul(r, Decimal{coef: 1, exp: shift}.Rat())
-	q := new(big.Int).Div(r.Num(), r.Denom()) // Euclidean, and the divisor is positive
+	// Div is Euclidean division, which gives the floor because the divisor is positive.
+	q := new(big.Int).Div(r.Num(), r.Denom())
 	return q.Int64(), q.IsInt64()
 }
 
@@ -166,5 +175,6 @@ func (d Decimal) Below(exp int32) bool {
 	return d.Cmp(Decimal{coef: 1, exp: exp}) < 0 && d.Cmp(Decimal{coef: -1, exp: exp}) > 0
 }
 
-// Small returns d if it is held as a plain integer, as a parsed one that fits is.
+// Small returns d if it is stored as a plain integer. A parsed whole number that fits an int64
+// always is.
 func (d Decimal) Small() (int64, bool) { return d.coef, d.big == nil && d.exp == 0 }

@@ -9,13 +9,14 @@ import (
 	"github.com/cockroachdb/apd/v3"
 )
 
-// Limits on a number that is computed with.
+// These are the limits on a number that is computed with.
 const (
-	MaxDigits   = 60
-	MaxExponent = 400 // of the leading digit
+	MaxDigits = 60
+	// MaxExponent limits the exponent of the leading digit.
+	MaxExponent = 400
 )
 
-// The errors of Parse.
+// These are the errors of Parse.
 var (
 	ErrSyntax = errors.New("is not a number")
 	ErrRange  = fmt.Errorf("is past the limit for a number: %d digits and an exponent within ±%d",
@@ -52,7 +53,8 @@ func parseLong(negative bool, text []byte) (Decimal, error) {
 	}
 	fraction = trimZeros(fraction)
 	var buf [MaxDigits]byte
-	digits := append(append(buf[:0], whole...), fraction...)
+	digits := append(buf[:0], whole...)
+	digits = append(digits, fraction...)
 	for len(digits) > 0 && digits[0] == '0' {
 		digits = digits[1:]
 	}
@@ -83,7 +85,7 @@ func compose(negative bool, digits []byte, exp int32) Decimal {
 	return d
 }
 
-// parseExponent reads "", or all of a suffix like "e-7". A huge one is clamped.
+// parseExponent reads a whole suffix such as "e-7", or "" as 0. It clamps a huge exponent.
 func parseExponent(text []byte) (int64, bool) {
 	if len(text) == 0 {
 		return 0, true
@@ -96,7 +98,7 @@ func parseExponent(text []byte) (int64, bool) {
 	if len(digits) == 0 || len(rest) > 0 {
 		return 0, false
 	}
-	exp, _ := strconv.ParseUint(string(digits), 10, 32) // on overflow, the largest
+	exp, _ := strconv.ParseUint(string(digits), 10, 32) // An overflow gives the largest value.
 	return signed(exp, negative), true
 }
 
@@ -122,7 +124,7 @@ func trimZeros(digits []byte) []byte {
 	return digits
 }
 
-// atoi takes at most 19 digits.
+// atoi reads at most 19 digits as a number.
 func atoi(digits []byte) uint64 {
 	var n uint64
 	for _, c := range digits {

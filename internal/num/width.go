@@ -6,14 +6,15 @@ import (
 	"github.com/cockroachdb/apd/v3"
 )
 
-// Digits returns how many digits d holds, or one more, in constant time. The cost of
-// multiplying, dividing and comparing goes by it.
+// Digits returns how many digits d has, or one more, in constant time. The cost of multiplying,
+// dividing and comparing depends on it.
 func (d Decimal) Digits() int {
 	length := bits.Len64(abs(d.coef))
 	if d.big != nil {
 		length = d.big.Coeff.BitLen()
 	}
-	return length*30103/100000 + 1 // log10(2), rounded up
+	// The factor is log10(2), rounded up.
+	return length*30103/100000 + 1
 }
 
 // Span returns how many places a and b cover when one is written under the other, or one
@@ -34,7 +35,8 @@ func (d Decimal) exponent() int {
 // time, with a long division for each.
 func reduce(z *apd.Decimal) {
 	var divisor, quotient, remainder apd.BigInt
-	for places := len(pow10) - 1; places > 0 && !z.Coeff.IsUint64(); {
+	places := len(pow10) - 1
+	for places > 0 && !z.Coeff.IsUint64() {
 		// A number that ends in n zeros is a multiple of 2^n.
 		places = min(places, int(z.Coeff.TrailingZeroBits()))
 		if places == 0 {

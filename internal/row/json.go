@@ -10,7 +10,7 @@ import (
 
 // AppendText appends text as a JSON string, with U+FFFD for bytes that are not UTF-8.
 func AppendText[T ~string | ~[]byte](dst []byte, text T) []byte {
-	dst, _ = jsontext.AppendQuote(dst, text) // the error only reports such bytes
+	dst, _ = jsontext.AppendQuote(dst, text) // The error only reports such bytes.
 	return dst
 }
 
@@ -33,46 +33,62 @@ func (r Row) AppendJSON(dst []byte) []byte {
 	if r.Phase == Absent {
 		return append(dst, "null"...)
 	}
-	return r.appendEnd(r.appendStart(dst))
+	dst = r.appendIdentity(dst)
+	return r.appendImage(dst)
 }
 
-// appendStart appends the first half of a row.
-func (r *Identity) appendStart(dst []byte) []byte {
+// appendIdentity appends the first half of a row's JSON: the opening brace, the key and the window.
+func (r *Identity) appendIdentity(dst []byte) []byte {
 	key, ids := r.Key.Split()
-	dst = key.AppendJSON(append(dst, `{"key":`...))
-	dst = instant.AppendJSON(append(dst, `,"start":`...), r.Start)
-	dst = instant.AppendJSON(append(dst, `,"end":`...), r.End)
+	dst = append(dst, `{"key":`...)
+	dst = key.AppendJSON(dst)
+	dst = append(dst, `,"start":`...)
+	dst = instant.AppendJSON(dst, r.Start)
+	dst = append(dst, `,"end":`...)
+	dst = instant.AppendJSON(dst, r.End)
 	if ids != "" {
-		dst = ids.AppendJSON(append(dst, `,"ids":`...))
+		dst = append(dst, `,"ids":`...)
+		dst = ids.AppendJSON(dst)
 	}
 	return dst
 }
 
-func (r *Image) appendEnd(dst []byte) []byte {
-	dst = append(append(dst, `,"phase":"`...), r.Phase.String()...)
-	dst = strconv.AppendInt(append(dst, `","count":`...), r.Count, 10)
-	dst = append(append(dst, `,"values":`...), r.Values...)
+// appendImage appends the second half of a row's JSON, with the closing brace.
+func (r *Image) appendImage(dst []byte) []byte {
+	dst = append(dst, `,"phase":"`...)
+	dst = append(dst, r.Phase.String()...)
+	dst = append(dst, `","count":`...)
+	dst = strconv.AppendInt(dst, r.Count, 10)
+	dst = append(dst, `,"values":`...)
+	dst = append(dst, r.Values...)
 	if len(r.Errors) > 0 {
-		dst = append(append(dst, `,"errors":`...), r.Errors...)
+		dst = append(dst, `,"errors":`...)
+		dst = append(dst, r.Errors...)
 	}
 	return append(dst, '}')
 }
 
 // AppendJSON appends the change on one line.
 func (c *Change) AppendJSON(dst []byte) []byte {
-	dst = append(append(dst, `{"op":"`...), c.Op()...)
+	dst = append(dst, `{"op":"`...)
+	dst = append(dst, c.Op()...)
 	dst = append(dst, `","before":`...)
 	if c.Before.Phase == Absent || c.After.Phase == Absent {
 		dst = Row{c.Identity, c.Before}.AppendJSON(dst)
-		dst = Row{c.Identity, c.After}.AppendJSON(append(dst, `,"after":`...))
+		dst = append(dst, `,"after":`...)
+		dst = Row{c.Identity, c.After}.AppendJSON(dst)
 	} else {
-		at := len(dst)
-		dst = c.appendStart(dst)
-		start := dst[at:]
-		dst = append(c.Before.appendEnd(dst), `,"after":`...)
-		dst = c.After.appendEnd(append(dst, start...))
+		// Both rows have the same identity, so its text is rendered once and copied.
+		start := len(dst)
+		dst = c.appendIdentity(dst)
+		identity := dst[start:]
+		dst = c.Before.appendImage(dst)
+		dst = append(dst, `,"after":`...)
+		dst = append(dst, identity...)
+		dst = c.After.appendImage(dst)
 	}
-	dst = appendTexts(append(dst, `,"cause":`...), c.Cause)
+	dst = append(dst, `,"cause":`...)
+	dst = appendTexts(dst, c.Cause)
 	return append(dst, '}')
 }
 

@@ -67,10 +67,11 @@ func (k Key) Cut() (string, Key) {
 	return part, Key(rest)
 }
 
-// Parts decodes k, less any IDs. The result is never nil.
+// Parts decodes k, without any IDs. The result is never nil.
 func (k Key) Parts() []string {
 	parts := []string{}
-	for k, _ = k.Split(); k != ""; {
+	k, _ = k.Split()
+	for k != "" {
 		var part string
 		part, k = k.Cut()
 		parts = append(parts, part)

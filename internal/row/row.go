@@ -1,4 +1,4 @@
-// Package row holds a job's output: rows, their order, and changes to them.
+// Package row defines a job's output: rows, their order, and changes to them.
 package row
 
 import (
@@ -12,7 +12,7 @@ import (
 // Span is the half-open time range [Start, End), in milliseconds.
 type Span struct{ Start, End int64 }
 
-// Always is the span that holds every time.
+// Always is the span that contains every time.
 var Always = Span{Start: instant.None, End: instant.Never}
 
 // Overlaps reports whether some time is in both spans.
@@ -45,9 +45,10 @@ func (a Identity) Compare(b Identity) int {
 // Phase says how settled a row is. The values are stored.
 type Phase uint8
 
-// The phases, in the order that a watermark takes a row through them.
+// These are the phases, in the order that a watermark takes a row through them.
 const (
-	Absent Phase = iota // there is no row
+	// Absent means that there is no row.
+	Absent Phase = iota
 	Open
 	Closing
 	Final
@@ -57,20 +58,22 @@ var phaseNames = []string{"absent", "open", "closing", "final"}
 
 func (p Phase) String() string { return phaseNames[p] }
 
-// ParsePhase returns Absent for a name that is no row's phase.
+// ParsePhase returns the phase that has a name, or Absent if there is none.
 func ParsePhase(name string) Phase { return Phase(max(slices.Index(phaseNames, name), 0)) }
 
-// Image is what a row holds at one version.
+// Image is the content of a row at one version.
 type Image struct {
 	Phase Phase
 	Count int64
 	Result
 }
 
-// Result is JSON objects by aggregate, each on one line and never modified.
+// Result has a row's values and errors. Each is a JSON object by aggregate, on one line, and is
+// never modified.
 type Result struct {
 	Values []byte
-	Errors []byte // why values are null; empty if none failed
+	// Errors says why values are null. It is empty if no aggregate failed.
+	Errors []byte
 }
 
 // Row is one key's result in one window.
@@ -83,7 +86,8 @@ type Row struct {
 type Change struct {
 	Identity
 	Before, After Image
-	Cause         []string // event IDs, sorted
+	// Cause has the IDs of the events that caused the change, sorted.
+	Cause []string
 }
 
 // Op returns "insert", "update" or "delete".
@@ -99,9 +103,12 @@ func (c *Change) Op() string {
 
 // Filter selects rows.
 type Filter struct {
-	Key      Key   // the first parts of the key
-	Span     Span  // overlaps the row
-	MinPhase Phase // with MaxPhase, an inclusive range
+	// Key is the first parts of the row's key.
+	Key Key
+	// Span must overlap the row's window.
+	Span Span
+	// The row's phase must be from MinPhase to MaxPhase, inclusive.
+	MinPhase Phase
 	MaxPhase Phase
 }
 

@@ -19,8 +19,9 @@ import (
 
 // Filter is a condition whose names are bound to the parts of one job's rows. It is safe to share.
 type Filter struct {
-	where  *expr.Program
-	fields []field // one for each of where.Fields
+	where *expr.Program
+	// fields has one element for each of where.Fields.
+	fields []field
 }
 
 // field gives the JSON that a name stands for in a row, or nil.
@@ -48,8 +49,8 @@ func namesOf(job *spec.Spec) []string {
 	return names
 }
 
-// bind returns nil for a name that no row has. The forms key.N and values.NAME reach what
-// another name hides.
+// bind returns the reader of a name, or nil if no row has that name. The forms key.N and
+// values.NAME reach a part that another name hides.
 func bind(job *spec.Spec, name string) field {
 	keyFields := job.KeyFields()
 	if part := slices.Index(keyFields, name); part >= 0 {
@@ -84,12 +85,12 @@ func keyPart(part int) field {
 }
 
 func value(name string) field {
-	return func(r row.Row) []byte { return member(r.Values, name) }
+	return func(r row.Row) []byte { return lookUp(r.Values, name) }
 }
 
-// member finds a dotted name in valid JSON. A member that has the whole name comes before
-// one that the name leads into.
-func member(object jsontext.Value, name string) (found []byte) {
+// lookUp finds a dotted name in valid JSON. A property that has the whole name is preferred to one
+// that the name leads into.
+func lookUp(object jsontext.Value, name string) (found []byte) {
 	if object.Kind() != '{' {
 		return nil
 	}
@@ -103,13 +104,14 @@ func member(object jsontext.Value, name string) (found []byte) {
 			return bytes.Clone(inner)
 		}
 		if rest, within := strings.CutPrefix(name, outer+"."); within && found == nil {
-			found = member(inner, rest)
+			found = lookUp(inner, rest)
 		}
 	}
 	return found
 }
 
-// Matches reports whether the condition holds for a row. It does not if it fails.
+// Matches reports whether a row satisfies the condition. If the condition fails, it returns false
+// and the error.
 func (f *Filter) Matches(r row.Row) (bool, error) {
 	if r.Phase == row.Absent {
 		return false, nil
@@ -119,11 +121,12 @@ func (f *Filter) Matches(r row.Row) (bool, error) {
 	return f.where.Holds(fields, num.Int(r.Count), r.Phase.String(), expr.Time(r.Start), expr.Time(r.End))
 }
 
-// Failures tells of the rows on which a condition failed.
+// Failures describes the rows on which a condition failed.
 type Failures struct {
-	Rows  int
+	Rows int
+	// First is the first such row, and Cause is its error.
 	First row.Identity
-	Cause error // of the first
+	Cause error
 }
 
 // Changes turns a commit's changes into those of the table that has only the matching rows.
@@ -155,7 +158,8 @@ func (f *Filter) Changes(changes []row.Change) (kept []row.Change, failures Fail
 
 func (f *Failures) add(id row.Identity, cause error) {
 	if f.Rows == 0 {
-		f.First, f.Cause = id, cause
+		f.First = id
+		f.Cause = cause
 	}
 	f.Rows++
 }

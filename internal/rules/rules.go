@@ -1,4 +1,4 @@
-// Package rules holds what a job's rows depend on beside its spec and its events: the
+// Package rules records what a job's rows depend on beside its spec and its events: the
 // edition of the server's semantics, and the rules of the job's time zone.
 //
 // Both change over time, and what a job has stored must stay true. So a job keeps every
@@ -16,7 +16,7 @@ import (
 // Edition numbers the server's semantics. The values are stored.
 type Edition uint8
 
-// The editions.
+// These are the editions.
 const (
 	// First orders events by millisecond and then by the bytes of their IDs, and
 	// limits an expression by its steps alone.
@@ -25,6 +25,7 @@ const (
 	// limits the work of an expression's steps.
 	Second Edition = 2
 
+	// Current is the edition that new jobs get.
 	Current = Second
 )
 
@@ -61,7 +62,7 @@ func (h History) Latest() Rules { return h[len(h)-1] }
 // With returns the history that goes on with more rules.
 func (h History) With(next Rules) History { return append(slices.Clip(h), next) }
 
-// last returns the index of the latest rules that had taken over, by some test.
+// last returns the index of the latest rules for which tookOver is true, or 0 if there are none.
 func (h History) last(tookOver func(*Rules) bool) int {
 	i := len(h) - 1
 	for i > 0 && !tookOver(&h[i]) {

@@ -1,4 +1,4 @@
-// Package seqset holds sets of a journal's sequence numbers.
+// Package seqset implements sets of a journal's sequence numbers, as bitmaps.
 package seqset
 
 import (
@@ -9,13 +9,14 @@ import (
 
 // Set is a set of sequence numbers, at a bit each. The zero value is empty.
 type Set struct {
-	pages []*Page // nil where none is set
+	// pages has nil for a page in which no number is set.
+	pages []*Page
 }
 
-// PageSeqs is how many numbers a page is for. Files depend on it.
+// PageSeqs is how many numbers one page covers. The file format depends on it.
 const PageSeqs = 1 << 15
 
-// Page has the lowest number in the lowest bit of its first byte.
+// Page is the bitmap of PageSeqs numbers. The lowest number is in the lowest bit of its first byte.
 type Page [PageSeqs / 8]byte
 
 // Page returns a page to change, and makes it if need be.
@@ -45,13 +46,13 @@ func (s *Set) Has(seq uint64) bool {
 	return i < uint64(len(s.pages)) && s.pages[i] != nil && s.pages[i][seq%PageSeqs/8]&(1<<(seq%8)) != 0
 }
 
-// From yields the numbers from one on, in rising order.
+// From yields the numbers that are at least from, in rising order.
 func (s *Set) From(from uint64) iter.Seq[uint64] {
 	return func(yield func(uint64) bool) {
 		for base := from &^ 63; base/PageSeqs < uint64(len(s.pages)); base += 64 {
 			page := s.pages[base/PageSeqs]
 			if page == nil {
-				base |= PageSeqs - 64
+				base |= PageSeqs - 64 // This skips to the page's last word.
 				continue
 			}
 			for word := binary.LittleEndian.Uint64(page[base%PageSeqs/8:]); word != 0; word &= word - 1 {
@@ -76,7 +77,7 @@ func (s *Set) CountIn(from, end uint64) (count uint64) {
 	for base := from &^ 63; base < min(end, uint64(len(s.pages))*PageSeqs); base += 64 {
 		page := s.pages[base/PageSeqs]
 		if page == nil {
-			base |= PageSeqs - 64
+			base |= PageSeqs - 64 // This skips to the page's last word.
 			continue
 		}
 		word := binary.LittleEndian.Uint64(page[base%PageSeqs/8:])
@@ -87,10 +88,10 @@ func (s *Set) CountIn(from, end uint64) (count uint64) {
 	return count
 }
 
-// Remove undoes Add.
+// Remove takes out a number that is in the set.
 func (s *Set) Remove(seq uint64) { s.pages[seq/PageSeqs][seq%PageSeqs/8] &^= 1 << (seq % 8) }
 
-// Clone returns a copy. Both are rid of their emptied pages.
+// Clone returns a copy. It also frees the empty pages of the original, and the copy has none.
 func (s *Set) Clone() Set {
 	pages := make([]*Page, len(s.pages))
 	for i, page := range s.Pages() {
@@ -103,7 +104,7 @@ func (s *Set) Clone() Set {
 	return Set{pages}
 }
 
-// Pages yields the pages that exist, with their places.
+// Pages yields the pages that exist, with their indexes.
 func (s *Set) Pages() iter.Seq2[int, *Page] {
 	return func(yield func(int, *Page) bool) {
 		for i, page := range s.pages {

@@ -24,26 +24,28 @@ const (
 	maxAnswerBytes = 64 << 10
 )
 
-// Client sends to some hosts. Its zero value allows none.
+// Client sends messages to the hosts that it allows. Its zero value allows none.
 type Client struct {
 	allowed []host
 	http    *http.Client
 }
 
-// host is a name or an address, and a port or "" for any.
+// host is an allowed name or address. Its port is "" if any port is allowed.
 type host struct{ name, port string }
 
-// NewClient takes the hosts that may be sent to, each as "name" or "name:port".
+// NewClient returns a client that allows the given hosts, each written as "name" or "name:port".
 func NewClient(hosts []string) (Client, error) {
 	c := Client{http: &http.Client{
-		Transport:     &http.Transport{IdleConnTimeout: time.Minute, ForceAttemptHTTP2: true}, // never through a proxy
+		// The transport has no Proxy, so a message never goes through one.
+		Transport:     &http.Transport{IdleConnTimeout: time.Minute, ForceAttemptHTTP2: true},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Timeout:       timeout,
 	}}
 	for _, given := range hosts {
 		name, port, err := net.SplitHostPort(given)
 		if err != nil {
-			name, port = strings.Trim(given, "[]"), ""
+			name = strings.Trim(given, "[]")
+			port = ""
 		}
 		_, err = strconv.ParseUint("0"+port, 10, 16)
 		if name == "" || err != nil || strings.ContainsAny(given, "/*@ ") || strings.HasSuffix(given, ":") {
@@ -70,9 +72,11 @@ func (c Client) Check(u *url.URL) error {
 
 // Target is where messages go, and the secrets that they are sent with.
 type Target struct {
-	URL     *url.URL
-	Secret  []byte            // the signing key, or nil to sign nothing
-	Headers map[string]string // that CheckHeader takes
+	URL *url.URL
+	// Secret is the signing key, or nil if messages are not signed.
+	Secret []byte
+	// Headers are added to each request. Each must have passed CheckHeader.
+	Headers map[string]string
 }
 
 // Message is a JSON body, and an ID that stays the same in every attempt.
@@ -83,8 +87,9 @@ type Message struct {
 
 // Refusal is an answer that is not a success.
 type Refusal struct {
-	Status     int
-	RetryAfter time.Duration // or 0; at most MaxRetryAfter
+	Status int
+	// RetryAfter is the pause that the receiver asked for, up to MaxRetryAfter, or 0.
+	RetryAfter time.Duration
 }
 
 func (r *Refusal) Error() string {
@@ -94,7 +99,8 @@ func (r *Refusal) Error() string {
 	return fmt.Sprintf("the receiver answered %d %s", r.Status, http.StatusText(r.Status))
 }
 
-// Send makes one attempt.
+// Send makes one attempt to deliver a message. It returns a *Refusal if the receiver answers with
+// anything but a success.
 func (c Client) Send(ctx context.Context, to Target, m Message) error {
 	if err := c.Check(to.URL); err != nil {
 		return err
@@ -115,7 +121,8 @@ func (c Client) Send(ctx context.Context, to Target, m Message) error {
 		request.Header.Set("Webhook-Signature", sign(to.Secret, m, now))
 	}
 	response, err := c.http.Do(request)
-	if failed, ok := errors.AsType[*url.Error](err); ok { // without the URL, whose query may be a secret
+	// The error is returned without the URL, whose query may be a secret.
+	if failed, ok := errors.AsType[*url.Error](err); ok {
 		return failed.Err
 	}
 	if err != nil {
@@ -129,6 +136,7 @@ func (c Client) Send(ctx context.Context, to Target, m Message) error {
 	return &Refusal{Status: response.StatusCode, RetryAfter: retryAfter(response.Header, time.Now())}
 }
 
+// sign returns the value of the header Webhook-Signature.
 func sign(secret []byte, m Message, timestamp string) string {
 	mac := hmac.New(sha256.New, secret)
 	mac.Write([]byte(m.ID + "." + timestamp + "."))

@@ -33,9 +33,11 @@ func (v Version) year() Version { return v[:min(len(v), len("2006"))] }
 
 // Zone is the rules of one zone in one version of the database.
 type Zone struct {
-	Name     string
-	Version  Version // empty for UTC
-	Data     []byte  // in the TZif format; empty for UTC
+	Name string
+	// Version is empty for UTC.
+	Version Version
+	// Data is the rules in the TZif format. It is empty for UTC.
+	Data     []byte
 	Location *time.Location
 }
 
@@ -56,7 +58,8 @@ func (z Zone) Supersedes(other Zone) bool {
 // Database is one version of the rules of all zones.
 type Database struct {
 	Version Version
-	files   fs.FS // a TZif file under each zone's name
+	// files has a TZif file under each zone's name.
+	files fs.FS
 }
 
 // The IANA time zone database is in the public domain. Each archive has its version as
@@ -134,7 +137,8 @@ func namesIn(source string) (names []string) {
 	return names
 }
 
-// add leaves out a zone that has no file, since some systems install old names separately.
+// add copies a zone's file into the archive. It leaves out a zone that has no file, since some
+// systems install old names separately.
 func add(w *zip.Writer, folder fs.FS, name string) error {
 	data, err := fs.ReadFile(folder, name)
 	if os.IsNotExist(err) {
