@@ -2,10 +2,8 @@ FROM golang:1.26 AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
-COPY api api
-COPY cmd cmd
-COPY examples examples
-COPY internal internal
+# .dockerignore lets only the server's sources through.
+COPY . .
 RUN CGO_ENABLED=0 go build -trimpath -ldflags="-s -w" -o /out/errata-server ./cmd/server \
     && mkdir /out/data
 

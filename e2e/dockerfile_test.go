@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"os"
 	"os/exec"
 	"regexp"
@@ -18,12 +19,12 @@ func TestDockerfileCopiesTheServersSources(t *testing.T) {
 	check(t, err)
 	list := exec.CommandContext(t.Context(), "go", "list", "-deps", "../cmd/server")
 	// An embedded file lies below its package's folder, so the top folders cover those too.
-	topFolder := regexp.MustCompile(`(?m)^github\.com/errata-stream/errata/([^/\n]+)`)
+	topFolder := regexp.MustCompile(`(?m)^github\.com/errata-stream/errata(?:/([^/\n]+)|$)`)
 	packages := topFolder.FindAllStringSubmatch(succeed(t, list), -1)
 	equal(t, "the server has packages", len(packages) > 0, true)
+	contains(t, "the Dockerfile", string(dockerfile), "\nCOPY . .\n")
 	for _, match := range packages {
-		folder := match[1]
-		contains(t, "the Dockerfile", string(dockerfile), "\nCOPY "+folder+" "+folder+"\n")
+		folder := cmp.Or(match[1], "*.go") // The package at the module's root has no folder.
 		equal(t, ".dockerignore lets "+folder+" through", slices.Contains(strings.Fields(string(ignored)), "!"+folder), true)
 	}
 }
