@@ -6,6 +6,7 @@ import (
 
 	"github.com/errata-stream/errata/internal/bridge"
 	"github.com/errata-stream/errata/internal/job"
+	"github.com/errata-stream/errata/internal/monitor"
 	"github.com/errata-stream/errata/internal/spec"
 )
 
@@ -19,11 +20,12 @@ type (
 )
 
 // serverDB implements [bridge.DB].
-type serverDB struct{ *job.Registry }
+type serverDB struct {
+	*job.Registry
+	*monitor.Relay
+}
 
 func (s serverDB) Log() *slog.Logger { return s.Config().Log }
-
-func (s serverDB) AddMetrics(bridge.Metrics) {}
 
 // serverJob implements [bridge.Job].
 type serverJob struct{ public *Job }

@@ -16,7 +16,7 @@ import (
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/function"
 	"github.com/errata-stream/errata/internal/job"
-	"github.com/errata-stream/errata/internal/metrics"
+	"github.com/errata-stream/errata/internal/monitor"
 	"github.com/errata-stream/errata/internal/spec"
 	"github.com/errata-stream/errata/internal/store"
 	"github.com/errata-stream/errata/internal/webhook"
@@ -69,8 +69,7 @@ func (o *Options) config() (job.Config, error) {
 		Functions: functions,
 		Webhooks:  webhooks,
 		Zones:     zones,
-		Cluster:   bridge.Get(o).Cluster,
-		Metrics:   cmp.Or(bridge.Get(o).Metrics, metrics.New()),
+		Cluster:   bridge.Get(&o.startupSlot).Cluster,
 	}, nil
 }
 
@@ -104,13 +103,19 @@ func open(ctx context.Context, options *Options, openRegistry func(job.Config) (
 	if err != nil {
 		return nil, err
 	}
+	startup := bridge.Get(&options.startupSlot)
+	relay := new(monitor.Relay)
+	if startup.Monitor != nil {
+		relay.Attach(startup.Monitor)
+	}
+	config.Metrics = relay
 	jobs, err := openRegistry(config)
 	if err != nil {
 		return nil, err
 	}
 	db := &DB{jobs: jobs}
-	bridge.Set[bridge.DB](db, serverDB{jobs})
-	if bridge.Get(options).Background {
+	bridge.Set[bridge.DB](&db.dbSlot, serverDB{jobs, relay})
+	if startup.Background {
 		return db, nil
 	}
 	select {

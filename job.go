@@ -21,7 +21,7 @@ type Job struct {
 
 func newJob(db *DB, running *job.Job) *Job {
 	j := &Job{db: db, job: running}
-	bridge.Set[bridge.Job[Filter]](j, serverJob{j})
+	bridge.Set[bridge.Job[Filter]](&j.jobSlot, serverJob{j})
 	return j
 }
 

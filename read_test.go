@@ -52,7 +52,8 @@ func checkList[T any](t *testing.T, list errata.List[T], items int) {
 	if cursor != "" || !reflect.DeepEqual(paged, all) {
 		t.Errorf("the pages have %v and end at %q, and the list has %v", paged, cursor, all)
 	}
-	for range list.All(t.Context()) {
+	for _, err := range list.All(t.Context()) {
+		check(t, err)
 		break
 	}
 	_ = refused(t, errorOf(list.Page(t.Context(), "nonsense", 1)), errata.CodeInvalidRequest)

@@ -18,7 +18,7 @@ const maxIdempotencyKeyBytes = 1024
 // that the write was read from, by which a repeat is recognised.
 func (j *Job) submit(ctx context.Context, write *writer.Write, options *WriteOptions, content []byte) (*Receipt, error) {
 	hasKey := options.IdempotencyKey != ""
-	if request := bridge.Get(options); request != nil {
+	if request := bridge.Get(&options.requestSlot); request != nil {
 		hasKey = request.HasKey
 		if request.Sent != nil {
 			content = request.Sent
@@ -70,7 +70,7 @@ const maxGrowth = 8
 func (j *Job) newReader(ctx context.Context, options *WriteOptions, bodyBytes int) *event.Reader {
 	maxBytes := max(bridge.DefaultMaxRequestBytes, int64(bodyBytes))
 	reserve := func(int64) error { return nil }
-	if request := bridge.Get(options); request != nil {
+	if request := bridge.Get(&options.requestSlot); request != nil {
 		maxBytes = request.MaxBytes
 		reserve = request.Reserve
 	}

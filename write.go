@@ -83,7 +83,7 @@ func (j *Job) Send(ctx context.Context, batch Batch, options WriteOptions) (*Rec
 // still reads its lines, which point into the body, so a caller's body is copied. The server
 // allows for that by itself.
 func (o *WriteOptions) own(body []byte) []byte {
-	if bridge.Get(o) != nil {
+	if bridge.Get(&o.requestSlot) != nil {
 		return body
 	}
 	return bytes.Clone(body)

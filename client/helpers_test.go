@@ -6,17 +6,15 @@ import (
 	"fmt"
 	"iter"
 	"log"
-	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"sync"
 	"testing"
 
+	"github.com/errata-stream/errata"
 	"github.com/errata-stream/errata/client"
-	api "github.com/errata-stream/errata/internal/http"
-	"github.com/errata-stream/errata/internal/job"
-	"github.com/errata-stream/errata/internal/metrics"
+	"github.com/errata-stream/errata/httpapi"
 )
 
 const sumSpec = `{"input":{"key":"k"},"window":{"type":"tumbling","size":"10s"},"aggregates":{"sum":{"fn":"sum","field":"v"}}}`
@@ -27,13 +25,15 @@ func startServer(wrappers ...func(http.Handler) http.Handler) (url string, stop 
 	if err != nil {
 		log.Fatal(err)
 	}
-	quiet, m := slog.New(slog.DiscardHandler), metrics.New()
-	jobs, err := job.Open(folder, job.Config{Log: quiet, Metrics: m})
+	db, err := errata.Open(context.Background(), folder, errata.Options{})
 	if err != nil {
 		log.Fatal(err)
 	}
 	running, cancel := context.WithCancel(context.Background())
-	handler := api.NewHandler(running, api.Config{Jobs: jobs, Metrics: m, Log: quiet, MaxRequestBytes: api.DefaultMaxRequestBytes})
+	handler, err := httpapi.NewHandler(running, db, httpapi.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
 	for _, wrap := range wrappers {
 		handler = wrap(handler)
 	}
@@ -41,7 +41,8 @@ func startServer(wrappers ...func(http.Handler) http.Handler) (url string, stop 
 	return server.URL, func() {
 		cancel()
 		server.Close()
-		_, _ = jobs.Close(), os.RemoveAll(folder)
+		_ = db.Close()
+		_ = os.RemoveAll(folder)
 	}
 }
 

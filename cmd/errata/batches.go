@@ -16,19 +16,20 @@ import (
 type batch struct {
 	body        []byte
 	contentType string
-	fileLine    func(line int) int // of a line of body
+	fileLine    func(line int) int // It gives the file's line for a line of the body.
 }
 
 // batchLimits ends a batch with the event that reaches one of them.
 type batchLimits struct {
 	events, bytes int
-	linger        time.Duration // how long JSON waits for another event; 0 is for ever
+	linger        time.Duration // It is how long a batch of JSON waits to be filled, or 0 for ever.
 }
 
-// nextBatch returns io.EOF after the last batch.
+// nextBatch returns a file's next batch, or io.EOF after the last one.
 type nextBatch func() (batch, error)
 
-// cutFile finds out what a file holds. fields is not called for a file that starts as JSON. Reading ahead ends with ctx.
+// cutFile finds out whether a file holds JSON or a table, and cuts it into batches. It does not
+// call fields for a file that starts as JSON. Reading ahead ends with ctx.
 func cutFile(ctx context.Context, file io.Reader, limits batchLimits, fields func() (intake.Fields, error)) (nextBatch, error) {
 	plain, err := decompress(file)
 	if err != nil {
@@ -40,10 +41,12 @@ func cutFile(ctx context.Context, file io.Reader, limits batchLimits, fields fun
 	}
 	text := bufio.NewReaderSize(decoded, intake.SampleBytes)
 	var start []byte
-	for n := 1; n <= text.Size(); n++ { // a byte at a time, since a stream may have no more yet
-		if start, err = peek(text, n); err != nil {
+	for n := 1; n <= text.Size(); n++ { // It goes a byte at a time, since a stream may have no more yet.
+		start, err = peek(text, n)
+		if err != nil {
 			return nil, err
-		} else if len(start) < n || len(bytes.Trim(start[n-1:], whitespace)) > 0 {
+		}
+		if len(start) < n || len(bytes.Trim(start[n-1:], whitespace)) > 0 {
 			break
 		}
 	}
@@ -67,7 +70,8 @@ func cutFile(ctx context.Context, file io.Reader, limits batchLimits, fields fun
 	table, err := intake.OpenTable(text, encoding, used)
 	if err != nil {
 		return nil, err
-	} else if table.Skipped > 0 {
+	}
+	if table.Skipped > 0 {
 		warn("the header is on line %d, and %d row(s) above it were skipped", table.HeaderLine, table.Skipped)
 	}
 	return func() (batch, error) {
@@ -78,12 +82,13 @@ func cutFile(ctx context.Context, file io.Reader, limits batchLimits, fields fun
 
 func cutJSON(ctx context.Context, text io.Reader, limits batchLimits) nextBatch {
 	records := make(chan record, 64)
-	var end error // set before records is closed
+	var end error // It is set before records is closed.
 	go func() {
 		defer close(records)
 		for reader := newRecordReader(text); end == nil; {
 			var r record
-			if r, end = reader.next(); end == nil {
+			r, end = reader.next()
+			if end == nil {
 				select {
 				case records <- r:
 				case <-ctx.Done():
@@ -103,10 +108,13 @@ func cutJSON(ctx context.Context, text io.Reader, limits batchLimits) nextBatch 
 			case r, more := <-records:
 				if !more && (len(lines) == 0 || !errors.Is(end, io.EOF)) {
 					return batch{}, end
-				} else if more {
-					body, lines = append(append(body, r.text...), '\n'), append(lines, r.line)
 				}
-				if full = !more || len(lines) >= limits.events || len(body) >= limits.bytes; due == nil && limits.linger > 0 {
+				if more {
+					body = append(append(body, r.text...), '\n')
+					lines = append(lines, r.line)
+				}
+				full = !more || len(lines) >= limits.events || len(body) >= limits.bytes
+				if due == nil && limits.linger > 0 {
 					due = time.After(limits.linger)
 				}
 			case <-due:

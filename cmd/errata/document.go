@@ -22,7 +22,8 @@ const maxDocumentBytes = 1 << 20
 // readDocument returns as JSON a document in JSON or YAML. The argument is a file, "-",
 // or if it starts with "{" the document itself.
 func readDocument(ctx context.Context, argument string) (json.RawMessage, error) {
-	name, text := "the argument", []byte(argument)
+	name := "the argument"
+	text := []byte(argument)
 	if !strings.HasPrefix(strings.TrimSpace(argument), "{") {
 		file, err := openFile(ctx, argument)
 		if err != nil {
@@ -30,9 +31,11 @@ func readDocument(ctx context.Context, argument string) (json.RawMessage, error)
 		}
 		defer file.close()
 		name = file.name
-		if text, err = io.ReadAll(io.LimitReader(file, maxDocumentBytes+1)); err != nil {
+		text, err = io.ReadAll(io.LimitReader(file, maxDocumentBytes+1))
+		if err != nil {
 			return nil, err
-		} else if len(text) > maxDocumentBytes {
+		}
+		if len(text) > maxDocumentBytes {
 			return nil, fault.New(fault.TooLarge, "%s is over 1 MiB, too large for a spec or a query", name)
 		}
 	}
@@ -43,7 +46,8 @@ func readDocument(ctx context.Context, argument string) (json.RawMessage, error)
 	// Broken JSON may still be YAML, of another meaning.
 	if json.Valid(text) {
 		return text, nil
-	} else if strings.EqualFold(filepath.Ext(name), ".json") {
+	}
+	if strings.EqualFold(filepath.Ext(name), ".json") {
 		syntax, _ := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(any)))
 		return nil, fault.New(fault.InvalidRequest, "%s:%d: %v", name, 1+bytes.Count(text[:syntax.Offset], []byte("\n")), syntax)
 	}
@@ -59,21 +63,24 @@ func readDocument(ctx context.Context, argument string) (json.RawMessage, error)
 func yamlToJSON(text []byte) ([]byte, error) {
 	var document yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+	err := decoder.Decode(&document)
+	if errors.Is(err, io.EOF) {
 		return nil, errors.New("the document is empty")
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
-	} else if err := decoder.Decode(new(yaml.Node)); !errors.Is(err, io.EOF) {
+	}
+	if err := decoder.Decode(new(yaml.Node)); !errors.Is(err, io.EOF) {
 		return nil, errors.New("more follows the first document")
 	}
 	out := yamlConverter{lines: strings.Split(string(text), "\n")}
-	err := out.writeNode(&document, 0)
+	err = out.writeNode(&document, 0)
 	return out.Bytes(), err
 }
 
 type yamlConverter struct {
 	bytes.Buffer
-	lines []string // of the YAML
+	lines []string // They are those of the YAML.
 }
 
 func (out *yamlConverter) writeNode(n *yaml.Node, depth int) error {
@@ -101,7 +108,8 @@ func (out *yamlConverter) writeNode(n *yaml.Node, depth int) error {
 		}
 		if isKey && (child.Kind != yaml.ScalarNode || child.ShortTag() == "!!merge") {
 			return fmt.Errorf("line %d: a key must be a name, and << is not supported", child.Line)
-		} else if isKey {
+		}
+		if isKey {
 			out.WriteString(jsonText(child.Value) + ":")
 		} else if err := out.writeNode(child, depth+1); err != nil {
 			return err
@@ -117,7 +125,8 @@ func (out *yamlConverter) hasBareTag(n *yaml.Node) bool {
 	}
 	column := 0
 	for _, c := range out.lines[n.Line-1] {
-		if column++; column == n.Column {
+		column++
+		if column == n.Column {
 			return c == '!'
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"slices"
 
 	"github.com/errata-stream/errata/client"
 	"github.com/errata-stream/errata/internal/fault"
@@ -46,19 +47,25 @@ func report(ctx context.Context, err error) int {
 }
 
 func exitCode(err error) int {
-	if e, ok := errors.AsType[*client.Error](err); ok {
-		passing := e.Status == http.StatusRequestTimeout || e.Status == http.StatusTooManyRequests
-		if e.Code != "" && e.Status < http.StatusInternalServerError && !passing {
-			return exitRefused
-		}
-	} else if e, ok := errors.AsType[*fault.Error](err); ok && e.Code != fault.Internal {
+	switch {
+	case isRefusal(err):
 		return exitRefused
-	} else if errors.As(err, new(usageError)) {
+	case errors.As(err, new(usageError)):
 		return exitUsage
-	} else if errors.As(err, new(linesRefused)) {
+	case errors.As(err, new(linesRefused)):
 		return exitLinesRefused
 	}
 	return exitFailed
+}
+
+// isRefusal reports whether an error is about what was asked, so that asking again is of no use.
+func isRefusal(err error) bool {
+	if e, ok := errors.AsType[*client.Error](err); ok {
+		passing := e.Status == http.StatusRequestTimeout || e.Status == http.StatusTooManyRequests
+		return e.Code != "" && e.Status < http.StatusInternalServerError && !passing
+	}
+	e, ok := errors.AsType[*fault.Error](err)
+	return ok && !slices.Contains([]fault.Code{fault.Internal, fault.Unavailable, fault.StorageFull, fault.Overloaded}, e.Code)
 }
 
 // warn prints a line on standard error.

@@ -33,7 +33,8 @@ func (*explainCommand) Help() string {
 func (c *explainCommand) Validate() error {
 	if given := slices.DeleteFunc([]string{c.At, c.Start, c.Event}, func(s string) bool { return s == "" }); len(given) != 1 {
 		return errors.New("give one of --at, --start with --end, or --event")
-	} else if c.Event != "" && c.Key != nil || c.Event == "" && c.Input != "" {
+	}
+	if c.Event != "" && c.Key != nil || c.Event == "" && c.Input != "" {
 		return errors.New("--key is for a row, and --input for an event")
 	}
 	return nil
@@ -41,7 +42,7 @@ func (c *explainCommand) Validate() error {
 
 // explanation is a row, what it holds and how it came about.
 type explanation struct {
-	Row     *client.Row     `json:"row"` // nil if it is gone
+	Row     *client.Row     `json:"row"` // It is nil if the row has been deleted.
 	Events  []client.Event  `json:"events"`
 	History []client.Change `json:"history"`
 }
@@ -57,7 +58,8 @@ func (c *explainCommand) Run(s *session) error {
 	explanations, err := c.explainRows(s, job)
 	if err != nil {
 		return err
-	} else if len(explanations) == 0 {
+	}
+	if len(explanations) == 0 {
 		return fault.New(fault.NotFound, "there is no such row: errata results lists them")
 	}
 	switch s.format {
@@ -77,7 +79,8 @@ func (c *explainCommand) explainEvent(s *session) error {
 	history, err := collect(s.client.EventHistory(s.ctx, c.Job, id))
 	if err != nil {
 		return err
-	} else if len(history) == 0 {
+	}
+	if len(history) == 0 {
 		return fault.New(fault.NotFound, "the job has accepted no event %s", fault.Quote(id))
 	}
 	return printSlice(s.format, layout[client.EventChange]{[]string{"version", "op", "event"}, func(e client.EventChange) []string {
@@ -115,13 +118,17 @@ func (c *explainCommand) explainRows(s *session, job *spec.Spec) (all []explanat
 		}
 	}
 	for _, row := range rows {
-		e, window := explanation{Row: &row}, client.Window{Key: row.Key, Start: row.Start.String(), End: row.End.String()}
-		if e.Events, err = collect(s.client.Members(s.ctx, c.Job, window, &status.Version)); err != nil {
-			return nil, err
-		} else if e.History, err = c.history(s, job, window, status.Version); err != nil {
+		e := explanation{Row: &row}
+		window := client.Window{Key: row.Key, Start: row.Start.String(), End: row.End.String()}
+		e.Events, err = collect(s.client.Members(s.ctx, c.Job, window, &status.Version))
+		if err != nil {
 			return nil, err
 		}
-		if row.IDs != nil { // with no window, rows share their key and bounds
+		e.History, err = c.history(s, job, window, status.Version)
+		if err != nil {
+			return nil, err
+		}
+		if row.IDs != nil { // With no window, several rows can have the same key and bounds.
 			e.Events = slices.DeleteFunc(e.Events, func(event client.Event) bool { return !slices.Contains(row.IDs, event.ID) })
 			e.History = slices.DeleteFunc(e.History, func(h client.Change) bool { return !slices.Equal(cmp.Or(h.After, h.Before).IDs, row.IDs) })
 		}

@@ -15,16 +15,17 @@ import (
 type inputFile struct {
 	io.Reader
 	name  string
-	size  int64 // -1 for a stream
+	size  int64 // It is -1 for a stream.
 	close func()
 }
 
-// openFile takes "-" for standard input.
+// openFile opens a file, or standard input for the path "-".
 func openFile(ctx context.Context, path string) (*inputFile, error) {
 	f, name := os.Stdin, "standard input"
 	if path != "-" {
 		var err error
-		if f, err = os.Open(path); err != nil {
+		f, err = os.Open(path)
+		if err != nil {
 			return nil, err
 		}
 		name = path
@@ -38,10 +39,15 @@ func openFile(ctx context.Context, path string) (*inputFile, error) {
 		w.CloseWithError(err)
 	}()
 	stop := context.AfterFunc(ctx, func() { w.CloseWithError(ctx.Err()) })
-	return &inputFile{r, name, -1, func() { _, _, _ = stop(), r.Close(), f.Close() }}, nil
+	closeAll := func() {
+		stop()
+		_ = r.Close()
+		_ = f.Close()
+	}
+	return &inputFile{r, name, -1, closeAll}, nil
 }
 
-// decompress goes by how the bytes start.
+// decompress undoes gzip or zstd, if the first bytes are those of either.
 func decompress(source io.Reader) (io.Reader, error) {
 	r := bufio.NewReader(source)
 	start, err := peek(r, 4)
@@ -51,7 +57,7 @@ func decompress(source io.Reader) (io.Reader, error) {
 	case bytes.HasPrefix(start, []byte("\x1f\x8b")):
 		return gzip.NewReader(r)
 	case string(start) == "\x28\xb5\x2f\xfd" || len(start) == 4 && start[0]&0xf0 == 0x50 && string(start[1:]) == "\x2a\x4d\x18":
-		// With no concurrency it has no goroutine, and needs no Close.
+		// With no concurrency the decoder has no goroutine, and needs no Close.
 		return zstd.NewReader(r, zstd.WithDecoderConcurrency(1))
 	}
 	return r, nil

@@ -80,7 +80,8 @@ func (c *jobsShow) Run(s *session) error {
 	job, err := s.client.Job(s.ctx, c.Job)
 	if err != nil {
 		return err
-	} else if err := printJob(s.format, job); err != nil || s.format != formatTable {
+	}
+	if err := printJob(s.format, job); err != nil || s.format != formatTable {
 		return err
 	}
 	var spec bytes.Buffer

@@ -32,7 +32,7 @@ func aggregateNames(aggregates []spec.Aggregate) (names []string) {
 // valueCells gives text without its quotes, null as nothing, and the rest as JSON.
 func valueCells(values json.RawMessage, names []string) []string {
 	var byName map[string]json.RawMessage
-	_ = json.Unmarshal(values, &byName) // an object, by the contract
+	_ = json.Unmarshal(values, &byName) // A row's values are always an object.
 	cells := make([]string, len(names))
 	for i, name := range names {
 		if json.Unmarshal(byName[name], &cells[i]) != nil {
@@ -42,9 +42,10 @@ func valueCells(values json.RawMessage, names []string) []string {
 	return cells
 }
 
-// rowLayout has the columns of the server's CSV. Names in beside are avoided.
+// rowLayout has the columns of the server's CSV. No column gets one of the names in beside.
 func rowLayout(job *spec.Spec, beside ...string) layout[client.Row] {
-	own, names := []string{"start", "end", "phase", "count"}, aggregateNames(job.Aggregates)
+	own := []string{"start", "end", "phase", "count"}
+	names := aggregateNames(job.Aggregates)
 	header := append(distinct("key.", job.KeyFields(), slices.Concat(own, beside)), own...)
 	windowless := job.Window.Type == spec.NoWindow
 	if windowless {

@@ -2,74 +2,102 @@ package main
 
 import (
 	"context"
-	"errors"
+	"iter"
 	"log/slog"
-	"math"
-	"net"
-	"net/http"
 	"os"
+	"time"
 
+	"github.com/errata-stream/errata"
 	"github.com/errata-stream/errata/client"
-	api "github.com/errata-stream/errata/internal/http"
-	"github.com/errata-stream/errata/internal/job"
-	"github.com/errata-stream/errata/internal/metrics"
-	"github.com/errata-stream/errata/internal/zone"
+	"github.com/errata-stream/errata/internal/spec"
 )
 
-// withLocalServer runs the server's own handler over a temporary folder, and connects to it with no socket.
-func withLocalServer(ctx context.Context, zones *zone.Database, use func(*client.Client) error) error {
+// withTemporaryDB opens a DB in a folder that is removed afterwards. A folder, unlike memory,
+// holds files of any size.
+func withTemporaryDB(ctx context.Context, zoneinfo string, use func(*errata.DB) error) error {
 	folder, err := os.MkdirTemp("", "errata-run-")
 	if err != nil {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(folder) }()
-	log, collectors := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError})), metrics.New()
-	jobs, err := job.Open(folder, job.Config{Log: log, Metrics: collectors, Zones: zones})
+	log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
+	db, err := errata.Open(ctx, folder, errata.Options{Log: log, Zoneinfo: zoneinfo})
 	if err != nil {
 		return err
 	}
-	defer func() { _ = jobs.Close() }() // its data is about to go
-	running, stop := context.WithCancel(ctx)
-	server := &http.Server{Handler: api.NewHandler(running, api.Config{
-		Jobs: jobs, Metrics: collectors, Log: log, MaxRequestBytes: api.DefaultMaxRequestBytes,
-	})}
-	listener := &pipeListener{make(chan net.Conn), running}
-	go func() { _ = server.Serve(listener) }() // until stop
-	defer func() { stop(); _ = server.Close() }()
-	c, err := client.New("http://localhost", client.Options{
-		HTTPClient: &http.Client{Transport: &http.Transport{DialContext: listener.dial}},
-		Timeout:    math.MaxInt64, RetryFor: -1,
-	})
+	defer func() { _ = db.Close() }() // Its data is about to be removed.
+	return use(db)
+}
+
+// localJob is a job in this process. It answers in the client's types, which are the ones that
+// all commands print.
+type localJob struct {
+	job    *errata.Job
+	parsed *spec.Spec
+}
+
+func (l localJob) spec() (*spec.Spec, error) { return l.parsed, nil }
+
+func (l localJob) send(ctx context.Context, batch client.Batch, options client.WriteOptions) (*client.Receipt, error) {
+	r, err := l.job.Send(ctx, errata.Batch{Body: batch.Body, ContentType: batch.ContentType, SkipInvalid: batch.SkipInvalid},
+		errata.WriteOptions{Input: options.Input, IdempotencyKey: options.IdempotencyKey})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return use(c)
-}
-
-// pipeListener accepts connections in memory, until running ends.
-type pipeListener struct {
-	accepted chan net.Conn
-	running  context.Context
-}
-
-func (l *pipeListener) dial(context.Context, string, string) (net.Conn, error) {
-	near, far := net.Pipe()
-	select {
-	case l.accepted <- far:
-		return near, nil
-	case <-l.running.Done():
-		return nil, errors.Join(l.running.Err(), near.Close())
+	receipt := &client.Receipt{
+		Version: r.Version, Watermark: clientTime(r.Watermark), Inserted: r.Inserted, Replaced: r.Replaced, Retracted: r.Retracted,
+		Unchanged: r.Unchanged, Filtered: r.Filtered, Refused: r.Refused, Duplicate: r.Duplicate, Warnings: r.Warnings,
 	}
+	for _, refusal := range r.Refusals {
+		receipt.Refusals = append(receipt.Refusals, client.Refusal{
+			Line: refusal.Line, ID: refusal.ID, Code: client.Code(refusal.Code), Field: refusal.Field, Detail: refusal.Detail,
+		})
+	}
+	return receipt, nil
 }
 
-func (l *pipeListener) Accept() (net.Conn, error) {
-	select {
-	case conn := <-l.accepted:
-		return conn, nil
-	case <-l.running.Done():
-		return nil, net.ErrClosed
+// rows ranges over all the job's rows.
+func (l localJob) rows(ctx context.Context) iter.Seq2[client.Row, error] {
+	return func(yield func(client.Row, error) bool) {
+		for row, err := range l.job.Results(errata.Filter{}).All(ctx) {
+			if !yield(*clientRow(&row), err) {
+				return
+			}
+		}
 	}
 }
 
-func (*pipeListener) Close() error   { return nil }
-func (*pipeListener) Addr() net.Addr { return &net.UnixAddr{Net: "pipe"} }
+// changes ranges over the job's whole changelog.
+func (l localJob) changes(ctx context.Context) iter.Seq2[client.Change, error] {
+	return func(yield func(client.Change, error) bool) {
+		for commit, err := range l.job.Changelog(ctx, errata.ChangelogOptions{}) {
+			if err != nil {
+				yield(client.Change{}, err)
+				return
+			}
+			for _, c := range commit.Changes {
+				change := client.Change{Version: c.Version, Op: client.Op(c.Op), Before: clientRow(c.Before), After: clientRow(c.After), Cause: c.Cause}
+				if !yield(change, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func clientRow(r *errata.Row) *client.Row {
+	if r == nil {
+		return nil
+	}
+	return &client.Row{
+		Key: r.Key, Start: client.Time{Time: r.Start}, End: client.Time{Time: r.End}, IDs: r.IDs,
+		Phase: client.Phase(r.Phase), Count: r.Count, Values: r.Values, Errors: r.Errors,
+	}
+}
+
+func clientTime(t *time.Time) *client.Time {
+	if t == nil {
+		return nil
+	}
+	return &client.Time{Time: *t}
+}

@@ -6,14 +6,16 @@ import (
 	"github.com/errata-stream/errata/internal/instant"
 )
 
-// localSpec takes from a valid spec what would send rows away, delete them, or let the clock close them.
-func localSpec(text json.RawMessage, hold bool) json.RawMessage {
+// localSpec removes from a valid spec what would send rows away, delete them, or let the clock
+// close them. With deferWatermark, it also keeps the events from moving the watermark.
+func localSpec(text json.RawMessage, deferWatermark bool) json.RawMessage {
 	input := func(text json.RawMessage) json.RawMessage {
 		return editObject(text, func(in object) {
 			in.edit("watermark", func(text json.RawMessage) json.RawMessage {
 				return editObject(text, func(watermark object) {
-					if delete(watermark, "idle"); hold {
-						watermark["delay"] = json.RawMessage(jsonText(instant.FormatDuration(heldDelay)))
+					delete(watermark, "idle")
+					if deferWatermark {
+						watermark["delay"] = json.RawMessage(jsonText(instant.FormatDuration(deferringDelay)))
 					}
 				})
 			})
@@ -33,6 +35,7 @@ func localSpec(text json.RawMessage, hold bool) json.RawMessage {
 	})
 }
 
+// object is a JSON object whose values are not decoded.
 type object map[string]json.RawMessage
 
 func (o object) edit(name string, change func(json.RawMessage) json.RawMessage) {
@@ -41,7 +44,7 @@ func (o object) edit(name string, change func(json.RawMessage) json.RawMessage) 
 	}
 }
 
-// editObject returns anything but an object as it is.
+// editObject changes a JSON object, and returns any other value as it is.
 func editObject(text json.RawMessage, change func(object)) json.RawMessage {
 	var o object
 	if json.Unmarshal(text, &o) != nil || o == nil {

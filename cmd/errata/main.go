@@ -42,7 +42,7 @@ type commandLine struct {
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	context.AfterFunc(ctx, stop) // A second signal then ends the process at once.
 	// A closed pipe is then an error of Write, and temporary files are still removed.
 	signal.Ignore(syscall.SIGPIPE)
 	os.Exit(execute(ctx, os.Args[1:]))

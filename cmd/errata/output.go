@@ -27,8 +27,8 @@ const (
 	formatCSV    format = "csv"
 )
 
-// maxHeldRows is how many rows of a table are measured before any is printed.
-const maxHeldRows = 1000
+// maxPendingRows is how many rows of a table are measured before any is printed.
+const maxPendingRows = 1000
 
 // layout is how items of one type look in a table or in CSV.
 type layout[T any] struct {
@@ -39,11 +39,11 @@ type layout[T any] struct {
 // printer writes a list to standard output, in bounded memory.
 type printer[T any] struct {
 	layout[T]
-	format format
-	out    *bufio.Writer
-	items  int
-	held   [][]string
-	widths []int // they only grow
+	format  format
+	out     *bufio.Writer
+	items   int        // It counts the items so far.
+	pending [][]string // These rows of a table or of CSV are not yet written.
+	widths  []int      // They are those of the columns, and only grow.
 }
 
 func newPrinter[T any](f format, l layout[T]) *printer[T] {
@@ -63,15 +63,16 @@ func (p *printer[T]) add(item T) error {
 		return p.write(jsonText(item) + "\n")
 	}
 	if p.items == 1 {
-		p.hold(p.header)
+		p.addRow(p.header)
 	}
-	if p.hold(p.cells(item)); len(p.held) >= maxHeldRows {
+	p.addRow(p.cells(item))
+	if len(p.pending) >= maxPendingRows {
 		return p.flush()
 	}
 	return nil
 }
 
-func (p *printer[T]) hold(cells []string) {
+func (p *printer[T]) addRow(cells []string) {
 	shown := make([]string, len(cells))
 	for i, text := range cells {
 		if p.format == formatCSV {
@@ -81,14 +82,14 @@ func (p *printer[T]) hold(cells []string) {
 			p.widths[i] = max(p.widths[i], min(uniseg.StringWidth(shown[i]), maxPadding))
 		}
 	}
-	p.held = append(p.held, shown)
+	p.pending = append(p.pending, shown)
 }
 
 // maxPadding keeps one long cell from widening every row.
 const maxPadding = 60
 
 func (p *printer[T]) flush() error {
-	for _, cells := range p.held {
+	for _, cells := range p.pending {
 		line := strings.Join(cells, ",")
 		if p.format == formatTable {
 			for i, text := range cells {
@@ -96,9 +97,9 @@ func (p *printer[T]) flush() error {
 			}
 			line = strings.TrimRight(strings.Join(cells, "  "), " ")
 		}
-		_ = p.write(line + "\n") // Flush has the error too
+		_ = p.write(line + "\n") // Flush returns the error too.
 	}
-	p.held = p.held[:0]
+	p.pending = p.pending[:0]
 	return outputError(p.out.Flush())
 }
 
@@ -113,7 +114,7 @@ func (p *printer[T]) end(failure error) error {
 	case p.format == formatJSON:
 		_ = p.write("\n]\n")
 	case p.format != formatNDJSON && p.items == 0:
-		p.hold(p.header)
+		p.addRow(p.header)
 	}
 	return p.flush()
 }
@@ -166,12 +167,12 @@ func printLine(text string) error {
 	return outputError(err)
 }
 
-// jsonText is one line, with no character that a terminal acts on.
+// jsonText returns a value as one line of JSON, with no character that a terminal acts on.
 func jsonText(value any) string {
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // plain data, and JSON that was already read
+	_ = encoder.Encode(value) // The value is plain data, or JSON that has been read.
 	return printable(strings.TrimSuffix(text.String(), "\n"), "")
 }
 
@@ -181,7 +182,8 @@ func printable(text, keep string) string {
 		return (unicode.IsControl(c) || c > unicode.MaxLatin1 && unicode.In(c, unicode.Bidi_Control, unicode.Zl, unicode.Zp)) &&
 			!strings.ContainsRune(keep, c)
 	}
-	if text = strings.ToValidUTF8(text, "\ufffd"); !strings.ContainsFunc(text, unsafe) {
+	text = strings.ToValidUTF8(text, "\ufffd")
+	if !strings.ContainsFunc(text, unsafe) {
 		return text
 	}
 	var out strings.Builder

@@ -59,7 +59,9 @@ func (c *queryCommand) query(s *session) (q client.Query, err error) {
 		}
 	}
 	if c.Last != "" {
-		q.From, q.To, q.Last = "", "", c.Last
+		q.From = ""
+		q.To = ""
+		q.Last = c.Last
 	} else if c.From != "" || c.To != "" {
 		q.From, q.To, q.Last = cmp.Or(c.From, q.From), cmp.Or(c.To, q.To), ""
 	}
@@ -88,7 +90,8 @@ func (c *queryCommand) Run(s *session) error {
 	warnAbout(c.Job, result.Warnings)
 	aggregates := job.Aggregates
 	if jsontext.Value(query.Aggregates).Kind() == '{' {
-		if aggregates, err = job.ParseAggregates(jsontext.Value(query.Aggregates)); err != nil {
+		aggregates, err = job.ParseAggregates(jsontext.Value(query.Aggregates))
+		if err != nil {
 			return err
 		}
 	}

@@ -18,7 +18,7 @@ const (
 // record is an event, or text that should have been one, on a single line.
 type record struct {
 	text []byte
-	line int // where it starts in its file
+	line int // It is where the record starts in its file.
 }
 
 // arrayPlace is what may come next in a file of arrays.
@@ -34,13 +34,13 @@ const (
 )
 
 // recordReader finds the bounds of events in NDJSON, concatenated or indented JSON, or
-// arrays. It leaves the judging of each to the server.
+// arrays. It leaves it to the job to say whether each is valid.
 type recordReader struct {
 	scanner *bufio.Scanner
 	source  failingReader
 	place   arrayPlace
-	line    int // of the next byte
-	start   int // the line of the last token
+	line    int // It is the line of the next byte.
+	start   int // It is the line on which the last record starts.
 }
 
 // failingReader remembers a failure, which a scanner would have its split function take for the end.
@@ -68,24 +68,27 @@ func newRecordReader(source io.Reader) *recordReader {
 // next returns io.EOF after the last record.
 func (r *recordReader) next() (record, error) {
 	if !r.scanner.Scan() {
-		if err := r.scanner.Err(); errors.Is(err, bufio.ErrTooLong) {
+		err := r.scanner.Err()
+		if errors.Is(err, bufio.ErrTooLong) {
 			return record{}, r.refuse("no event ends within 16 MiB of here")
-		} else if err != nil {
+		}
+		if err != nil {
 			return record{}, err
 		}
 		return record{}, io.EOF
 	}
 	text := r.scanner.Bytes()
-	if text[0] == '[' { // at the start of a batch, it would pass for a list of events
+	if text[0] == '[' { // At the start of a batch, an array would pass for a list of events.
 		return record{[]byte(jsonText(string(text))), r.start}, nil
-	} else if bytes.IndexByte(text, '\n') < 0 {
+	}
+	if bytes.IndexByte(text, '\n') < 0 {
 		return record{bytes.Clone(text), r.start}, nil
 	}
 	var compact bytes.Buffer
 	if json.Compact(&compact, text) == nil {
 		return record{compact.Bytes(), r.start}, nil
 	}
-	return record{bytes.ReplaceAll(text, []byte("\n"), []byte("\r")), r.start}, nil // as wrong as before, also in a string
+	return record{bytes.ReplaceAll(text, []byte("\n"), []byte("\r")), r.start}, nil // The text is then as invalid as before, even inside a string.
 }
 
 func (r *recordReader) refuse(detail string) error {
@@ -133,7 +136,8 @@ func (r *recordReader) measure(data []byte, atEOF bool) (int, error) {
 		n, broken := valueLength(data)
 		if broken || n == 0 && atEOF {
 			return 0, r.refuse("not valid JSON: this element of the array does not end")
-		} else if n > 0 {
+		}
+		if n > 0 {
 			r.place = afterElement
 		}
 		return n, nil
@@ -143,7 +147,8 @@ func (r *recordReader) measure(data []byte, atEOF bool) (int, error) {
 		n, broken := valueLength(data)
 		if n > 0 && (bytes.IndexByte(data[:n], '\n') < 0 || json.Valid(data[:n])) {
 			return n, nil
-		} else if n == 0 && !broken && !atEOF {
+		}
+		if n == 0 && !broken && !atEOF {
 			return 0, nil
 		}
 	}
@@ -161,7 +166,8 @@ func (r *recordReader) measure(data []byte, atEOF bool) (int, error) {
 // valueLength matches brackets and quotes. It returns 0 if the value does not end within
 // data, and broken once it is plain that it never will.
 func valueLength(data []byte) (n int, broken bool) {
-	depth, last := 0, byte(',')
+	depth := 0
+	last := byte(',')
 	for i := 0; i < len(data); i++ {
 		switch c := data[i]; c {
 		case ' ', '\t', '\r', '\n':
@@ -172,18 +178,21 @@ func valueLength(data []byte) (n int, broken bool) {
 				case '\n':
 					return 0, true
 				case '\\':
-					if i++; i < len(data) && data[i] == '\n' {
+					i++
+					if i < len(data) && data[i] == '\n' {
 						return 0, true
 					}
 				}
 			}
 		case '{', '[':
-			if depth++; c == '{' && i > 0 && data[i-1] == '\n' && last != ',' && last != ':' && last != '[' {
-				return 0, true // the next line's event
+			depth++
+			if c == '{' && i > 0 && data[i-1] == '\n' && last != ',' && last != ':' && last != '[' {
+				return 0, true // This brace starts the next line's event.
 			}
 		case '}', ']':
-			if depth--; depth <= 0 {
-				return max(i+1+depth, 1), false // a scalar ends before the bracket
+			depth--
+			if depth <= 0 {
+				return max(i+1+depth, 1), false // A scalar ends before the bracket.
 			}
 		case ',':
 			if depth == 0 {

@@ -15,7 +15,8 @@ func readRecords(source io.Reader) string {
 		r, err := reader.next()
 		if errors.Is(err, io.EOF) {
 			return strings.Join(found, " | ")
-		} else if err != nil {
+		}
+		if err != nil {
 			line, _, _ := strings.Cut(err.Error(), ":")
 			return strings.Join(append(found, "error: "+line), " | ")
 		}

@@ -1,25 +1,23 @@
 package main
 
 import (
-	"cmp"
-	"encoding/json"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
-	"github.com/errata-stream/errata/client"
+	"github.com/errata-stream/errata"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/rules"
 	"github.com/errata-stream/errata/internal/spec"
 	"github.com/errata-stream/errata/internal/zone"
 )
 
-const (
-	localJob = "run"
-	// heldDelay stands in for a watermark's delay. That holds the watermark back and keeps its guards.
-	heldDelay = 365_000 * instant.Day
-)
+// deferringDelay replaces a watermark's delay while the files are read. The watermark then stays
+// far behind every event, and its guards against times in the future still apply.
+const deferringDelay = 365_000 * instant.Day
 
 type runCommand struct {
 	Spec        string   `arg:"" help:"A file in JSON or YAML, - for standard input, or the spec itself in braces."`
@@ -47,6 +45,7 @@ func (c *runCommand) Validate() error {
 	return nil
 }
 
+// sources pairs each file with the input that it is for.
 func (c *runCommand) sources(job *spec.Spec) (sources []source, err error) {
 	paths := []string{c.Spec}
 	for _, file := range c.Files {
@@ -56,10 +55,12 @@ func (c *runCommand) sources(job *spec.Spec) (sources []source, err error) {
 		}
 		if _, refusal := job.FindInput(s.input); refusal != nil {
 			return nil, fmt.Errorf("%s: write INPUT=FILE, or use --input: %w", file, refusal)
-		} else if _, refusal := job.WritableInput(s.input); refusal != nil {
+		}
+		if _, refusal := job.WritableInput(s.input); refusal != nil {
 			return nil, fmt.Errorf("%s: %w", file, refusal)
 		}
-		sources, paths = append(sources, s), append(paths, s.path)
+		sources = append(sources, s)
+		paths = append(paths, s.path)
 	}
 	return sources, readsStdinOnce(paths)
 }
@@ -81,67 +82,70 @@ func (c *runCommand) Run(s *session) error {
 	if err != nil {
 		return usageError{err}
 	}
-	return withLocalServer(s.ctx, zones, func(local *client.Client) error {
-		s.client = local
-		created, err := local.CreateJob(s.ctx, localJob, localSpec(text, c.Batch == nil))
+	return withTemporaryDB(s.ctx, c.Zoneinfo, func(db *errata.DB) error {
+		created, _, err := db.CreateJob(s.ctx, "run", localSpec(text, c.Batch == nil))
 		if err != nil {
 			return err
 		}
-		warnAbout("the spec", created.Warnings)
-		u := upload{session: s, job: localJob, skipInvalid: c.SkipInvalid, limits: batchLimits{events: defaultBatchEvents, bytes: defaultBatchBytes}}
-		if c.Batch != nil {
-			u.limits.events = *c.Batch
-		}
-		if err := u.send(sources); err != nil {
-			return err
-		} else if err := c.finish(s, job); err != nil {
-			return err
-		}
-		err = c.print(s, job)
-		if errors.Is(err, errOutputClosed) {
-			err = nil
-		}
-		return cmp.Or(err, u.refused())
+		return c.runJob(s, localJob{created, job}, sources)
 	})
 }
 
-// finish moves the watermark to the end of time, or to where one batch of all the files would have left it.
-func (c *runCommand) finish(s *session, job *spec.Spec) error {
-	if !c.KeepOpen {
-		_, err := s.client.AdvanceWatermark(s.ctx, localJob, instant.Format(instant.Max), client.WriteOptions{})
-		return err
-	} else if c.Batch != nil {
-		return nil
-	}
-	found, err := s.client.Job(s.ctx, localJob)
+// runJob sends the files to a new job, and prints the outcome.
+func (c *runCommand) runJob(s *session, local localJob, sources []source) error {
+	status, err := local.job.Status(s.ctx)
 	if err != nil {
 		return err
 	}
-	var status struct {
-		Inputs []struct{ Watermark *client.Time } // in the spec's order
+	warnAbout("the spec", status.Warnings)
+	u := upload{to: local, skipInvalid: c.SkipInvalid, limits: batchLimits{events: defaultBatchEvents, bytes: defaultBatchBytes}}
+	if c.Batch != nil {
+		u.limits.events = *c.Batch
 	}
-	if err := json.Unmarshal(found.Raw, &status); err != nil {
+	if err := u.send(s.ctx, sources); err != nil {
 		return err
 	}
-	for i, held := range status.Inputs {
-		if in := &job.Inputs[i]; in.Watermark != nil && held.Watermark != nil {
-			if to := held.Watermark.UnixMilli() + heldDelay - in.Watermark.Delay; to >= max(instant.Min, held.Watermark.UnixMilli()) {
-				if _, err := s.client.AdvanceWatermark(s.ctx, localJob, instant.Format(to), client.WriteOptions{Input: in.Name}); err != nil {
-					return err
-				}
-			}
+	if err := c.finish(s.ctx, local); err != nil {
+		return err
+	}
+	if c.Changelog {
+		err = printAll(s.format, changeLayout(local.parsed), local.changes(s.ctx))
+	} else {
+		err = printAll(s.format, rowLayout(local.parsed), local.rows(s.ctx))
+	}
+	if err != nil && !errors.Is(err, errOutputClosed) {
+		return err
+	}
+	return u.refused()
+}
+
+// finish moves the watermark to the end of time. With --keep-open it moves it only to where one
+// batch of all the files would have left it.
+func (c *runCommand) finish(ctx context.Context, local localJob) error {
+	if !c.KeepOpen {
+		_, err := local.job.AdvanceWatermark(ctx, time.UnixMilli(instant.Max), errata.WriteOptions{})
+		return err
+	}
+	if c.Batch != nil { // The spec's own delay has applied all along.
+		return nil
+	}
+	status, err := local.job.Status(ctx)
+	if err != nil {
+		return err
+	}
+	for i, input := range status.Inputs {
+		rule := local.parsed.Inputs[i].Watermark
+		if rule == nil || input.Watermark == nil {
+			continue
+		}
+		deferred := input.Watermark.UnixMilli()
+		to := deferred + deferringDelay - rule.Delay
+		if to < max(instant.Min, deferred) {
+			continue
+		}
+		if _, err := local.job.AdvanceWatermark(ctx, time.UnixMilli(to), errata.WriteOptions{Input: input.Name}); err != nil {
+			return err
 		}
 	}
 	return nil
-}
-
-func (c *runCommand) print(s *session, job *spec.Spec) error {
-	if !c.Changelog {
-		return printAll(s.format, rowLayout(job), s.client.Results(s.ctx, localJob, client.Filter{}))
-	}
-	status, err := s.client.Job(s.ctx, localJob)
-	if err != nil {
-		return err
-	}
-	return printChanges(s, localJob, job, client.SubscribeOptions{}, status)
 }

@@ -50,14 +50,14 @@ func (c *sendCommand) Run(s *session) error {
 	for _, path := range c.Files {
 		sources = append(sources, source{c.Input, path})
 	}
-	if _, err := s.client.Job(s.ctx, c.Job); err != nil { // before a stream is waited for
+	if _, err := s.client.Job(s.ctx, c.Job); err != nil { // A wrong name should fail before the wait for a stream.
 		return err
 	}
 	u := upload{
-		session: s, job: c.Job, limits: batchLimits{events: c.Batch, bytes: c.BatchBytes},
+		to: remoteJob{s, c.Job}, limits: batchLimits{events: c.Batch, bytes: c.BatchBytes},
 		skipInvalid: c.SkipInvalid, key: c.IdempotencyKey, live: c.IdempotencyKey == "",
 	}
-	err := u.send(sources)
+	err := u.send(s.ctx, sources)
 	if err != nil && u.total.Batches == 0 {
 		return err
 	}
@@ -65,7 +65,8 @@ func (c *sendCommand) Run(s *session) error {
 	if err != nil {
 		warn("the first %d batch(es) were committed, through version %d", u.total.Batches, u.total.Version)
 		return err
-	} else if err := u.refused(); err != nil {
+	}
+	if err := u.refused(); err != nil {
 		return err
 	}
 	return printErr

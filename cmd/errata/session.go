@@ -41,7 +41,7 @@ func (c *connection) dial() (*client.Client, error) {
 	flagOverVariable := c.Token != os.Getenv("ERRATA_TOKEN") && c.TokenFile == os.Getenv("ERRATA_TOKEN_FILE")
 	if c.TokenFile != "" && !flagOverVariable {
 		data, err := os.ReadFile(c.TokenFile)
-		if err != nil { // without the path, which may be a token in the wrong flag
+		if err != nil { // The path is left out, since it may be a token that was given to the wrong flag.
 			return nil, fmt.Errorf("--token-file: %w", errors.Unwrap(err))
 		}
 		text, _, err := charset.Decode(data, "")
@@ -55,9 +55,11 @@ func (c *connection) dial() (*client.Client, error) {
 	}
 	if c.CAFile != "" {
 		roots := x509.NewCertPool()
-		if text, err := os.ReadFile(c.CAFile); err != nil {
+		text, err := os.ReadFile(c.CAFile)
+		if err != nil {
 			return nil, fmt.Errorf("--ca-file: %w", err)
-		} else if !roots.AppendCertsFromPEM(text) {
+		}
+		if !roots.AppendCertsFromPEM(text) {
 			return nil, errors.New("--ca-file: the file has no PEM certificate")
 		}
 		transport := http.DefaultTransport.(*http.Transport).Clone()
@@ -71,19 +73,22 @@ func (c *connection) dial() (*client.Client, error) {
 type session struct {
 	ctx    context.Context
 	client *client.Client
-	format format // never auto
+	format format // It is never formatAuto.
 }
 
 func newSession(ctx context.Context, line *commandLine) (s *session, err error) {
 	s = &session{ctx: ctx, format: line.Format}
 	if s.format == formatAuto {
-		if s.format = formatNDJSON; isTerminal(os.Stdout) {
+		s.format = formatNDJSON
+		if isTerminal(os.Stdout) {
 			s.format = formatTable
 		}
 	}
-	if line.Run.Spec != "" { // it has its own server
+	if line.Run.Spec != "" { // The command run needs no server.
 		return s, nil
-	} else if s.client, err = line.Connection.dial(); err != nil {
+	}
+	s.client, err = line.Connection.dial()
+	if err != nil {
 		return nil, usageError{err}
 	}
 	return s, nil

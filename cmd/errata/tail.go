@@ -35,7 +35,8 @@ func (c *tailCommand) Run(s *session) error {
 	options := client.SubscribeOptions{After: wholePosition(c.After, status), Snapshot: c.Snapshot, Key: c.Key}
 	if !c.Follow {
 		return printChanges(s, c.Job, job, options, status)
-	} else if c.After == "" && !c.Snapshot {
+	}
+	if c.After == "" && !c.Snapshot {
 		options.After = latestPosition(status)
 	}
 	return printChanges(s, c.Job, job, options, nil)
@@ -66,7 +67,8 @@ func isLatest(after string, status *client.Job) bool {
 
 // printChanges prints commits through a status's version, or if that is nil until an interruption.
 func printChanges(s *session, name string, job *spec.Spec, options client.SubscribeOptions, through *client.Job) error {
-	p, position := newPrinter(s.format, changeLayout(job)), options.After
+	p := newPrinter(s.format, changeLayout(job))
+	position := options.After
 	if through != nil && !options.Snapshot && isLatest(position, through) {
 		return p.end(nil)
 	}
@@ -76,14 +78,17 @@ func printChanges(s *session, name string, job *spec.Spec, options client.Subscr
 				warn("to resume: --after %s", position)
 			}
 			break
-		} else if err != nil {
+		}
+		if err != nil {
 			return p.end(err)
 		}
 		if commit.Reset {
 			warn("reset: the position has expired or is of another job, so the inserts of version %d replace all rows", commit.Version)
-			if now, err := s.spec(name); err != nil {
+			now, err := s.spec(name)
+			if err != nil {
 				return p.end(err)
-			} else if !slices.Equal(changeLayout(now).header, p.header) {
+			}
+			if !slices.Equal(changeLayout(now).header, p.header) {
 				return p.end(errors.New("the job was replaced by one with other columns"))
 			}
 		}
@@ -92,7 +97,8 @@ func printChanges(s *session, name string, job *spec.Spec, options client.Subscr
 				return err
 			}
 		}
-		if position = commit.Position; through == nil {
+		position = commit.Position
+		if through == nil {
 			if err := p.flush(); err != nil {
 				return err
 			}

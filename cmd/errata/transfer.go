@@ -20,7 +20,8 @@ func (c *exportCommand) Run(s *session) error {
 	}
 	if c.File != "-" {
 		return writeAtomically(c.File, export)
-	} else if isTerminal(os.Stdout) {
+	}
+	if isTerminal(os.Stdout) {
 		return usageError{errors.New("an export is binary: name a file, or redirect the output")}
 	}
 	return export(os.Stdout)
@@ -38,17 +39,20 @@ func writeAtomically(path string, write func(io.Writer) error) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = os.Remove(temporary.Name()) }() // gone already, after the rename
-	if err = write(temporary); err == nil {
+	defer func() { _ = os.Remove(temporary.Name()) }() // After the rename there is nothing to remove.
+	err = write(temporary)
+	if err == nil {
 		err = temporary.Sync()
 	}
 	if err := errors.Join(err, temporary.Close()); err != nil {
 		return err
-	} else if err := os.Rename(temporary.Name(), path); err != nil {
+	}
+	if err := os.Rename(temporary.Name(), path); err != nil {
 		return err
 	}
 	if folder, err := os.Open(filepath.Dir(path)); err == nil {
-		_, _ = folder.Sync(), folder.Close() // not every system can
+		_ = folder.Sync()
+		_ = folder.Close() // not every system can
 	}
 	return nil
 }
@@ -70,7 +74,8 @@ func (c *importCommand) Run(s *session) error {
 	}
 	bar := newProgress(file.name, file.size)
 	job, err := s.client.Import(s.ctx, c.Job, meter{file, bar})
-	if _ = bar.Finish(); err != nil {
+	_ = bar.Finish()
+	if err != nil {
 		return err
 	}
 	return printJob(s.format, job)

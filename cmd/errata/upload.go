@@ -13,6 +13,7 @@ import (
 	"github.com/errata-stream/errata/client"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/intake"
+	"github.com/errata-stream/errata/internal/spec"
 )
 
 const (
@@ -46,48 +47,69 @@ var totalLayout = layout[total]{
 }
 
 func (t *total) add(r *client.Receipt) {
-	t.Version, t.Watermark = r.Version, r.Watermark
+	t.Version = r.Version
+	t.Watermark = r.Watermark
 	t.Inserted += r.Inserted
 	t.Replaced += r.Replaced
 	t.Retracted += r.Retracted
 	t.Unchanged += r.Unchanged
 	t.Filtered += r.Filtered
 	t.Refused += r.Refused
-	if t.Batches++; r.Duplicate {
+	t.Batches++
+	if r.Duplicate {
 		t.Duplicate++
 	}
 }
 
-// upload sends files to a job, one batch at a time.
-type upload struct {
-	*session
-	job         string
-	limits      batchLimits
-	skipInvalid bool
-	key         string // starts each batch's idempotency key; if "", they are random
-	live        bool   // whether a slow stream ends batches early, which makes their bounds a matter of timing
-
-	total  total
-	shown  int      // refusals
-	topics []string // of the warnings shown
+// destination is a job that takes batches, on a server or in this process.
+type destination interface {
+	spec() (*spec.Spec, error)
+	send(ctx context.Context, batch client.Batch, options client.WriteOptions) (*client.Receipt, error)
 }
 
-func (u *upload) send(sources []source) error {
-	for _, s := range sources { // a misspelt name should not stop a send halfway
+// remoteJob is a job on the session's server.
+type remoteJob struct {
+	session *session
+	name    string
+}
+
+func (r remoteJob) spec() (*spec.Spec, error) { return r.session.spec(r.name) }
+
+func (r remoteJob) send(ctx context.Context, batch client.Batch, options client.WriteOptions) (*client.Receipt, error) {
+	return r.session.client.Send(ctx, r.name, batch, options)
+}
+
+// upload sends files to a job, one batch at a time.
+type upload struct {
+	to          destination
+	limits      batchLimits
+	skipInvalid bool
+	// key starts each batch's idempotency key. If it is empty, the destination chooses.
+	key string
+	// live lets a slow stream end a batch early, which makes the bounds of batches a matter of timing.
+	live bool
+
+	total  total
+	shown  int      // It counts the refusals that have been printed.
+	topics []string // They are those of the warnings that have been printed.
+}
+
+func (u *upload) send(ctx context.Context, sources []source) error {
+	for _, s := range sources { // A misspelt name should not stop a send halfway.
 		if _, err := os.Stat(s.path); err != nil && s.path != "-" {
 			return err
 		}
 	}
 	for _, s := range sources {
-		if err := u.sendFile(s); err != nil {
+		if err := u.sendFile(ctx, s); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (u *upload) sendFile(s source) error {
-	ctx, cancel := context.WithCancel(u.ctx)
+func (u *upload) sendFile(ctx context.Context, s source) error {
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	file, err := openFile(ctx, s.path)
 	if err != nil {
@@ -108,14 +130,15 @@ func (u *upload) sendFile(s source) error {
 		b, err := next()
 		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return locate(file.name, nil, err)
 		}
 		options := client.WriteOptions{Input: s.input}
 		if u.key != "" {
 			options.IdempotencyKey = fmt.Sprint(u.key, "/", u.total.Batches+1)
 		}
-		receipt, err := u.client.Send(ctx, u.job, client.Batch{Body: b.body, ContentType: b.contentType, SkipInvalid: u.skipInvalid}, options)
+		receipt, err := u.to.send(ctx, client.Batch{Body: b.body, ContentType: b.contentType, SkipInvalid: u.skipInvalid}, options)
 		if err != nil {
 			return locate(file.name, b.fileLine, err)
 		}
@@ -128,7 +151,7 @@ func (u *upload) sendFile(s source) error {
 }
 
 func (u *upload) fields(input string) (intake.Fields, error) {
-	job, err := u.spec(u.job)
+	job, err := u.to.spec()
 	if err != nil {
 		return intake.Fields{}, err
 	}
@@ -139,7 +162,7 @@ func (u *upload) fields(input string) (intake.Fields, error) {
 	return intake.FieldsOf(job, number), nil
 }
 
-// notes returns what is new in a receipt, while there is room.
+// notes returns the refusals and the new warnings of a receipt, up to the limits on how many are shown.
 func (u *upload) notes(name string, b batch, receipt *client.Receipt) (notes []string) {
 	for _, r := range receipt.Refusals {
 		if u.shown < maxShownRefusals {
@@ -161,19 +184,27 @@ func (u *upload) notes(name string, b batch, receipt *client.Receipt) (notes []s
 func (u *upload) refused() error {
 	if u.total.Refused == 0 {
 		return nil
-	} else if u.total.Refused > u.shown {
+	}
+	if u.total.Refused > u.shown {
 		return fmt.Errorf("%w; the first %d are shown", linesRefused(u.total.Refused), u.shown)
 	}
 	return linesRefused(u.total.Refused)
 }
 
-// locate names the file in an error, and the line in that file. fileLine may be nil.
+// locate names the file in an error, and the line in that file. For an error about a batch,
+// fileLine gives the file's line for each of the batch's. Otherwise it is nil.
 func locate(name string, fileLine func(int) int, err error) error {
 	if e, ok := errors.AsType[*client.Error](err); ok && e.Line > 0 && fileLine != nil {
 		e.Detail = strings.TrimPrefix(e.Detail, fmt.Sprintf("line %d: ", e.Line))
 		return fmt.Errorf("%s:%d: %w", name, fileLine(e.Line), e)
-	} else if e, ok := errors.AsType[*fault.Error](err); ok && e.Line > 0 {
-		return fmt.Errorf("%s:%d: %s: %w", name, e.Line, e.Code, &fault.Error{Code: e.Code, Detail: e.Detail})
 	}
-	return fmt.Errorf("%s: %w", name, err)
+	e, ok := errors.AsType[*fault.Error](err)
+	if !ok || e.Line == 0 {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	line := e.Line
+	if fileLine != nil {
+		line = fileLine(line)
+	}
+	return fmt.Errorf("%s:%d: %s: %w", name, line, e.Code, &fault.Error{Code: e.Code, Detail: e.Detail})
 }

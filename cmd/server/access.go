@@ -13,9 +13,8 @@ import (
 	api "github.com/errata-stream/errata/internal/http"
 )
 
-const maxTokenBytes = 4 << 10
-
-// accessOptions has pointers where being empty must not pass for being absent.
+// accessOptions are the flags about who may call the server. A flag is a pointer where an empty
+// value must not pass for an absent one.
 type accessOptions struct {
 	Token          *string  `placeholder:"TOKEN" help:"The admin token, which has all rights."`
 	TokenFile      *string  `placeholder:"FILE" help:"A file that holds it."`
@@ -30,7 +29,7 @@ type accessOptions struct {
 	Insecure       bool     `help:"Listen beyond loopback with no token. Whoever reaches the port has all rights."`
 }
 
-// access returns errors that never hold a token.
+// access returns the checked settings. Its errors never show a token.
 func (o *accessOptions) access() (api.Access, error) {
 	a := api.Access{Origins: o.CORSOrigin, Hosts: o.AllowHost, AnyAddress: o.Insecure}
 	var adminErr, writeErr, readErr error
@@ -40,7 +39,9 @@ func (o *accessOptions) access() (api.Access, error) {
 	if err := errors.Join(adminErr, writeErr, readErr); err != nil {
 		return a, err
 	}
-	return a, a.Validate()
+	return a, a.Validate(api.AccessNames{
+		AdminToken: "--token", WriteToken: "--write-token", ReadToken: "--read-token", Origins: "--cors-origin", Hosts: "--allow-host",
+	})
 }
 
 // readToken returns "" only if neither the token nor its file was given.
@@ -52,28 +53,31 @@ func readToken(flag string, given, file *string) (token string, err error) {
 		token = *given
 	case file != nil:
 		flag += "-file"
-		if token, err = readStart(*file, maxTokenBytes+1); err != nil {
-			// Without the path, which may be a token in the wrong flag.
+		token, err = readStart(*file, api.MaxTokenBytes+1)
+		if err != nil {
+			// The error leaves out the path, which may be a token that was given to the wrong flag.
 			return "", fmt.Errorf("%s cannot be read: %w", flag, errors.Unwrap(err))
 		}
 	default:
 		return "", nil
 	}
-	tooLong := len(token) > maxTokenBytes
-	if token = strings.TrimSpace(token); token == "" {
-		return "", fmt.Errorf("%s is empty: give a token, or leave out the flag and its variable", flag)
-	} else if tooLong || strings.ContainsFunc(token, func(c rune) bool { return c <= ' ' || c > '~' }) {
-		return "", fmt.Errorf("%s must be at most %d printable ASCII characters, with no spaces", flag, maxTokenBytes)
+	if len(token) > api.MaxTokenBytes { // The file may go on, so the text is not trimmed.
+		return "", api.CheckToken(flag, token)
 	}
-	return token, nil
+	token = strings.TrimSpace(token)
+	if token == "" {
+		return "", fmt.Errorf("%s is empty: give a token, or leave out the flag and its variable", flag)
+	}
+	return token, api.CheckToken(flag, token)
 }
 
+// readStart returns at most limit bytes from the start of a text file.
 func readStart(path string, limit int64) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return "", err
 	}
-	defer func() { _ = file.Close() }() // it was only read
+	defer func() { _ = file.Close() }() // The file was only read.
 	decoded, _, err := charset.NewReader(file)
 	if err != nil {
 		return "", err
@@ -86,7 +90,8 @@ func readStart(path string, limit int64) (string, error) {
 func (o *accessOptions) tlsConfig() (*tls.Config, error) {
 	if o.TLSCert == nil && o.TLSKey == nil {
 		return nil, nil
-	} else if o.TLSCert == nil || o.TLSKey == nil {
+	}
+	if o.TLSCert == nil || o.TLSKey == nil {
 		return nil, errors.New("--tls-cert and --tls-key go together: give both")
 	}
 	certificate, err := tls.LoadX509KeyPair(*o.TLSCert, *o.TLSKey)
@@ -101,7 +106,8 @@ func listenAddress(listen string, a *api.Access) (*net.TCPAddr, error) {
 	address, err := net.ResolveTCPAddr("tcp", listen)
 	if err != nil {
 		return nil, fmt.Errorf("%w: choose another address with --listen", err)
-	} else if !address.IP.IsLoopback() && !a.HasToken() && !a.AnyAddress {
+	}
+	if !address.IP.IsLoopback() && !a.HasToken() && !a.AnyAddress {
 		return nil, fmt.Errorf("with no token the server listens on loopback only, and not on %q: set --token (ERRATA_TOKEN), "+
 			"or --insecure to give all rights to whoever reaches the port", listen)
 	}

@@ -10,9 +10,9 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/errata-stream/errata"
 	"github.com/errata-stream/errata/internal/cluster"
 	api "github.com/errata-stream/errata/internal/http"
-	"github.com/errata-stream/errata/internal/job"
 )
 
 type clusterOptions struct {
@@ -23,7 +23,8 @@ type clusterOptions struct {
 	Advertise   string `placeholder:"URL" help:"Where the other nodes reach this one. By default, the address that it listens on."`
 }
 
-// dial returns nil for a single server. It lets access answer to the advertised host.
+// dial connects to the cluster, and adds the advertised host to those that the server answers to.
+// It returns nil for a single server.
 func (o *clusterOptions) dial(listening net.Addr, secure *tls.Config, access *api.Access, log *slog.Logger) (*cluster.Node, error) {
 	if o.NATS == "" {
 		return nil, nil
@@ -33,7 +34,7 @@ func (o *clusterOptions) dial(listening net.Addr, secure *tls.Config, access *ap
 	case o.Advertise == "" && listening.(*net.TCPAddr).IP.IsUnspecified():
 		return nil, errors.New("a node that listens on every address needs --advertise, such as http://errata1:8080")
 	case o.Advertise == "":
-		own, _ = url.Parse(localURL(secure != nil, listening.String())) // it is one
+		own, _ = url.Parse(localURL(secure != nil, listening.String())) // localURL returns a valid URL.
 	case err != nil || own.Scheme != "http" && own.Scheme != "https" || own.Host == "" || len(own.Path) > 1 || own.User != nil:
 		return nil, errors.New("--advertise must be a scheme, a host and a port, such as http://errata1:8080")
 	}
@@ -44,8 +45,9 @@ func (o *clusterOptions) dial(listening net.Addr, secure *tls.Config, access *ap
 	})
 }
 
-// nodeTransport never goes through a proxy. Beside the system's authorities it trusts this
-// node's own certificates, so that nodes can share one that is private.
+// nodeTransport returns the transport for calls to other nodes, which never goes through a proxy.
+// Beside the system's authorities it trusts this node's own certificates, so that nodes can share
+// one that is private.
 func nodeTransport(secure *tls.Config) http.RoundTripper {
 	roots, err := x509.SystemCertPool()
 	if err != nil {
@@ -59,13 +61,13 @@ func nodeTransport(secure *tls.Config) http.RoundTripper {
 	return &http.Transport{
 		DialContext: (&net.Dialer{Timeout: 2 * time.Second}).DialContext, TLSClientConfig: &tls.Config{RootCAs: roots},
 		TLSHandshakeTimeout: headerTimeout, IdleConnTimeout: idleTimeout / 2, MaxIdleConnsPerHost: 256, DisableCompression: true,
-		ExpectContinueTimeout: headerTimeout, // so that a body which the owner refuses is not sent
+		ExpectContinueTimeout: headerTimeout, // A body that the owner refuses is then not sent.
 	}
 }
 
 // withNodeCalls serves the other nodes' calls beside the API.
-func withNodeCalls(node *cluster.Node, jobs *job.Registry, public http.Handler) http.Handler {
-	calls := node.Handler(func() map[string][]byte { return api.DescribeJobs(jobs) })
+func withNodeCalls(node *cluster.Node, db *errata.DB, public http.Handler) http.Handler {
+	calls := node.Handler(func() map[string][]byte { return api.DescribeJobs(db, node.URL()) })
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == cluster.CallPath {
 			calls.ServeHTTP(w, r)

@@ -18,7 +18,8 @@ func paceCollector() {
 	}
 	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
 	metrics.Read(heap)
-	live, scanned := max(heap[0].Value.Uint64(), 1), heap[1].Value.Uint64()
+	live := max(heap[0].Value.Uint64(), 1)
+	scanned := heap[1].Value.Uint64()
 	debug.SetGCPercent(int(min(100*max(minHeadroomBytes, scanned+live/8)/live, 100)))
-	runtime.AddCleanup(new([64]byte), func(struct{}) { paceCollector() }, struct{}{}) // after the next collection
+	runtime.AddCleanup(new([64]byte), func(struct{}) { paceCollector() }, struct{}{}) // This runs after the next collection.
 }

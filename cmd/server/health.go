@@ -40,7 +40,7 @@ func checkReady(ctx context.Context, url string) error {
 	}
 	// The certificate is for another name than loopback's, and nothing secret is sent.
 	unverified := &tls.Config{InsecureSkipVerify: true}
-	direct := &http.Client{Transport: &http.Transport{TLSClientConfig: unverified}, Timeout: healthTimeout} // never through a proxy
+	direct := &http.Client{Transport: &http.Transport{TLSClientConfig: unverified}, Timeout: healthTimeout} // This transport uses no proxy.
 	response, err := direct.Do(request)
 	if err != nil {
 		return err

@@ -9,7 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-// byteSize is a flag in bytes, which may have a unit.
+// byteSize is a flag's number of bytes, which may be written with a unit.
 type byteSize int64
 
 func (s *byteSize) UnmarshalText(text []byte) error {
@@ -36,7 +36,6 @@ func usableMemory() int64 {
 // The collector works harder as the process nears what it may use, unless GOMEMLIMIT says when.
 func tuneMemory() byteSize {
 	usable := usableMemory()
-	askForHugePages(usable)
 	if debug.SetMemoryLimit(-1) == math.MaxInt64 {
 		debug.SetMemoryLimit(usable / 10 * 9)
 	}

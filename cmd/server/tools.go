@@ -17,7 +17,8 @@ type jobsCommand struct {
 func runTool(name string, o *options) (err error) {
 	tool, jobs := verify, o.Verify.Jobs
 	if name == "compact" {
-		tool, jobs = compact, o.Compact.Jobs
+		tool = compact
+		jobs = o.Compact.Jobs
 	}
 	folder, err := job.OpenOffline(o.Data)
 	if err != nil {
@@ -31,13 +32,15 @@ func runTool(name string, o *options) (err error) {
 	for _, name := range jobs {
 		report, err := tool(folder, name)
 		if err != nil {
-			report, failed = "FAILED: "+err.Error(), failed+1
+			report = "FAILED: " + err.Error()
+			failed = failed + 1
 		}
 		fmt.Printf("%s: %s\n", name, report)
 	}
 	if failed > 0 {
 		return fmt.Errorf("%d of %d jobs failed", failed, len(jobs))
-	} else if len(jobs) == 0 {
+	}
+	if len(jobs) == 0 {
 		fmt.Println("the data folder has no jobs")
 	}
 	return nil

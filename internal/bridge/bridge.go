@@ -16,6 +16,7 @@ import (
 	"log/slog"
 
 	"github.com/errata-stream/errata/internal/job"
+	"github.com/errata-stream/errata/internal/monitor"
 	"github.com/errata-stream/errata/internal/read"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/spec"
@@ -27,8 +28,8 @@ type Startup struct {
 	Background bool
 	// Cluster makes the DB one node of a cluster. It is nil on a single server.
 	Cluster job.Cluster
-	// Metrics is told of the jobs from the start, and may be nil.
-	Metrics Metrics
+	// Monitor is told of the jobs from the start, and may be nil.
+	Monitor monitor.Monitor
 }
 
 // ErrElsewhere is from CreateJob and Fork in a cluster. It means that the job exists as it was
@@ -44,8 +45,8 @@ type DB interface {
 	Recovered(name string) <-chan struct{}
 	// Log returns the log that the jobs write to.
 	Log() *slog.Logger
-	// AddMetrics has the jobs report to metrics from now on.
-	AddMetrics(metrics Metrics)
+	// Attach has the jobs report to a monitor from now on.
+	Attach(monitor.Monitor)
 }
 
 // Job is the server's side of an errata.Job. Filter is errata.Filter, which this package cannot

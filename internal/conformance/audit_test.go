@@ -114,9 +114,9 @@ func (h history) rowHistories(t *testing.T, s *service) {
 // fork returns a fork that has finished its replay.
 func (s *service) fork(name, spec string) *service {
 	mustCall[wire.Status](s, http.MethodPost, "/fork", fmt.Sprintf(`{"name":%q,"spec":%s}`, name, spec))
-	j, err := s.jobs.Get(name)
+	j, err := s.db.Job(s.t.Context(), name)
 	check(s.t, err)
-	<-j.Replayed()
+	check(s.t, j.WaitForReplay(s.t.Context()))
 	fork := *s
 	fork.name = name
 	return &fork

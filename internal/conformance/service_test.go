@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"fmt"
 	"io"
-	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -13,17 +12,16 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/errata-stream/errata"
+	"github.com/errata-stream/errata/httpapi"
 	"github.com/errata-stream/errata/internal/conformance/wire"
-	api "github.com/errata-stream/errata/internal/http"
-	"github.com/errata-stream/errata/internal/job"
-	"github.com/errata-stream/errata/internal/metrics"
 )
 
 // service is a job behind the HTTP API, with its store on disk.
 type service struct {
 	t         *testing.T
 	name, dir string
-	jobs      *job.Registry
+	db        *errata.DB
 	server    *httptest.Server
 }
 
@@ -36,17 +34,17 @@ func openService(t *testing.T, spec string) *service {
 }
 
 func (s *service) start() {
-	log, m := slog.New(slog.DiscardHandler), metrics.New()
-	jobs, err := job.Open(s.dir, job.Config{Log: log, Metrics: m})
+	db, err := errata.Open(s.t.Context(), s.dir, errata.Options{})
 	check(s.t, err)
-	<-jobs.Ready()
-	config := api.Config{Jobs: jobs, Metrics: m, Log: log, MaxRequestBytes: api.DefaultMaxRequestBytes}
-	s.jobs, s.server = jobs, httptest.NewServer(api.NewHandler(s.t.Context(), config))
+	handler, err := httpapi.NewHandler(s.t.Context(), db, httpapi.Options{})
+	check(s.t, err)
+	s.db = db
+	s.server = httptest.NewServer(handler)
 }
 
 func (s *service) stop() {
 	s.server.Close()
-	check(s.t, s.jobs.Close())
+	check(s.t, s.db.Close())
 }
 
 // Restart goes on, after a crash, from a copy of the folder made before the stop.

@@ -5,6 +5,8 @@ import (
 	"bytes"
 	"context"
 	_ "embed"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -12,9 +14,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
-	"github.com/errata-stream/errata/internal/engine"
-	"github.com/errata-stream/errata/internal/job"
-	"github.com/errata-stream/errata/internal/writer"
+	"github.com/errata-stream/errata"
 )
 
 // flights is described and credited in this folder's README.
@@ -40,12 +40,8 @@ const linesPerCommit = 100
 
 // Load creates the job "flights" and feeds it the sample. Loading again changes
 // nothing, and finishes a load that was cut short.
-func Load(ctx context.Context, jobs *job.Registry) error {
-	parsed, err := jobs.Config().ParseSpec([]byte(jobSpec))
-	if err != nil {
-		return err
-	}
-	j, _, err := jobs.Create("flights", parsed)
+func Load(ctx context.Context, db *errata.DB) error {
+	job, _, err := db.CreateJob(ctx, "flights", json.RawMessage(jobSpec))
 	if err != nil {
 		return err
 	}
@@ -57,18 +53,16 @@ func Load(ctx context.Context, jobs *job.Registry) error {
 	if err != nil {
 		return err
 	}
-	batch, err := j.NewEventReader().Input(0).ReadBatch(feed, false)
-	if err != nil {
-		return err
-	}
-	for lines := range slices.Chunk(batch.Lines, linesPerCommit) {
-		write := &writer.Write{
-			Command:        engine.Command{Kind: engine.Batch, Lines: lines},
-			IdempotencyKey: fmt.Sprintf("demo-%d", lines[0].Number),
-		}
-		if _, err := j.Submit(ctx, write); err != nil {
+	firstLine := 1
+	for lines := range slices.Chunk(slices.Collect(bytes.Lines(feed)), linesPerCommit) {
+		options := errata.WriteOptions{IdempotencyKey: fmt.Sprintf("demo-%d", firstLine)}
+		_, err := job.Send(ctx, errata.Batch{Body: slices.Concat(lines...)}, options)
+		// A folder of format 1 has these keys without a fingerprint of their lines, so there a
+		// conflict also means that the lines are loaded.
+		if err != nil && !errors.Is(err, errata.CodeIdempotencyConflict) {
 			return err
 		}
+		firstLine += len(lines)
 	}
 	return nil
 }

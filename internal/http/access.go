@@ -3,8 +3,8 @@ package http
 import (
 	"crypto/sha256"
 	"crypto/subtle"
-	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -16,53 +16,83 @@ import (
 	"github.com/errata-stream/errata/internal/fault"
 )
 
-// Access says who may do what. Its zero value serves this machine alone.
+// Access says who may do what. Its zero value answers only to this machine's names.
 type Access struct {
-	AdminToken, WriteToken, ReadToken string // "" if there is none
+	// These are the tokens. One that is "" does not exist.
+	AdminToken, WriteToken, ReadToken string
 	// Origins are the sites whose pages may call the API. "*" is all, and needs a token.
 	Origins []string
 	// Hosts are the names that a server with no token answers to, beside loopback's.
 	Hosts []string
-	// AnyAddress has it answer to every IP address too.
+	// AnyAddress has a server with no token answer to every IP address too.
 	AnyAddress bool
+	// LoopbackOnly has a server with no token refuse the requests that did not come over loopback.
+	// It is for a handler that cannot choose where it listens.
+	LoopbackOnly bool
 }
 
 // HasToken reports whether requests need a token.
 func (a *Access) HasToken() bool { return a.AdminToken+a.WriteToken+a.ReadToken != "" }
 
-// Validate returns an error that names a flag, and never a token.
-func (a *Access) Validate() error {
+// AccessNames are what a program's users call the settings of an Access, such as its flags.
+type AccessNames struct{ AdminToken, WriteToken, ReadToken, Origins, Hosts string }
+
+// Validate returns an error that names a wrong setting, and never shows a token.
+func (a *Access) Validate(names AccessNames) error {
 	tokens := []string{a.AdminToken, a.WriteToken, a.ReadToken}
-	for i, token := range tokens {
-		if token != "" && slices.Contains(tokens[:i], token) {
-			return errors.New("--token, --write-token and --read-token must differ")
+	for i, name := range []string{names.AdminToken, names.WriteToken, names.ReadToken} {
+		if err := CheckToken(name, tokens[i]); err != nil {
+			return err
+		}
+		if tokens[i] != "" && slices.Contains(tokens[:i], tokens[i]) {
+			return fmt.Errorf("%s, %s and %s must differ", names.AdminToken, names.WriteToken, names.ReadToken)
 		}
 	}
 	for _, origin := range a.Origins {
 		if origin == "*" && !a.HasToken() {
-			return errors.New("--cors-origin * would let every site read and write: set a token, or list the origins")
-		} else if origin != "*" && (strings.Contains(origin, "*") || new(http.CrossOriginProtection).AddTrustedOrigin(origin) != nil) {
-			return fmt.Errorf("--cors-origin %q must be a scheme and a host with no path, such as https://app.example.com", origin)
+			return fmt.Errorf("%s * would let every site read and write: set a token, or list the origins", names.Origins)
+		}
+		if origin != "*" && !isOrigin(origin) {
+			return fmt.Errorf("%s %q must be a scheme and a host with no path, such as https://app.example.com", names.Origins, origin)
 		}
 	}
 	for _, host := range a.Hosts {
 		if host == "" || strings.ContainsAny(host, "/* ") {
-			return fmt.Errorf("--allow-host %q must be a name, such as errata.example.com", host)
+			return fmt.Errorf("%s %q must be a name, such as errata.example.com", names.Hosts, host)
 		}
 	}
 	return nil
 }
 
+// MaxTokenBytes is the length of the longest token.
+const MaxTokenBytes = 4 << 10
+
+// CheckToken refuses a token that a client could not send in a header. The error names the setting.
+func CheckToken(setting, token string) error {
+	if len(token) > MaxTokenBytes || strings.ContainsFunc(token, func(c rune) bool { return c <= ' ' || c > '~' }) {
+		return fmt.Errorf("%s must be at most %d printable ASCII characters, with no spaces", setting, MaxTokenBytes)
+	}
+	return nil
+}
+
+// isOrigin reports whether a text names exactly one site.
+func isOrigin(text string) bool {
+	err := new(http.CrossOriginProtection).AddTrustedOrigin(text)
+	return err == nil && !strings.Contains(text, "*")
+}
+
 // guard enforces an Access.
 type guard struct {
-	digests    map[right][sha256.Size]byte // of the tokens, so that a comparison does not tell their length
-	hosts      []string
-	anyAddress bool
-	crossSite  http.CrossOriginProtection
+	// digests has the hash of each right's token. Comparing hashes does not betray a token's length.
+	digests      map[right][sha256.Size]byte
+	hosts        []string // They are as hostName returns them.
+	anyAddress   bool
+	loopbackOnly bool
+	crossSite    http.CrossOriginProtection
 }
 
 func newGuard(a *Access) *guard {
-	g := &guard{digests: map[right][sha256.Size]byte{}, anyAddress: a.AnyAddress}
+	g := &guard{digests: map[right][sha256.Size]byte{}, anyAddress: a.AnyAddress, loopbackOnly: a.LoopbackOnly}
 	for granted, token := range map[right]string{admin: a.AdminToken, writing: a.WriteToken, reading: a.ReadToken} {
 		if token != "" {
 			g.digests[granted] = sha256.Sum256([]byte(token))
@@ -72,7 +102,7 @@ func newGuard(a *Access) *guard {
 		g.hosts = append(g.hosts, hostName(host))
 	}
 	for _, origin := range a.Origins {
-		_ = g.crossSite.AddTrustedOrigin(strings.ToLower(origin)) // only "*" fails, which comes with a token
+		_ = g.crossSite.AddTrustedOrigin(strings.ToLower(origin)) // Only "*" fails, and with a token this is not used.
 	}
 	return g
 }
@@ -80,14 +110,15 @@ func newGuard(a *Access) *guard {
 // check returns why a request for a route is refused, or nil.
 func (g *guard) check(w http.ResponseWriter, r *http.Request, to route) error {
 	if len(g.digests) == 0 {
-		return g.checkBrowser(r)
+		return g.checkWithoutToken(r)
 	}
 	needed := to.needs()
 	if needed == public {
 		return nil
 	}
 	token := presentedToken(r, to)
-	switch granted := g.rightOf(token); {
+	granted := g.rightOf(token)
+	switch {
 	case token == "":
 		w.Header().Set("WWW-Authenticate", `Bearer realm="errata"`)
 		return fault.New(fault.Unauthorized, `this request needs %s: send it as "Authorization: Bearer TOKEN"`, needed)
@@ -100,46 +131,71 @@ func (g *guard) check(w http.ResponseWriter, r *http.Request, to route) error {
 	return nil
 }
 
+// presentedToken returns the token that a request came with, or "". The changelog takes one in
+// its query too, since a browser's EventSource cannot set a header.
 func presentedToken(r *http.Request, to route) string {
-	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if strings.EqualFold(scheme, "Bearer") {
 		return strings.TrimSpace(token)
-	} else if to.method == http.MethodGet && to.pattern == changelogRoute {
+	}
+	if to.method == http.MethodGet && to.pattern == changelogRoute {
 		return r.URL.Query().Get("access_token")
 	}
 	return ""
 }
 
-// rightOf compares a token with all of the server's, each in constant time.
+// rightOf returns the right that a token gives. It compares the token with all of the server's,
+// each in constant time.
 func (g *guard) rightOf(token string) right {
-	granted, digest := int(public), sha256.Sum256([]byte(token))
-	for its, known := range g.digests {
-		granted = subtle.ConstantTimeSelect(subtle.ConstantTimeCompare(digest[:], known[:]), int(its), granted)
+	granted := int(public)
+	digest := sha256.Sum256([]byte(token))
+	for candidate, known := range g.digests {
+		matches := subtle.ConstantTimeCompare(digest[:], known[:])
+		granted = subtle.ConstantTimeSelect(matches, int(candidate), granted)
 	}
 	return right(granted)
 }
 
-// checkBrowser keeps web pages from a server with no token. A page could post to it
-// from its own site, or have its own name resolve to this machine.
-func (g *guard) checkBrowser(r *http.Request) error {
+// checkWithoutToken keeps other machines and web pages away from a server that has no token. A
+// page could post to it from its own site, or have its own name resolve to this machine.
+func (g *guard) checkWithoutToken(r *http.Request) error {
+	if g.loopbackOnly && !cameOverLoopback(r) {
+		return fault.New(fault.Forbidden, "a server with no token answers only over loopback: give it a token")
+	}
 	if !g.answersTo(hostName(r.Host)) {
 		return fault.New(fault.Forbidden, "a server with no token does not answer to the host %s: "+
 			"use localhost, or start it with --allow-host or --token", fault.Quote(r.Host))
-	} else if g.crossSite.Check(r) != nil {
+	}
+	if err := g.crossSite.Check(r); err != nil {
 		return fault.New(fault.Forbidden, "a server with no token takes no writes from pages of another site, %s: "+
 			"start it with --cors-origin or --token", fault.Quote(r.Header.Get("Origin")))
 	}
 	return nil
 }
 
+// cameOverLoopback reports whether a request reached the server by a way that is open only to
+// this machine. If the server does not say where it listens, the client's address decides.
+func cameOverLoopback(r *http.Request) bool {
+	switch local := r.Context().Value(http.LocalAddrContextKey).(type) {
+	case *net.TCPAddr:
+		return local.IP.IsLoopback()
+	case *net.UnixAddr:
+		return true
+	}
+	client, err := netip.ParseAddrPort(r.RemoteAddr)
+	return err == nil && client.Addr().IsLoopback()
+}
+
+// answersTo reports whether a server with no token takes requests for a host's name.
 func (g *guard) answersTo(name string) bool {
 	if name == "" || name == "localhost" || strings.HasSuffix(name, ".localhost") || slices.Contains(g.hosts, name) {
-		return true // a browser always sends a name, and never looks up those of localhost
+		return true // A browser always sends a name, and never looks up those of localhost.
 	}
 	address, err := netip.ParseAddr(name)
 	return err == nil && (address.IsLoopback() || g.anyAddress)
 }
 
-// hostName drops the port.
+// hostName returns a host without its port, in the form in which names are compared.
 func hostName(host string) string {
 	if _, err := netip.ParseAddr(host); err != nil {
 		host = (&url.URL{Host: host}).Hostname()
@@ -147,14 +203,15 @@ func hostName(host string) string {
 	return strings.TrimSuffix(strings.ToLower(host), ".")
 }
 
-// allowOrigins answers preflights, which carry no token, and lets pages read answers.
+// allowOrigins returns the middleware for CORS. It answers preflights, which carry no token, and
+// lets the pages of those sites read answers.
 func allowOrigins(origins []string) func(http.Handler) http.Handler {
 	const preflightSeconds = 600
 	return cors.New(cors.Options{
 		AllowedOrigins: origins,
 		AllowedMethods: methods,
-		AllowedHeaders: []string{"*"}, // a CloudEvent may have any header that starts with ce-
-		ExposedHeaders: []string{"Errata-Version", "Retry-After", "Location", "WWW-Authenticate", positionHeader},
+		AllowedHeaders: []string{"*"}, // A CloudEvent may have any header that starts with ce-.
+		ExposedHeaders: []string{versionHeader, "Retry-After", "Location", "WWW-Authenticate", positionHeader},
 		MaxAge:         preflightSeconds,
 	}).Handler
 }

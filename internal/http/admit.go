@@ -13,10 +13,14 @@ import (
 
 // Limits bound the requests in flight, over all connections. Zero means the default.
 type Limits struct {
-	InFlightBytes int64         // for bodies and their lines, beside one request of any size
-	Queries       int64         // queries and reads of past versions that run at once
-	Streams       int64         // open changelog streams
-	UploadTimeout time.Duration // how long a body may stall
+	// InFlightBytes is the memory for bodies and their parsed lines. One request at a time may go past it.
+	InFlightBytes int64
+	// Queries is how many queries and reads of past versions run at once.
+	Queries int64
+	// Streams is how many changelog streams are open.
+	Streams int64
+	// UploadTimeout is how long a body may stall.
+	UploadTimeout time.Duration
 }
 
 // The defaults of Limits.
@@ -32,16 +36,17 @@ const (
 	maxListings = 64
 	// admissionWait is how long a request waits for room before it is refused.
 	admissionWait = 2 * time.Second
-	// writePatience is how long a write goes on after its client has left. Some clients close
+	// writeGrace is how long a write goes on after its client has left. Some clients close
 	// their side of the connection as soon as they have sent, and their writes must count.
-	writePatience = time.Second
+	writeGrace = time.Second
 )
 
-// budgets enforces Limits.
+// budgets enforces Limits. The first is in bytes, and the others have one slot for each request.
 type budgets struct{ memory, listings, queries, streams *budget }
 
 func newBudgets(l Limits) budgets {
-	bytes, queries := cmp.Or(l.InFlightBytes, DefaultInFlightBytes), cmp.Or(l.Queries, DefaultQueries)
+	bytes := cmp.Or(l.InFlightBytes, DefaultInFlightBytes)
+	queries := cmp.Or(l.Queries, DefaultQueries)
 	full := func(what string, limit int64, advice string) error {
 		return fault.New(fault.Overloaded, "this job has its share of the limit of %d %s: try again shortly%s", limit, what, advice)
 	}
@@ -55,67 +60,76 @@ func newBudgets(l Limits) budgets {
 	return b
 }
 
-// listingRoutes are the GET routes whose answers can be large. The changelog's handler
-// takes its own places.
+// listingRoutes are the GET routes whose answers can be large, and which therefore take a slot
+// for a listing. The changelog's handler decides that by itself.
 var listingRoutes = map[string]bool{
-	"/v1/jobs": true, jobRoute + "/results": true, jobRoute + "/members": true, jobRoute + "/events": true,
-	jobRoute + "/events/{id}/history": true, jobRoute + "/history": true, jobRoute + "/refused": true, jobRoute + "/export": true,
+	"/v1/jobs":                        true,
+	jobRoute + "/results":             true,
+	jobRoute + "/members":             true,
+	jobRoute + "/events":              true,
+	jobRoute + "/events/{id}/history": true,
+	jobRoute + "/history":             true,
+	jobRoute + "/refused":             true,
+	jobRoute + "/export":              true,
 }
 
-// admit checks a request's rights, and makes what it takes count until it is answered.
+// admit is the middleware for admission control. It checks a request's rights, and counts what
+// the request takes against the budgets until it has been answered.
 func (s *server) admit(router *chi.Mux) func(http.Handler) http.Handler {
-	guard, stall := newGuard(&s.Access), cmp.Or(s.Limits.UploadTimeout, DefaultUploadTimeout)
+	guard := newGuard(&s.Access)
+	uploadTimeout := cmp.Or(s.Limits.UploadTimeout, DefaultUploadTimeout)
 	return func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			to := findRoute(router, chi.NewRouteContext(), r)
-			body := newUpload(w, r, stall, lease{budget: s.budgets.memory, job: to.job})
+			to := findRoute(router, r)
+			body := newUpload(w, r, uploadTimeout, s.budgets.memory.newReservation(to.job))
 			err := guard.check(w, r, to)
 			if err == nil && to.method == http.MethodGet && listingRoutes[to.pattern] {
-				place := lease{budget: s.budgets.listings, job: to.job}
-				defer place.release()
-				err = place.take(r.Context(), 1)
+				listing := s.budgets.listings.newReservation(to.job)
+				defer listing.release()
+				err = listing.take(r.Context(), 1)
 			}
 			if err != nil {
-				findRoute(router, chi.RouteContext(r.Context()), r) // for the metrics
+				recordRoute(router, r)
 				s.fail(w, r, err)
 				return
 			}
 			defer body.memory.release()
 			ctx := r.Context()
 			if to.needs() == writing {
-				var end func()
-				ctx, end = outlasting(ctx, writePatience)
-				defer end()
+				var cancel func()
+				ctx, cancel = withGrace(ctx, writeGrace)
+				defer cancel()
 			}
 			next.ServeHTTP(w, r.WithContext(context.WithValue(ctx, uploadKey{}, body)))
 		})
 	}
 }
 
-// outlasting returns a context that ends some time after another does, or when end is called.
-func outlasting(parent context.Context, by time.Duration) (ctx context.Context, end func()) {
+// withGrace returns a context that ends a grace period after its parent does, or when it is cancelled.
+func withGrace(parent context.Context, grace time.Duration) (context.Context, func()) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
-	stop := context.AfterFunc(parent, func() { time.AfterFunc(by, cancel) })
+	stop := context.AfterFunc(parent, func() { time.AfterFunc(grace, cancel) })
 	return ctx, func() {
 		stop()
 		cancel()
 	}
 }
 
-// within runs do in one of a budget's places.
-func within(b *budget, r *http.Request, job string, do func() error) error {
-	place := lease{budget: b, job: job}
-	if err := place.take(r.Context(), 1); err != nil {
-		return err
+// runQuery runs a read of a job in one of the slots for queries.
+func runQuery[T any](s *server, r *http.Request, job string, read func() (*T, error)) (*T, error) {
+	slot := s.budgets.queries.newReservation(job)
+	if err := slot.take(r.Context(), 1); err != nil {
+		return nil, err
 	}
-	defer place.release()
-	return do()
+	defer slot.release()
+	return read()
 }
 
-// asOf runs a read, which counts as a query if it asks for a version.
-func (s *server) asOf(r *http.Request, job string, version *uint64, read func() error) error {
-	if version == nil {
+// readAsOf runs a read of a job. One that asks for a version may have to rebuild it, and so
+// counts as a query.
+func readAsOf[T any](s *server, r *http.Request, job string, asOf *uint64, read func() (*T, error)) (*T, error) {
+	if asOf == nil {
 		return read()
 	}
-	return within(s.budgets.queries, r, job, read)
+	return runQuery(s, r, job, read)
 }

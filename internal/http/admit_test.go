@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"compress/gzip"
 	"io"
-	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -16,10 +15,9 @@ import (
 	"github.com/go-chi/chi/v5"
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/errata-stream/errata"
 	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/fault"
-	"github.com/errata-stream/errata/internal/job"
-	"github.com/errata-stream/errata/internal/metrics"
 )
 
 func TestUnlistedRoutesNeedTheAdminToken(t *testing.T) {
@@ -50,13 +48,12 @@ func TestTinyLinesCountForWhatTheyTake(t *testing.T) {
 
 func TestReadsPastAJobsShareAreRefused(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		log, m := slog.New(slog.DiscardHandler), metrics.New()
-		jobs, err := job.Open(t.TempDir(), job.Config{Log: log, Metrics: m})
+		db, err := errata.Open(t.Context(), t.TempDir(), errata.Options{})
 		if err != nil {
 			t.Fatal(err)
 		}
-		defer func() { _ = jobs.Close() }()
-		s := &server{Config: Config{Jobs: jobs, Metrics: m, Log: log}, running: t.Context(), budgets: newBudgets(Limits{})}
+		defer func() { _ = db.Close() }()
+		s := newServer(t.Context(), Config{DB: db})
 		handler := s.routes()
 		expect := func(status int, line string) {
 			t.Helper()
@@ -91,7 +88,8 @@ func streamed(t *testing.T, body io.Reader) (n int64, err error) {
 	router.Use(s.admit(router))
 	router.Put("/", func(_ http.ResponseWriter, r *http.Request) {
 		var text io.ReadCloser
-		if text, err = streamBody(r); err == nil {
+		text, err = streamBody(r)
+		if err == nil {
 			defer func() { _ = text.Close() }()
 			n, err = io.Copy(io.Discard, text)
 		}

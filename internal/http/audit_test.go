@@ -29,7 +29,8 @@ func (c client) walk(path, list, field string) string {
 		for _, item := range items {
 			values = append(values, string(item[field]))
 		}
-		if cursor = strings.Trim(string(page["next"]), `"`); cursor == "" || cursor == "null" {
+		cursor = strings.Trim(string(page["next"]), `"`)
+		if cursor == "" || cursor == "null" {
 			return strings.Join(values, " ")
 		}
 	}

@@ -11,9 +11,9 @@ import (
 
 var errFull = errors.New("full")
 
-func mustTake(t *testing.T, b *budget, job string, amount int64) *lease {
+func mustTake(t *testing.T, b *budget, job string, amount int64) *reservation {
 	t.Helper()
-	l := &lease{budget: b, job: job}
+	l := &reservation{budget: b, job: job}
 	if err := l.take(t.Context(), amount); err != nil {
 		t.Errorf("%s cannot take %d: %v", job, amount, err)
 	}
@@ -24,7 +24,7 @@ func TestBusyJobsLeaveRoom(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newBudget(64, time.Second, errFull)
 		for i, want := range []int{32, 16, 8, 4} {
-			l, got, began := &lease{budget: b, job: fmt.Sprint(i)}, 0, time.Now()
+			l, got, began := &reservation{budget: b, job: fmt.Sprint(i)}, 0, time.Now()
 			for l.take(t.Context(), 1) == nil {
 				got++
 			}
@@ -35,14 +35,14 @@ func TestBusyJobsLeaveRoom(t *testing.T) {
 	})
 }
 
-func TestGrowingLeasesAllPass(t *testing.T) {
+func TestGrowingReservationsAllPass(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newBudget(100, time.Hour, errFull)
 		b.overdraft = true
 		var all sync.WaitGroup
 		for i := range 50 {
 			all.Go(func() {
-				l := &lease{budget: b, job: fmt.Sprint(i % 3)}
+				l := &reservation{budget: b, job: fmt.Sprint(i % 3)}
 				defer l.release()
 				for range 30 {
 					if err := l.take(t.Context(), 10); err != nil {
@@ -53,8 +53,9 @@ func TestGrowingLeasesAllPass(t *testing.T) {
 				}
 			})
 		}
-		if all.Wait(); b.free != 100 || len(b.held) > 0 || b.overdrawn != nil {
-			t.Errorf("%d is free, and %v held", b.free, b.held)
+		all.Wait()
+		if b.free != 100 || len(b.used) > 0 || b.overdrawn != nil {
+			t.Errorf("%d is free, and %v used", b.free, b.used)
 		}
 	})
 }
@@ -72,8 +73,9 @@ func TestOverdraftGoesToAnotherJobNext(t *testing.T) {
 			}()
 			synctest.Wait()
 		}
-		early := first.blocks(time.Second)
-		if time.Sleep(2 * time.Second); early || !first.blocks(time.Second) {
+		early := first.blocksOthers(time.Second)
+		time.Sleep(2 * time.Second)
+		if early || !first.blocksOthers(time.Second) {
 			t.Error("the overdraft blocks others at the wrong time")
 		}
 		first.release()

@@ -1,15 +1,15 @@
 package http
 
 import (
+	"cmp"
 	"net/http"
 	"strconv"
-	"strings"
 
+	"github.com/errata-stream/errata"
+	"github.com/errata-stream/errata/internal/bridge"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/http/gen"
 	"github.com/errata-stream/errata/internal/instant"
-	"github.com/errata-stream/errata/internal/job"
-	"github.com/errata-stream/errata/internal/read"
 	"github.com/errata-stream/errata/internal/row"
 )
 
@@ -22,47 +22,45 @@ const maxChangelogPageBytes = 16 << 20
 func (s *server) GetChangelog(w http.ResponseWriter, r *http.Request, name string, p gen.GetChangelogParams) {
 	if p.Format != nil && !p.Format.Valid() {
 		s.fail(w, r, badParameter("format", "must be sse or json"))
-	} else if value(p.Format) == gen.GetChangelogParamsFormatJSON {
-		serveJob(s, w, r, name, p, func(j *job.Job) error {
-			return within(s.budgets.listings, r, name, func() error { return respondChangelog(w, j, &p) })
-		})
-	} else if err := s.streamChangelog(w, r, name, &p); err != nil {
-		s.fail(w, r, err)
+		return
 	}
+	if value(p.Format) != gen.GetChangelogParamsFormatJSON {
+		if err := s.streamChangelog(w, r, name, &p); err != nil {
+			s.fail(w, r, err)
+		}
+		return
+	}
+	serveJob(s, w, r, name, p, func(job *errata.Job) error {
+		listing := s.budgets.listings.newReservation(name)
+		if err := listing.take(r.Context(), 1); err != nil {
+			return err
+		}
+		defer listing.release()
+		return respondChangelog(w, bridge.Get(job).Changelog(), &p)
+	})
 }
 
 // startAfter returns the version that a request wants the changes after.
-func startAfter(j *job.Job, p *gen.GetChangelogParams) (version uint64, err error) {
-	name, text := "after", value(p.After)
-	code := fault.InvalidRequest
+func startAfter(changelog bridge.Changelog, p *gen.GetChangelogParams) (uint64, error) {
 	switch {
-	case value(p.LastEventID) != "": // a browser's own, which it cannot be asked to correct
-		name, text, code = "Last-Event-ID", *p.LastEventID, fault.CursorExpired
+	case value(p.LastEventID) != "":
+		// A browser sends this by itself, and cannot be asked to correct it. So one that cannot
+		// be read counts as expired, which has a stream start again from a snapshot.
+		version, err := changelog.ParsePosition("Last-Event-ID", *p.LastEventID)
+		if err != nil && faultOf(err).Code == fault.InvalidRequest {
+			expired := *faultOf(err)
+			expired.Code = fault.CursorExpired
+			return 0, &expired
+		}
+		return version, err
 	case value(p.Cursor) != "":
-		name, text = "cursor", *p.Cursor
-	case text == "":
-		text = "0"
+		return changelog.ParsePosition("cursor", *p.Cursor)
 	}
-	number, incarnation, named := strings.Cut(text, "@")
-	if version, err = strconv.ParseUint(number, 10, 64); err != nil {
-		return 0, fault.InField(code, name, `%s is not a version, or a position such as "7@c41f09e2"`, fault.Quote(text))
-	}
-	latest, _, err := j.Reader().Watch()
-	switch {
-	case err != nil:
-	case named && incarnation != j.Incarnation():
-		err = fault.InField(fault.CursorExpired, name, "%s is of another job, or of one since deleted: "+
-			"start again from a snapshot", fault.Quote(text))
-	case version < j.Reader().Floor():
-		err = fault.InField(fault.CursorExpired, name, "retention has deleted the changes up to version %d: "+
-			"start again from a snapshot", j.Reader().Floor())
-	case version > latest:
-		err = fault.InField(fault.CursorExpired, name, "version %d is past the latest, %d: start again from a snapshot", version, latest)
-	}
-	return version, err
+	return changelog.ParsePosition("after", cmp.Or(value(p.After), "0"))
 }
 
-func respondChangelog(w http.ResponseWriter, j *job.Job, p *gen.GetChangelogParams) error {
+// respondChangelog answers with one page of whole commits in JSON.
+func respondChangelog(w http.ResponseWriter, changelog bridge.Changelog, p *gen.GetChangelogParams) error {
 	if value(p.Snapshot) {
 		return badParameter("snapshot", "is for streams: read /results, and go on after its position")
 	}
@@ -70,29 +68,23 @@ func respondChangelog(w http.ResponseWriter, j *job.Job, p *gen.GetChangelogPara
 	if err != nil {
 		return err
 	}
-	key, err := keyParameter(j, value(p.Key), 0)
+	prefix, err := changelog.KeyPrefix(value(p.Key))
 	if err != nil {
 		return err
 	}
-	after, err := startAfter(j, p)
+	after, err := startAfter(changelog, p)
 	if err != nil {
 		return err
 	}
-	latest, _, err := j.Reader().Watch()
+	latest, _, err := changelog.Watch()
 	if err != nil {
 		return err
 	}
-	page := commitPage{key: key, text: []byte{'['}, last: after, through: min(latest, after+uint64(limit))}
-	for at := read.After(after); !page.full(); {
-		var entries []read.Entry
-		if entries, at, err = j.Reader().Changelog(at); err != nil {
-			return err
-		}
-		for i := 0; i < len(entries) && !page.full(); i++ {
-			page.add(&entries[i])
-		}
+	page := commitPage{prefix: prefix, text: []byte{'['}, last: after, through: min(latest, after+uint64(limit))}
+	if err := page.fill(changelog); err != nil {
+		return err
 	}
-	body := gen.ChangelogPage{Commits: append(page.text, ']'), Position: j.EventID(page.last)}
+	body := gen.ChangelogPage{Commits: append(page.text, ']'), Position: changelog.Position(page.last)}
 	if page.last < latest {
 		body.Next = &body.Position
 	}
@@ -100,37 +92,62 @@ func respondChangelog(w http.ResponseWriter, j *job.Job, p *gen.GetChangelogPara
 	return respond(w, http.StatusOK, body)
 }
 
-// commitPage is a JSON array of commits in the making.
+// commitPage builds a JSON array of commits.
 type commitPage struct {
-	key           row.Key
-	text          []byte
-	last, through uint64 // the last whole commit, and the last that is wanted
-	inCommit      bool
+	prefix   row.Key // Only the changes whose key starts with it are written.
+	through  uint64  // It is the last version that is wanted.
+	text     []byte  // It is the array so far, without its closing bracket.
+	last     uint64  // It is the version of the last commit that is whole in text.
+	inCommit bool    // It says that text ends in the middle of a commit.
+}
+
+// fill adds the commits after the last one until the page is full.
+func (p *commitPage) fill(changelog bridge.Changelog) error {
+	at := bridge.After(p.last)
+	for !p.full() {
+		entries, next, err := changelog.Read(at)
+		if err != nil {
+			return err
+		}
+		for i := range entries {
+			if p.full() {
+				break
+			}
+			p.add(&entries[i])
+		}
+		at = next
+	}
+	return nil
 }
 
 func (p *commitPage) full() bool {
 	return !p.inCommit && (p.last == p.through || len(p.text) >= maxChangelogPageBytes)
 }
 
+// separate writes the comma before an element, unless that is the first of its array.
 func (p *commitPage) separate() {
 	if p.text[len(p.text)-1] != '[' {
 		p.text = append(p.text, ',')
 	}
 }
 
-func (p *commitPage) add(entry *read.Entry) {
+// add writes an entry, which may begin a commit, end one, or both.
+func (p *commitPage) add(entry *bridge.Entry) {
 	if !p.inCommit {
 		p.separate()
 		p.text = strconv.AppendUint(append(p.text, `{"version":`...), entry.Version, 10)
-		p.text = append(instant.AppendJSON(append(p.text, `,"watermark":`...), entry.Watermark), `,"changes":[`...)
+		p.text = instant.AppendJSON(append(p.text, `,"watermark":`...), entry.Watermark)
+		p.text = append(p.text, `,"changes":[`...)
 	}
 	for i := range entry.Changes {
-		if c := &entry.Changes[i]; c.Key.HasPrefix(p.key) {
+		if change := &entry.Changes[i]; change.Key.HasPrefix(p.prefix) {
 			p.separate()
-			p.text = c.AppendJSON(p.text)
+			p.text = change.AppendJSON(p.text)
 		}
 	}
-	if p.inCommit = !entry.Ends; entry.Ends {
-		p.text, p.last = append(p.text, "]}"...), entry.Version
+	p.inCommit = !entry.Ends
+	if entry.Ends {
+		p.text = append(p.text, "]}"...)
+		p.last = entry.Version
 	}
 }

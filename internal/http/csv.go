@@ -13,8 +13,8 @@ import (
 	"github.com/errata-stream/errata/internal/spec"
 )
 
-// csvHeader names the key's fields, the row's own columns and the aggregates. A name
-// that is taken gets "key." or "values." before it.
+// csvHeader names the key's fields, the row's own columns and the aggregates. A name that is
+// taken gets a prefix such as "key." or "values.".
 func csvHeader(job *spec.Spec) []byte {
 	own := []string{"start", "end", "phase", "count"}
 	var names []string
@@ -42,23 +42,37 @@ func csvHeader(job *spec.Spec) []byte {
 	return append(line[:len(line)-1], '\n')
 }
 
+// appendCSVRow appends a row as one line, with the columns of csvHeader.
 func appendCSVRow(dst []byte, r *row.Row) []byte {
 	for _, part := range r.Key.Parts() {
 		dst = append(cell.Append(dst, part), ',')
 	}
-	dst = append(instant.Append(append(instant.Append(dst, r.Start), ','), r.End), ',')
-	dst = strconv.AppendInt(append(append(dst, r.Phase.String()...), ','), r.Count, 10)
-	if _, ids := r.Key.Split(); ids != "" { // events differ in their fields, so those stay JSON
-		dst = cell.Append(append(dst, ','), string(ids.AppendJSON(nil)))
-		return append(cell.Append(append(dst, ','), string(r.Values)), '\n')
+	dst = append(instant.Append(dst, r.Start), ',')
+	dst = append(instant.Append(dst, r.End), ',')
+	dst = append(dst, r.Phase.String()...)
+	dst = strconv.AppendInt(append(dst, ','), r.Count, 10)
+	_, ids := r.Key.Split()
+	if ids == "" {
+		return append(appendValueCells(dst, r.Values), '\n')
 	}
-	dec := jsontext.NewDecoder(bytes.NewBuffer(r.Values))
-	for _, _ = dec.ReadToken(); dec.PeekKind() == '"'; {
-		_, _ = dec.ReadToken() // the name; the values are our own, and valid
-		value, _ := dec.ReadValue()
-		if dst = append(dst, ','); value.Kind() != 'n' {
+	// The job has no window. Its events differ in their fields, so those stay JSON in one cell.
+	dst = cell.Append(append(dst, ','), string(ids.AppendJSON(nil)))
+	dst = cell.Append(append(dst, ','), string(r.Values))
+	return append(dst, '\n')
+}
+
+// appendValueCells appends a comma and a cell for each of a row's values. A null is an empty
+// cell. The engine wrote the values, so they are a valid object.
+func appendValueCells(dst, values []byte) []byte {
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(values))
+	_, _ = decoder.ReadToken() // This is the opening brace.
+	for decoder.PeekKind() == '"' {
+		_, _ = decoder.ReadToken() // This is the name.
+		value, _ := decoder.ReadValue()
+		dst = append(dst, ',')
+		if value.Kind() != 'n' {
 			dst = cell.Append(dst, literal(value))
 		}
 	}
-	return append(dst, '\n')
+	return dst
 }

@@ -4,56 +4,72 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/errata-stream/errata/internal/bridge"
 	"github.com/errata-stream/errata/internal/instant"
-	"github.com/errata-stream/errata/internal/job"
-	"github.com/errata-stream/errata/internal/read"
 	"github.com/errata-stream/errata/internal/row"
 )
 
-// Every stream reads the changelog from disk, at its own pace, so none can slow the
-// writer. Streams that keep up ask for the same positions, and share the pieces.
+// Every stream reads the changelog from disk at its own pace, so none can slow the job's writer.
+// Streams that keep up ask for the same offsets. A feed therefore caches each piece that it has
+// rendered, and a thousand streams cost one read and one rendering.
 
+// These limit the cache of one feed.
 const (
 	maxFeedPieces = 256
 	maxFeedBytes  = 8 << 20
 )
 
-// piece is a stretch of the changelog as server-sent events.
+// piece is what one read of the changelog returns, rendered as server-sent events. The first
+// stream that asks for it fills it in, and it never changes afterwards.
 type piece struct {
 	once   sync.Once
 	text   []byte
-	frames []frame
-	next   read.Position
+	frames []frame       // They say where each event of the text ends.
+	next   bridge.Offset // The next piece starts here.
 	err    error
 }
 
-// frame is one event of a piece: a change, or a commit's marker.
+// frame describes one event of a piece, for the streams that want only some keys.
 type frame struct {
-	end       int // in the text
-	key       row.Key
-	version   uint64 // 0 for a change
+	end int // It is the offset in the piece's text at which the event ends.
+	// key is that of a change's row.
+	key row.Key
+	// version is 0 for a change. For the marker that ends a commit, version and watermark are the commit's.
+	version   uint64
 	watermark int64
 }
 
-func appendChangeFrame(dst []byte, c *row.Change) []byte {
-	return append(c.AppendJSON(append(dst, "event: change\ndata: "...)), "\n\n"...)
+func appendChangeFrame(dst []byte, change *row.Change) []byte {
+	dst = append(dst, "event: change\ndata: "...)
+	dst = change.AppendJSON(dst)
+	return append(dst, "\n\n"...)
 }
 
-func appendCommitFrame(dst []byte, j *job.Job, version uint64, watermark int64, changes int, snapshot bool) []byte {
-	dst = append(append(dst, "event: commit\nid: "...), j.EventID(version)...)
-	dst = strconv.AppendUint(append(dst, "\ndata: {\"version\":"...), version, 10)
-	dst = instant.AppendJSON(append(dst, `,"watermark":`...), watermark)
-	dst = strconv.AppendInt(append(dst, `,"changes":`...), int64(changes), 10)
-	if snapshot {
+// commitMarker is the event that ends a commit.
+type commitMarker struct {
+	version   uint64
+	watermark int64
+	changes   int // It counts the changes that the stream was sent for the commit.
+	snapshot  bool
+}
+
+func appendCommitFrame(dst []byte, changelog bridge.Changelog, marker commitMarker) []byte {
+	dst = append(dst, "event: commit\nid: "...)
+	dst = append(dst, changelog.Position(marker.version)...)
+	dst = strconv.AppendUint(append(dst, "\ndata: {\"version\":"...), marker.version, 10)
+	dst = instant.AppendJSON(append(dst, `,"watermark":`...), marker.watermark)
+	dst = strconv.AppendInt(append(dst, `,"changes":`...), int64(marker.changes), 10)
+	if marker.snapshot {
 		dst = append(dst, `,"snapshot":true`...)
 	}
 	return append(dst, "}\n\n"...)
 }
 
-// reserve makes about the room that entries take, which saves most of the copying.
-func (p *piece) reserve(entries []read.Entry) {
-	const frameBytes, idBytes = 320, 16 // beside keys and values
-	frames, size := len(entries), 0
+// allocate makes about the room that entries take once rendered, which saves most of the copying.
+func (p *piece) allocate(entries []bridge.Entry) {
+	const frameBytes, idBytes = 320, 16 // These are estimates of all that is not a key or a value.
+	frames := len(entries)
+	size := 0
 	for _, entry := range entries {
 		frames += len(entry.Changes)
 		for i := range entry.Changes {
@@ -61,86 +77,104 @@ func (p *piece) reserve(entries []read.Entry) {
 			size += 2*len(c.Key) + len(c.Before.Values) + len(c.After.Values) + idBytes*len(c.Cause)
 		}
 	}
-	p.text, p.frames = make([]byte, 0, size+frames*frameBytes), make([]frame, 0, frames)
+	p.text = make([]byte, 0, size+frames*frameBytes)
+	p.frames = make([]frame, 0, frames)
 }
 
-func (p *piece) read(j *job.Job, at read.Position) {
-	var entries []read.Entry
-	entries, p.next, p.err = j.Reader().Changelog(at)
-	p.reserve(entries)
-	changes := at.Index
+// render reads the piece at an offset and fills it in.
+func (p *piece) render(changelog bridge.Changelog, at bridge.Offset) {
+	var entries []bridge.Entry
+	entries, p.next, p.err = changelog.Read(at)
+	p.allocate(entries)
+	changes := at.Index // The piece may start in the middle of a commit.
 	for _, entry := range entries {
 		for i := range entry.Changes {
 			p.text = appendChangeFrame(p.text, &entry.Changes[i])
 			p.frames = append(p.frames, frame{end: len(p.text), key: entry.Changes[i].Key})
 		}
-		if changes += len(entry.Changes); entry.Ends {
-			p.text = appendCommitFrame(p.text, j, entry.Version, entry.Watermark, changes, false)
+		changes += len(entry.Changes)
+		if entry.Ends {
+			p.text = appendCommitFrame(p.text, changelog, commitMarker{version: entry.Version, watermark: entry.Watermark, changes: changes})
 			p.frames = append(p.frames, frame{end: len(p.text), version: entry.Version, watermark: entry.Watermark})
 			changes = 0
 		}
 	}
 }
 
-// feed is the recent pieces of one job, kept while it has streams.
+// feed caches the recent pieces of one job's changelog, for as long as the job has streams.
 type feed struct {
-	job     *job.Job
-	streams int // guarded by feeds.mu
+	changelog bridge.Changelog
+	streams   int // It counts the streams that use the feed, and is guarded by feeds.mu.
 
-	mu     sync.Mutex
-	pieces map[read.Position]*piece
-	read   []read.Position // oldest first
-	bytes  int
+	mu       sync.Mutex
+	pieces   map[bridge.Offset]*piece // It includes the pieces that are still being rendered.
+	rendered []bridge.Offset          // It lists the finished pieces, oldest first.
+	bytes    int                      // It is the memory that the finished pieces take.
 }
 
-// at returns the piece that starts at a position whose version exists.
-func (f *feed) at(position read.Position) *piece {
+// pieceAt returns the piece at an offset whose version exists.
+func (f *feed) pieceAt(at bridge.Offset) *piece {
 	f.mu.Lock()
-	p := f.pieces[position]
+	p := f.pieces[at]
 	if p == nil {
 		p = new(piece)
-		f.pieces[position] = p
+		f.pieces[at] = p
 	}
 	f.mu.Unlock()
 	p.once.Do(func() {
-		p.read(f.job, position)
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		if p.err != nil {
-			delete(f.pieces, position)
-			return
-		}
-		f.read, f.bytes = append(f.read, position), f.bytes+cap(p.text)
-		for ; len(f.read) > 1 && (len(f.read) > maxFeedPieces || f.bytes > maxFeedBytes); f.read = f.read[1:] {
-			f.bytes -= cap(f.pieces[f.read[0]].text)
-			delete(f.pieces, f.read[0])
-		}
+		p.render(f.changelog, at)
+		f.keep(at, p)
 	})
 	return p
 }
 
-type feeds struct {
-	mu    sync.Mutex
-	byJob map[*job.Job]*feed
+// keep counts a piece that has been rendered, and evicts the oldest ones to make room for it. A
+// piece that failed is dropped, so that the next stream tries again.
+func (f *feed) keep(at bridge.Offset, p *piece) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if p.err != nil {
+		delete(f.pieces, at)
+		return
+	}
+	f.rendered = append(f.rendered, at)
+	f.bytes += cap(p.text)
+	for len(f.rendered) > 1 && (len(f.rendered) > maxFeedPieces || f.bytes > maxFeedBytes) {
+		oldest := f.rendered[0]
+		f.rendered = f.rendered[1:]
+		f.bytes -= cap(f.pieces[oldest].text)
+		delete(f.pieces, oldest)
+	}
 }
 
-func (all *feeds) join(j *job.Job) *feed {
+// feeds is the feed of each job that has streams. Its zero value is ready to use.
+type feeds struct {
+	mu    sync.Mutex
+	byJob map[bridge.Changelog]*feed
+}
+
+// join returns a job's feed for one more stream, which must leave it again.
+func (all *feeds) join(changelog bridge.Changelog) *feed {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	if all.byJob == nil {
-		all.byJob = map[*job.Job]*feed{}
+		all.byJob = map[bridge.Changelog]*feed{}
 	}
-	if all.byJob[j] == nil {
-		all.byJob[j] = &feed{job: j, pieces: map[read.Position]*piece{}}
+	f := all.byJob[changelog]
+	if f == nil {
+		f = &feed{changelog: changelog, pieces: map[bridge.Offset]*piece{}}
+		all.byJob[changelog] = f
 	}
-	all.byJob[j].streams++
-	return all.byJob[j]
+	f.streams++
+	return f
 }
 
+// leave drops a feed once its last stream has left.
 func (all *feeds) leave(f *feed) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	if f.streams--; f.streams == 0 {
-		delete(all.byJob, f.job)
+	f.streams--
+	if f.streams == 0 {
+		delete(all.byJob, f.changelog)
 	}
 }

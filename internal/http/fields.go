@@ -4,66 +4,80 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/errata-stream/errata/internal/bridge"
 	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/instant"
 )
 
-// fields is the members of a request's body that are not null.
+// fields is a request's body that is a JSON object. It leaves out the fields that are null, and
+// its values are valid JSON.
 type fields map[string]jsontext.Value
 
-// readObject reads a body that is a JSON object with no fields but the known ones.
-// It also returns the body as sent.
-func readObject(r *http.Request, known ...string) (sent []byte, f fields, err error) {
+// readObject reads a body that is a JSON object with no fields but the known ones. It also
+// returns the body as it was sent.
+func readObject(r *http.Request, known ...string) (sent []byte, body fields, err error) {
 	text, sent, err := readJSON(r, maxSettingsBytes)
 	if err != nil {
 		return nil, nil, err
-	} else if jsontext.Value(text).Kind() != '{' {
+	}
+	if jsontext.Value(text).Kind() != '{' {
 		return nil, nil, fault.New(fault.InvalidRequest, "the body must be a JSON object, with the fields %v", known)
-	} else if err := json.Unmarshal(text, &f); err != nil {
+	}
+	if err := json.Unmarshal(text, &body); err != nil {
 		return nil, nil, fault.New(fault.InvalidRequest, "the body is not valid JSON: %s", fault.Syntax(err))
 	}
-	for _, name := range slices.Sorted(maps.Keys(f)) {
+	for _, name := range slices.Sorted(maps.Keys(body)) {
 		if !slices.Contains(known, name) {
 			return nil, nil, badParameter(name, "is not a field of this request, which takes %v", known)
-		} else if f[name].Kind() == 'n' {
-			delete(f, name)
+		}
+		if body[name].Kind() == 'n' {
+			delete(body, name)
 		}
 	}
-	return sent, f, nil
+	return sent, body, nil
 }
 
-// literal returns a string's text, and any other value as written.
+// literal returns the text of a valid JSON string, and any other value as it is written.
 func literal(value jsontext.Value) string {
 	if value.Kind() == '"' {
-		value, _ = jsontext.AppendUnquote(nil, value) // already checked
+		value, _ = jsontext.AppendUnquote(nil, value)
 	}
 	return string(value)
 }
 
-func timeField(times instant.Parser, f fields, name string, fallback int64) (int64, error) {
-	if f[name] == nil {
-		return fallback, nil
-	}
-	t, err := times.Parse([]byte(literal(f[name])))
-	if err != nil {
-		return 0, badParameter(name, "%s %v", fault.Quote(literal(f[name])), err)
-	}
-	return t, nil
-}
+// document returns a field for the library to read. It is nil if the body lacks the field, which
+// the library takes for no document.
+func (f fields) document(name string) bridge.Text { return bridge.Text(f[name]) }
 
-// texts reads one value, or a list of them, as a key's parts are read.
-func (f fields) texts(name string) ([]string, error) {
-	items := []jsontext.Value{f[name]}
+// time reads a field as a time, and returns nil if the body lacks it.
+func (f fields) time(times instant.Parser, name string) (*time.Time, error) {
 	if f[name] == nil {
 		return nil, nil
-	} else if f[name].Kind() == '[' {
-		items = nil
-		_ = json.Unmarshal(f[name], &items) // already checked
+	}
+	text := literal(f[name])
+	milliseconds, err := times.Parse([]byte(text))
+	if err != nil {
+		return nil, badParameter(name, "%s %v", fault.Quote(text), err)
+	}
+	return new(time.UnixMilli(milliseconds)), nil
+}
+
+// texts reads a field that is one value or a list of them, in the way that a key's parts are read.
+func (f fields) texts(name string) ([]string, error) {
+	if f[name] == nil {
+		return nil, nil
+	}
+	var items []jsontext.Value
+	if f[name].Kind() == '[' {
+		_ = json.Unmarshal(f[name], &items) // It is a valid array.
+	} else {
+		items = append(items, f[name])
 	}
 	list := make([]string, len(items))
 	for i, item := range items {

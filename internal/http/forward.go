@@ -17,149 +17,186 @@ import (
 
 	"github.com/go-chi/chi/v5"
 
+	"github.com/errata-stream/errata"
+	"github.com/errata-stream/errata/internal/bridge"
 	"github.com/errata-stream/errata/internal/fault"
 )
 
-// Cluster is the other nodes.
+// Cluster is this node's view of the other nodes.
 type Cluster interface {
-	// Route returns the URL of the node that owns a job, or "" if this one is to answer,
-	// and a context that ends when no answer is to be expected from that node. A job
-	// that is here waits a little for ctx to end before it moves.
-	Route(ctx context.Context, job string) (url string, hope context.Context, err error)
-	// Resync has the node learn of a move that another may already know of.
+	// URL returns where the other nodes reach this one.
+	URL() string
+	// Route returns the URL of the node that owns a job, or "" if this node is to answer. The
+	// context that it returns ends once no answer is to be expected from that owner. A job that
+	// runs here waits a little for ctx to end before it moves to another node.
+	Route(ctx context.Context, job string) (owner string, ownerAlive context.Context, err error)
+	// Resync has this node learn of a move that another node may already know of.
 	Resync(ctx context.Context)
-	// Describe returns every job's name, with what DescribeJobs on its owner says, or nil.
+	// Describe returns, for every job's name, what DescribeJobs on its owner says of it. That is
+	// nil if the owner did not answer.
 	Describe(ctx context.Context) (map[string][]byte, error)
 	// Ready returns why a load balancer should send this node no requests, or nil.
 	Ready() error
+	// RoundTrip sends a request to another node.
 	http.RoundTripper
 }
 
 const (
+	// hopsHeader counts how often a request has been forwarded, which ends a loop at maxHops.
 	hopsHeader = "Errata-Hops"
 	maxHops    = 3
-	// A request waits this long for an owner that takes connections, which is a failover.
-	forwardPatience = 8 * time.Second
-	forwardPause    = 50 * time.Millisecond
+	// failoverWait is how long a request waits for its job to have an owner that can be reached.
+	failoverWait = 8 * time.Second
+	// retryPause is the time between two attempts to reach one.
+	retryPause = 50 * time.Millisecond
 )
 
-// toOwner sends each request for a job to the node that owns it.
-func (s *server) toOwner(router *chi.Mux) func(http.Handler) http.Handler {
-	return func(next http.Handler) http.Handler {
-		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			to := findRoute(router, chi.NewRouteContext(), r)
-			streams := to.pattern == changelogRoute && r.URL.Query().Get("format") != "json"
-			here, err := true, error(nil)
-			if strings.HasPrefix(to.pattern, jobRoute) {
-				ctx, cancel := context.WithCancel(r.Context())
-				defer cancel()
-				if to.pattern == changelogRoute {
-					defer context.AfterFunc(s.running, cancel)()
-				}
-				if here, err = s.route(ctx, w, r, to); streams {
-					cancel() // it goes on at the next owner
-				}
-			}
-			if here && err == nil {
-				next.ServeHTTP(w, r)
-				return
-			}
-			findRoute(router, chi.RouteContext(r.Context()), r) // for the metrics
-			if err != nil && streams {
-				_ = (&stream{w: w}).begin() // so that a browser tries again
-			} else if err != nil {
-				s.fail(w, r, err)
-			}
-		})
-	}
+// forwarder sends each request for a job to the node that owns the job.
+type forwarder struct {
+	db      *errata.DB
+	cluster Cluster
+	running context.Context // It ends when the server begins to stop.
+	router  *chi.Mux
+	fail    func(http.ResponseWriter, *http.Request, error)
 }
 
-// route answers a request by way of another node, unless it is for this one to.
-func (s *server) route(ctx context.Context, w http.ResponseWriter, r *http.Request, to route) (here bool, err error) {
-	if err := s.awaitJobs(ctx, to.job); err != nil {
+// middleware passes on to next only the requests that this node is to answer.
+func (f *forwarder) middleware(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		to := findRoute(f.router, r)
+		if !strings.HasPrefix(to.pattern, jobRoute) {
+			next.ServeHTTP(w, r)
+			return
+		}
+		ctx, cancel := context.WithCancel(r.Context())
+		defer cancel()
+		if to.pattern == changelogRoute {
+			stop := context.AfterFunc(f.running, cancel)
+			defer stop()
+		}
+		here, err := f.route(ctx, w, r, to)
+		isStream := to.pattern == changelogRoute && r.URL.Query().Get("format") != "json"
+		if isStream {
+			cancel() // A stream must not delay its job's move. The client goes on at the next owner.
+		}
+		if here && err == nil {
+			next.ServeHTTP(w, r)
+			return
+		}
+		recordRoute(f.router, r)
+		switch {
+		case err == nil:
+		case isStream:
+			_ = beginStream(w) // An empty stream has a browser try again.
+		default:
+			f.fail(w, r, err)
+		}
+	})
+}
+
+// route answers a request by way of the job's owner, or else reports that the job is here. While
+// the job has no owner that can be reached, it tries again for some time.
+func (f *forwarder) route(ctx context.Context, w http.ResponseWriter, r *http.Request, to route) (here bool, err error) {
+	if err := awaitRecovery(ctx, f.db, to.job); err != nil {
 		return false, err
 	}
 	hops, _ := strconv.Atoi(r.Header.Get(hopsHeader))
-	for began, synced := time.Now(), hops == 0; ; {
-		owner, hope, err := s.Cluster.Route(ctx, to.job)
+	// A node that forwarded the request here may know of a move that this one does not.
+	mayBeBehind := hops != 0
+	deadline := time.Now().Add(failoverWait)
+	for {
+		owner, ownerAlive, err := f.cluster.Route(ctx, to.job)
 		switch {
 		case err != nil:
 			return false, err
 		case owner == "":
-			// A write is checked by its own append, and a read is not.
-			if err = s.confirm(to); err == nil || time.Since(began) > forwardPatience {
+			err := f.confirmOwnership(to)
+			if err == nil || time.Now().After(deadline) {
 				return true, err
 			}
-		case !synced:
-			s.Cluster.Resync(ctx)
-			synced = true
+		case mayBeBehind:
+			f.cluster.Resync(ctx)
+			mayBeBehind = false
 			continue
 		case hops >= maxHops:
 			return false, fault.New(fault.Unavailable, "the nodes do not yet agree on who owns the job: try again shortly")
 		default:
-			if sent, err := s.forward(w, r.WithContext(hope), to, owner, hops+1); sent || time.Since(began) > forwardPatience {
+			sent, err := f.forward(w, r.WithContext(ownerAlive), to, owner, hops+1)
+			if sent || time.Now().After(deadline) {
 				return false, err
 			}
 		}
 		select {
-		case <-time.After(forwardPause):
+		case <-time.After(retryPause):
 		case <-ctx.Done():
 			return false, ctx.Err()
 		}
 	}
 }
 
-func (s *server) confirm(to route) error {
-	j, err := s.Jobs.Get(to.job)
-	if err != nil || to.needs() == writing {
-		return nil // the handler says what is wrong
+// confirmOwnership makes sure that no other node has taken the job over, so that a read is not
+// stale. A write needs no such check, since the commit log would refuse its append.
+func (f *forwarder) confirmOwnership(to route) error {
+	if to.needs() == writing {
+		return nil
 	}
-	return j.Confirm()
+	job, err := f.db.Job(context.Background(), to.job)
+	if err != nil {
+		return nil // The handler says what is wrong.
+	}
+	return bridge.Get(job).Confirm()
 }
 
-// forward gives false if the owner could not be reached, and nothing of the request was read.
-func (s *server) forward(w http.ResponseWriter, r *http.Request, to route, owner string, hops int) (sent bool, failure error) {
+// forward proxies a request to the job's owner. It reports false if the owner could not be
+// reached. Nothing of the request has then been read, and it can be sent again.
+func (f *forwarder) forward(w http.ResponseWriter, r *http.Request, to route, owner string, hops int) (sent bool, failure error) {
 	target, err := url.Parse(owner)
 	if err != nil {
 		return true, err
 	}
 	sent = true
 	body := uploadOf(r)
-	body.anyRate = to.method == http.MethodPut
+	body.anyRate = to.method == http.MethodPut // An import comes at the pace at which its export is made.
 	r.Body = io.NopCloser(body)
-	// The proxy clears the headers when it passes a 100 Continue on.
+	// The proxy clears this node's own headers when it passes a "100 Continue" on.
 	own := w.Header().Clone()
 	proxy := httputil.ReverseProxy{
-		Transport: s.Cluster, FlushInterval: -1, ErrorLog: quiet,
+		Transport: f.cluster, FlushInterval: -1, ErrorLog: discardLog,
 		Rewrite: func(p *httputil.ProxyRequest) {
 			p.SetURL(target)
-			p.Out.URL.RawQuery = p.In.URL.RawQuery // the proxy drops what it cannot parse, which the owner must refuse
+			p.Out.URL.RawQuery = p.In.URL.RawQuery // The proxy drops what it cannot parse, which the owner must refuse.
 			p.Out.Header.Set(hopsHeader, strconv.Itoa(hops))
-			// This node has judged the page that sent it, and answers for that.
+			// This node has already checked the site that the request came from.
 			p.Out.Header.Del("Origin")
 			p.Out.Header.Del("Sec-Fetch-Site")
 		},
 		ModifyResponse: func(answer *http.Response) error {
 			maps.Copy(w.Header(), own)
-			for name, values := range own {
+			for name, values := range own { // What both nodes have set is sent only once.
 				answer.Header[name] = slices.DeleteFunc(answer.Header[name], func(v string) bool { return slices.Contains(values, v) })
 			}
 			return nil
 		},
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) {
 			maps.Copy(w.Header(), own)
-			failure = fault.New(fault.Unavailable, "the node that owns the job did not answer (%v), and the request may or may "+
-				"not have taken effect: send it again, with the same Idempotency-Key if it had one", err)
-			if refused, ok := errors.AsType[*fault.Error](err); ok { // the upload's own
-				failure = refused
-			} else if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
-				sent = false
-			}
+			sent, failure = explainProxyError(err)
 		},
 	}
-	proxy.ServeHTTP(patientWriter{w}, r)
+	proxy.ServeHTTP(deadlineWriter{w}, r)
 	return sent, failure
 }
 
-// quiet takes the proxy's word of streams that broke off, which is no news.
-var quiet = log.New(io.Discard, "", 0)
+// explainProxyError returns whether a request that failed may have reached the owner, and what to
+// tell the client.
+func explainProxyError(err error) (sent bool, failure error) {
+	if refused, ok := errors.AsType[*fault.Error](err); ok { // The client's upload failed, and not the owner.
+		return true, refused
+	}
+	op, ok := errors.AsType[*net.OpError](err)
+	unreached := ok && op.Op == "dial"
+	return !unreached, fault.New(fault.Unavailable, "the node that owns the job did not answer (%v), and the request may or may "+
+		"not have taken effect: send it again, with the same Idempotency-Key if it had one", err)
+}
+
+// discardLog drops what the proxy logs, which is that a stream broke off. Streams always end so.
+var discardLog = log.New(io.Discard, "", 0)

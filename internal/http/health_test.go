@@ -10,7 +10,6 @@ import (
 
 func TestHealthAnswersHeadWithoutAToken(t *testing.T) {
 	c := client{t, newHandler(t, server.Config{Access: server.Access{AdminToken: "admin"}})}
-	c.do("GET", "", "", "Authorization", "Bearer admin") // waits for recovery
 	for _, path := range []string{"/healthz", "/readyz"} {
 		w := httptest.NewRecorder()
 		c.handler.ServeHTTP(w, httptest.NewRequest(http.MethodHead, path, nil))

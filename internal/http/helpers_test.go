@@ -3,16 +3,14 @@ package http_test
 import (
 	"encoding/json"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
 
+	"github.com/errata-stream/errata"
 	server "github.com/errata-stream/errata/internal/http"
 	"github.com/errata-stream/errata/internal/http/gen"
-	"github.com/errata-stream/errata/internal/job"
-	"github.com/errata-stream/errata/internal/metrics"
 )
 
 const (
@@ -49,12 +47,12 @@ func newClient(t *testing.T) client {
 
 // newHandler completes a config.
 func newHandler(t *testing.T, config server.Config) http.Handler {
-	log, m := slog.New(slog.DiscardHandler), metrics.New()
-	jobs, err := job.Open(t.TempDir(), job.Config{Log: log, Metrics: m})
+	db, err := errata.Open(t.Context(), t.TempDir(), errata.Options{})
 	check(t, err)
-	t.Cleanup(func() { check(t, jobs.Close()) })
-	config.Jobs, config.Metrics, config.Log, config.MaxRequestBytes = jobs, m, log, requestLimit
-	config.Access.Hosts = append(config.Access.Hosts, "example.com") // httptest's
+	t.Cleanup(func() { check(t, db.Close()) })
+	config.DB = db
+	config.MaxRequestBytes = requestLimit
+	config.Access.Hosts = append(config.Access.Hosts, "example.com") // Package httptest uses this name.
 	return server.NewHandler(t.Context(), config)
 }
 

@@ -7,47 +7,52 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/errata-stream/errata"
 	"github.com/errata-stream/errata/internal/http/gen"
-	"github.com/errata-stream/errata/internal/job"
 )
 
-// listed is a job in the list, or why it is out of service.
+// listed is one entry of the list of jobs. Nodes send each other its JSON.
 type listed struct {
+	// Job is nil if the job is out of service, and then Detail says why.
 	Job    *gen.Job
 	Detail string
 }
 
-func listLocal(jobs *job.Registry) map[string]listed {
+// listLocal returns the jobs that run here, by name. The node's URL is "" on a single server.
+func listLocal(db *errata.DB, node string) (map[string]listed, error) {
+	statuses, err := db.Jobs(context.Background()) // It never waits.
 	all := map[string]listed{}
-	for _, j := range jobs.List() {
-		if status, err := j.Status(); err != nil {
-			all[j.Name()] = listed{Detail: err.Error()}
-		} else {
-			all[j.Name()] = listed{Job: new(describeJob(j, status))}
+	for _, status := range statuses {
+		if status.Unavailable != "" {
+			all[status.Name] = listed{Detail: status.Unavailable}
+			continue
 		}
+		all[status.Name] = listed{Job: new(describeJob(&status, node))}
 	}
-	return all
+	return all, err
 }
 
-// DescribeJobs returns a node's jobs, for the other nodes to list.
-func DescribeJobs(jobs *job.Registry) map[string][]byte {
+// DescribeJobs returns the jobs of the node with that URL, for the other nodes to list.
+func DescribeJobs(db *errata.DB, node string) map[string][]byte {
+	local, _ := listLocal(db, node) // It fails only once the DB is closed, and then no job runs here.
 	described := map[string][]byte{}
-	for name, l := range listLocal(jobs) {
-		described[name], _ = json.Marshal(l) // plain data
+	for name, entry := range local {
+		described[name], _ = json.Marshal(entry) // It is plain data.
 	}
 	return described
 }
 
+// listAll returns the jobs of the server, or of the whole cluster, by name.
 func (s *server) listAll(ctx context.Context) (map[string]listed, error) {
 	if s.Cluster == nil {
-		return listLocal(s.Jobs), nil
+		return listLocal(s.DB, "")
 	}
 	described, err := s.Cluster.Describe(ctx)
 	all := map[string]listed{}
 	for name, text := range described {
-		l := listed{Detail: "its node does not answer, or it is moving to another"}
-		_ = json.Unmarshal(text, &l) // else it stays so
-		all[name] = l
+		entry := listed{Detail: "its node does not answer, or it is moving to another"}
+		_ = json.Unmarshal(text, &entry) // A job that no node described keeps that detail.
+		all[name] = entry
 	}
 	return all, err
 }
@@ -62,19 +67,21 @@ func (s *server) ListJobs(w http.ResponseWriter, r *http.Request, p gen.ListJobs
 		if err != nil {
 			return err
 		}
+		names := slices.Sorted(maps.Keys(all))
+		first, _ := slices.BinarySearch(names, value(p.Cursor))
+		names = names[first:]
 		list := gen.JobList{Jobs: []gen.Job{}}
-		for _, name := range slices.Sorted(maps.Keys(all)) {
-			if name < value(p.Cursor) {
+		if len(names) > limit {
+			list.Next = &names[limit]
+			names = names[:limit]
+		}
+		for _, name := range names {
+			entry := all[name]
+			if entry.Job == nil {
+				list.Unavailable = append(list.Unavailable, gen.UnavailableJob{Name: name, Detail: entry.Detail})
 				continue
-			} else if len(list.Jobs)+len(list.Unavailable) == limit {
-				list.Next = &name
-				break
 			}
-			if l := all[name]; l.Job == nil {
-				list.Unavailable = append(list.Unavailable, gen.UnavailableJob{Name: name, Detail: l.Detail})
-			} else {
-				list.Jobs = append(list.Jobs, *l.Job)
-			}
+			list.Jobs = append(list.Jobs, *entry.Job)
 		}
 		return respond(w, http.StatusOK, list)
 	})

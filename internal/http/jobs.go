@@ -6,89 +6,10 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/errata-stream/errata/internal/connect"
-	"github.com/errata-stream/errata/internal/connect/fork"
+	"github.com/errata-stream/errata"
+	"github.com/errata-stream/errata/internal/bridge"
 	"github.com/errata-stream/errata/internal/http/gen"
-	"github.com/errata-stream/errata/internal/instant"
-	"github.com/errata-stream/errata/internal/job"
 )
-
-func describeJob(j *job.Job, status job.Status) gen.Job {
-	return gen.Job{
-		Name: j.Name(), Spec: j.Spec().Shown, Version: status.Version, Watermark: watermark(status.Watermark),
-		ActiveEvents: status.ActiveEvents, SealedEvents: status.SealedEvents, RefusedEvents: status.RefusedEvents,
-		Rows:      gen.RowCounts{Open: status.OpenRows, Closing: status.ClosingRows, Final: status.FinalRows},
-		ZoneRules: string(status.ZoneRules), WaitingFor: status.WaitingFor, Fork: describeFork(status.Fork, status.Version),
-		Node: optional(j.Node()), Inputs: describeInputs(status.Inputs), Sinks: describeSinks(status.Sinks),
-		Warnings: append(j.Spec().Warnings(time.Now()), status.Fork.Warnings()...),
-	}
-}
-
-func describeInputs(inputs []job.InputStatus) (list []gen.InputStatus) {
-	for _, in := range inputs {
-		described := gen.InputStatus{Name: in.Name, Watermark: watermark(in.Watermark), Idle: in.Idle, HoldsWatermark: in.Holds}
-		if in.From != "" {
-			described.From, described.Version, described.Lag = &in.From, &in.Cursor, &in.Lag
-		}
-		if in.Err != nil {
-			described.LastError = new(in.Err.Error())
-		}
-		list = append(list, described)
-	}
-	return list
-}
-
-func describeSinks(sinks []connect.SinkStatus) (list []gen.SinkStatus) {
-	for _, s := range sinks {
-		described := gen.SinkStatus{URL: s.URL, Version: s.Delivered, Lag: s.Lag}
-		if f := s.LastFailure; f != nil {
-			described.LastError, described.LastErrorAt, described.Failing = &f.Detail, new(instant.Format(f.At.UnixMilli())), !f.Ended
-		}
-		list = append(list, described)
-	}
-	return list
-}
-
-func describeFork(f *fork.Status, version uint64) *gen.ForkProgress {
-	if f == nil {
-		return nil
-	}
-	progress := &gen.ForkProgress{From: f.Job, Replayed: min(version, f.Through), Total: f.Through, State: gen.ForkProgressStateReplaying}
-	if f.Done {
-		progress.State = gen.ForkProgressStateDone
-	} else if f.Err != nil {
-		progress.State, progress.Detail = gen.ForkProgressStateStopped, new(f.Err.Error())
-	}
-	if f.Review != nil && f.Review.Uncompared == 0 {
-		progress.LostChanges = new(f.Review.Lost())
-	}
-	return progress
-}
-
-// respondCreated answers with what Create or Fork returned.
-func (s *server) respondCreated(w http.ResponseWriter, r *http.Request, name string, j *job.Job, created bool, err error) error {
-	status := http.StatusOK
-	if created {
-		status = http.StatusCreated
-	}
-	if err == nil {
-		return respondJob(w, r, status, j)
-	} else if errors.Is(err, job.ErrElsewhere) {
-		if all, _ := s.listAll(r.Context()); all[name].Job != nil { // else the error says what to do
-			return respond(w, status, all[name].Job)
-		}
-	}
-	return err
-}
-
-func respondJob(w http.ResponseWriter, r *http.Request, status int, j *job.Job) error {
-	fresh, err := j.FreshStatus(r.Context())
-	if err != nil {
-		return err
-	}
-	w.Header().Set(positionHeader, j.EventID(fresh.Version))
-	return respond(w, status, describeJob(j, fresh))
-}
 
 func (s *server) CreateJob(w http.ResponseWriter, r *http.Request, name string) {
 	serve(s, w, r, noParams{}, func() error {
@@ -96,91 +17,128 @@ func (s *server) CreateJob(w http.ResponseWriter, r *http.Request, name string) 
 		if err != nil {
 			return err
 		}
-		parsed, err := s.Jobs.Config().ParseSpec(text)
+		job, created, err := s.DB.CreateJob(detached(r), name, text)
+		if errors.Is(err, bridge.ErrElsewhere) {
+			return s.respondElsewhere(w, r, createdStatus(created), name)
+		}
 		if err != nil {
 			return err
 		}
-		j, created, err := s.Jobs.Create(name, parsed)
-		return s.respondCreated(w, r, name, j, created, err)
+		return s.respondJob(w, r, createdStatus(created), job)
 	})
+}
+
+// createdStatus tells a job that a request made from one that already existed as it was asked for.
+func createdStatus(created bool) int {
+	if created {
+		return http.StatusCreated
+	}
+	return http.StatusOK
+}
+
+// respondElsewhere answers with a job that runs on another node, as that node describes it.
+func (s *server) respondElsewhere(w http.ResponseWriter, r *http.Request, code int, name string) error {
+	all, _ := s.listAll(r.Context()) // Without the list, the error below tells the client what to do.
+	if all[name].Job == nil {
+		return bridge.ErrElsewhere
+	}
+	return respond(w, code, all[name].Job)
+}
+
+// respondJob answers with the status of a job that runs here.
+func (s *server) respondJob(w http.ResponseWriter, r *http.Request, code int, job *errata.Job) error {
+	status, err := job.Status(detached(r))
+	if err != nil {
+		return err
+	}
+	return s.respondStatus(w, code, status)
+}
+
+func (s *server) respondStatus(w http.ResponseWriter, code int, status *errata.Status) error {
+	node := ""
+	if s.Cluster != nil {
+		node = s.Cluster.URL()
+	}
+	w.Header().Set(positionHeader, status.Position)
+	return respond(w, code, describeJob(status, node))
 }
 
 func (s *server) PatchJob(w http.ResponseWriter, r *http.Request, name string) {
-	serveJob(s, w, r, name, noParams{}, func(j *job.Job) error {
+	serveJob(s, w, r, name, noParams{}, func(job *errata.Job) error {
 		text, _, err := readJSON(r, maxSettingsBytes)
 		if err != nil {
 			return err
-		} else if err := j.Patch(text); err != nil {
+		}
+		if err := job.Patch(detached(r), text); err != nil {
 			return err
 		}
-		return respondJob(w, r, http.StatusOK, j)
+		return s.respondJob(w, r, http.StatusOK, job)
 	})
 }
 
-// forkWait is how long an answer waits for the replay, so that a small fork comes back done.
+// forkWait is how long an answer waits for a replay, so that a small fork comes back done.
 const forkWait = 2 * time.Second
 
-func awaitFork(ctx context.Context, j *job.Job) {
-	select {
-	case <-j.Replayed():
-	case <-time.After(forkWait):
-	case <-ctx.Done():
-	}
+// awaitFork waits briefly for a fork's replay and its comparison with the source.
+func awaitFork(request context.Context, fork *errata.Job) {
+	ctx, cancel := context.WithTimeout(request, forkWait)
+	defer cancel()
+	_ = fork.WaitForReplay(ctx) // The fork's status tells how the replay stands.
 }
 
 func (s *server) ForkJob(w http.ResponseWriter, r *http.Request, name string) {
-	serveJob(s, w, r, name, noParams{}, func(source *job.Job) error {
-		_, f, err := readObject(r, "name", "spec")
+	serveJob(s, w, r, name, noParams{}, func(source *errata.Job) error {
+		_, body, err := readObject(r, "name", "spec")
 		if err != nil {
 			return err
-		} else if f["name"].Kind() != '"' {
+		}
+		if body["name"].Kind() != '"' {
 			return badParameter("name", "is required, as a string: the name of the new job")
 		}
-		text := []byte(f["spec"])
-		if text == nil {
-			text = source.Spec().WithoutSinks()
-		}
-		parsed, err := s.Jobs.Config().ParseSpec(text)
-		if err != nil {
+		forkName := literal(body["name"])
+		fork, created, err := source.Fork(detached(r), forkName, body.document("spec"))
+		elsewhere := errors.Is(err, bridge.ErrElsewhere)
+		if err != nil && !elsewhere {
 			return err
 		}
-		fork := literal(f["name"])
-		j, created, err := s.Jobs.Fork(source, fork, parsed)
-		if err == nil {
-			awaitFork(r.Context(), j)
-		} else if !errors.Is(err, job.ErrElsewhere) {
-			return err
+		w.Header().Set("Location", "/v1/jobs/"+forkName)
+		if elsewhere {
+			return s.respondElsewhere(w, r, createdStatus(created), forkName)
 		}
-		w.Header().Set("Location", "/v1/jobs/"+fork)
-		return s.respondCreated(w, r, fork, j, created, err)
+		awaitFork(r.Context(), fork)
+		return s.respondJob(w, r, createdStatus(created), fork)
 	})
 }
 
 func (s *server) GetJob(w http.ResponseWriter, r *http.Request, name string) {
-	serveJob(s, w, r, name, noParams{}, func(j *job.Job) error {
-		// A fork is reviewed after its replay and after each start. That is quick as a rule, and a
-		// client that sees "done" should see the outcome with it.
-		status, err := j.Status()
-		if err == nil && status.Fork != nil && status.Fork.Done && status.Fork.Review == nil {
-			awaitFork(r.Context(), j)
+	serveJob(s, w, r, name, noParams{}, func(job *errata.Job) error {
+		status, err := job.Status(detached(r))
+		if err != nil {
+			return err
 		}
-		return respondJob(w, r, http.StatusOK, j)
+		// A fork is compared with its source after its replay and after each start. That is quick
+		// as a rule, and a client that sees "done" should see the outcome with it.
+		if fork := status.Fork; fork != nil && fork.State == errata.ForkDone && fork.LostChanges == nil {
+			awaitFork(r.Context(), job)
+			return s.respondJob(w, r, http.StatusOK, job)
+		}
+		return s.respondStatus(w, http.StatusOK, status)
 	})
 }
 
 func (s *server) DeleteJob(w http.ResponseWriter, r *http.Request, name string) {
 	serve(s, w, r, noParams{}, func() error {
-		err := s.Jobs.Delete(name)
-		if err == nil {
-			w.WriteHeader(http.StatusNoContent)
+		if err := s.DB.DeleteJob(detached(r), name); err != nil {
+			return err
 		}
-		return err
+		w.WriteHeader(http.StatusNoContent)
+		return nil
 	})
 }
 
 func (s *server) TakeCheckpoint(w http.ResponseWriter, r *http.Request, name string) {
-	serveJob(s, w, r, name, noParams{}, func(j *job.Job) error {
-		version, err := j.Checkpoint()
+	serveJob(s, w, r, name, noParams{}, func(job *errata.Job) error {
+		version, err := job.Checkpoint(detached(r))
 		if err != nil {
 			return err
 		}

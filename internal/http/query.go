@@ -2,90 +2,77 @@ package http
 
 import (
 	"net/http"
-	"slices"
 	"time"
 
+	"github.com/errata-stream/errata"
+	"github.com/errata-stream/errata/internal/bridge"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/http/gen"
 	"github.com/errata-stream/errata/internal/instant"
-	"github.com/errata-stream/errata/internal/job"
-	"github.com/errata-stream/errata/internal/read"
-	"github.com/errata-stream/errata/internal/row"
 )
 
-const maxGroupByFields = 100
-
+// Query counts against two limits: that on queries while it runs, and that on listings until its
+// answer has been sent.
 func (s *server) Query(w http.ResponseWriter, r *http.Request, name string) {
-	serveJob(s, w, r, name, noParams{}, func(j *job.Job) error {
-		q, err := readQuery(r, j)
+	serveJob(s, w, r, name, noParams{}, func(job *errata.Job) error {
+		query, err := readQuery(r, job)
 		if err != nil {
 			return err
 		}
-		return within(s.budgets.listings, r, j.Name(), func() error { return s.respondQuery(w, r, j, q) })
+		listing := s.budgets.listings.newReservation(name)
+		if err := listing.take(r.Context(), 1); err != nil {
+			return err
+		}
+		defer listing.release()
+		result, err := runQuery(s, r, name, func() (*errata.QueryResult, error) { return job.Query(r.Context(), query) })
+		if err != nil {
+			return err
+		}
+		return respond(w, http.StatusOK, gen.QueryResult{
+			Version: result.Version, Rows: describeEach(result.Rows, describeQueryRow), Warnings: result.Warnings,
+		})
 	})
 }
 
-func (s *server) respondQuery(w http.ResponseWriter, r *http.Request, j *job.Job, q *read.Query) error {
-	var result read.QueryResult
-	if err := within(s.budgets.queries, r, j.Name(), func() (err error) {
-		result, err = j.Reader().Query(r.Context(), q)
-		return err
-	}); err != nil {
-		return err
-	}
-	body := gen.QueryResult{Version: result.Version, Rows: make([]gen.QueryRow, len(result.Groups)), Warnings: result.Warnings}
-	for i, g := range result.Groups {
-		body.Rows[i] = gen.QueryRow{Key: g.Key.Parts(), Count: g.Count, Values: g.Values}
-		if len(g.Errors) > 0 {
-			body.Rows[i].Errors = new(gen.Errors(g.Errors))
-		}
-	}
-	return respond(w, http.StatusOK, body)
-}
-
-func readQuery(r *http.Request, j *job.Job) (*read.Query, error) {
-	_, f, err := readObject(r, "from", "to", "last", "key", "group_by", "aggregates")
+func readQuery(r *http.Request, job *errata.Job) (query errata.Query, err error) {
+	_, body, err := readObject(r, "from", "to", "last", "key", "group_by", "aggregates")
 	if err != nil {
-		return nil, err
+		return query, err
 	}
-	q := &read.Query{Aggregates: j.Spec().Aggregates}
-	if q.Span, err = querySpan(j, f); err != nil {
-		return nil, err
-	} else if q.GroupBy, err = f.texts("group_by"); err != nil {
-		return nil, err
-	} else if slices.Contains(q.GroupBy, "") {
-		return nil, badParameter("group_by", "must be a list of field names")
-	} else if len(q.GroupBy) > maxGroupByFields {
-		return nil, badParameter("group_by", "has more than the limit of %d fields", maxGroupByFields)
+	query.From, query.To, err = querySpan(bridge.Get(job).Spec().Times(), body)
+	if err != nil {
+		return query, err
 	}
-	parts, err := f.texts("key")
-	if err == nil {
-		q.Key, err = keyParameter(j, parts, 0)
+	query.GroupBy, err = body.texts("group_by")
+	if err != nil {
+		return query, err
 	}
-	if err == nil && f["aggregates"] != nil {
-		q.Aggregates, err = j.Spec().ParseAggregates(f["aggregates"])
-	}
-	return q, err
+	query.Key, err = body.texts("key")
+	query.Aggregates = body.document("aggregates")
+	return query, err
 }
 
-func querySpan(j *job.Job, f fields) (span row.Span, err error) {
-	if f["last"] != nil {
-		if f["from"] != nil || f["to"] != nil {
-			return span, badParameter("last", "cannot be given with from or to")
-		}
-		length, err := instant.ParseDuration(literal(f["last"]))
+// querySpan reads the fields from and to, or else last, which reaches back from the server's clock.
+func querySpan(times instant.Parser, body fields) (from, to *time.Time, err error) {
+	if body["last"] == nil {
+		from, err = body.time(times, "from")
 		if err != nil {
-			return span, badParameter("last", "%s %v", fault.Quote(literal(f["last"])), err)
-		} else if length <= 0 {
-			return span, badParameter("last", "must be longer than zero")
+			return nil, nil, err
 		}
-		now := time.Now().UnixMilli()
-		return row.Span{Start: now + 1 - length, End: now + 1}, nil
+		to, err = body.time(times, "to")
+		return from, to, err
 	}
-	if span.Start, err = timeField(j.Spec().Times(), f, "from", instant.None); err != nil {
-		return span, err
-	} else if span.End, err = timeField(j.Spec().Times(), f, "to", instant.Never); err == nil && span.End < span.Start {
-		err = badParameter("to", "is before from")
+	if body["from"] != nil || body["to"] != nil {
+		return nil, nil, badParameter("last", "cannot be given with from or to")
 	}
-	return span, err
+	text := literal(body["last"])
+	length, err := instant.ParseDuration(text)
+	if err != nil {
+		return nil, nil, badParameter("last", "%s %v", fault.Quote(text), err)
+	}
+	if length <= 0 {
+		return nil, nil, badParameter("last", "must be longer than zero")
+	}
+	end := time.Now().UnixMilli() + 1 // The span includes this millisecond.
+	return new(time.UnixMilli(end - length)), new(time.UnixMilli(end)), nil
 }

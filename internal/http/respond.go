@@ -10,10 +10,10 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/errata-stream/errata"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/http/gen"
 	"github.com/errata-stream/errata/internal/instant"
-	"github.com/errata-stream/errata/internal/store"
 )
 
 // statuses is the one place where error codes meet HTTP.
@@ -43,6 +43,7 @@ var statuses = map[fault.Code]int{
 	fault.StorageFull:         http.StatusInsufficientStorage,
 }
 
+// retryable reports whether the same request may well succeed a moment later.
 func retryable(err *fault.Error) bool {
 	return err.Code == fault.Overloaded || err.Code == fault.Unavailable
 }
@@ -50,21 +51,40 @@ func retryable(err *fault.Error) bool {
 // errGone means that the client went away or stopped reading.
 var errGone = errors.New("the client is gone")
 
-// fail answers with a problem document. If an answer has begun, it breaks the
-// connection instead, so that half an answer cannot pass for a whole one.
+// causeOf returns what lies beneath an error of the library, and any other error as it is.
+func causeOf(err error) error {
+	if e, ok := errors.AsType[*errata.Error](err); ok {
+		return e.Unwrap()
+	}
+	return err
+}
+
+// faultOf returns the code and the details of an error, whether it is the library's, the
+// bridge's or this package's.
+func faultOf(err error) *fault.Error { return fault.From(causeOf(err)) }
+
+// fail answers with a problem document. If an answer has begun, it breaks the connection
+// instead, so that half an answer cannot pass for a whole one.
 func (s *server) fail(w http.ResponseWriter, r *http.Request, err error) {
-	if errors.Is(err, errGone) || errors.Is(err, context.Canceled) {
+	cause := causeOf(err)
+	if errors.Is(cause, errGone) || errors.Is(cause, context.Canceled) {
 		panic(http.ErrAbortHandler)
 	}
-	f := fault.From(err)
-	if p, ok := errors.AsType[*store.PanicError](err); ok {
-		s.Log.Error("a request failed", "path", r.URL.Path, "error", err, "stack", string(p.Stack))
-	} else if f.Code == fault.Internal {
-		s.Log.Error("a request failed", "path", r.URL.Path, "error", err)
+	f := fault.From(cause)
+	if f.Code == fault.Internal {
+		s.log.Error("a request failed", "path", r.URL.Path, "error", cause)
 	}
 	if begun, ok := w.(interface{ Status() int }); ok && begun.Status() != 0 {
 		panic(http.ErrAbortHandler)
 	}
+	if retryable(f) {
+		w.Header().Set("Retry-After", "1")
+	}
+	problem := describeFault(f)
+	_ = respondAs(w, "application/problem+json", problem.Status, problem)
+}
+
+func describeFault(f *fault.Error) gen.Problem {
 	status := statuses[f.Code]
 	problem := gen.Problem{
 		Type: "about:blank", Title: http.StatusText(status), Status: status, Code: string(f.Code), Detail: f.Error(),
@@ -72,14 +92,13 @@ func (s *server) fail(w http.ResponseWriter, r *http.Request, err error) {
 	}
 	if final := f.Final; final != nil {
 		problem.Window = &gen.FinalWindow{Key: final.Key, Start: instant.Format(final.Start), End: instant.Format(final.End)}
-		problem.Watermark, problem.Lateness = watermark(final.Watermark), &final.Lateness
+		problem.Watermark = watermark(final.Watermark)
+		problem.Lateness = &final.Lateness
 	}
-	if retryable(f) {
-		w.Header().Set("Retry-After", "1")
-	}
-	_ = respondAs(w, "application/problem+json", status, problem)
+	return problem
 }
 
+// respond answers with a body in JSON.
 func respond[T any](w http.ResponseWriter, status int, body T) error {
 	return respondAs(w, "application/json", status, body)
 }
@@ -104,15 +123,17 @@ func marshal[T any](body T) ([]byte, error) {
 	return text.Bytes(), err
 }
 
-// A client gets this long for each piece of an answer, and no limit on the whole.
+// A client gets writeTimeout to take each piece of an answer. There is no limit on the whole.
 const (
 	writeTimeout    = 30 * time.Second
 	writePieceBytes = 64 << 10
 )
 
+// send writes text in pieces that each have a deadline. Its only error is errGone.
 func send(w http.ResponseWriter, text []byte) error {
 	for piece := range slices.Chunk(text, writePieceBytes) {
-		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeTimeout)) // a test's recorder has none
+		// This fails only for a writer that has no deadlines, such as a test's.
+		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeTimeout))
 		if _, err := w.Write(piece); err != nil {
 			return errGone
 		}
@@ -120,37 +141,10 @@ func send(w http.ResponseWriter, text []byte) error {
 	return nil
 }
 
-// patientWriter gives a client a deadline for each piece of an answer.
-type patientWriter struct{ http.ResponseWriter }
+// deadlineWriter is a ResponseWriter that writes as send does.
+type deadlineWriter struct{ http.ResponseWriter }
 
-func (w patientWriter) Write(p []byte) (int, error) { return len(p), send(w.ResponseWriter, p) }
+func (w deadlineWriter) Write(p []byte) (int, error) { return len(p), send(w.ResponseWriter, p) }
 
-func (w patientWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
-
-// optional returns nil for a zero value, which leaves its field out.
-func optional[T comparable](value T) *T {
-	var zero T
-	if value == zero {
-		return nil
-	}
-	return &value
-}
-
-func watermark(t int64) *string {
-	if t == instant.None {
-		return nil
-	}
-	return new(instant.Format(t))
-}
-
-// array returns the JSON array of items.
-func array[T any](items []T, appendJSON func(*T, []byte) []byte) json.RawMessage {
-	text := []byte{'['}
-	for i := range items {
-		if i > 0 {
-			text = append(text, ',')
-		}
-		text = appendJSON(&items[i], text)
-	}
-	return append(text, ']')
-}
+// Unwrap lets an http.ResponseController reach the connection.
+func (w deadlineWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }

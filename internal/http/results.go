@@ -6,9 +6,9 @@ import (
 
 	"github.com/munnerz/goautoneg"
 
+	"github.com/errata-stream/errata"
+	"github.com/errata-stream/errata/internal/bridge"
 	"github.com/errata-stream/errata/internal/http/gen"
-	"github.com/errata-stream/errata/internal/job"
-	"github.com/errata-stream/errata/internal/read"
 	"github.com/errata-stream/errata/internal/row"
 )
 
@@ -17,34 +17,35 @@ const (
 	csvType    = "text/csv"
 )
 
-// rowCursor is the last row of a page, and the version of the whole listing.
-type rowCursor struct {
-	Version uint64
-	Span    row.Span
-	Key     []byte // not always UTF-8, which a JSON string must be
-}
+// versionHeader names the version that an answer is of.
+const versionHeader = "Errata-Version"
 
 func (s *server) GetResults(w http.ResponseWriter, r *http.Request, name string, p gen.GetResultsParams) {
-	serveJob(s, w, r, name, p, func(j *job.Job) error {
-		filter, err := rowFilter(j, &p)
+	serveJob(s, w, r, name, p, func(job *errata.Job) error {
+		filter, err := rowFilter(job, &p)
 		if err != nil {
 			return err
 		}
 		w.Header().Add("Vary", "Accept")
-		switch resultsFormat(r, p.Format) {
-		case gen.GetResultsParamsFormatJSON:
-			return s.respondResults(w, r, j, filter, &p)
-		case gen.GetResultsParamsFormatNdjson:
-			return s.streamResults(w, r, j, filter, p.AsOf, ndjsonType, nil, func(dst []byte, r *row.Row) []byte {
-				return append(r.AppendJSON(dst), '\n')
-			})
-		case gen.GetResultsParamsFormatCsv:
-			return s.streamResults(w, r, j, filter, p.AsOf, csvType+"; charset=utf-8", csvHeader(j.Spec()), appendCSVRow)
+		format := resultsFormat(r, p.Format)
+		if !format.Valid() {
+			return badParameter("format", "must be json, ndjson or csv")
 		}
-		return badParameter("format", "must be json, ndjson or csv")
+		if format == gen.GetResultsParamsFormatJSON {
+			return s.respondResults(w, r, job, filter, &p)
+		}
+		rows, err := s.selectRows(w, r, job, filter, "")
+		if err != nil {
+			return err
+		}
+		if format == gen.GetResultsParamsFormatCsv {
+			return streamRows(w, rows, csvType+"; charset=utf-8", csvHeader(bridge.Get(job).Spec()), appendCSVRow)
+		}
+		return streamRows(w, rows, ndjsonType, nil, appendNDJSONRow)
 	})
 }
 
+// resultsFormat returns the format that the query names, or else the one that the client accepts.
 func resultsFormat(r *http.Request, given *gen.GetResultsParamsFormat) gen.GetResultsParamsFormat {
 	if given != nil {
 		return *given
@@ -58,79 +59,62 @@ func resultsFormat(r *http.Request, given *gen.GetResultsParamsFormat) gen.GetRe
 	return gen.GetResultsParamsFormatJSON
 }
 
-func rowFilter(j *job.Job, p *gen.GetResultsParams) (f row.Filter, err error) {
-	f = row.All
-	if f.Key, err = keyParameter(j, value(p.Key), 0); err != nil {
-		return f, err
+func rowFilter(job *errata.Job, p *gen.GetResultsParams) (errata.Filter, error) {
+	from, to, err := spanParameters(job, "from", p.From, "to", p.To)
+	if err != nil {
+		return errata.Filter{}, err
 	}
-	if f.Span, err = spanParameters(j, "from", p.From, "to", p.To); err != nil {
-		return f, err
+	filter := errata.Filter{Key: value(p.Key), From: from, To: to, Phase: errata.Phase(value(p.Phase)), AsOf: p.AsOf}
+	if p.Phase != nil && filter.Phase == "" {
+		// To the library an empty phase selects all. Here it is refused like any unknown one.
+		filter.Phase = "unknown"
 	}
-	if p.Phase != nil {
-		if f.MinPhase = row.ParsePhase(string(*p.Phase)); f.MinPhase == row.Absent {
-			return f, badParameter("phase", "must be open, closing or final")
-		}
-		f.MaxPhase = f.MinPhase
-	}
-	return f, nil
+	return filter, nil
 }
 
-// listRows lists a version, which is asOf or a cursor's.
-func (s *server) listRows(w http.ResponseWriter, r *http.Request, j *job.Job, filter row.Filter, asOf, version *uint64) (listing *read.Listing, err error) {
-	err = s.asOf(r, j.Name(), asOf, func() error {
-		listing, err = j.Reader().Results(r.Context(), filter, version)
-		return err
+// selectRows selects rows, and names their version in the headers of the answer.
+func (s *server) selectRows(w http.ResponseWriter, r *http.Request, job *errata.Job, filter errata.Filter, cursor string) (*bridge.Rows, error) {
+	rows, err := readAsOf(s, r, job.Name(), filter.AsOf, func() (*bridge.Rows, error) {
+		return bridge.Get(job).Rows(r.Context(), filter, cursor)
 	})
-	if err == nil {
-		w.Header().Set("Errata-Version", strconv.FormatUint(listing.Version, 10))
-		w.Header().Set(positionHeader, j.EventID(listing.Version))
+	if err != nil {
+		return nil, err
 	}
-	return listing, err
+	w.Header().Set(versionHeader, strconv.FormatUint(rows.Version, 10))
+	w.Header().Set(positionHeader, rows.Position)
+	return rows, nil
 }
 
-func (s *server) respondResults(w http.ResponseWriter, r *http.Request, j *job.Job, filter row.Filter, p *gen.GetResultsParams) error {
-	limit, at, err := paging[rowCursor](j, "results", p.Limit, p.Cursor)
+// respondResults answers with one page of rows in JSON.
+func (s *server) respondResults(w http.ResponseWriter, r *http.Request, job *errata.Job, filter errata.Filter, p *gen.GetResultsParams) error {
+	limit, err := pageLimit(p.Limit)
 	if err != nil {
 		return err
 	}
-	version, after := p.AsOf, (*row.Identity)(nil)
-	if at != nil {
-		version, after = &at.Version, &row.Identity{Span: at.Span, Key: row.Key(at.Key)}
-	}
-	listing, err := s.listRows(w, r, j, filter, p.AsOf, version)
+	rows, err := s.selectRows(w, r, job, filter, value(p.Cursor))
 	if err != nil {
 		return err
 	}
-	rows, more, err := listing.Page(after, limit)
+	page, next, err := rows.Page(limit)
 	if err != nil {
 		return err
 	}
-	body := gen.Results{
-		Version: listing.Version, Position: j.EventID(listing.Version),
-		Watermark: watermark(listing.Watermark), Rows: array(rows, (*row.Row).AppendJSON),
-	}
-	if more {
-		last := rows[len(rows)-1]
-		body.Next = encodeCursor(j, "results", rowCursor{listing.Version, last.Span, []byte(last.Key)})
-	}
-	return respond(w, http.StatusOK, body)
+	return respond(w, http.StatusOK, gen.Results{
+		Version: rows.Version, Position: rows.Position, Watermark: watermark(rows.Watermark),
+		Rows: array(page, (*row.Row).AppendJSON), Next: optional(next),
+	})
 }
 
-func (s *server) streamResults(w http.ResponseWriter, r *http.Request, j *job.Job, filter row.Filter, version *uint64,
-	contentType string, header []byte, appendRow func([]byte, *row.Row) []byte,
-) error {
-	listing, err := s.listRows(w, r, j, filter, version, version)
-	if err != nil {
-		return err
-	}
+// streamRows answers with a header and then all rows, which it sends as they are read.
+func streamRows(w http.ResponseWriter, rows *bridge.Rows, contentType string, header []byte, appendRow func([]byte, *row.Row) []byte) error {
 	w.Header().Set("Content-Type", contentType)
 	text := header
-	for rows, err := range listing.All() {
+	for some, err := range rows.All {
 		if err != nil {
 			return err
 		}
-		for i := range rows {
-			text = appendRow(text, &rows[i])
+		for i := range some {
+			text = appendRow(text, &some[i])
 		}
 		if err := send(w, text); err != nil {
 			return err
@@ -139,3 +123,5 @@ func (s *server) streamResults(w http.ResponseWriter, r *http.Request, j *job.Jo
 	}
 	return nil
 }
+
+func appendNDJSONRow(dst []byte, r *row.Row) []byte { return append(r.AppendJSON(dst), '\n') }

@@ -9,7 +9,7 @@ import (
 	"github.com/go-chi/chi/v5"
 )
 
-// right is what a token allows. Each includes those before it.
+// right is what a token allows. Each right includes those before it.
 type right int
 
 const (
@@ -28,7 +28,7 @@ const (
 	changelogRoute = jobRoute + "/changelog"
 )
 
-// rights is by method and pattern. See route.needs for the routes that it leaves out.
+// rights says what the routes need, by method and pattern. The method needs decides for the others.
 var rights = map[[2]string]right{
 	{http.MethodGet, "/healthz"}:      public,
 	{http.MethodGet, "/readyz"}:       public,
@@ -49,19 +49,30 @@ var rights = map[[2]string]right{
 // route is where the router will send a request.
 type route struct {
 	method, path string
-	pattern      string // "" if nowhere
-	job          string
+	pattern      string // It is "" if no route matches.
+	job          string // It is "" if the route is not under a job.
 }
 
-// findRoute records its way in found.
-func findRoute(router *chi.Mux, found *chi.Context, r *http.Request) route {
-	to := route{method: r.Method, path: cmp.Or(r.URL.RawPath, r.URL.Path, "/")} // as the router has it
+// findRoute looks a request up before the router has, so that middleware can act on its route.
+func findRoute(router *chi.Mux, r *http.Request) route {
+	found := chi.NewRouteContext()
+	to := route{method: r.Method, path: routedPath(r)}
 	to.pattern = router.Find(found, to.method, to.path)
-	to.job, _ = url.PathUnescape(found.URLParam("job")) // what fails names no job
+	to.job, _ = url.PathUnescape(found.URLParam("job")) // A name that cannot be unescaped is no job's.
 	return to
 }
 
-// needs is admin for any route that nothing here provides for.
+// recordRoute notes the route of a request that middleware answers, as the router would have.
+// The metrics take their labels from that.
+func recordRoute(router *chi.Mux, r *http.Request) {
+	router.Find(chi.RouteContext(r.Context()), r.Method, routedPath(r))
+}
+
+// routedPath returns the path that the router goes by.
+func routedPath(r *http.Request) string { return cmp.Or(r.URL.RawPath, r.URL.Path, "/") }
+
+// needs returns the right that a request for the route needs. A route that nothing here provides
+// for needs the admin token, so a new one is never open by mistake.
 func (to route) needs() right {
 	needed, listed := rights[[2]string{to.method, to.pattern}]
 	console := to.path == "/" || to.path == "/console" || strings.HasPrefix(to.path, "/console/")
@@ -72,7 +83,7 @@ func (to route) needs() right {
 		return public
 	case to.method == http.MethodGet && strings.HasPrefix(to.pattern, "/v1/"):
 		return reading
-	case to.pattern == "": // to be told 404 or 405
+	case to.pattern == "": // Whoever may read may be told 404 or 405.
 		return reading
 	}
 	return admin

@@ -1,4 +1,6 @@
-// Package http serves the API that api/openapi.yaml describes.
+// Package http serves the API that api/openapi.yaml describes. Its handlers translate requests
+// into calls of package errata, and the results into answers. What a job accepts is decided
+// there. This package decides who may ask, and how much may be in flight.
 package http
 
 import (
@@ -6,50 +8,67 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
-	"time"
 
 	"github.com/go-chi/chi/v5"
 
+	"github.com/errata-stream/errata"
 	"github.com/errata-stream/errata/api"
+	"github.com/errata-stream/errata/internal/bridge"
 	"github.com/errata-stream/errata/internal/console"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/http/gen"
-	"github.com/errata-stream/errata/internal/job"
 	"github.com/errata-stream/errata/internal/metrics"
 )
 
-// DefaultMaxRequestBytes is the limit on a body, once decompressed.
-const DefaultMaxRequestBytes = 64 << 20
+// The limit on a body of events, once decompressed, has a default and cannot be set above a maximum.
+const (
+	DefaultMaxRequestBytes = bridge.DefaultMaxRequestBytes
+	LargestMaxRequestBytes = 1 << 30
+)
 
-// recoveryWait is how long a request waits for the jobs to be recovered.
-const recoveryWait = 20 * time.Second
-
-// Config is what a handler serves.
+// Config is what a handler serves. Only DB is required.
 type Config struct {
-	Jobs            *job.Registry
-	Metrics         *metrics.Metrics
-	Log             *slog.Logger
+	// DB holds the jobs. The handler writes to its log.
+	DB *errata.DB
+	// Metrics is what the DB was opened with. If it is nil, the handler makes its own, which
+	// count what the jobs do from then on.
+	Metrics *metrics.Metrics
+	// MaxRequestBytes is 0 for DefaultMaxRequestBytes.
 	MaxRequestBytes int64
 	Limits          Limits
-	Access          Access       // valid
-	Cluster         Cluster      // or nil
-	Profiles        http.Handler // served under /debug/pprof/, unless nil
+	// Access must have passed Validate.
+	Access Access
+	// Cluster is nil on a single server.
+	Cluster Cluster
+	// Profiles is served under /debug/pprof/, unless it is nil.
+	Profiles http.Handler
 }
 
+// server implements the generated routes.
 type server struct {
 	Config
-	running context.Context
+	log     *slog.Logger
+	running context.Context // It ends when the server begins to stop.
 	feeds   feeds
 	budgets budgets
 }
 
-// NewHandler returns the API. When running ends, so do its changelog streams, which
-// would otherwise hold up a graceful stop.
+// NewHandler returns the API. When running ends, so do its changelog streams, which would
+// otherwise delay a graceful stop.
 func NewHandler(running context.Context, config Config) http.Handler {
-	s := &server{Config: config, running: running, budgets: newBudgets(config.Limits)}
-	return s.routes()
+	return newServer(running, config).routes()
 }
 
+func newServer(running context.Context, config Config) *server {
+	config.MaxRequestBytes = cmp.Or(config.MaxRequestBytes, DefaultMaxRequestBytes)
+	if config.Metrics == nil {
+		config.Metrics = metrics.New()
+		bridge.Get(config.DB).Attach(config.Metrics)
+	}
+	return &server{Config: config, log: bridge.Get(config.DB).Log(), running: running, budgets: newBudgets(config.Limits)}
+}
+
+// routes returns the router. A request passes its middleware in the order in which it is added here.
 func (s *server) routes() http.Handler {
 	router := chi.NewRouter()
 	router.Use(s.observe)
@@ -58,12 +77,13 @@ func (s *server) routes() http.Handler {
 	}
 	router.Use(s.admit(router))
 	if s.Cluster != nil {
-		router.Use(s.toOwner(router))
+		forward := &forwarder{db: s.DB, cluster: s.Cluster, running: s.running, router: router, fail: s.fail}
+		router.Use(forward.middleware)
 	}
 	if s.Profiles != nil {
 		router.Handle("/debug/pprof/*", s.Profiles)
 	}
-	router.Head("/healthz", s.GetHealth) // as many monitors ask
+	router.Head("/healthz", s.GetHealth) // Many monitors ask with HEAD.
 	router.Head("/readyz", s.GetReadiness)
 	router.NotFound(func(w http.ResponseWriter, r *http.Request) {
 		s.fail(w, r, fault.New(fault.NotFound, "there is no route %s: /openapi.yaml lists the routes", fault.Quote(r.URL.Path)))
@@ -84,12 +104,12 @@ func (s *server) routes() http.Handler {
 	})
 }
 
-// serve runs a /v1 handler, once its query is known to be sound and the jobs are
-// recovered. params is the route's generated parameters.
+// serve runs the handler of a /v1 route, once its query is known to be sound and its job has
+// been recovered, and answers with the handler's error. P is the route's generated parameters.
 func serve[P any](s *server, w http.ResponseWriter, r *http.Request, _ P, handle func() error) {
 	err := checkQuery[P](r)
 	if err == nil {
-		err = s.awaitJobs(r.Context(), chi.URLParam(r, "job"))
+		err = awaitRecovery(r.Context(), s.DB, chi.URLParam(r, "job"))
 	}
 	if err == nil {
 		err = handle()
@@ -100,71 +120,23 @@ func serve[P any](s *server, w http.ResponseWriter, r *http.Request, _ P, handle
 }
 
 // serveJob is serve for a route under one job.
-func serveJob[P any](s *server, w http.ResponseWriter, r *http.Request, name string, params P, handle func(*job.Job) error) {
+func serveJob[P any](s *server, w http.ResponseWriter, r *http.Request, name string, params P, handle func(*errata.Job) error) {
 	serve(s, w, r, params, func() error {
-		j, err := s.Jobs.Get(name)
+		job, err := s.DB.Job(detached(r), name)
 		if err != nil {
 			return err
 		}
-		return handle(j)
+		return handle(job)
 	})
 }
 
 // noParams stands for the parameters of a route that has none.
 type noParams struct{}
 
-var errRecovering = fault.New(fault.Unavailable, "the server is still recovering its jobs: wait for /readyz")
-
-func (s *server) ready() bool {
-	select {
-	case <-s.Jobs.Ready():
-		return true
-	default:
-		return false
-	}
-}
-
-// awaitJobs holds a request back while the server starts: until the job that it names has
-// been recovered, or all jobs if it names none. A job that takes longer is unavailable.
-func (s *server) awaitJobs(request context.Context, name string) error {
-	if s.ready() {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(request, recoveryWait)
-	defer cancel()
-	select {
-	case <-s.Jobs.Listed():
-	case <-ctx.Done():
-		return cmp.Or(request.Err(), error(errRecovering))
-	}
-	recovered := s.Jobs.Ready()
-	if name != "" {
-		recovered = s.Jobs.Recovered(name)
-	}
-	select {
-	case <-recovered:
-	case <-ctx.Done():
-	}
-	return request.Err()
-}
-
-func (s *server) GetHealth(w http.ResponseWriter, _ *http.Request) {
-	_ = respond(w, http.StatusOK, gen.Health{Status: "ok"})
-}
-
-func (s *server) GetReadiness(w http.ResponseWriter, r *http.Request) {
-	if !s.ready() {
-		s.fail(w, r, errRecovering)
-		return
-	}
-	if s.Cluster != nil {
-		if err := s.Cluster.Ready(); err != nil {
-			s.fail(w, r, err)
-			return
-		}
-	}
-	s.GetHealth(w, r)
-}
+// detached returns the request's context without its cancellation, for a call that is short or
+// that ends by itself when the client is gone. Some clients close their side of the connection
+// as soon as they have sent a request. That cancels it, though they still wait for the answer.
+func detached(r *http.Request) context.Context { return context.WithoutCancel(r.Context()) }
 
 func (s *server) GetMetrics(w http.ResponseWriter, r *http.Request) {
 	s.Metrics.Handler().ServeHTTP(w, r)

@@ -5,10 +5,9 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/errata-stream/errata/internal/bridge"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/http/gen"
-	"github.com/errata-stream/errata/internal/job"
-	"github.com/errata-stream/errata/internal/read"
 	"github.com/errata-stream/errata/internal/row"
 )
 
@@ -17,178 +16,224 @@ const (
 	heartbeatEvery = 15 * time.Second
 )
 
-// stream is one client's changelog.
+// stream sends one client a job's changelog as server-sent events.
 type stream struct {
-	w       http.ResponseWriter
-	job     *job.Job
-	key     row.Key
-	changes int // sent since the last marker, if there is a key
+	w         http.ResponseWriter
+	client    context.Context // It ends when the client leaves.
+	running   context.Context // It ends when the server begins to stop.
+	changelog bridge.Changelog
+	prefix    row.Key // Only the changes whose key starts with it are sent.
+
+	after    uint64       // It is the version that the stream starts after, unless it starts with a snapshot.
+	snapshot bool         // It says that the stream starts with the current rows.
+	reset    *fault.Error // It says why the client gets a snapshot in place of the position it asked for.
+
+	// A stream with a prefix copies what it wants of each piece into text, and counts in changes
+	// what it has sent since the last commit's marker.
 	text    []byte
+	changes int
 }
 
-// streamChangelog serves server-sent events. A browser gives up for good on any
-// status but 200, so a trouble that will pass gets a stream that ends at once.
+// streamChangelog serves server-sent events. A browser gives up for good on any status but 200.
+// So a failure that will pass gets a stream that ends at once, and the browser connects again.
 func (s *server) streamChangelog(w http.ResponseWriter, r *http.Request, name string, p *gen.GetChangelogParams) error {
-	st := &stream{w: w}
-	after, snapshot, err := s.prepareStream(st, r, name, p)
-	var reset *fault.Error
+	st, err := s.newStream(w, r, name, p)
+	if err != nil && retryable(faultOf(err)) {
+		return beginStream(w)
+	}
 	if err != nil {
-		if reset = fault.From(err); retryable(reset) {
-			return st.begin()
-		} else if reset.Code != fault.CursorExpired {
-			return err
+		return err
+	}
+	slot := s.budgets.streams.newReservation(name)
+	if err := slot.take(r.Context(), 1); err != nil {
+		return beginStream(w)
+	}
+	defer slot.release()
+	listing := s.budgets.listings.newReservation(name)
+	defer listing.release()
+	if st.snapshot {
+		if err := listing.take(r.Context(), 1); err != nil {
+			return beginStream(w)
 		}
 	}
-	snapshot = snapshot || reset != nil
-	place, listing := lease{budget: s.budgets.streams, job: name}, lease{budget: s.budgets.listings, job: name}
-	defer place.release()
-	defer listing.release()
-	if place.take(r.Context(), 1) != nil || snapshot && listing.take(r.Context(), 1) != nil {
-		return st.begin()
-	}
-	if !snapshot {
-		w.Header().Set(positionHeader, st.job.EventID(after))
-	}
-	subscription := st.job.Reader().Audience.Subscribe()
+	subscription := st.changelog.Subscribe()
 	defer subscription.Close()
-	if err = st.begin(); err == nil && reset != nil {
-		err = st.sendReset(reset)
-	}
-	if err == nil && snapshot {
-		after, err = st.sendSnapshot(r.Context(), s.running)
-		listing.release()
-	}
+	err = st.start()
+	listing.release()
 	if err == nil {
-		err = s.follow(r.Context(), st, subscription, read.After(after))
+		f := s.feeds.join(st.changelog)
+		defer s.feeds.leave(f)
+		err = st.follow(f, subscription)
 	}
-	if err != nil && fault.From(err).Code != fault.Internal { // the job went; reconnecting tells why
-		return nil
+	if err != nil && faultOf(err).Code != fault.Internal {
+		return nil // The job has gone or stopped. The client learns why when it connects again.
 	}
 	return err
 }
 
-func (s *server) prepareStream(st *stream, r *http.Request, name string, p *gen.GetChangelogParams) (after uint64, snapshot bool, err error) {
+// newStream works out what a request asks for, and sends nothing yet.
+func (s *server) newStream(w http.ResponseWriter, r *http.Request, name string, p *gen.GetChangelogParams) (*stream, error) {
 	if err := checkQuery[gen.GetChangelogParams](r); err != nil {
-		return 0, false, err
-	} else if err := s.awaitJobs(r.Context(), name); err != nil {
-		return 0, false, err
-	} else if st.job, err = s.Jobs.Get(name); err != nil {
-		return 0, false, err
-	} else if st.key, err = keyParameter(st.job, value(p.Key), 0); err != nil {
-		return 0, false, err
+		return nil, err
+	}
+	if err := awaitRecovery(r.Context(), s.DB, name); err != nil {
+		return nil, err
+	}
+	job, err := s.DB.Job(detached(r), name)
+	if err != nil {
+		return nil, err
+	}
+	st := &stream{w: w, client: r.Context(), running: s.running, changelog: bridge.Get(job).Changelog()}
+	st.prefix, err = st.changelog.KeyPrefix(value(p.Key))
+	if err != nil {
+		return nil, err
 	}
 	if value(p.Snapshot) && value(p.LastEventID) == "" {
-		return 0, true, nil
+		st.snapshot = true
+		return st, nil
 	}
-	after, err = startAfter(st.job, p)
-	return after, false, err
+	st.after, err = startAfter(st.changelog, p)
+	if err != nil && faultOf(err).Code == fault.CursorExpired {
+		st.reset = faultOf(err)
+		st.snapshot = true
+		return st, nil
+	}
+	return st, err
 }
 
-func (st *stream) begin() error {
-	header := st.w.Header()
+// beginStream sends the headers of a stream, and tells a browser how soon to connect again.
+func beginStream(w http.ResponseWriter) error {
+	header := w.Header()
 	header.Set("Content-Type", eventStream)
 	header.Set("Cache-Control", "no-cache")
 	header.Set("X-Accel-Buffering", "no")
-	return st.send([]byte("retry: 1000\n\n"))
+	return sendNow(w, []byte("retry: 1000\n\n"))
 }
 
-func (st *stream) send(text []byte) error {
-	if err := send(st.w, text); err != nil {
+// sendNow sends text and flushes it.
+func sendNow(w http.ResponseWriter, text []byte) error {
+	if err := send(w, text); err != nil {
 		return err
-	} else if http.NewResponseController(st.w).Flush() != nil {
+	}
+	if err := http.NewResponseController(w).Flush(); err != nil {
 		return errGone
 	}
 	return nil
 }
 
-func (st *stream) sendReset(why *fault.Error) error {
-	data, err := marshal(gen.Reset{Code: string(why.Code), Detail: why.Detail})
+// start sends all that comes before the commits: the headers, and any reset and snapshot.
+func (st *stream) start() error {
+	if !st.snapshot {
+		st.w.Header().Set(positionHeader, st.changelog.Position(st.after))
+		return beginStream(st.w)
+	}
+	if err := beginStream(st.w); err != nil {
+		return err
+	}
+	if st.reset != nil {
+		if err := st.sendReset(); err != nil {
+			return err
+		}
+	}
+	return st.sendSnapshot()
+}
+
+// sendReset tells the client to drop the rows that it has.
+func (st *stream) sendReset() error {
+	data, err := marshal(gen.Reset{Code: string(st.reset.Code), Detail: st.reset.Detail})
 	if err != nil {
 		return err
 	}
-	return st.send(append(append([]byte("event: reset\ndata: "), data...), '\n'))
+	text := append([]byte("event: reset\ndata: "), data...)
+	return sendNow(st.w, append(text, '\n'))
 }
 
-// sendSnapshot sends the emitted rows as one commit, and returns its version.
-func (st *stream) sendSnapshot(request, running context.Context) (uint64, error) {
-	filter := row.All
-	filter.Key, filter.MinPhase = st.key, st.job.Spec().Emit
-	listing, err := st.job.Reader().Results(request, filter, nil)
+// sendSnapshot sends the emitted rows as one commit, and has the stream go on after its version.
+func (st *stream) sendSnapshot() error {
+	rows, err := st.changelog.Snapshot(st.client, st.prefix)
 	if err != nil {
-		return 0, err
+		return err
 	}
+	marker := commitMarker{version: rows.Version, watermark: rows.Watermark, snapshot: true}
 	var text []byte
-	count := 0
-	for rows, err := range listing.All() {
+	for some, err := range rows.All {
 		if err != nil {
-			return 0, err
-		} else if running.Err() != nil {
-			return 0, errGone
+			return err
 		}
-		for _, r := range rows {
+		if st.running.Err() != nil {
+			return errGone
+		}
+		text = text[:0]
+		for _, r := range some {
 			text = appendChangeFrame(text, &row.Change{Identity: r.Identity, After: r.Image})
 		}
-		if err := st.send(text); err != nil {
-			return 0, err
+		if err := sendNow(st.w, text); err != nil {
+			return err
 		}
-		text, count = text[:0], count+len(rows)
+		marker.changes += len(some)
 	}
-	return listing.Version, st.send(appendCommitFrame(nil, st.job, listing.Version, listing.Watermark, count, true))
+	st.after = rows.Version
+	return sendNow(st.w, appendCommitFrame(nil, st.changelog, marker))
 }
 
-// follow sends the changelog from a position until the client or the server goes.
-func (s *server) follow(client context.Context, st *stream, subscription *read.Subscription, at read.Position) error {
-	f := s.feeds.join(st.job)
-	defer s.feeds.leave(f)
+// follow sends the commits as they come, until the client leaves or the server stops.
+func (st *stream) follow(f *feed, subscription *bridge.Subscription) error {
 	heartbeat := time.NewTicker(heartbeatEvery)
 	defer heartbeat.Stop()
 	// A write to a client that does not read must not outlast the server.
-	defer context.AfterFunc(s.running, func() {
+	stop := context.AfterFunc(st.running, func() {
 		_ = http.NewResponseController(st.w).SetWriteDeadline(time.Now().Add(time.Second))
-	})()
-	for s.running.Err() == nil {
+	})
+	defer stop()
+	at := bridge.After(st.after)
+	for st.running.Err() == nil {
 		subscription.Delivered(at.Version - 1)
-		latest, news, err := st.job.Reader().Watch()
+		latest, news, err := st.changelog.Watch()
 		if err != nil {
 			return err
 		}
 		if at.Version <= latest {
-			p := f.at(at)
-			if p.err != nil {
-				return p.err
+			p := f.pieceAt(at)
+			if err := st.sendPiece(p); err != nil {
+				return err
 			}
-			at, err = p.next, st.sendPiece(p)
-		} else {
-			select {
-			case <-news:
-			case <-heartbeat.C:
-				err = st.send([]byte(": heartbeat\n\n"))
-			case <-client.Done():
-				return nil
-			case <-s.running.Done():
-			}
+			at = p.next
+			continue
 		}
-		if err != nil {
-			return err
+		select {
+		case <-news:
+		case <-heartbeat.C:
+			if err := sendNow(st.w, []byte(": heartbeat\n\n")); err != nil {
+				return err
+			}
+		case <-st.client.Done():
+			return nil
+		case <-st.running.Done():
 		}
 	}
 	return nil
 }
 
+// sendPiece sends the changes of a piece that the stream wants, and the marker of every commit.
 func (st *stream) sendPiece(p *piece) error {
-	if st.key == "" {
-		return st.send(p.text)
+	if p.err != nil {
+		return p.err
+	}
+	if st.prefix == "" {
+		return sendNow(st.w, p.text)
 	}
 	st.text = st.text[:0]
 	start := 0
 	for _, f := range p.frames {
-		if f.version != 0 {
-			st.text, st.changes = appendCommitFrame(st.text, st.job, f.version, f.watermark, st.changes, false), 0
-		} else if f.key.HasPrefix(st.key) {
+		switch {
+		case f.version != 0: // The piece's own marker counts the changes of all keys.
+			st.text = appendCommitFrame(st.text, st.changelog, commitMarker{version: f.version, watermark: f.watermark, changes: st.changes})
+			st.changes = 0
+		case f.key.HasPrefix(st.prefix):
 			st.text = append(st.text, p.text[start:f.end]...)
 			st.changes++
 		}
 		start = f.end
 	}
-	return st.send(st.text)
+	return sendNow(st.w, st.text)
 }

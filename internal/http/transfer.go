@@ -1,37 +1,67 @@
 package http
 
 import (
+	"io"
 	"net/http"
 	"strconv"
 
-	"github.com/errata-stream/errata/internal/job"
+	"github.com/errata-stream/errata"
 )
 
 func (s *server) ExportJob(w http.ResponseWriter, r *http.Request, name string) {
-	serveJob(s, w, r, name, noParams{}, func(j *job.Job) error {
-		return j.Reader().Export(r.Context(), patientWriter{w}, func(version uint64) {
-			w.Header().Set("Content-Type", "application/octet-stream")
-			w.Header().Set("Content-Disposition", `attachment; filename="`+j.Name()+`.errata"`)
-			w.Header().Set("Errata-Version", strconv.FormatUint(version, 10))
-		})
+	serveJob(s, w, r, name, noParams{}, func(job *errata.Job) error {
+		return job.Export(detached(r), exportWriter{deadlineWriter{w}, job.Name()})
 	})
+}
+
+// exportWriter is the answer to a request for an export. It implements bridge.ExportWriter.
+type exportWriter struct {
+	deadlineWriter
+	job string
+}
+
+// BeginExport sets the headers, now that the export is sure to begin.
+func (w exportWriter) BeginExport(version uint64) {
+	w.Header().Set("Content-Type", "application/octet-stream")
+	w.Header().Set("Content-Disposition", `attachment; filename="`+w.job+`.errata"`)
+	w.Header().Set(versionHeader, strconv.FormatUint(version, 10))
 }
 
 func (s *server) ImportJob(w http.ResponseWriter, r *http.Request, name string) {
 	serve(s, w, r, noParams{}, func() error {
-		if err := s.Jobs.CheckImportName(name); err != nil {
-			return err
-		}
-		body, err := streamBody(r)
+		body := &lazyBody{request: r}
+		defer body.close()
+		job, err := s.DB.Import(r.Context(), name, body)
 		if err != nil {
+			if body.opened != nil {
+				uploadOf(r).abandon(s.MaxRequestBytes)
+			}
 			return err
 		}
-		defer func() { _ = body.Close() }() // its errors are those of Read
-		j, err := s.Jobs.Import(r.Context(), name, body)
-		if err != nil {
-			uploadOf(r).abandon(s.MaxRequestBytes)
-			return err
-		}
-		return respondJob(w, r, http.StatusCreated, j)
+		return s.respondJob(w, r, http.StatusCreated, job)
 	})
+}
+
+// lazyBody is a streamed body that is not touched before its first Read. A client that waits for
+// "100 Continue" therefore sends nothing if the import is refused for its name.
+type lazyBody struct {
+	request *http.Request
+	opened  io.ReadCloser // It is nil until the first Read, and stays so if err is set.
+	err     error         // It says why the body could not be opened.
+}
+
+func (b *lazyBody) Read(p []byte) (int, error) {
+	if b.opened == nil && b.err == nil {
+		b.opened, b.err = streamBody(b.request)
+	}
+	if b.err != nil {
+		return 0, b.err
+	}
+	return b.opened.Read(p)
+}
+
+func (b *lazyBody) close() {
+	if b.opened != nil {
+		_ = b.opened.Close() // Its errors are those that Read has given.
+	}
 }
