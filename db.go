@@ -73,7 +73,7 @@ func (o *Options) config() (job.Config, error) {
 	}, nil
 }
 
-// DB is a set of jobs. It is made by [Open].
+// DB is a set of jobs. It is made by [Open] or [OpenInMemory].
 type DB struct {
 	jobs    *job.Registry
 	closing sync.Once
@@ -92,6 +92,13 @@ func Open(ctx context.Context, folder string, options Options) (*DB, error) {
 		return nil, errors.New("the folder's name is empty")
 	}
 	return open(ctx, &options, func(config job.Config) (*job.Registry, error) { return job.Open(folder, config) })
+}
+
+// OpenInMemory returns an empty DB that touches no file. It does all that one in a folder does,
+// but its jobs and their whole history are in memory, and are gone once it is closed.
+// [Job.Export] saves one. [Options].MaxMemory does not count that history.
+func OpenInMemory(ctx context.Context, options Options) (*DB, error) {
+	return open(ctx, &options, job.OpenInMemory)
 }
 
 // open makes a DB of the registry that openRegistry returns, and waits for its recovery.

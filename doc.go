@@ -1,10 +1,10 @@
 // Package errata keeps event-time windowed aggregates exact while the events behind them arrive
 // late, get corrected or are withdrawn. It is the engine of the Errata server, as a library.
 //
-// [Open] returns a [DB], which holds jobs. A [Job] is made from a [Spec], takes events, and
-// keeps one [Row] for each key and window. Each write is one commit, takes the job's next
-// version, and is on disk when the call returns. [Job.Changelog] gives what each commit did to
-// the rows.
+// [Open] and [OpenInMemory] return a [DB], which holds jobs. A [Job] is made from a [Spec], takes
+// events, and keeps one [Row] for each key and window. Each write is one commit and takes the
+// job's next version. In a folder, it is on disk when the call returns. [Job.Changelog] gives what
+// each commit did to the rows.
 //
 // A DB and its jobs are safe for concurrent use. No call keeps or changes the memory of its
 // arguments, and what a call returns belongs to the caller.

@@ -61,9 +61,13 @@ func openFolder(t *testing.T, folder string, options errata.Options) *errata.DB 
 	return db
 }
 
+// openDB opens a DB in memory. The server's tests put the same calls to a folder.
 func openDB(t *testing.T) *errata.DB {
 	t.Helper()
-	return openFolder(t, t.TempDir(), errata.Options{})
+	db, err := errata.OpenInMemory(t.Context(), errata.Options{})
+	check(t, err)
+	t.Cleanup(func() { check(t, db.Close()) })
+	return db
 }
 
 func createJob(t *testing.T, db *errata.DB, spec json.Marshaler) *errata.Job {

@@ -395,6 +395,7 @@ func TestExpressionsOverRowsReachIntoAResult(t *testing.T) {
 	must(t, err)
 	for values, want := range map[string]bool{`{"a":{"size":1}}`: false, `{"a":{"size":2}}`: true} {
 		var r row.Row
+		r.Phase = row.Open
 		r.Values = []byte(values)
 		got, err := filter.Matches(r)
 		if got != want || err != nil {

@@ -37,8 +37,17 @@ func Open(path string, given Config) (*Registry, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.Metrics.WatchMemory(config.memory.Used, config.MaxMemory)
 	config.Metrics.WatchDisk(path)
+	return newRegistry(folder, config)
+}
+
+// OpenInMemory returns an empty registry whose jobs touch no file.
+func OpenInMemory(given Config) (*Registry, error) {
+	return newRegistry(store.NewMemoryFolder(), given.withDefaults())
+}
+
+func newRegistry(folder *store.Folder, config *Config) (*Registry, error) {
+	config.Metrics.WatchMemory(config.memory.Used, config.MaxMemory)
 	config.Metrics.ShowZoneRules(string(config.Zones.Version))
 	r := &Registry{
 		folder: folder, config: config, jobs: &directory{config: config, jobs: map[string]*Job{}},

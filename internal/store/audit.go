@@ -4,137 +4,143 @@ import (
 	"bytes"
 	"errors"
 	"math"
-	"slices"
 
 	"github.com/zeebo/xxh3"
 
 	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/store/codec"
+	"github.com/errata-stream/errata/internal/store/idindex"
+	"github.com/errata-stream/errata/internal/store/kv"
 )
 
-// Audit compares what a replay of the journal makes with what is stored.
+// Audit compares what a replay of the journal makes with what is stored. The caller gives each
+// commit to Note and its lines to NoteID, calls Compare after every few, and ends with Finish.
+// The store must not be written meanwhile.
 type Audit struct {
 	store   *Store
-	effects []*engine.Commit // since the last Compare
-	ids     uint64           // a sum over the entries that the ID index should have
+	effects []*engine.Commit // those noted since the last Compare
+	ids     *idindex.Audit
 }
 
 // NewAudit starts an audit from the store's base.
-func (s *Store) NewAudit() *Audit { return &Audit{store: s} }
-
-func (e idEntry) digest() uint64 { return xxh3.Hash(appendEntry(nil, e)) }
+func (s *Store) NewAudit() *Audit { return &Audit{store: s, ids: s.ids.NewAudit()} }
 
 // NoteID takes a line that changed an event.
-func (a *Audit) NoteID(id []byte, seq uint64) {
-	if seq < a.store.IndexedThrough() {
-		a.ids += idEntry{a.store.hash(id), seq}.digest()
-	}
-}
+func (a *Audit) NoteID(id []byte, seq uint64) { a.ids.Note(id, seq) }
 
-// Note takes the next commit and what the replay made of it. active gives the checkpoint
-// of that version.
-func (a *Audit) Note(r *Reader, c *Commit, effect *engine.Commit, active func() *Checkpoint) error {
+// Note takes the next commit and what the replay made of it. replayed returns the replay's
+// checkpoint of that version, and is called only if one is stored.
+func (a *Audit) Note(r *Reader, c *Commit, effect *engine.Commit, replayed func() *Checkpoint) error {
 	a.effects = append(a.effects, effect)
 	version := c.State.Version
 	if c.Changes != len(effect.Changes) {
-		return damaged("version %d has %d changes, and its replay makes %d", version, c.Changes, len(effect.Changes))
+		return kv.Damaged("version %d has %d changes, and its replay makes %d", version, c.Changes, len(effect.Changes))
 	}
 	if c.IdempotencyKey != "" {
-		if stored, err := r.versionByKey(c.IdempotencyKey); err != nil || stored < version {
-			return errors.Join(damaged("the idempotency key of version %d is missing", version), err)
+		if latest, err := r.versionByKey(c.IdempotencyKey); err != nil || latest < version {
+			return errors.Join(kv.Damaged("the idempotency key of version %d is missing", version), err)
 		}
 	}
 	refusals, err := r.Refusals(c.FirstSeq(), c.State.NextSeq, math.MaxInt)
-	if refused := slices.DeleteFunc(slices.Clone(c.Outcomes), func(o engine.Outcome) bool { return o != engine.Refused }); err != nil || len(refused) != len(refusals) {
-		return errors.Join(damaged("the refused list of version %d is wrong", version), err)
+	if err != nil || len(refusals) != countRefused(c) {
+		return errors.Join(kv.Damaged("the refused list of version %d is wrong", version), err)
 	}
-	key := checkpointKey(&c.State)
-	if value := r.bucket(checkpointBucket).Get(key); value != nil {
-		if stored, err := readCheckpoint(key, value); err == nil && !bytes.Equal(stored.encode(), active().encode()) {
-			return damaged("the checkpoint of version %d differs from its replay", version)
-		}
-	}
-	return nil
+	return auditCheckpoint(r.tx, &c.State, replayed)
 }
 
-// Compare takes the stretch of the commits that were noted since the last call.
-func (a *Audit) Compare(r *Reader, s Stretch) error {
-	var made, stored [tableCount]xxh3.Hasher
-	var keys [tableCount]keyRange
-	for _, t := range effectTables {
-		keys[t] = s.keys(t)
+func countRefused(c *Commit) (count int) {
+	for _, outcome := range c.Outcomes {
+		if outcome == engine.Refused {
+			count++
+		}
 	}
-	sum := func(h *xxh3.Hasher, key, value []byte) error {
-		_, err := h.Write(appendBytes(appendBytes(nil, key), value))
+	return count
+}
+
+// auditCheckpoint compares the checkpoint of a state with its replay, if a sound one is stored.
+func auditCheckpoint(tx kv.Tx, state *engine.State, replayed func() *Checkpoint) error {
+	key := checkpointKey(state)
+	value, err := tx.Bucket(checkpointBucket).Get(key)
+	if err != nil || value == nil {
 		return err
 	}
-	e := encoder{add: func(t table, key, value []byte) error {
-		if !keys[t].has(key) {
-			return nil
-		}
-		return sum(&made[t], key, value)
-	}}
-	for _, effect := range a.effects {
-		if err := e.appendEffect(effect); err != nil {
-			return err
-		}
+	stored, err := readCheckpoint(key, value)
+	if err == nil && !bytes.Equal(stored.encode(), replayed().encode()) {
+		return kv.Damaged("the checkpoint of version %d differs from its replay", state.Version)
 	}
+	return nil
+}
+
+// Compare checks the tables that follow from the journal. It takes the stretch of the commits that
+// were noted since the last call.
+func (a *Audit) Compare(r *Reader, s Stretch) error {
+	effects := a.effects
 	a.effects = nil
 	for _, t := range effectTables {
-		if _, err := r.scanRange(t, keys[t], math.MaxInt, func(key, value []byte) error { return sum(&stored[t], key, value) }); err != nil {
-			return err
-		} else if made[t].Sum128() != stored[t].Sum128() {
-			return damaged("the %s of versions %d to %d differ from their replay", tableBuckets[t], s.From.Version+1, s.To.Version)
-		}
-	}
-	return nil
-}
-
-// Finish checks the ID index and every record, and returns how many checkpoints are
-// damaged. Those do no harm.
-func (a *Audit) Finish(r *Reader) (badCheckpoints int, err error) {
-	for _, name := range shelfNames() {
-		c := r.shelf(name).seek(nil)
-		for c.ok() {
-			c.next()
-		}
-		if c.err != nil {
-			return 0, c.err
-		}
-	}
-	if err := a.checkIDs(r); err != nil {
-		return 0, err
-	}
-	err = r.bucket(checkpointBucket).ForEach(func(key, value []byte) error {
-		if _, err := readCheckpoint(key, value); err != nil {
-			badCheckpoints++
-		}
-		return nil
-	})
-	for problem := range r.tx.Check() {
-		if err == nil {
-			err = damaged("%v", problem)
-		}
-	}
-	return badCheckpoints, err
-}
-
-func (a *Audit) checkIDs(r *Reader) error {
-	var sum uint64
-	first := a.store.Base().State.NextSeq
-	for _, run := range a.store.ids.runs {
-		head := &runHead{run: run, nextKey: []byte{runBlock}}
-		more, err := head.advance(r)
-		for ; more; more, err = head.advance(r) {
-			if p := newProbe(head.entry.hash); head.entry.seq >= first && run.filter.mayHave(&p) {
-				sum += head.entry.digest()
+		keys := s.keys(t)
+		var replayed, stored entryDigest
+		e := newEncoder(func(_ table, key, value []byte) error {
+			if !keys.has(key) {
+				return nil
+			}
+			return replayed.add(key, value)
+		})
+		for _, effect := range effects {
+			if err := e.encode(t, appended{effect: effect}); err != nil {
+				return err
 			}
 		}
-		if err != nil {
+		if _, err := r.scanRange(t, keys, math.MaxInt, stored.add); err != nil {
 			return err
 		}
-	}
-	if sum != a.ids {
-		return damaged("the ID index differs from the journal")
+		if replayed.hash.Sum128() != stored.hash.Sum128() {
+			return kv.Damaged("the %s of versions %d to %d differ from their replay", tableBuckets[t], s.From.Version+1, s.To.Version)
+		}
 	}
 	return nil
+}
+
+// entryDigest is a hash of a sequence of entries.
+type entryDigest struct {
+	hash    xxh3.Hasher
+	scratch []byte
+}
+
+func (d *entryDigest) add(key, value []byte) error {
+	d.scratch = codec.AppendBytes(d.scratch[:0], key)
+	d.scratch = codec.AppendBytes(d.scratch, value)
+	_, err := d.hash.Write(d.scratch)
+	return err
+}
+
+// Finish checks every record, the ID index and the file's pages. It returns how many checkpoints
+// are damaged, which does no harm.
+func (a *Audit) Finish(r *Reader) (damagedCheckpoints int, err error) {
+	if err := r.begin(); err != nil {
+		return 0, err
+	}
+	for _, name := range listBuckets {
+		if err := listIn(r.tx, name).Check(); err != nil {
+			return 0, err
+		}
+	}
+	if err := a.ids.Check(r.tx.Bucket(idBucket), a.store.Base().State.NextSeq); err != nil {
+		return 0, err
+	}
+	damagedCheckpoints, err = countDamagedCheckpoints(r.tx)
+	if err != nil {
+		return 0, err
+	}
+	return damagedCheckpoints, r.tx.Check()
+}
+
+func countDamagedCheckpoints(tx kv.Tx) (count int, err error) {
+	cursor := tx.Bucket(checkpointBucket).Cursor()
+	key, value, err := cursor.First()
+	for ; err == nil && key != nil; key, value, err = cursor.Next() {
+		if _, err := readCheckpoint(key, value); err != nil {
+			count++
+		}
+	}
+	return count, err
 }

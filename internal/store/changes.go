@@ -1,13 +1,12 @@
 package store
 
 import (
-	"encoding/binary"
-
 	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/store/codec"
 )
 
-// A commit's changes are stored in parts, so that a huge commit can be read a
-// little at a time.
+// The changelog has a commit's changes in parts of about a block each, so that a huge commit can
+// be read a little at a time. A part is one entry of the change table, under its Position.
 
 // Position is a place in the changelog: before a version's change of that index.
 type Position struct {
@@ -15,73 +14,95 @@ type Position struct {
 	Index   int
 }
 
-func (p Position) key() []byte {
-	return binary.BigEndian.AppendUint64(uintKey(p.Version), uint64(p.Index))
-}
+func (p Position) key() []byte { return codec.PairKey(p.Version, uint64(p.Index)) }
 
 func appendImage(dst []byte, image row.Image) []byte {
-	if dst = append(dst, byte(image.Phase)); image.Phase == row.Absent {
+	dst = append(dst, byte(image.Phase))
+	if image.Phase == row.Absent {
 		return dst
 	}
-	return appendBytes(appendBytes(appendUint(dst, uint64(image.Count)), image.Values), image.Errors)
+	dst = codec.AppendUint(dst, uint64(image.Count))
+	dst = codec.AppendBytes(dst, image.Values)
+	return codec.AppendBytes(dst, image.Errors)
 }
 
-func (d *decoder) image() row.Image {
-	phase := d.uint()
+func decodeImage(d *codec.Decoder) row.Image {
+	phase := d.Uint()
 	if phase > uint64(row.Final) {
-		d.fail()
+		d.Fail()
 	}
-	if d.bad || row.Phase(phase) == row.Absent {
+	if d.Failed() || row.Phase(phase) == row.Absent {
 		return row.Image{}
 	}
-	return row.Image{Phase: row.Phase(phase), Count: int64(d.uint()), Result: row.Result{Values: d.bytes(), Errors: d.bytes()}}
+	return row.Image{Phase: row.Phase(phase), Count: int64(d.Uint()), Result: row.Result{Values: d.Bytes(), Errors: d.Bytes()}}
 }
 
-func (e *encoder) appendChanges(version uint64, changes []row.Change) error {
+func (e *encoder) encodeChanges(version uint64, changes []row.Change) error {
 	for next := 0; next < len(changes); {
-		at, part := Position{version, next}, e.value[:0]
-		for end := int64(0); next < len(changes) && len(part) < blockBytes; next++ {
-			c := &changes[next]
-			part = appendBytes(appendInt(appendInt(part, c.End-end), c.End-c.Start), c.Key)
-			part = appendStrings(appendImage(appendImage(part, c.Before), c.After), c.Cause)
-			end = c.End
-		}
-		e.value = part
-		if err := e.add(changeTable, at.key(), part); err != nil {
+		var count int
+		e.value, count = appendPart(e.value[:0], changes[next:])
+		if err := e.add(changeTable, Position{version, next}.key(), e.value); err != nil {
 			return err
 		}
+		next += count
 	}
 	return nil
 }
 
-// Part is some of the changes of one commit.
+// appendPart appends a part of the first changes to an empty buffer, and returns how many it took.
+func appendPart(dst []byte, changes []row.Change) (_ []byte, count int) {
+	var lastEnd int64
+	for count < len(changes) && len(dst) < blockBytes {
+		c := &changes[count]
+		dst = codec.AppendInt(dst, c.End-lastEnd)
+		dst = codec.AppendInt(dst, c.End-c.Start)
+		dst = codec.AppendBytes(dst, c.Key)
+		dst = appendImage(dst, c.Before)
+		dst = appendImage(dst, c.After)
+		dst = codec.AppendStrings(dst, c.Cause)
+		lastEnd = c.End
+		count++
+	}
+	return dst, count
+}
+
+// Part is some of the changes of one commit, not yet decoded.
 type Part struct {
 	Position
-	text []byte
+	encoded []byte
 }
 
-// AppendChanges decodes it.
+// AppendChanges decodes the part's changes and appends them to a list.
 func (p Part) AppendChanges(changes []row.Change) ([]row.Change, error) {
-	d := decoder{rest: p.text}
-	for end := int64(0); d.more(); {
-		end += d.int()
-		id := row.Identity{Span: row.Span{End: end, Start: end - d.int()}, Key: row.Key(d.bytes())}
-		changes = append(changes, row.Change{Identity: id, Before: d.image(), After: d.image(), Cause: d.strings()})
+	d := codec.NewDecoder(p.encoded)
+	var end int64
+	for d.More() {
+		end += d.Int()
+		start := end - d.Int()
+		changes = append(changes, row.Change{
+			Identity: row.Identity{Span: row.Span{Start: start, End: end}, Key: row.Key(d.Bytes())},
+			Before:   decodeImage(d),
+			After:    decodeImage(d),
+			Cause:    d.Strings(),
+		})
 	}
-	return changes, d.err()
+	return changes, d.Err()
 }
 
-// Parts returns about maxBytes of changes, from the start of a part through a
-// version, and whether those are all.
+// Parts returns about maxBytes of the changelog, from the start of a part through a version.
+// It also reports whether that is all there is in the range.
 func (r *Reader) Parts(from Position, through uint64, maxBytes int) (parts []Part, all bool, err error) {
 	all = true
 	err = r.scan(changeTable, from.key(), func(key, value []byte) (bool, error) {
-		if keyUint(key) > through {
-			return false, nil
-		} else if all = maxBytes > 0; !all {
+		version, index := codec.KeyPair(key)
+		if version > through {
 			return false, nil
 		}
-		parts = append(parts, Part{Position{keyUint(key), int(keyUint(key[8:]))}, value})
+		if maxBytes <= 0 {
+			all = false
+			return false, nil
+		}
+		parts = append(parts, Part{Position{version, int(index)}, value})
 		maxBytes -= len(value)
 		return true, nil
 	})

@@ -2,162 +2,188 @@ package store
 
 import (
 	"bytes"
-	"encoding/binary"
+	"slices"
 
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/seqset"
+	"github.com/errata-stream/errata/internal/store/codec"
+	"github.com/errata-stream/errata/internal/store/kv"
+	"github.com/errata-stream/errata/internal/store/record"
 )
 
-// Checkpoint is a job's state at a version, and which lines of the journal hold
-// its active events.
+// Checkpoint is a job's state at a version, and which lines of the journal have its active events.
+//
+// The checkpoints' bucket holds records without links, since a checkpoint that is lost does no
+// harm: recovery starts from an earlier one.
 type Checkpoint struct {
 	State  engine.State
 	Active seqset.Set
-	Held   []engine.Pair // see Engine.HeldPairs
+	// Held is the pairs of a join that stay in an open session after their left event was sealed.
+	Held []engine.Pair
 
-	heldSeqs seqset.Set // once decoded
+	heldSeqs seqset.Set // the lines of those pairs; set only by decodeCheckpoint
 }
 
 func (c *Checkpoint) encode() []byte {
-	dst := appendLen(appendState(nil, &c.State), len(c.Held))
+	dst := appendState(nil, &c.State)
+	dst = codec.AppendLen(dst, len(c.Held))
 	for _, p := range c.Held {
-		dst = appendRight(appendUint(appendInt(dst, p.Left.Time), p.Left.Seq), p.Right, p.Left)
+		dst = codec.AppendInt(dst, p.Left.Time)
+		dst = codec.AppendUint(dst, p.Left.Seq)
+		dst = appendRight(dst, p.Right, p.Left)
 	}
-	return appendSeqSet(dst, &c.Active)
-}
-
-func decodeCheckpoint(payload []byte) (*Checkpoint, error) {
-	d := decoder{rest: payload}
-	c := &Checkpoint{State: d.state()}
-	for range d.count() {
-		left := engine.Member{Time: d.int(), Seq: d.uint()}
-		p := engine.Pair{Left: left, Right: d.right(left)}
-		if max(p.Left.Seq, p.Right.Seq) >= c.State.NextSeq {
-			return nil, damaged("a checkpoint names a line that comes after it")
-		}
-		c.Held = append(c.Held, p)
-		if c.heldSeqs.Add(left.Seq); p.Right != engine.Unmatched {
-			c.heldSeqs.Add(p.Right.Seq)
-		}
-	}
-	c.Active = d.seqSet(c.State.NextSeq)
-	return c, d.err()
-}
-
-func appendSeqSet(dst []byte, s *seqset.Set) []byte {
-	for i, page := range s.Pages() {
-		dst = appendBytes(appendLen(dst, i), bytes.TrimRight(page[:], "\x00"))
+	for i, page := range c.Active.Pages() {
+		dst = codec.AppendLen(dst, i)
+		dst = codec.AppendBytes(dst, bytes.TrimRight(page[:], "\x00"))
 	}
 	return dst
 }
 
-// seqSet reads to the end, a set of numbers below a bound.
-func (d *decoder) seqSet(bound uint64) (s seqset.Set) {
-	for d.more() {
-		if i := d.uint(); i <= bound/seqset.PageSeqs {
-			copy(s.Page(i)[:], d.bytes())
-		} else {
-			d.fail()
+func decodeCheckpoint(payload []byte) (*Checkpoint, error) {
+	d := codec.NewDecoder(payload)
+	c := &Checkpoint{State: decodeState(d)}
+	for range d.Count() {
+		left := engine.Member{Time: d.Int(), Seq: d.Uint()}
+		p := engine.Pair{Left: left, Right: decodeRight(d, left)}
+		if max(p.Left.Seq, p.Right.Seq) >= c.State.NextSeq {
+			return nil, kv.Damaged("a checkpoint names a line that comes after it")
 		}
+		c.Held = append(c.Held, p)
+		addLinesOf(&c.heldSeqs, p)
 	}
-	return s
+	for d.More() {
+		page := d.Uint()
+		if page > c.State.NextSeq/seqset.PageSeqs {
+			d.Fail()
+			break
+		}
+		copy(c.Active.Page(page)[:], d.Bytes())
+	}
+	return c, d.Err()
 }
 
-// CheckpointLines is the usual distance between checkpoints. Those that are kept for
-// good are about as far apart, which bounds the work to reach any version.
+// addLinesOf adds the sequence numbers of a pair's events to a set.
+func addLinesOf(seqs *seqset.Set, p engine.Pair) {
+	seqs.Add(p.Left.Seq)
+	if p.Right != engine.Unmatched {
+		seqs.Add(p.Right.Seq)
+	}
+}
+
+// CheckpointLines is the usual Distance between checkpoints. Those that are kept for good are
+// about as far apart, which bounds the work to reach any version.
 const CheckpointLines = 1 << 18
 
-// Distance measures the journal from one point to another in lines, with each commit
-// as the few lines that replaying it costs.
+// Distance measures a part of the journal in lines. Each commit counts as the few lines that
+// replaying it costs.
 func Distance(versions, lines uint64) uint64 { return 16*versions + lines }
 
-// checkpointKey is the version and then the next sequence number.
-func checkpointKey(s *engine.State) []byte {
-	return binary.BigEndian.AppendUint64(uintKey(s.Version), s.NextSeq)
-}
+func checkpointKey(s *engine.State) []byte { return codec.PairKey(s.Version, s.NextSeq) }
 
-// PutCheckpoint stores a checkpoint of the latest version, and thins the older ones
-// to about a distance apart.
+// PutCheckpoint stores a checkpoint of the latest version, and thins the older ones to about a
+// distance apart. The checkpoint must not change afterwards.
 func (u *Update) PutCheckpoint(c *Checkpoint, distance uint64) {
 	u.storeAll = true
 	u.BeginCheckpoint(c, distance)
 }
 
-// BeginCheckpoint is PutCheckpoint, but may leave the work to the next transactions. Recovery
-// notes IDs only from a checkpoint on, so one is stored only once the ID index has reached it.
+// BeginCheckpoint is PutCheckpoint for a busy job: it may leave the work to later transactions.
 func (u *Update) BeginCheckpoint(c *Checkpoint, distance uint64) {
-	u.freeze(c.State.NextSeq)
-	u.addStep(func(w *writeTx) error {
-		return w.store.ids.onceStored(w, c.State.NextSeq, func(w *writeTx) error { return w.putCheckpointNow(c, distance) })
+	u.addFrozen(u.store.ids.Freeze(c.State.NextSeq))
+	u.addAction(func(w *writeTx) error {
+		w.waiting = append(w.waiting, waitingCheckpoint{c, distance})
+		return w.storeFrozenIDs()
 	})
 }
 
-func (w *writeTx) putCheckpointNow(c *Checkpoint, distance uint64) error {
-	b, key := w.bucket(checkpointBucket), checkpointKey(&c.State) // no shelf: one that is lost does no harm
-	releasePages(w.tx)
-	if err := b.Put(key, encodeRecord(key, nil, c.encode(), true)); err != nil {
-		return err
-	}
-	// The newest two always stay. The third goes if it is close to the fourth.
-	cursor := b.Cursor()
-	cursor.Last()
-	if second, _ := cursor.Prev(); second == nil {
-		return nil
-	}
-	third, _ := cursor.Prev()
-	if third == nil {
-		return nil
-	}
-	fourth, _ := cursor.Prev()
-	if fourth == nil {
-		fourth = checkpointKey(&w.store.base.Load().State)
-	}
-	if Distance(keyUint(third)-keyUint(fourth), keyUint(third[8:])-keyUint(fourth[8:])) < distance/2 {
-		return b.Delete(third)
+// waitingCheckpoint is a checkpoint that has been begun. Recovery notes IDs only from a checkpoint
+// on, so it is stored only once the ID index's runs have every line before it.
+type waitingCheckpoint struct {
+	*Checkpoint
+	distance uint64
+}
+
+// putReadyCheckpoints stores the waiting checkpoints that the ID index has reached.
+func (w *writeTx) putReadyCheckpoints() error {
+	for len(w.waiting) > 0 && w.ids.HasStored(w.waiting[0].State.NextSeq) {
+		c := w.waiting[0]
+		w.waiting = slices.Delete(w.waiting, 0, 1)
+		w.tx.ReleaseMemory() // A checkpoint comes seldom enough, and after much has been read.
+		bucket := w.tx.Bucket(checkpointBucket)
+		key := checkpointKey(&c.State)
+		if err := bucket.Put(key, record.Encode(key, nil, c.encode(), record.S2)); err != nil {
+			return err
+		}
+		if err := thinCheckpoints(bucket, w.store.Base(), c.distance); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-// Checkpoint returns the latest sound checkpoint at or before a version, if need
-// be the base, and how many damaged ones it passed over.
+// thinCheckpoints follows the storing of a checkpoint. The newest two always stay, and the third
+// is deleted if it is within half a distance of the one before it.
+func thinCheckpoints(bucket kv.Bucket, base *Checkpoint, distance uint64) error {
+	var newest [][]byte
+	cursor := bucket.Cursor()
+	key, _, err := cursor.Last()
+	for err == nil && len(key) == codec.PairKeyBytes && len(newest) < 4 {
+		newest = append(newest, key)
+		key, _, err = cursor.Prev()
+	}
+	if err != nil || len(newest) < 3 {
+		return err
+	}
+	newest = append(newest, checkpointKey(&base.State))
+	version, seq := codec.KeyPair(newest[2])
+	versionBefore, seqBefore := codec.KeyPair(newest[3])
+	if Distance(version-versionBefore, seq-seqBefore) >= distance/2 {
+		return nil
+	}
+	return bucket.Delete(newest[2])
+}
+
+// Checkpoint returns the latest sound checkpoint at or before a version, and how many damaged ones
+// it passed over. If there is none it returns the base, which may be of a later version.
 func (r *Reader) Checkpoint(version uint64) (c *Checkpoint, passed int, err error) {
 	if err := r.begin(); err != nil {
 		return nil, 0, err
 	}
-	cursor := r.bucket(checkpointBucket).Cursor()
-	key, value := cursor.Seek(uintKey(version))
-	if key == nil {
-		key, value = cursor.Last()
+	cursor := r.tx.Bucket(checkpointBucket).Cursor()
+	key, value, err := cursor.Seek(codec.UintKey(version))
+	if err == nil && key == nil {
+		key, value, err = cursor.Last()
 	}
-	for ; key != nil; key, value = cursor.Prev() {
-		if keyUint(key) > version {
+	for ; err == nil && key != nil; key, value, err = cursor.Prev() {
+		if len(key) == codec.PairKeyBytes && codec.KeyUint(key) > version {
 			continue
-		} else if c, err := readCheckpoint(key, value); err == nil {
+		}
+		if c, err := readCheckpoint(key, value); err == nil {
 			return c, passed, nil
 		}
 		passed++
 	}
-	return r.store.base.Load(), passed, nil
+	return r.store.Base(), passed, err
 }
 
+// readCheckpoint checks and decodes what the checkpoints' bucket has under a key.
 func readCheckpoint(key, value []byte) (*Checkpoint, error) {
-	r, err := decodeRecord(key, value)
+	stored, err := record.Decode(key, value)
 	if err != nil {
 		return nil, err
 	}
-	payload, err := r.payload()
+	payload, err := stored.Payload()
 	if err != nil {
 		return nil, err
 	}
 	return decodeCheckpoint(payload)
 }
 
-func (w *writeTx) dropCheckpoints(before []byte) error {
-	var doomed [][]byte
-	b := w.bucket(checkpointBucket)
-	c := b.Cursor()
-	for key, _ := c.First(); key != nil && bytes.Compare(key, before) < 0; key, _ = c.Next() {
-		doomed = append(doomed, key)
+// deleteCheckpoints deletes the checkpoints whose keys are below one.
+func deleteCheckpoints(bucket kv.Bucket, end []byte) error {
+	keys, _, err := kv.KeysWhile(bucket, func(key []byte) bool { return bytes.Compare(key, end) < 0 })
+	if err != nil {
+		return err
 	}
-	return deleteAll(b, doomed)
+	return kv.DeleteAll(bucket, keys)
 }

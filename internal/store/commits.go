@@ -4,73 +4,43 @@ import (
 	"slices"
 
 	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/store/codec"
+	"github.com/errata-stream/errata/internal/store/kv"
 )
 
-// Commit is the journal's record of one version: the command apart from its lines,
-// and what came of it.
+// Commit is what the journal keeps of one version, apart from its lines.
 type Commit struct {
+	// These fields are the command's.
 	Kind           engine.Kind
 	To, Now        int64
 	Inputs, Idle   engine.InputSet
 	IdempotencyKey string
-	Fingerprint    []byte // of the request that the key came with
+	Fingerprint    []byte // identifies the request that the key came with
 	Warnings       []string
 
+	// These fields are what came of it.
 	State         engine.State
-	Outcomes      []engine.Outcome
-	Changes       int
-	SealedSources int64
+	Outcomes      []engine.Outcome // one for each line
+	Changes       int              // how many changes it added to the changelog
+	SealedSources int64            // in a join, how many more of the inputs' events are sealed
 }
 
 // FirstSeq returns the sequence number of the commit's first line.
 func (c *Commit) FirstSeq() uint64 { return c.State.NextSeq - uint64(len(c.Outcomes)) }
 
-// withTables is added to a state's number of inputs, which is less, if each input is followed by its table.
-const withTables = 64
-
-func appendState(dst []byte, s *engine.State) []byte {
-	dst = appendUint(appendUint(dst, s.Version), s.NextSeq)
-	dst = appendInt(appendInt(appendInt(dst, s.Watermark), s.Highest), s.SealedThrough)
-	dst = appendUint(appendUint(appendUint(dst, s.SealedEvents), s.RefusedEvents), s.FinalRows)
-	dst = appendInt(appendUint(appendUint(appendInt(dst, s.ExpiredThrough), s.Floor), s.FloorSeq), s.KeepUntil)
-	hasTables := slices.ContainsFunc(s.Inputs, func(in engine.InputState) bool { return in.Table != "" })
-	if hasTables {
-		dst = appendLen(dst, len(s.Inputs)+withTables)
-	} else {
-		dst = appendLen(dst, len(s.Inputs))
-	}
-	for _, in := range s.Inputs {
-		dst = appendUint(appendInt(appendInt(dst, in.Watermark), in.Highest), in.Cursor)
-		if hasTables {
-			dst = appendBytes(dst, in.Table)
-		}
-	}
-	return dst
-}
-
-func (d *decoder) state() engine.State {
-	s := engine.State{
-		Version: d.uint(), NextSeq: d.uint(),
-		Watermark: d.int(), Highest: d.int(), SealedThrough: d.int(),
-		SealedEvents: d.uint(), RefusedEvents: d.uint(), FinalRows: d.uint(),
-		ExpiredThrough: d.int(), Floor: d.uint(), FloorSeq: d.uint(), KeepUntil: d.int(),
-	}
-	inputs := d.uint()
-	for range inputs % withTables {
-		in := engine.InputState{Watermark: d.int(), Highest: d.int(), Cursor: d.uint()}
-		if inputs >= withTables {
-			in.Table = string(d.bytes())
-		}
-		s.Inputs = append(s.Inputs, in)
-	}
-	return s
-}
-
 func appendCommit(dst []byte, c *Commit) []byte {
-	dst = appendInt(appendInt(append(dst, byte(c.Kind)), c.To), c.Now)
-	dst = appendUint(appendUint(dst, uint64(c.Inputs)), uint64(c.Idle))
-	dst = appendStrings(appendBytes(appendBytes(dst, c.IdempotencyKey), c.Fingerprint), c.Warnings)
-	dst = appendLen(appendInt(appendLen(appendState(dst, &c.State), c.Changes), c.SealedSources), len(c.Outcomes))
+	dst = append(dst, byte(c.Kind))
+	dst = codec.AppendInt(dst, c.To)
+	dst = codec.AppendInt(dst, c.Now)
+	dst = codec.AppendUint(dst, uint64(c.Inputs))
+	dst = codec.AppendUint(dst, uint64(c.Idle))
+	dst = codec.AppendBytes(dst, c.IdempotencyKey)
+	dst = codec.AppendBytes(dst, c.Fingerprint)
+	dst = codec.AppendStrings(dst, c.Warnings)
+	dst = appendState(dst, &c.State)
+	dst = codec.AppendLen(dst, c.Changes)
+	dst = codec.AppendInt(dst, c.SealedSources)
+	dst = codec.AppendLen(dst, len(c.Outcomes))
 	for _, outcome := range c.Outcomes {
 		dst = append(dst, byte(outcome))
 	}
@@ -78,75 +48,68 @@ func appendCommit(dst []byte, c *Commit) []byte {
 }
 
 func decodeCommit(value []byte) (*Commit, error) {
-	d := decoder{rest: value}
+	d := codec.NewDecoder(value)
 	c := &Commit{
-		Kind: engine.Kind(d.uint()), To: d.int(), Now: d.int(), Inputs: engine.InputSet(d.uint()), Idle: engine.InputSet(d.uint()),
-		IdempotencyKey: string(d.bytes()), Fingerprint: d.bytes(), Warnings: d.strings(),
-		State: d.state(), Changes: int(d.uint()), SealedSources: d.int(),
+		Kind:           engine.Kind(d.Uint()),
+		To:             d.Int(),
+		Now:            d.Int(),
+		Inputs:         engine.InputSet(d.Uint()),
+		Idle:           engine.InputSet(d.Uint()),
+		IdempotencyKey: d.Text(),
+		Fingerprint:    d.Bytes(),
+		Warnings:       d.Strings(),
+		State:          decodeState(d),
+		Changes:        int(d.Uint()),
+		SealedSources:  d.Int(),
 	}
-	outcomes := d.bytes()
+	outcomes := d.Bytes()
 	c.Outcomes = make([]engine.Outcome, len(outcomes))
 	for i, outcome := range outcomes {
-		if c.Outcomes[i] = engine.Outcome(outcome); c.Outcomes[i] > engine.Noted {
-			d.fail()
+		c.Outcomes[i] = engine.Outcome(outcome)
+		if c.Outcomes[i] > engine.Noted {
+			d.Fail()
 		}
 	}
-	return c, d.err()
+	return c, d.Err()
 }
 
-func (w *writeTx) appendVersion(v version) error {
-	c := v.commit
-	if err := w.appendRecord(c); err != nil {
-		return err
-	} else if err := w.appendLines(c.FirstSeq(), c.State.Version, v.packed(), w.addPacked); err != nil {
-		return err
-	} else if err := w.appendRefusals(c, v.effect.Refusals); err != nil {
-		return err
-	}
-	return w.appendEffect(v.effect)
-}
-
-func (e *encoder) appendCommit(c *Commit) error {
+func (e *encoder) encodeCommit(c *Commit) error {
 	e.value = appendCommit(e.value[:0], c)
-	return e.add(commitTable, uintKey(c.State.Version), e.value)
+	return e.add(commitTable, codec.UintKey(c.State.Version), e.value)
 }
 
-func (w *writeTx) appendRecord(c *Commit) error {
-	if err := w.appendCommit(c); err != nil || c.IdempotencyKey == "" {
-		return err
-	}
-	return w.shelf(idempotencyBucket).put(idempotencyKey(c.IdempotencyKey), appendUint(nil, c.State.Version), false)
-}
-
-// idempotencyKey keeps any text below endKey.
-func idempotencyKey(text string) []byte { return append([]byte{'k'}, text...) }
+func errMissingVersion(version uint64) error { return kv.Damaged("version %d is missing", version) }
 
 // Commits visits the commits from a version on, until visit returns false.
 func (r *Reader) Commits(from uint64, visit func(*Commit) (more bool, err error)) error {
-	if from <= r.store.base.Load().State.Version {
+	if err := r.begin(); err != nil { // The base must be no older than the snapshot.
+		return err
+	}
+	if from <= r.store.Base().State.Version {
 		return ErrTrimmed
 	}
 	next := from
-	return r.scan(commitTable, uintKey(from), func(_, value []byte) (bool, error) {
+	return r.scan(commitTable, codec.UintKey(from), func(_, value []byte) (bool, error) {
 		c, err := decodeCommit(value)
 		if err != nil {
 			return false, err
-		} else if c.State.Version != next {
-			return false, damaged("version %d is missing", next)
+		}
+		if c.State.Version != next {
+			return false, errMissingVersion(next)
 		}
 		next++
 		return visit(c)
 	})
 }
 
-// Commit returns the commit of a version that exists.
+// Commit returns the commit of a version, which must exist.
 func (r *Reader) Commit(version uint64) (found *Commit, err error) {
 	err = r.Commits(version, func(c *Commit) (bool, error) {
 		found = c
 		return false, nil
 	})
 	if err == nil && found == nil {
-		err = damaged("version %d is missing", version)
+		return nil, errMissingVersion(version)
 	}
 	return found, err
 }
@@ -161,35 +124,14 @@ func (r *Reader) LastState() (engine.State, error) {
 			return versions[len(versions)-1].commit.State, nil
 		}
 	}
-	last := r.shelf(tableBuckets[commitTable]).last()
-	if base := r.store.Base(); !last.ok() || keyUint(last.key) <= base.State.Version {
-		return base.State, last.err
+	base := r.store.Base()
+	last := listIn(r.tx, tableBuckets[commitTable]).Last()
+	if !last.Valid() || codec.KeyUint(last.Key) <= base.State.Version {
+		return base.State, last.Err
 	}
-	c, err := r.Commit(keyUint(last.key))
+	c, err := r.Commit(codec.KeyUint(last.Key))
 	if err != nil {
 		return engine.Initial, err
 	}
 	return c.State, nil
-}
-
-func (r *Reader) versionByKey(key string) (uint64, error) {
-	if err := r.begin(); err != nil {
-		return 0, err
-	}
-	for _, u := range slices.Backward(r.pending) {
-		if version, found := u.memtable.byKey[key]; found {
-			return version, nil
-		}
-	}
-	d, err := r.get(idempotencyBucket, idempotencyKey(key))
-	return d.uint(), err
-}
-
-// CommitByKey returns the commit after a version that came with an idempotency key, or nil.
-func (r *Reader) CommitByKey(key string, after uint64) (found *Commit, err error) {
-	version, err := r.versionByKey(key)
-	if err != nil || version <= after {
-		return found, err
-	}
-	return r.Commit(version)
 }

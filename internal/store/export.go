@@ -12,10 +12,12 @@ import (
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/rules"
 	"github.com/errata-stream/errata/internal/seqset"
+	"github.com/errata-stream/errata/internal/store/codec"
 )
 
-// An export is a job's entries, and not its blocks, index or checkpoints, which depend
-// on how its writes happened to be grouped. docs/storage.md describes it.
+// An export is a job's entries, and not its blocks, index or checkpoints, which depend on how its
+// writes happened to be grouped. It is a sequence of frames, each a kind and a payload.
+// docs/storage.md describes it.
 
 const (
 	exportMagic  = "errata export "
@@ -24,10 +26,10 @@ const (
 	exportStepBytes = 1 << 20
 )
 
-// The kinds of frame in an export, in their order.
+// The kinds of frame, in the order that they come.
 const (
 	specFrame  = 's'
-	rulesFrame = 'r' // not in format 1
+	rulesFrame = 'r' // An export of format 1 has none.
 	baseFrame  = 'b'
 	lineFrame  = 'l'
 	entryFrame = 'e'
@@ -42,29 +44,35 @@ type Export struct {
 	Stretch
 	// View runs read in a read transaction of the job's store.
 	View func(read func(*Reader) error) error
-
-	digest        hash.Hash
-	text, scratch []byte
 }
 
-func (x *Export) frame(kind byte, payload []byte) {
-	x.text = appendBytes(append(x.text, kind), payload)
+// frameWriter gathers frames, so that they can be sent while no transaction is open.
+type frameWriter struct {
+	out      io.Writer
+	digest   hash.Hash // of all that has been sent
+	gathered []byte
 }
 
-// send writes what has been gathered. No transaction is open meanwhile.
-func (x *Export) send(w io.Writer) error {
-	x.digest.Write(x.text)
-	_, err := w.Write(x.text)
-	x.text = x.text[:0]
+func (w *frameWriter) add(kind byte, payload []byte) {
+	w.gathered = append(w.gathered, kind)
+	w.gathered = codec.AppendBytes(w.gathered, payload)
+}
+
+// send writes what has been gathered.
+func (w *frameWriter) send() error {
+	w.digest.Write(w.gathered)
+	_, err := w.out.Write(w.gathered)
+	w.gathered = w.gathered[:0]
 	return err
 }
 
 // Write writes the export.
-func (x *Export) Write(w io.Writer) error {
-	x.digest, x.text = sha256.New(), append([]byte(exportMagic), '0'+exportFormat, '\n')
-	x.frame(specFrame, x.Spec)
-	x.frame(rulesFrame, appendRules(nil, x.Rules))
-	x.frame(baseFrame, x.Base.encode())
+func (x *Export) Write(out io.Writer) error {
+	w := &frameWriter{out: out, digest: sha256.New()}
+	w.gathered = append([]byte(exportMagic), '0'+exportFormat, '\n')
+	w.add(specFrame, x.Spec)
+	w.add(rulesFrame, appendRules(nil, x.Rules))
+	w.add(baseFrame, x.Base.encode())
 	if err := x.writeLines(w); err != nil {
 		return err
 	}
@@ -73,81 +81,98 @@ func (x *Export) Write(w io.Writer) error {
 			return err
 		}
 	}
-	x.digest.Write(x.text)
-	x.frame(endFrame, x.digest.Sum(nil))
-	_, err := w.Write(x.text)
-	return err
+	w.add(endFrame, w.digest.Sum(nil)) // Each table has sent all that was gathered.
+	return w.send()
 }
 
-// seqs yields the lines that the base needs, and all after it.
+// seqs yields the sequence numbers of the lines that the base needs, and of all after it.
 func (x *Export) seqs(yield func(uint64) bool) {
 	var needed seqset.Set
 	needed.AddAll(x.Base.Active.From(0))
 	for _, p := range x.Base.Held {
-		if needed.Add(p.Left.Seq); p.Right != engine.Unmatched {
-			needed.Add(p.Right.Seq)
-		}
+		addLinesOf(&needed, p)
 	}
 	for seq := range needed.From(0) {
 		if !yield(seq) {
 			return
 		}
 	}
-	for seq := x.From.NextSeq; seq < x.To.NextSeq && yield(seq); seq++ {
+	for seq := x.From.NextSeq; seq < x.To.NextSeq; seq++ {
+		if !yield(seq) {
+			return
+		}
 	}
 }
 
-func (x *Export) writeLines(w io.Writer) error {
-	next, stop := iter.Pull(iter.Seq[uint64](x.seqs))
+func (x *Export) writeLines(w *frameWriter) error {
+	next, stop := iter.Pull(x.seqs)
 	defer stop()
-	var last uint64
-	for seq, more := next(); more; {
+	var payload []byte
+	var lastSeq uint64
+	seq, more := next()
+	for more {
 		err := x.View(func(r *Reader) error {
-			for ; more && len(x.text) < exportStepBytes; seq, more = next() {
+			for more && len(w.gathered) < exportStepBytes {
 				l, err := r.Line(seq)
 				if err != nil {
 					return err
 				}
-				x.scratch = appendLen(appendUint(appendUint(x.scratch[:0], seq-last), l.Version), int(l.Number))
-				x.scratch, last = append(append(x.scratch, byte(l.Form), l.Input), l.Raw...), seq
-				x.frame(lineFrame, x.scratch)
+				payload = appendExportedLine(payload[:0], &l, lastSeq)
+				w.add(lineFrame, payload)
+				lastSeq = seq
+				seq, more = next()
 			}
 			return nil
 		})
 		if err != nil {
 			return err
-		} else if err := x.send(w); err != nil {
+		}
+		if err := w.send(); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (x *Export) writeTable(w io.Writer, t table) error {
-	for keys := x.keys(t); keys.from != nil; {
+// appendExportedLine appends the payload of a line's frame, given the line before it.
+func appendExportedLine(dst []byte, l *Line, lastSeq uint64) []byte {
+	dst = codec.AppendUint(dst, l.Seq-lastSeq)
+	dst = codec.AppendUint(dst, l.Version)
+	dst = codec.AppendLen(dst, int(l.Number))
+	dst = append(dst, byte(l.Form), l.Input)
+	return append(dst, l.Raw...)
+}
+
+func (x *Export) writeTable(w *frameWriter, t table) error {
+	var payload []byte
+	keys := x.keys(t)
+	for keys.from != nil {
 		err := x.View(func(r *Reader) (err error) {
 			keys, err = r.scanRange(t, keys, exportStepBytes, func(key, value []byte) (err error) {
 				if t == commitTable {
-					value, err = r.withoutClock(value)
+					value, err = withoutClock(r, value)
 				}
-				x.scratch = append(appendBytes(append(x.scratch[:0], byte(t)), key), value...)
-				x.frame(entryFrame, x.scratch)
+				payload = append(payload[:0], byte(t))
+				payload = codec.AppendBytes(payload, key)
+				payload = append(payload, value...)
+				w.add(entryFrame, payload)
 				return err
 			})
 			return err
 		})
 		if err != nil {
 			return err
-		} else if err := x.send(w); err != nil {
+		}
+		if err := w.send(); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// withoutClock takes the time of its arrival out of a commit that it made no difference
-// to, so that the same commands export to the same bytes.
-func (r *Reader) withoutClock(value []byte) ([]byte, error) {
+// withoutClock takes the time of its arrival out of an encoded commit, so that the same commands
+// export to the same bytes. The time stays if it mattered, which is when an event was ahead of it.
+func withoutClock(r *Reader, value []byte) ([]byte, error) {
 	c, err := decodeCommit(value)
 	if err != nil || c.State.Highest > c.Now {
 		return value, err

@@ -6,104 +6,125 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
-	"runtime/debug"
 	"strings"
 
-	bolt "go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
-
 	"github.com/errata-stream/errata/internal/spec"
+	"github.com/errata-stream/errata/internal/store/bloom"
+	"github.com/errata-stream/errata/internal/store/kv/boltdb"
+	"github.com/errata-stream/errata/internal/store/kv/memdb"
 )
 
 const (
 	jobSuffix     = ".db"
-	partialSuffix = ".partial"
+	partialSuffix = ".partial" // marks a file that a restart deletes
 )
 
-// Folder is a data folder, which one process has at a time.
+// Folder is a set of jobs' files: a data folder, which one process has at a time, or a folder in memory.
 type Folder struct {
-	jobs   string
+	volume volume
+	dir    string    // the directory of the jobs' files; empty in memory
+	lock   io.Closer // nil in memory
 	faults Faults
-	lock   *bolt.DB // holds nothing: bbolt's file lock works on every system
 }
 
-// File is where a job is stored.
+// File says where a job is stored.
 type File struct {
-	Job, Path string
-	Shared    CommitLog // or nil
-	faults    Faults
+	Job  string
+	Path string // for a job in memory, only a name
+	// Shared is the job's commit log in a cluster. It is nil on a single server.
+	Shared CommitLog
+
+	on     volume // nil means the disk
+	faults Faults
 }
 
-// Bytes returns the size of the file.
-func (f File) Bytes() int64 {
-	info, err := os.Stat(f.Path)
-	if err != nil {
-		return 0
+func (f File) volume() volume {
+	if f.on == nil {
+		return disk{}
 	}
-	return info.Size()
+	return f.on
 }
 
-// File returns a job's file, by its name in the folder.
-func (f *Folder) File(job, name string) File {
-	return File{Job: job, Path: filepath.Join(f.jobs, filepath.Base(name)), faults: f.faults}
-}
+// Bytes returns the size of the file, or 0 if it is missing. In memory, that is the size of its
+// keys and values.
+func (f File) Bytes() int64 { return f.volume().size(f.Path) }
 
 // Scratch returns the path of a file beside this one, which a restart deletes.
 func (f File) Scratch() string { return f.Path + partialSuffix }
 
-// OpenFolder makes the folder if need be, and locks it.
+// Discard deletes a draft that is closed, if it is there. If that fails, a restart tries again.
+func (f File) Discard() { _ = f.volume().remove(f.Path) }
+
+// NewMemoryFolder returns an empty folder whose jobs are wholly in memory. It touches no file.
+// A job keeps its contents from one Open to the next, for as long as the folder is referred to.
+func NewMemoryFolder() *Folder { return &Folder{volume: &memory{files: map[string]*memdb.File{}}} }
+
+// OpenFolder makes a data folder if need be, and locks it. faults may be nil.
 func OpenFolder(path string, faults Faults) (*Folder, error) { return openFolder(path, "jobs", faults) }
 
-// OpenCacheFolder is OpenFolder for a node of a cluster, whose files are kept apart from
-// any that the folder had as a single server's.
+// OpenCacheFolder is OpenFolder for a node of a cluster, whose files are kept apart from any that
+// the folder had as a single server's.
 func OpenCacheFolder(path string) (*Folder, error) { return openFolder(path, "cache", nil) }
 
-func openFolder(path, files string, faults Faults) (*Folder, error) {
-	f := &Folder{jobs: filepath.Join(path, files), faults: faults}
-	if err := os.MkdirAll(f.jobs, 0o700); err != nil {
+func openFolder(path, subfolder string, faults Faults) (*Folder, error) {
+	dir := filepath.Join(path, subfolder)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("cannot make the data folder: %w", err)
 	}
-	var err error
-	f.lock, err = bolt.Open(filepath.Join(path, "lock"), 0o600, &bolt.Options{Timeout: lockWait})
-	if errors.Is(err, bolterrors.ErrTimeout) {
+	lock, err := boltdb.Lock(filepath.Join(path, "lock"))
+	if errors.Is(err, boltdb.ErrLocked) {
 		return nil, fmt.Errorf("another server is using the data folder %s", path)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fmt.Errorf("cannot lock the data folder %s: %w", path, err)
 	}
-	if err := syncDir(path); err != nil {
+	f := &Folder{volume: disk{}, dir: dir, lock: lock, faults: faults}
+	if err := f.volume.sync(path); err != nil {
 		return nil, errors.Join(err, f.Close())
 	}
-	syncAncestors(path)
+	f.syncAncestors(path)
 	return f, nil
 }
 
 // syncAncestors makes a new folder's whole path durable, since any folder on it may be new too.
-func syncAncestors(path string) {
-	for parent := filepath.Dir(path); parent != path; path, parent = parent, filepath.Dir(parent) {
-		_ = syncDir(parent) // A folder that cannot be read was not made by this process.
+func (f *Folder) syncAncestors(path string) {
+	for path != filepath.Dir(path) {
+		path = filepath.Dir(path)
+		_ = f.volume.sync(path) // A folder that cannot be read was not made by this process.
 	}
 }
 
 // Close unlocks the folder.
-func (f *Folder) Close() error { return f.lock.Close() }
+func (f *Folder) Close() error {
+	if f.lock == nil {
+		return nil
+	}
+	return f.lock.Close()
+}
+
+// File returns a job's file, by its name in the folder.
+func (f *Folder) File(job, name string) File {
+	return File{Job: job, Path: filepath.Join(f.dir, filepath.Base(name)), on: f.volume, faults: f.faults}
+}
 
 // List returns the jobs' files, and removes any that a crash left half made.
 func (f *Folder) List() ([]File, error) {
-	entries, err := os.ReadDir(f.jobs)
+	names, err := f.volume.list(f.dir)
 	if err != nil {
 		return nil, err
 	}
 	var files []File
-	for _, entry := range entries {
-		path := filepath.Join(f.jobs, entry.Name())
-		stem, isJob := strings.CutSuffix(entry.Name(), jobSuffix)
-		if name, _, ok := strings.Cut(stem, "@"); ok && isJob {
-			files = append(files, f.File(name, entry.Name()))
-		} else if strings.HasSuffix(path, partialSuffix) {
-			if err := os.Remove(path); err != nil {
+	for _, name := range names {
+		job, _, hasIncarnation := strings.Cut(name, "@")
+		switch {
+		case hasIncarnation && strings.HasSuffix(name, jobSuffix):
+			files = append(files, f.File(job, name))
+		case strings.HasSuffix(name, partialSuffix):
+			if err := f.volume.remove(filepath.Join(f.dir, name)); err != nil {
 				return nil, err
 			}
 		}
@@ -120,39 +141,43 @@ func (f *Folder) Create(name string, settings *spec.Spec, origin Origin) (File, 
 	return f.Publish(draft)
 }
 
-// Draft makes a job's file under a name that a restart deletes. The incarnation in its
-// name keeps "a" and "A" apart on file systems that would not.
+// Draft makes a job's file under a name that a restart deletes, so that it can be filled before
+// Publish. The incarnation in the name keeps "a" and "A" apart on file systems that would not.
 func (f *Folder) Draft(name string, settings *spec.Spec, origin Origin) (File, error) {
 	var random [12]byte
-	_, _ = rand.Read(random[:]) // never fails
-	meta := Meta{
-		Name: name, Spec: settings.Source, Rules: settings.Rules, Origin: origin,
-		Incarnation: hex.EncodeToString(random[:4]), hashSeed: binary.LittleEndian.Uint64(random[4:]),
+	_, _ = rand.Read(random[:]) // It never fails.
+	meta := &Meta{
+		Name:        name,
+		Incarnation: hex.EncodeToString(random[:4]),
+		Spec:        settings.Source,
+		Rules:       settings.Rules,
+		Origin:      origin,
+		hashSeed:    bloom.Seed(binary.LittleEndian.Uint64(random[4:])),
 	}
 	draft := f.File(name, name+"@"+meta.Incarnation+jobSuffix+partialSuffix)
-	err := f.faults.at("create")
-	if err == nil {
-		err = initialize(draft.Path, meta)
-	}
+	err := draft.create(meta)
 	if err != nil {
 		draft.Discard()
 	}
 	return draft, err
 }
 
-// Discard deletes a draft that is closed, if it is there. A restart tries again.
-func (draft File) Discard() { _ = os.Remove(draft.Path) }
+// create makes the file of a new job, and leaves it closed.
+func (f File) create(meta *Meta) error {
+	if err := f.faults.at("create"); err != nil {
+		return err
+	}
+	db, err := f.volume().create(f.Path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(initialize(db, meta), db.Close())
+}
 
 // Publish makes a draft that is closed into its job's file, or else deletes it.
 func (f *Folder) Publish(draft File) (File, error) {
 	file := f.File(draft.Job, strings.TrimSuffix(filepath.Base(draft.Path), partialSuffix))
-	err := f.faults.at("rename")
-	if err == nil {
-		err = os.Rename(draft.Path, file.Path)
-	}
-	if err == nil {
-		err = f.sync()
-	}
+	err := f.rename(draft, file)
 	if err != nil {
 		draft.Discard()
 		file.Discard()
@@ -160,57 +185,49 @@ func (f *Folder) Publish(draft File) (File, error) {
 	return file, err
 }
 
-// Compact writes the file of a job that is closed anew, without its free pages.
-func (f *Folder) Compact(file File) error {
-	const transactionBytes = 32 << 20
-	s, err := Open(file)
-	if err != nil {
+// rename gives a file another's path, durably.
+func (f *Folder) rename(from, to File) error {
+	if err := f.faults.at("rename"); err != nil {
 		return err
 	}
-	draft := File{Path: file.Scratch()}
-	defer draft.Discard()
-	db, err := openDB(draft.Path)
-	if err != nil {
-		return errors.Join(err, s.Close())
-	}
-	db.AllocSize = minGrowthBytes
-	if err := errors.Join(copyDB(db, s.db, transactionBytes), db.Close(), s.Close()); err != nil {
-		return err
-	} else if err := os.Rename(draft.Path, file.Path); err != nil {
+	if err := f.volume.rename(from.Path, to.Path); err != nil {
 		return err
 	}
 	return f.sync()
 }
 
-func copyDB(to, from *bolt.DB, transactionBytes int64) (err error) {
-	defer catchDamage(&err, debug.SetPanicOnFault(true))
-	return bolt.Compact(to, from, transactionBytes)
-}
-
-func (f *Folder) sync() error {
-	if err := f.faults.at("sync folder"); err != nil {
+// Compact writes the file of a job that is closed anew, without its free pages.
+func (f *Folder) Compact(file File) error {
+	s, err := Open(file)
+	if err != nil {
 		return err
 	}
-	return syncDir(f.jobs)
+	db, onDisk := s.db.(*boltdb.DB)
+	if !onDisk { // Memory has no free pages.
+		return s.Close()
+	}
+	draft := f.File(file.Job, file.Scratch())
+	defer draft.Discard()
+	if err := errors.Join(db.CompactTo(draft.Path), s.Close()); err != nil {
+		return err
+	}
+	return f.rename(draft, file)
 }
 
 // Remove deletes the file of a job that is closed.
 func (f *Folder) Remove(file File) error {
 	if err := f.faults.at("remove"); err != nil {
 		return err
-	} else if err := os.Remove(file.Path); err != nil && !errors.Is(err, os.ErrNotExist) {
+	}
+	if err := f.volume.remove(file.Path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return f.sync()
 }
 
-func syncDir(path string) error {
-	if runtime.GOOS == "windows" { // which has no such call, and journals its folders
-		return nil
-	}
-	dir, err := os.Open(path)
-	if err != nil {
+func (f *Folder) sync() error {
+	if err := f.faults.at("sync folder"); err != nil {
 		return err
 	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return f.volume.sync(f.dir)
 }

@@ -7,6 +7,8 @@ import (
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/spec"
+	"github.com/errata-stream/errata/internal/store/idindex"
+	"github.com/errata-stream/errata/internal/store/kv/boltdb"
 )
 
 func check(t *testing.T, err error) {
@@ -27,7 +29,7 @@ func newFixture(t *testing.T) *fixture {
 	f := &fixture{Store: &Store{file: File{Path: t.TempDir() + "/job.db"}}, t: t, state: engine.Initial}
 	settings, err := spec.Parse([]byte("{}"))
 	check(t, err)
-	check(t, initialize(f.file.Path, Meta{Name: "job", Spec: settings.Source, Rules: settings.Rules, hashSeed: 7}))
+	check(t, f.file.create(&Meta{Name: "job", Spec: settings.Source, Rules: settings.Rules, hashSeed: 7}))
 	f.open()
 	t.Cleanup(func() { check(t, f.Close()) })
 	return f
@@ -36,8 +38,11 @@ func newFixture(t *testing.T) *fixture {
 func (f *fixture) open() {
 	s, err := Open(f.file)
 	check(f.t, err)
-	f.Store, s.db.NoSync = s, true
+	s.db.(*boltdb.DB).DisableSync()
+	f.Store = s
 }
+
+func (f *fixture) index() idindex.Shape { return f.persister.ids.Shape() }
 
 func (f *fixture) reopen() {
 	check(f.t, f.Close())
@@ -65,7 +70,7 @@ func (f *fixture) checkpoint(active ...uint64) {
 
 // write runs a step in a write transaction.
 func (f *fixture) write(step func(*writeTx) error) error {
-	return f.Update(func(u *Update) { u.addStep(step) })
+	return f.Update(func(u *Update) { u.addAction(step) })
 }
 
 func (f *fixture) read(read func(*Reader)) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/store/idindex"
 )
 
 func TestIDIndexAgreesWithAMap(t *testing.T) {
@@ -41,10 +42,10 @@ func TestIDIndexAgreesWithAMap(t *testing.T) {
 			f.checkpoint()
 			flushes++
 		}
-		if len(f.ids.merges) > 1 {
+		if f.index().Merges > 1 {
 			nested++
 		}
-		if len(f.ids.merges) > 0 && random.IntN(12) == 0 {
+		if f.index().Merges > 0 && random.IntN(12) == 0 {
 			interrupted++
 			f.reopen()
 			for seq := f.IndexedThrough(); seq < f.state.NextSeq; seq++ {
@@ -54,21 +55,21 @@ func TestIDIndexAgreesWithAMap(t *testing.T) {
 		verify([]string{"hot", "absent", journal[random.IntN(len(journal))], journal[len(journal)-1]})
 	}
 	verify(slices.Compact(slices.Sorted(slices.Values(journal))))
-	if interrupted == 0 || len(want["hot"]) < 2000 || len(f.ids.runs) > flushes/8 {
+	if interrupted == 0 || len(want["hot"]) < 2000 || f.index().Runs > flushes/8 {
 		t.Errorf("%d merges interrupted, %d nested, %d changes of one ID, %d runs from %d flushes",
-			interrupted, nested, len(want["hot"]), len(f.ids.runs), flushes)
+			interrupted, nested, len(want["hot"]), f.index().Runs, flushes)
 	}
 }
 
 func TestRecentIDsAreStoredWithoutACheckpoint(t *testing.T) {
 	f := newFixture(t)
-	lines := make([]event.Line, maxRecentIDs)
+	lines := make([]event.Line, idindex.MaxBuffered)
 	for i := range lines {
 		lines[i] = event.Line{ID: []byte(strconv.Itoa(i)), Number: int32(i + 1)}
 	}
 	f.commit(lines, engine.Commit{})
 	f.reopen()
-	if got := f.IndexedThrough(); got != maxRecentIDs {
+	if got := f.IndexedThrough(); got != idindex.MaxBuffered {
 		t.Fatalf("indexed through %d", got)
 	}
 	f.read(func(r *Reader) {
@@ -100,10 +101,7 @@ func TestIndexForgetsWhatRetentionFrees(t *testing.T) {
 			base.State.NextSeq -= retained * batch
 			u.PutBase(base)
 		}))
-		entries := 0
-		for _, run := range f.ids.runs {
-			entries += run.count
-		}
+		entries := f.index().Entries
 		if entries > 3*retained*batch {
 			t.Fatalf("version %d: %d entries for %d lines", version, entries, retained*batch)
 		}
@@ -138,7 +136,8 @@ func TestBegunCheckpointComesWithItsRun(t *testing.T) {
 			}
 			c, _, err := r.Checkpoint(f.state.Version)
 			check(t, err)
-			if through = c.State.NextSeq; through != f.IndexedThrough() {
+			through = c.State.NextSeq
+			if through != f.IndexedThrough() {
 				t.Fatalf("the checkpoint is at line %d, and the index at %d", through, f.IndexedThrough())
 			}
 		})
@@ -146,7 +145,8 @@ func TestBegunCheckpointComesWithItsRun(t *testing.T) {
 	}
 	add(0, ids)
 	begin()
-	if f.reopen(); f.IndexedThrough() != 0 {
+	f.reopen()
+	if f.IndexedThrough() != 0 {
 		t.Fatal("the run was stored at once")
 	}
 	for n := range uint64(ids) {
@@ -157,8 +157,9 @@ func TestBegunCheckpointComesWithItsRun(t *testing.T) {
 	for ; stored() == 0 && next < ids+20; next++ {
 		add(next, next+1)
 	}
-	if f.reopen(); next < ids+2 || f.IndexedThrough() != ids || len(f.ids.litter) > 0 {
-		t.Fatalf("after %d commits, the index is at %d with %d runs to delete", next-ids, f.IndexedThrough(), len(f.ids.litter))
+	f.reopen()
+	if next < ids+2 || f.IndexedThrough() != ids || f.index().Garbage > 0 {
+		t.Fatalf("after %d commits, the index is at %d with %d runs to delete", next-ids, f.IndexedThrough(), f.index().Garbage)
 	}
 	for n := ids; n < next; n++ {
 		f.NoteID([]byte(strconv.Itoa(n%ids)), uint64(n))
@@ -166,7 +167,8 @@ func TestBegunCheckpointComesWithItsRun(t *testing.T) {
 	add(next, 2*ids)
 	begin()
 	add(2*ids, 2*ids+1)
-	if f.checkpoint(); stored() != 2*ids+1 {
+	f.checkpoint()
+	if stored() != 2*ids+1 {
 		t.Fatal("a whole checkpoint did not complete the one that was begun")
 	}
 }

@@ -14,72 +14,144 @@ import (
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/rules"
+	"github.com/errata-stream/errata/internal/store/codec"
+	"github.com/errata-stream/errata/internal/store/record"
 )
 
 // Limits on an import.
 const (
 	maxFrameBytes    = 1 << 30
 	maxEntryKeyBytes = 16 << 10
-	importStepBytes  = 8 << 20 // in one transaction
-	maxImportedSeq   = 1 << 40 // so that a set of them has a bounded size
+	// importStepBytes is about how much is stored in one transaction. Each frame counts for
+	// frameOverheadBytes more than its payload, so that many tiny ones end a transaction too.
+	importStepBytes    = 8 << 20
+	frameOverheadBytes = 64
+	// maxImportedSeq bounds the memory that a set of sequence numbers can take.
+	maxImportedSeq = 1 << 40
 )
-
-// Import reads an export.
-type Import struct {
-	Spec  []byte
-	Rules rules.History // nil in an export of format 1
-
-	in      *bufio.Reader
-	digest  hash.Hash
-	kind    byte // of the frame that was read last
-	payload bytes.Buffer
-	now     int64
-
-	lastKeys [tableCount][]byte
-	lines    []event.Line // in a row, of one version, and not yet stored
-	version  uint64
-	lastSeq  uint64
-}
 
 // BadExport returns the error for a stream that is not a whole export.
 func BadExport(why string) error {
 	return fault.New(fault.InvalidRequest, "the body is not a whole export, and nothing was imported: %s", why)
 }
 
+// isRefusal reports whether a failure to read the stream is already worded for the client, as that
+// of a body over its limit is.
+func isRefusal(err error) bool {
+	_, worded := errors.AsType[*fault.Error](err)
+	return worded
+}
+
+// frameReader reads the frames of an export.
+type frameReader struct {
+	in     *bufio.Reader
+	digest hash.Hash // of all that has been read, but for the end frame
+
+	// kind and payload are those of the frame that was read last.
+	kind    byte
+	payload bytes.Buffer
+}
+
+// next reads a frame. It takes memory only as the bytes arrive.
+func (r *frameReader) next() (err error) {
+	r.kind, err = r.in.ReadByte()
+	if err != nil {
+		return endsEarly(err)
+	}
+	size, err := binary.ReadUvarint(r.in)
+	if err != nil {
+		return endsEarly(err)
+	}
+	if size > maxFrameBytes {
+		return BadExport("a part of it has an impossible size")
+	}
+	r.payload.Reset()
+	if _, err := io.CopyN(&r.payload, r.in, int64(size)); err != nil {
+		return endsEarly(err)
+	}
+	if r.kind != endFrame {
+		r.digest.Write(codec.AppendUint([]byte{r.kind}, size))
+		r.digest.Write(r.payload.Bytes())
+	}
+	return nil
+}
+
+func endsEarly(err error) error {
+	if isRefusal(err) {
+		return err
+	}
+	return BadExport("it ends early (" + err.Error() + ")")
+}
+
+// expect returns a copy of the next frame's payload, which must be of a kind. what names that kind.
+func (r *frameReader) expect(kind byte, what string) ([]byte, error) {
+	if err := r.next(); err != nil {
+		return nil, err
+	}
+	if r.kind != kind {
+		return nil, BadExport("it has no " + what)
+	}
+	return bytes.Clone(r.payload.Bytes()), nil
+}
+
+// checkEnd follows the reading of the end frame.
+func (r *frameReader) checkEnd() error {
+	if !bytes.Equal(r.payload.Bytes(), r.digest.Sum(nil)) {
+		return BadExport("it fails its checksum")
+	}
+	if _, err := r.in.ReadByte(); !errors.Is(err, io.EOF) {
+		return BadExport("more follows its end")
+	}
+	return nil
+}
+
+// Import reads an export into a new store.
+type Import struct {
+	Spec  []byte
+	Rules rules.History // nil in an export of format 1
+
+	frames   frameReader
+	now      int64              // stands in for the clock of a commit that has none
+	lastKeys [tableCount][]byte // the key of each table's last entry
+
+	// lines are read and not yet stored. They are consecutive, are of one version and end at lastSeq.
+	lines   []event.Line
+	version uint64
+	lastSeq uint64
+}
+
 // BeginImport reads as far as the spec and the rules. now stands in for the clock of commits that have none.
 func BeginImport(in io.Reader, now int64) (*Import, error) {
-	x := &Import{in: bufio.NewReaderSize(in, 64<<10), digest: sha256.New(), now: now}
-	first, err := x.in.ReadSlice('\n')
-	format, ours := strings.CutPrefix(string(first), exportMagic)
-	if _, refused := errors.AsType[*fault.Error](err); refused {
+	x := &Import{frames: frameReader{in: bufio.NewReaderSize(in, 64<<10), digest: sha256.New()}, now: now}
+	first, err := x.frames.in.ReadSlice('\n')
+	if isRefusal(err) {
 		return nil, err
-	} else if !ours || err != nil {
+	}
+	format, isExport := strings.CutPrefix(string(first), exportMagic)
+	if !isExport || err != nil {
 		return nil, BadExport("it does not start as one does; take it from GET /export, and send it with curl --data-binary or -T")
-	} else if format != "1\n" && format != "2\n" {
+	}
+	if format != "1\n" && format != "2\n" {
 		return nil, fault.New(fault.InvalidRequest, "the export has format %s, and this server reads formats up to %d: %v",
 			fault.Quote(strings.TrimSpace(format)), exportFormat, ErrNewerFormat)
 	}
-	x.digest.Write(first)
-	if err := x.next(); err != nil {
+	x.frames.digest.Write(first)
+	x.Spec, err = x.frames.expect(specFrame, "spec")
+	if err != nil {
 		return nil, err
-	} else if x.kind != specFrame {
-		return nil, BadExport("it has no spec")
 	}
-	x.Spec = bytes.Clone(x.payload.Bytes())
 	if format == "1\n" {
 		return x, nil
 	}
 	return x, x.readRules()
 }
 
-func (x *Import) readRules() (err error) {
-	if err := x.next(); err != nil {
+func (x *Import) readRules() error {
+	payload, err := x.frames.expect(rulesFrame, "rules")
+	if err != nil {
 		return err
 	}
-	if x.kind != rulesFrame {
-		return BadExport("it has no rules")
-	}
-	x.Rules, err = decodeRules(bytes.Clone(x.payload.Bytes()))
+	x.Rules, err = decodeRules(payload)
 	switch {
 	case errors.Is(err, ErrNewerFormat):
 		return fault.New(fault.InvalidRequest, "%v", err)
@@ -89,118 +161,135 @@ func (x *Import) readRules() (err error) {
 	return nil
 }
 
-// next reads a frame. It takes memory only as the bytes arrive.
-func (x *Import) next() (err error) {
-	var size uint64
-	if x.kind, err = x.in.ReadByte(); err == nil {
-		size, err = binary.ReadUvarint(x.in)
+func (x *Import) readBase() (*Checkpoint, error) {
+	payload, err := x.frames.expect(baseFrame, "base")
+	if err != nil {
+		return nil, err
 	}
-	if x.payload.Reset(); err == nil && size > maxFrameBytes {
-		return BadExport("a part of it has an impossible size")
-	} else if err == nil {
-		_, err = io.CopyN(&x.payload, x.in, int64(size))
+	if decodeState(codec.NewDecoder(payload)).NextSeq > maxImportedSeq {
+		return nil, BadExport("it has no base")
 	}
-	if _, refused := errors.AsType[*fault.Error](err); refused {
-		return err
-	} else if err != nil {
-		return BadExport("it ends early (" + err.Error() + ")")
+	base, err := decodeCheckpoint(payload)
+	if err != nil {
+		return nil, BadExport("its base is malformed")
 	}
-	if x.kind != endFrame {
-		x.digest.Write(appendUint([]byte{x.kind}, size))
-		x.digest.Write(x.payload.Bytes())
-	}
-	return nil
+	return base, nil
 }
 
-// Fill stores the rest in a new store, but for the ID index and the checkpoints. The
-// contents are sound only if it returns nil.
+// Fill stores the rest of the export in a new store. The caller then builds the ID index and the
+// checkpoints. The contents are sound only if it returns nil.
 func (x *Import) Fill(s *Store) error {
-	if err := x.next(); err != nil {
-		return err
-	}
-	d := decoder{rest: x.payload.Bytes()}
-	if x.kind != baseFrame || d.state().NextSeq > maxImportedSeq {
-		return BadExport("it has no base")
-	}
-	base, err := decodeCheckpoint(x.payload.Bytes())
+	base, err := x.readBase()
 	if err != nil {
-		return BadExport("its base is malformed")
-	} else if err := s.Update(func(u *Update) { u.PutBase(base) }); err != nil {
 		return err
 	}
-	for x.kind != endFrame {
-		if err := s.Update(func(u *Update) { u.addStep(x.step) }); err != nil {
+	if err := s.Update(func(u *Update) { u.PutBase(base) }); err != nil {
+		return err
+	}
+	for x.frames.kind != endFrame {
+		if err := s.Update(func(u *Update) { u.addAction(x.storeSome) }); err != nil {
 			return err
 		}
 	}
-	if !bytes.Equal(x.payload.Bytes(), x.digest.Sum(nil)) {
-		return BadExport("it fails its checksum")
-	} else if _, err := x.in.ReadByte(); !errors.Is(err, io.EOF) {
-		return BadExport("more follows its end")
-	}
-	return nil
+	return x.frames.checkEnd()
 }
 
-func (x *Import) step(w *writeTx) (err error) {
-	for size := 0; size < importStepBytes && x.kind != endFrame && err == nil; size += 64 + x.payload.Len() {
-		if err = x.next(); err != nil {
+// storeSome reads and stores one transaction's share of frames.
+func (x *Import) storeSome(w *writeTx) error {
+	size := 0
+	for size < importStepBytes && x.frames.kind != endFrame {
+		if err := x.frames.next(); err != nil {
 			return err
 		}
-		switch d := (decoder{rest: x.payload.Bytes()}); x.kind {
-		case lineFrame:
-			err = x.addLine(w, &d)
-		case entryFrame:
-			err = x.addEntry(w, &d)
-		case endFrame:
-		default:
-			err = BadExport("a part of it is of no known kind")
+		if err := x.storeFrame(w); err != nil {
+			return err
 		}
-	}
-	if err != nil {
-		return err
+		size += frameOverheadBytes + x.frames.payload.Len()
 	}
 	return x.storeLines(w)
 }
 
-func (x *Import) addLine(w *writeTx, d *decoder) error {
-	step, version := d.uint(), d.uint()
-	l := event.Line{Number: int32(d.uint()), Form: event.Form(d.uint()), Input: uint8(d.uint())}
-	if l.Raw = bytes.Clone(d.rest); d.bad || step == 0 && x.version != 0 || step > maxImportedSeq || version == 0 || l.Form > event.Captured {
+func (x *Import) storeFrame(w *writeTx) error {
+	d := codec.NewDecoder(x.frames.payload.Bytes())
+	switch x.frames.kind {
+	case lineFrame:
+		return x.addLine(w, d)
+	case entryFrame:
+		return x.addEntry(w, d)
+	case endFrame:
+		return nil
+	}
+	return BadExport("a part of it is of no known kind")
+}
+
+func (x *Import) addLine(w *writeTx, d *codec.Decoder) error {
+	step := d.Uint()
+	version := d.Uint()
+	l := event.Line{Number: int32(d.Uint()), Form: event.Form(d.Uint()), Input: uint8(d.Uint())}
+	l.Raw = bytes.Clone(d.Rest())
+	repeatsSeq := step == 0 && x.version != 0 // Only the first line may have a step of 0.
+	if d.Failed() || repeatsSeq || step > maxImportedSeq || version == 0 || l.Form > event.Captured {
 		return BadExport("a line of it is malformed")
-	} else if step != 1 || version != x.version {
+	}
+	if step != 1 || version != x.version {
 		if err := x.storeLines(w); err != nil {
 			return err
 		}
 	}
-	x.lines, x.version, x.lastSeq = append(x.lines, l), version, x.lastSeq+step
+	x.lines = append(x.lines, l)
+	x.version = version
+	x.lastSeq += step
 	return nil
 }
 
 func (x *Import) storeLines(w *writeTx) error {
-	lines := x.lines
-	x.lines = lines[:0]
-	return w.appendLines(x.lastSeq+1-uint64(len(lines)), x.version, PackLines(lines), w.addPacked)
+	firstSeq := x.lastSeq + 1 - uint64(len(x.lines))
+	chunks := PackLines(x.lines)
+	x.lines = x.lines[:0]
+	return w.encoder.encodeLines(firstSeq, x.version, chunks)
 }
 
-func (x *Import) addEntry(w *writeTx, d *decoder) error {
-	t, key := table(min(d.uint(), uint64(tableCount))), d.bytes()
-	if d.bad || t == tableCount || t == lineTable || !soundKey(t, key) || bytes.Compare(key, x.lastKeys[t]) <= 0 {
+func (x *Import) addEntry(w *writeTx, d *codec.Decoder) error {
+	t := table(min(d.Uint(), uint64(tableCount)))
+	key := d.Bytes()
+	if d.Failed() || !isImportableKey(t, key) || bytes.Compare(key, x.lastKeys[t]) <= 0 {
 		return BadExport("an entry of it is malformed, or out of order")
-	} else if x.lastKeys[t] = append(x.lastKeys[t][:0], key...); t != commitTable {
-		return w.add(t, key, d.rest)
 	}
-	c, err := decodeCommit(d.rest)
-	if err != nil || c.State.Version != keyUint(key) || c.State.NextSeq > maxImportedSeq || len(c.IdempotencyKey) > maxEntryKeyBytes {
+	x.lastKeys[t] = append(x.lastKeys[t][:0], key...)
+	if t == commitTable {
+		return x.addCommit(w, codec.KeyUint(key), d.Rest())
+	}
+	return w.tables.add(t, key, d.Rest())
+}
+
+func (x *Import) addCommit(w *writeTx, version uint64, value []byte) error {
+	c, err := decodeCommit(value)
+	if err != nil || c.State.Version != version || c.State.NextSeq > maxImportedSeq || len(c.IdempotencyKey) > maxEntryKeyBytes {
 		return BadExport("a commit of it is malformed")
-	} else if c.Now == instant.None {
+	}
+	if c.Now == instant.None {
 		c.Now = max(x.now, c.State.Highest)
 	}
-	return w.appendRecord(c)
+	if err := w.encoder.encodeCommit(c); err != nil {
+		return err
+	}
+	return w.putIdempotencyKey(c)
 }
 
-func soundKey(t table, key []byte) bool {
-	if len(key) < 8 || len(key) > maxEntryKeyBytes || key[0] >= endKey[0] {
+// isImportableKey reports whether a key has the shape that the readers of a table rely on.
+func isImportableKey(t table, key []byte) bool {
+	if !record.IsValidKey(key) || len(key) > maxEntryKeyBytes {
 		return false
 	}
-	return indexBuckets[t] == "" || len(key) == spanKeyBytes || len(key) > spanKeyBytes && key[len(key)-1] == 0
+	switch t {
+	case commitTable, refusedTable:
+		return len(key) == codec.UintKeyBytes
+	case changeTable:
+		return len(key) == codec.PairKeyBytes
+	case memberTable:
+		return len(key) >= spanKeyBytes+groupSuffixBytes
+	case rowTable, pairingTable:
+		return len(key) == spanKeyBytes || len(key) > spanKeyBytes && key[len(key)-1] == 0
+	}
+	return false // Lines have frames of their own.
 }

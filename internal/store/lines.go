@@ -3,55 +3,87 @@ package store
 import (
 	"cmp"
 	"slices"
+	"sync"
 
 	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/store/codec"
+	"github.com/errata-stream/errata/internal/store/kv"
+	"github.com/errata-stream/errata/internal/store/record"
 )
 
-// chunkBytes trades compression against the cost of fetching one line.
+// The journal's lines are stored in chunks. A chunk is one entry of the line table, under the
+// sequence number of its last line. It has all its lines' headers and then all their texts, which
+// compress better unbroken.
+
+// chunkBytes is the size at which a chunk takes no more lines. It trades compression against the
+// cost of fetching one line.
 const chunkBytes = 32 << 10
+
+// formBits is how many low bits of a header's first number are the line's form. The rest are its length.
+const formBits = 2
 
 // Chunk is some lines of one command, ready to store.
 type Chunk struct {
 	lines   int
 	packed  []byte
-	version uint64 // in which they were sent, if not that of their commit
+	version uint64 // the version in which the lines were first sent, or 0 for that of their commit
 }
 
-// PackLines prepares a command's lines for Append. It does the compressing, and
-// needs no turn at the store.
+var chunkBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// PackLines prepares a command's lines for Update.Append. It does the compressing, so that the
+// job's writer need not, and may be called from any goroutine.
 func PackLines(lines []event.Line) []Chunk { return PackCarriedLines(lines, 0) }
 
-// PackCarriedLines is PackLines for lines that were first sent in a version of another job.
+// PackCarriedLines is PackLines for lines that were first sent in another version, or in another job.
 func PackCarriedLines(lines []event.Line, version uint64) []Chunk {
-	scratch := scratchPool.Get().(*[]byte)
-	defer scratchPool.Put(scratch)
+	buffer := chunkBuffers.Get().(*[]byte)
+	defer chunkBuffers.Put(buffer)
 	var chunks []Chunk
 	for len(lines) > 0 {
-		// All the headers and then all the texts, which compress better unbroken.
-		payload, n, number := (*scratch)[:0], 0, int32(0)
-		for size := 0; n < len(lines) && size < chunkBytes; n++ {
-			l := lines[n].Stored()
-			payload = append(appendLen(appendLen(payload, len(l.Raw)<<2|int(l.Form)), int(l.Number-number)), l.Input)
-			size, number = size+len(l.Raw), l.Number
+		var count int
+		*buffer, count = appendChunk((*buffer)[:0], lines)
+		how := record.S2
+		if len(*buffer) < reopenBytes { // It will share a block, which is compressed as a whole.
+			how = record.Plain
 		}
-		for i := range n {
-			payload = append(payload, lines[i].Stored().Raw...)
-		}
-		chunks = append(chunks, Chunk{version: version, lines: n, packed: pack(nil, payload, len(payload) >= reopenBytes)})
-		*scratch, lines = payload, lines[n:]
+		chunks = append(chunks, Chunk{version: version, lines: count, packed: record.Pack(nil, *buffer, how)})
+		lines = lines[count:]
 	}
 	return chunks
 }
 
-func (w *encoder) appendLines(next, version uint64, chunks []Chunk, addPacked func(table, []byte, []byte) error) error {
+// appendChunk appends the payload of a chunk of the first lines, and returns how many it took.
+func appendChunk(dst []byte, lines []event.Line) (_ []byte, count int) {
+	var textBytes int
+	var lastNumber int32
+	for count < len(lines) && textBytes < chunkBytes {
+		l := lines[count].Stored()
+		dst = codec.AppendLen(dst, len(l.Raw)<<formBits|int(l.Form))
+		dst = codec.AppendLen(dst, int(l.Number-lastNumber))
+		dst = append(dst, l.Input)
+		textBytes += len(l.Raw)
+		lastNumber = l.Number
+		count++
+	}
+	for i := range count {
+		dst = append(dst, lines[i].Stored().Raw...)
+	}
+	return dst, count
+}
+
+func (e *encoder) encodeLines(firstSeq, version uint64, chunks []Chunk) error {
+	nextSeq := firstSeq
 	for _, chunk := range chunks {
-		next += uint64(chunk.lines)
-		w.value = append(appendLen(appendUint(w.value[:0], cmp.Or(chunk.version, version)), chunk.lines), chunk.packed...)
-		add := addPacked
-		if chunk.packed[0] == codecPlain {
-			add = w.add
+		nextSeq += uint64(chunk.lines)
+		e.value = codec.AppendUint(e.value[:0], cmp.Or(chunk.version, version))
+		e.value = codec.AppendLen(e.value, chunk.lines)
+		e.value = append(e.value, chunk.packed...)
+		add := e.addCompressed
+		if record.IsPacked(chunk.packed, record.Plain) {
+			add = e.add
 		}
-		if err := add(lineTable, uintKey(next-1), w.value); err != nil {
+		if err := add(lineTable, codec.UintKey(nextSeq-1), e.value); err != nil {
 			return err
 		}
 	}
@@ -64,79 +96,110 @@ type Line struct {
 	event.Stored
 }
 
-// lineChunk is a decoded chunk.
-type lineChunk struct {
+// decodedChunk is a chunk whose lines can be read in any order.
+type decodedChunk struct {
 	firstSeq, version uint64
 	headers           []lineHeader
 	text              []byte
 }
 
 type lineHeader struct {
-	start, end uint32 // in the text
+	start, end uint32 // where the line is in its chunk's text
 	number     int32
 	form       event.Form
 	input      uint8
 }
 
-func decodeChunk(lastSeq uint64, value []byte) (*lineChunk, error) {
-	d := decoder{rest: value}
-	version, count := d.uint(), d.uint()
-	payload, err := unpack(d.rest)
+func decodeChunk(lastSeq uint64, value []byte) (*decodedChunk, error) {
+	d := codec.NewDecoder(value)
+	version := d.Uint()
+	count := d.Uint()
+	payload, err := record.Unpack(d.Rest())
 	if err != nil {
 		return nil, err
 	}
-	if d = (decoder{rest: payload}); count > uint64(len(payload)) {
-		return nil, damaged("a chunk of lines is too short")
+	if count > uint64(len(payload)) {
+		return nil, kv.Damaged("a chunk of lines is too short")
 	}
-	c := &lineChunk{firstSeq: lastSeq + 1 - count, version: version, headers: make([]lineHeader, count)}
+	c := &decodedChunk{firstSeq: lastSeq + 1 - count, version: version, headers: make([]lineHeader, count)}
+	d = codec.NewDecoder(payload)
 	var end, number uint64
 	for i := range c.headers {
-		first, start := d.uint(), end
-		if end, number = end+first>>2, number+d.uint(); end > uint64(len(payload)) {
-			d.fail()
+		lengthAndForm := d.Uint()
+		number += d.Uint()
+		input := d.Uint()
+		start := end
+		end += lengthAndForm >> formBits
+		if end > uint64(len(payload)) {
+			d.Fail()
 		}
-		c.headers[i] = lineHeader{uint32(start), uint32(end), int32(number), event.Form(first & 3), uint8(d.uint())}
+		form := event.Form(lengthAndForm % (1 << formBits))
+		c.headers[i] = lineHeader{start: uint32(start), end: uint32(end), number: int32(number), form: form, input: uint8(input)}
 	}
-	if c.text = d.rest; end != uint64(len(c.text)) {
-		d.fail()
+	c.text = d.Rest()
+	if end != uint64(len(c.text)) {
+		d.Fail()
 	}
-	return c, d.err()
+	return c, d.Err()
 }
 
-func (c *lineChunk) has(seq uint64) bool { return c != nil && seq-c.firstSeq < uint64(len(c.headers)) }
+// has reports whether a chunk, which may be nil, has a line.
+func (c *decodedChunk) has(seq uint64) bool {
+	return c != nil && seq-c.firstSeq < uint64(len(c.headers))
+}
 
-// keptChunks is how many decoded chunks a reader keeps: a join's pairs are read from
-// two places in turn.
-const keptChunks = 4
-
-// Line returns a line that exists. Lines are cheapest in rising order.
-func (r *Reader) Line(seq uint64) (Line, error) {
-	at := slices.IndexFunc(r.chunks[:], func(c *lineChunk) bool { return c.has(seq) })
-	if at < 0 {
-		chunk, err := r.readChunk(seq)
-		if err != nil {
-			return Line{}, err
-		}
-		at, r.chunks[keptChunks-1] = keptChunks-1, chunk
-	}
-	c := r.chunks[at]
-	if at > 0 {
-		copy(r.chunks[1:at+1], r.chunks[:at])
-		r.chunks[0] = c
-	}
+func (c *decodedChunk) line(seq uint64) Line {
 	h := c.headers[seq-c.firstSeq]
-	return Line{seq, c.version, event.Stored{Raw: c.text[h.start:h.end:h.end], Number: h.number, Form: h.form, Input: h.input}}, nil
+	stored := event.Stored{Raw: c.text[h.start:h.end:h.end], Number: h.number, Form: h.form, Input: h.input}
+	return Line{Seq: seq, Version: c.version, Stored: stored}
 }
 
-func (r *Reader) readChunk(seq uint64) (chunk *lineChunk, err error) {
-	err = r.scan(lineTable, uintKey(seq), func(key, value []byte) (more bool, err error) {
-		chunk, err = decodeChunk(keyUint(key), value)
+// chunkCache is the chunks that a reader used last, the latest first. It has several, since the
+// lines of a join's pairs are read from two places in turn.
+type chunkCache [4]*decodedChunk
+
+// find returns the chunk that has a line, or nil.
+func (cache *chunkCache) find(seq uint64) *decodedChunk {
+	at := slices.IndexFunc(cache[:], func(c *decodedChunk) bool { return c.has(seq) })
+	if at < 0 {
+		return nil
+	}
+	if at > 0 {
+		cache.putFirst(cache[at], at)
+	}
+	return cache[0]
+}
+
+// putFirst puts a chunk at the front, and drops the one at a place to make room.
+func (cache *chunkCache) putFirst(c *decodedChunk, dropAt int) {
+	copy(cache[1:dropAt+1], cache[:dropAt])
+	cache[0] = c
+}
+
+// Line returns a line, which must exist. Lines are cheapest in rising order.
+func (r *Reader) Line(seq uint64) (Line, error) {
+	if chunk := r.chunks.find(seq); chunk != nil {
+		return chunk.line(seq), nil
+	}
+	chunk, err := r.readChunk(seq)
+	if err != nil {
+		return Line{}, err
+	}
+	r.chunks.putFirst(chunk, len(r.chunks)-1)
+	return chunk.line(seq), nil
+}
+
+// readChunk returns the chunk that has a line.
+func (r *Reader) readChunk(seq uint64) (chunk *decodedChunk, err error) {
+	err = r.scan(lineTable, codec.UintKey(seq), func(key, value []byte) (more bool, err error) {
+		chunk, err = decodeChunk(codec.KeyUint(key), value)
 		return false, err
 	})
 	if err != nil || chunk.has(seq) {
 		return chunk, err
-	} else if !r.store.base.Load().keeps(seq) {
+	}
+	if !r.store.Base().needs(seq) {
 		return nil, ErrTrimmed
 	}
-	return nil, damaged("line %d of the journal is missing", seq)
+	return nil, kv.Damaged("line %d of the journal is missing", seq)
 }

@@ -6,29 +6,28 @@ import (
 
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/store/codec"
 )
 
-// A sealed event is filed once, under the last row that holds it, as its time and
-// its place in the journal. A row's events are stored in groups, keyed by the row,
-// the group's last time and the group's number.
+// The member table files each sealed member once, under the last row that has it, as its time and
+// its sequence number. A row's members are stored in groups. A group's key is the row key, the
+// time of the group's last member and the group's number.
 
-const membersPerGroup = 2048
+const (
+	membersPerGroup = 2048
+	// groupSuffixBytes is the size of what follows the row key in a group's key.
+	groupSuffixBytes = codec.UintKeyBytes + 4
+)
 
-func (e *encoder) appendSealed(sealed []engine.Sealed) error {
-	for _, s := range sealed {
+func (e *encoder) encodeSealed(sealed []engine.Sealed) error {
+	for i := range sealed {
+		s := &sealed[i]
 		for from := 0; from < len(s.Events); from += membersPerGroup {
-			group := s.Events[from:min(from+membersPerGroup, len(s.Events))]
-			e.key = appendTimeKey(appendRowKey(e.key[:0], s.Row), group[len(group)-1].Time)
+			to := min(from+membersPerGroup, len(s.Events))
+			e.key = appendRowKey(e.key[:0], s.Row)
+			e.key = appendTimeKey(e.key, s.Events[to-1].Time)
 			e.key = binary.BigEndian.AppendUint32(e.key, uint32(from/membersPerGroup))
-			e.value = appendLen(e.value[:0], len(group))
-			last := engine.Member{Time: s.Row.Start}
-			for _, m := range group {
-				e.value = appendInt(appendUint(e.value, uint64(m.Time-last.Time)), int64(m.Seq-last.Seq))
-				last = m
-			}
-			for i := 0; i < len(group) && len(s.Rights) > 0; i++ {
-				e.value = appendRight(e.value, s.Rights[from+i], group[i])
-			}
+			e.value = appendGroup(e.value[:0], s, from, to)
 			if err := e.add(memberTable, e.key, e.value); err != nil {
 				return err
 			}
@@ -37,30 +36,50 @@ func (e *encoder) appendSealed(sealed []engine.Sealed) error {
 	return nil
 }
 
-// decodeMembers gives Unmatched for every right event, outside a join.
-func decodeMembers(start int64, value []byte) ([]engine.Pair, error) {
-	d := decoder{rest: value}
-	group, m := make([]engine.Pair, d.count()), engine.Member{Time: start}
-	for i := range group {
-		m.Time += int64(d.uint())
-		m.Seq += uint64(d.int())
-		group[i] = engine.Pair{Left: m, Right: engine.Unmatched}
+// appendGroup appends a range of a row's members, each as its difference from the one before.
+// In a join, their right events follow.
+func appendGroup(dst []byte, s *engine.Sealed, from, to int) []byte {
+	dst = codec.AppendLen(dst, to-from)
+	last := engine.Member{Time: s.Row.Start}
+	for _, m := range s.Events[from:to] {
+		dst = codec.AppendUint(dst, uint64(m.Time-last.Time))
+		dst = codec.AppendInt(dst, int64(m.Seq-last.Seq))
+		last = m
 	}
-	for i := 0; i < len(group) && d.more(); i++ {
-		group[i].Right = d.right(group[i].Left)
+	if len(s.Rights) == 0 {
+		return dst
 	}
-	return group, d.err()
+	for i := from; i < to; i++ {
+		dst = appendRight(dst, s.Rights[i], s.Events[i])
+	}
+	return dst
 }
 
-// Sealed visits, in groups and in (time, ID) order, the events filed under a row,
-// starting with the group that reaches a time.
+// decodeGroup takes the start of the group's row. Outside a join, every right event is Unmatched.
+func decodeGroup(start int64, value []byte) ([]engine.Pair, error) {
+	d := codec.NewDecoder(value)
+	group := make([]engine.Pair, d.Count())
+	m := engine.Member{Time: start}
+	for i := range group {
+		m.Time += int64(d.Uint())
+		m.Seq += uint64(d.Int())
+		group[i] = engine.Pair{Left: m, Right: engine.Unmatched}
+	}
+	for i := 0; i < len(group) && d.More(); i++ {
+		group[i].Right = decodeRight(d, group[i].Left)
+	}
+	return group, d.Err()
+}
+
+// Sealed visits the members that are filed under a row, in groups and in the order of events.
+// It starts with the group that reaches a time.
 func (r *Reader) Sealed(id row.Identity, from int64, visit func([]engine.Pair) (more bool, err error)) error {
 	prefix := appendRowKey(nil, id)
 	return r.scan(memberTable, appendTimeKey(prefix, from), func(key, value []byte) (bool, error) {
 		if !bytes.HasPrefix(key, prefix) {
 			return false, nil
 		}
-		group, err := decodeMembers(id.Start, value)
+		group, err := decodeGroup(id.Start, value)
 		if err != nil {
 			return false, err
 		}
@@ -68,42 +87,52 @@ func (r *Reader) Sealed(id row.Identity, from int64, visit func([]engine.Pair) (
 	})
 }
 
-// SealedScan finds the sealed events of a span, a step in each transaction.
+// SealedScan finds the sealed members of a span. It takes a step in each of many read
+// transactions, so that none stays open for long.
 type SealedScan struct {
-	key     []byte
+	prefix  []byte
 	span    row.Span
-	through int64
-	onGrid  bool   // so rows that end later do not start earlier
-	next    []byte // nil when done
+	through int64  // the end of the last row to look at
+	onGrid  bool   // rows that end later do not start earlier, so the scan can stop early
+	next    []byte // the key to go on from, or nil when the scan is done
 }
 
-// NewSealedScan starts a scan of a state's events whose keys have a prefix.
+// NewSealedScan starts a scan of the members that are sealed in a state, and whose keys have a
+// prefix. onGrid says that the job's windows have fixed bounds, as sessions do not.
 func NewSealedScan(state *engine.State, prefix row.Key, span row.Span, onGrid bool) *SealedScan {
 	return &SealedScan{
-		key: []byte(prefix), span: span, through: state.SealedThrough, onGrid: onGrid,
-		next: appendTimeKey(nil, max(span.Start, state.ExpiredThrough)+1),
+		prefix:  []byte(prefix),
+		span:    span,
+		through: state.SealedThrough,
+		onGrid:  onGrid,
+		next:    timeKey(max(span.Start, state.ExpiredThrough) + 1),
 	}
 }
 
 // Done reports whether the last step has been taken.
 func (s *SealedScan) Done() bool { return s.next == nil }
 
-// Step shows some more of the events to found.
+// Step shows some more of the members to found.
 func (s *SealedScan) Step(r *Reader, found func(engine.Pair)) error {
 	const bytesPerStep = 1 << 20
-	from, read := s.next, 0
+	from := s.next
 	s.next = nil
+	read := 0
 	return r.scan(memberTable, from, func(key, value []byte) (bool, error) {
-		w := keySpan(key)
-		if w.End > s.through || s.onGrid && w.Start >= s.span.End {
+		window := keySpan(key)
+		startsTooLate := window.Start >= s.span.End
+		if window.End > s.through || s.onGrid && startsTooLate {
 			return false, nil
-		} else if read >= bytesPerStep {
+		}
+		if read >= bytesPerStep {
 			s.next = bytes.Clone(key)
 			return false, nil
-		} else if read += len(key) + len(value); w.Start >= s.span.End || !bytes.HasPrefix(key[spanKeyBytes:], s.key) {
+		}
+		read += len(key) + len(value)
+		if startsTooLate || !bytes.HasPrefix(key[spanKeyBytes:], s.prefix) {
 			return true, nil
 		}
-		group, err := decodeMembers(w.Start, value)
+		group, err := decodeGroup(window.Start, value)
 		for _, m := range group {
 			if s.span.Holds(m.Left.Time) {
 				found(m)

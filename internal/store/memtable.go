@@ -4,21 +4,13 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/store/bloom"
 )
 
-// version is one commit as Append was given it.
-type version struct {
-	commit *Commit
-	packed func() []Chunk
-	effect *engine.Commit
-}
-
-// memtable holds the versions of an update that is not yet in the file. Tables grow only at
-// their end, so a scan goes on into it after the file's last block. A table's entries are
-// encoded only once a read needs them. Only the writer's goroutine uses it.
+// memtable holds the versions of a pending update, for ViewLatest. A table's entries are encoded
+// only once a read needs them, which most updates never see. Only the job's writer uses it.
 type memtable struct {
-	versions []version
+	versions []appended
 	byKey    map[string]uint64 // the latest version that came with each idempotency key
 	tables   [tableCount]memBlocks
 }
@@ -29,63 +21,63 @@ type memBlocks struct {
 	blocks  []memBlock // in key order; all but the last are full
 }
 
-// memBlock is a block of a table, uncompressed.
+// memBlock is a block that is neither compressed nor stored.
 type memBlock struct {
-	tail
-	summary []byte // nil unless the block is full and its table has an index
+	block
+	summary []byte // nil unless the block is full and its table has summaries
 }
 
-func (m *memtable) add(v version) {
+func (m *memtable) add(v appended) {
 	m.versions = append(m.versions, v)
-	if key := v.commit.IdempotencyKey; key != "" {
-		if m.byKey == nil {
-			m.byKey = map[string]uint64{}
-		}
-		m.byKey[key] = v.commit.State.Version
+	key := v.commit.IdempotencyKey
+	if key == "" {
+		return
 	}
+	if m.byKey == nil {
+		m.byKey = map[string]uint64{}
+	}
+	m.byKey[key] = v.commit.State.Version
 }
 
-// blocksFrom returns the blocks of a table from the one that reaches a key on.
-func (m *memtable) blocksFrom(s *Store, t table, from []byte) ([]memBlock, error) {
-	if err := m.encode(s, t); err != nil {
-		return nil, err
-	}
-	blocks := m.tables[t].blocks
-	first, _ := slices.BinarySearchFunc(blocks, from, func(b memBlock, key []byte) int { return bytes.Compare(b.lastKey, key) })
-	return blocks[first:], nil
-}
-
-// encode brings a table's blocks up to the latest version.
-func (m *memtable) encode(s *Store, t table) error {
+// blocksFrom returns the blocks of a table, starting with the one that reaches a key.
+func (m *memtable) blocksFrom(t table, from []byte, seed bloom.Seed) ([]memBlock, error) {
 	into := &m.tables[t]
-	if into.encoded == len(m.versions) {
-		return nil
+	if into.encoded < len(m.versions) {
+		if err := into.encode(t, m.versions[into.encoded:], seed); err != nil {
+			return nil, err
+		}
 	}
-	e := encoder{add: func(_ table, key, value []byte) error {
-		if n := len(into.blocks); n == 0 || len(into.blocks[n-1].block) >= t.blockBytes() {
-			into.blocks = append(into.blocks, memBlock{})
+	first, _ := slices.BinarySearchFunc(into.blocks, from, func(b memBlock, key []byte) int { return bytes.Compare(b.lastKey, key) })
+	return into.blocks[first:], nil
+}
+
+// encode adds the entries that some more versions have in a table.
+func (m *memBlocks) encode(t table, versions []appended, seed bloom.Seed) error {
+	e := newEncoder(func(_ table, key, value []byte) error {
+		if len(m.blocks) == 0 || t.isFull(m.blocks[len(m.blocks)-1].entries) {
+			m.blocks = append(m.blocks, memBlock{})
 		}
-		last := &into.blocks[len(into.blocks)-1]
+		last := &m.blocks[len(m.blocks)-1]
 		last.add(key, value)
-		if len(last.block) >= t.blockBytes() && indexBuckets[t] != "" {
-			last.summary = s.summarizeRows(last.block)
+		if t.isFull(last.entries) && t.hasSummaries() {
+			last.summary = summarizeRows(last.entries, seed)
 		}
 		return nil
-	}}
-	for _, v := range m.versions[into.encoded:] {
-		if err := e.appendTable(t, v); err != nil {
+	})
+	for _, v := range versions {
+		if err := e.encode(t, v); err != nil {
 			return err
 		}
-		into.encoded++
+		m.encoded++
 	}
 	return nil
 }
 
 // scanPending goes on with a scan in the updates that the reader's snapshot of the file lacks.
-// It passes over the blocks whose summaries wanted refuses. wanted may be nil.
+// If wanted is not nil, it passes over the blocks whose summaries that refuses.
 func (r *Reader) scanPending(t table, from []byte, wanted func(summary []byte) bool, visit visitor) error {
 	for _, u := range r.pending {
-		blocks, err := u.memtable.blocksFrom(r.store, t, from)
+		blocks, err := u.memtable.blocksFrom(t, from, r.store.hashSeed)
 		if err != nil {
 			return err
 		}
@@ -93,8 +85,7 @@ func (r *Reader) scanPending(t table, from []byte, wanted func(summary []byte) b
 			if wanted != nil && b.summary != nil && !wanted(b.summary) {
 				continue
 			}
-			more, err := scanEntries(b.block, from, visit)
-			if err != nil || !more {
+			if more, err := scanEntries(b.entries, from, visit); !more || err != nil {
 				return err
 			}
 		}

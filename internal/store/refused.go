@@ -3,12 +3,13 @@ package store
 import (
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/store/codec"
 )
 
-// Refusal is a refused line and the reason. The line itself is in the journal.
+// Refusal says why a line was refused. The line itself is in the journal.
 type Refusal struct {
 	Seq               uint64
-	Line              int
+	Line              int // its number in the request
 	Code              fault.Code
 	ID, Field, Detail string
 }
@@ -16,35 +17,47 @@ type Refusal struct {
 // NewRefusal returns what is stored of a commit's refusal.
 func NewRefusal(c *Commit, r engine.Refusal) Refusal {
 	return Refusal{
-		Seq: c.FirstSeq() + uint64(r.Index), Line: r.Err.Line,
-		Code: r.Err.Code, ID: r.Err.ID, Field: r.Err.Field, Detail: r.Err.Detail,
+		Seq:    c.FirstSeq() + uint64(r.Index),
+		Line:   r.Err.Line,
+		Code:   r.Err.Code,
+		ID:     r.Err.ID,
+		Field:  r.Err.Field,
+		Detail: r.Err.Detail,
 	}
 }
 
-func (w *encoder) appendRefusals(c *Commit, refusals []engine.Refusal) error {
+func (e *encoder) encodeRefusals(c *Commit, refusals []engine.Refusal) error {
 	for _, refusal := range refusals {
 		r := NewRefusal(c, refusal)
-		w.value = appendBytes(appendLen(w.value[:0], r.Line), r.Code)
-		w.value = appendBytes(appendBytes(appendBytes(w.value, r.ID), r.Field), r.Detail)
-		if err := w.add(refusedTable, uintKey(r.Seq), w.value); err != nil {
+		e.value = codec.AppendLen(e.value[:0], r.Line)
+		e.value = codec.AppendBytes(e.value, r.Code)
+		e.value = codec.AppendBytes(e.value, r.ID)
+		e.value = codec.AppendBytes(e.value, r.Field)
+		e.value = codec.AppendBytes(e.value, r.Detail)
+		if err := e.add(refusedTable, codec.UintKey(r.Seq), e.value); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Refusals returns the first refusals whose sequence numbers are in [from, to).
+// Refusals returns the first refusals whose sequence numbers are at least from and below to.
 func (r *Reader) Refusals(from, to uint64, limit int) (list []Refusal, err error) {
-	err = r.scan(refusedTable, uintKey(from), func(key, value []byte) (bool, error) {
-		if keyUint(key) >= to {
+	err = r.scan(refusedTable, codec.UintKey(from), func(key, value []byte) (bool, error) {
+		seq := codec.KeyUint(key)
+		if seq >= to {
 			return false, nil
 		}
-		d := decoder{rest: value}
+		d := codec.NewDecoder(value)
 		list = append(list, Refusal{
-			Seq: keyUint(key), Line: int(d.uint()), Code: fault.Code(d.bytes()),
-			ID: string(d.bytes()), Field: string(d.bytes()), Detail: string(d.bytes()),
+			Seq:    seq,
+			Line:   int(d.Uint()),
+			Code:   fault.Code(d.Bytes()),
+			ID:     d.Text(),
+			Field:  d.Text(),
+			Detail: d.Text(),
 		})
-		return len(list) < limit, d.err()
+		return len(list) < limit, d.Err()
 	})
 	return list, err
 }

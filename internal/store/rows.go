@@ -6,48 +6,33 @@ import (
 
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/store/bloom"
+	"github.com/errata-stream/errata/internal/store/codec"
 )
 
-// Rows become final in row order, and none appears behind the horizon later, so
-// the table of final rows only grows at its end.
+// The row table has the final rows. Rows become final in row order, and none appears behind the
+// horizon later, so the table grows only at its end.
 
-func (e *encoder) appendFinalRows(changes []row.Change) error {
+func (e *encoder) encodeFinalRows(changes []row.Change) error {
 	for i := range changes {
-		if c := &changes[i]; c.After.Phase == row.Final {
-			e.key = appendRowKey(e.key[:0], c.Identity)
-			e.value = appendImage(e.value[:0], c.After)
-			if err := e.add(rowTable, e.key, e.value); err != nil {
-				return err
-			}
+		c := &changes[i]
+		if c.After.Phase != row.Final {
+			continue
+		}
+		e.key = appendRowKey(e.key[:0], c.Identity)
+		e.value = appendImage(e.value[:0], c.After)
+		if err := e.add(rowTable, e.key, e.value); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// summarizeRows returns what lets a search skip a block of rows: their earliest
-// start, and a filter of their keys and of those keys' first parts.
-func (s *Store) summarizeRows(block []byte) []byte {
-	hashes := make([]uint64, 0, 512)
-	earliest := instant.Never
-	for e := (entries{decoder: decoder{rest: block}}); e.next(); {
-		earliest = min(earliest, keySpan(e.key).Start)
-		for key, end := e.key[spanKeyBytes:], 0; end < len(key); {
-			end += bytes.IndexByte(key[end:], 0) + 1
-			hashes = append(hashes, s.hash(key[:end]))
-		}
-	}
-	keys := newFilter(len(hashes))
-	for _, hash := range hashes {
-		keys.add(hash)
-	}
-	return append(appendInt(nil, earliest), keys...)
-}
-
 // RowRange selects final rows.
 type RowRange struct {
 	Filter  row.Filter
-	After   row.Identity // in row order
-	Horizon int64        // the latest end
+	After   row.Identity // only the rows that come after this one, in row order
+	Horizon int64        // only the rows that end by this time
 }
 
 // Beginning comes before every row.
@@ -60,78 +45,28 @@ func (r *Reader) FinalRows(q RowRange, limit int) (rows []row.Row, err error) {
 	}
 	from := append(appendRowKey(nil, q.After), 0)
 	if q.Filter.Span.Start >= q.After.End {
-		from = appendTimeKey(nil, q.Filter.Span.Start+1)
+		from = timeKey(q.Filter.Span.Start + 1)
 	}
 	prefix := []byte(q.Filter.Key)
 	err = r.scanRows(rowTable, q.Filter, from, func(key, value []byte) (bool, error) {
-		span := keySpan(key)
-		if span.End > q.Horizon {
+		id := row.Identity{Span: keySpan(key)}
+		if id.End > q.Horizon {
 			return false, nil
-		} else if !span.Overlaps(q.Filter.Span) || !bytes.HasPrefix(key[spanKeyBytes:], prefix) {
+		}
+		if !id.Overlaps(q.Filter.Span) || !bytes.HasPrefix(key[spanKeyBytes:], prefix) {
 			return true, nil
 		}
-		d := decoder{rest: value}
-		image := d.image()
-		image.Result = image.Clone() // so that one row does not hold a whole block
-		rows = append(rows, row.Row{Identity: row.Identity{Span: span, Key: row.Key(key[spanKeyBytes:])}, Image: image})
-		return len(rows) < limit, d.err()
+		id.Key = row.Key(key[spanKeyBytes:])
+		d := codec.NewDecoder(value)
+		image := decodeImage(d)
+		image.Result = image.Clone() // Otherwise one row would keep a whole block in memory.
+		rows = append(rows, row.Row{Identity: id, Image: image})
+		return len(rows) < limit, d.Err()
 	})
 	if err != nil {
 		return nil, fmt.Errorf("reading final rows: %w", err)
 	}
 	return rows, nil
-}
-
-// scanRows is scan, less the blocks whose summaries rule them out.
-func (r *Reader) scanRows(t table, f row.Filter, from []byte, visit visitor) error {
-	if err := r.begin(); err != nil {
-		return err
-	}
-	key := newProbe(r.store.hash([]byte(f.Key)))
-	wanted := func(summary []byte) bool {
-		d := decoder{rest: summary}
-		return d.int() < f.Span.End && (f.Key == "" || filter(d.rest).mayHave(&key))
-	}
-	blocks, index := r.shelf(tableBuckets[t]), r.shelf(indexBuckets[t])
-	c := index.seek(from)
-	for c.ok() {
-		if target := skipTarget(c.link, c.key, f.Key); target != nil {
-			if c = index.seek(target); !c.ok() {
-				break
-			}
-		}
-		summary, err := c.view()
-		if err != nil {
-			return err
-		}
-		if wanted(summary) {
-			block := blocks.seek(c.key)
-			if block.err != nil {
-				return block.err
-			} else if more, err := scanBlock(block.record, from, visit); !more || err != nil {
-				return err
-			}
-		}
-		c.next()
-	}
-	if c.err != nil {
-		return c.err
-	}
-	return r.scanPending(t, from, wanted, visit)
-}
-
-// skipTarget takes the keys of two blocks in a row. If the second is all of one window,
-// and has no key with a prefix, it returns where the next such key could be.
-func skipTarget(before, block []byte, prefix row.Key) []byte {
-	window := block[:spanKeyBytes:spanKeyBytes]
-	if !bytes.HasPrefix(before, window) {
-		return nil
-	} else if string(block[spanKeyBytes:]) < string(prefix) {
-		return append(window, prefix...)
-	} else if passed := row.Key(before[spanKeyBytes:]); passed > prefix && !passed.HasPrefix(prefix) {
-		return append(window, 0xff, 0xff) // above any key
-	}
-	return nil
 }
 
 // HasFinalRow reports whether a row is among the final ones.
@@ -142,4 +77,83 @@ func (r *Reader) HasFinalRow(id row.Identity) (found bool, err error) {
 		return false, nil
 	})
 	return found, err
+}
+
+// summarizeRows returns what lets a search pass over a block whose keys are row keys: the rows'
+// earliest start, and a filter of their keys and of each key's leading parts.
+func summarizeRows(entries []byte, seed bloom.Seed) []byte {
+	hashes := make([]uint64, 0, 512)
+	earliest := instant.Never
+	// The caller has just encoded these entries, so the scan cannot fail.
+	_, _ = scanEntries(entries, nil, func(key, _ []byte) (bool, error) {
+		earliest = min(earliest, keySpan(key).Start)
+		parts := key[spanKeyBytes:]
+		for i, b := range parts {
+			if b == 0 { // A zero ends each part.
+				hashes = append(hashes, seed.Hash(parts[:i+1]))
+			}
+		}
+		return true, nil
+	})
+	keys := bloom.New(len(hashes))
+	for _, hash := range hashes {
+		keys.Add(hash)
+	}
+	return append(codec.AppendInt(nil, earliest), keys...)
+}
+
+// scanRows is scan for a table with summaries. It passes over blocks that have no row for a
+// filter, but visit must still check each row.
+func (r *Reader) scanRows(t table, f row.Filter, from []byte, visit visitor) error {
+	if err := r.begin(); err != nil {
+		return err
+	}
+	probe := bloom.NewProbe(r.store.hashSeed.Hash([]byte(f.Key)))
+	wanted := func(summary []byte) bool {
+		d := codec.NewDecoder(summary)
+		earliest := d.Int()
+		return earliest < f.Span.End && (f.Key == "" || bloom.Filter(d.Rest()).MayHave(&probe))
+	}
+	blocks := listIn(r.tx, tableBuckets[t])
+	summaries := listIn(r.tx, summaryBuckets[t])
+	c := summaries.Seek(from)
+	for ; c.Valid(); c.Next() {
+		if target := skipTarget(c.Link, c.Key, f.Key); target != nil {
+			c = summaries.Seek(target)
+			if !c.Valid() {
+				break
+			}
+		}
+		summary, err := c.Borrow()
+		if err != nil {
+			return err
+		}
+		if !wanted(summary) {
+			continue
+		}
+		if more, err := scanStored(blocks.Seek(c.Key), from, visit); !more || err != nil {
+			return err
+		}
+	}
+	if c.Err != nil {
+		return c.Err
+	}
+	return r.scanPending(t, from, wanted, visit)
+}
+
+// skipTarget lets a search for a key prefix jump within a window that fills many blocks. It takes
+// the last keys of two adjacent blocks. If the second block lies within one window and cannot have
+// the prefix, it returns the key to seek. Otherwise it returns nil.
+func skipTarget(previous, last []byte, prefix row.Key) []byte {
+	window := last[:spanKeyBytes:spanKeyBytes]
+	if !bytes.HasPrefix(previous, window) {
+		return nil
+	}
+	if string(last[spanKeyBytes:]) < string(prefix) { // The prefix comes later in this window.
+		return append(window, prefix...)
+	}
+	if passed := row.Key(previous[spanKeyBytes:]); passed > prefix && !passed.HasPrefix(prefix) {
+		return append(window, 0xff, 0xff) // This is above every key of the window.
+	}
+	return nil
 }

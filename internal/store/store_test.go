@@ -1,40 +1,19 @@
 package store
 
 import (
-	"bytes"
 	"errors"
 	"os"
 	"strings"
 	"testing"
 
 	"github.com/errata-stream/errata/internal/spec"
+	"github.com/errata-stream/errata/internal/store/codec"
 )
-
-func TestEveryFlippedBitOfARecordIsNoticed(t *testing.T) {
-	key, payload := []byte("key"), bytes.Repeat([]byte("payload"), 30)
-	for _, compress := range []bool{false, true} {
-		record := encodeRecord(key, []byte("before"), payload, compress)
-		decoded, err := decodeRecord(key, record)
-		check(t, err)
-		if got, err := decoded.payload(); err != nil || !bytes.Equal(got, payload) || string(decoded.link) != "before" {
-			t.Fatalf("got %q after %q, %v", got, decoded.link, err)
-		}
-		for _, part := range [][]byte{key, record} {
-			for bit := range 8 * len(part) {
-				part[bit/8] ^= 1 << (bit % 8)
-				if _, err := decodeRecord(key, record); !errors.Is(err, ErrDamaged) {
-					t.Fatalf("bit %d: %v", bit, err)
-				}
-				part[bit/8] ^= 1 << (bit % 8)
-			}
-		}
-	}
-}
 
 func TestNewerFormatIsRefused(t *testing.T) {
 	f := newFixture(t)
 	check(t, f.write(func(w *writeTx) error {
-		return w.shelf(metaBucket).put([]byte(formatKey), appendUint(nil, Format+1), false)
+		return putMeta(w.tx, formatKey, codec.AppendUint(nil, Format+1))
 	}))
 	check(t, f.Close())
 	if _, err := Open(f.file); !errors.Is(err, ErrNewerFormat) {

@@ -13,6 +13,8 @@ import (
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/seqset"
+	"github.com/errata-stream/errata/internal/store/codec"
+	"github.com/errata-stream/errata/internal/store/kv"
 )
 
 // Small commits share reopened blocks, and large ones span many.
@@ -33,7 +35,8 @@ func TestTablesReturnWhatWasAppended(t *testing.T) {
 			})
 		}
 		f.commit(lines, effect)
-		if changes = append(changes, effect.Changes...); random.IntN(20) == 0 {
+		changes = append(changes, effect.Changes...)
+		if random.IntN(20) == 0 {
 			f.reopen()
 		}
 	}
@@ -88,16 +91,19 @@ func TestCheckpointsAreThinnedAndFallBack(t *testing.T) {
 	}
 	f.base.Store(base)
 	check(t, f.write(func(w *writeTx) error {
-		b := w.bucket(checkpointBucket)
+		b := w.tx.Bucket(checkpointBucket)
+		keys, _, err := kv.KeysWhile(b, func([]byte) bool { return true })
+		check(t, err)
 		var eighths []uint64
-		check(t, b.ForEach(func(key, _ []byte) error {
-			eighths = append(eighths, keyUint(key)/(checkpointCommits/8))
-			return nil
-		}))
+		for _, key := range keys {
+			eighths = append(eighths, codec.KeyUint(key)/(checkpointCommits/8))
+		}
 		if want := []uint64{4, 8, 12, 16, 19, 20}; !slices.Equal(eighths, want) {
 			t.Errorf("kept %v, want %v", eighths, want)
 		}
-		record := bytes.Clone(b.Get(checkpointKey(&f.state)))
+		record, err := b.Get(checkpointKey(&f.state))
+		check(t, err)
+		record = bytes.Clone(record)
 		record[len(record)-1] ^= 1
 		return b.Put(checkpointKey(&f.state), record)
 	}))

@@ -6,59 +6,67 @@ import (
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/store/codec"
+	"github.com/errata-stream/errata/internal/store/idindex"
+	"github.com/errata-stream/errata/internal/store/kv"
+	"github.com/errata-stream/errata/internal/store/record"
 )
 
-// Retention frees the journal up to a checkpoint, the base, once every event that
-// was sealed by then has expired. Of the lines before the base, only those of its
-// active events can still be needed, and they stay until a later base lets them go.
+// Retention frees the journal up to a checkpoint, the base, once every event that was sealed by
+// then has expired. Of the lines before the base, only those of its active events and held pairs
+// can still be needed. They stay until a later base lets them go.
 
-const baseKey = "base"
-
-// ErrTrimmed means that retention freed what a read of an earlier version needed.
-var ErrTrimmed = errors.New("retention has deleted this part of the journal")
-
-func (r *Reader) loadBase() error {
-	base := &Checkpoint{State: engine.Initial}
-	d, err := r.get(metaBucket, []byte(baseKey))
-	if d.more() {
-		base, err = decodeCheckpoint(d.rest)
+func loadBase(tx kv.Tx) (*Checkpoint, error) {
+	payload, err := getMeta(tx, baseKey)
+	if err != nil {
+		return nil, err
 	}
-	r.store.base.Store(base)
-	return err
+	if len(payload) == 0 {
+		return &Checkpoint{State: engine.Initial}, nil
+	}
+	return decodeCheckpoint(payload)
 }
 
-// Base returns the checkpoint that the journal starts from.
+// Base returns the checkpoint that the journal starts from. It may be called from any goroutine.
 func (s *Store) Base() *Checkpoint { return s.base.Load() }
 
-// PutBase makes a checkpoint the start of the journal.
+// PutBase makes a checkpoint the start of the journal, once the update is persisted.
 func (u *Update) PutBase(c *Checkpoint) {
-	u.addStep(func(w *writeTx) error { return w.putBase(c) })
+	u.addAction(func(w *writeTx) error { return w.putBase(c) })
 }
 
 func (w *writeTx) putBase(c *Checkpoint) error {
 	w.store.base.Store(c)
-	return w.shelf(metaBucket).put([]byte(baseKey), c.encode(), true)
+	return listIn(w.tx, metaBucket).Put([]byte(baseKey), c.encode(), record.S2)
 }
 
-func (c *Checkpoint) keeps(seq uint64) bool {
+// needs reports whether a journal that starts from this checkpoint must have a line.
+func (c *Checkpoint) needs(seq uint64) bool {
 	return seq >= c.State.NextSeq || c.Active.Has(seq) || c.heldSeqs.Has(seq)
 }
 
-// Expiry is that of an engine.History.
+// retained is needs, in the form that the ID index takes.
+func (c *Checkpoint) retained() idindex.Retained {
+	return idindex.Retained{From: c.State.NextSeq, Older: c.needs}
+}
+
+// Expiry counts what leaves a state when retention reaches a time: the rows that end by then, their
+// members, and the commits that expire with them. The commits up to floor expire in any case.
 func (r *Reader) Expiry(from *engine.State, through int64, floor uint64) (engine.Expiry, error) {
 	gone := engine.Expiry{Floor: from.Floor, FloorSeq: from.FloorSeq, HeldUntil: instant.None}
-	first := appendTimeKey(nil, from.ExpiredThrough+1)
+	first := timeKey(from.ExpiredThrough + 1)
 	rowsErr := r.scan(rowTable, first, func(key, _ []byte) (bool, error) {
-		if keyTime(key) <= through {
-			gone.Rows++
-		}
-		return keyTime(key) <= through, nil
-	})
-	eventsErr := r.scan(memberTable, first, func(key, value []byte) (bool, error) {
 		if keyTime(key) > through {
 			return false, nil
 		}
-		group, err := decodeMembers(0, value)
+		gone.Rows++
+		return true, nil
+	})
+	membersErr := r.scan(memberTable, first, func(key, value []byte) (bool, error) {
+		if keyTime(key) > through {
+			return false, nil
+		}
+		group, err := decodeGroup(0, value)
 		gone.Events += uint64(len(group))
 		return true, err
 	})
@@ -67,64 +75,77 @@ func (r *Reader) Expiry(from *engine.State, through int64, floor uint64) (engine
 			gone.HeldUntil = c.State.KeepUntil
 			return false, nil
 		}
-		if c.State.KeepUntil != instant.None { // commits from before the job had any time go with the first that has one
-			gone.Floor, gone.FloorSeq = c.State.Version, c.State.NextSeq
+		// The commits from before the job had any time expire with the first that has one.
+		if c.State.KeepUntil != instant.None {
+			gone.Floor = c.State.Version
+			gone.FloorSeq = c.State.NextSeq
 		}
 		gone.Sources += c.SealedSources
 		return true, nil
 	})
-	return gone, errors.Join(rowsErr, eventsErr, commitsErr)
+	return gone, errors.Join(rowsErr, membersErr, commitsErr)
 }
 
-// Trim frees the rows that end by a time with their members, and the journal up to
-// the last checkpoint at or before a version.
+// Trim frees the rows that end by a time, with their members, and the journal up to the last
+// checkpoint at or before a version. Only whole blocks are freed.
 func (u *Update) Trim(rowsThrough int64, floor uint64) {
-	u.addStep(func(w *writeTx) error { return w.trimNow(rowsThrough, floor) })
+	u.addAction(func(w *writeTx) error {
+		if err := trimRows(w.tx, rowsThrough); err != nil {
+			return err
+		}
+		return w.trimJournal(floor)
+	})
 }
 
-func (w *writeTx) trimNow(rowsThrough int64, floor uint64) error {
-	end := appendRowKey(nil, row.Identity{Span: row.Span{End: rowsThrough + 1, Start: instant.None}})
-	var err error
-	for _, bucket := range [...]string{
-		tableBuckets[rowTable], indexBuckets[rowTable], tableBuckets[memberTable], tableBuckets[pairingTable], indexBuckets[pairingTable],
-	} {
-		err = errors.Join(err, w.shelf(bucket).drop(end, nil))
+func trimRows(tx kv.Tx, through int64) error {
+	end := appendRowKey(nil, row.Identity{Span: row.Span{End: through + 1, Start: instant.None}})
+	for _, t := range [...]table{rowTable, memberTable, pairingTable} {
+		if err := listIn(tx, tableBuckets[t]).DeleteBefore(end, nil); err != nil {
+			return err
+		}
+		if !t.hasSummaries() {
+			continue
+		}
+		if err := listIn(tx, summaryBuckets[t]).DeleteBefore(end, nil); err != nil {
+			return err
+		}
 	}
-	old := w.store.base.Load()
-	if err != nil {
-		return err
-	}
-	base, _, err := w.Checkpoint(floor)
+	return nil
+}
+
+// trimJournal makes the last checkpoint at or before a version the base, if it is a later one.
+func (w *writeTx) trimJournal(floor uint64) error {
+	old := w.store.Base()
+	base, _, err := w.reader.Checkpoint(floor)
 	if err != nil || base.State.Version <= old.State.Version {
 		return err
 	}
-	if err := w.dropIdempotencyKeys(old.State.Version+1, base.State.Version); err != nil {
+	if err := w.deleteIdempotencyKeys(old.State.Version+1, base.State.Version); err != nil {
 		return err
 	}
-	var first uint64 // no more than the first line of the next block
-	needed := func(key []byte) bool {
-		defer func() { first = keyUint(key) + 1 }()
-		return base.Active.HasIn(first, keyUint(key)) || base.heldSeqs.HasIn(first, keyUint(key))
-	}
-	nextVersion, nextSeq := uintKey(base.State.Version+1), uintKey(base.State.NextSeq)
+	nextVersion := codec.UintKey(base.State.Version + 1)
+	nextSeq := codec.UintKey(base.State.NextSeq)
 	return errors.Join(
-		w.shelf(tableBuckets[commitTable]).drop(nextVersion, nil), w.shelf(tableBuckets[changeTable]).drop(nextVersion, nil),
-		w.shelf(tableBuckets[lineTable]).drop(nextSeq, needed), w.shelf(tableBuckets[refusedTable]).drop(nextSeq, nil),
-		w.dropCheckpoints(nextVersion), w.putBase(base))
+		listIn(w.tx, tableBuckets[commitTable]).DeleteBefore(nextVersion, nil),
+		listIn(w.tx, tableBuckets[changeTable]).DeleteBefore(nextVersion, nil),
+		listIn(w.tx, tableBuckets[lineTable]).DeleteBefore(nextSeq, blocksNeededBy(base)),
+		listIn(w.tx, tableBuckets[refusedTable]).DeleteBefore(nextSeq, nil),
+		deleteCheckpoints(w.tx.Bucket(checkpointBucket), nextVersion),
+		w.putBase(base),
+	)
 }
 
-func (w *writeTx) dropIdempotencyKeys(from, through uint64) error {
-	if err := w.flush(commitTable); err != nil {
-		return err
+// blocksNeededBy returns a function that is given the keys of the blocks of lines in order, and
+// reports whether each block may have a line that a base needs.
+func blocksNeededBy(base *Checkpoint) func(key []byte) bool {
+	var next uint64 // the sequence number after the block before
+	return func(key []byte) bool {
+		if len(key) != codec.UintKeyBytes {
+			return true // The key is damaged. A block that stays is read, and fails its checksum.
+		}
+		first := next
+		last := codec.KeyUint(key)
+		next = last + 1
+		return base.Active.HasIn(first, last) || base.heldSeqs.HasIn(first, last)
 	}
-	return w.Commits(from, func(c *Commit) (bool, error) {
-		if c.IdempotencyKey == "" {
-			return c.State.Version < through, nil
-		}
-		version, err := w.versionByKey(c.IdempotencyKey)
-		if err == nil && version == c.State.Version { // else it has been used again
-			err = w.shelf(idempotencyBucket).delete(idempotencyKey(c.IdempotencyKey))
-		}
-		return c.State.Version < through, err
-	})
 }

@@ -1,49 +1,71 @@
 package store
 
 import (
-	"runtime/debug"
 	"sync/atomic"
 
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/invariant"
+	"github.com/errata-stream/errata/internal/store/idindex"
 )
 
-// Update is what one transaction will write. The job's writer fills it in memory, closes it
-// and hands it to Persist. Until it is in the file, ViewLatest reads it from memory.
+// A write reaches the file in two steps, on two goroutines:
 //
-// Its methods belong to the writer's goroutine. None of them does I/O or waits for any.
+//	the job's writer:   NewUpdate, Append..., Close    NewUpdate, Append..., Close
+//	another goroutine:                                 Persist (one transaction, and its fsyncs)
+//
+// The writer must not wait for the disk, and yet its next command may depend on its last: an
+// idempotency key, or an ID that was just sealed. So an update is pending from NewUpdate until its
+// Persist has succeeded, and ViewLatest reads pending updates from memory. A table grows only at
+// its end, so a scan reads the file's blocks and then goes on into each pending update's.
+//
+// A commit becomes visible to read transactions some time before Persist returns. To read each
+// update exactly once, a reader compares the number of its own transaction with that of the
+// update's.
+//
+// Invariants:
+//
+//  1. At most one update is open, and it is the last of the pending ones.
+//  2. Updates are persisted in order, after they are closed. After one fails, none is written, so
+//     the number of a transaction that did not commit is never used again.
+//  3. An update has its transaction's number before the commit, and stays pending until after it.
+//     So a reader that lists the pending updates and then begins a transaction finds every update
+//     in at least one of the two, and those that are in both are the first of the list.
+//  4. The keys of a table rise, from one entry to the next and from one update to the next.
+
+// Update is what one transaction will write. Its methods belong to the job's writer. None of them
+// does I/O, or waits for any.
 type Update struct {
 	store *Store
 
 	// The writer sets these fields until Close, and Persist reads them afterwards.
-	steps    []func(*writeTx) error // what the transaction does, in order
-	frozen   []*frozenIDs           // the parts of the ID index that this update froze
+	actions  []func(*writeTx) error // what the transaction does, in order
+	frozen   []*idindex.Frozen      // the buffers of the ID index that this update froze
 	addedIDs int                    // sets the pace of the ID index's upkeep
-	storeAll bool                   // the transaction must store every frozen part
+	storeAll bool                   // the transaction must store every frozen buffer
+	closed   bool
 
 	// memtable serves ViewLatest. Persist never touches it.
 	memtable memtable
 
-	// written is set by Persist just before it commits.
-	written atomic.Pointer[written]
+	// txID is the number of the update's transaction. It is 0 until Persist is about to commit.
+	txID atomic.Uint64
 }
 
-// written says which snapshots of the file hold an update, and what they hold of the ID index.
-type written struct {
-	txID uint64
-	runs []*idRun
-}
-
-// NewUpdate opens the next update. The one before must have been closed.
+// NewUpdate opens the next update. The one before must have been closed. Every update must be
+// given to Persist, even an empty one.
 func (s *Store) NewUpdate() *Update {
-	u := &Update{store: s}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if invariant.Enabled && len(s.pending) > 0 {
+		invariant.Check(s.pending[len(s.pending)-1].closed, "updates 1", "an update is opened while another is open")
+	}
+	u := &Update{store: s}
 	s.pending = append(s.pending, u)
 	return u
 }
 
-// Update fills, closes and persists one update. No other may be pending.
+// Update opens, fills, closes and persists one update. No other may be pending.
 func (s *Store) Update(fill func(*Update)) error {
 	u := s.NewUpdate()
 	fill(u)
@@ -51,146 +73,61 @@ func (s *Store) Update(fill func(*Update)) error {
 	return s.Persist(u)
 }
 
-// addStep gives the update's transaction one more thing to do.
-func (u *Update) addStep(step func(*writeTx) error) { u.steps = append(u.steps, step) }
+// addAction gives the update's transaction one more thing to do.
+func (u *Update) addAction(action func(*writeTx) error) {
+	if invariant.Enabled {
+		invariant.Check(!u.closed, "updates 1", "a closed update is added to")
+	}
+	u.actions = append(u.actions, action)
+}
 
-// Append adds the next version: its record, its lines, and all that the engine made of them.
+// Append adds the next version: its commit, its lines, and all that the engine made of them.
 // ViewLatest sees it at once.
 //
 // The lines are not kept. packed returns them as PackLines does, and may be called from two
 // goroutines at once. Neither c nor effect may change afterwards.
 func (u *Update) Append(c *Commit, lines []event.Line, packed func() []Chunk, effect *engine.Commit) {
 	u.noteIDs(c, lines)
-	v := version{commit: c, packed: packed, effect: effect}
+	v := appended{commit: c, packed: packed, effect: effect}
 	u.memtable.add(v)
-	u.addStep(func(w *writeTx) error { return w.appendVersion(v) })
+	u.addAction(func(w *writeTx) error { return w.putVersion(v) })
 }
 
 // Close ends the update, so that it can be persisted.
 func (u *Update) Close() {
-	if recent := u.store.ids.recent; recent.count >= maxRecentIDs {
-		u.freeze(recent.lastSeq + 1)
-	}
+	u.addFrozen(u.store.ids.FreezeIfFull())
+	u.closed = true
 }
 
-// Persist writes a closed update in one transaction, and returns once that is durable. An empty
-// update only confirms that the commit log has no later writer.
-//
-// Updates are persisted in order and one at a time, beside the writer's work on later ones.
-// After an error the outcome is unknown, and every later call returns the same error: close
-// the store and open it again.
-func (s *Store) Persist(u *Update) error {
-	if s.failed == nil {
-		s.failed = s.write(u)
-	}
-	if s.failed != nil {
-		return s.failed
-	}
+// pendingUpdates returns the updates that Persist has not finished, oldest first.
+func (s *Store) pendingUpdates() []*Update {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.pending = append([]*Update(nil), s.pending[1:]...) // a copy, since a reader may have the list
-	s.runs = s.ids.runs
-	s.frozen = append([]*frozenIDs(nil), notIn(s.runs, s.frozen)...)
-	return nil
+	return s.pending
 }
 
-// The file grows by an eighth at a time, within these bounds.
-const (
-	minGrowthBytes = 32 << 10
-	maxGrowthBytes = 16 << 20
-)
-
-// writeTx is the transaction in which Persist writes an update.
-type writeTx struct {
-	Reader
-	encoder
-	update *Update
-	record []byte // see Transaction
+// dropOldestPending follows the commit of the oldest pending update.
+func (s *Store) dropOldestPending() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	// The list is copied, since its old array would keep the update in memory.
+	s.pending = append([]*Update(nil), s.pending[1:]...)
 }
 
-func (s *Store) write(u *Update) (err error) {
-	defer catchDamage(&err, debug.SetPanicOnFault(true))
-	s.ids.frozen = append(s.ids.frozen, u.frozen...)
-	if len(u.steps) == 0 {
-		return s.file.Confirm() // what the writer read must not be stale
-	}
-	if err := s.file.faults.at("begin"); err != nil {
-		return err
-	}
-	tx, err := s.db.Begin(true)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = tx.Rollback() }() // does nothing after a commit
-	w := &writeTx{Reader: Reader{store: s, tx: tx}, update: u}
-	w.add = w.addEntry
-	if s.file.Shared != nil {
-		w.Reader.record = &w.record
-	}
-	for _, step := range u.steps {
-		if err := step(w); err != nil {
-			return err
+// notCommittedIn returns the pending updates that a read transaction lacks. An empty update has no
+// transaction, and may be on either side.
+func notCommittedIn(txID uint64, pending []*Update) []*Update {
+	first := 0
+	for i, u := range pending {
+		if id := u.txID.Load(); id == 0 || id > txID {
+			continue
 		}
-	}
-	if err := w.finish(); err != nil {
-		return err
-	}
-	u.written.Store(&written{txID: uint64(tx.ID()), runs: s.ids.runs})
-	if err := s.file.faults.at("commit"); err != nil {
-		return err
-	}
-	if err := s.file.commitLog().Commit(&Transaction{tx, w.record}); err != nil {
-		return err
-	}
-	return s.file.faults.at("committed")
-}
-
-func (w *writeTx) finish() error {
-	for t := range tableCount {
-		if err := w.flush(t); err != nil {
-			return err
+		if invariant.Enabled {
+			for _, earlier := range pending[first:i] {
+				invariant.Check(len(earlier.actions) == 0, "updates 3", "transaction %d has an update, and lacks an earlier one", txID)
+			}
 		}
-		tail := &w.store.tails[t]
-		tail.looked = false
-		if cap(tail.block) > 4*blockBytes {
-			tail.block = nil
-		}
+		first = i + 1
 	}
-	w.store.db.AllocSize = int(min(max(w.tx.Size()/8, minGrowthBytes), maxGrowthBytes))
-	return w.store.ids.maintain(w)
-}
-
-// encoder turns a version into the entries of tables.
-type encoder struct {
-	add        func(t table, key, value []byte) error
-	key, value []byte // scratch
-}
-
-func (e *encoder) appendEffect(effect *engine.Commit) error {
-	for _, t := range effectTables {
-		if err := e.appendTable(t, version{effect: effect}); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// appendTable adds the entries that a version has in one table.
-func (e *encoder) appendTable(t table, v version) error {
-	switch t {
-	case commitTable:
-		return e.appendCommit(v.commit)
-	case lineTable:
-		return e.appendLines(v.commit.FirstSeq(), v.commit.State.Version, v.packed(), e.add)
-	case refusedTable:
-		return e.appendRefusals(v.commit, v.effect.Refusals)
-	case changeTable:
-		return e.appendChanges(v.effect.State.Version, v.effect.Changes)
-	case rowTable:
-		return e.appendFinalRows(v.effect.Changes)
-	case memberTable:
-		return e.appendSealed(v.effect.Sealed)
-	default:
-		return e.appendPairings(v.effect.State.SealedThrough, v.effect.Pairings)
-	}
+	return pending[first:]
 }

@@ -306,8 +306,8 @@ func TestViewLatestIsRightBesidePersist(t *testing.T) {
 		queue <- u
 	}
 	stop()
-	runs, _ := f.parts()
-	if base := f.Base().State.Version; base == 0 || len(runs) > checkpoints/4 {
-		t.Errorf("the base is at version %d, and %d checkpoints left %d runs", base, checkpoints, len(runs))
+	runs := f.index().Runs
+	if base := f.Base().State.Version; base == 0 || runs > checkpoints/4 {
+		t.Errorf("the base is at version %d, and %d checkpoints left %d runs", base, checkpoints, runs)
 	}
 }

@@ -1,0 +1,88 @@
+package idindex
+
+import (
+	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/store/bloom"
+)
+
+// idsPerPass is how many IDs are put to one filter before the next filter is asked.
+const idsPerPass = 256
+
+// Screening is what the runs' filters said of some lines' IDs. The zero value has asked none.
+type Screening struct {
+	index   *Index
+	through uint64 // the sequence number that those runs reached up to
+	known   []bool // for each line, whether its ID may have entries
+}
+
+// Screen does most of the work of MayKnow ahead, on any goroutine, so that the job's writer need
+// not. It asks only the runs, whose filters never change.
+func (x *Index) Screen(lines []event.Line) Screening {
+	runs := x.Snapshot().generation.runs
+	screening := Screening{index: x, through: through(runs), known: make([]bool, len(lines))}
+	x.markKnown(appendSummaries(nil, runs, 0), lines, screening.known)
+	return screening
+}
+
+// MayKnow returns false for each line whose ID surely has no entries. It asks whatever the lines'
+// screening has not, and returns that screening's own slice.
+func (x *Index) MayKnow(lines []event.Line, screening Screening) []bool {
+	if screening.index != x { // It is the zero one, or the job has been loaded again since.
+		screening = Screening{known: make([]bool, len(lines))}
+	}
+	s := x.Snapshot()
+	summaries := []summary{s.open.summary}
+	for _, frozen := range s.frozen {
+		summaries = append(summaries, frozen.summary)
+	}
+	summaries = appendSummaries(summaries, s.generation.runs, screening.through)
+	x.markKnown(summaries, lines, screening.known)
+	return screening.known
+}
+
+// appendSummaries appends the summaries of the runs that reach beyond a sequence number.
+func appendSummaries(summaries []summary, runs []*run, beyond uint64) []summary {
+	for _, r := range runs {
+		if r.toSeq > beyond {
+			summaries = append(summaries, r.summary)
+		}
+	}
+	return summaries
+}
+
+// markKnown sets known[i] if any of the summaries may have the ID of lines[i].
+func (x *Index) markKnown(summaries []summary, lines []event.Line, known []bool) {
+	probes := make([]bloom.Probe, 0, min(idsPerPass, len(lines)))
+	for from := 0; from < len(lines); from += idsPerPass {
+		to := min(from+idsPerPass, len(lines))
+		x.markPass(summaries, lines[from:to], known[from:to], probes)
+	}
+}
+
+// markPass is markKnown for one pass of lines. probes is empty, with room for them.
+func (x *Index) markPass(summaries []summary, lines []event.Line, known []bool, probes []bloom.Probe) {
+	var lowest []byte
+	for i := range lines {
+		l := &lines[i]
+		switch {
+		case l.Op != event.Put: // Its ID is seldom new, so asking would not save a lookup.
+			known[i] = true
+		case l.ID != nil && (lowest == nil || compareIDs(l.ID, lowest) < 0):
+			lowest = l.ID
+		}
+	}
+	if lowest == nil {
+		return
+	}
+	for _, s := range summaries {
+		if s.filter == nil || compareIDs(lowest, s.highest) > 0 {
+			continue
+		}
+		if len(probes) == 0 { // The IDs are hashed only once some filter has to be asked.
+			for i := range lines {
+				probes = append(probes, bloom.NewProbe(x.seed.Hash(lines[i].ID)))
+			}
+		}
+		s.filter.MarkAll(probes, known)
+	}
+}

@@ -1,0 +1,139 @@
+package boltdb
+
+import (
+	"encoding/hex"
+	"io"
+	"runtime/debug"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/errata-stream/errata/internal/store/kv"
+)
+
+// tx implements kv.Tx.
+type tx struct {
+	db   *DB
+	bolt *bolt.Tx
+}
+
+func (t *tx) ID() uint64 { return uint64(t.bolt.ID()) }
+
+func (t *tx) Bucket(name string) kv.Bucket {
+	b, err := openBucket(t.bolt, []byte(name))
+	if err != nil {
+		return kv.Unopened(err)
+	}
+	if b == nil {
+		return kv.Missing(name)
+	}
+	if name != t.db.layout.Unordered {
+		b.FillPercent = 1
+	}
+	return bucket{b}
+}
+
+// parent is a bbolt transaction or bucket.
+type parent interface {
+	Bucket(name []byte) *bolt.Bucket
+}
+
+// openBucket returns nil if the parent has no bucket of that name.
+func openBucket(p parent, name []byte) (_ *bolt.Bucket, err error) {
+	defer guard(&err, debug.SetPanicOnFault(true))
+	return p.Bucket(name), nil
+}
+
+func (t *tx) CreateBucket(name string) (err error) {
+	defer guard(&err, debug.SetPanicOnFault(true))
+	_, err = t.bolt.CreateBucket([]byte(name))
+	return err
+}
+
+func (t *tx) Check() (err error) {
+	for problem := range t.bolt.Check() { // The check ends only once every problem has been taken.
+		if err == nil {
+			err = kv.Damaged("%v", problem)
+		}
+	}
+	return err
+}
+
+func (t *tx) ReleaseMemory() { releasePages(t.bolt) }
+
+// WriteTo writes the file as the transaction sees it.
+func (t *tx) WriteTo(w io.Writer) (int64, error) { return t.bolt.WriteTo(w) }
+
+func (t *tx) Commit() (err error) {
+	defer guard(&err, debug.SetPanicOnFault(true))
+	t.db.bolt.AllocSize = int(min(max(t.bolt.Size()/8, minGrowthBytes), maxGrowthBytes))
+	return t.bolt.Commit()
+}
+
+func (t *tx) Rollback() {
+	defer guard(new(error), debug.SetPanicOnFault(true))
+	_ = t.bolt.Rollback() // Its only error says that the transaction has already ended.
+}
+
+// bucket implements kv.Bucket.
+type bucket struct{ bolt *bolt.Bucket }
+
+func (b bucket) Err() error { return nil }
+
+func (b bucket) Get(key []byte) (_ []byte, err error) {
+	defer guard(&err, debug.SetPanicOnFault(true))
+	return b.bolt.Get(key), nil
+}
+
+func (b bucket) Put(key, value []byte) (err error) {
+	defer guard(&err, debug.SetPanicOnFault(true))
+	return b.bolt.Put(key, value)
+}
+
+func (b bucket) Delete(key []byte) (err error) {
+	defer guard(&err, debug.SetPanicOnFault(true))
+	return b.bolt.Delete(key)
+}
+
+func (b bucket) Cursor() kv.Cursor { return cursor{b.bolt.Cursor()} }
+
+func (b bucket) Bucket(name []byte) kv.Bucket {
+	inner, err := openBucket(b.bolt, name)
+	if err != nil {
+		return kv.Unopened(err)
+	}
+	if inner == nil {
+		return kv.Missing(hex.EncodeToString(name))
+	}
+	inner.FillPercent = 1
+	return bucket{inner}
+}
+
+func (b bucket) CreateBucket(name []byte) (err error) {
+	defer guard(&err, debug.SetPanicOnFault(true))
+	_, err = b.bolt.CreateBucket(name)
+	return err
+}
+
+func (b bucket) DeleteBucket(name []byte) (err error) {
+	defer guard(&err, debug.SetPanicOnFault(true))
+	return b.bolt.DeleteBucket(name)
+}
+
+// cursor implements kv.Cursor.
+type cursor struct{ bolt *bolt.Cursor }
+
+func (c cursor) First() (key, value []byte, err error) { return move(c.bolt.First) }
+func (c cursor) Last() (key, value []byte, err error)  { return move(c.bolt.Last) }
+func (c cursor) Next() (key, value []byte, err error)  { return move(c.bolt.Next) }
+func (c cursor) Prev() (key, value []byte, err error)  { return move(c.bolt.Prev) }
+
+func (c cursor) Seek(from []byte) (key, value []byte, err error) {
+	return move(func() (key, value []byte) { return c.bolt.Seek(from) })
+}
+
+// move guards one move of a bbolt cursor.
+func move(step func() (key, value []byte)) (key, value []byte, err error) {
+	defer guard(&err, debug.SetPanicOnFault(true))
+	key, value = step()
+	return key, value, nil
+}
