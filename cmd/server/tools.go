@@ -33,7 +33,7 @@ func runTool(name string, o *options) (err error) {
 		report, err := tool(folder, name)
 		if err != nil {
 			report = "FAILED: " + err.Error()
-			failed = failed + 1
+			failed++
 		}
 		fmt.Printf("%s: %s\n", name, report)
 	}

@@ -146,7 +146,7 @@ func validLength(decoder transform.Transformer, data, text []byte) int {
 		// Each call writes the same text over again, and stops when its part of it is full.
 		_, skipped, _ := decoder.Transform(text[valid:valid+before], data, true)
 		data = data[skipped:]
-		valid = valid + before
+		valid += before
 		_, read, _ := decoder.Transform(text[valid:valid+len(replacement)], data, true)
 		if !slices.Contains(writtenReplacements, string(data[:read])) {
 			return valid

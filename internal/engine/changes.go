@@ -155,15 +155,18 @@ type keyedMark struct {
 // changed on the whole, before a time and for the keys that want marks.
 func (e *Engine) eventMarks(cmd *Command, past History, before int64) (marks []keyedMark, err error) {
 	for i, d := range e.edits {
-		if restored, err := e.restores(cmd, past, i); err != nil {
+		restored, err := e.restores(cmd, past, i)
+		if err != nil {
 			return nil, err
-		} else if restored || d.superseded {
+		}
+		if restored || d.superseded {
 			continue
 		}
 		for _, ref := range [...]active.Ref{d.origin, d.added} {
 			if ref == 0 {
 				continue
-			} else if ev := e.events.Get(ref); ev.Time() < before && e.keyOf(ev).wantsMarks {
+			}
+			if ev := e.events.Get(ref); ev.Time() < before && e.keyOf(ev).wantsMarks {
 				marks = append(marks, keyedMark{e.keyOf(ev), ev.Time(), ref})
 			}
 		}

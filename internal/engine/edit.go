@@ -127,7 +127,8 @@ func (e *Engine) perform(l *event.Line, id active.ID, seq uint64, old active.Ref
 func (e *Engine) keyNumber(l *event.Line, id []byte, guess *keyState) uint32 {
 	if e.join != nil {
 		return e.join.number(l)
-	} else if name := e.rowKey(l, id); guess == nil || !guess.is(name) {
+	}
+	if name := e.rowKey(l, id); guess == nil || !guess.is(name) {
 		return e.keys.findOrAdd(name).number
 	}
 	return guess.number

@@ -143,7 +143,8 @@ func (e *Engine) Apply(ctx context.Context, cmd *Command, past History) (*Commit
 	if err == nil {
 		c.Changes, err = e.changes(cmd, c.State.Watermark, past)
 	}
-	if err = cmp.Or(err, ctx.Err()); err != nil {
+	err = cmp.Or(err, ctx.Err())
+	if err != nil {
 		e.rollback()
 		return nil, err
 	}
@@ -164,7 +165,8 @@ func (e *Engine) Apply(ctx context.Context, cmd *Command, past History) (*Commit
 // conclude keeps the staged command, and seals as the commit's state says.
 func (e *Engine) conclude(c *Commit) {
 	e.keep(c.State.Watermark)
-	if c.Sealed = e.seal(c.State.SealedThrough); e.join != nil {
+	c.Sealed = e.seal(c.State.SealedThrough)
+	if e.join != nil {
 		e.join.seal(c)
 	}
 }

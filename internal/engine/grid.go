@@ -73,7 +73,8 @@ func (g gridLayout) admitAll(k *keyState, entry timeline.Entry, by int64) {
 		if r.count+by == 0 {
 			g.recountHidden(r)
 		}
-		if g.admit(r, &entry, by); r.count == 0 {
+		g.admit(r, &entry, by)
+		if r.count == 0 {
 			k.coveredFrom = instant.Never
 		}
 		guess = &r.next

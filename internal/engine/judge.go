@@ -60,7 +60,8 @@ func (j *judge) run() error {
 		} else {
 			err = j.checkSize()
 		}
-		if err = cmp.Or(err, j.cancelled()); err != nil {
+		err = cmp.Or(err, j.cancelled())
+		if err != nil {
 			return err
 		}
 	}
@@ -133,9 +134,11 @@ func (j *judge) line(i int) (Outcome, error) {
 		return Refused, refusal{l.Err}
 	}
 	if l.IsCaptured() && j.cmd.Kind != Upgrade {
-		if leftOut, err := j.checkTable(l); err != nil {
+		leftOut, err := j.checkTable(l)
+		if err != nil {
 			return Refused, err
-		} else if leftOut {
+		}
+		if leftOut {
 			return Filtered, nil
 		}
 	}
@@ -146,7 +149,8 @@ func (j *judge) line(i int) (Outcome, error) {
 	id := active.ID{Text: l.ID, Hash: hint.idHash}
 	if l.ID == nil && l.Op != event.Put {
 		return Filtered, nil
-	} else if l.ID == nil {
+	}
+	if l.ID == nil {
 		id = active.IDOf(l.Name(j.commit.State.Version))
 	}
 	old := j.events.Find(id)
@@ -157,7 +161,8 @@ func (j *judge) line(i int) (Outcome, error) {
 	}
 	if err != nil {
 		return j.unlessResent(l, old, err)
-	} else if !outcome.Changed() {
+	}
+	if !outcome.Changed() {
 		return outcome, nil
 	}
 	if outcome == Inserted && j.cmd.MaxBytes > 0 && j.Bytes() > j.cmd.MaxBytes {
@@ -173,13 +178,15 @@ func (j *judge) line(i int) (Outcome, error) {
 	if j.join != nil {
 		err = j.checkLinePairs(i, logged, d)
 	} else if j.cmd.Kind != Transaction {
-		if err = j.checkAfter(d); err != nil {
+		err = j.checkAfter(d)
+		if err != nil {
 			j.undo(d)
 		}
 	}
 	if err != nil {
 		return Refused, err
-	} else if j.unsealing {
+	}
+	if j.unsealing {
 		j.commit.SealedSources--
 	}
 	j.record(i, id, d)
@@ -235,9 +242,11 @@ func (j *judge) checkOld(l *event.Line, id active.ID, old active.Ref, known bool
 		return j.checkInactive(l, id, known)
 	}
 	ev, outcome := j.events.Get(old), Retracted
-	if stale, err := j.stale(l, ev.Operands(), true); stale || err != nil {
+	stale, err := j.stale(l, ev.Operands(), true)
+	if stale || err != nil {
 		return Unchanged, err
-	} else if l.Op == event.Put {
+	}
+	if l.Op == event.Put {
 		if same, err := j.same(j.cmd, j.past, ev, l); same || err != nil {
 			return Unchanged, err
 		}
@@ -245,7 +254,8 @@ func (j *judge) checkOld(l *event.Line, id active.ID, old active.Ref, known bool
 	}
 	if j.join != nil {
 		return outcome, j.checkReach(l.Input, j.keyName(ev), ev.Position())
-	} else if ev.Time() >= j.horizon() {
+	}
+	if ev.Time() >= j.horizon() {
 		return outcome, nil
 	}
 	return outcome, j.checkFinal(ev.ID(), []byte(j.keyOf(ev).name), ev.Time(), "is in")
@@ -266,13 +276,15 @@ func (j *judge) latest(id active.ID, known bool) (*event.Line, error) {
 			l.Operands = sealed.Operands
 		}
 		return &l, nil
-	} else if !known {
+	}
+	if !known {
 		return nil, nil
 	}
 	l, err := j.past.Latest(id.Text)
 	if l == nil || err != nil {
 		return nil, err
-	} else if kept, err := j.Retains(l, j.past); !kept {
+	}
+	if kept, err := j.Retains(l, j.past); !kept {
 		return nil, err
 	}
 	return &l.Line, nil
@@ -286,7 +298,8 @@ func (j *judge) checkInactive(l *event.Line, id active.ID, known bool) (Outcome,
 	last, err := j.latest(id, known)
 	if err != nil {
 		return Refused, err
-	} else if last != nil && last.Op == event.Put {
+	}
+	if last != nil && last.Op == event.Put {
 		return j.checkSealed(l, last)
 	}
 	stale, revised := false, l.Operands != nil
@@ -319,11 +332,14 @@ func (j *judge) checkInactive(l *event.Line, id active.ID, known bool) (Outcome,
 func (j *judge) checkSealed(l, sealed *event.Line) (Outcome, error) {
 	if stale, err := j.stale(l, sealed.Operands, true); stale || err != nil {
 		return Unchanged, err
-	} else if l.Op == event.Put && event.Equal(sealed.Raw, l.Raw) {
+	}
+	if l.Op == event.Put && event.Equal(sealed.Raw, l.Raw) {
 		return Unchanged, nil
-	} else if j.join != nil {
+	}
+	if j.join != nil {
 		outcome := Retracted
-		if j.unsealing = true; l.Op == event.Put {
+		j.unsealing = true
+		if l.Op == event.Put {
 			outcome = Replaced
 		}
 		return outcome, j.checkReach(l.Input, row.Key(sealed.Key), event.Position{Time: sealed.Time, Nanos: sealed.Nanos, ID: l.ID})
@@ -374,9 +390,11 @@ func (j *judge) checkNew(l *event.Line, id []byte) error {
 	}
 	if j.join != nil {
 		return j.checkReach(l.Input, row.Key(l.Key), event.Position{Time: l.Time, Nanos: l.Nanos, ID: id})
-	} else if l.Time >= j.horizon() { // then its windows all end after the horizon
+	}
+	if l.Time >= j.horizon() { // then its windows all end after the horizon
 		return nil
-	} else if err, judged := j.landings[l]; judged {
+	}
+	if err, judged := j.landings[l]; judged {
 		return err
 	}
 	return j.checkFinal(id, l.Key, l.Time, "would be in")

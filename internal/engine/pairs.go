@@ -43,7 +43,8 @@ func (j *joiner) half(ref active.Ref) half {
 
 // pairID is valid until the next call.
 func (j *joiner) pairID(left, right half) active.ID {
-	if j.scratch = row.AppendPart(j.scratch[:0], left.id); right.id != nil {
+	j.scratch = row.AppendPart(j.scratch[:0], left.id)
+	if right.id != nil {
 		j.scratch = row.AppendPart(j.scratch, right.id)
 	}
 	return active.IDOf(j.scratch)
@@ -136,9 +137,11 @@ func (j *joiner) marks(cmd *Command, past History, before int64) (marks []keyedM
 	e := j.engine
 	origins, gone := map[active.Ref]active.Ref{}, map[active.Ref]bool{}
 	for i, d := range e.edits {
-		if restored, err := e.restores(cmd, past, i); err != nil {
+		restored, err := e.restores(cmd, past, i)
+		if err != nil {
 			return nil, err
-		} else if restored {
+		}
+		if restored {
 			origins[d.added] = d.origin
 		} else if d.origin != 0 && !d.superseded {
 			gone[d.origin] = true

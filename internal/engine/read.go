@@ -49,7 +49,8 @@ func (e *Engine) LiveRows(ctx context.Context, f row.Filter) ([]row.Row, error) 
 		for r := range k.rows.all() {
 			if r.Start >= f.Span.End {
 				break
-			} else if f.Matches(r.identity(), r.phase) {
+			}
+			if f.Matches(r.identity(), r.phase) {
 				e.recountHidden(r)
 				image := row.Image{Phase: r.phase, Count: r.count, Result: e.resultOf(r)}
 				rows = append(rows, row.Row{Identity: r.identity(), Image: image})
@@ -81,7 +82,8 @@ func (e *Engine) Members(id row.Identity, after Position, limit int) []Member {
 	for entry := range k.events.In(e.source, row.Span{Start: max(id.Start, after.Time), End: id.End}) {
 		if len(members) == limit {
 			break
-		} else if ev := e.events.Get(entry.Ref); e.order.Compare(ev.Position(), after) > 0 {
+		}
+		if ev := e.events.Get(entry.Ref); e.order.Compare(ev.Position(), after) > 0 {
 			members = append(members, Member{Time: ev.Time(), Seq: ev.Seq()})
 		}
 	}
@@ -101,7 +103,8 @@ func (e *Engine) ActiveEvents(after Position, limit int) []Member {
 	}
 	for ev := range e.events.All() {
 		if at := ev.Position(); e.order.Compare(at, after) > 0 && (bound == nil || e.order.Compare(at, bound.Position()) < 0) {
-			if first = append(first, ev); len(first) == 2*limit {
+			first = append(first, ev)
+			if len(first) == 2*limit {
 				trim()
 			}
 		}

@@ -57,7 +57,8 @@ func (e *Engine) recount(r *liveRow, by int64) {
 		e.touch(r)
 	}
 	r.fresh = false
-	if r.count += by; r.count == 0 {
+	r.count += by
+	if r.count == 0 {
 		e.unfile(r)
 	}
 }
@@ -76,11 +77,15 @@ func (e *Engine) admit(r *liveRow, entry *timeline.Entry, by int64) {
 		return
 	}
 	if operands := e.source.Operands(entry); by > 0 {
-		if counted.Add(r.counted, operands); r.merged != nil {
+		counted.Add(r.counted, operands)
+		if r.merged != nil {
 			merged.Add(r.merged, operands)
 		}
-	} else if counted.Remove(r.counted, operands); r.merged != nil && !merged.Remove(r.merged, operands) {
-		r.merged = nil
+	} else {
+		counted.Remove(r.counted, operands)
+		if r.merged != nil && !merged.Remove(r.merged, operands) {
+			r.merged = nil
+		}
 	}
 	if len(counted) > 0 {
 		e.reweigh(r)
@@ -118,7 +123,8 @@ func (e *Engine) resultOf(r *liveRow) row.Result {
 		return r.result
 	}
 	sets := e.scratchSets
-	if sets[agg.Counted] = r.counted; r.merged != nil {
+	sets[agg.Counted] = r.counted
+	if r.merged != nil {
 		sets[agg.Merged] = r.merged
 	} else if len(sets[agg.Merged]) > 0 {
 		if r.phase >= e.spec.Emit && e.plan.KeepsMerged(r.count) { // it changes after being emitted
@@ -225,7 +231,8 @@ func (e *Engine) settle(watermark int64) {
 			e.timers.ringBy(r, e.dueAt(r))
 		}
 	}
-	if e.touched = reuse(e.touched); e.join != nil {
+	e.touched = reuse(e.touched)
+	if e.join != nil {
 		e.join.settle()
 	}
 	sortRows(e.unsealed[had:], func(n rowName) rowName { return n })

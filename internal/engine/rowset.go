@@ -47,7 +47,8 @@ func (s *rowSet) floor(slot int64) (found filedRow) {
 func (s *rowSet) get(slot int64) *liveRow {
 	if slot > s.last {
 		return nil
-	} else if found := s.floor(slot); found.slot == slot {
+	}
+	if found := s.floor(slot); found.slot == slot {
 		return found.row
 	}
 	return nil

@@ -26,7 +26,9 @@ func TestRowSetAgreesWithArray(t *testing.T) {
 			for at, found := range rows {
 				if found == nil {
 					continue
-				} else if filed = append(filed, found); at <= i {
+				}
+				filed = append(filed, found)
+				if at <= i {
 					floor = filedRow{slotOf(at), found}
 				}
 			}

@@ -17,7 +17,8 @@ func (e *Engine) seal(through int64) []Sealed {
 	collect := func(entries []timeline.Entry) {
 		for i := range entries {
 			entry := &entries[i]
-			if members = append(members, Member{entry.Time, entry.Seq}); e.join != nil {
+			members = append(members, Member{entry.Time, entry.Seq})
+			if e.join != nil {
 				rights = append(rights, rightOf(e.members.Get(entry.Ref)))
 				e.members.Retire(entry.Ref, entry.Hash)
 			} else {
@@ -37,7 +38,8 @@ func (e *Engine) seal(through int64) []Sealed {
 			if count > cap(members) {
 				members = make([]Member, 0, max(count, min(4*done, maxSharedMembers)))
 			}
-			if r.key.events.RemoveBefore(e.source, before, collect); count > 0 {
+			r.key.events.RemoveBefore(e.source, before, collect)
+			if count > 0 {
 				sealed, members = append(sealed, Sealed{Row: r.identity(), Events: members, Rights: rights}), members[count:]
 				rights = rights[len(rights):]
 			}

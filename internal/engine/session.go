@@ -24,9 +24,11 @@ func (s sessionLayout) overlapping(k *keyState, own row.Span) (first, second *li
 	if k.recent == nil || k.recent.count == 0 {
 		k.recent = k.rows.floor(instant.Never).row
 	}
-	if last := k.recent; last == nil || last.End <= own.Start {
+	last := k.recent
+	if last == nil || last.End <= own.Start {
 		return nil, nil
-	} else if last.Start <= own.Start {
+	}
+	if last.Start <= own.Start {
 		return last, nil
 	}
 	for from := own.End; from > own.Start; from = first.Start {

@@ -52,7 +52,8 @@ func (ts *timers[T, P]) set(item *T, due int64) {
 	ts.cancel(item)
 	t := ts.recent
 	if t == nil || t.due != due || len(t.items) == 0 {
-		if t, _ = ts.byDue.Get(due); t == nil {
+		t, _ = ts.byDue.Get(due)
+		if t == nil {
 			t = &timer[T]{due: due}
 			t.items = t.room[:0]
 			ts.byDue.Set(due, t)

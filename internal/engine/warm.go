@@ -54,7 +54,9 @@ func (e *Engine) warmLines(lines []event.Line, hints *[warmRun]hint) {
 		}
 		if h.key == nil {
 			continue
-		} else if h.key.events.PrefetchInsert(); e.lazy && lines[i].Time >= h.key.missing.Start {
+		}
+		h.key.events.PrefetchInsert()
+		if e.lazy && lines[i].Time >= h.key.missing.Start {
 			prefetch.Ends(h.key.rows.few)
 		} else if !e.lazy && h.key.recent != nil {
 			rows = append(rows, h.key.recent)

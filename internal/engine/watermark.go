@@ -52,7 +52,8 @@ func (e *Engine) moveWatermarks(cmd *Command, next *State) error {
 		}
 	case Advance, Forget, Follow:
 		moved, err := e.advance(cmd, next)
-		if idle &^= moved; err != nil {
+		idle &^= moved
+		if err != nil {
 			return err
 		}
 	}

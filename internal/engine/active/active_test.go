@@ -94,13 +94,15 @@ func TestRetiredEventsGiveWayToNewOnes(t *testing.T) {
 	for n := range size / 4 {
 		s.Retire(s.Find(idOf(n)), idOf(n).Hash)
 	}
-	if s.Shrink(); s.leaving.count != size/4 {
+	s.Shrink()
+	if s.leaving.count != size/4 {
 		t.Fatalf("%d events are left to clear away", s.leaving.count)
 	}
 	for n := size/4 - 1; n >= 0; n-- { // the same IDs, while the old events are still there
 		put(n)
 	}
-	if expectEvents(t, s, numbers); s.byID.Len() != size {
+	expectEvents(t, s, numbers)
+	if s.byID.Len() != size {
 		t.Errorf("the table has %d entries for %d events", s.byID.Len(), size)
 	}
 }

@@ -36,7 +36,8 @@ func (s *Set) Retire(ref Ref, hash index.Hash) {
 
 func (s *Set) keepPace() {
 	if q := &s.leaving; q.count > 0 {
-		if q.owed += clearingPace; q.owed >= len(q.groups[0]) {
+		q.owed += clearingPace
+		if q.owed >= len(q.groups[0]) {
 			s.clearGroup()
 		}
 	}

@@ -83,7 +83,8 @@ func (s *slab) alloc(size int) (Ref, []byte) {
 	slot := int32(64*word + bits.TrailingZeros64(^p.taken[word]))
 	s.bytes += int64(p.size)
 	p.taken[word] |= 1 << (slot % 64)
-	if p.used++; p.full() {
+	p.used++
+	if p.full() {
 		c.roomy = c.roomy[:len(c.roomy)-1]
 	}
 	return Ref(index<<slotBits | uint32(slot)), p.slot(slot)
@@ -138,7 +139,8 @@ func (s *slab) release(ref Ref) {
 	s.retiredBytes -= int64(p.size)
 	p.taken[slot/64] &^= 1 << (slot % 64)
 	p.retired[slot/64] &^= 1 << (slot % 64)
-	if p.used--; p.used > 0 {
+	p.used--
+	if p.used > 0 {
 		return
 	}
 	c := p.class

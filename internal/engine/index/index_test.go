@@ -34,7 +34,8 @@ func TestTableAgreesWithMap(t *testing.T) {
 					want[hash] = want[hash][1:]
 				}
 				hashes = hashes[:size]
-				if table.Shrink(); table.Len() != size {
+				table.Shrink()
+				if table.Len() != size {
 					t.Fatalf("Len is %d, want %d", table.Len(), size)
 				}
 				for hash, numbers := range want {

@@ -20,7 +20,8 @@ func (t *Tree) Insert(src *Source, e Entry) {
 	if t.waiting == nil {
 		t.waiting = make([]Entry, 0, 2)
 	}
-	if t.waiting = append(t.waiting, e); len(t.waiting) == maxWaiting {
+	t.waiting = append(t.waiting, e)
+	if len(t.waiting) == maxWaiting {
 		t.sortWaiting(src)
 	}
 }

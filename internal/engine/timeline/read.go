@@ -54,7 +54,8 @@ func (t *Tree) around(src *Source, before cut) (earlier, later Entry) {
 		}
 		if at == 0 {
 			return earlier, later
-		} else if n.children == nil {
+		}
+		if n.children == nil {
 			return n.entries[at-1], later
 		}
 		n = n.children[at-1]
@@ -172,7 +173,8 @@ func (t *Tree) Prefetch() {
 // PrefetchEvents prepares for folding a span, if the tree is one leaf. A larger one
 // looks ahead leaf by leaf.
 func (t *Tree) PrefetchEvents(src *Source, span row.Span) {
-	if t.sortBefore(src, span.End); t.root.children == nil {
+	t.sortBefore(src, span.End)
+	if t.root.children == nil {
 		src.prefetch(t.root.entries[t.root.before(span.Start):t.root.before(span.End)])
 	}
 }

@@ -219,7 +219,8 @@ func (n *node) remove(src *Source, e Entry) {
 func (n *node) mend(at int) {
 	if n.children[at].count > 0 {
 		n.entries[at] = n.children[at].entries[0]
-		if at = max(at, 1); at == len(n.children) {
+		at = max(at, 1)
+		if at == len(n.children) {
 			return
 		}
 		left, right := n.children[at-1], n.children[at]
@@ -266,7 +267,8 @@ func (n *node) removeBefore(until cut, removed func([]Entry)) {
 	if end == 0 {
 		return
 	}
-	if n.fresh = false; n.children == nil {
+	n.fresh = false
+	if n.children == nil {
 		removed(n.entries[:end])
 		n.entries, n.count = slices.Delete(n.entries, 0, end), n.count-end
 		return

@@ -195,11 +195,13 @@ func TestTreeAgreesWithSortedSlice(t *testing.T) {
 				default:
 					w.read()
 				}
-				if tallest = max(tallest, w.tree.root.height()); w.tree.Len() != len(w.sorted) {
+				tallest = max(tallest, w.tree.root.height())
+				if w.tree.Len() != len(w.sorted) {
 					t.Fatalf("Len is %d, want %d", w.tree.Len(), len(w.sorted))
 				}
 			}
-			if w.removeBefore(instant.Never); tallest < 3 {
+			w.removeBefore(instant.Never)
+			if tallest < 3 {
 				t.Errorf("the tree reached only %d levels", tallest)
 			}
 		})

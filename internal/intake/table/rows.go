@@ -82,7 +82,7 @@ func (r *rowReader) next() (tableRow, error) {
 	row := tableRow{line: r.lines + 1 + len(taken) - len(text), text: bytes.TrimSuffix(text, newline), cells: cells}
 	r.ahead = r.ahead[len(taken):]
 	r.offset = r.csv.InputOffset()
-	r.lines = r.lines + bytes.Count(taken, newline)
+	r.lines += bytes.Count(taken, newline)
 	if !malformed {
 		row.trim(r.csv, row.line)
 	} else if !errors.Is(err, csv.ErrBareQuote) || !row.allowBareQuotes(r.csv.Comma) {
@@ -141,10 +141,10 @@ func (l *lineEnds) Transform(dst, src []byte, _ bool) (written, read int, err er
 			return written, read, transform.ErrShortDst
 		case c == '\r' || c == '\n' && !l.afterCR:
 			dst[written] = '\n'
-			written = written + 1
+			written++
 		case c != '\n':
 			dst[written] = c
-			written = written + 1
+			written++
 		}
 		l.afterCR = c == '\r'
 	}
