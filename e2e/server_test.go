@@ -38,7 +38,12 @@ func TestMain(m *testing.M) {
 
 // readSources is for the test cache, which sees what a test reads, and not what its child processes do.
 var readSources = sync.OnceValue(func() error {
-	for _, source := range []string{"../go.mod", "../api", "../client", "../cmd", "../examples", "../internal", "../release"} {
+	sources, err := filepath.Glob("../*.go")
+	if err != nil {
+		return err
+	}
+	sources = append(sources, "../go.mod", "../aggregate", "../api", "../client", "../cmd", "../examples", "../internal", "../release")
+	for _, source := range sources {
 		if _, err := os.Stat(source); err != nil {
 			return err
 		}
