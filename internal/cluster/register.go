@@ -117,6 +117,6 @@ func (n *Node) Has(name string) bool {
 	return found
 }
 
-// Held returns the version at which a job's history is pinned: the lowest that its chained readers
+// PinnedVersion returns the version at which a job's history is pinned: the lowest that its chained readers
 // and forks, on any node, have reached. It returns math.MaxUint64 if the job has none.
-func (n *Node) Held(name string) uint64 { return n.catalog.pinnedVersion(name) }
+func (n *Node) PinnedVersion(name string) uint64 { return n.catalog.pinnedVersion(name) }

@@ -86,13 +86,13 @@ func (b *bareEngine) writeWithin(pairs int, input string, changes []change, even
 	cmd.MaxRows = pairs
 	before := b.sums()
 	cmd.DryRun = true
-	_, err = b.engine.Apply(b.t.Context(), cmd, b.past)
+	_, err = b.apply(b.t.Context(), cmd)
 	check(b.t, err)
 	if !maps.Equal(b.sums(), before) {
 		b.t.Fatal("a dry run changed the rows")
 	}
 	cmd.DryRun = false
-	commit, err := b.engine.Apply(b.t.Context(), cmd, b.past)
+	commit, err := b.apply(b.t.Context(), cmd)
 	check(b.t, err)
 	b.past.record(cmd.Lines, commit)
 	for i, c := range changes {
@@ -162,7 +162,7 @@ func TestOneLateLineDoesNotUndoDeferral(t *testing.T) {
 	cmd, err := b.command(wire.Write{Kind: wire.Batch, Input: "r", Lines: append(rights, point{"y", 8000, 0}.line("ends the session"))})
 	check(t, err)
 	cmd.MaxRows = 10 * n
-	commit, err := b.engine.Apply(t.Context(), cmd, b.past)
+	commit, err := b.apply(t.Context(), cmd)
 	check(t, err)
 	if len(commit.Refusals) != 1 || commit.Refusals[0].Index != n || commit.Refusals[0].Err.Code != fault.Late {
 		t.Fatalf("the refusals are %v, and only the last line is late", commit.Refusals)
@@ -198,7 +198,7 @@ func TestAsOfBatchThatIsCancelledAtAnyPointLeavesEveryPair(t *testing.T) {
 		cmd, err := b.command(wire.Write{Kind: wire.Batch, Input: "r", Lines: lines, SkipInvalid: true, DryRun: true})
 		check(t, err)
 		for asked := 0; err != nil || asked == 0; asked += 37 {
-			_, err = b.engine.Apply(&countdown{t.Context(), asked}, cmd, b.past)
+			_, err = b.apply(&countdown{t.Context(), asked}, cmd)
 			if got := wire.Lines(b.Results()); got != want {
 				t.Fatalf("cancelled after %d checks, the rows are %s, want %s", asked, got, want)
 			}

@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strings"
 	"testing"
@@ -10,9 +11,11 @@ import (
 	"github.com/errata-stream/errata/internal/conformance/wire"
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/engine/agg"
+	"github.com/errata-stream/errata/internal/engine/facts"
 	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/resolve"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/spec"
 )
@@ -31,7 +34,7 @@ func openEngine(t *testing.T, text string) *bareEngine {
 	s, err := spec.Parse([]byte(text))
 	check(t, err)
 	plan := agg.NewPlan(s)
-	return &bareEngine{t, s, plan, event.NewSchema(s, plan.Columns()).NewReader(), engine.New(s, plan), &memory{latest: map[string]*engine.Past{}, runs: map[row.Key][]engine.Run{}}}
+	return &bareEngine{t, s, plan, event.NewSchema(s, plan.Columns()).NewReader(), engine.New(s, plan), &memory{latest: map[string]*resolve.Past{}, runs: map[row.Key][]engine.Run{}}}
 }
 
 func (b *bareEngine) input(name string) int { return slices.Index(b.spec.InputNames(), name) }
@@ -73,7 +76,7 @@ func (b *bareEngine) Write(w wire.Write) (wire.Receipt, *wire.Problem) {
 	if err != nil {
 		return wire.Receipt{}, problemOf(err)
 	}
-	c, err := b.engine.Apply(b.t.Context(), cmd, b.past)
+	c, err := b.apply(b.t.Context(), cmd)
 	if err != nil {
 		return wire.Receipt{}, problemOf(err)
 	}
@@ -205,7 +208,7 @@ func (b *bareEngine) Status() wire.Status {
 }
 
 func (b *bareEngine) Probe(input string, key []string, t wire.Time) wire.Probe {
-	refusal, err := b.engine.Probe(b.input(input), row.KeyOf(key...), int64(t), time.Now().UnixMilli(), b.past)
+	refusal, err := resolve.Probe(b.engine, b.input(input), row.KeyOf(key...), int64(t), time.Now().UnixMilli(), b.past.view)
 	check(b.t, err)
 	s := b.engine.Status()
 	p := wire.Probe{WithinLateness: int64(t) >= s.Horizon(b.spec.Lateness)}
@@ -216,7 +219,7 @@ func (b *bareEngine) Probe(input string, key []string, t wire.Time) wire.Probe {
 }
 
 func (b *bareEngine) Checkpoint() {
-	b.past.steps = []step{{slices.Sorted(b.engine.ActiveSeqs().From(0)), b.engine.HeldPairs(), b.engine.Status().State}}
+	b.past.steps = []step{{slices.Sorted(b.engine.ActiveSeqs().From(0)), b.engine.OrphanPairs(), b.engine.Status().State}}
 }
 
 func (b *bareEngine) Restart(crash bool) {
@@ -238,3 +241,16 @@ func (b *bareEngine) Restart(crash bool) {
 		b.engine.Reach(s.state)
 	}
 }
+
+// apply applies a command. At every other version nothing is foreseen, so that the engine has to
+// ask for each fact by undoing its work.
+func (b *bareEngine) apply(ctx context.Context, cmd *engine.Command) (*engine.Commit, error) {
+	if b.engine.Status().Version%2 == 1 {
+		return resolve.Apply(ctx, unforeseeing{b.engine}, cmd, b.past.view)
+	}
+	return resolve.Apply(ctx, b.engine, cmd, b.past.view)
+}
+
+type unforeseeing struct{ *engine.Engine }
+
+func (unforeseeing) Foresee(*engine.Command, *facts.Set, bool) error { return nil }

@@ -8,13 +8,14 @@ import (
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/resolve"
 	"github.com/errata-stream/errata/internal/row"
 )
 
-// memory is an engine.History that never leaves the process.
+// memory is a resolve.Source that never leaves the process.
 type memory struct {
-	journal []engine.Past // by sequence number, each with its ID
-	latest  map[string]*engine.Past
+	journal []resolve.Past // by sequence number, each with its ID
+	latest  map[string]*resolve.Past
 	states  []engine.State // by version, from 1
 	sources []int64        // likewise: Commit.SealedSources
 	final   []row.Row      // in row order
@@ -31,16 +32,18 @@ type step struct {
 	state engine.State
 }
 
+func (m *memory) view(read func(resolve.Source) error) error { return read(m) }
+
 func (m *memory) MayKnow(lines []event.Line) []bool { return slices.Repeat([]bool{true}, len(lines)) }
 
-func (m *memory) Line(seq uint64) (engine.Past, error)   { return m.journal[seq], nil }
-func (m *memory) Latest(id []byte) (*engine.Past, error) { return m.latest[string(id)], nil }
+func (m *memory) Line(seq uint64) (resolve.Past, error)   { return m.journal[seq], nil }
+func (m *memory) Latest(id []byte) (*resolve.Past, error) { return m.latest[string(id)], nil }
 
 // Changes is asked only about captured changes, which no history here has.
-func (m *memory) Changes([]byte, func(*engine.Past) bool) error { return errors.ErrUnsupported }
+func (m *memory) Changes([]byte, func(*resolve.Past) bool) error { return errors.ErrUnsupported }
 
 func (m *memory) Expiry(from *engine.State, through int64, floor uint64) (gone engine.Expiry, _ error) {
-	gone.HeldUntil = instant.None
+	gone.NextKeepUntil = instant.None
 	expires := func(end int64) bool { return from.ExpiredThrough < end && end <= through }
 	for _, r := range m.final {
 		if expires(r.End) {
@@ -54,7 +57,7 @@ func (m *memory) Expiry(from *engine.State, through int64, floor uint64) (gone e
 	}
 	for _, s := range m.states {
 		if s.KeepUntil > through && s.Version > max(floor, from.Floor) {
-			gone.HeldUntil = s.KeepUntil
+			gone.NextKeepUntil = s.KeepUntil
 			break
 		}
 		if s.KeepUntil != instant.None {
@@ -93,13 +96,13 @@ func (m *memory) record(lines []event.Line, c *engine.Commit) {
 		l.ID = l.Name(c.State.Version)
 		if c.Outcomes[i].Changed() {
 			s.seqs = append(s.seqs, uint64(len(m.journal)))
-			latest := &engine.Past{Line: l, Version: c.State.Version}
+			latest := &resolve.Past{Line: l, Version: c.State.Version}
 			if before := m.latest[string(l.ID)]; before != nil && l.Operands == nil {
 				latest.Operands = before.Operands
 			}
 			m.latest[string(l.ID)] = latest
 		}
-		m.journal = append(m.journal, engine.Past{Line: l, Version: c.State.Version})
+		m.journal = append(m.journal, resolve.Past{Line: l, Version: c.State.Version})
 	}
 	m.steps, m.states, m.sealed = append(m.steps, s), append(m.states, c.State), append(m.sealed, c.Sealed...)
 	m.sources = append(m.sources, c.SealedSources)

@@ -55,7 +55,7 @@ func (c *Config) ParseSpec(text []byte) (*spec.Spec, error) {
 func (c *Config) forWriter(job string) writer.Config {
 	config := writer.Config{Log: c.Log, Memory: c.memory, Edition: c.edition, Zones: c.Zones, Functions: c.Functions}
 	if c.Cluster != nil {
-		config.RemotePin = func() uint64 { return c.Cluster.Held(job) }
+		config.RemotePin = func() uint64 { return c.Cluster.PinnedVersion(job) }
 	}
 	return config
 }

@@ -30,8 +30,8 @@ type Cluster interface {
 	Upstreams() (map[string][]string, error)
 	// Ask puts a question to a job, on whichever node it runs.
 	Ask(context.Context, upstream.Question) (*upstream.Answer, error)
-	// Held returns the lowest of the versions that other jobs' Progress has given for one.
-	Held(name string) uint64
+	// PinnedVersion returns the lowest of the versions that other jobs' Progress has given for one.
+	PinnedVersion(name string) uint64
 }
 
 // ErrMoved is from a job that has stopped running on this node.

@@ -13,8 +13,8 @@ const minCheckpointDistance = 1 << 10
 
 // CheckpointOf returns the checkpoint from which a Rebuilder can make an engine again.
 func CheckpointOf(e *engine.Engine) *store.Checkpoint {
-	c := &store.Checkpoint{State: e.Status().State, Active: *e.ActiveSeqs(), Held: e.HeldPairs()}
-	slices.SortFunc(c.Held, ComparePairs)
+	c := &store.Checkpoint{State: e.Status().State, Active: *e.ActiveSeqs(), Orphans: e.OrphanPairs()}
+	slices.SortFunc(c.Orphans, ComparePairs)
 	return c
 }
 

@@ -93,12 +93,12 @@ func NewReader(r *store.Reader, specs Specs) *Reader {
 
 // Line returns a line that was accepted. Such a line was read once, so a failure to read it
 // again is damage.
-func (r *Reader) Line(seq uint64) (engine.Past, error) {
+func (r *Reader) Line(seq uint64) (resolve.Past, error) {
 	stored, err := r.Store.Line(seq)
 	if err != nil {
-		return engine.Past{}, err
+		return resolve.Past{}, err
 	}
-	l := engine.Past{Line: r.lines.Parse(stored), Version: stored.Version}
+	l := resolve.Past{Line: r.lines.Parse(stored), Version: stored.Version}
 	if l.Err != nil {
 		return l, fmt.Errorf("%w: version %d no longer reads: %s", store.ErrDamaged, stored.Version, l.Err.Error())
 	}
@@ -119,7 +119,7 @@ func (r *Reader) pair(p engine.Pair) (left, right *event.Line, err error) {
 func (r *Reader) MayKnow(lines []event.Line) []bool { return r.Store.MayKnow(lines, r.Screened) }
 
 // Changes visits the lines that changed what is known of an ID, latest first.
-func (r *Reader) Changes(id []byte, visit func(*engine.Past) bool) error {
+func (r *Reader) Changes(id []byte, visit func(*resolve.Past) bool) error {
 	return r.Store.IDSeqs(id, func(seq uint64) (bool, error) {
 		l, err := r.Line(seq)
 		if err != nil || !bytes.Equal(l.ID, id) { // The index goes by hashes, so the ID may be another.
@@ -131,9 +131,9 @@ func (r *Reader) Changes(id []byte, visit func(*engine.Past) bool) error {
 
 // Latest returns the line that last changed what is known of an ID, or nil. A retraction that
 // gave no revision is given that of the line before it.
-func (r *Reader) Latest(id []byte) (*engine.Past, error) {
-	var latest *engine.Past
-	err := r.Changes(id, func(l *engine.Past) bool {
+func (r *Reader) Latest(id []byte) (*resolve.Past, error) {
+	var latest *resolve.Past
+	err := r.Changes(id, func(l *resolve.Past) bool {
 		if latest == nil {
 			latest = l
 		} else {

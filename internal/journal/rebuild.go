@@ -84,7 +84,7 @@ func (r *Rebuilder) load(c *store.Checkpoint, rules int, loaded LineFunc) error 
 	if err != nil {
 		return err
 	}
-	return Each(r.view, slices.Values(c.Held), func(j *Reader, p engine.Pair) error {
+	return Each(r.view, slices.Values(c.Orphans), func(j *Reader, p engine.Pair) error {
 		left, right, err := j.pair(p)
 		if err != nil {
 			return err

@@ -82,7 +82,7 @@ func (v *verifier) step() error {
 
 func (v *verifier) rerunUpgrade(c *store.Commit) error {
 	r := v.rebuilder
-	handover, err := r.Engine.Handover(r.ctx)
+	handover, err := engine.NewHandover(r.ctx, r.Engine)
 	if err != nil {
 		return err
 	}

@@ -98,8 +98,8 @@ func (r *Reader) Event(ctx context.Context, id string) (Event, error) {
 }
 
 // currentPut returns the line that holds the event with an ID, or nil if there is no such event.
-func currentPut(e *engine.Engine, view journal.View, id []byte) (*engine.Past, error) {
-	var l *engine.Past
+func currentPut(e *engine.Engine, view journal.View, id []byte) (*resolve.Past, error) {
+	var l *resolve.Past
 	err := view(func(j *journal.Reader) (err error) {
 		l, err = j.Latest(id)
 		return err

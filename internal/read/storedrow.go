@@ -7,6 +7,7 @@ import (
 	"github.com/errata-stream/errata/internal/engine/window"
 	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/journal"
+	"github.com/errata-stream/errata/internal/resolve"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/writer"
 )
@@ -59,7 +60,7 @@ func (s *storedRow) firstAfter(pairs []engine.Pair, order event.Order, after eng
 		if member.Time != after.Time || failure != nil {
 			return member.Time > after.Time
 		}
-		var l engine.Past
+		var l resolve.Past
 		l, failure = s.journal.Line(member.Seq)
 		return order.Compare(l.Position(), after) > 0
 	})

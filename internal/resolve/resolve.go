@@ -1,28 +1,41 @@
-// Package resolve is the first stage of a write: it reads from storage what the engine
-// needs to know for a command, and has the engine apply the command.
+// Package resolve is the first stage of a write. It reads from storage the facts that the engine
+// needs for a command, so that the engine itself does no I/O.
+//
+// The engine names the facts that it can foresee, and is then run. If it still lacks one, it undoes
+// its work and returns its questions, and is run again with the answers. Usually there is one run.
+// No read transaction is open during a run.
 package resolve
 
 import (
 	"context"
+	"errors"
 
 	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/engine/core"
+	"github.com/errata-stream/errata/internal/engine/facts"
 	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/row"
 )
 
+// Past is a line of the journal, with its ID filled in.
+type Past struct {
+	event.Line
+	Version uint64
+}
+
 // Source reads what has left the engine's memory. It reflects every earlier commit.
 type Source interface {
 	// Line returns a line of the journal.
-	Line(seq uint64) (engine.Past, error)
+	Line(seq uint64) (Past, error)
 	// MayKnow gives false for the lines whose IDs Latest surely has nothing for.
 	// That is nearly all, and asking for all at once is much the quicker.
 	MayKnow(lines []event.Line) []bool
 	// Latest returns the line that last changed what is known of an ID, or nil. A
 	// retraction that gave no revision has that of the line before it.
-	Latest(id []byte) (*engine.Past, error)
+	Latest(id []byte) (*Past, error)
 	// Changes visits the lines that changed what is known of an ID, latest first.
-	Changes(id []byte, visit func(*engine.Past) (more bool)) error
+	Changes(id []byte, visit func(*Past) (more bool)) error
 	// Expiry returns what expires beyond a state's own, through a time. The commits up to
 	// the version floor are among that, whatever they could have reached.
 	Expiry(from *engine.State, through int64, floor uint64) (engine.Expiry, error)
@@ -38,47 +51,98 @@ type Source interface {
 // View runs read in one short read transaction. It may be called many times for one command.
 type View func(read func(Source) error) error
 
+// Applier is the part of an engine.Engine that Apply uses.
+type Applier interface {
+	Foresee(cmd *engine.Command, known *facts.Set, exhaustive bool) error
+	Apply(ctx context.Context, cmd *engine.Command, known *facts.Set) (*engine.Commit, error)
+}
+
 // Apply has the engine apply a command. After an error the engine is as it was.
-func Apply(ctx context.Context, e *engine.Engine, cmd *engine.Command, view View) (commit *engine.Commit, err error) {
-	err = view(func(source Source) error {
-		commit, err = e.Apply(ctx, cmd, source)
+func Apply(ctx context.Context, e Applier, cmd *engine.Command, view View) (commit *engine.Commit, _ error) {
+	r := &resolver{ctx: ctx, view: view}
+	err := view(func(source Source) error {
+		r.known.MayBeKnown = source.MayKnow(cmd.Lines)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	runs := 0
+	err = r.untilAnswered(func() (err error) {
+		// Each line's answer could bring the next line to a new question, and so cost a run. If a
+		// second run has not been enough, the engine is asked for all that it could need.
+		exhaustive := runs >= 2
+		if runs == 0 || exhaustive {
+			if err := e.Foresee(cmd, &r.known, exhaustive); err != nil {
+				return err
+			}
+		}
+		runs++
+		commit, err = e.Apply(ctx, cmd, &r.known)
 		return err
 	})
 	return commit, err
 }
 
 // Probe returns why a new event with that key and time would be refused, or nil.
-func Probe(e *engine.Engine, input int, key row.Key, t, now int64, view View) (refusal *fault.Error, err error) {
-	err = view(func(source Source) error {
-		refusal, err = e.Probe(input, key, t, now, source)
+func Probe(e *engine.Engine, input int, key row.Key, t, now int64, view View) (refusal *fault.Error, _ error) {
+	r := &resolver{ctx: context.Background(), view: view}
+	err := r.untilAnswered(func() (err error) {
+		refusal, err = e.Probe(input, key, t, now, &r.known)
 		return err
 	})
 	return refusal, err
 }
 
 // Retains reports whether retention still keeps a line of the journal.
-func Retains(e *engine.Engine, l *engine.Past, view View) (kept bool, err error) {
-	err = view(func(source Source) error {
-		kept, err = e.Retains(l, source)
+func Retains(e *engine.Engine, l *Past, view View) (retained bool, _ error) {
+	r := &resolver{ctx: context.Background(), view: view}
+	change := &facts.Record{Header: core.HeaderOf(&l.Line, l.ID), Version: l.Version, IsPut: l.Op == event.Put}
+	err := r.untilAnswered(func() (err error) {
+		retained, err = e.Retains(change, &r.known)
 		return err
 	})
-	return kept, err
+	return retained, err
 }
 
 // Rerun has the engine repeat a stored commit, and returns the commit's effect.
-func Rerun(e *engine.Engine, lines []event.Line, outcomes []engine.Outcome, state engine.State, view View) (commit *engine.Commit, err error) {
-	err = view(func(source Source) error {
-		commit, err = e.Rerun(lines, outcomes, state, source)
+func Rerun(e *engine.Engine, lines []event.Line, outcomes []engine.Outcome, state engine.State, view View) (commit *engine.Commit, _ error) {
+	r := &resolver{ctx: context.Background(), view: view}
+	err := r.untilAnswered(func() (err error) {
+		commit, err = e.Rerun(lines, outcomes, state, &r.known)
 		return err
 	})
 	return commit, err
 }
 
-// TakeOver has a new engine take over from its predecessor. See engine.Engine.TakeOver.
-func TakeOver(ctx context.Context, e *engine.Engine, from *engine.Handover, state engine.State, view View) (commit *engine.Commit, differs bool, err error) {
-	err = view(func(source Source) error {
-		commit, differs, err = e.TakeOver(ctx, from, state, source)
+// TakeOver has a new engine take over from its predecessor. See engine.Handover.HandTo.
+func TakeOver(ctx context.Context, e *engine.Engine, from *engine.Handover, state engine.State, view View) (commit *engine.Commit, differs bool, _ error) {
+	r := &resolver{ctx: ctx, view: view}
+	err := r.untilAnswered(func() (err error) {
+		commit, differs, err = from.HandTo(ctx, e, state, &r.known)
 		return err
 	})
 	return commit, differs, err
+}
+
+// resolver gathers the facts for one call of the engine.
+type resolver struct {
+	ctx   context.Context
+	view  View
+	known facts.Set
+}
+
+// untilAnswered repeats a call for as long as it fails for lack of facts, and reads those in between.
+func (r *resolver) untilAnswered(call func() error) error {
+	for {
+		err := call()
+		missing, isMissing := errors.AsType[*facts.Missing](err)
+		if !isMissing {
+			return err
+		}
+		err = r.view(func(source Source) error { return Answer(r.ctx, source, missing, &r.known) })
+		if err != nil {
+			return err
+		}
+	}
 }

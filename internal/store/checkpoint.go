@@ -18,16 +18,16 @@ import (
 type Checkpoint struct {
 	State  engine.State
 	Active seqset.Set
-	// Held is the pairs of a join that stay in an open session after their left event was sealed.
-	Held []engine.Pair
+	// Orphans are the pairs of a join that stay in an open session after their left event was sealed.
+	Orphans []engine.Pair
 
 	heldSeqs seqset.Set // the lines of those pairs; set only by decodeCheckpoint
 }
 
 func (c *Checkpoint) encode() []byte {
 	dst := appendState(nil, &c.State)
-	dst = codec.AppendLen(dst, len(c.Held))
-	for _, p := range c.Held {
+	dst = codec.AppendLen(dst, len(c.Orphans))
+	for _, p := range c.Orphans {
 		dst = codec.AppendInt(dst, p.Left.Time)
 		dst = codec.AppendUint(dst, p.Left.Seq)
 		dst = appendRight(dst, p.Right, p.Left)
@@ -48,7 +48,7 @@ func decodeCheckpoint(payload []byte) (*Checkpoint, error) {
 		if max(p.Left.Seq, p.Right.Seq) >= c.State.NextSeq {
 			return nil, kv.Damaged("a checkpoint names a line that comes after it")
 		}
-		c.Held = append(c.Held, p)
+		c.Orphans = append(c.Orphans, p)
 		addLinesOf(&c.heldSeqs, p)
 	}
 	for d.More() {

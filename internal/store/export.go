@@ -89,7 +89,7 @@ func (x *Export) Write(out io.Writer) error {
 func (x *Export) seqs(yield func(uint64) bool) {
 	var needed seqset.Set
 	needed.AddAll(x.Base.Active.From(0))
-	for _, p := range x.Base.Held {
+	for _, p := range x.Base.Orphans {
 		addLinesOf(&needed, p)
 	}
 	for seq := range needed.From(0) {

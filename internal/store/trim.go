@@ -13,7 +13,7 @@ import (
 )
 
 // Retention frees the journal up to a checkpoint, the base, once every event that was sealed by
-// then has expired. Of the lines before the base, only those of its active events and held pairs
+// then has expired. Of the lines before the base, only those of its active events and orphan pairs
 // can still be needed. They stay until a later base lets them go.
 
 func loadBase(tx kv.Tx) (*Checkpoint, error) {
@@ -53,7 +53,7 @@ func (c *Checkpoint) retained() idindex.Retained {
 // Expiry counts what leaves a state when retention reaches a time: the rows that end by then, their
 // members, and the commits that expire with them. The commits up to floor expire in any case.
 func (r *Reader) Expiry(from *engine.State, through int64, floor uint64) (engine.Expiry, error) {
-	gone := engine.Expiry{Floor: from.Floor, FloorSeq: from.FloorSeq, HeldUntil: instant.None}
+	gone := engine.Expiry{Floor: from.Floor, FloorSeq: from.FloorSeq, NextKeepUntil: instant.None}
 	first := timeKey(from.ExpiredThrough + 1)
 	rowsErr := r.scan(rowTable, first, func(key, _ []byte) (bool, error) {
 		if keyTime(key) > through {
@@ -72,7 +72,7 @@ func (r *Reader) Expiry(from *engine.State, through int64, floor uint64) (engine
 	})
 	commitsErr := r.Commits(from.Floor+1, func(c *Commit) (bool, error) {
 		if c.State.KeepUntil > through && c.State.Version > floor {
-			gone.HeldUntil = c.State.KeepUntil
+			gone.NextKeepUntil = c.State.KeepUntil
 			return false, nil
 		}
 		// The commits from before the job had any time expire with the first that has one.

@@ -75,7 +75,7 @@ func Begin(ctx context.Context, job Job, old *engine.Engine, next rules.Rules) (
 	if next.Edition != job.Spec.Rules.Latest().Edition {
 		u.ties = old.SealedTies()
 	}
-	u.handover, err = old.Handover(ctx)
+	u.handover, err = engine.NewHandover(ctx, old)
 	return u, err
 }
 

@@ -84,6 +84,13 @@ func (s *Set) Len() int { return s.byID.Len() - s.leaving.count }
 // Bytes returns the size of the stored events.
 func (s *Set) Bytes() int64 { return s.slab.bytes }
 
+// Footprint estimates the memory of the events, with their shares of the tables and trees that
+// refer to them.
+func (s *Set) Footprint() int64 {
+	const overheadBytes = 72
+	return s.Bytes() + int64(s.Len())*overheadBytes
+}
+
 // ID is an event's ID and its hash.
 type ID struct {
 	Text []byte

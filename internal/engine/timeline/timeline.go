@@ -63,7 +63,7 @@ type Source struct {
 	// Context is that of the engine's call in progress.
 	Context context.Context
 
-	events   *active.Set
+	events   active.View
 	plan     *agg.Plan
 	order    event.Order
 	operands []event.Operand
@@ -73,7 +73,7 @@ type Source struct {
 }
 
 // NewSource returns a source for one goroutine at a time.
-func NewSource(events *active.Set, plan *agg.Plan, order event.Order) *Source {
+func NewSource(events active.View, plan *agg.Plan, order event.Order) *Source {
 	return &Source{Context: context.Background(), events: events, plan: plan, order: order, operands: make([]event.Operand, len(plan.Columns()))}
 }
 

@@ -29,6 +29,7 @@ func (a item) compare(b item) int {
 // twins is a tree, and a sorted slice that gets the same changes.
 type twins struct {
 	*rand.Rand
+	events *active.Set
 	t      *testing.T
 	tree   Tree
 	src    *Source
@@ -45,8 +46,9 @@ func newTwins(t *testing.T, seed uint64) *twins {
 		t.Fatal(err)
 	}
 	plan := agg.NewPlan(job)
+	events := active.NewSet()
 	return &twins{
-		Rand: rand.New(rand.NewPCG(seed, 0)), t: t, src: NewSource(active.NewSet(), plan, event.OrderOf(job)),
+		Rand: rand.New(rand.NewPCG(seed, 0)), t: t, events: events, src: NewSource(events.View(), plan, event.OrderOf(job)),
 		reader: event.NewSchema(job, plan.Columns()).NewReader().Input(0),
 	}
 }
@@ -59,8 +61,8 @@ func (w *twins) newItem() *item {
 	if err != nil {
 		w.t.Fatal(err)
 	}
-	ref := w.src.events.Store(active.IDOf([]byte(it.id)), 0, w.time(), 0, w.made, batch.Lines[0].Operands)
-	it.Entry = EntryOf(ref, w.src.events.Get(ref))
+	ref := w.events.Store(active.IDOf([]byte(it.id)), 0, w.time(), 0, w.made, batch.Lines[0].Operands)
+	it.Entry = EntryOf(ref, w.events.Get(ref))
 	return it
 }
 
@@ -86,7 +88,7 @@ func (w *twins) remove(n int) {
 		}
 		at %= len(w.sorted)
 		w.tree.Remove(w.src, w.sorted[at].Entry)
-		w.src.events.Free(w.sorted[at].Ref)
+		w.events.Free(w.sorted[at].Ref)
 		w.sorted = slices.Delete(w.sorted, at, at+1)
 	}
 }
@@ -103,7 +105,7 @@ func (w *twins) removeBefore(time int64) {
 	w.tree.RemoveBefore(w.src, time, func(entries []Entry) { removed = append(removed, entries...) })
 	w.expect("RemoveBefore", removed, w.sorted[:w.rank(time)])
 	for _, e := range removed {
-		w.src.events.Free(e.Ref)
+		w.events.Free(e.Ref)
 	}
 	w.sorted = w.sorted[len(removed):]
 }

@@ -1,0 +1,121 @@
+package core
+
+import (
+	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/row"
+)
+
+// Commit is the effect of a command.
+type Commit struct {
+	State State
+	// Outcomes has one entry for each line of the command.
+	Outcomes []Outcome
+	Refusals []Refusal
+	// Changes are in the order of the changelog. Every row that became final is among them.
+	Changes []row.Change
+	// Sealed lists the members that left memory, in the order of their rows.
+	Sealed []Sealed
+
+	// In a join, Sealed lists pairs, and the next two fields say what became of the inputs' events.
+
+	// SealedSources is how many more events are sealed than were before.
+	SealedSources int64
+	// Pairings are in the order of their keys.
+	Pairings []Pairing
+}
+
+// Outcome is what became of a line. The values are stored.
+type Outcome uint8
+
+// The outcomes.
+const (
+	Inserted Outcome = iota
+	Replaced
+	Retracted
+	Unchanged
+	Filtered
+	Refused
+	// Outcomes is how many outcomes a receipt tells apart.
+	Outcomes
+
+	// Noted is the outcome of a filtered line whose revision is kept, so that an older put
+	// stays out. A receipt counts it as Filtered.
+	Noted = Outcomes
+)
+
+// Counted returns the outcome that a receipt counts a line under.
+func (o Outcome) Counted() Outcome {
+	if o == Noted {
+		return Filtered
+	}
+	return o
+}
+
+// String returns the outcome's name in a receipt.
+func (o Outcome) String() string {
+	return [...]string{"inserted", "replaced", "retracted", "unchanged", "filtered", "refused"}[o.Counted()]
+}
+
+// Changed reports whether the line changed what is known of its ID.
+func (o Outcome) Changed() bool { return o <= Retracted || o == Noted }
+
+// Refusal says why a line was refused.
+type Refusal struct {
+	// Index is the line's place in Command.Lines.
+	Index int
+	Err   *fault.Error
+}
+
+// Sealed lists, in their order, the members whose last window was that of one row.
+type Sealed struct {
+	Row row.Identity
+	// Events are the members or, in a join, the left events of the pairs.
+	Events []Member
+	// Rights has the right event of each pair in a join, and is nil otherwise.
+	Rights []Member
+}
+
+// Member locates an event in the journal.
+type Member struct {
+	Time int64
+	Seq  uint64
+}
+
+// Unmatched stands for the right event of a pair that has none.
+var Unmatched = Member{Time: instant.None}
+
+// Pair locates the events of a pair.
+type Pair struct{ Left, Right Member }
+
+// Pairing says what the left events of one key were paired with when they were sealed,
+// in an asof join.
+type Pairing struct {
+	Key  row.Key
+	Runs []Run
+}
+
+// Run is consecutive left events that were paired with the same right one.
+type Run struct {
+	// LastLeft is the time of the last of the left events.
+	LastLeft int64
+	Right    Member
+}
+
+// Tie names the right events of an asof join that share a key and a millisecond.
+type Tie struct {
+	Key  row.Key
+	Time int64
+}
+
+// Expiry is what retention deletes when State.ExpiredThrough moves.
+type Expiry struct {
+	// Rows counts final rows, and Events their sealed members, which in a join are pairs.
+	Rows, Events uint64
+	// Sources is the sum of the SealedSources of the commits that expire.
+	Sources int64
+	// Floor and FloorSeq are the next values of those fields of State.
+	Floor, FloorSeq uint64
+	// NextKeepUntil is the KeepUntil of the first commit that stays, or instant.None.
+	NextKeepUntil int64
+}

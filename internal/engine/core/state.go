@@ -1,0 +1,103 @@
+package core
+
+import (
+	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/spec"
+)
+
+// State is all that a job is at one version, apart from its events. Each commit has the next.
+// A time that the job does not have yet is instant.None.
+type State struct {
+	Version uint64
+	// NextSeq is the sequence number of the next line. Every line takes one, accepted or not.
+	NextSeq   uint64
+	Watermark int64
+	// Highest is the highest time of any event that was accepted.
+	Highest int64
+	// SealedThrough says which events have left memory: those whose last window ends by then.
+	SealedThrough int64
+	// SealedEvents and FinalRows count what retention has not deleted.
+	SealedEvents uint64
+	// RefusedEvents counts every line that was ever refused.
+	RefusedEvents uint64
+	FinalRows     uint64
+	// Inputs has the state of each input, or is empty before the first commit. States share
+	// the list, so it is never modified once its commit is made.
+	Inputs []InputState
+
+	// Retention has deleted the rows that end by ExpiredThrough, the events that
+	// are in no others, and the commits up to version Floor, which end at FloorSeq.
+	ExpiredThrough  int64
+	Floor, FloorSeq uint64
+	// KeepUntil is the end of the last window that this commit could have reached,
+	// events from the future aside. The commit expires with that window.
+	KeepUntil int64
+}
+
+// InputState is how far one input has come.
+type InputState struct {
+	// Watermark and Highest are as in State, for this input alone.
+	Watermark, Highest int64
+	// Cursor is the last version that the input has taken from its upstream job.
+	Cursor uint64
+	// Table is the database table of the first captured change that the input accepted, or "".
+	Table string
+}
+
+// Initial is the state of a new job.
+var Initial = State{
+	Watermark: instant.None, Highest: instant.None, SealedThrough: instant.None,
+	ExpiredThrough: instant.None, KeepUntil: instant.None,
+}
+
+// Input returns the state of an input.
+func (s *State) Input(number int) InputState {
+	if number >= len(s.Inputs) {
+		return InputState{Watermark: instant.None, Highest: instant.None}
+	}
+	return s.Inputs[number]
+}
+
+// Horizon returns the time by which final rows end, or instant.None.
+func (s *State) Horizon(lateness int64) int64 {
+	if s.Watermark == instant.None {
+		return instant.None
+	}
+	return s.Watermark - lateness
+}
+
+// Allows returns how far an input lets the job's watermark go, or instant.None.
+func (s *State) Allows(job *spec.Spec, input int) int64 {
+	watermark := s.Input(input).Watermark
+	if job.Join != nil && job.Join.Right == input && watermark != instant.None {
+		return watermark - job.Join.After // A left event waits that long for its matches.
+	}
+	return watermark
+}
+
+// Slowest returns the input that holds the watermark back, or -1 if all are idle.
+func (s *State) Slowest(job *spec.Spec, idle InputSet) int {
+	slowest := -1
+	for i := range job.Inputs {
+		if !idle.Has(i) && (slowest < 0 || s.Allows(job, i) < s.Allows(job, slowest)) {
+			slowest = i
+		}
+	}
+	return slowest
+}
+
+// Job is a job's spec and its state as of the last commit. All the parts of one engine read
+// the same Job. Only the engine changes it, and only between commands.
+type Job struct {
+	Spec  *spec.Spec
+	State State
+}
+
+// Horizon returns the time by which final rows end, or instant.None.
+func (j *Job) Horizon() int64 { return j.State.Horizon(j.Spec.Lateness) }
+
+// NextVersion returns the version that the command in progress will have.
+func (j *Job) NextVersion() uint64 { return j.State.Version + 1 }
+
+// IsStaged reports whether a sequence number is that of a line of the command in progress.
+func (j *Job) IsStaged(seq uint64) bool { return seq >= j.State.NextSeq }

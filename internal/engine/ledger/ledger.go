@@ -1,0 +1,275 @@
+// Package ledger is the first part of the engine. It owns the active events and their IDs,
+// and decides what becomes of each line of a command: whether it inserts, replaces or retracts
+// an event, changes nothing, or is refused. It knows nothing of windows, pairs or rows. It asks
+// the next part about those, and passes each accepted edit on to it.
+//
+// A command is staged in place. Every event that it removes stays stored until Keep, so that
+// Rollback can put the event back.
+package ledger
+
+import (
+	"context"
+	"iter"
+	"slices"
+
+	"github.com/errata-stream/errata/internal/engine/active"
+	"github.com/errata-stream/errata/internal/engine/core"
+	"github.com/errata-stream/errata/internal/engine/facts"
+	"github.com/errata-stream/errata/internal/engine/reuse"
+	"github.com/errata-stream/errata/internal/engine/timeline"
+	"github.com/errata-stream/errata/internal/engine/window"
+	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/seqset"
+)
+
+// Ledger holds one job's active events.
+type Ledger struct {
+	job   *core.Job
+	next  Members
+	order event.Order
+	// writable is the times whose windows have bounds that can be written as times.
+	writable row.Span
+
+	events *active.Set
+	// seqs has the sequence number of each active event.
+	seqs seqset.Set
+
+	// The remaining fields are about the command in progress. Keep and Rollback reset them.
+
+	// edits has an entry for each line. That of a line which changed nothing is zero.
+	edits     []edit
+	retracted retractions
+	// unfreed are the events that would have been freed if the next part had not been deferring its work.
+	unfreed []active.Ref
+}
+
+// edit is what one line of the command in progress did.
+type edit struct {
+	core.Edit
+	// origin is the active event that the line's ID had before the command, or 0.
+	origin active.Ref
+	// superseded is set when a later line changes the same ID.
+	superseded bool
+}
+
+// New returns a ledger that keeps its events in an empty set, which nothing else may change.
+func New(job *core.Job, events *active.Set, next Members) *Ledger {
+	return &Ledger{
+		job: job, next: next, events: events,
+		order: event.OrderOf(job.Spec), writable: window.NewBounds(job.Spec).Writable(),
+	}
+}
+
+// Bytes estimates the memory of the active events, and of all that the later parts make of them.
+func (l *Ledger) Bytes() int64 { return l.events.Footprint() + l.next.Bytes() }
+
+// Seqs returns the sequence numbers of the active events. The caller must not change the set.
+func (l *Ledger) Seqs() *seqset.Set { return &l.seqs }
+
+// store returns the edit that a line makes, and stores its event if it is a put. The line's
+// ID names the active event old, or none. The edit has no effect until it is applied.
+func (l *Ledger) store(line *event.Line, index int, id active.ID, seq uint64, old active.Ref) core.Edit {
+	e := core.Edit{Removed: old}
+	if line.Op == event.Put {
+		key := l.next.KeyNumber(line, index, id.Text)
+		e.Added = l.events.Store(id, key, line.Time, l.order.Nanos(line.Nanos), seq, line.Operands)
+	}
+	return e
+}
+
+// reindex makes an edit to the ledger's own indexes of the active events.
+func (l *Ledger) reindex(e core.Edit) {
+	if e.Removed != 0 {
+		removed := l.events.Get(e.Removed)
+		l.seqs.Remove(removed.Seq())
+		l.events.Unindex(e.Removed, removed.Hash())
+	}
+	if e.Added != 0 {
+		added := l.events.Get(e.Added)
+		l.seqs.Add(added.Seq())
+		l.events.Index(e.Added, added.Hash())
+	}
+}
+
+// apply makes an edit without any check, here and in the later parts.
+func (l *Ledger) apply(e core.Edit) {
+	l.reindex(e)
+	l.next.Apply(e)
+}
+
+// free frees an event that is no longer active, as soon as the next part has no use for it. ref may be 0.
+func (l *Ledger) free(ref active.Ref) {
+	switch {
+	case ref == 0:
+	case l.next.IsDeferring():
+		l.unfreed = append(l.unfreed, ref)
+	default:
+		l.events.Free(ref)
+	}
+}
+
+// record notes the edit of a line, and links it to the command's previous edit of the same ID.
+func (l *Ledger) record(index int, id active.ID, e core.Edit) {
+	var previous int
+	var hasPrevious bool
+	if e.Removed != 0 {
+		previous, hasPrevious = l.lineOf(l.events.Get(e.Removed))
+	} else {
+		previous, hasPrevious = l.retracted.find(id)
+	}
+	origin := e.Removed
+	if hasPrevious {
+		l.edits[previous].superseded = true
+		origin = l.edits[previous].origin
+	}
+	if e.Added == 0 {
+		l.retracted.note(id, index)
+	}
+	l.edits[index] = edit{Edit: e, origin: origin}
+}
+
+// lineOf returns the index of the line that put an event, if the command in progress did.
+func (l *Ledger) lineOf(ev active.Event) (index int, staged bool) {
+	return int(ev.Seq() - l.job.State.NextSeq), l.job.IsStaged(ev.Seq())
+}
+
+// begin starts an attempt at a command.
+func (l *Ledger) begin(ctx context.Context, cmd *core.Command, lookup *facts.Lookup, isRetry bool) {
+	l.edits = slices.Grow(l.edits, len(cmd.Lines))[:len(cmd.Lines)]
+	l.next.Begin(ctx, cmd, lookup, isRetry)
+}
+
+// Redo carries out a line that was accepted before, with no check and no way to undo it.
+// The line must have its ID. Call Keep after the last such line.
+func (l *Ledger) Redo(line *event.Line, seq uint64) {
+	id := active.IDOf(line.ID)
+	e := l.store(line, 0, id, seq, l.events.Find(id))
+	l.apply(e)
+	l.free(e.Removed)
+}
+
+// Restage is Stage for a stored commit, whose outcomes are known and so need no check. The
+// lines that changed anything must have their IDs.
+func (l *Ledger) Restage(lines []event.Line, outcomes []core.Outcome, lookup *facts.Lookup) {
+	l.begin(context.Background(), &core.Command{Lines: lines}, lookup, false)
+	for i := range lines {
+		if !outcomes[i].Changed() {
+			continue
+		}
+		id := active.IDOf(lines[i].ID)
+		e := l.store(&lines[i], i, id, l.job.State.NextSeq+uint64(i), l.events.Find(id))
+		l.apply(e)
+		l.record(i, id, e)
+	}
+	l.next.Flush()
+}
+
+// NetEdits yields what the staged command, which has those lines, does to each ID on the whole.
+func (l *Ledger) NetEdits(lines []event.Line, lookup *facts.Lookup) iter.Seq[core.NetEdit] {
+	return func(yield func(core.NetEdit) bool) {
+		for i, e := range l.edits {
+			if e.superseded || e.origin == 0 && e.Added == 0 {
+				continue
+			}
+			net := core.NetEdit{Before: e.origin, After: e.Added}
+			// A single line that puts an equal event is unchanged, so it takes several to restore one.
+			if e.origin != e.Removed && e.origin != 0 && e.Added != 0 {
+				net.Restored = l.equals(l.events.Get(e.origin), lines, i, lookup)
+			}
+			if !yield(net) {
+				return
+			}
+		}
+	}
+}
+
+// resembles reports whether a put agrees with an active event in all that memory holds of it.
+// Only then can the two be equal.
+func (l *Ledger) resembles(ev active.Event, line *event.Line) bool {
+	return ev.Time() == line.Time && string(ev.Operands()) == string(line.Operands) && l.next.HasKeyOf(ev, line)
+}
+
+// equals reports whether the put at an index of some lines is equal to an active event.
+func (l *Ledger) equals(ev active.Event, lines []event.Line, index int, lookup *facts.Lookup) bool {
+	if !l.resembles(ev, &lines[index]) {
+		return false
+	}
+	if earlier, staged := l.lineOf(ev); staged {
+		return event.Equal(lines[earlier].Raw, lines[index].Raw)
+	}
+	return lookup.SameText(ev.Seq(), index)
+}
+
+// Keep ends the command in progress, or a series of calls of Redo, and keeps its edits.
+func (l *Ledger) Keep() {
+	for _, e := range l.edits {
+		l.free(e.Removed)
+	}
+	l.end()
+}
+
+// Rollback ends the command in progress, and undoes its edits.
+func (l *Ledger) Rollback() {
+	l.next.Abort()
+	for _, e := range slices.Backward(l.edits) {
+		l.apply(e.Inverse())
+		l.free(e.Added)
+	}
+	l.end()
+}
+
+// end has the next part finish its work, and forgets the command.
+func (l *Ledger) end() {
+	l.next.Flush()
+	for _, ref := range l.unfreed {
+		l.events.Free(ref)
+	}
+	l.unfreed = nil
+	l.edits = reuse.Emptied(l.edits)
+	l.retracted = retractions{}
+	l.next.End()
+}
+
+// Seal takes events out of memory. The later parts must have let go of them. Call Shrink after the last.
+func (l *Ledger) Seal(entries []timeline.Entry) {
+	for i := range entries {
+		l.events.Retire(entries[i].Ref, entries[i].Hash)
+		l.seqs.Remove(entries[i].Seq)
+	}
+}
+
+// Shrink gives memory back after events were sealed.
+func (l *Ledger) Shrink() { l.events.Shrink() }
+
+// Retains reports whether a change in the journal still counts. A put counts until its last
+// row expires, and the revision of a retraction until its commit does.
+func (l *Ledger) Retains(change *facts.Record, lookup *facts.Lookup) bool {
+	if !change.IsPut {
+		return change.Version > l.job.State.Floor
+	}
+	return change.Time >= l.job.State.ExpiredThrough || l.next.Retains(change.Header, lookup)
+}
+
+// retractions finds the line of the command in progress that last retracted an ID.
+type retractions struct {
+	lines map[string]int
+	// filter has a bit set for the hash of each ID in lines. Every put of a new ID asks, and
+	// the filter spares most of them a search of the map.
+	filter [64]uint64
+}
+
+func (r *retractions) note(id active.ID, line int) {
+	if r.lines == nil {
+		r.lines = map[string]int{}
+	}
+	r.lines[string(id.Text)] = line
+	r.filter[id.Hash/64%64] |= 1 << (id.Hash % 64)
+}
+
+func (r *retractions) find(id active.ID) (line int, found bool) {
+	if r.filter[id.Hash/64%64]&(1<<(id.Hash%64)) != 0 {
+		line, found = r.lines[string(id.Text)]
+	}
+	return line, found
+}

@@ -1,0 +1,116 @@
+package engine
+
+import (
+	"sort"
+
+	"github.com/errata-stream/errata/internal/engine/core"
+	"github.com/errata-stream/errata/internal/engine/facts"
+	"github.com/errata-stream/errata/internal/engine/window"
+	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/seqset"
+	"github.com/errata-stream/errata/internal/spec"
+)
+
+// retention decides what has expired. That is part of the state, so it is exact and the same on
+// every machine. The store frees the bytes some time later.
+type retention struct {
+	job    *core.Job
+	bounds window.Bounds
+	// active is the ledger's set of the active events' sequence numbers.
+	active  *seqset.Set
+	members members
+}
+
+// expires reports whether a commit at a watermark would move State.ExpiredThrough.
+func (r *retention) expires(watermark int64) bool {
+	job := r.job.Spec
+	if job.Retention == spec.Off || watermark == instant.None {
+		return false
+	}
+	return watermark-job.Lateness-job.Retention > r.job.State.ExpiredThrough
+}
+
+// advance brings the next state's retention up to its watermark. It leaves the rows and events
+// that the commit itself makes final or seals to count. If it misses a fact, the state is of no use.
+func (r *retention) advance(next *State, now int64, lookup *facts.Lookup) {
+	if present := max(next.Watermark, min(next.Highest, now)); present != instant.None {
+		next.KeepUntil = max(next.KeepUntil, r.bounds.LastEnd(present))
+	}
+	if !r.expires(next.Watermark) {
+		return
+	}
+	job := r.job.Spec
+	next.ExpiredThrough = next.Horizon(job.Lateness) - job.Retention
+	expiry, answered := lookup.Expiry(facts.Expiry{Through: next.ExpiredThrough})
+	if answered && expiry.NextKeepUntil > r.bounds.LastEnd(next.Watermark)+job.Lateness+job.Retention {
+		if floor, found := r.floorPastStrays(expiry, next.ExpiredThrough, lookup); found {
+			expiry, _ = lookup.Expiry(facts.Expiry{Through: next.ExpiredThrough, Floor: floor})
+		}
+	}
+	next.FinalRows -= expiry.Rows
+	next.SealedEvents -= r.members.CountExpired(expiry)
+	next.Floor = expiry.Floor
+	next.FloorSeq = expiry.FloorSeq
+}
+
+// count adds to a commit's state the rows that it made final and the events that it sealed,
+// unless they expire at once.
+func (r *retention) count(commit *Commit) {
+	for i := range commit.Changes {
+		if change := &commit.Changes[i]; change.After.Phase == row.Final && change.End > commit.State.ExpiredThrough {
+			commit.State.FinalRows++
+		}
+	}
+	commit.State.SealedEvents += r.members.CountSealed(commit)
+}
+
+// A commit is kept for the last window that it could have reached, and commits expire in order.
+// So one event with a wrong time, far ahead of the watermark, would keep every later commit too.
+// Events are such strays if they lead by more than the lateness and the retention, and keep at
+// least minKeptLines lines, and either of these is true. Neither is for the end of a large backfill.
+//
+//   - At most one in linesPerStray of those lines is that of an active event.
+//   - The commits after the last active event have linesAfterPerBefore times the lines of those up to it.
+const (
+	minKeptLines        = 1024
+	linesPerStray       = 256
+	linesAfterPerBefore = 4
+)
+
+// floorPastStrays takes an expiry that stopped at a commit which reaches far beyond the watermark.
+// If that is because of strays, it returns the last version whose own watermark is in windows that
+// have expired. The commits up to that one may expire. The strays stay, as all active events do.
+func (r *retention) floorPastStrays(stopped Expiry, through int64, lookup *facts.Lookup) (version uint64, found bool) {
+	floor := facts.Version{Number: stopped.Floor, NextSeq: stopped.FloorSeq, Watermark: instant.None}
+	last, answered := lookup.LastBefore(facts.LastBefore{Watermark: r.bounds.KeptFrom(through), From: floor})
+	if !answered || last.Watermark == instant.None {
+		return 0, false
+	}
+	lines := linesBetween(floor, last)
+	if lines < minKeptLines {
+		return 0, false
+	}
+	if r.active.CountIn(floor.NextSeq, last.NextSeq) <= lines/linesPerStray {
+		return last.Number, true
+	}
+	lastActive := r.lastActiveIn(floor.NextSeq, last.NextSeq)
+	withLastActive, answered := lookup.VersionOf(facts.VersionOf{Seq: lastActive, After: floor.Number})
+	if !answered {
+		return 0, false
+	}
+	return last.Number, linesBetween(withLastActive, last) >= linesAfterPerBefore*linesBetween(floor, withLastActive)
+}
+
+// lastActiveIn returns the highest sequence number of an active event from one number until before
+// another. There must be such an event.
+func (r *retention) lastActiveIn(from, to uint64) uint64 {
+	count := sort.Search(int(to-from), func(i int) bool { return !r.active.HasIn(from+uint64(i), to-1) })
+	return from + uint64(count) - 1
+}
+
+// linesBetween counts the lines of the commits after one version and up to another, and each
+// commit as one line more.
+func linesBetween(from, to facts.Version) uint64 {
+	return to.NextSeq - from.NextSeq + to.Number - from.Number
+}

@@ -1,0 +1,83 @@
+package rows
+
+import (
+	"github.com/errata-stream/errata/internal/engine/core"
+	"github.com/errata-stream/errata/internal/engine/timers"
+	"github.com/errata-stream/errata/internal/row"
+)
+
+// phases schedules each row by the watermark that next changes its phase, so that a new
+// watermark visits only those rows.
+//
+// A session's end moves with most of its members, and scheduling it anew each time would be
+// costly. So a row may be scheduled too early, and is put right when that time comes.
+type phases struct {
+	job   *core.Job
+	queue timers.Queue[liveRow, *liveRow]
+	// counts has the number of open and of closing rows.
+	counts [row.Final]uint64
+}
+
+// at returns the phase that a row has at a watermark.
+func (p *phases) at(r *liveRow, watermark int64) row.Phase {
+	trigger := p.job.Spec.TriggerCount
+	switch {
+	case r.count == 0:
+		return row.Absent
+	case watermark >= r.End+p.job.Spec.Lateness:
+		return row.Final
+	case watermark >= r.End || trigger > 0 && r.count >= trigger:
+		return row.Closing
+	}
+	return row.Open
+}
+
+// dueAt returns the watermark at which a row next changes phase.
+func (p *phases) dueAt(r *liveRow) int64 {
+	if r.phase == row.Open {
+		return r.End
+	}
+	return r.End + p.job.Spec.Lateness
+}
+
+// takeDue passes on the rows whose phase a watermark may change. Each must then be given to set.
+func (p *phases) takeDue(watermark int64, visit func(*liveRow)) {
+	for {
+		rows := p.queue.PopThrough(watermark)
+		if rows == nil {
+			return
+		}
+		for _, r := range rows {
+			if due := p.dueAt(r); r.touched || due <= watermark {
+				visit(r)
+			} else {
+				p.queue.Schedule(r, due)
+			}
+		}
+	}
+}
+
+// nextChange returns the lowest watermark that would change a row's phase, or instant.Never.
+func (p *phases) nextChange() int64 {
+	for {
+		r, scheduled := p.queue.First()
+		if r == nil || p.dueAt(r) == scheduled {
+			return scheduled
+		}
+		p.queue.Schedule(r, p.dueAt(r))
+	}
+}
+
+// set gives a row its phase, and schedules the next change.
+func (p *phases) set(r *liveRow, phase row.Phase) {
+	if r.phase != row.Absent {
+		p.counts[r.phase]--
+	}
+	r.phase = phase
+	if phase == row.Absent || phase == row.Final {
+		p.queue.Cancel(r)
+		return
+	}
+	p.counts[phase]++
+	p.queue.ScheduleBy(r, p.dueAt(r))
+}

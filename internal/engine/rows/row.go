@@ -1,0 +1,88 @@
+package rows
+
+import (
+	"github.com/errata-stream/errata/internal/engine/agg"
+	"github.com/errata-stream/errata/internal/engine/keytable"
+	"github.com/errata-stream/errata/internal/engine/timeline"
+	"github.com/errata-stream/errata/internal/engine/timers"
+	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/row"
+)
+
+// key is the members and rows of one key. It exists for as long as it has a member.
+type key struct {
+	keytable.Label
+	// In a lazy table, the covered run is the windows from the first one of the time coveredFrom
+	// up to, and without, the window uncovered. It is empty if coveredFrom is instant.Never.
+	coveredFrom int64
+	uncovered   row.Span
+	// recent saves a search. On a grid it is the first row of the last member that came, and with
+	// sessions it is the last session. It may be nil, or a row that has since been deleted.
+	recent  *liveRow
+	rows    rowSet
+	members timeline.Tree
+
+	// While the causes of changes are gathered, wantsMarks is set if the key has a change, and
+	// the other two fields bound its part of the list of marks.
+	wantsMarks         bool
+	marksFrom, marksTo int32
+}
+
+// Init implements keytable.Key.
+func (k *key) Init() {
+	k.coveredFrom = instant.Never
+	k.rows.last = instant.None
+}
+
+// keyTable finds the keys of a Table.
+type keyTable = keytable.Table[key, *key]
+
+func dropIfEmpty(keys *keyTable, k *key) {
+	if k.members.Len() == 0 {
+		keys.Drop(k)
+	}
+}
+
+// liveRow is a row that is not final. It is filed under its key while its count is above zero,
+// and never again after that.
+type liveRow struct {
+	row.Span
+	key *key
+	// prefix is that of the key. Sorting rows then seldom has to read their keys.
+	prefix uint64
+	// count is the number of members. It can be too low in a hidden row of a lazy table.
+	count int64
+	// next is, on a grid, a guess at the row of the next window.
+	next *liveRow
+	timers.Handle[liveRow]
+	// phase is the row's as of the last commit.
+	phase row.Phase
+	// touched is whether the command in progress has a note of the row.
+	touched bool
+	// reported is whether the row is among that command's changes, so that its count is exact.
+	reported bool
+	// fresh is whether result is up to date.
+	fresh bool
+
+	// Most members need only the fields above, which share a cache line or two.
+
+	result row.Result
+	// counted is the state of the Counted aggregates.
+	counted agg.Set
+	// weight is what the row last added to values.bytes.
+	weight int64
+	// pool is nil unless counted is shared with other sessions during a command.
+	pool *pool
+	// merged is the state of the Merged aggregates, if the row keeps one. It is nil otherwise.
+	merged agg.Set
+}
+
+func (r *liveRow) identity() row.Identity { return row.Identity{Span: r.Span, Key: r.key.Name} }
+
+// note is a row as it was before the command in progress. It has the row's values only if the
+// row was emitted.
+type note struct {
+	row    *liveRow
+	span   row.Span
+	before row.Image
+}
