@@ -92,7 +92,8 @@ func selectRows(ctx context.Context, j *job.Job, filter Filter, cursor string) (
 		if phase == row.Absent {
 			return nil, badArgument("phase", "must be open, closing or final")
 		}
-		selection.MinPhase, selection.MaxPhase = phase, phase
+		selection.MinPhase = phase
+		selection.MaxPhase = phase
 	}
 	if cursor == "" {
 		return readRows(ctx, j, selection, filter.AsOf, nil)

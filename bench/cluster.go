@@ -74,7 +74,7 @@ func (b *bench) withCluster(spec string, use func(owner, other *server) error) (
 	if _, err := nodes[0].call(http.MethodPut, jobPath, []byte(spec)); err != nil {
 		return err
 	}
-	time.Sleep(6 * time.Second) // the job moves to its place once the nodes are sure of each other
+	time.Sleep(6 * time.Second) // The job moves to its place once the nodes are sure of each other.
 	status, err := ask[struct{ Node string }](nodes[0], http.MethodGet, jobPath, nil)
 	if err != nil {
 		return err

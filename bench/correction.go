@@ -21,7 +21,8 @@ const (
 type correction struct {
 	name, window, aggregates string
 	event                    func(n int64) int64
-	rows                     int // after it
+	// rows is how many rows the job has after the correction.
+	rows int
 }
 
 // oneCorrection sets the cost of a correction in a large row against that in a small one.

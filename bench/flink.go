@@ -111,7 +111,7 @@ func (b *bench) flink(f *figures, w workload, input string) (table, error) {
 	output := filepath.Join(b.scratch, "flink.ndjson")
 	run := command("bash", "bench/run-flink.sh", input, output, w.flinkWindow, "2000", "30000", "2", w.flinkMode)
 	run.Env = append(os.Environ(), "FLINK_LIB="+b.FlinkLib, "TMPDIR="+b.scratch)
-	run.Stderr = nil // its logging is kept for an error
+	run.Stderr = nil // Flink's logging is kept for an error.
 	printed, err := run.Output()
 	var report struct {
 		Rate    float64 `json:"events_per_second"`
@@ -133,7 +133,7 @@ func (b *bench) flink(f *figures, w workload, input string) (table, error) {
 	err = eachLine(file, func(r *struct {
 		window
 		totals
-	}) { // a later firing replaces an earlier one
+	}) { // A later firing replaces an earlier one.
 		r.End += w.endsEarlier
 		rows[r.window] = r.totals
 		if r.Count == 0 {

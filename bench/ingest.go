@@ -11,9 +11,10 @@ import (
 )
 
 const (
-	jobPath    = "/v1/jobs/bench"
-	usualKeys  = 10_000
-	firstTime  = 1_700_000_000_000 // of gen.go
+	jobPath   = "/v1/jobs/bench"
+	usualKeys = 10_000
+	// firstTime is the time of the first event that gen.go writes.
+	firstTime  = 1_700_000_000_000
 	aggregates = `{
 		"sum": {"fn": "sum", "field": "value"},
 		"min": {"fn": "min", "field": "value"},
@@ -23,11 +24,13 @@ const (
 
 // workload is a job and its input.
 type workload struct {
-	shape                  // with no lines, --events of them
+	// A shape that has no lines gets as many as --events says.
+	shape
 	window, emit           string
 	inFlight               int
 	flinkWindow, flinkMode string
-	endsEarlier            int64 // in Flink's rows, by this many milliseconds
+	// endsEarlier is how many milliseconds earlier Flink's rows end.
+	endsEarlier int64
 }
 
 var (
@@ -72,7 +75,8 @@ func (s *server) post(path string, inFlight int) error {
 	var err error
 	for batch, readErr := range batches(path, batchLines, inFlight) {
 		if len(pending) == inFlight {
-			err, pending = <-pending[0], pending[1:]
+			err = <-pending[0]
+			pending = pending[1:]
 		}
 		err = errors.Join(err, readErr)
 		if err != nil {

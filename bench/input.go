@@ -16,7 +16,8 @@ const batchLines = 10_000
 // shape is the arguments of gen.go.
 type shape struct {
 	lines, keys int
-	perMs       int // events in a millisecond of event time, if not 10
+	// perMs is the number of events in a millisecond of event time, or 0 for 10.
+	perMs       int
 	corrections float64
 	uuids       bool
 	inTurn      bool
@@ -33,7 +34,8 @@ func (b *bench) input(s shape) (string, error) {
 	}
 	gen := command("go", "run", "bench/gen.go", fmt.Sprint("-n=", s.lines), fmt.Sprint("-keys=", s.keys),
 		fmt.Sprint("-per-ms=", cmp.Or(s.perMs, 10)), fmt.Sprint("-corrections=", s.corrections), fmt.Sprint("-uuids=", s.uuids), fmt.Sprint("-in-turn=", s.inTurn))
-	gen.Stdout, b.inputs[s] = file, file.Name()
+	gen.Stdout = file
+	b.inputs[s] = file.Name()
 	// Synced, so that writing it out does not compete with what is measured.
 	return file.Name(), errors.Join(gen.Run(), file.Sync(), file.Close())
 }

@@ -36,13 +36,14 @@ func writeJoinInput(path string, lines int) (want joinTotals, err error) {
 	if err != nil {
 		return want, err
 	}
-	out, random := bufio.NewWriterSize(file, 1<<20), rand.New(rand.NewPCG(1, 0))
+	out := bufio.NewWriterSize(file, 1<<20)
+	random := rand.New(rand.NewPCG(1, 0))
 	var placed [batchLines]int64
 	for line := range lines {
 		batch, i := line/batchLines, line%batchLines
 		if order := batch/2*batchLines + i; batch%2 == 0 {
 			placed[i] = firstTime + int64(order/10) - random.Int64N(2001)
-			_, _ = fmt.Fprintf(out, `{"id":"o%d","shop":"s%d","time":%d}`+"\n", order, random.IntN(shops), placed[i]) // Flush tells
+			_, _ = fmt.Fprintf(out, `{"id":"o%d","shop":"s%d","time":%d}`+"\n", order, random.IntN(shops), placed[i]) // Flush returns any error.
 		} else {
 			amount := random.Int64N(1000)
 			_, _ = fmt.Fprintf(out, `{"id":"p%d","order":"o%d","time":%d,"amount":%d}`+"\n", order, order, placed[i]+random.Int64N(3001), amount)
@@ -65,7 +66,7 @@ func (b *bench) join() error {
 			go func() { profiled <- b.profile(s) }()
 			began := time.Now()
 			early, err := s.postInTurn(batches(path, batchLines, joinInFlight), b.Events/batchLines/4)
-			late := s.memory("RssAnon") // before the last watermark empties the job
+			late := s.memory("RssAnon") // This is read before the last watermark empties the job.
 			if err == nil {
 				err = s.finish()
 			}
@@ -90,7 +91,8 @@ func (s *server) postInTurn(input iter.Seq2[[]byte, error], measured int) (mib f
 	sent := 0
 	for batch, readErr := range input {
 		if len(pending) == joinInFlight {
-			err, pending = <-pending[0], pending[1:]
+			err = <-pending[0]
+			pending = pending[1:]
 		}
 		err = errors.Join(err, readErr)
 		if err != nil {
@@ -99,8 +101,10 @@ func (s *server) postInTurn(input iter.Seq2[[]byte, error], measured int) (mib f
 		if sent == measured {
 			mib = s.memory("RssAnon")
 		}
-		route, done := "/events?input="+[...]string{"orders", "payments"}[sent%2], make(chan error, 1)
-		pending, sent = append(pending, done), sent+1
+		route := "/events?input=" + [...]string{"orders", "payments"}[sent%2]
+		done := make(chan error, 1)
+		pending = append(pending, done)
+		sent++
 		go func() { done <- s.write(route, batch) }()
 	}
 	for _, done := range pending {

@@ -27,8 +27,10 @@ func (s *server) follow(last uint64, arrived func(version uint64)) (<-chan error
 }
 
 func readCommits(stream io.Reader, last uint64, arrived func(uint64)) error {
-	const overlap = 64 // more than a marker's start
-	marker, buffer, kept := []byte("\nid: "), make([]byte, 64<<10), 0
+	const overlap = 64 // This is longer than the start of a marker.
+	marker := []byte("\nid: ")
+	buffer := make([]byte, 64<<10)
+	kept := 0
 	for next := uint64(1); ; {
 		n, err := stream.Read(buffer[kept:])
 		text := buffer[:kept+n]
@@ -45,7 +47,8 @@ func readCommits(stream io.Reader, last uint64, arrived func(uint64)) error {
 			if next == last {
 				return nil
 			}
-			text, next = rest, next+1
+			text = rest
+			next++
 		}
 		kept = copy(buffer, text[max(0, len(text)-overlap):])
 		if err != nil {
@@ -56,7 +59,8 @@ func readCommits(stream io.Reader, last uint64, arrived func(uint64)) error {
 
 // pace is a steady load.
 type pace struct {
-	lines   int // in a batch
+	// lines is the size of a batch.
+	lines   int
 	every   time.Duration
 	batches int
 }
@@ -66,10 +70,10 @@ func (b *bench) latency() error {
 	all := tumbling
 	all.emit = "all"
 	live := all
-	live.perMs = 50                                                      // so that event time keeps pace with the clock; else it runs five times as fast
-	busy := pace{lines: 250, every: 5 * time.Millisecond, batches: 4000} // 50,000 events/s, past several checkpoints
+	live.perMs = 50                                                      // Event time then keeps pace with the clock, and does not run five times as fast.
+	busy := pace{lines: 250, every: 5 * time.Millisecond, batches: 4000} // This is 50,000 events a second, past several checkpoints.
 	long := busy
-	long.batches *= 6 // so that in most of it windows become final, and are sealed
+	long.batches *= 6 // In most of this run, windows become final and are sealed.
 	calm := pace{lines: 20, every: 50 * time.Millisecond, batches: 200}
 	_, err := b.repeat(func(f *figures) error {
 		return errors.Join(
@@ -133,7 +137,8 @@ func (s *server) postPaced(path string, p pace) ([]time.Time, error) {
 			return nil, err
 		}
 		at = at.Add(p.every)
-		at, batch := at, bytes.Clone(batch)
+		at := at
+		batch := bytes.Clone(batch)
 		time.Sleep(time.Until(at))
 		posts.Go(func() error {
 			receipt, err := ask[gen.Receipt](s, http.MethodPost, jobPath+"/events", batch)

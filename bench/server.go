@@ -80,7 +80,7 @@ func (s *server) start() error {
 
 func (s *server) kill() {
 	_ = s.cmd.Process.Kill()
-	_ = s.cmd.Wait() // it reports the kill
+	_ = s.cmd.Wait() // Its error only reports the kill.
 	s.client.CloseIdleConnections()
 }
 
@@ -88,7 +88,7 @@ func (s *server) kill() {
 func (s *server) memory(name string) (mib float64) {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.cmd.Process.Pid))
 	_, rest, _ := strings.Cut(string(status), name+":")
-	_, _ = fmt.Sscan(rest, &mib) // 0 if the process has ended
+	_, _ = fmt.Sscan(rest, &mib) // The size stays 0 if the process has ended.
 	return mib / 1024
 }
 

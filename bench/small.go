@@ -81,7 +81,7 @@ func (s *server) postSingles(sent *atomic.Int64, until time.Time) error {
 		if err != nil {
 			return err
 		}
-		if err := response.Body.Close(); err != nil || response.StatusCode != http.StatusOK { // Close reads it
+		if err := response.Body.Close(); err != nil || response.StatusCode != http.StatusOK { // Close reads the body.
 			return errors.Join(err, errors.New(response.Status))
 		}
 	}

@@ -22,8 +22,9 @@ const (
 		"lateness": "10s", "retention": "1m", "aggregates": ` + aggregates + `}`
 	soakWindowMs = 5000
 	soakKeys     = 1000
-	soakBatch    = 500 // lines, every 50 ms
-	soakReach    = 20_000
+	// soakBatch is how many lines are sent every 50 ms.
+	soakBatch = 500
+	soakReach = 20_000
 )
 
 // ledger is what the rows that are not yet final should hold, by the writer's own count.
@@ -61,7 +62,8 @@ func (b *bench) soak() error {
 		for quarter, began := 1, time.Now(); quarter <= 4 && running.Err() == nil; quarter++ {
 			var memory, disk float64
 			for ; time.Since(began) < b.Soak*time.Duration(quarter)/4 && running.Err() == nil; time.Sleep(time.Second) {
-				memory, disk = max(memory, s.memory("VmRSS")), max(disk, float64(sizeOf(s.data))/(1<<20))
+				memory = max(memory, s.memory("VmRSS"))
+				disk = max(disk, float64(sizeOf(s.data))/(1<<20))
 			}
 			fmt.Printf("quarter %d: at most %.0f MiB of memory and %.0f MiB of disk\n", quarter, memory, disk)
 		}
@@ -80,16 +82,20 @@ func (b *bench) soak() error {
 // that a stall makes nothing late.
 func (s *server) soakWrites(running context.Context, l *ledger) (lines int, err error) {
 	const every = 50 * time.Millisecond
-	random, recent := rand.New(rand.NewPCG(1, 1)), make([]*soakEvent, soakReach)
+	random := rand.New(rand.NewPCG(1, 1))
+	recent := make([]*soakEvent, soakReach)
 	var batch []byte
 	ticks := time.NewTicker(every)
 	defer ticks.Stop()
 	for next, now := int64(0), int64(firstTime); err == nil && running.Err() == nil; now += every.Milliseconds() {
 		batch = batch[:0]
 		for range soakBatch {
-			id, kind := next-1-random.Int64N(soakReach), random.IntN(20)
+			id := next - 1 - random.Int64N(soakReach)
+			kind := random.IntN(20)
 			if kind > 1 || id < 0 || recent[id%soakReach] == nil {
-				id, kind, next = next, 2, next+1
+				id = next
+				kind = 2
+				next++
 			} else {
 				l.add(*recent[id%soakReach], -1)
 			}
@@ -100,9 +106,11 @@ func (s *server) soakWrites(running context.Context, l *ledger) (lines int, err 
 			}
 			e := soakEvent{random.Int64N(soakKeys), now - random.Int64N(4000), random.Int64N(1000)}
 			l.add(e, 1)
-			recent[id%soakReach], batch = &e, appendEvent(batch, id, e.key, e.time, e.value)
+			recent[id%soakReach] = &e
+			batch = appendEvent(batch, id, e.key, e.time, e.value)
 		}
-		err, lines = s.write("/events", batch), lines+soakBatch
+		err = s.write("/events", batch)
+		lines += soakBatch
 		<-ticks.C
 	}
 	return lines, err
@@ -170,7 +178,7 @@ func (s *server) soakReads(running context.Context) (reads int, _ error) {
 			_, err = s.call(http.MethodGet, jobPath+paths[i], nil)
 		}
 		reads += 2 + len(paths)
-		if err != nil && running.Err() == nil { // the last watermark expires what was being read
+		if err != nil && running.Err() == nil { // The last watermark expires what was being read.
 			return reads, err
 		}
 	}

@@ -15,9 +15,13 @@ import (
 // variants measures the tumbling workload beside changes to it.
 func (b *bench) variants() error {
 	uuids, all, oneKey, manyKeys := tumbling, tumbling, tumbling, tumbling
-	uuids.uuids, all.emit, oneKey.keys = true, "all", 1
+	uuids.uuids = true
+	all.emit = "all"
+	oneKey.keys = 1
 	// Each key has an event in turn, and no window closes before the last watermark.
-	manyKeys.keys, manyKeys.inTurn, manyKeys.window = 1_000_000, true, `{"type": "tumbling", "size": "1d"}`
+	manyKeys.keys = 1_000_000
+	manyKeys.inTurn = true
+	manyKeys.window = `{"type": "tumbling", "size": "1d"}`
 	cases := []struct {
 		name string
 		workload
@@ -96,12 +100,12 @@ func (b *bench) atScale(f *figures, name string, w workload) error {
 		f.add(name+" peak MiB", s.memory("VmHWM"))
 		f.add(name+" anonymous MiB at the end", s.memory("RssAnon"))
 		f.add(name+" disk / input", float64(sizeOf(s.data))/float64(sizeOf(path)))
-		s.kill() // with the last windows still active
+		s.kill() // The last windows are still active.
 		began = time.Now()
 		if err := s.start(); err != nil {
 			return err
 		}
-		status, err := ask[gen.Job](s, http.MethodGet, jobPath, nil) // it waits for recovery
+		status, err := ask[gen.Job](s, http.MethodGet, jobPath, nil) // This request waits for the recovery.
 		f.add(name+" seconds to ready after kill -9", time.Since(began).Seconds())
 		if err == nil && status.ActiveEvents+status.SealedEvents != uint64(w.lines) {
 			err = fmt.Errorf("%d events are left of %d", status.ActiveEvents+status.SealedEvents, w.lines)

@@ -12,7 +12,8 @@ import (
 )
 
 type file struct {
-	name    string // with slashes
+	// name is a path with slashes.
+	name    string
 	mode    fs.FileMode
 	content []byte
 }
@@ -24,7 +25,8 @@ var modified = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
 func pack(folder, system string, files []file) (name string, archive []byte, err error) {
 	write, suffix := writeTarball, ".tar.gz"
 	if system == "windows" {
-		write, suffix = writeZip, ".zip"
+		write = writeZip
+		suffix = ".zip"
 	}
 	var out bytes.Buffer
 	err = write(&out, folder, files)

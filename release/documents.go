@@ -20,7 +20,7 @@ func readDocuments(source fs.FS) (files []file, err error) {
 			switch {
 			case err != nil:
 				return err
-			case entry.IsDir() && entry.Name() == "data": // of a server or a Prometheus started there
+			case entry.IsDir() && entry.Name() == "data": // A server or a Prometheus was started there.
 				return fs.SkipDir
 			case entry.IsDir(), strings.HasPrefix(entry.Name(), "."), name != root && !slices.Contains(documentKinds, path.Ext(name)):
 				return nil

@@ -120,7 +120,8 @@ func (r *recordReader) split(data []byte, atEOF bool) (advance int, token []byte
 				return advance, nil, err
 			}
 			token = data[advance : advance+n]
-			r.start, r.line = r.line, r.line+bytes.Count(token, []byte("\n"))
+			r.start = r.line
+			r.line += bytes.Count(token, []byte("\n"))
 			return advance + n, bytes.TrimRight(token, whitespace), nil
 		}
 	}

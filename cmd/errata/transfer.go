@@ -52,7 +52,7 @@ func writeAtomically(path string, write func(io.Writer) error) error {
 	}
 	if folder, err := os.Open(filepath.Dir(path)); err == nil {
 		_ = folder.Sync()
-		_ = folder.Close() // not every system can
+		_ = folder.Close() // Not every system can sync a folder.
 	}
 	return nil
 }

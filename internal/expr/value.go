@@ -223,7 +223,7 @@ func fromInt(n int) Value { return num.Int(int64(n)) }
 func (f *frame) toText(v Value) string {
 	switch v := v.(type) {
 	case string:
-		f.chargeWork(len(v)/bytesPerStep, 1) // for hashing or comparing it
+		f.chargeWork(len(v)/bytesPerStep, 1) // This pays for hashing or comparing the text.
 		return v
 	case Time:
 		f.chargeWork(2, encodeWork)

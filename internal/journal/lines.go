@@ -11,7 +11,8 @@ import (
 type LineParser struct {
 	history rules.History
 	schema  func(rules int) *event.Schema
-	readers []*event.Reader // one for each set of rules, made on first use
+	// readers has one reader for each set of rules, made on first use.
+	readers []*event.Reader
 }
 
 // NewLineParser returns a parser that takes its schemas from a function, which is given an

@@ -11,9 +11,11 @@ import (
 
 // Verified describes a job whose stored results are what its journal gives.
 type Verified struct {
-	Version            uint64 // the latest
-	Lines              uint64 // how many were read
-	DamagedCheckpoints int    // These do no harm, since recovery passes over them.
+	// Version is the job's latest.
+	Version uint64
+	// Lines counts the lines that were read.
+	Lines              uint64
+	DamagedCheckpoints int // These do no harm, since recovery passes over them.
 }
 
 // Verify works out every change, final row and list of members again from the journal's

@@ -76,7 +76,8 @@ func (c gauges) Collect(out chan<- prometheus.Metric) {
 			}
 		}
 		for i, s := range g.Sinks {
-			number, up := strconv.Itoa(i), 1.0
+			number := strconv.Itoa(i)
+			up := 1.0
 			if s.Failing {
 				up = 0
 			}

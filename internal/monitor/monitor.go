@@ -29,16 +29,18 @@ type Job interface {
 
 // Gauges is how a job stands at one moment.
 type Gauges struct {
-	InService                        bool
-	Version                          uint64
-	Watermark                        int64 // in milliseconds, or instant.None
+	InService bool
+	Version   uint64
+	// Watermark is in milliseconds, or instant.None.
+	Watermark                        int64
 	ActiveEvents, SealedEvents       uint64
 	OpenRows, ClosingRows, FinalRows uint64
 	Subscribers                      int
-	SubscriberLag                    uint64 // in commits
-	DiskBytes                        int64
-	Inputs                           []Input
-	Sinks                            []Sink
+	// SubscriberLag is how many commits the slowest subscriber is behind.
+	SubscriberLag uint64
+	DiskBytes     int64
+	Inputs        []Input
+	Sinks         []Sink
 }
 
 // Input is how one input of a job stands.
@@ -46,14 +48,16 @@ type Input struct {
 	Name      string
 	Watermark int64
 	Chained   bool
-	Lag       uint64 // in commits of its upstream job
+	// Lag counts the commits of the upstream job that the input has yet to take.
+	Lag uint64
 }
 
 // Sink is how one sink of a job stands.
 type Sink struct {
 	Lag, Failures uint64
 	Failing       bool
-	FailedAt      time.Time // zero if no delivery has failed
+	// FailedAt is zero if no delivery has failed.
+	FailedAt time.Time
 }
 
 // None is a Monitor, and a Job, that ignores every report.

@@ -18,12 +18,15 @@ import (
 
 // Event is a stored event.
 type Event struct {
-	ID     string
-	Time   int64 // in milliseconds
-	Nanos  int32 // within that millisecond
+	ID string
+	// Time is in milliseconds.
+	Time int64
+	// Nanos is the part of the time within that millisecond.
+	Nanos  int32
 	Key    row.Key
 	Sealed bool
-	Raw    []byte // its JSON
+	// Raw is the event's JSON.
+	Raw []byte
 }
 
 func newEvent(l *event.Line, sealed bool) Event {
@@ -118,7 +121,8 @@ func currentPut(e *engine.Engine, view journal.View, id []byte) (*resolve.Past, 
 type Probe struct {
 	Watermark      int64
 	WithinLateness bool
-	Refusal        *fault.Error // nil if the event would be accepted
+	// Refusal is nil if the event would be accepted.
+	Refusal *fault.Error
 }
 
 // Probe tries a new event with a key and a time, and changes nothing.
@@ -136,9 +140,10 @@ func (r *Reader) Probe(ctx context.Context, input int, key row.Key, t int64) (Pr
 // Refused is an entry of the refused list.
 type Refused struct {
 	store.Refusal
-	Version   uint64
-	Raw       []byte // the line as it was sent
-	Malformed bool   // Raw is not JSON.
+	Version uint64
+	// Raw is the line as it was sent.
+	Raw       []byte
+	Malformed bool // Raw is not JSON.
 }
 
 // Refused returns the first refused lines from a sequence number on, and whether there are more.

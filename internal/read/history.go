@@ -18,7 +18,8 @@ import (
 // Revision is one change to an event.
 type Revision struct {
 	Seq, Version uint64
-	Raw          []byte // nil for a retraction
+	// Raw is nil for a retraction.
+	Raw []byte
 }
 
 // EventHistory returns the first changes to an ID from a sequence number on, and whether there are more.

@@ -18,8 +18,9 @@ import (
 
 // Query is any aggregates over the events of a span.
 type Query struct {
-	Span       row.Span
-	Key        row.Key // a prefix of the job's key
+	Span row.Span
+	// Key is a prefix of the job's key.
+	Key        row.Key
 	GroupBy    []string
 	Aggregates []spec.Aggregate
 }

@@ -110,8 +110,9 @@ const maxKeptListings = 8
 // listings keeps the listings that are being paged through. Without its listing, a page of a
 // version that has passed would be rebuilt from the journal.
 type listings struct {
-	mu   sync.Mutex
-	kept []*Listing // oldest first
+	mu sync.Mutex
+	// kept is in order, oldest first.
+	kept []*Listing
 }
 
 func (c *listings) find(filter row.Filter, version *uint64) *Listing {

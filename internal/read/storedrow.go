@@ -17,7 +17,8 @@ type storedRow struct {
 	job     *writer.Writer
 	journal *journal.Reader
 	id      row.Identity
-	state   *engine.State // of the version
+	// state is that of the version which is read.
+	state *engine.State
 }
 
 // checkExists refuses a row that the version does not have. live is whether the engine has it.

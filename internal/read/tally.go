@@ -23,15 +23,18 @@ const maxQueryGroups = 100_000
 // tally is a query in progress. Events reach it in journal order, so if an aggregate depends on
 // the order of events, they are kept until the end and sorted first.
 type tally struct {
-	plan       *agg.Plan
-	aggregates int // how many the query has
+	plan *agg.Plan
+	// aggregates is the number of the query's aggregates.
+	aggregates int
 	joined     bool
 	order      event.Order
 	lines      *journal.LineParser
-	operands   []event.Operand // scratch, for one event
-	groups     map[row.Key]*tallyGroup
-	bytes      int // an estimate of what the groups hold
-	limit      queryLimit
+	// operands is memory for one event's operands.
+	operands []event.Operand
+	groups   map[row.Key]*tallyGroup
+	// bytes is an estimate of what the groups hold.
+	bytes int
+	limit queryLimit
 }
 
 // tallyGroup is the state of one Group.
@@ -134,7 +137,8 @@ func (t *tally) pair(r *store.Reader, left event.Line, m engine.Member) (_ event
 		return l, unreadable(failure, string(left.ID))
 	}
 	l.ID = id
-	l.Time, l.Nanos = left.Time, left.Nanos
+	l.Time = left.Time
+	l.Nanos = left.Nanos
 	l.Operands = bytes.Clone(l.Operands)
 	return l, nil
 }

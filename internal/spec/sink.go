@@ -20,9 +20,10 @@ import (
 
 // Limits on a sink.
 const (
-	maxURLBytes    = 2048
-	maxHeaders     = 32
-	maxHeaderBytes = 16 << 10 // of all names and values
+	maxURLBytes = 2048
+	maxHeaders  = 32
+	// maxHeaderBytes limits all the names and values together.
+	maxHeaderBytes = 16 << 10
 )
 
 // RowVariables are the names that every row has, in an expression over rows.

@@ -17,8 +17,9 @@ import (
 // commit to Note and its lines to NoteID, calls Compare after every few, and ends with Finish.
 // The store must not be written meanwhile.
 type Audit struct {
-	store   *Store
-	effects []*engine.Commit // those noted since the last Compare
+	store *Store
+	// effects are those that were noted since the last Compare.
+	effects []*engine.Commit
 	ids     *idindex.Audit
 }
 

@@ -21,7 +21,8 @@ type Checkpoint struct {
 	// Orphans are the pairs of a join that stay in an open session after their left event was sealed.
 	Orphans []engine.Pair
 
-	heldSeqs seqset.Set // the lines of those pairs; set only by decodeCheckpoint
+	// orphanSeqs has the lines of those pairs. Only decodeCheckpoint sets it.
+	orphanSeqs seqset.Set
 }
 
 func (c *Checkpoint) encode() []byte {
@@ -49,7 +50,7 @@ func decodeCheckpoint(payload []byte) (*Checkpoint, error) {
 			return nil, kv.Damaged("a checkpoint names a line that comes after it")
 		}
 		c.Orphans = append(c.Orphans, p)
-		addLinesOf(&c.heldSeqs, p)
+		addLinesOf(&c.orphanSeqs, p)
 	}
 	for d.More() {
 		page := d.Uint()

@@ -15,14 +15,18 @@ type Commit struct {
 	To, Now        int64
 	Inputs, Idle   engine.InputSet
 	IdempotencyKey string
-	Fingerprint    []byte // identifies the request that the key came with
-	Warnings       []string
+	// Fingerprint identifies the request that the key came with.
+	Fingerprint []byte
+	Warnings    []string
 
 	// These fields are what came of it.
-	State         engine.State
-	Outcomes      []engine.Outcome // one for each line
-	Changes       int              // how many changes it added to the changelog
-	SealedSources int64            // in a join, how many more of the inputs' events are sealed
+	State engine.State
+	// Outcomes has one for each line.
+	Outcomes []engine.Outcome
+	// Changes counts the changes that the commit added to the changelog.
+	Changes int
+	// SealedSources is, in a join, how many more of the inputs' events are sealed.
+	SealedSources int64
 }
 
 // FirstSeq returns the sequence number of the commit's first line.

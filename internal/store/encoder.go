@@ -19,9 +19,11 @@ type addEntry func(t table, key, value []byte) error
 // encoder turns a version into the entries of tables. The same entries go to the file, to a
 // memtable and to an audit. Each table's own file has the method for its entries.
 type encoder struct {
-	add           addEntry
-	addCompressed addEntry // takes the entries whose values are already compressed
-	key, value    []byte   // scratch
+	add addEntry
+	// addCompressed takes the entries whose values are already compressed.
+	addCompressed addEntry
+	// key and value are memory that is used again for each entry.
+	key, value []byte
 }
 
 // newEncoder returns an encoder that gives every entry to one function.

@@ -48,8 +48,9 @@ type Export struct {
 
 // frameWriter gathers frames, so that they can be sent while no transaction is open.
 type frameWriter struct {
-	out      io.Writer
-	digest   hash.Hash // of all that has been sent
+	out io.Writer
+	// digest covers all that has been sent.
+	digest   hash.Hash
 	gathered []byte
 }
 

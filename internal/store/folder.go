@@ -19,26 +19,31 @@ import (
 )
 
 const (
-	jobSuffix     = ".db"
-	partialSuffix = ".partial" // marks a file that a restart deletes
+	jobSuffix = ".db"
+	// partialSuffix marks a file that a restart deletes.
+	partialSuffix = ".partial"
 )
 
 // Folder is a set of jobs' files: a data folder, which one process has at a time, or a folder in memory.
 type Folder struct {
 	volume volume
-	dir    string    // the directory of the jobs' files; empty in memory
-	lock   io.Closer // nil in memory
+	// dir is the directory of the jobs' files, or is empty in memory.
+	dir string
+	// lock is nil in memory.
+	lock   io.Closer
 	faults Faults
 }
 
 // File says where a job is stored.
 type File struct {
-	Job  string
-	Path string // for a job in memory, only a name
+	Job string
+	// Path is only a name if the job is in memory.
+	Path string
 	// Shared is the job's commit log in a cluster. It is nil on a single server.
 	Shared CommitLog
 
-	on     volume // nil means the disk
+	// on is nil for the disk.
+	on     volume
 	faults Faults
 }
 

@@ -44,8 +44,9 @@ func isRefusal(err error) bool {
 
 // frameReader reads the frames of an export.
 type frameReader struct {
-	in     *bufio.Reader
-	digest hash.Hash // of all that has been read, but for the end frame
+	in *bufio.Reader
+	// digest covers all that has been read, but for the end frame.
+	digest hash.Hash
 
 	// kind and payload are those of the frame that was read last.
 	kind    byte
@@ -107,12 +108,15 @@ func (r *frameReader) checkEnd() error {
 
 // Import reads an export into a new store.
 type Import struct {
-	Spec  []byte
-	Rules rules.History // nil in an export of format 1
+	Spec []byte
+	// Rules is nil in an export of format 1.
+	Rules rules.History
 
-	frames   frameReader
-	now      int64              // stands in for the clock of a commit that has none
-	lastKeys [tableCount][]byte // the key of each table's last entry
+	frames frameReader
+	// now stands in for the clock of a commit that has none.
+	now int64
+	// lastKeys is the key of each table's last entry.
+	lastKeys [tableCount][]byte
 
 	// lines are read and not yet stored. They are consecutive, are of one version and end at lastSeq.
 	lines   []event.Line

@@ -24,9 +24,10 @@ const formBits = 2
 
 // Chunk is some lines of one command, ready to store.
 type Chunk struct {
-	lines   int
-	packed  []byte
-	version uint64 // the version in which the lines were first sent, or 0 for that of their commit
+	lines  int
+	packed []byte
+	// version is the version in which the lines were first sent, or 0 for that of their commit.
+	version uint64
 }
 
 var chunkBuffers = sync.Pool{New: func() any { return new([]byte) }}
@@ -104,7 +105,8 @@ type decodedChunk struct {
 }
 
 type lineHeader struct {
-	start, end uint32 // where the line is in its chunk's text
+	// start and end say where the line is in its chunk's text.
+	start, end uint32
 	number     int32
 	form       event.Form
 	input      uint8

@@ -90,11 +90,14 @@ func (r *Reader) Sealed(id row.Identity, from int64, visit func([]engine.Pair) (
 // SealedScan finds the sealed members of a span. It takes a step in each of many read
 // transactions, so that none stays open for long.
 type SealedScan struct {
-	prefix  []byte
-	span    row.Span
-	through int64  // the end of the last row to look at
-	onGrid  bool   // rows that end later do not start earlier, so the scan can stop early
-	next    []byte // the key to go on from, or nil when the scan is done
+	prefix []byte
+	span   row.Span
+	// through is the end of the last row to look at.
+	through int64
+	// onGrid is set if rows that end later do not start earlier, so that the scan can stop early.
+	onGrid bool
+	// next is the key to go on from, or nil when the scan is done.
+	next []byte
 }
 
 // NewSealedScan starts a scan of the members that are sealed in a state, and whose keys have a

@@ -11,20 +11,24 @@ import (
 // only once a read needs them, which most updates never see. Only the job's writer uses it.
 type memtable struct {
 	versions []appended
-	byKey    map[string]uint64 // the latest version that came with each idempotency key
-	tables   [tableCount]memBlocks
+	// byKey has the latest version that came with each idempotency key.
+	byKey  map[string]uint64
+	tables [tableCount]memBlocks
 }
 
 // memBlocks is what a memtable has encoded of one table.
 type memBlocks struct {
-	encoded int        // how many of the memtable's versions the blocks hold
-	blocks  []memBlock // in key order; all but the last are full
+	// encoded is how many of the memtable's versions the blocks hold.
+	encoded int
+	// blocks are in the order of their keys, and all but the last are full.
+	blocks []memBlock
 }
 
 // memBlock is a block that is neither compressed nor stored.
 type memBlock struct {
 	block
-	summary []byte // nil unless the block is full and its table has summaries
+	// summary is nil unless the block is full and its table has summaries.
+	summary []byte
 }
 
 func (m *memtable) add(v appended) {

@@ -37,18 +37,22 @@ func putMeta(tx kv.Tx, key string, payload []byte) error {
 
 // Meta is a job's settings.
 type Meta struct {
-	Name        string
-	Incarnation string        // tells this job from others that had or will have its name
-	Spec        []byte        // as it was sent; Update.PutSpec changes it
-	Rules       rules.History // nil in a file of format 1; Update.PutRules changes it
-	Origin      Origin
-	hashSeed    bloom.Seed
+	Name string
+	// Incarnation tells this job from others that had or will have its name.
+	Incarnation string
+	// Spec is as it was sent. Update.PutSpec changes it.
+	Spec []byte
+	// Rules is nil in a file of format 1. Update.PutRules changes it.
+	Rules    rules.History
+	Origin   Origin
+	hashSeed bloom.Seed
 }
 
 // Origin is the job that a fork replays. In a job that is not a fork, it is the zero value.
 type Origin struct {
 	Job, Incarnation string
-	Floor, Through   uint64 // the source's floor and version when it was forked
+	// Floor and Through are the source's floor and version when it was forked.
+	Floor, Through uint64
 }
 
 // appendMeta appends all but the rules, which have a key of their own.

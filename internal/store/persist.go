@@ -11,10 +11,12 @@ import (
 
 // persister is what lasts from one call of Persist to the next. Nothing else uses it.
 type persister struct {
-	err     error // the first failure
-	tables  tableWriter
-	ids     *idindex.Writer
-	waiting []waitingCheckpoint // oldest first
+	// err is the first failure.
+	err    error
+	tables tableWriter
+	ids    *idindex.Writer
+	// waiting is in order, oldest first.
+	waiting []waitingCheckpoint
 }
 
 // Persist writes a closed update in one transaction, and returns once that is durable. An empty
@@ -80,11 +82,13 @@ func (s *Store) persist(u *Update) (err error) {
 // writeTx is the transaction in which Persist writes an update.
 type writeTx struct {
 	*persister
-	store   *Store
-	update  *Update
-	tx      kv.Tx
-	reader  *Reader // reads tx, less the blocks that tables still has open
-	encoder encoder // adds its entries to tables
+	store  *Store
+	update *Update
+	tx     kv.Tx
+	// reader reads tx, less the blocks that tables still has open.
+	reader *Reader
+	// encoder adds its entries to tables.
+	encoder encoder
 }
 
 func (s *Store) newWriteTx(tx kv.Tx, u *Update) *writeTx {

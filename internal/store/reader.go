@@ -10,16 +10,22 @@ import (
 // Reader reads one snapshot of a job's file, on one goroutine. What it returns stays valid after
 // its View has ended.
 type Reader struct {
-	store       *Store
-	withPending bool // it was made by ViewLatest
+	store *Store
+	// withPending is set if ViewLatest made the reader.
+	withPending bool
 
 	// begin sets these three together.
-	tx      kv.Tx            // nil until then
-	pending []*Update        // the updates that tx lacks, if the reader is withPending
-	ids     idindex.Snapshot // the ID index that goes with tx
+	// tx is nil until the reader's first read.
+	tx kv.Tx
+	// pending is the updates that tx lacks, if the reader is withPending.
+	pending []*Update
+	// ids is the ID index that goes with tx.
+	ids idindex.Snapshot
 
-	runs   kv.Bucket  // the ID index's bucket, once IDSeqs has opened it
-	chunks chunkCache // serves Line
+	// runs is the ID index's bucket, once IDSeqs has opened it.
+	runs kv.Bucket
+	// chunks serves Line.
+	chunks chunkCache
 }
 
 // View runs read on a snapshot of the file, from any goroutine.

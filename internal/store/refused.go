@@ -8,8 +8,9 @@ import (
 
 // Refusal says why a line was refused. The line itself is in the journal.
 type Refusal struct {
-	Seq               uint64
-	Line              int // its number in the request
+	Seq uint64
+	// Line is the line's number in its request.
+	Line              int
 	Code              fault.Code
 	ID, Field, Detail string
 }

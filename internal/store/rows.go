@@ -30,9 +30,11 @@ func (e *encoder) encodeFinalRows(changes []row.Change) error {
 
 // RowRange selects final rows.
 type RowRange struct {
-	Filter  row.Filter
-	After   row.Identity // only the rows that come after this one, in row order
-	Horizon int64        // only the rows that end by this time
+	Filter row.Filter
+	// After selects the rows that come after this one, in the order of rows.
+	After row.Identity
+	// Horizon selects the rows that end by this time.
+	Horizon int64
 }
 
 // Beginning comes before every row.

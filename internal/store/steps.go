@@ -29,9 +29,11 @@ func (t recordingTx) Bucket(name string) kv.Bucket {
 // recordingBucket is a bucket of a recordingTx.
 type recordingBucket struct {
 	bucket kv.Bucket
-	name   string // that of the top-level bucket
-	inner  []byte // the name inside that bucket, or nil if this is that bucket
-	steps  *[]byte
+	// name is that of the top-level bucket.
+	name string
+	// inner is the name inside that bucket, or nil if this is that bucket.
+	inner []byte
+	steps *[]byte
 }
 
 func (b *recordingBucket) record(kind byte, key, value []byte) {

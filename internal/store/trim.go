@@ -42,7 +42,7 @@ func (w *writeTx) putBase(c *Checkpoint) error {
 
 // needs reports whether a journal that starts from this checkpoint must have a line.
 func (c *Checkpoint) needs(seq uint64) bool {
-	return seq >= c.State.NextSeq || c.Active.Has(seq) || c.heldSeqs.Has(seq)
+	return seq >= c.State.NextSeq || c.Active.Has(seq) || c.orphanSeqs.Has(seq)
 }
 
 // retained is needs, in the form that the ID index takes.
@@ -138,7 +138,7 @@ func (w *writeTx) trimJournal(floor uint64) error {
 // blocksNeededBy returns a function that is given the keys of the blocks of lines in order, and
 // reports whether each block may have a line that a base needs.
 func blocksNeededBy(base *Checkpoint) func(key []byte) bool {
-	var next uint64 // the sequence number after the block before
+	var next uint64 // This is the sequence number after the block before.
 	return func(key []byte) bool {
 		if len(key) != codec.UintKeyBytes {
 			return true // The key is damaged. A block that stays is read, and fails its checksum.
@@ -146,6 +146,6 @@ func blocksNeededBy(base *Checkpoint) func(key []byte) bool {
 		first := next
 		last := codec.KeyUint(key)
 		next = last + 1
-		return base.Active.HasIn(first, last) || base.heldSeqs.HasIn(first, last)
+		return base.Active.HasIn(first, last) || base.orphanSeqs.HasIn(first, last)
 	}
 }

@@ -39,10 +39,14 @@ type Update struct {
 	store *Store
 
 	// The writer sets these fields until Close, and Persist reads them afterwards.
-	actions  []func(*writeTx) error // what the transaction does, in order
-	frozen   []*idindex.Frozen      // the buffers of the ID index that this update froze
-	addedIDs int                    // sets the pace of the ID index's upkeep
-	storeAll bool                   // the transaction must store every frozen buffer
+	// actions is what the transaction does, in order.
+	actions []func(*writeTx) error
+	// frozen is the buffers of the ID index that this update froze.
+	frozen []*idindex.Frozen
+	// addedIDs sets the pace of the ID index's upkeep.
+	addedIDs int
+	// storeAll is set if the transaction must store every frozen buffer.
+	storeAll bool
 	closed   bool
 
 	// memtable serves ViewLatest. Persist never touches it.

@@ -43,18 +43,22 @@ func Due(current rules.Rules, edition rules.Edition, zones *zone.Database) (next
 
 // Job is what an upgrade reads of a job, all of whose commits must be durable.
 type Job struct {
-	Spec  *spec.Spec // with every patch
+	// Spec has every patch.
+	Spec  *spec.Spec
 	Specs journal.Specs
-	Base  *store.Checkpoint // where the journal starts
-	View  journal.View
+	// Base is where the journal starts.
+	Base *store.Checkpoint
+	View journal.View
 }
 
 // Upgrade is one attempt to give a job new rules. It has two steps, so that the old engine can
 // be dropped before the new one is built, and a job never needs the memory of both.
 type Upgrade struct {
-	job      Job
-	specs    journal.Specs     // the job's, and last the one under the new rules
-	from     *store.Checkpoint // the job as it is before the upgrade
+	job Job
+	// specs are the job's, and last the one under the new rules.
+	specs journal.Specs
+	// from is the job as it is before the upgrade.
+	from     *store.Checkpoint
 	handover *engine.Handover
 	ties     map[engine.Tie]bool
 }

@@ -17,8 +17,9 @@ import (
 // applier is the first two stages of the pipeline, for one write.
 type applier struct {
 	*request
-	job    *loaded
-	name   string // the job's
+	job *loaded
+	// name is the job's.
+	name   string
 	memory *account
 	idle   *idleClock
 }

@@ -79,8 +79,10 @@ func (c *idleClock) noteEvents(cmd *engine.Command) {
 // idleness is which inputs are idle at one moment. Its times are in milliseconds.
 type idleness struct {
 	inputs engine.InputSet
-	allFor int64 // how long all of those have been idle
-	nextIn int64 // how long until one more is
+	// allFor is how long all of those inputs have been idle.
+	allFor int64
+	// nextIn is how long it will be until one more is idle.
+	nextIn int64
 }
 
 func (c *idleClock) read(job *spec.Spec) idleness {

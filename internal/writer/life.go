@@ -54,8 +54,10 @@ type Head struct {
 	// Err is why the job is out of service, or nil.
 	Err error
 
-	store      *store.Store  // nil until the first load
-	superseded chan struct{} // closed when there is a newer Head
+	// store is nil until the first load.
+	store *store.Store
+	// superseded is closed when there is a newer Head.
+	superseded chan struct{}
 }
 
 // Superseded is closed once there is a newer Head: a later version, or another condition.
@@ -64,7 +66,8 @@ func (h *Head) Superseded() <-chan struct{} { return h.superseded }
 // life is the state machine of a job. Any goroutine may report an event to it. An event that the
 // job's condition does not allow is ignored, so the first lasting failure is the one that is shown.
 type life struct {
-	mu      sync.Mutex // orders the changes; readers of head need no lock
+	// mu orders the changes. Readers of head need no lock.
+	mu      sync.Mutex
 	current atomic.Pointer[Head]
 	// changed has a value when the writer has yet to act on a new condition.
 	changed chan struct{}

@@ -29,9 +29,12 @@ type loop struct {
 	job    *loaded
 	chores chores
 
-	loadedAt  time.Time // when a load last ended, well or not
-	failedAt  time.Time // when the job was last loaded again because a write had failed
-	fullUntil time.Time // until when writes are refused, since the disk was full
+	// loadedAt is when a load last ended, well or not.
+	loadedAt time.Time
+	// failedAt is when the job was last loaded again because a write had failed.
+	failedAt time.Time
+	// fullUntil is the time until which writes are refused, since the disk was full.
+	fullUntil time.Time
 }
 
 // call is a function that some other goroutine has the writer run between two writes.
@@ -43,8 +46,9 @@ type call struct {
 	// The writer sets the rest, and the caller reads it once done is closed.
 	err error
 	// after is the group whose outcome decides whether what run saw will last. It may be nil.
-	after   *group
-	version uint64 // that run left the engine at
+	after *group
+	// version is the one that run left the engine at.
+	version uint64
 	done    chan struct{}
 }
 
@@ -261,7 +265,8 @@ func (l *loop) recover(job *loaded) {
 
 // stopOrder tells the writer to stop.
 type stopOrder struct {
-	reason     error // what every request is told from then on
+	// reason is what every request is told from then on.
+	reason     error
 	checkpoint bool
 }
 

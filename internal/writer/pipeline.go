@@ -27,8 +27,10 @@ type group struct {
 	// durable, unless it is nil, runs on the persister's goroutine once the group is stored.
 	durable func()
 
-	done chan struct{} // closed once the group has been answered
-	err  error         // what the group's writes were told, if it failed
+	// done is closed once the group has been answered.
+	done chan struct{}
+	// err is what the group's writes were told, if it failed.
+	err error
 }
 
 // wait returns the outcome of a group, and of all before it. The group may be nil.

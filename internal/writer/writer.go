@@ -69,26 +69,31 @@ type Writer struct {
 	idle   idleClock
 
 	// Open sets these three. They stay empty in a job whose file never opened.
-	opened      *loaded // until Start hands it to the writer's goroutine
+	// opened is the job's file, until Start hands it to the writer's goroutine.
+	opened      *loaded
 	incarnation string
 	origin      store.Origin
 	// spec and specs are the writer's own, as of the last load, patch or upgrade.
 	spec  atomic.Pointer[spec.Spec]
 	specs atomic.Pointer[journal.Specs]
 
-	queue        chan *request
-	calls        chan *call
-	stop         chan stopOrder
-	wake         chan struct{} // has the writer look at its chores
-	cursorsMoved atomic.Bool   // Some sink has delivered since the cursors were stored.
+	queue chan *request
+	calls chan *call
+	stop  chan stopOrder
+	// wake has the writer look at its chores.
+	wake         chan struct{}
+	cursorsMoved atomic.Bool // Some sink has delivered since the cursors were stored.
 
 	// work ends soon after the job is told to stop, and with it whatever keeps the writer busy.
 	work    context.Context
 	endWork context.CancelFunc
 
-	recovered chan struct{} // closed once the first load has ended, well or not
-	stopped   chan struct{} // closed once the writer's goroutine has ended
-	closeErr  error         // of closing the file; read once stopped is closed
+	// recovered is closed once the first load has ended, well or not.
+	recovered chan struct{}
+	// stopped is closed once the writer's goroutine has ended.
+	stopped chan struct{}
+	// closeErr is the error of closing the file. It is read once stopped is closed.
+	closeErr error
 }
 
 // Open reads a job's settings, which is quick. Start and then Stop must follow. If the file does

@@ -52,7 +52,8 @@ func rounded[Accuracy bool | big.Accuracy](f float64, _ Accuracy) string {
 func mean(ns []*big.Rat) *big.Rat { return new(big.Rat).Quo(sum(ns), big.NewRat(int64(len(ns)), 1)) }
 
 func variance(ns []*big.Rat) *big.Rat {
-	m, total := mean(ns), new(big.Rat)
+	m := mean(ns)
+	total := new(big.Rat)
 	for _, n := range ns {
 		d := new(big.Rat).Sub(n, m)
 		total.Add(total, d.Mul(d, d))
@@ -87,7 +88,8 @@ func (a aggregate) over(all []*event) string {
 	var numbers []*big.Rat
 	for _, e := range all {
 		if v := e.fields[a.Field]; a.Where.holds(e.fields) && (a.Field == "" || v.text != "") {
-			events, numbers = append(events, e), append(numbers, v.number)
+			events = append(events, e)
+			numbers = append(numbers, v.number)
 		}
 	}
 	switch {
@@ -116,7 +118,8 @@ func (a aggregate) over(all []*event) string {
 func (a aggregate) scores(events []*event) map[string]*big.Rat {
 	scores := map[string]*big.Rat{}
 	for _, e := range events {
-		item, weight := e.fields[a.Field].text, big.NewRat(1, 1)
+		item := e.fields[a.Field].text
+		weight := big.NewRat(1, 1)
 		if a.Weight != "" {
 			weight = e.fields[a.Weight].number
 		}
@@ -143,7 +146,8 @@ func (as aggregates) row(g group) wire.Row {
 	for _, a := range as {
 		result := a.over(g.events)
 		if result == "" {
-			result, r.Errors[a.name] = "null", "failed"
+			result = "null"
+			r.Errors[a.name] = "failed"
 		}
 		values = append(values, strconv.Quote(a.name)+":"+result)
 	}

@@ -3,7 +3,7 @@ package model
 import (
 	"sort"
 	"time"
-	_ "time/tzdata" // for machines that have no zones
+	_ "time/tzdata" // Some machines have no zones of their own.
 
 	"github.com/errata-stream/errata/internal/conformance/wire"
 )
@@ -35,7 +35,8 @@ func (c *calendar) around(unit string, t wire.Time) (start, end wire.Time) {
 		const overAYear = 400 * 24 * 3600 * 1000
 		return wire.Time(sort.Search(overAYear, func(d int) bool { return number(t+direction*wire.Time(d)) != number(t) }))
 	}
-	start, end = t-reach(-1)+1, t+reach(1)
+	start = t - reach(-1) + 1
+	end = t + reach(1)
 	c.found = append(c.found, wire.Window{Start: start, End: end})
 	return start, end
 }

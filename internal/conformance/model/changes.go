@@ -9,7 +9,8 @@ import (
 
 // mark makes an event a cause for the rows that a member reaches.
 type mark struct {
-	member *event // or nil
+	// member may be nil.
+	member *event
 	id     string
 }
 
@@ -17,7 +18,8 @@ func marksOf(before, after *Job) (marks []mark) {
 	changed := map[string]bool{}
 	for _, id := range slices.AppendSeq(slices.Collect(maps.Keys(before.events)), maps.Keys(after.events)) {
 		if !changed[id] && !same(before.events[id], after.events[id]) {
-			changed[id], marks = true, append(marks, mark{before.events[id], id}, mark{after.events[id], id})
+			changed[id] = true
+			marks = append(marks, mark{before.events[id], id}, mark{after.events[id], id})
 		}
 	}
 	if after.spec.Join != nil {
@@ -68,7 +70,8 @@ func changes(before, after *Job) []wire.Change {
 	}
 
 	var list []wire.Change
-	was, is := before.emitted(), after.emitted()
+	was := before.emitted()
+	is := after.emitted()
 	for _, r := range was {
 		if find(is, r.Window) == nil {
 			list = append(list, wire.Change{Op: "delete", Before: &r, Cause: cause(r.Window)})

@@ -16,18 +16,23 @@ import (
 
 // event is one version of an event, or a pair. It is never modified.
 type event struct {
-	id       string // with its input's name
-	input    string
-	time     wire.Time
-	nanos    int64 // past that millisecond
-	key      []string
-	sent     fields
-	fields   fields // with the mapped ones
+	// id starts with the name of the event's input.
+	id    string
+	input string
+	time  wire.Time
+	// nanos is the part of the time past that millisecond.
+	nanos int64
+	key   []string
+	sent  fields
+	// fields includes the mapped ones.
+	fields   fields
 	filtered bool
-	revision *big.Rat // or nil
+	// revision is nil if the event has none.
+	revision *big.Rat
 	raw      string
 
-	left, right *event // of a pair; right may be nil
+	// left and right are the events of a pair, and right may be nil.
+	left, right *event
 	unreadable  bool
 }
 
@@ -51,9 +56,11 @@ func (e *event) ids() (ids []string) {
 
 // value is a field. The zero value is a missing one.
 type value struct {
-	kind   kind
-	text   string   // a number's is its plain decimal
-	number *big.Rat // also of numeric text
+	kind kind
+	// text is, for a number, its plain decimal.
+	text string
+	// number is also set for numeric text.
+	number *big.Rat
 }
 
 type kind int
@@ -63,8 +70,10 @@ const (
 	null
 	text
 	number
-	other  // compared as written
-	failed // of an expression
+	// other values are compared as they are written.
+	other
+	// failed is the value of an expression that failed.
+	failed
 )
 
 func (v *value) UnmarshalJSON(raw []byte) error {
@@ -78,7 +87,8 @@ func (v *value) UnmarshalJSON(raw []byte) error {
 		}
 		v.number, _ = new(big.Rat).SetString(v.text)
 	default:
-		v.kind, v.text = other, string(raw)
+		v.kind = other
+		v.text = string(raw)
 		if n, ok := new(big.Rat).SetString(v.text); ok {
 			*v = numberOf(n)
 		}

@@ -10,9 +10,11 @@ type join struct {
 	Before, After     duration
 	Where             condition
 	Map               map[string]mapping
-	Key               []string // nil keeps the left event's
+	// Key is nil to keep the left event's.
+	Key []string
 
-	known map[[2]*event]*event // pair's results
+	// known caches the results of pair.
+	known map[[2]*event]*event
 }
 
 // matches returns the right events that a left one is paired with.

@@ -56,7 +56,7 @@ func (j *Job) lateReach(final []group, e *event) *wire.Problem {
 		return j.lateAt(final, e, e.time-join.After.ms())
 	}
 	for _, left := range j.lefts() {
-		atItsEnd := *left // lateness goes by the millisecond
+		atItsEnd := *left // Lateness goes by the millisecond.
 		atItsEnd.nanos = 999_999
 		if !slices.Contains(join.matches(&atItsEnd, map[string]*event{e.id: e}), e) {
 			continue

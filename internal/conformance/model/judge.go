@@ -18,7 +18,8 @@ func (j *Job) judge(edits []edit) *wire.Problem {
 	if j.spec.Join != nil {
 		return j.judgeJoined(edits, after)
 	}
-	was, is := j.finalGroups(j.events), j.finalGroups(after)
+	was := j.finalGroups(j.events)
+	is := j.finalGroups(after)
 	for _, d := range edits {
 		old := j.events[d.id]
 		if old == nil && d.put == nil && d.revision == nil {

@@ -13,26 +13,33 @@ import (
 
 // Job is one job at one version.
 type Job struct {
-	spec       *spec
-	events     map[string]*event
-	version    uint64
-	watermark  wire.Time
-	sealedAt   wire.Time // the watermark when events were last sealed
+	spec      *spec
+	events    map[string]*event
+	version   uint64
+	watermark wire.Time
+	// sealedAt is the watermark when events were last sealed.
+	sealedAt   wire.Time
 	inputs     map[string]progress
 	refused    []wire.Refusal
 	tombstones map[string]tombstone
 	journal    []entry
 	changelog  []wire.Change
 
-	expired   wire.Time   // the rows that end by then are deleted
-	deleted   []group     // those rows, without their events
-	floor     uint64      // the last version that is deleted
-	keepUntil []wire.Time // for each version, the expiry time that deletes it
+	// expired is the time by which deleted rows end.
+	expired wire.Time
+	// deleted is those rows, without their events.
+	deleted []group
+	// floor is the last version that is deleted.
+	floor uint64
+	// keepUntil has, for each version, the expiry time that deletes it.
+	keepUntil []wire.Time
 
 	// Only in a join.
-	sealed   map[*event]bool
-	sealings []int    // for each version, how many more events it left sealed
-	held     []*event // the pairs, in sessions that are kept, whose left events are deleted
+	sealed map[*event]bool
+	// sealings has, for each version, how many more events it left sealed.
+	sealings []int
+	// held is the pairs, in sessions that are kept, whose left events are deleted.
+	held []*event
 }
 
 // New returns a job with no commits.
@@ -60,9 +67,14 @@ func New(specJSON string) (*Job, error) {
 
 func (j *Job) clone() *Job {
 	c := *j
-	c.events, c.refused = maps.Clone(j.events), slices.Clone(j.refused)
-	c.tombstones, c.journal, c.changelog = maps.Clone(j.tombstones), slices.Clip(j.journal), slices.Clip(j.changelog)
-	c.inputs, c.sealed, c.sealings = maps.Clone(j.inputs), maps.Clone(j.sealed), slices.Clone(j.sealings)
+	c.events = maps.Clone(j.events)
+	c.refused = slices.Clone(j.refused)
+	c.tombstones = maps.Clone(j.tombstones)
+	c.journal = slices.Clip(j.journal)
+	c.changelog = slices.Clip(j.changelog)
+	c.inputs = maps.Clone(j.inputs)
+	c.sealed = maps.Clone(j.sealed)
+	c.sealings = slices.Clone(j.sealings)
 	return &c
 }
 

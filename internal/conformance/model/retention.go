@@ -20,7 +20,7 @@ func (j *Job) expire() {
 	if through := j.watermark - j.spec.Lateness.ms() - j.spec.Retention.ms(); j.watermark != wire.None && through > j.expired {
 		j.sealSources(through + j.spec.Lateness.ms())
 		j.expireThrough(through)
-	} else if j.spec.Join != nil && j.expired != wire.None { // a right event can be backdated that far
+	} else if j.spec.Join != nil && j.expired != wire.None { // A right event can be backdated that far.
 		j.sealSources(j.expired + j.spec.Lateness.ms())
 		j.expireSources(slices.Clone(j.held))
 	}

@@ -12,8 +12,9 @@ import (
 // spec is the settings that the model knows. Any other is an error, so that a test
 // cannot pass on a setting that the model ignores.
 type spec struct {
-	Input     input
-	Inputs    map[string]input // once read, it has Input under "" if there are no others
+	Input input
+	// Inputs has, once it is read, Input under "" if there are no others.
+	Inputs    map[string]input
 	Join      *join
 	Window    windowSpec
 	Timezone  string

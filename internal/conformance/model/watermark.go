@@ -28,7 +28,8 @@ func (j *Job) advance(w wire.Write) *wire.Problem {
 	problem := &wire.Problem{Code: "watermark_regression"}
 	for name, p := range j.inputs {
 		if (w.Input == "" || w.Input == name) && w.To >= p.watermark {
-			j.inputs[name], problem = progress{w.To, p.highest}, nil
+			j.inputs[name] = progress{w.To, p.highest}
+			problem = nil
 		}
 	}
 	return problem

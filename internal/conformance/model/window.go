@@ -9,7 +9,8 @@ import (
 )
 
 type windowSpec struct {
-	Type, Unit                     string // no type is no window
+	// Type is empty in a job with no window.
+	Type, Unit                     string
 	Size, Slide, Step, Offset, Gap duration
 	Cut                            cut
 	calendar                       *calendar
@@ -90,7 +91,8 @@ func (w windowSpec) groups(events []*event) []group {
 		for _, own := range w.own(e) {
 			i := slices.IndexFunc(groups, func(g group) bool { return w.joins(own, g.Window) })
 			if i < 0 {
-				i, groups = len(groups), append(groups, group{Window: own})
+				i = len(groups)
+				groups = append(groups, group{Window: own})
 			}
 			groups[i].End, groups[i].events = own.End, append(groups[i].events, e)
 		}

@@ -12,11 +12,13 @@ import (
 
 // edit puts an event under an ID, or retracts the ID if put is nil.
 type edit struct {
-	id       string
-	put      *event
-	invalid  bool
-	revision *big.Rat // or nil
-	filtered *event   // the put that this retraction stands for, or nil
+	id      string
+	put     *event
+	invalid bool
+	// revision is nil if the line has none.
+	revision *big.Rat
+	// filtered is the put that this retraction stands for, or nil.
+	filtered *event
 }
 
 func (d edit) applyTo(events map[string]*event) {
@@ -53,7 +55,8 @@ func (j *Job) Write(w wire.Write) (wire.Receipt, *wire.Problem) {
 	if w.Kind == wire.Forget || j.spec.Cleanup != "manual" {
 		next.sealedAt = next.watermark
 	}
-	r.Watermark, r.Changes = next.watermark, changes(j, next)
+	r.Watermark = next.watermark
+	r.Changes = changes(j, next)
 	for _, c := range r.Changes {
 		c.Version = next.version
 		next.changelog = append(next.changelog, c)
@@ -75,7 +78,8 @@ func (j *Job) edits(w wire.Write) []edit {
 			e, valid := j.spec.read(input, l.Put, fmt.Sprintf("~%d-%d", j.version, i+1))
 			edits[i] = edit{id: e.id, put: e, invalid: !valid, revision: e.revision}
 			if e.filtered {
-				edits[i].put, edits[i].filtered = nil, e
+				edits[i].put = nil
+				edits[i].filtered = e
 			}
 		}
 	}
@@ -138,7 +142,8 @@ func (j *Job) commit(edits []edit, r *wire.Receipt) *wire.Problem {
 func (j *Job) stale(d edit) bool {
 	stored, winsTie := j.tombstones[d.id].revision, false
 	if old := j.events[d.id]; old != nil {
-		stored, winsTie = old.revision, d.put == nil && d.filtered == nil
+		stored = old.revision
+		winsTie = d.put == nil && d.filtered == nil
 	}
 	if stored == nil || d.revision == nil {
 		return false
@@ -162,7 +167,8 @@ func (j *Job) apply(d edit, r *wire.Receipt) {
 	change := wire.EventChange{Version: j.version, Op: "retract", Event: []byte("null")}
 	switch {
 	case d.put != nil:
-		change.Op, change.Event = "put", []byte(d.put.raw)
+		change.Op = "put"
+		change.Event = []byte(d.put.raw)
 		reach(j.inputs, d.put)
 		delete(j.tombstones, d.id)
 	case d.revision != nil:

@@ -41,8 +41,9 @@ const (
 
 // Write is a request to change a job.
 type Write struct {
-	Kind        Kind
-	Input       string // of a batch or a watermark, or ""
+	Kind Kind
+	// Input is that of a batch or a watermark, or "".
+	Input       string
 	Lines       []Line
 	To          Time
 	DryRun      bool
@@ -75,14 +76,16 @@ type Refusal struct {
 // Problem is the answer to a request that is refused whole.
 type Problem struct {
 	Code, ID string
-	Window   *Window // the final row that makes it late
+	// Window is the final row that makes the change late.
+	Window *Window
 }
 
 // Window is a row's identity.
 type Window struct {
 	Key        []string
 	Start, End Time
-	IDs        []string // only with no window
+	// IDs is set only in a job with no window.
+	IDs []string
 }
 
 // Row is one key's result in one window.
@@ -91,12 +94,14 @@ type Row struct {
 	Phase  string
 	Count  int
 	Values json.RawMessage
-	Errors map[string]string // only the names are compared
+	// Errors are compared only by their names.
+	Errors map[string]string
 }
 
 // Change is the net difference that a commit made to a row.
 type Change struct {
-	Version       uint64 // only in a row's history
+	// Version is set only in a row's history.
+	Version       uint64
 	Op            string
 	Before, After *Row
 	Cause         []string
@@ -138,5 +143,6 @@ type EventChange struct {
 type Query struct {
 	From, To     Time
 	Key, GroupBy []string
-	Aggregates   string // as JSON
+	// Aggregates is in JSON.
+	Aggregates string
 }

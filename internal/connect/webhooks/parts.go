@@ -16,7 +16,8 @@ import (
 // settings always give the same series. A body is made only when it is to be sent.
 type series struct {
 	changelog connect.Changelog
-	commit    read.Commit // with only the changes to send
+	// commit has only the changes to send.
+	commit read.Commit
 	// tag tells this series from those that other settings make of the commit. It is empty
 	// if the commit goes as it is.
 	tag   string
@@ -51,15 +52,17 @@ func (s *series) split(maxBytes int64) {
 	var (
 		parts [][]row.Change
 		first int
-		used  int64 // by the changes from first on, with a comma after each
-		text  []byte
+		// used is the size of the changes from first on, with a comma after each.
+		used int64
+		text []byte
 	)
 	for i := range changes {
 		text = changes[i].AppendJSON(text[:0])
 		size := int64(len(text))
 		if i > first && used+size > room {
 			parts = append(parts, changes[first:i])
-			first, used = i, 0
+			first = i
+			used = 0
 		}
 		used += size + 1
 		whole += size + 1

@@ -33,15 +33,18 @@ type Sender struct {
 	delivered atomic.Uint64
 	failures  atomic.Uint64
 	failure   atomic.Pointer[connect.Failure]
-	resumed   chan struct{} // has a value if Update was called since the last attempt began
+	// resumed has a value if Update was called since the last attempt began.
+	resumed chan struct{}
 
 	mu       sync.Mutex
 	settings *connect.Settings  // Only settings that differ replace these.
 	abandon  context.CancelFunc // This ends the latest attempt.
 
 	// Only Run uses the rest.
-	waiting      []read.Commit // read, and not yet delivered
-	progress     *progress     // of the first of those, or nil
+	// waiting is the commits that have been read and not yet delivered.
+	waiting []read.Commit
+	// progress is that of the first waiting commit, or nil.
+	progress     *progress
 	backoff      backoff
 	filterLogged bool
 }
@@ -51,8 +54,10 @@ type progress struct {
 	settings *connect.Settings
 	series   *series
 	leftOut  rowfilter.Failures
-	next     int // the index of the message to send
-	furthest int // the most that next has been
+	// next is the index of the message to send.
+	next int
+	// furthest is the most that next has been.
+	furthest int
 }
 
 // NewSender returns a sender of the commits after a cursor.

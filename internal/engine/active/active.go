@@ -23,8 +23,8 @@ const (
 	timeAt     = 8
 	seqAt      = 16
 	idLenAt    = 24
-	sizeAt     = 26 // of the operands, in 3 bytes
-	nanosAt    = 29 // in 3 bytes
+	sizeAt     = 26 // The size of the operands takes 3 bytes.
+	nanosAt    = 29 // The nanoseconds take 3 bytes.
 	headerSize = 32
 )
 
@@ -70,7 +70,7 @@ func (e Event) Operands() []byte { return e[e.idEnd():][:uint24(e[sizeAt:])] }
 type Set struct {
 	slab    slab
 	byID    index.Table
-	leaving leavers
+	retired retiredQueue
 }
 
 // NewSet returns an empty set.
@@ -79,7 +79,7 @@ func NewSet() *Set {
 }
 
 // Len returns the number of indexed events.
-func (s *Set) Len() int { return s.byID.Len() - s.leaving.count }
+func (s *Set) Len() int { return s.byID.Len() - s.retired.count }
 
 // Bytes returns the size of the stored events.
 func (s *Set) Bytes() int64 { return s.slab.bytes }

@@ -95,8 +95,8 @@ func TestRetiredEventsGiveWayToNewOnes(t *testing.T) {
 		s.Retire(s.Find(idOf(n)), idOf(n).Hash)
 	}
 	s.Shrink()
-	if s.leaving.count != size/4 {
-		t.Fatalf("%d events are left to clear away", s.leaving.count)
+	if s.retired.count != size/4 {
+		t.Fatalf("%d events are left to clear away", s.retired.count)
 	}
 	for n := size/4 - 1; n >= 0; n-- { // the same IDs, while the old events are still there
 		put(n)

@@ -6,36 +6,39 @@ import "github.com/errata-stream/errata/internal/engine/index"
 // memory. So they only stop counting then, and are cleared away as new ones come.
 
 const (
-	leaversPerGroup = 256
+	retiredPerGroup = 256
 	// clearingPace is how many events are cleared away for each that is stored.
 	clearingPace = 2
 )
 
-type leaver struct {
+type retiredEvent struct {
 	ref  Ref
 	hash index.Hash
 }
 
-// leavers is a queue of retired events.
-type leavers struct {
-	groups [][]leaver
+// retiredQueue is a queue of retired events.
+type retiredQueue struct {
+	groups [][]retiredEvent
 	count  int
-	owed   int
+	// owed is how many events are due to be cleared away.
+	owed int
 }
 
 // Retire is Unindex and Free, for many events at a time. Call Shrink after the last.
 func (s *Set) Retire(ref Ref, hash index.Hash) {
 	s.slab.retire(ref)
-	q := &s.leaving
-	if n := len(q.groups); n == 0 || len(q.groups[n-1]) == leaversPerGroup {
-		q.groups = append(q.groups, make([]leaver, 0, min(max(q.count, 4), leaversPerGroup)))
+	q := &s.retired
+	if n := len(q.groups); n == 0 || len(q.groups[n-1]) == retiredPerGroup {
+		q.groups = append(q.groups, make([]retiredEvent, 0, min(max(q.count, 4), retiredPerGroup)))
 	}
 	last := &q.groups[len(q.groups)-1]
-	*last, q.count = append(*last, leaver{ref, hash}), q.count+1
+	*last = append(*last, retiredEvent{ref, hash})
+	q.count++
 }
 
+// keepPace comes with each event that is stored, and clears a group away when one is due.
 func (s *Set) keepPace() {
-	if q := &s.leaving; q.count > 0 {
+	if q := &s.retired; q.count > 0 {
 		q.owed += clearingPace
 		if q.owed >= len(q.groups[0]) {
 			s.clearGroup()
@@ -44,7 +47,7 @@ func (s *Set) keepPace() {
 }
 
 func (s *Set) clearGroup() {
-	q := &s.leaving
+	q := &s.retired
 	group := q.groups[0]
 	for _, l := range group {
 		s.byID.Prefetch(l.hash)
@@ -54,13 +57,15 @@ func (s *Set) clearGroup() {
 		s.slab.release(l.ref)
 	}
 	q.groups[0] = nil
-	q.groups, q.count, q.owed = q.groups[1:], q.count-len(group), 0
+	q.groups = q.groups[1:]
+	q.count -= len(group)
+	q.owed = 0
 }
 
 // Shrink gives memory back after many events have gone. Those that are left to clear away
 // later take at most half the room of those that stay.
 func (s *Set) Shrink() {
-	for s.slab.retiredBytes > s.slab.bytes/2 || s.leaving.count > s.Len()/2 {
+	for s.slab.retiredBytes > s.slab.bytes/2 || s.retired.count > s.Len()/2 {
 		s.clearGroup()
 	}
 	s.byID.Shrink()

@@ -22,29 +22,37 @@ const (
 // slab allocates records in pages of bytes, which the collector does not scan.
 // A page holds one size class. Empty pages are given back, but for a few spares.
 type slab struct {
-	pages        []page // pages[0] is not used
-	unused       []uint32
-	classes      map[int32]*class
-	recent       *class
-	bytes        int64 // of the slots in use, less the retired
+	// pages is indexed by a Ref's high bits. The first is not used, so that no Ref is 0.
+	pages   []page
+	unused  []uint32
+	classes map[int32]*class
+	recent  *class
+	// bytes is the size of the slots in use, less the retired ones.
+	bytes        int64
 	retiredBytes int64
 }
 
 type page struct {
-	data     []byte
-	class    *class
-	size     int32 // of a slot
-	used     int32
-	taken    [pageSlots / 64]uint64
-	retired  [pageSlots / 64]uint64 // of those
-	roomyPos int32                  // the position in class.roomy
+	data  []byte
+	class *class
+	// size is that of one slot.
+	size  int32
+	used  int32
+	taken [pageSlots / 64]uint64
+	// retired has a bit for each taken slot that no longer counts.
+	retired [pageSlots / 64]uint64
+	// roomyPos is the page's position in class.roomy.
+	roomyPos int32
 }
 
 type class struct {
-	size  int32
-	slots int      // in all its pages
-	roomy []uint32 // the pages that have a free slot
-	spare [][]byte // the memory of emptied pages
+	size int32
+	// slots counts the slots of all the class's pages.
+	slots int
+	// roomy is the pages that have a free slot.
+	roomy []uint32
+	// spare is the memory of emptied pages.
+	spare [][]byte
 }
 
 // classSize rounds up to 8 bytes, and to at most an eighth more for large sizes.
@@ -94,7 +102,8 @@ func (s *slab) addPage(c *class) {
 	slots := max(1, min(max(c.slots, firstPageSlots), pageSlots, maxPageBytes/int(c.size)))
 	index := uint32(len(s.pages))
 	if n := len(s.unused); n > 0 {
-		index, s.unused = s.unused[n-1], s.unused[:n-1]
+		index = s.unused[n-1]
+		s.unused = s.unused[:n-1]
 	} else if index == maxPages {
 		panic("active: too many active events")
 	} else {
@@ -122,16 +131,18 @@ func (s *slab) markRoomy(index uint32) {
 func (s *slab) retire(ref Ref) {
 	p := &s.pages[ref>>slotBits]
 	p.retired[ref%pageSlots/64] |= 1 << (ref % 64)
-	s.bytes, s.retiredBytes = s.bytes-int64(p.size), s.retiredBytes+int64(p.size)
+	s.bytes -= int64(p.size)
+	s.retiredBytes += int64(p.size)
 }
 
 func (s *slab) isRetired(ref Ref) bool {
 	return s.pages[ref>>slotBits].retired[ref%pageSlots/64]&(1<<(ref%64)) != 0
 }
 
-// release takes a record that is retired.
+// release frees the slot of a retired record.
 func (s *slab) release(ref Ref) {
-	index, slot := uint32(ref>>slotBits), int32(ref%pageSlots)
+	index := uint32(ref >> slotBits)
+	slot := int32(ref % pageSlots)
 	p := &s.pages[index]
 	if p.full() {
 		s.markRoomy(index)
@@ -145,12 +156,14 @@ func (s *slab) release(ref Ref) {
 	}
 	c := p.class
 	last := c.roomy[len(c.roomy)-1]
-	c.roomy[p.roomyPos], s.pages[last].roomyPos = last, p.roomyPos
+	c.roomy[p.roomyPos] = last
+	s.pages[last].roomyPos = p.roomyPos
 	c.roomy = c.roomy[:len(c.roomy)-1]
 	c.slots -= len(p.data) / int(p.size)
 	c.spare = append(c.spare, p.data)
 	if limit := c.slots / pageSlots / 2; len(c.spare) > limit {
 		c.spare = slices.Delete(c.spare, limit, len(c.spare))
 	}
-	*p, s.unused = page{}, append(s.unused, index)
+	*p = page{}
+	s.unused = append(s.unused, index)
 }

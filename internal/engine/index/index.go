@@ -28,13 +28,15 @@ const (
 
 // Table holds numbers above zero under hashes.
 type Table struct {
-	parts        []part
-	shift        uint8 // takes a hash to its part
+	parts []part
+	// shift is how far to shift a hash to get the index of its part.
+	shift        uint8
 	count, slots int
 }
 
 type part struct {
-	slots []uint64 // open addressing with linear probing: a hash above a number, or 0
+	// slots uses open addressing with linear probing. Each is a hash above a number, or 0.
+	slots []uint64
 	count int
 }
 
@@ -105,7 +107,8 @@ func (t *Table) grow(p *part) {
 		return
 	}
 	old := p.slots
-	p.slots, t.slots = make([]uint64, 2*len(old)), t.slots+len(old)
+	p.slots = make([]uint64, 2*len(old))
+	t.slots += len(old)
 	for _, entry := range old {
 		if entry != 0 {
 			p.place(entry)
@@ -128,7 +131,8 @@ func (t *Table) rebuild(slots int) {
 // Remove undoes Add.
 func (t *Table) Remove(hash Hash, number uint32) {
 	p := t.partOf(hash)
-	slots, mask := p.slots, p.mask()
+	slots := p.slots
+	mask := p.mask()
 	hole := hash & mask
 	for uint32(slots[hole]) != number {
 		hole = (hole + 1) & mask
@@ -136,7 +140,8 @@ func (t *Table) Remove(hash Hash, number uint32) {
 	// Move back each later entry that the hole would cut off from its home.
 	for i := (hole + 1) & mask; slots[i] != 0; i = (i + 1) & mask {
 		if home := Hash(slots[i]>>32) & mask; (i-home)&mask >= (i-hole)&mask {
-			slots[hole], hole = slots[i], i
+			slots[hole] = slots[i]
+			hole = i
 		}
 	}
 	slots[hole] = 0

@@ -33,11 +33,14 @@ func (t *Tree) sortBefore(src *Source, time int64) {
 	}
 }
 
+// sortWaiting moves the waiting events into the nodes.
 func (t *Tree) sortWaiting(src *Source) {
 	run := src.sort(t.waiting)
-	if t.root.count == 0 && len(run) <= maxLeafEntries { // so that a small key needs one slice
+	if t.root.count == 0 && len(run) <= maxLeafEntries { // A small key then needs only one slice.
 		copy(t.waiting, run)
-		t.root.entries, t.root.count, t.waiting = t.waiting, len(run), nil
+		t.root.entries = t.waiting
+		t.root.count = len(run)
+		t.waiting = nil
 		return
 	}
 	for siblings := t.root.merge(src, run); len(siblings) > 0; siblings = t.root.split() {
@@ -59,70 +62,101 @@ func (s *Source) less(a, b Entry) bool {
 	return a.Time < b.Time || a.Time == b.Time && s.compare(a, b) < 0
 }
 
-// sort returns the entries in order, until the next call. It deals them out by time,
-// which usually leaves about one to a pile, and then sorts the piles.
+// sort returns the entries in order, until the next call. It deals them into piles by time, which
+// usually leaves about one in each, so that an insertion sort has little left to do.
+// BenchmarkSort measures the gain.
 func (s *Source) sort(entries []Entry) []Entry {
 	const fewEntries = 8
 	s.sorted = append(s.sorted[:0], entries...)
 	if len(entries) > fewEntries {
-		first, last := entries[0].Time, entries[0].Time
-		for _, e := range entries {
-			first, last = min(first, e.Time), max(last, e.Time)
-		}
-		shift := max(0, bits.Len64(uint64(last-first))-bits.Len(uint(len(entries))))
-		s.piles = append(s.piles[:0], make([]int32, (last-first)>>shift+2)...)
-		next, tallest := s.piles, int32(0)
-		for _, e := range entries {
-			next[(e.Time-first)>>shift+1]++
-		}
-		for i := 1; i < len(next); i++ {
-			tallest, next[i] = max(tallest, next[i]), next[i]+next[i-1]
-		}
-		if tallest > 4*fewEntries {
+		tallestPile := s.deal(entries)
+		if tallestPile > 4*fewEntries {
 			slices.SortFunc(s.sorted, s.compare)
 			return s.sorted
-		}
-		for _, e := range entries {
-			pile := (e.Time - first) >> shift
-			s.sorted[next[pile]] = e
-			next[pile]++
 		}
 	}
 	sorted := s.sorted
 	for i, e := range sorted {
 		for ; i > 0 && s.less(e, sorted[i-1]); i-- {
-			sorted[i], sorted[i-1] = sorted[i-1], e
+			sorted[i] = sorted[i-1]
+			sorted[i-1] = e
 		}
 	}
 	return sorted
 }
 
+// deal overwrites s.sorted with the entries, in piles that each have an equal stretch of time.
+// There are about as many piles as entries. It returns the size of the tallest pile.
+func (s *Source) deal(entries []Entry) (tallest int32) {
+	first := entries[0].Time
+	last := first
+	for _, e := range entries {
+		first = min(first, e.Time)
+		last = max(last, e.Time)
+	}
+	shift := max(0, bits.Len64(uint64(last-first))-bits.Len(uint(len(entries))))
+	pileOf := func(time int64) int64 { return (time - first) >> shift }
+
+	// next[p] becomes the place of the next entry of pile p.
+	s.piles = append(s.piles[:0], make([]int32, pileOf(last)+2)...)
+	next := s.piles
+	for _, e := range entries {
+		next[pileOf(e.Time)+1]++
+	}
+	for i := 1; i < len(next); i++ {
+		tallest = max(tallest, next[i])
+		next[i] += next[i-1]
+	}
+	for _, e := range entries {
+		pile := pileOf(e.Time)
+		s.sorted[next[pile]] = e
+		next[pile]++
+	}
+	return tallest
+}
+
 // merge adds a sorted run, and returns the node's new right siblings if it had to split.
 func (n *node) merge(src *Source, run []Entry) []*node {
-	n.count, n.fresh = n.count+len(run), false
+	n.count += len(run)
+	n.fresh = false
 	if n.children == nil {
-		old := len(n.entries)
-		n.entries = append(n.entries, run...)
-		for entries := n.entries; len(run) > 0; {
-			if last := run[len(run)-1]; old > 0 && src.less(last, entries[old-1]) {
-				entries[old+len(run)-1], old = entries[old-1], old-1
-			} else {
-				entries[old+len(run)-1], run = last, run[:len(run)-1]
-			}
-		}
+		n.entries = mergeEntries(src, n.entries, run)
+		return n.split()
 	}
+	// Each round gives the end of the run to the child that it belongs in.
 	for len(run) > 0 {
-		at, from := max(n.through(src, run[len(run)-1])-1, 0), 0
+		at := max(n.through(src, run[len(run)-1])-1, 0)
+		from := 0
 		if at > 0 {
 			from = sort.Search(len(run), func(i int) bool { return src.less(n.entries[at], run[i]) })
 		}
 		siblings := n.children[at].merge(src, run[from:])
-		n.entries[at], run = n.children[at].entries[0], run[:from]
+		n.entries[at] = n.children[at].entries[0]
+		run = run[:from]
 		n.adopt(at+1, siblings)
 	}
 	return n.split()
 }
 
+// mergeEntries adds a sorted run to sorted entries. It works from the end, so it needs no other memory.
+func mergeEntries(src *Source, entries, run []Entry) []Entry {
+	old := len(entries)
+	entries = append(entries, run...)
+	for len(run) > 0 {
+		last := run[len(run)-1]
+		free := old + len(run) - 1
+		if old > 0 && src.less(last, entries[old-1]) {
+			entries[free] = entries[old-1]
+			old--
+		} else {
+			entries[free] = last
+			run = run[:len(run)-1]
+		}
+	}
+	return entries
+}
+
+// adopt inserts children at an index.
 func (n *node) adopt(at int, children []*node) {
 	n.children = slices.Insert(n.children, at, children...)
 	n.entries = slices.Insert(n.entries, at, make([]Entry, len(children))...)
@@ -137,10 +171,12 @@ func (n *node) split() []*node {
 	if len(n.entries) <= n.limit() {
 		return nil
 	}
-	whole, parts := *n, len(n.entries)/n.limit()+1
+	whole := *n
+	parts := len(n.entries)/n.limit() + 1
 	nodes := make([]*node, parts)
 	for i := range nodes {
-		from, to := len(whole.entries)*i/parts, len(whole.entries)*(i+1)/parts
+		from := len(whole.entries) * i / parts
+		to := len(whole.entries) * (i + 1) / parts
 		nodes[i] = &node{entries: whole.entries[from:to:to], count: to - from}
 		if whole.children != nil {
 			nodes[i].children = slices.Clone(whole.children[from:to])

@@ -46,7 +46,8 @@ func (t *Tree) Beside(src *Source, e Entry) (earlier, later Entry) {
 
 func (t *Tree) around(src *Source, before cut) (earlier, later Entry) {
 	t.sortBefore(src, instant.Never)
-	earlier.Time, later.Time = instant.None, instant.Never
+	earlier.Time = instant.None
+	later.Time = instant.Never
 	for n := &t.root; ; {
 		at := before(n)
 		if at < len(n.entries) {
@@ -92,7 +93,8 @@ func (t *Tree) Between(src *Source, start, end Moment) iter.Seq[Entry] {
 }
 
 func (n *node) each(src *Source, start, end Moment, yield func(Entry) bool) bool {
-	from, to := n.beforeMoment(src, start), n.beforeMoment(src, end)
+	from := n.beforeMoment(src, start)
+	to := n.beforeMoment(src, end)
 	if n.children == nil {
 		for _, e := range n.entries[from:to] {
 			if !yield(e) {
@@ -118,7 +120,8 @@ func (t *Tree) Fold(src *Source, set agg.Set, span row.Span) {
 // fold uses the partials of the children that lie between the first and the last
 // one that the span reaches, and descends into those two.
 func (n *node) fold(src *Source, set agg.Set, span row.Span) {
-	from, to := n.before(span.Start), n.before(span.End)
+	from := n.before(span.Start)
+	to := n.before(span.End)
 	if n.children == nil {
 		src.prefetch(n.entries[from:to])
 		for i := from; i < to && !src.GivesUp(); i++ {

@@ -21,7 +21,7 @@ type Entry struct {
 	Seq  uint64
 	Ref  active.Ref
 	Hash index.Hash
-	// The event's operands, if they fit; else size is 0.
+	// operands holds the event's, which have that size. If they do not fit, size is 0.
 	operands [7]byte
 	size     uint8
 }
@@ -44,18 +44,24 @@ const (
 type Tree struct {
 	// New events wait here, unsorted, until a read reaches them: sorting many at
 	// once costs a fraction of what inserting each does.
-	waiting      []Entry
-	firstWaiting int64 // none of them is earlier
+	waiting []Entry
+	// firstWaiting is no later than the time of any waiting event.
+	firstWaiting int64
 	root         node
 }
 
 type node struct {
-	entries  []Entry // a leaf's events, or the first event under each child
-	children []*node // nil in a leaf
+	// entries is a leaf's events, or the first event under each child.
+	entries []Entry
+	// children is nil in a leaf.
+	children []*node
 	count    int
-	partial  agg.Set // made when a fold covers the whole node; of a leaf, the second time
-	fresh    bool    // partial is up to date
-	folded   bool
+	// partial is made when a fold covers the whole node, or in a leaf when the second one does.
+	partial agg.Set
+	// fresh is whether partial is up to date.
+	fresh bool
+	// folded is set once a fold has covered the whole leaf.
+	folded bool
 }
 
 // Source gives the trees of one engine their events and aggregates.
@@ -68,8 +74,9 @@ type Source struct {
 	order    event.Order
 	operands []event.Operand
 	inline   [7]byte
-	sorted   []Entry // scratch, like the next
-	piles    []int32
+	// sorted and piles are memory that sort uses again.
+	sorted []Entry
+	piles  []int32
 }
 
 // NewSource returns a source for one goroutine at a time.
@@ -113,10 +120,10 @@ func (n *node) limit() int {
 // before returns how many of the node's entries are earlier than time.
 func (n *node) before(time int64) int {
 	entries := n.entries
-	if len(entries) == 0 || entries[len(entries)-1].Time < time { // most events arrive near the end
+	if len(entries) == 0 || entries[len(entries)-1].Time < time { // Most events arrive near the end.
 		return len(entries)
 	}
-	// A binary search whose steps do not branch: their outcomes cannot be predicted.
+	// The steps of this binary search do not branch, since their outcomes cannot be predicted.
 	low := 0
 	for size := len(entries); size > 1; size -= size / 2 {
 		low += size / 2 * oneIfBelow(entries[low+size/2-1].Time, time)
@@ -180,12 +187,13 @@ func total(nodes []*node) (count int) {
 
 // Remove takes out an event that is in the tree.
 func (t *Tree) Remove(src *Source, e Entry) {
-	if len(t.waiting) > 2*maxLeafEntries { // too many to search
+	if len(t.waiting) > 2*maxLeafEntries { // There are too many to search.
 		t.sortBefore(src, e.Time+1)
 	} else if e.Time >= t.firstWaiting {
 		if at := slices.IndexFunc(t.waiting, func(w Entry) bool { return w.Ref == e.Ref }); at >= 0 {
 			last := len(t.waiting) - 1
-			t.waiting[at], t.waiting = t.waiting[last], t.waiting[:last]
+			t.waiting[at] = t.waiting[last]
+			t.waiting = t.waiting[:last]
 			return
 		}
 	}
@@ -257,7 +265,7 @@ type cut func(*node) int
 func (t *Tree) removeFirst(until cut, removed func([]Entry)) {
 	t.root.removeBefore(until, removed)
 	t.lowerRoot()
-	if len(t.waiting) == 0 && cap(t.waiting) > t.root.count+maxLeafEntries { // the key has gone quiet
+	if len(t.waiting) == 0 && cap(t.waiting) > t.root.count+maxLeafEntries { // The key has gone quiet.
 		t.waiting = nil
 	}
 }
@@ -270,7 +278,8 @@ func (n *node) removeBefore(until cut, removed func([]Entry)) {
 	n.fresh = false
 	if n.children == nil {
 		removed(n.entries[:end])
-		n.entries, n.count = slices.Delete(n.entries, 0, end), n.count-end
+		n.entries = slices.Delete(n.entries, 0, end)
+		n.count -= end
 		return
 	}
 	for _, child := range n.children[:end] {

@@ -209,3 +209,23 @@ func TestTreeAgreesWithSortedSlice(t *testing.T) {
 		})
 	}
 }
+
+// BenchmarkSort sorts the events that wait beside a busy key's tree.
+func BenchmarkSort(b *testing.B) {
+	var entries []Entry
+	for _, n := range rand.New(rand.NewPCG(1, 0)).Perm(maxWaiting) {
+		entries = append(entries, Entry{Time: 7 * int64(n)})
+	}
+	src := new(Source) // No two entries have the same time, so the source needs no events.
+	b.Run("piles", func(b *testing.B) {
+		for b.Loop() {
+			src.sort(entries)
+		}
+	})
+	b.Run("plain", func(b *testing.B) {
+		for b.Loop() {
+			src.sorted = append(src.sorted[:0], entries...)
+			slices.SortFunc(src.sorted, src.compare)
+		}
+	})
+}

@@ -11,7 +11,7 @@ import (
 type calendar struct {
 	unit spec.Unit
 	zone *time.Location
-	// Events come in runs, and zone arithmetic is slow.
+	// recent has the windows that were last found, since events come in runs and zone arithmetic is slow.
 	recent [4]row.Span
 	oldest int
 }
@@ -31,7 +31,8 @@ func (c *calendar) First(t int64) row.Span {
 		date = c.following(date)
 		w = row.Span{Start: w.End, End: instant.FromWall(date.UnixMilli(), c.zone)}
 	}
-	c.recent[c.oldest], c.oldest = w, (c.oldest+1)%len(c.recent)
+	c.recent[c.oldest] = w
+	c.oldest = (c.oldest + 1) % len(c.recent)
 	return w
 }
 
@@ -44,9 +45,11 @@ func (c *calendar) firstDay(local time.Time) time.Time {
 	case spec.Month:
 		day = 1
 	case spec.Quarter:
-		month, day = month-(month-1)%3, 1
+		month -= (month - 1) % 3
+		day = 1
 	case spec.Year:
-		month, day = time.January, 1
+		month = time.January
+		day = 1
 	}
 	return time.Date(year, month, day, 0, 0, 0, 0, time.UTC)
 }

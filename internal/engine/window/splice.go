@@ -54,7 +54,7 @@ func SpliceAt(job *spec.Spec, next *time.Location, horizon int64) int64 {
 	}
 	firstLive := newCalendar(job.Window.Unit, job.Rules).First(horizon)
 	if seamAt(firstLive.Start, &calendar{unit: job.Window.Unit, zone: next}).End <= horizon {
-		return firstLive.End // its new end has passed, and it must not be final before it was
+		return firstLive.End // The window's new end has passed, and it must not be final before it was.
 	}
 	return firstLive.Start
 }

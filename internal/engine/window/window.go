@@ -58,7 +58,8 @@ func (c cumulating) Next(w row.Span) row.Span { return c.First(w.End) }
 // Sessions groups events that are less than a gap apart, and not across a cut.
 type Sessions struct {
 	gap int64
-	cut Grid // or nil
+	// cut has the boundaries that no session crosses, or is nil.
+	cut Grid
 }
 
 // NewSessions returns the sessions of a job that has them, for one goroutine.

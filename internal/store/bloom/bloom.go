@@ -25,8 +25,9 @@ func (s Seed) Hash(item []byte) uint64 { return xxh3.HashSeed(item, uint64(s)) >
 type Filter []byte
 
 const (
-	blockBytes   = 32
-	bytesPerItem = 2 // which gives about one false hit in 700
+	blockBytes = 32
+	// bytesPerItem gives about one false hit in 700.
+	bytesPerItem = 2
 )
 
 // New returns an empty filter for a number of items.

@@ -12,7 +12,8 @@ import (
 type Audit struct {
 	seed bloom.Seed
 	runs []*run
-	want uint64 // the sum for the lines that have been noted
+	// want is the sum for the lines that have been noted.
+	want uint64
 }
 
 // NewAudit starts an audit of the committed runs.

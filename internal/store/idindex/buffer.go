@@ -24,15 +24,19 @@ type buffer struct {
 	summary
 	partitions [1 << partitionBits][]entry
 	count      int
-	firstSeq   uint64 // of the first entry
-	lastSeq    uint64 // of the last entry; in an empty buffer, the lowest that may come
-	expected   int    // the count of the buffer before, by which memory is sized
+	// firstSeq is that of the first entry.
+	firstSeq uint64
+	// lastSeq is that of the last entry or, in an empty buffer, the lowest that may come.
+	lastSeq uint64
+	// expected is the count of the buffer before, by which memory is sized.
+	expected int
 }
 
 // Frozen is a buffer that takes no more entries, and waits to be stored as a run.
 type Frozen struct {
 	*buffer
-	toSeq uint64 // where its run will end
+	// toSeq is where the buffer's run will end.
+	toSeq uint64
 }
 
 // likelyCount returns the number of entries to make room for.

@@ -57,8 +57,10 @@ func (a entry) compare(b entry) int {
 
 // summary is what stays in memory of a run or buffer, to rule IDs out.
 type summary struct {
-	filter  bloom.Filter // nil in an empty buffer
-	highest []byte       // the highest ID by compareIDs
+	// filter is nil in an empty buffer.
+	filter bloom.Filter
+	// highest is the highest ID by compareIDs.
+	highest []byte
 }
 
 // compareIDs is the order in which counters and time-based IDs rise: by length, and then by bytes.
@@ -73,8 +75,10 @@ func compareIDs(a, b []byte) int {
 // generation is the runs that the file has after one transaction.
 type generation struct {
 	txID uint64
-	runs []*run                     // oldest first; neither the list nor its runs change
-	next atomic.Pointer[generation] // set by Writer.Stage
+	// runs is in order, oldest first. Neither the list nor its runs change.
+	runs []*run
+	// next is set by Writer.Stage.
+	next atomic.Pointer[generation]
 }
 
 // Index is the part of the index that is in memory. Screen, Through and Snapshot may be called
@@ -84,10 +88,12 @@ type Index struct {
 
 	// mu guards the three fields below. Only the job's writer changes open, so it reads that
 	// without the lock. The list of frozen buffers is replaced or appended to, and never overwritten.
-	mu        sync.Mutex
-	open      *buffer
-	frozen    []*Frozen   // oldest first; those that are not among the committed runs
-	committed *generation // the latest that is known to be in the file
+	mu   sync.Mutex
+	open *buffer
+	// frozen is the buffers that are not among the committed runs, oldest first.
+	frozen []*Frozen
+	// committed is the latest generation that is known to be in the file.
+	committed *generation
 }
 
 // Through returns the sequence number that the committed runs reach up to.
@@ -185,8 +191,10 @@ func checkCoverage(runs []*run, frozen []*Frozen) {
 // Retained says which lines the journal still has. The entries of other lines are passed over by
 // lookups, and dropped by merges.
 type Retained struct {
-	From  uint64                // every line from this one on is retained
-	Older func(seq uint64) bool // reports whether an earlier line is
+	// From is the line from which on all are retained.
+	From uint64
+	// Older reports whether an earlier line is retained.
+	Older func(seq uint64) bool
 }
 
 func (r Retained) has(seq uint64) bool { return seq >= r.From || r.Older(seq) }

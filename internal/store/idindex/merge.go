@@ -13,14 +13,15 @@ const mergeRatio = 5
 // merge makes one run of several adjacent ones, so that a lookup has few filters to ask. It takes
 // a step with each transaction. Its inputs serve lookups until its output is whole.
 type merge struct {
-	inputs  []*run
-	readers []*runReader // of the inputs that have entries left, each at the next of those
+	inputs []*run
+	// readers has one for each input that has entries left, at the next of those.
+	readers []*runReader
 	out     *runBuilder
 }
 
 // dueForMerge returns the longest tail of a list of runs that should be merged, or nil.
 func dueForMerge(runs []*run, retained Retained) (inputs []*run) {
-	later := 0 // the entries of the runs after r
+	later := 0 // This counts the entries of the runs after r.
 	for i, r := range slices.Backward(runs) {
 		// Runs that have been merged equally often differ a little in size, hence the eighth.
 		outgrown := later+later/8 >= mergeRatio*r.count

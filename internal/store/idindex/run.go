@@ -30,9 +30,12 @@ func through(runs []*run) uint64 {
 
 // The first byte of each kind of key in a run's bucket, in the order that they sort.
 const (
-	filterTag = 'a' // followed by the offset of a piece of the filter
-	blockTag  = 'b' // followed by the last entry of a block
-	footerTag = 's' // alone; a run without a footer is unfinished, or has been merged
+	// filterTag is followed by the offset of a piece of the filter.
+	filterTag = 'a'
+	// blockTag is followed by the last entry of a block.
+	blockTag = 'b'
+	// footerTag stands alone. A run without a footer is unfinished, or has been merged.
+	footerTag = 's'
 )
 
 var footerKey = []byte{footerTag}
@@ -130,10 +133,13 @@ func loadRun(runs kv.Bucket, name []byte) (*run, error) {
 
 // runReader reads a run's entries in order, over one transaction or many.
 type runReader struct {
-	run     *run
-	entry   entry  // the one that next read last
-	rest    []byte // the entries after it in its block
-	nextKey []byte // where to seek for the next block
+	run *run
+	// entry is the one that next read last.
+	entry entry
+	// rest is the entries after it in its block.
+	rest []byte
+	// nextKey is where to seek for the next block.
+	nextKey []byte
 }
 
 func newRunReader(r *run) *runReader { return &runReader{run: r, nextKey: []byte{blockTag}} }
@@ -158,11 +164,15 @@ func (r *runReader) next(runs kv.Bucket) (found bool, err error) {
 
 // runBuilder stores a run from entries in order, over one transaction or many.
 type runBuilder struct {
-	run          *run
-	list         record.List // the run's records in the current transaction; set by resume
-	block        []byte      // the entries that are not yet stored
-	filterStored int         // how many bytes of the filter are
-	last         entry       // the entry that was added last; kept only to check invariants
+	run *run
+	// list is the run's records in the current transaction. resume sets it.
+	list record.List
+	// block is the entries that are not yet stored.
+	block []byte
+	// filterStored counts the bytes of the filter that are stored.
+	filterStored int
+	// last is the entry that was added last. It is kept only to check invariants.
+	last entry
 }
 
 // newRunBuilder makes the bucket of a run that will have at most so many entries.

@@ -10,9 +10,11 @@ const idsPerPass = 256
 
 // Screening is what the runs' filters said of some lines' IDs. The zero value has asked none.
 type Screening struct {
-	index   *Index
-	through uint64 // the sequence number that those runs reached up to
-	known   []bool // for each line, whether its ID may have entries
+	index *Index
+	// through is the sequence number that the runs which were asked reached up to.
+	through uint64
+	// known says for each line whether its ID may have entries.
+	known []bool
 }
 
 // Screen does most of the work of MayKnow ahead, on any goroutine, so that the job's writer need

@@ -16,19 +16,26 @@ import (
 // Before each transaction, call Enqueue with what its update froze. In the transaction, call
 // StoreFrozen, Compact and Stage. Once it has committed, call Publish.
 type Writer struct {
-	index   *Index
-	runs    []*run      // as of the current transaction; replaced or appended to, and never overwritten
-	staged  *generation // the latest, committed or not
-	queue   []*Frozen   // the frozen buffers that are not yet runs, oldest first
-	flush   *flush      // of the first of those, or nil if it has not begun
-	merges  []*merge    // those under way, oldest first
-	garbage [][]byte    // the names of runs to delete: merged ones, and those that a restart left unfinished
+	index *Index
+	// runs is as of the current transaction. It is replaced or appended to, and never overwritten.
+	runs []*run
+	// staged is the latest generation, committed or not.
+	staged *generation
+	// queue is the frozen buffers that are not yet runs, oldest first.
+	queue []*Frozen
+	// flush is that of the first queued buffer, or nil if it has not begun.
+	flush *flush
+	// merges are those under way, oldest first.
+	merges []*merge
+	// garbage is the names of runs to delete: merged ones, and those that a restart left unfinished.
+	garbage [][]byte
 }
 
 // flush is a frozen buffer on its way to being a run.
 type flush struct {
-	out        *runBuilder
-	partitions [][]entry // those that out has yet to be given
+	out *runBuilder
+	// partitions are those that out has yet to be given.
+	partitions [][]entry
 }
 
 // Tx is a write transaction, and how much work it should do for the index.

@@ -21,7 +21,8 @@ import (
 const (
 	metaPages       = 2
 	pageHeaderBytes = 16
-	elementBytes    = 16 // of a branch: the position and size of a key, then the child's page number
+	// elementBytes is the size of a branch's element: the position and size of a key, then a page number.
+	elementBytes    = 16
 	pageNumberBytes = 8
 	metaBytes       = 64
 
@@ -67,8 +68,10 @@ func (m *metaPage) soundAs(tx uint64) bool {
 type Checker struct {
 	file     *os.File
 	pageSize int64
-	meta     *metaPage  // that of the last commit
-	claimed  seqset.Set // the pages that were found to be free, or in a tree
+	// meta is that of the last commit.
+	meta *metaPage
+	// claimed is the pages that were found to be free, or in a tree.
+	claimed seqset.Set
 }
 
 // New checks what bbolt reads when it opens a file: the meta pages, the file's length, the list

@@ -27,7 +27,8 @@ func (l List) Init() error { return l.bucket.Put(endKey, Encode(endKey, nil, nil
 type Cursor struct {
 	Record
 	Key []byte
-	Err error // why the cursor stopped before the end, or nil
+	// Err is why the cursor stopped before the end, or nil.
+	Err error
 	raw kv.Cursor
 }
 

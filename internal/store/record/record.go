@@ -68,7 +68,8 @@ func Unpack(packed []byte) ([]byte, error) {
 // Record is a stored value that has passed its checksum. Its slices are valid for as long as
 // that value is.
 type Record struct {
-	Link   []byte // the key before it in its List, or empty if there is none
+	// Link is the key before it in its List, or empty if there is none.
+	Link   []byte
 	Packed []byte
 }
 

@@ -119,7 +119,8 @@ func (t *tx) removeAll(it item) {
 // cursor implements kv.Cursor. It searches the tree anew for each move.
 type cursor struct {
 	bucket
-	at item // where the last move ended
+	// at is where the last move ended.
+	at item
 }
 
 func (c *cursor) First() (key, value []byte, err error) { return c.Seek(nil) }

@@ -20,8 +20,10 @@ import (
 type item struct {
 	bucket uint64
 	key    []byte
-	value  []byte // nil if the key names an inner bucket
-	inner  uint64 // the number of that bucket, or 0
+	// value is nil if the key names an inner bucket.
+	value []byte
+	// inner is the number of that bucket, or 0.
+	inner uint64
 }
 
 // rootBucket is the number of the bucket whose inner buckets are the top-level ones.
@@ -38,10 +40,12 @@ func (a item) size() int64 { return int64(len(a.key) + len(a.value)) }
 
 // snapshot is a database as of one commit. Only the write transaction that makes it changes it.
 type snapshot struct {
-	id         uint64
-	items      *btree.BTreeG[item]
-	lastBucket uint64 // the highest number that a bucket has been given
-	size       int64  // the bytes of all keys and values
+	id    uint64
+	items *btree.BTreeG[item]
+	// lastBucket is the highest number that a bucket has been given.
+	lastBucket uint64
+	// size is the bytes of all keys and values.
+	size int64
 }
 
 // File is the contents of a database. Like a file, it keeps them between a Close and the next Open.
@@ -70,8 +74,9 @@ func (f *File) Open() (kv.DB, error) {
 
 // db implements kv.DB.
 type db struct {
-	file    *File
-	writing sync.Mutex // held for the length of a write transaction
+	file *File
+	// writing is held for the length of a write transaction.
+	writing sync.Mutex
 	closed  atomic.Bool
 }
 
@@ -109,7 +114,8 @@ var errNotWritable = errors.New("the transaction is read-only, or has ended")
 type tx struct {
 	db *db
 	*snapshot
-	writable bool // true in a write transaction until it ends
+	// writable is true in a write transaction until it ends.
+	writable bool
 }
 
 func (t *tx) ID() uint64     { return t.id }
