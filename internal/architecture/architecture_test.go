@@ -27,7 +27,7 @@ func check(t *testing.T, err error) {
 
 // isTestSupport reports whether a package serves only tests or the linter. The table leaves those out.
 func isTestSupport(name string) bool {
-	return slices.ContainsFunc([]string{"internal/conformance/...", "internal/longtest"}, func(pattern string) bool { return matches(pattern, name) })
+	return slices.ContainsFunc([]string{"internal/bubble", "internal/conformance/...", "internal/longtest"}, func(pattern string) bool { return matches(pattern, name) })
 }
 
 // matches reports whether a package is the one that a pattern names, or is under a pattern with /... at its end.

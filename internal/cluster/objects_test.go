@@ -9,10 +9,11 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/errata-stream/errata/internal/bubble"
 )
 
 const testChunkBytes = 64 << 10
@@ -97,7 +98,7 @@ func TestObjects(t *testing.T) {
 }
 
 func TestChunksAreBoundedByStallsOnly(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		var retrier chunkRetrier
 		var attempts int
 		chunkTaking := func(d time.Duration) error {

@@ -8,7 +8,6 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 	"unsafe"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/errata-stream/errata"
+	"github.com/errata-stream/errata/internal/bubble"
 	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/fault"
 )
@@ -47,7 +47,7 @@ func TestTinyLinesCountForWhatTheyTake(t *testing.T) {
 }
 
 func TestReadsPastAJobsShareAreRefused(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		db, err := errata.Open(t.Context(), t.TempDir(), errata.Options{})
 		if err != nil {
 			t.Fatal(err)

@@ -6,8 +6,9 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
+
+	"github.com/errata-stream/errata/internal/bubble"
 )
 
 // newClientWith gives the job another spec.
@@ -55,7 +56,7 @@ func TestQueryMistakes(t *testing.T) {
 }
 
 func TestQueryOfTheLastMinutes(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		c, now := newClient(t), int(time.Now().Unix())
 		c.post("/events", put("old", "x", now-60, 1)+put("a", "x", now-59, 2)+put("b", "y", now, 4)+put("ahead", "y", now+1, 8))
 		c.post("/watermark", fmt.Sprintf(`{"to":%d}`, now))
@@ -103,7 +104,7 @@ func TestRowSaysWhyAnAggregateFailed(t *testing.T) {
 }
 
 func TestReadsBehindRetention(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		c := newClient(t)
 		c.post("/events", put("a", "x", 1, 1)+put("b", "y", 1, 1))
 		cursor := get[results](c, "/results?limit=1").Next

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/errata-stream/errata/internal/bubble"
 )
 
 var errFull = errors.New("full")
@@ -21,7 +23,7 @@ func mustTake(t *testing.T, b *budget, job string, amount int64) *reservation {
 }
 
 func TestBusyJobsLeaveRoom(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		b := newBudget(64, time.Second, errFull)
 		for i, want := range []int{32, 16, 8, 4} {
 			l, got, began := &reservation{budget: b, job: fmt.Sprint(i)}, 0, time.Now()
@@ -36,7 +38,7 @@ func TestBusyJobsLeaveRoom(t *testing.T) {
 }
 
 func TestGrowingReservationsAllPass(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		b := newBudget(100, time.Hour, errFull)
 		b.overdraft = true
 		var all sync.WaitGroup
@@ -61,7 +63,7 @@ func TestGrowingReservationsAllPass(t *testing.T) {
 }
 
 func TestOverdraftGoesToAnotherJobNext(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		b := newBudget(10, time.Minute, errFull)
 		b.overdraft = true
 		first, turns := mustTake(t, b, "busy", 100), make(chan string, 3)

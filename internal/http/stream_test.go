@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/errata-stream/errata/internal/bubble"
 	"github.com/errata-stream/errata/internal/http/gen"
 )
 
@@ -56,7 +57,7 @@ func TestStreamStartsWhereAskedAndFollows(t *testing.T) {
 		{"key=y", "", "1/0 insert 2/1 3/0"},
 		{"key=x&snapshot=true", "", "insert 2/1! update 3/1"},
 	} {
-		synctest.Test(t, func(t *testing.T) {
+		bubble.Test(t, func(t *testing.T) {
 			c := newClient(t)
 			c.post("/events", put("a", "x", 1, 1))
 			c.post("/events", put("b", "y", 1, 1))
@@ -67,13 +68,13 @@ func TestStreamStartsWhereAskedAndFollows(t *testing.T) {
 }
 
 func TestStreamHeartbeat(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		equal(t, "frames", newClient(t).listen("", "", func() { time.Sleep(44 * time.Second) }), "heartbeat heartbeat")
 	})
 }
 
 func TestChangelogPagesAndTheirCursors(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		c := fourRows(t)
 		first := get[gen.ChangelogPage](c, "/changelog?format=json&limit=1&key=none")
 		equal(t, "first page", string(first.Commits), `[{"version":1,"watermark":null,"changes":[]}]`)
@@ -90,7 +91,7 @@ func TestChangelogPagesAndTheirCursors(t *testing.T) {
 
 // Streams that keep up share pieces, and a large commit takes several.
 func TestManyStreamsCountALargeCommit(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		c := newClient(t)
 		var body strings.Builder
 		for i := range 8000 {

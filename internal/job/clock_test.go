@@ -5,6 +5,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/errata-stream/errata/internal/bubble"
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/fault"
 )
@@ -22,7 +23,7 @@ func (f *fixture) expectAfter(wait time.Duration, version uint64, watermark int6
 }
 
 func TestIdleJobStepsOnlyWhenARowChangesPhase(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		f := newFixture(t, idling)
 		f.post(put("a", "x", 1000))
 		f.expectAfter(69*time.Second-time.Millisecond, 1, 1000)
@@ -34,7 +35,7 @@ func TestIdleJobStepsOnlyWhenARowChangesPhase(t *testing.T) {
 }
 
 func TestEventEndsIdleness(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		f := newFixture(t, idling)
 		f.post(put("a", "x", 1000))
 		f.expectAfter(65*time.Second, 1, 1000)
@@ -45,7 +46,7 @@ func TestEventEndsIdleness(t *testing.T) {
 }
 
 func TestDowntimeIsNotIdleness(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		f := newFixture(t, idling)
 		f.post(put("a", "x", 1000))
 		check(t, f.registry.Close())
@@ -57,7 +58,7 @@ func TestDowntimeIsNotIdleness(t *testing.T) {
 }
 
 func TestFutureGuardAndWatermarkCap(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		f := newFixture(t, idling)
 		now := time.Now().UnixMilli()
 		receipt := f.post(put("edge", "x", now+300_000), put("past the edge", "x", now+300_001))

@@ -3,9 +3,9 @@ package job
 import (
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
+	"github.com/errata-stream/errata/internal/bubble"
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/writer"
@@ -33,7 +33,7 @@ func (f *fixture) expectWaitingFor(start string) {
 }
 
 func TestStalledInput(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		f := newFixture(t, "{"+twoIdling+"}")
 		f.postNamed(inputB, put("b", "x", 4000))
 		time.Sleep(30 * time.Second)
@@ -52,7 +52,7 @@ func TestStalledInput(t *testing.T) {
 }
 
 func TestInputThatWakesHoldsTheWatermarkAgain(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		f := newFixture(t, "{"+twoIdling+"}")
 		time.Sleep(time.Minute)
 		equal(t, "with b idle from the start", f.postNamed(inputA, put("a", "x", 30_000)).Watermark, 30_000)
@@ -63,7 +63,7 @@ func TestInputThatWakesHoldsTheWatermarkAgain(t *testing.T) {
 }
 
 func TestAllInputsIdle(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		f := newFixture(t, "{"+twoIdling+"}")
 		f.postNamed(inputB, put("b", "x", 31_000))
 		f.postNamed(inputA, put("a", "x", 34_000))
@@ -75,7 +75,7 @@ func TestAllInputsIdle(t *testing.T) {
 }
 
 func TestIdleLeftInputStillWaitsForMatches(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		f := newFixture(t, "{"+twoIdling+`,"join":{"type":"left","left":"a","right":"b","after":"5s"}}`)
 		f.postNamed(inputA, put("l", "x", 9000))
 		time.Sleep(time.Minute)

@@ -10,9 +10,9 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
-	"testing/synctest"
 	"time"
 
+	"github.com/errata-stream/errata/internal/bubble"
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/journal"
@@ -167,7 +167,7 @@ func (s *simulation) run() [][]byte {
 // TestEveryStorageStepCanFail includes each commit that is written and then reports a failure.
 func TestEveryStorageStepCanFail(t *testing.T) {
 	simulate := func(failAt, failures int64) (exports [][]byte, steps int64) {
-		synctest.Test(t, func(t *testing.T) {
+		bubble.Test(t, func(t *testing.T) {
 			s := &simulation{t: t, dir: t.TempDir(), failAt: failAt, failures: failures, seen: map[uint64]string{}}
 			exports, steps = s.run(), s.steps.Load()
 		})
@@ -182,7 +182,7 @@ func TestEveryStorageStepCanFail(t *testing.T) {
 }
 
 func TestAFullDiskRefusesWritesUntilThereIsRoom(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		var full atomic.Bool
 		f := newFixtureWith(t, tumbling, Config{Faults: func(step string) error {
 			if step == "commit" && full.Load() {

@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/errata-stream/errata/internal/bubble"
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/fault"
 )
@@ -38,7 +39,7 @@ func TestTheFirstLastingFailureIsTheOneShown(t *testing.T) {
 }
 
 func TestAnUnavailableJobComesBackUnasked(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		var broken atomic.Bool
 		f := newFixture(t, tumbling, func(string) error {
 			if broken.Load() {

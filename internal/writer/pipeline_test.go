@@ -7,6 +7,7 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"github.com/errata-stream/errata/internal/bubble"
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/journal"
@@ -76,7 +77,7 @@ func (f *fixture) keyed(key string, lines ...string) *Write {
 }
 
 func TestKeysResendsAndReadsDoNotWaitForTheDisk(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		disk := newSlowDisk()
 		f := newFixture(t, tumbling, disk.faults)
 		f.submit(f.keyed("stored", put("a", 1)))
@@ -119,7 +120,7 @@ func TestKeysResendsAndReadsDoNotWaitForTheDisk(t *testing.T) {
 }
 
 func TestAFailedTransactionTakesBackAllThatRestsOnIt(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		disk := newSlowDisk()
 		f := newFixture(t, tumbling, disk.faults)
 		f.submit(f.batch(put("a", 1)))

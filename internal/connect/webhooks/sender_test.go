@@ -15,6 +15,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/errata-stream/errata/internal/bubble"
 	"github.com/errata-stream/errata/internal/connect"
 	"github.com/errata-stream/errata/internal/read"
 	"github.com/errata-stream/errata/internal/row"
@@ -193,7 +194,7 @@ func history(random *rand.Rand) (commits []read.Commit, table map[string]string)
 
 func TestReceiverStaysExact(t *testing.T) {
 	for seed := range uint64(12) {
-		synctest.Test(t, func(t *testing.T) {
+		bubble.Test(t, func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 1))
 			commits, want := history(random)
 			where := ""
@@ -274,7 +275,7 @@ func TestPartsKeepToTheLimit(t *testing.T) {
 }
 
 func TestTooLargeNamesTheRemedy(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		most, size := 100, 0
 		s, _ := start(t, inserts(50), settingsOf(t, ""), 0, func(_ context.Context, m webhook.Message) error {
 			size = len(m.Body)
@@ -296,7 +297,7 @@ func TestTooLargeNamesTheRemedy(t *testing.T) {
 }
 
 func TestSkipEmpty(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		commits := []read.Commit{
 			{Entry: read.Entry{Version: 1}, Snapshot: true},
 			{Entry: read.Entry{Version: 2}},
@@ -316,7 +317,7 @@ func TestSkipEmpty(t *testing.T) {
 }
 
 func TestPauses(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		const asking = 14 // the attempt whose answer has a Retry-After
 		var attempts []time.Time
 		start(t, inserts(1), settingsOf(t, ""), 0, func(context.Context, webhook.Message) error {
@@ -344,7 +345,7 @@ func TestPauses(t *testing.T) {
 }
 
 func TestGoneStopsUntilAnUpdate(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		attempts := 0
 		s, _ := start(t, inserts(1), settingsOf(t, ""), 0, func(context.Context, webhook.Message) error {
 			attempts++
@@ -362,7 +363,7 @@ func TestGoneStopsUntilAnUpdate(t *testing.T) {
 }
 
 func TestOnlyNewSettingsAbandonAnAttempt(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		attempts := 0
 		s, _ := start(t, inserts(1), settingsOf(t, ""), 0, func(ctx context.Context, _ webhook.Message) error {
 			attempts++

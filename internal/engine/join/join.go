@@ -45,11 +45,11 @@ func New(job *core.Job, plan *agg.Plan, events active.View) (*Join, *rows.Table)
 }
 
 func (j *Join) Bytes() int64 {
-	return j.sides.keys.Bytes() + j.pairs.stored.Footprint() + j.table.Bytes()
+	return j.keys.Bytes() + j.pairs.stored.Footprint() + j.table.Bytes()
 }
 
 func (j *Join) Marks(edits iter.Seq[core.NetEdit], wanted core.WantedMarks) []core.Mark {
-	return newMarker(j.job, j.sides.events, edits, wanted).marksOf(j.pairer.log)
+	return newMarker(j.job, j.events, edits, wanted).marksOf(j.pairer.log)
 }
 
 // Seal seals the pairs with their rows, and the events by the rules in seal.go.
@@ -90,7 +90,7 @@ func (j *Join) RedoPair(p core.Pair, left, right *event.Line) {
 		if line == nil {
 			return noHalf
 		}
-		return half{id: line.ID, Member: at, nanos: j.sides.order.Nanos(line.Nanos), operands: line.Operands}
+		return half{id: line.ID, Member: at, nanos: j.order.Nanos(line.Nanos), operands: line.Operands}
 	}
 	_, _ = j.pairs.add(row.Key(left.Key), halfOf(left, p.Left), halfOf(right, p.Right)) // The pair could be read before.
 }
@@ -105,8 +105,8 @@ func (j *Join) SealedTies() map[core.Tie]bool {
 	}
 	ties := map[core.Tie]bool{}
 	keptFrom := j.bounds.KeptFrom(sealed)
-	for ev := range j.sides.events.All() {
-		if k := j.sides.keyOf(ev); isRight(ev) && k.matchable && ev.Time() < keptFrom {
+	for ev := range j.events.All() {
+		if k := j.keyOf(ev); isRight(ev) && k.matchable && ev.Time() < keptFrom {
 			ties[core.Tie{Key: k.Name, Time: ev.Time()}] = true
 		}
 	}

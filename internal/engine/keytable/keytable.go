@@ -19,7 +19,8 @@ type Label struct {
 	hash   index.Hash
 }
 
-func (l *Label) label() *Label { return l }
+// TableLabel gives a Table the label of a key that embeds it.
+func (l *Label) TableLabel() *Label { return l }
 
 // Is reports whether the key has that name.
 func (l *Label) Is(name []byte) bool {
@@ -42,7 +43,7 @@ func prefixOf(name []byte) (prefix uint64) {
 // Key is a pointer to a struct that embeds a Label.
 type Key[K any] interface {
 	*K
-	label() *Label
+	TableLabel() *Label
 	// Init prepares the state of a new key, which so far has only its Label.
 	Init()
 }
@@ -69,7 +70,7 @@ func (t *Table[K, P]) Find(name []byte) *K { return t.search(name, index.HashOf(
 
 func (t *Table[K, P]) search(name []byte, hash index.Hash) *K {
 	for number := range t.byName.Under(hash) {
-		if k := t.byNumber[number]; P(k).label().Is(name) {
+		if k := t.byNumber[number]; P(k).TableLabel().Is(name) {
 			return k
 		}
 	}
@@ -83,7 +84,7 @@ func (t *Table[K, P]) FindOrAdd(name []byte) *K {
 		return k
 	}
 	k, number := new(K), t.takeNumber()
-	*P(k).label() = Label{Name: row.Key(name), Prefix: prefixOf(name), Number: number, hash: hash}
+	*P(k).TableLabel() = Label{Name: row.Key(name), Prefix: prefixOf(name), Number: number, hash: hash}
 	P(k).Init()
 	t.byNumber[number] = k
 	t.byName.Add(hash, number)
@@ -104,7 +105,7 @@ func (t *Table[K, P]) takeNumber() uint32 {
 
 // Drop removes a key. It does nothing to one that was dropped before.
 func (t *Table[K, P]) Drop(k *K) {
-	label := P(k).label()
+	label := P(k).TableLabel()
 	if t.byNumber[label.Number] != k {
 		return
 	}
