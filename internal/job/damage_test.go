@@ -146,7 +146,7 @@ func TestAFlippedBitIsNeverServed(t *testing.T) {
 var flips = flag.Int("flips", 150, "rounds of TestAFlippedBitIsNeverServed")
 
 func TestVerifyFindsDamageInEveryBucket(t *testing.T) {
-	for _, bucket := range []string{"commits", "lines", "changes", "refused", "rows", "row-index", "members", "pairings", "idempotency"} {
+	for _, bucket := range []string{"commits", "lines", "changes", "refused", "rows", "row-index", "members", "pairings", "keys"} {
 		f := newFixture(t, historySpecs["asof"])
 		f.play(0, 20, 10)
 		f.damage(bucket)

@@ -38,7 +38,7 @@ func (a *Audit) Note(r *Reader, c *Commit, effect *engine.Commit, replayed func(
 		return kv.Damaged("version %d has %d changes, and its replay makes %d", version, c.Changes, len(effect.Changes))
 	}
 	if c.IdempotencyKey != "" {
-		if latest, err := r.versionByKey(c.IdempotencyKey); err != nil || latest < version {
+		if latest, err := r.CommitByKey(c.IdempotencyKey, version-1); err != nil || latest == nil {
 			return errors.Join(kv.Damaged("the idempotency key of version %d is missing", version), err)
 		}
 	}
@@ -126,6 +126,9 @@ func (a *Audit) Finish(r *Reader) (damagedCheckpoints int, err error) {
 		}
 	}
 	if err := a.ids.Check(r.tx.Bucket(idBucket), a.store.Base().State.NextSeq); err != nil {
+		return 0, err
+	}
+	if err := a.store.keys.NewAudit().CheckRecords(r.tx.Bucket(keyBucket)); err != nil {
 		return 0, err
 	}
 	damagedCheckpoints, err = countDamagedCheckpoints(r.tx)

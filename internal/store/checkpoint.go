@@ -90,23 +90,28 @@ func (u *Update) PutCheckpoint(c *Checkpoint, distance uint64) {
 
 // BeginCheckpoint is PutCheckpoint for a busy job: it may leave the work to later transactions.
 func (u *Update) BeginCheckpoint(c *Checkpoint, distance uint64) {
-	u.addFrozen(u.store.ids.Freeze(c.State.NextSeq))
+	u.ids.addFrozen(u.store.ids.Freeze(c.State.NextSeq))
+	u.keys.addFrozen(u.store.keys.FreezeNoted())
 	u.addAction(func(w *writeTx) error {
 		w.waiting = append(w.waiting, waitingCheckpoint{c, distance})
-		return w.storeFrozenIDs()
+		return w.storeFrozen()
 	})
 }
 
-// waitingCheckpoint is a checkpoint that has been begun. Recovery notes IDs only from a checkpoint
-// on, so it is stored only once the ID index's runs have every line before it.
+// waitingCheckpoint is a checkpoint that has been begun. Recovery notes IDs and keys only from a
+// checkpoint on, so it is stored only once the indexes' runs have all that comes before it.
 type waitingCheckpoint struct {
 	*Checkpoint
 	distance uint64
 }
 
-// putReadyCheckpoints stores the waiting checkpoints that the ID index has reached.
+func (w *writeTx) hasIndexed(s *engine.State) bool {
+	return w.ids.HasStored(s.NextSeq) && w.keys.HasStored(s.Version+1)
+}
+
+// putReadyCheckpoints stores the waiting checkpoints that the indexes have reached.
 func (w *writeTx) putReadyCheckpoints() error {
-	for len(w.waiting) > 0 && w.ids.HasStored(w.waiting[0].State.NextSeq) {
+	for len(w.waiting) > 0 && w.hasIndexed(&w.waiting[0].State) {
 		c := w.waiting[0]
 		w.waiting = slices.Delete(w.waiting, 0, 1)
 		w.tx.ReleaseMemory() // A checkpoint comes seldom enough, and after much has been read.

@@ -20,7 +20,7 @@ func (s *Store) NoteID(id []byte, seq uint64) { s.ids.Note(id, seq) }
 
 // PaceMerges has the update do as much upkeep of the ID index as if it had appended the lines that
 // NoteID was given.
-func (u *Update) PaceMerges(noted int) { u.addedIDs += noted }
+func (u *Update) PaceMerges(noted int) { u.ids.added += noted }
 
 // noteIDs adds the lines of a commit that changed an event to the ID index.
 func (u *Update) noteIDs(c *Commit, lines []event.Line) {
@@ -28,15 +28,8 @@ func (u *Update) noteIDs(c *Commit, lines []event.Line) {
 	for i := range lines {
 		if c.Outcomes[i].Changed() {
 			u.store.ids.Note(lines[i].Name(c.State.Version), firstSeq+uint64(i))
-			u.addedIDs++
+			u.ids.added++
 		}
-	}
-}
-
-// addFrozen has Persist begin to store a buffer of the ID index with this update. It may be nil.
-func (u *Update) addFrozen(frozen *idindex.Frozen) {
-	if frozen != nil {
-		u.frozen = append(u.frozen, frozen)
 	}
 }
 

@@ -172,3 +172,40 @@ func TestBegunCheckpointComesWithItsRun(t *testing.T) {
 		t.Fatal("a whole checkpoint did not complete the one that was begun")
 	}
 }
+
+func TestKeysAreFoundAcrossCheckpointsMergesAndRestarts(t *testing.T) {
+	f := newFixture(t)
+	random := rand.New(rand.NewPCG(7, 8))
+	latest := map[string]uint64{}
+	for range 400 {
+		f.state.Version++
+		c := &Commit{State: f.state}
+		if random.IntN(4) > 0 {
+			c.IdempotencyKey = strconv.Itoa(random.IntN(250))
+			latest[c.IdempotencyKey] = f.state.Version
+		}
+		check(t, f.Update(func(u *Update) {
+			u.Append(c, nil, func() []Chunk { return nil }, &engine.Commit{State: f.state})
+		}))
+		if random.IntN(5) == 0 {
+			f.checkpoint()
+		}
+		if random.IntN(15) == 0 {
+			f.reopen()
+		}
+		f.read(func(r *Reader) {
+			for range 10 {
+				key := strconv.Itoa(random.IntN(250))
+				after := random.Uint64N(f.state.Version)
+				found, err := r.CommitByKey(key, after)
+				check(t, err)
+				if (found != nil) != (latest[key] > after) || found != nil && found.State.Version != latest[key] {
+					t.Fatalf("at version %d, key %s after %d gives %+v, and its latest is %d", f.state.Version, key, after, found, latest[key])
+				}
+			}
+		})
+	}
+	if runs := f.persister.keys.Shape().Runs; runs == 0 || runs > 20 {
+		t.Errorf("the index has %d runs", runs)
+	}
+}

@@ -274,10 +274,9 @@ func (x *Import) addCommit(w *writeTx, version uint64, value []byte) error {
 	if c.Now == instant.None {
 		c.Now = max(x.now, c.State.Highest)
 	}
-	if err := w.encoder.encodeCommit(c); err != nil {
-		return err
-	}
-	return w.putIdempotencyKey(c)
+	// An import has no writer beside it, so the key may be noted from within the transaction.
+	w.update.keys.added += w.store.noteKey(c)
+	return w.encoder.encodeCommit(c)
 }
 
 // isImportableKey reports whether a key has the shape that the readers of a table rely on.

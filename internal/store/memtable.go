@@ -11,9 +11,7 @@ import (
 // only once a read needs them, which most updates never see. Only the job's writer uses it.
 type memtable struct {
 	versions []appended
-	// byKey has the latest version that came with each idempotency key.
-	byKey  map[string]uint64
-	tables [tableCount]memBlocks
+	tables   [tableCount]memBlocks
 }
 
 // memBlocks is what a memtable has encoded of one table.
@@ -31,17 +29,7 @@ type memBlock struct {
 	summary []byte
 }
 
-func (m *memtable) add(v appended) {
-	m.versions = append(m.versions, v)
-	key := v.commit.IdempotencyKey
-	if key == "" {
-		return
-	}
-	if m.byKey == nil {
-		m.byKey = map[string]uint64{}
-	}
-	m.byKey[key] = v.commit.State.Version
-}
+func (m *memtable) add(v appended) { m.versions = append(m.versions, v) }
 
 // blocksFrom returns the blocks of a table, starting with the one that reaches a key.
 func (m *memtable) blocksFrom(t table, from []byte, seed bloom.Seed) ([]memBlock, error) {

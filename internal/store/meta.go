@@ -12,13 +12,14 @@ import (
 
 // The keys of the meta bucket.
 const (
-	formatKey  = "format"
-	jobKey     = "job"
-	rulesKey   = "rules"
-	baseKey    = "base"
-	cursorsKey = "cursors"
-	indexedKey = "indexed"
-	markKey    = "mark"
+	formatKey      = "format"
+	jobKey         = "job"
+	rulesKey       = "rules"
+	baseKey        = "base"
+	cursorsKey     = "cursors"
+	indexedKey     = "indexed"
+	keysIndexedKey = "keys-indexed"
+	markKey        = "mark"
 )
 
 // getMeta returns the payload under a key of the meta bucket, or nil.

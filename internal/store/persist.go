@@ -12,9 +12,11 @@ import (
 // persister is what lasts from one call of Persist to the next. Nothing else uses it.
 type persister struct {
 	// err is the first failure.
-	err    error
-	tables tableWriter
-	ids    *idindex.Writer
+	err       error
+	tables    tableWriter
+	ids, keys *idindex.Writer
+	// format is the file's.
+	format uint64
 	// waiting is in order, oldest first.
 	waiting []waitingCheckpoint
 }
@@ -45,8 +47,9 @@ func (s *Store) persist(u *Update) (err error) {
 	if pending := s.pendingUpdates(); len(pending) == 0 || pending[0] != u || !u.closed {
 		return errOutOfTurn
 	}
-	ids := s.persister.ids
-	ids.Enqueue(u.frozen...)
+	p := &s.persister
+	p.ids.Enqueue(u.ids.frozen...)
+	p.keys.Enqueue(u.keys.frozen...)
 	if len(u.actions) == 0 {
 		return s.file.Confirm() // What the writer read must not be stale.
 	}
@@ -68,14 +71,16 @@ func (s *Store) persist(u *Update) (err error) {
 	}
 
 	u.txID.Store(tx.ID())
-	ids.Stage(tx.ID())
+	p.ids.Stage(tx.ID())
+	p.keys.Stage(tx.ID())
 	if err := s.file.faults.at("commit"); err != nil {
 		return err
 	}
 	if err := s.file.commitLog().Commit(transaction); err != nil {
 		return err
 	}
-	ids.Publish()
+	p.ids.Publish()
+	p.keys.Publish()
 	return s.file.faults.at("committed")
 }
 
@@ -105,8 +110,11 @@ func (s *Store) newWriteTx(tx kv.Tx, u *Update) *writeTx {
 }
 
 // run does all of the transaction but its commit: the update's actions, and then a share of the
-// ID index's upkeep.
+// indexes' upkeep.
 func (w *writeTx) run() error {
+	if err := w.takeFormat(); err != nil {
+		return err
+	}
 	for _, action := range w.update.actions {
 		if err := action(w); err != nil {
 			return err
@@ -115,29 +123,51 @@ func (w *writeTx) run() error {
 	if err := w.tables.finish(); err != nil {
 		return err
 	}
-	if err := w.storeFrozenIDs(); err != nil {
+	if err := w.storeFrozen(); err != nil {
 		return err
 	}
-	return w.ids.Compact(w.indexTx(), w.store.Base().retained())
-}
-
-func (w *writeTx) indexTx() idindex.Tx {
-	return idindex.Tx{Runs: w.tx.Bucket(idBucket), Added: w.update.addedIDs, StoreAll: w.update.storeAll}
-}
-
-// storeFrozenIDs goes on with storing the ID index's frozen buffers, and then stores the
-// checkpoints that were waiting for them.
-func (w *writeTx) storeFrozenIDs() error {
-	before := w.ids.Through()
-	if err := w.ids.StoreFrozen(w.indexTx()); err != nil {
+	base := w.store.Base()
+	if err := w.ids.Compact(w.indexTx(idBucket, w.update.ids), base.retained()); err != nil {
 		return err
 	}
-	if through := w.ids.Through(); through != before {
-		if err := putMeta(w.tx, indexedKey, codec.AppendUint(nil, through)); err != nil {
-			return err
-		}
+	return w.keys.Compact(w.indexTx(keyBucket, w.update.keys), base.retainedVersions())
+}
+
+// takeFormat gives a file of an earlier format the current one.
+func (w *writeTx) takeFormat() error {
+	if w.format == Format {
+		return nil
+	}
+	if err := addBuckets(w.tx, w.format); err != nil {
+		return err
+	}
+	w.format = Format
+	return putFormat(w.tx)
+}
+
+func (w *writeTx) indexTx(bucket string, work indexWork) idindex.Tx {
+	return idindex.Tx{Runs: w.tx.Bucket(bucket), Added: work.added, StoreAll: w.update.storeAll}
+}
+
+// storeFrozen goes on with storing the indexes' frozen buffers, and then stores the checkpoints
+// that were waiting for them.
+func (w *writeTx) storeFrozen() error {
+	if err := w.storeFrozenOf(w.ids, w.indexTx(idBucket, w.update.ids), indexedKey); err != nil {
+		return err
+	}
+	if err := w.storeFrozenOf(w.keys, w.indexTx(keyBucket, w.update.keys), keysIndexedKey); err != nil {
+		return err
 	}
 	return w.putReadyCheckpoints()
+}
+
+// storeFrozenOf is for one index, and records under a key of the meta bucket how far it has come.
+func (w *writeTx) storeFrozenOf(index *idindex.Writer, tx idindex.Tx, metaKey string) error {
+	before := index.Through()
+	if err := index.StoreFrozen(tx); err != nil || index.Through() == before {
+		return err
+	}
+	return putMeta(w.tx, metaKey, codec.AppendUint(nil, index.Through()))
 }
 
 // putVersion writes an appended version to every table.
@@ -147,5 +177,5 @@ func (w *writeTx) putVersion(v appended) error {
 			return err
 		}
 	}
-	return w.putIdempotencyKey(v.commit)
+	return nil
 }

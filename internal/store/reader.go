@@ -14,13 +14,13 @@ type Reader struct {
 	// withPending is set if ViewLatest made the reader.
 	withPending bool
 
-	// begin sets these three together.
+	// begin sets these together.
 	// tx is nil until the reader's first read.
 	tx kv.Tx
 	// pending is the updates that tx lacks, if the reader is withPending.
 	pending []*Update
-	// ids is the ID index that goes with tx.
-	ids idindex.Snapshot
+	// ids and keys are the indexes that go with tx.
+	ids, keys idindex.Snapshot
 
 	// runs is the ID index's bucket, once IDSeqs has opened it.
 	runs kv.Bucket
@@ -71,6 +71,7 @@ func (r *Reader) begin() error {
 		pending = s.pendingUpdates()
 	}
 	ids := s.ids.Snapshot()
+	keys := s.keys.Snapshot()
 	tx, err := s.db.BeginRead()
 	if err != nil {
 		return err
@@ -78,6 +79,7 @@ func (r *Reader) begin() error {
 	r.tx = tx
 	r.pending = notCommittedIn(tx.ID(), pending)
 	r.ids = ids.At(tx.ID())
+	r.keys = keys.At(tx.ID())
 	return nil
 }
 

@@ -53,7 +53,7 @@ func decodeRules(payload []byte) (history rules.History, err error) {
 	return history, d.Err()
 }
 
-// loadRules returns nil for a file of format 1, which records no rules.
+// loadRules returns nil for a job that still has the rules of format 1, which were not recorded.
 func loadRules(tx kv.Tx) (rules.History, error) {
 	payload, err := getMeta(tx, rulesKey)
 	if err != nil || len(payload) == 0 {
@@ -62,16 +62,12 @@ func loadRules(tx kv.Tx) (rules.History, error) {
 	return decodeRules(payload)
 }
 
-// PutRules replaces the stored rules. That gives the file the current format, so that no server
-// which would ignore them opens it.
+// PutRules replaces the stored rules.
 func (u *Update) PutRules(history rules.History) {
 	u.store.Rules = history
 	u.addAction(func(w *writeTx) error { return putRules(w.tx, history) })
 }
 
 func putRules(tx kv.Tx, history rules.History) error {
-	if err := putMeta(tx, formatKey, codec.AppendUint(nil, Format)); err != nil {
-		return err
-	}
 	return listIn(tx, metaBucket).Put([]byte(rulesKey), appendRules(nil, history), record.S2)
 }

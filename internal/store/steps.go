@@ -14,6 +14,7 @@ const (
 	stepDelete
 	stepCreateBucket
 	stepDeleteBucket
+	stepCreateTopBucket
 )
 
 // recordingTx is a write transaction whose buckets append their changes to a list of steps.
@@ -24,6 +25,12 @@ type recordingTx struct {
 
 func (t recordingTx) Bucket(name string) kv.Bucket {
 	return &recordingBucket{bucket: t.Tx.Bucket(name), name: name, steps: t.steps}
+}
+
+func (t recordingTx) CreateBucket(name string) error {
+	created := recordingBucket{name: name, steps: t.steps}
+	created.record(stepCreateTopBucket, nil, nil)
+	return t.Tx.CreateBucket(name)
 }
 
 // recordingBucket is a bucket of a recordingTx.
@@ -91,6 +98,9 @@ func replayStep(tx kv.Tx, d *codec.Decoder) error {
 	value := d.Bytes()
 	if d.Failed() {
 		return d.Err()
+	}
+	if kind == stepCreateTopBucket {
+		return tx.CreateBucket(name)
 	}
 	bucket := tx.Bucket(name)
 	if len(inner) > 0 {

@@ -20,27 +20,34 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/errata-stream/errata/internal/store/codec"
 	"github.com/errata-stream/errata/internal/store/idindex"
 	"github.com/errata-stream/errata/internal/store/kv"
 	"github.com/errata-stream/errata/internal/store/record"
 )
 
-// Format is the version of the stored format. Format 1 is the same but for the job's rules.
+// Format is the version of the stored format. A file of format 1 is read as it is, and takes this
+// format in its first write transaction.
 const Format = 2
 
 // The buckets that are not those of tables.
 const (
-	metaBucket        = "meta"
-	checkpointBucket  = "checkpoints"
-	idempotencyBucket = "idempotency"
-	idBucket          = "ids"
+	metaBucket       = "meta"
+	checkpointBucket = "checkpoints"
+	oldKeyBucket     = "idempotency"
+	keyBucket        = "keys"
+	idBucket         = "ids"
 )
 
 var (
 	// listBuckets are the buckets that each hold a record.List.
 	listBuckets = slices.Concat(tableBuckets[:],
-		[]string{summaryBuckets[rowTable], summaryBuckets[pairingTable], metaBucket, idempotencyBucket})
-	allBuckets = slices.Concat(listBuckets, []string{checkpointBucket, idBucket})
+		[]string{summaryBuckets[rowTable], summaryBuckets[pairingTable], metaBucket, oldKeyBucket})
+	// bucketsOfFormat has the buckets that each format added to the one before.
+	bucketsOfFormat = [Format + 1][]string{
+		1: slices.Concat(listBuckets, []string{checkpointBucket, idBucket}),
+		2: {keyBucket},
+	}
 )
 
 // Store is one job's open file. View, Screen and Base may be called from any goroutine.
@@ -50,7 +57,10 @@ type Store struct {
 	Meta
 	file File
 	db   kv.DB
-	ids  *idindex.Index
+	// ids finds lines by their IDs, and keys finds commits by their idempotency keys.
+	ids, keys *idindex.Index
+	// hasOldKeys is whether the file had any of format 1's records of keys when it was opened.
+	hasOldKeys bool
 
 	// base is the checkpoint that the journal starts from. Persist replaces it before the commit
 	// that deletes what comes before it, so a reader never expects more than its snapshot has.
@@ -71,15 +81,16 @@ func initialize(db kv.DB, meta *Meta) error {
 		return err
 	}
 	defer tx.Rollback()
-	for _, name := range allBuckets {
-		if err := tx.CreateBucket(name); err != nil {
-			return err
-		}
+	if err := addBuckets(tx, 0); err != nil {
+		return err
 	}
 	for _, name := range listBuckets {
 		if err := listIn(tx, name).Init(); err != nil {
 			return err
 		}
+	}
+	if err := putFormat(tx); err != nil {
+		return err
 	}
 	if err := putRules(tx, meta.Rules); err != nil {
 		return err
@@ -89,6 +100,18 @@ func initialize(db kv.DB, meta *Meta) error {
 	}
 	return tx.Commit()
 }
+
+// addBuckets creates the buckets that a file of an earlier format lacks, or all for format 0.
+func addBuckets(tx kv.Tx, format uint64) error {
+	for _, name := range slices.Concat(bucketsOfFormat[format+1:]...) {
+		if err := tx.CreateBucket(name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func putFormat(tx kv.Tx) error { return putMeta(tx, formatKey, codec.AppendUint(nil, Format)) }
 
 // listIn returns the list in one of the listBuckets.
 func listIn(tx kv.Tx, bucket string) record.List { return record.ListIn(tx.Bucket(bucket)) }
@@ -149,7 +172,7 @@ func checkFormat(tx kv.Tx) error {
 	if format < 1 || format > Format {
 		return fmt.Errorf("the file has format %d, and this server reads formats up to %d: %w", format, Format, ErrNewerFormat)
 	}
-	for _, name := range allBuckets {
+	for _, name := range slices.Concat(bucketsOfFormat[:format+1]...) {
 		if err := tx.Bucket(name).Err(); err != nil {
 			return err
 		}
@@ -157,7 +180,7 @@ func checkFormat(tx kv.Tx) error {
 	return nil
 }
 
-// load reads what a store keeps in memory: the job's settings, the base and the ID index's filters.
+// load reads what a store keeps in memory: the job's settings, the base and the indexes' filters.
 func (s *Store) load(tx kv.Tx) (err error) {
 	s.Meta, err = loadMeta(tx)
 	if err != nil {
@@ -173,7 +196,14 @@ func (s *Store) load(tx kv.Tx) (err error) {
 		return err
 	}
 	s.ids, s.persister.ids, err = idindex.Load(tx.Bucket(idBucket), s.hashSeed, indexed)
-	return err
+	if err != nil {
+		return err
+	}
+	s.persister.format, err = getMetaUint(tx, formatKey)
+	if err != nil {
+		return err
+	}
+	return s.loadKeyIndex(tx)
 }
 
 // Close waits for open transactions and closes the file.

@@ -120,7 +120,7 @@ func (w *writeTx) trimJournal(floor uint64) error {
 	if err != nil || base.State.Version <= old.State.Version {
 		return err
 	}
-	if err := w.deleteIdempotencyKeys(old.State.Version+1, base.State.Version); err != nil {
+	if err := w.deleteOldKeys(old.State.Version+1, base.State.Version); err != nil {
 		return err
 	}
 	nextVersion := codec.UintKey(base.State.Version + 1)

@@ -41,10 +41,8 @@ type Update struct {
 	// The writer sets these fields until Close, and Persist reads them afterwards.
 	// actions is what the transaction does, in order.
 	actions []func(*writeTx) error
-	// frozen is the buffers of the ID index that this update froze.
-	frozen []*idindex.Frozen
-	// addedIDs sets the pace of the ID index's upkeep.
-	addedIDs int
+	// ids and keys are what the update gives the two indexes to do.
+	ids, keys indexWork
 	// storeAll is set if the transaction must store every frozen buffer.
 	storeAll bool
 	closed   bool
@@ -54,6 +52,21 @@ type Update struct {
 
 	// txID is the number of the update's transaction. It is 0 until Persist is about to commit.
 	txID atomic.Uint64
+}
+
+// indexWork is what an update gives an index to do.
+type indexWork struct {
+	// frozen is the buffers that the update froze.
+	frozen []*idindex.Frozen
+	// added counts the entries that the update noted, and sets the pace of the index's upkeep.
+	added int
+}
+
+// addFrozen has Persist begin to store a buffer with the update. It may be nil.
+func (w *indexWork) addFrozen(frozen *idindex.Frozen) {
+	if frozen != nil {
+		w.frozen = append(w.frozen, frozen)
+	}
 }
 
 // NewUpdate opens the next update. The one before must have been closed. Every update must be
@@ -92,6 +105,7 @@ func (u *Update) addAction(action func(*writeTx) error) {
 // goroutines at once. Neither c nor effect may change afterwards.
 func (u *Update) Append(c *Commit, lines []event.Line, packed func() []Chunk, effect *engine.Commit) {
 	u.noteIDs(c, lines)
+	u.keys.added += u.store.noteKey(c)
 	v := appended{commit: c, packed: packed, effect: effect}
 	u.memtable.add(v)
 	u.addAction(func(w *writeTx) error { return w.putVersion(v) })
@@ -99,7 +113,8 @@ func (u *Update) Append(c *Commit, lines []event.Line, packed func() []Chunk, ef
 
 // Close ends the update, so that it can be persisted.
 func (u *Update) Close() {
-	u.addFrozen(u.store.ids.FreezeIfFull())
+	u.ids.addFrozen(u.store.ids.FreezeIfFull())
+	u.keys.addFrozen(u.store.keys.FreezeIfFull())
 	u.closed = true
 }
 

@@ -33,7 +33,7 @@ type volume interface {
 // disk is the volume of the operating system's files, each a bbolt database.
 type disk struct{}
 
-var boltLayout = boltdb.Layout{Nested: idBucket, Unordered: idempotencyBucket}
+var boltLayout = boltdb.Layout{Nested: []string{idBucket, keyBucket}}
 
 func (disk) create(path string) (kv.DB, error) { return boltdb.Create(path, boltLayout) }
 func (disk) open(path string) (kv.DB, error)   { return boltdb.Open(path, boltLayout) }

@@ -52,3 +52,13 @@ func (a *Audit) Check(runs kv.Bucket, fromSeq uint64) error {
 	}
 	return nil
 }
+
+// CheckRecords reads every record of the runs, and compares them with nothing.
+func (a *Audit) CheckRecords(runs kv.Bucket) error {
+	for _, r := range a.runs {
+		if err := r.list(runs).Check(); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,4 +1,5 @@
-// Package idindex finds the lines of a journal that changed the event with a given ID.
+// Package idindex finds the lines of a journal that changed the event with a given ID. The store
+// has a second such index, of the versions that came with each idempotency key.
 //
 // Every put of an ID that is not active asks the index, and the answer is nearly always "none".
 // So that answer comes from Bloom filters in memory, and the disk is read only after a hit.
@@ -129,8 +130,11 @@ func (x *Index) FreezeIfFull() *Frozen {
 	if x.open.count < MaxBuffered {
 		return nil
 	}
-	return x.Freeze(x.open.lastSeq + 1)
+	return x.FreezeNoted()
 }
+
+// FreezeNoted is Freeze for a run that ends with the last entry.
+func (x *Index) FreezeNoted() *Frozen { return x.Freeze(x.open.lastSeq + 1) }
 
 // Snapshot is the runs and buffers that together make the index.
 type Snapshot struct {

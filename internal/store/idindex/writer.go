@@ -71,8 +71,12 @@ func (tx Tx) sweepBudget() int { return 8 * tx.mergeBudget() / blockEntries }
 
 // Load reads the summaries of the runs in the index's bucket. wantThrough is what Writer.Through
 // gave when the file was last written. The lines from there on must then be noted again.
-func Load(runs kv.Bucket, seed bloom.Seed, wantThrough uint64) (*Index, *Writer, error) {
-	names, _, err := kv.KeysWhile(runs, func([]byte) bool { return true })
+// runs is nil if the file has no such bucket yet.
+func Load(runs kv.Bucket, seed bloom.Seed, wantThrough uint64) (_ *Index, _ *Writer, err error) {
+	var names [][]byte
+	if runs != nil {
+		names, _, err = kv.KeysWhile(runs, func([]byte) bool { return true })
+	}
 	if err != nil {
 		return nil, nil, err
 	}

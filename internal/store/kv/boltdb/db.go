@@ -12,6 +12,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -41,11 +42,8 @@ func guard(err *error, panicOnFault bool) {
 
 // Layout says how a database's top-level buckets are used.
 type Layout struct {
-	// Nested names the bucket that has inner buckets, whose pages Open checks too.
-	Nested string
-	// Unordered names the bucket whose keys arrive in no order, so that its pages need room
-	// to spare. All other buckets grow at their end, and their pages are filled completely.
-	Unordered string
+	// Nested names the buckets that have inner buckets, whose pages Open checks too.
+	Nested []string
 }
 
 // DB is an open bbolt file.
@@ -105,7 +103,7 @@ func (db *DB) checkBuckets(pages *pagecheck.Checker) (err error) {
 				return kv.Missing(string(name)).Err()
 			}
 			err := pages.CheckTree(uint64(b.Root()))
-			if err != nil || string(name) != db.layout.Nested {
+			if err != nil || !slices.Contains(db.layout.Nested, string(name)) {
 				return err
 			}
 			return b.ForEachBucket(func(inner []byte) error { return pages.CheckTree(uint64(b.Bucket(inner).Root())) })

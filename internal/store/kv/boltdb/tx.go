@@ -26,9 +26,7 @@ func (t *tx) Bucket(name string) kv.Bucket {
 	if b == nil {
 		return kv.Missing(name)
 	}
-	if name != t.db.layout.Unordered {
-		b.FillPercent = 1
-	}
+	b.FillPercent = 1 // Buckets grow at their end, so their pages need no room to spare.
 	return bucket{b}
 }
 
