@@ -28,9 +28,12 @@ func (f *fixture) damage(bucket string) {
 	check(f.t, err)
 	check(f.t, db.Update(func(tx *bolt.Tx) error {
 		b := tx.Bucket([]byte(bucket))
+		if name, value := b.Cursor().Last(); value == nil { // An index has a bucket for each run.
+			b = b.Bucket(name)
+		}
 		c := b.Cursor()
 		key, record := c.Last()
-		if bucket != "checkpoints" { // the last marks the end
+		if bucket != "checkpoints" { // The last record of a list only marks its end.
 			key, record = c.Prev()
 		}
 		record = bytes.Clone(record)
@@ -146,7 +149,7 @@ func TestAFlippedBitIsNeverServed(t *testing.T) {
 var flips = flag.Int("flips", 150, "rounds of TestAFlippedBitIsNeverServed")
 
 func TestVerifyFindsDamageInEveryBucket(t *testing.T) {
-	for _, bucket := range []string{"commits", "lines", "changes", "refused", "rows", "row-index", "members", "pairings", "keys"} {
+	for _, bucket := range []string{"commits", "lines", "changes", "refused", "rows", "row-index", "members", "pairings", "keys", "ids"} {
 		f := newFixture(t, historySpecs["asof"])
 		f.play(0, 20, 10)
 		f.damage(bucket)
