@@ -110,9 +110,9 @@ func (e *Engine) Foresee(cmd *Command, known *facts.Set, exhaustive bool) error 
 	lookup := facts.NewLookup(known)
 	lookup.Exhaustive = exhaustive
 	e.ledger.Foresee(cmd, lookup)
-	if e.job.Spec.Retention != spec.Off {
+	if e.job.Spec.Retention != spec.Off && lookup.Misses() == 0 {
 		next := e.nextState(cmd)
-		e.ledger.ForeseeTimes(cmd, &next)
+		e.ledger.ForeseeTimes(cmd, &next, lookup)
 		if err := moveWatermarks(e.job.Spec, cmd, &next); err == nil {
 			e.retention.advance(&next, cmd.Now, lookup)
 		}

@@ -33,6 +33,7 @@ type fixture struct {
 	foresees bool
 	reading  bool
 	runs     int
+	expiries int
 }
 
 func newFixture(t *testing.T, text string) *fixture {
@@ -64,7 +65,18 @@ func (f *fixture) Apply(ctx context.Context, cmd *engine.Command, known *facts.S
 func (f *fixture) view(read func(resolve.Source) error) error {
 	f.reading = true
 	defer func() { f.reading = false }()
-	return journal.ViewOf(f.store, f.specs).Source(read)
+	return journal.ViewOf(f.store, f.specs).Source(func(source resolve.Source) error { return read(countingSource{source, f}) })
+}
+
+// countingSource counts the scans for what expires.
+type countingSource struct {
+	resolve.Source
+	f *fixture
+}
+
+func (s countingSource) Expiry(from *engine.State, through int64, floor uint64) (engine.Expiry, error) {
+	s.f.expiries++
+	return s.Source.Expiry(from, through, floor)
 }
 
 // send commits a batch, and returns how many of its lines had each outcome.
@@ -118,5 +130,17 @@ func TestUsualCommandsTakeOneRunAndNoneTakesMany(t *testing.T) {
 				t.Errorf("%s, foreseen %t: got %s in %d runs, want %s in at most %d", step.name, foresees, outcomes, f.runs, step.outcomes, mostRuns)
 			}
 		}
+	}
+}
+
+func TestALineThatChangesNothingReadsNoExpiry(t *testing.T) {
+	f := newFixture(t, `{"input":{"time_unit":"s","revision":"r","watermark":{"delay":"0s"}},
+		"window":{"type":"tumbling","size":"10s"},"retention":"1h"}`)
+	f.send(`{"id":"sealed","r":2,"time":1}`)
+	f.send(`{"id":"active","r":2,"time":100}`)
+	f.expiries = 0
+	outcomes := f.send(`{"id":"active","r":1,"time":90000} {"id":"sealed","r":3,"time":90000}`)
+	if outcomes != "map[refused:1 unchanged:1]" || f.expiries > 0 {
+		t.Errorf("got %s after %d scans", outcomes, f.expiries)
 	}
 }

@@ -113,16 +113,28 @@ func (f *foresight) inactiveID(i int) (changes bool) {
 
 // ForeseeTimes notes in the next state the highest times that a command's lines would bring
 // if only the guards against future times refused any. It changes nothing else.
-func (l *Ledger) ForeseeTimes(cmd *core.Command, next *core.State) {
+//
+// A guess that is too high could have much history read in vain, while one that is too low costs
+// only a second run. So a line whose ID is known is left out, since it may be stale or late.
+func (l *Ledger) ForeseeTimes(cmd *core.Command, next *core.State, lookup *facts.Lookup) {
 	c := l.newChecker(cmd, next, nil)
 	for i := range cmd.Lines {
 		switch line := &cmd.Lines[i]; {
 		case line.Time <= next.Inputs[line.Input].Highest:
 		case line.IsCaptured() && !c.job.Spec.Inputs[line.Input].TakesTable(line.Table()):
+		case l.isKnown(line, i, lookup):
 		case line.Op == event.Filtered:
 			c.noteFiltered(line)
 		case line.Op == event.Put && c.exceededGuard(line) == nil:
 			c.noteTime(line)
 		}
 	}
+}
+
+// isKnown reports whether the journal has a change to the ID of the line at an index.
+func (l *Ledger) isKnown(line *event.Line, i int, lookup *facts.Lookup) bool {
+	if line.ID == nil || !lookup.MayBeKnown(i) {
+		return false
+	}
+	return l.events.Find(active.IDOf(line.ID)) != 0 || lookup.Latest(i) != nil
 }
