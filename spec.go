@@ -3,6 +3,7 @@ package errata
 import (
 	"encoding/json"
 	"errors"
+	"math"
 	"time"
 
 	jsonv2 "github.com/go-json-experiment/json"
@@ -24,6 +25,7 @@ type Spec struct {
 	// Window groups events in time. Without one, each event is a row.
 	Window WindowSpec `json:"window,omitzero"`
 	// Lateness is how long after the watermark has passed a row's end the row can still change.
+	// It may be [Forever].
 	Lateness time.Duration `json:"lateness,omitzero"`
 	// Retention is how long final rows and their history are kept. By default, for ever.
 	Retention *time.Duration `json:"retention,omitzero"`
@@ -37,6 +39,10 @@ type Spec struct {
 	Aggregates AggregateSpecs `json:"aggregates,omitzero"`
 	Sinks      []SinkSpec     `json:"sinks,omitzero"`
 }
+
+// Forever is the lateness of a job whose rows close, and never become final. Any of its events can
+// be corrected, however old.
+const Forever time.Duration = math.MaxInt64
 
 // Expression is source text in the language that docs/expressions.md describes, such as
 // "status != 'test'".
@@ -215,6 +221,9 @@ func specOptions() jsonv2.Options {
 
 // marshalDuration writes a duration as a spec has it, such as "1h30m".
 func marshalDuration(d time.Duration) ([]byte, error) {
+	if d == Forever {
+		return json.Marshal("forever")
+	}
 	if d%time.Millisecond != 0 {
 		return nil, errors.New(d.String() + " is not a whole number of milliseconds")
 	}

@@ -778,7 +778,7 @@ components:
         join: {$ref: "#/components/schemas/Join"}
         sinks: {type: array, maxItems: 8, items: {$ref: "#/components/schemas/Sink"}}
         window: {$ref: "#/components/schemas/Window"}
-        lateness: {$ref: "#/components/schemas/Duration"}
+        lateness: {type: string, example: 6h, description: "A duration, or `forever` for rows that never become final."}
         retention: {$ref: "#/components/schemas/Duration"}
         trigger: {$ref: "#/components/schemas/Trigger"}
         emit:

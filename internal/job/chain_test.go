@@ -345,3 +345,26 @@ func TestChainedJoinTakesARetractionThatUncoversABadRow(t *testing.T) {
 		d.job("sales").settlesAt(`x@0 open 1 {"v":48}`)
 	}
 }
+
+func TestRowsOfForeverCloseAndStayCorrectableDownAChain(t *testing.T) {
+	const forever = `"lateness":"forever",`
+	d := newFolder(t)
+	up := d.newJob("up", tens(forever))
+	down := d.newJob("down", rollUp("up", "1m", forever))
+	up.post(reading("a", "x", 1, 5))
+	up.advance(instant.Max)
+	down.settlesAt(`x@0 closing 1 {"v":5}`)
+	equal(t, "the watermark", down.status().Watermark, instant.Max)
+	up.post(reading("a", "x", 1, 6), reading("b", "x", 30, 1))
+	down.settlesAt(`x@0 closing 2 {"v":7}`)
+
+	for field, text := range map[string]string{"lateness": rollUp("up", "1m", `"lateness":"1000d",`), "retention": tens(forever + `"retention":"1d",`)} {
+		parsed, err := d.config.ParseSpec([]byte(text))
+		if err == nil {
+			_, _, err = d.Create("refused", parsed)
+		}
+		if err == nil || fault.From(err).Field != field {
+			t.Errorf("%s: got %v", text, err)
+		}
+	}
+}

@@ -137,7 +137,24 @@ func (d *directory) checkInputs(name string, s *spec.Spec) error {
 	if err != nil {
 		return err
 	}
-	return g.checkInputs(name, s)
+	if err := g.checkInputs(name, s); err != nil {
+		return err
+	}
+	return d.checkLateness(s)
+}
+
+// checkLateness refuses a job that would make rows final, and reads one whose rows never are.
+func (d *directory) checkLateness(s *spec.Spec) error {
+	ctx, cancel := context.WithTimeout(context.Background(), upstream.Timeout)
+	defer cancel()
+	for _, from := range upstreamsOf(s) {
+		// A job that does not answer is passed over. The chain then refuses its late changes one by one.
+		answer, err := d.upstream(from).Ask(ctx, upstream.Question{For: upstream.AskSpec})
+		if err == nil && answer.Lateness == spec.Forever && s.Lateness != spec.Forever {
+			return fault.InField(fault.InvalidSpec, "lateness", `must be "forever", since any row of job %s can still change`, from)
+		}
+	}
+	return nil
 }
 
 func eachInParallel[T any](items []T, do func(T) error) error {

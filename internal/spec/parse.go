@@ -68,8 +68,11 @@ func parse(text []byte, functions *function.Registry, rulesOf func(*object) rule
 	if o.has("window") {
 		s.Window = parseWindow(o.child("window"))
 	}
-	s.Lateness = o.duration("lateness", 0, 0)
+	s.Lateness = parseLateness(o)
 	s.Retention = o.duration("retention", Off, 0)
+	if s.Lateness == Forever && s.Retention != Off {
+		o.fail("retention", `deletes final rows, and with the lateness "forever" there are none: leave it out, or give a duration as the lateness`)
+	}
 	s.LatenessText = cmp.Or(strings.Trim(string(o.take("lateness")), `"`), "0s")
 	s.TriggerCount = parseTrigger(o.child("trigger"))
 	s.Emit = firstEmittedPhase[oneOf(o, "emit", "all", "all", "fired", "final")]
@@ -113,4 +116,12 @@ func compactObject(text []byte) (jsontext.Value, error) {
 		return nil, fault.New(fault.InvalidSpec, "the spec must be a JSON object")
 	}
 	return source, nil
+}
+
+func parseLateness(o *object) (ms int64) {
+	if string(o.take("lateness")) != `"forever"` {
+		return o.duration("lateness", 0, 0)
+	}
+	defer recordMeaning(o, "lateness", &ms)
+	return Forever
 }

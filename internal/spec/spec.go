@@ -37,7 +37,7 @@ type Spec struct {
 	Join   *Join
 	Sinks  []Sink
 	Window Window
-	// Lateness is how far the watermark may pass a row's end before the row is final.
+	// Lateness is how far the watermark may pass a row's end before the row is final, or Forever.
 	Lateness int64
 	// LatenessText is Lateness as it was written, for messages.
 	LatenessText string
@@ -73,6 +73,10 @@ type Spec struct {
 
 // Off is the value of a duration that is not in force.
 const Off int64 = -1
+
+// Forever is the lateness of a job whose rows never become final. It is longer than all the time
+// that can be written, and short enough that adding it to a time cannot overflow.
+const Forever int64 = 1 << 60
 
 // Times returns the parser for the times of requests. Numbers are read in the inputs'
 // unit, if they share one.

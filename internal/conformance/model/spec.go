@@ -44,6 +44,10 @@ type input struct {
 type duration wire.Time
 
 func (d *duration) UnmarshalText(text []byte) error {
+	if string(text) == "forever" {
+		*d = 1 << 55
+		return nil
+	}
 	parsed, err := time.ParseDuration(string(text))
 	*d = duration(parsed.Milliseconds())
 	return err

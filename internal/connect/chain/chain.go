@@ -10,6 +10,7 @@ import (
 	"github.com/errata-stream/errata/internal/connect/upstream"
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/spec"
 	"github.com/errata-stream/errata/internal/writer"
 )
 
@@ -46,11 +47,13 @@ func (s *Source) Read(ctx context.Context, cursor uint64, events *connect.GroupR
 		commit := &answer.Commits[i]
 		command := engine.Command{
 			Kind: engine.Follow, Lines: events.Input(s.input).ReadChanges(commit.Changes), SkipInvalid: true,
-			Inputs: engine.SetOf(s.input), Cursor: commit.Version, To: instant.None,
+			Inputs: engine.SetOf(s.input), Cursor: commit.Version,
 		}
 		// The upstream job's lateness is taken off, so that nothing which can still change there is final here.
-		if commit.Watermark != instant.None {
-			command.To = commit.Watermark - answer.Lateness
+		// If that lateness is Forever, so is this job's, and nothing is ever final.
+		command.To = commit.Watermark
+		if commit.Watermark != instant.None && answer.Lateness != spec.Forever {
+			command.To -= answer.Lateness
 		}
 		return &writer.Write{Command: command}
 	})

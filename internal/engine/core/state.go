@@ -60,7 +60,7 @@ func (s *State) Input(number int) InputState {
 
 // Horizon returns the time by which final rows end, or instant.None.
 func (s *State) Horizon(lateness int64) int64 {
-	if s.Watermark == instant.None {
+	if s.Watermark == instant.None || lateness == spec.Forever {
 		return instant.None
 	}
 	return s.Watermark - lateness

@@ -3,7 +3,9 @@ package rows
 import (
 	"github.com/errata-stream/errata/internal/engine/core"
 	"github.com/errata-stream/errata/internal/engine/timers"
+	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/spec"
 )
 
 // phases schedules each row by the watermark that next changes its phase, so that a new
@@ -32,10 +34,13 @@ func (p *phases) at(r *liveRow, watermark int64) row.Phase {
 	return row.Open
 }
 
-// dueAt returns the watermark at which a row next changes phase.
+// dueAt returns the watermark at which a row next changes phase, or instant.Never.
 func (p *phases) dueAt(r *liveRow) int64 {
-	if r.phase == row.Open {
+	switch {
+	case r.phase == row.Open:
 		return r.End
+	case p.job.Spec.Lateness == spec.Forever:
+		return instant.Never
 	}
 	return r.End + p.job.Spec.Lateness
 }
@@ -51,7 +56,7 @@ func (p *phases) takeDue(watermark int64, visit func(*liveRow)) {
 			if due := p.dueAt(r); r.touched || due <= watermark {
 				visit(r)
 			} else {
-				p.queue.Schedule(r, due)
+				p.queue.ScheduleBy(r, due)
 			}
 		}
 	}
@@ -64,7 +69,8 @@ func (p *phases) nextChange() int64 {
 		if r == nil || p.dueAt(r) == scheduled {
 			return scheduled
 		}
-		p.queue.Schedule(r, p.dueAt(r))
+		p.queue.Cancel(r)
+		p.queue.ScheduleBy(r, p.dueAt(r))
 	}
 }
 
