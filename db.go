@@ -29,8 +29,8 @@ type Options struct {
 	// Log receives what jobs have to say, such as why one is out of service. By default
 	// nothing is logged.
 	Log *slog.Logger
-	// MaxMemory limits the bytes that all jobs' active events and rows take. Past it, a write
-	// that inserts fails with [CodeOverloaded]. By default there is no limit.
+	// MaxMemory is the bytes of memory for all jobs' state. What does not fit moves to disk. A write
+	// that needs more than that at once fails with [CodeOverloaded]. By default there is no limit.
 	MaxMemory int64
 	// Aggregates are the functions that specs may name beside the built-in ones, as "name@version".
 	// A job that names one which is missing here is out of service, and its file is not touched.
@@ -96,7 +96,8 @@ func Open(ctx context.Context, folder string, options Options) (*DB, error) {
 
 // OpenInMemory returns an empty DB that touches no file. It does all that one in a folder does,
 // but its jobs and their whole history are in memory, and are gone once it is closed.
-// [Job.Export] saves one. [Options].MaxMemory does not count that history.
+// [Job.Export] saves one. [Options].MaxMemory counts neither that history nor the state that
+// would move to disk.
 func OpenInMemory(ctx context.Context, options Options) (*DB, error) {
 	return open(ctx, &options, job.OpenInMemory)
 }

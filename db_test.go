@@ -57,14 +57,19 @@ func TestBadOptionsAreNamed(t *testing.T) {
 	}
 }
 
-func TestMaxMemoryRefusesInserts(t *testing.T) {
+func TestStateOutgrowsMaxMemory(t *testing.T) {
 	job := createJob(t, openFolder(t, t.TempDir(), errata.Options{MaxMemory: 1 << 16}), sumSpec)
 	events := make([]reading, 5000)
 	for i := range events {
 		events[i] = reading{fmt.Sprint(i), fmt.Sprint(i), 1, "1"}
 	}
 	_, err := job.Put(t.Context(), events, plain)
-	_ = refused(t, err, errata.CodeOverloaded)
+	check(t, err)
+	receipt, err := job.Put(t.Context(), reading{"7", "7", 1, "2"}, plain)
+	check(t, err)
+	if active := status(t, job).ActiveEvents; receipt.Replaced != 1 || active != 5000 {
+		t.Errorf("the receipt is %+v, with %d active events", receipt, active)
+	}
 }
 
 func TestDeletedJobIsNotItsSuccessor(t *testing.T) {

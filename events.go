@@ -24,7 +24,7 @@ type Event struct {
 	// Time is rounded down to the millisecond.
 	Time time.Time
 	Key  []string
-	// Sealed says that the event has left memory, and can no longer change.
+	// Sealed says that the event is in only final rows, and can no longer change.
 	Sealed bool
 	// Event is the event as it was sent.
 	Event json.RawMessage

@@ -113,7 +113,7 @@ func readRows(ctx context.Context, j *job.Job, selection row.Filter, version *ui
 		return nil, err
 	}
 	page := func(limit int) ([]row.Row, string, error) {
-		rows, more, err := listing.Page(after, limit)
+		rows, more, err := listing.Page(ctx, after, limit)
 		if err != nil || !more {
 			return rows, "", err
 		}
@@ -122,6 +122,6 @@ func readRows(ctx context.Context, j *job.Job, selection row.Filter, version *ui
 	}
 	return &bridge.Rows{
 		Version: listing.Version, Position: j.EventID(listing.Version), Watermark: listing.Watermark,
-		Page: page, All: listing.All(),
+		Page: page, All: listing.All(ctx),
 	}, nil
 }

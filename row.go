@@ -90,7 +90,7 @@ func decodeErrors(object []byte) (byName map[string]string) {
 }
 
 func newChange(version uint64, c *row.Change) Change {
-	change := Change{Version: version, Op: Op(c.Op()), Cause: append([]string{}, c.Cause...)}
+	change := Change{Version: version, Op: Op(c.Op()), Cause: append([]string{}, c.CauseIDs()...)}
 	if c.Before.Phase != row.Absent {
 		change.Before = new(newRow(c.Identity, c.Before))
 	}

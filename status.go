@@ -24,7 +24,7 @@ type Status struct {
 	// Watermark is nil until the job has one.
 	Watermark *time.Time
 
-	// ActiveEvents are in memory, and SealedEvents have left it. RefusedEvents counts the lines
+	// SealedEvents are in only final rows, and ActiveEvents are the others. RefusedEvents counts the lines
 	// that batches had refused.
 	ActiveEvents  uint64
 	SealedEvents  uint64

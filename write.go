@@ -228,8 +228,8 @@ func (j *Job) AdvanceWatermark(ctx context.Context, to time.Time, options WriteO
 	return call(ctx, j.db, func() (*Receipt, error) { return j.advance(ctx, engine.Advance, to, &options) })
 }
 
-// Forget is [Job.AdvanceWatermark], and then seals the events of final rows, which frees their
-// memory. Only a job whose cleanup is "manual" needs it.
+// Forget is [Job.AdvanceWatermark], and then seals the events of final rows.
+// Only a job whose cleanup is "manual" needs it.
 func (j *Job) Forget(ctx context.Context, to time.Time, options WriteOptions) (*Receipt, error) {
 	return call(ctx, j.db, func() (*Receipt, error) { return j.advance(ctx, engine.Forget, to, &options) })
 }

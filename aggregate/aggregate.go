@@ -39,8 +39,10 @@
 // # Marshaling
 //
 // An accumulator may implement both [encoding.BinaryMarshaler] and [encoding.BinaryUnmarshaler].
-// Errata does not store states today, and calls neither. They are part of the contract so that it
-// can, and package aggregatetest checks them. UnmarshalBinary is called on a new accumulator.
+// If a Merged one does, its partial states are stored with the events that move to disk, and a row
+// changes without those events being read. Otherwise all of a row's events come back into memory
+// whenever it changes. UnmarshalBinary is called on a new accumulator, and must read what any program
+// has marshaled under the same name and version. If it fails, or Merge then panics, that is the row's error.
 package aggregate
 
 import "encoding/json"

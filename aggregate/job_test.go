@@ -13,7 +13,9 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -367,9 +369,9 @@ func TestStatesCountAgainstTheLimitOnMemory(t *testing.T) {
 	undeclared.StateBytes = 0
 	huge := functions["sketch"]
 	huge.Name = "huge"
-	huge.StateBytes = 1 << 20
-	for name, fits := range map[string]bool{"undeclared": true, "sketch": true, "huge": false, "set": false} {
-		db := open(t, t.TempDir(), errata.Options{Aggregates: append(allFunctions(), undeclared, huge), MaxMemory: 3 << 20})
+	huge.StateBytes = 16 << 20
+	for name, fits := range map[string]bool{"undeclared": true, "sketch": true, "huge": false} {
+		db := open(t, t.TempDir(), errata.Options{Aggregates: append(allFunctions(), undeclared, huge), MaxMemory: 32 << 20})
 		j := create(t, db, "j", strings.Replace(setSpec, "set@1", name+"@1", 1))
 		var err error
 		for batch := 0; batch < 5 && err == nil; batch++ {
@@ -381,6 +383,70 @@ func TestStatesCountAgainstTheLimitOnMemory(t *testing.T) {
 		}
 		if fits && err != nil || !fits && !errors.Is(err, errata.CodeOverloaded) {
 			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
+// storedSum is a sum whose partial states are stored with cold events.
+type storedSum struct {
+	total int64
+	// added counts the calls of Add in all such accumulators.
+	added *atomic.Int64
+}
+
+func (s *storedSum) Add(args aggregate.Args) {
+	value, _ := strconv.ParseInt(args.Text(0), 10, 64)
+	s.total += value
+	s.added.Add(1)
+}
+
+func (s *storedSum) Merge(later aggregate.Accumulator) { s.total += later.(*storedSum).total }
+func (s *storedSum) MarshalBinary() ([]byte, error)    { return s.AppendResult(nil) }
+
+func (s *storedSum) AppendResult(dst []byte) ([]byte, error) {
+	return strconv.AppendInt(dst, s.total, 10), nil
+}
+
+func (s *storedSum) UnmarshalBinary(data []byte) (err error) {
+	s.total, err = strconv.ParseInt(string(data), 10, 64)
+	if s.total == 13 {
+		panic("unlucky")
+	}
+	return err
+}
+
+func TestMarshaledStatesStandInForColdEvents(t *testing.T) {
+	var added atomic.Int64
+	stored := aggregate.Definition{
+		Name: "stored", Version: 1, Args: []aggregate.Kind{aggregate.Text},
+		New: func() aggregate.Accumulator { return &storedSum{added: &added} },
+	}
+	db := open(t, t.TempDir(), errata.Options{Aggregates: []aggregate.Definition{stored}, MaxMemory: 1})
+	j := create(t, db, "j", strings.Replace(setSpec, "set@1", "stored@1", 1))
+	put := func(j *errata.Job, events ...event) {
+		_, err := j.Put(t.Context(), events, errata.WriteOptions{})
+		must(t, err)
+	}
+	events := make([]event, 5000)
+	for i := range events {
+		events[i] = event{ID: fmt.Sprint(i), Time: int64(i % 900), Value: 2}
+	}
+	put(j, events...)
+	expectRows(t, j, `{"a":10000}`)
+	added.Store(0)
+	put(j, event{ID: "7", Time: 7, Value: 4})
+	expectRows(t, j, `{"a":10002}`)
+	if added.Load() > 1000 {
+		t.Errorf("one correction added %d events", added.Load())
+	}
+
+	unlucky := create(t, db, "unlucky", strings.Replace(setSpec, "set@1", "stored@1", 1))
+	put(unlucky, event{ID: "a", Time: 1, Value: 13})
+	put(unlucky, event{ID: "b", Time: 2, Value: 1})
+	for row, err := range unlucky.Results(errata.Filter{}).All(t.Context()) {
+		must(t, err)
+		if text := fmt.Sprintf("%s %s", row.Values, row.Errors); !strings.Contains(text, "failed to unmarshal") {
+			t.Errorf("a state that cannot be read gave %s", text)
 		}
 	}
 }

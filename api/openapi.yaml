@@ -361,7 +361,7 @@ paths:
       operationId: forget
       tags: [writing]
       summary: Move the watermark forward, then seal
-      description: Events whose windows are all final leave memory. They stay on disk, in their rows' members.
+      description: Events whose windows are all final stop being active. They stay on disk, in their rows' members.
       parameters:
         - $ref: "#/components/parameters/AdvancedInput"
         - $ref: "#/components/parameters/DryRun"

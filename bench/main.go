@@ -17,8 +17,9 @@ import (
 
 type options struct {
 	Parts    []string      `arg:"" optional:"" help:"What to measure; by default, all of ${parts}."`
-	Events   int           `default:"5000000" help:"Lines in each input; scale takes ten times as many."`
+	Events   int           `default:"5000000" help:"Lines in each input; scale takes ten times as many, and month twenty."`
 	Runs     int           `default:"3" help:"Runs to take each median of."`
+	Emit     string        `default:"fired" enum:"all,fired,final" help:"The emit of the jobs that outgrow their memory."`
 	FlinkLib string        `env:"FLINK_LIB" help:"The folder of Flink 2.1's jars. Without it, only Errata runs."`
 	Dir      string        `help:"Where to keep inputs and data, on a real disk. By default, the temporary folder."`
 	Server   string        `help:"Measure this server binary. By default, one is built from the working folder." type:"existingfile"`
@@ -44,6 +45,7 @@ var parts = []part{
 	{"idempotency", (*bench).idempotency},
 	{"small", (*bench).smallWrites}, {"latency", (*bench).latency}, {"one-correction", (*bench).oneCorrection},
 	{"join", (*bench).join}, {"cluster", (*bench).cluster},
+	{"month", (*bench).month}, {"many-rows", (*bench).manyRows}, {"many-keys", (*bench).manyKeys}, {"small-budget", (*bench).smallBudget},
 }
 
 func main() {

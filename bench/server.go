@@ -13,6 +13,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
+	"time"
 )
 
 // server is a server process and its data folder.
@@ -24,6 +26,8 @@ type server struct {
 	client *http.Client
 	// sendsKeys is whether each POST to the server has a random Idempotency-Key, as the Go client's do.
 	sendsKeys bool
+	// peakKiB is the most anonymous memory that any of its processes was seen with.
+	peakKiB atomic.Int64
 }
 
 // newServer has the usual settings.
@@ -36,8 +40,8 @@ func (b *bench) newServer(data string, args ...string) *server {
 }
 
 // withJob runs use on a new server with one job.
-func (b *bench) withJob(spec string, use func(*server) error) error {
-	s := b.newServer(filepath.Join(b.scratch, "data"))
+func (b *bench) withJob(spec string, use func(*server) error, args ...string) error {
+	s := b.newServer(filepath.Join(b.scratch, "data"), args...)
 	if err := s.start(); err != nil {
 		return err
 	}
@@ -58,6 +62,7 @@ func (s *server) start() error {
 	if err := s.cmd.Start(); err != nil {
 		return err
 	}
+	go s.watchMemory(s.cmd.Process.Pid)
 	address := make(chan string)
 	go func() {
 		defer close(address)
@@ -85,8 +90,21 @@ func (s *server) kill() {
 }
 
 // memory returns a line of the process's status, in MiB.
-func (s *server) memory(name string) (mib float64) {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.cmd.Process.Pid))
+func (s *server) memory(name string) float64 { return memoryOf(s.cmd.Process.Pid, name) }
+
+// watchMemory samples a process's anonymous memory until it ends, since the system keeps no peak of that.
+func (s *server) watchMemory(pid int) {
+	for mib := memoryOf(pid, "RssAnon"); mib > 0; mib = memoryOf(pid, "RssAnon") {
+		s.peakKiB.Store(max(s.peakKiB.Load(), int64(mib*1024)))
+		time.Sleep(20 * time.Millisecond)
+	}
+}
+
+// peakAnonymous returns the most that watchMemory has seen, in MiB.
+func (s *server) peakAnonymous() float64 { return float64(s.peakKiB.Load()) / 1024 }
+
+func memoryOf(pid int, name string) (mib float64) {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	_, rest, _ := strings.Cut(string(status), name+":")
 	_, _ = fmt.Sscan(rest, &mib) // The size stays 0 if the process has ended.
 	return mib / 1024

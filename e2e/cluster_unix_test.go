@@ -233,7 +233,7 @@ func bulk(random *rand.Rand, batch int) string {
 }
 
 func TestClusterHoldsWhatASingleServerDoes(t *testing.T) {
-	c := startNATS(t).startAll() // These nodes have to wait for NATS to elect a leader.
+	c := startNATS(t, tinyMemory...).startAll() // These nodes have to wait for NATS to elect a leader.
 	single, random := startServer(t, t.TempDir()), rand.New(rand.NewPCG(9, 10))
 	single.createJob(minutes, "{"+minutesSettings+"}")
 	single.write("POST "+minutes+"/events", bulk(random, 0), "Idempotency-Key: first")

@@ -161,11 +161,12 @@ type fixtureServer struct {
 }
 
 // startOnFixture returns once the server is ready. In a cluster, the node's disk is empty.
-func startOnFixture(t *testing.T, binary, fixture string, form storedForm, sinkAddress string) fixtureServer {
+func startOnFixture(t *testing.T, binary, fixture string, form storedForm, sinkAddress string, flags ...string) fixtureServer {
 	t.Helper()
 	s := fixtureServer{binary: binary, form: form, data: t.TempDir()}
 	stored := filepath.Join(fixture, string(form))
 	args := []string{"--listen", "127.0.0.1:0", "--log-format", "json", "--allow-sink-host", sinkAddress}
+	args = append(args, flags...)
 	switch form {
 	case folderForm:
 		s.data = stored

@@ -29,6 +29,11 @@ func TestReleaseFixtures(t *testing.T) {
 					t.Parallel()
 					checkStoredForm(t, fixture, form)
 				})
+				t.Run(string(form)+" cold", func(t *testing.T) {
+					longtest.Only(t, "each job is built again with a spill after every few events")
+					t.Parallel()
+					checkStoredForm(t, unpackFixture(t, path), form, tinyMemory...)
+				})
 			}
 		})
 	}
@@ -63,7 +68,7 @@ func checkStillOffered(t *testing.T, where string, released, current []string) {
 }
 
 // checkStoredForm takes the steps that the release took in recordTranscript.
-func checkStoredForm(t *testing.T, fixture string, form storedForm) {
+func checkStoredForm(t *testing.T, fixture string, form storedForm, flags ...string) {
 	binary, err := build()
 	check(t, err)
 	released := readFixtureFile[formTranscript](t, fixture, string(form)+".json")
@@ -71,7 +76,7 @@ func checkStoredForm(t *testing.T, fixture string, form storedForm) {
 		verifyFolder(t, binary, filepath.Join(fixture, string(form)), released.Jobs)
 	}
 	sink := startFixtureSink(t, released.SinkAddress, math.MaxInt)
-	s := startOnFixture(t, binary, fixture, form, released.SinkAddress)
+	s := startOnFixture(t, binary, fixture, form, released.SinkAddress, flags...)
 	if form == exportsForm {
 		s.importJobs(fixture, released.Jobs)
 	}

@@ -15,7 +15,7 @@ import (
 	"time"
 )
 
-var kills = flag.Int("kills", 12, "how often TestKillsLoseNothing kills the server")
+var kills = flag.Int("kills", 12, "how often each test of kills does so")
 
 const (
 	killsPerFolder = 25
@@ -188,11 +188,19 @@ func (r *crashRun) checkRecovered() {
 
 // TestKillsLoseNothing kills a server during writes, checkpoints, sealing, retention, forks
 // and imports. Its jobs must end byte for byte as those of one that was never killed.
-func TestKillsLoseNothing(t *testing.T) {
+func TestKillsLoseNothing(t *testing.T) { killRepeatedly(t) }
+
+// TestKillsLoseNothingThatIsCold does so with a server that spills after each write.
+func TestKillsLoseNothingThatIsCold(t *testing.T) { killRepeatedly(t, tinyMemory...) }
+
+// tinyMemory are the flags under which nearly all of a server's state is cold.
+var tinyMemory = []string{"--max-memory", "1"}
+
+func killRepeatedly(t *testing.T, flags ...string) {
 	for seed := 0; seed*killsPerFolder < *kills; seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			data, random, steady := t.TempDir(), rand.New(rand.NewPCG(uint64(seed), 0)), startServer(t, t.TempDir())
-			r := &crashRun{server: startServer(t, data), t: t, seed: seed, progress: map[string]*crashProgress{}}
+			r := &crashRun{server: startServer(t, data, flags...), t: t, seed: seed, progress: map[string]*crashProgress{}}
 			for job, spec := range crashSpecs {
 				r.createJob(job, spec)
 				steady.createJob(job, spec)
@@ -200,7 +208,7 @@ func TestKillsLoseNothing(t *testing.T) {
 			}
 			killAndCheck := func(reprieve time.Duration) {
 				r.loadAndKill(random, reprieve)
-				r.server = startServer(t, data)
+				r.server = startServer(t, data, flags...)
 				r.checkRecovered()
 			}
 			for i := 0; i < min(killsPerFolder, *kills-seed*killsPerFolder) && !t.Failed(); i++ {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
@@ -60,6 +61,6 @@ func BenchmarkCollector(b *testing.B) {
 			b.ReportMetric(float64(peak>>20), "peak-MiB")
 		})
 	}
-	run("paced", gcPercent)
+	run("paced", func() int { return gcPercent(math.MaxInt64) })
 	run("default", func() int { return 100 })
 }

@@ -11,7 +11,7 @@ import (
 )
 
 type limitOptions struct {
-	MaxMemory        byteSize      `placeholder:"SIZE" help:"Memory for the active state of all jobs, such as 2GiB. Past it, inserts get 429. By default, half of what the process may use."`
+	MaxMemory        byteSize      `placeholder:"SIZE" help:"Memory for the state of all jobs, such as 2GiB. Past it, state moves to disk. By default, half of what the process may use."`
 	MaxInFlightBytes byteSize      `default:"${in_flight_bytes}" help:"Memory for bodies and their parsed lines, over all connections. One request at a time may go past it."`
 	MaxQueries       int64         `default:"${queries}" help:"Queries and as_of reads that run at once. One job gets half."`
 	MaxStreams       int64         `default:"${streams}" help:"Open changelog streams. One job gets half."`

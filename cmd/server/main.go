@@ -2,7 +2,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -56,6 +55,7 @@ func main() {
 		kong.Description("Keeps windowed aggregates exact while events arrive late, get corrected or are withdrawn."),
 		kong.Vars{"max_request_bytes": fmt.Sprint(api.DefaultMaxRequestBytes), "version": version.String()},
 		kong.Vars{"zone_rules": string(zone.Embedded().Version)}, limitDefaults)
+	o.Limits.MaxMemory = tuneMemory(o.Limits.MaxMemory)
 	if tool := cli.Selected().Name; tool != "serve" {
 		cli.FatalIfErrorf(runTool(tool, &o))
 		return
@@ -66,8 +66,6 @@ func main() {
 		cli.FatalIfErrorf(checkHealth(running, o.Listen))
 		return
 	}
-	defaultMaxMemory := tuneMemory()
-	o.Limits.MaxMemory = cmp.Or(o.Limits.MaxMemory, defaultMaxMemory)
 	log := newLogger(&o)
 	if err := run(running, &o, log); err != nil {
 		log.Error("the server failed", "error", err)

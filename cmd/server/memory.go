@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"runtime/debug"
@@ -32,13 +33,14 @@ func usableMemory() int64 {
 	return int64(usable)
 }
 
-// tuneMemory sets the runtime up, and returns the default limit on the jobs' active state.
+// tuneMemory sets the runtime up, and returns the limit on the jobs' state: the one given, or for 0 the default.
 // The collector works harder as the process nears what it may use, unless GOMEMLIMIT says when.
-func tuneMemory() byteSize {
+func tuneMemory(given byteSize) byteSize {
 	usable := usableMemory()
 	if debug.SetMemoryLimit(-1) == math.MaxInt64 {
 		debug.SetMemoryLimit(usable / 10 * 9)
 	}
-	paceCollector()
-	return byteSize(usable / 2)
+	limit := cmp.Or(given, byteSize(usable/2))
+	paceCollector(int64(limit))
+	return limit
 }

@@ -25,6 +25,7 @@ func runTool(name string, o *options) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, folder.Close()) }()
+	folder.MaxMemory = int64(o.Limits.MaxMemory)
 	if len(jobs) == 0 {
 		jobs = folder.Jobs()
 	}
@@ -51,6 +52,9 @@ func verify(folder *job.Offline, name string) (string, error) {
 	report := fmt.Sprintf("sound through version %d, with %d lines replayed", v.Version, v.Lines)
 	if v.DamagedCheckpoints > 0 {
 		report += fmt.Sprintf("; %d checkpoints are damaged, which only slows a start", v.DamagedCheckpoints)
+	}
+	if v.DamagedCold {
+		report += "; its cold state is damaged, and will be built again from the journal"
 	}
 	return report, err
 }

@@ -68,4 +68,4 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} uses {{ $value | humanizePercentage }} of its memory limit, past which it refuses inserts."
+          summary: "{{ $labels.instance }} uses {{ $value | humanizePercentage }} of its memory limit, so its indexes leave little room for state."

@@ -141,4 +141,4 @@ tests:
         eval_time: 10m
         exp_alerts:
           - exp_labels: {severity: warning, instance: tight}
-            exp_annotations: {summary: "tight uses 90% of its memory limit, past which it refuses inserts."}
+            exp_annotations: {summary: "tight uses 90% of its memory limit, so its indexes leave little room for state."}

@@ -84,6 +84,7 @@ func (b *bareEngine) writeWithin(pairs int, input string, changes []change, even
 	cmd, err := b.command(w)
 	check(b.t, err)
 	cmd.MaxRows = pairs
+	b.chill()
 	before := b.sums()
 	cmd.DryRun = true
 	_, err = b.apply(b.t.Context(), cmd)
@@ -210,7 +211,11 @@ func TestDeferredPairingAgreesWithAScan(t *testing.T) {
 	const ids = 3000
 	for seed := range uint64(3 * *scale) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		b, events := openEngine(t, dividingJoin), joined{"l": {}, "r": {}}
+		open := openEngine
+		if seed%2 == 1 {
+			open = openColdEngine
+		}
+		b, events := open(t, dividingJoin), joined{"l": {}, "r": {}}
 		for turn := range 8 {
 			input, count := "r", 1+random.IntN(300)
 			if turn%4 == 0 {

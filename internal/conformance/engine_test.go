@@ -3,6 +3,8 @@ package conformance
 import (
 	"cmp"
 	"context"
+	"errors"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -17,6 +19,7 @@ import (
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/resolve"
 	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/seqset"
 	"github.com/errata-stream/errata/internal/spec"
 )
 
@@ -27,14 +30,22 @@ type bareEngine struct {
 	plan   *agg.Plan
 	reader *event.Reader
 	engine *engine.Engine
+	store  *memoryStore
 	past   *memory
+	// chance decides when the engine spills. It is nil if the engine never does.
+	chance *rand.Rand
 }
 
 func openEngine(t *testing.T, text string) *bareEngine {
 	s, err := spec.Parse([]byte(text))
 	check(t, err)
 	plan := agg.NewPlan(s)
-	return &bareEngine{t, s, plan, event.NewSchema(s, plan.Columns()).NewReader(), engine.New(s, plan), &memory{latest: map[string]*resolve.Past{}, runs: map[row.Key][]engine.Run{}}}
+	b := &bareEngine{
+		t: t, spec: s, plan: plan, reader: event.NewSchema(s, plan.Columns()).NewReader(), store: newMemoryStore(t),
+		past: &memory{latest: map[string]*resolve.Past{}, runs: map[row.Key][]engine.Run{}, replaced: map[uint64]uint64{}},
+	}
+	b.engine = engine.New(s, plan, b.store)
+	return b
 }
 
 func (b *bareEngine) input(name string) int { return slices.Index(b.spec.InputNames(), name) }
@@ -76,6 +87,8 @@ func (b *bareEngine) Write(w wire.Write) (wire.Receipt, *wire.Problem) {
 	if err != nil {
 		return wire.Receipt{}, problemOf(err)
 	}
+	b.chill()
+	defer b.chill()
 	c, err := b.apply(b.t.Context(), cmd)
 	if err != nil {
 		return wire.Receipt{}, problemOf(err)
@@ -95,15 +108,23 @@ func (b *bareEngine) Write(w wire.Write) (wire.Receipt, *wire.Problem) {
 	for _, refusal := range c.Refusals[:min(len(c.Refusals), wire.MaxReceiptRefusals)] {
 		r.Refusals = append(r.Refusals, wire.Refusal{Line: refusal.Err.Line, ID: refusal.Err.ID, Code: string(refusal.Err.Code)})
 	}
-	for _, change := range c.Changes {
+	for _, change := range c.Changes.List() {
 		r.Changes = append(r.Changes, decode[wire.Change](b.t, change.AppendJSON(nil)))
 	}
 	return r, nil
 }
 
 func (b *bareEngine) rows() []row.Row {
-	live, err := b.engine.LiveRows(b.t.Context(), row.All)
-	check(b.t, err)
+	var live []row.Row
+	for page := engine.Everything; ; page.After = live[len(live)-1].Identity {
+		page.Limit = pageLimit(len(live))
+		rows, err := b.engine.LiveRows(b.t.Context(), page)
+		check(b.t, err)
+		if len(rows) == 0 {
+			break
+		}
+		live = append(live, rows...)
+	}
 	all, expired := slices.Concat(live, b.past.final), b.engine.Status().ExpiredThrough
 	slices.SortFunc(all, func(x, y row.Row) int { return x.Compare(y.Identity) })
 	return slices.DeleteFunc(all, func(r row.Row) bool { return r.End <= expired })
@@ -117,6 +138,12 @@ func (b *bareEngine) Results() (rows []wire.Row) {
 }
 
 func (b *bareEngine) Members(w wire.Window) (members []wire.Member, _ *wire.Problem) {
+	// Otherwise the next write would never meet a backlog.
+	if b.engine.Cold.HasBacklog() && b.chance.IntN(2) == 0 {
+		return b.copyEngine().Members(w)
+	}
+	b.drain()
+	b.checkActiveEvents()
 	for _, r := range b.rows() {
 		if r.Start == int64(w.Start) && r.End == int64(w.End) && r.Key.HasPrefix(row.KeyOf(w.Key...)) {
 			members = append(members, b.membersOf(r.Identity)...)
@@ -146,7 +173,9 @@ func (b *bareEngine) inMemberOrder(x, y wire.Member) int {
 
 // sourcesOf returns the events of a row's pairs, in any order and with repeats.
 func (b *bareEngine) sourcesOf(id row.Identity) (sources []engine.Member) {
-	for _, p := range b.engine.Pairs(id) {
+	pairs, err := b.engine.Pairs(id)
+	check(b.t, err)
+	for _, p := range pairs {
 		sources = append(sources, p.Left, p.Right)
 	}
 	for _, s := range b.past.sealed {
@@ -182,7 +211,8 @@ func (b *bareEngine) membersOf(id row.Identity) (members []wire.Member) {
 	}
 	slices.SortFunc(members, b.inMemberOrder)
 	for after := (engine.Position{Time: instant.None}); ; {
-		page := b.engine.Members(id, after, pageLimit(len(members)))
+		page, err := b.engine.Members(id, after, pageLimit(len(members)))
+		check(b.t, err)
 		if len(page) == 0 {
 			return members
 		}
@@ -219,38 +249,96 @@ func (b *bareEngine) Probe(input string, key []string, t wire.Time) wire.Probe {
 }
 
 func (b *bareEngine) Checkpoint() {
-	b.past.steps = []step{{slices.Sorted(b.engine.ActiveSeqs().From(0)), b.engine.OrphanPairs(), b.engine.Status().State}}
+	for !b.engine.Cold.CanCheckpoint() {
+		b.sealSome(20)
+	}
+	b.past.cold = nil
+	if b.chance != nil && b.chance.IntN(3) > 0 {
+		b.spill()
+		if b.engine.Cold.InUse() {
+			b.past.cold = &coldCheckpoint{store: b.store.clone(), header: b.engine.Cold.Header()}
+		}
+	}
+	orphans, err := b.engine.OrphanPairs()
+	check(b.t, err)
+	b.past.steps = []step{{slices.Sorted(b.engine.ActiveSeqs().From(0)), orphans, b.engine.Status().State}}
 }
 
 func (b *bareEngine) Restart(crash bool) {
 	if !crash {
 		b.Checkpoint()
 	}
-	b.engine = engine.New(b.spec, b.plan)
-	for _, s := range b.past.steps {
-		for _, seq := range s.seqs {
-			b.engine.Redo(&b.past.journal[seq].Line, seq)
-		}
-		for _, p := range s.held {
-			var right *event.Line
-			if p.Right != engine.Unmatched {
-				right = &b.past.journal[p.Right.Seq].Line
-			}
-			b.engine.RedoPair(p, &b.past.journal[p.Left.Seq].Line, right)
-		}
-		b.engine.Reach(s.state)
+	steps := b.past.steps
+	b.store = newMemoryStore(b.t)
+	if b.past.cold != nil {
+		b.store = b.past.cold.store.clone()
 	}
+	b.engine = engine.New(b.spec, b.plan, b.store)
+	if b.past.cold != nil {
+		var active seqset.Set
+		active.AddAll(slices.Values(steps[0].seqs))
+		check(b.t, b.engine.Cold.Resume(steps[0].state, active, b.past.cold.header))
+		steps = steps[1:]
+	}
+	for _, s := range steps {
+		b.redo(s)
+		b.chill()
+	}
+}
+
+func (b *bareEngine) redo(s step) {
+	if b.engine.Cold.HasExpiredBacklog() {
+		b.drain()
+	}
+	for _, seq := range s.seqs {
+		line := &b.past.journal[seq].Line
+		if before, found := b.past.replaced[seq]; found && b.engine.MayBeCold(line.ID) {
+			check(b.t, b.engine.Recall(b.past.journal[before].Record()))
+		}
+		check(b.t, b.engine.Redo(line, seq))
+		if isCheckpoint := s.state.Version > 1 && b.engine.Status().Version == 0; isCheckpoint {
+			b.chill()
+		}
+	}
+	for _, p := range s.held {
+		var right *event.Line
+		if p.Right != engine.Unmatched {
+			right = &b.past.journal[p.Right.Seq].Line
+		}
+		check(b.t, b.engine.RedoPair(p, &b.past.journal[p.Left.Seq].Line, right))
+	}
+	sealed, err := b.engine.Reach(s.state)
+	check(b.t, err)
+	b.past.addSealed(sealed)
+}
+
+// copyEngine returns the same job as after a crash, which can change without changing this one.
+func (b *bareEngine) copyEngine() *bareEngine {
+	other, past := *b, *b.past
+	past.sealed = slices.Clone(past.sealed)
+	other.past = &past
+	other.Restart(true)
+	other.drain()
+	return &other
 }
 
 // apply applies a command. At every other version nothing is foreseen, so that the engine has to
 // ask for each fact by undoing its work.
 func (b *bareEngine) apply(ctx context.Context, cmd *engine.Command) (*engine.Commit, error) {
+	var applier resolve.Applier = b.engine
 	if b.engine.Status().Version%2 == 1 {
-		return resolve.Apply(ctx, unforeseeing{b.engine}, cmd, b.past.view)
+		applier = unforeseeing{b.engine}
 	}
-	return resolve.Apply(ctx, b.engine, cmd, b.past.view)
+	c, err := resolve.Apply(ctx, applier, cmd, b.past.view)
+	if errors.Is(err, engine.ErrBacklog) {
+		b.drain()
+		return resolve.Apply(ctx, applier, cmd, b.past.view)
+	}
+	return c, err
 }
 
 type unforeseeing struct{ *engine.Engine }
 
-func (unforeseeing) Foresee(*engine.Command, *facts.Set, bool) error { return nil }
+func (u unforeseeing) Foresee(ctx context.Context, cmd *engine.Command, _ *facts.Set, _ bool) error {
+	return u.Thaw(ctx, cmd)
+}

@@ -179,8 +179,10 @@ func TestLargeBatchesAgreeWithScan(t *testing.T) {
 			g, w := newGenerator(seed, shape{}), largeWindows[kind]
 			t.Run(fmt.Sprint(kind, "-", emit[0], "-", seed), func(t *testing.T) {
 				t.Parallel()
-				playLarge(t, g, openEngine(t, fmt.Sprintf(`{"input":{"key":"k"},"window":{"type":%q,%s},"lateness":"%dms","emit":%q,
-					"aggregates":{"sum":{"fn":"sum","field":"v"},"max":{"fn":"max","field":"v"}}}`, kind, w.settings, largeLateness, emit[0])), w, emit[1])
+				spec := fmt.Sprintf(`{"input":{"key":"k"},"window":{"type":%q,%s},"lateness":"%dms","emit":%q,
+					"aggregates":{"sum":{"fn":"sum","field":"v"},"max":{"fn":"max","field":"v"}}}`, kind, w.settings, largeLateness, emit[0])
+				playLarge(t, g, openEngine(t, spec), w, emit[1])
+				playLarge(t, g, openColdEngine(t, spec), w, emit[1])
 			})
 		}
 	}

@@ -23,6 +23,10 @@ type memory struct {
 	runs    map[row.Key][]engine.Run
 	refused []wire.Refusal
 	steps   []step // the last checkpoint, then each later commit
+	// cold is nil unless that checkpoint can be resumed from.
+	cold *coldCheckpoint
+	// replaced has, for a line that changed an ID, the line that changed it before.
+	replaced map[uint64]uint64
 }
 
 // step is lines to redo, and the state that they lead to.
@@ -90,21 +94,45 @@ func (m *memory) RunFrom(key row.Key, t int64) (engine.Run, bool, error) {
 	return engine.Run{}, false, nil
 }
 
+// addSealed adds lists of sealed members, less those that a recovery makes again.
+func (m *memory) addSealed(lists []engine.Sealed) {
+	for _, s := range lists {
+		if n := len(m.sealed); n > 0 && s.Row.Compare(m.sealed[n-1].Row) <= 0 {
+			last := m.sealed[n-1]
+			known := last.Offset + int64(len(last.Events)) - s.Offset
+			if s.Row != last.Row || known >= int64(len(s.Events)) {
+				continue
+			}
+			s.Offset += known
+			s.Events = s.Events[known:]
+			s.Rights = s.Rights[min(known, int64(len(s.Rights))):]
+		}
+		m.sealed = append(m.sealed, s)
+	}
+}
+
 func (m *memory) record(lines []event.Line, c *engine.Commit) {
 	s := step{state: c.State}
 	for i, l := range lines {
 		l.ID = l.Name(c.State.Version)
+		seq := uint64(len(m.journal))
 		if c.Outcomes[i].Changed() {
-			s.seqs = append(s.seqs, uint64(len(m.journal)))
-			latest := &resolve.Past{Line: l, Version: c.State.Version}
-			if before := m.latest[string(l.ID)]; before != nil && l.Operands == nil {
+			s.seqs = append(s.seqs, seq)
+			latest := &resolve.Past{Line: l, Seq: seq, Version: c.State.Version}
+			before := m.latest[string(l.ID)]
+			if before != nil {
+				m.replaced[seq] = before.Seq
+			}
+			if before != nil && l.Operands == nil {
 				latest.Operands = before.Operands
 			}
 			m.latest[string(l.ID)] = latest
 		}
-		m.journal = append(m.journal, resolve.Past{Line: l, Version: c.State.Version})
+		m.journal = append(m.journal, resolve.Past{Line: l, Seq: seq, Version: c.State.Version})
 	}
-	m.steps, m.states, m.sealed = append(m.steps, s), append(m.states, c.State), append(m.sealed, c.Sealed...)
+	m.steps = append(m.steps, s)
+	m.states = append(m.states, c.State)
+	m.addSealed(c.Sealed)
 	m.sources = append(m.sources, c.SealedSources)
 	for _, p := range c.Pairings {
 		m.runs[p.Key] = append(m.runs[p.Key], p.Runs...)
@@ -112,7 +140,7 @@ func (m *memory) record(lines []event.Line, c *engine.Commit) {
 	for _, r := range c.Refusals {
 		m.refused = append(m.refused, wire.Refusal{Version: c.State.Version, Line: r.Err.Line, ID: r.Err.ID, Code: string(r.Err.Code)})
 	}
-	for _, change := range c.Changes {
+	for _, change := range c.Changes.List() {
 		if change.After.Phase == row.Final {
 			m.final = append(m.final, row.Row{Identity: change.Identity, Image: change.After})
 		}

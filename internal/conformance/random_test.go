@@ -14,6 +14,8 @@ import (
 
 var scale = flag.Int("histories", 1, "run this many times as many random histories")
 
+var alwaysCold = flag.Bool("cold", false, "keep the service's job cold in every random history")
+
 // history is a spec and its writes, each with the answers that the model gives.
 type history struct {
 	spec  string
@@ -146,10 +148,18 @@ func eachHistoryOfTwoInputs(t *testing.T, firstSeed uint64, count int, test func
 	}
 }
 
-func playOnEngine(t *testing.T, h history) { h.play(t, openEngine(t, h.spec)) }
+func playOnEngine(t *testing.T, h history) {
+	h.play(t, openEngine(t, h.spec))
+	h.play(t, openColdEngine(t, h.spec))
+}
 
+// playOnService keeps the job hot for every other history, and cold for the rest.
 func playOnService(t *testing.T, h history) {
-	s := openService(t, h.spec)
+	open := openService
+	if len(h.spec)%2 == 0 || *alwaysCold {
+		open = openColdService
+	}
+	s := open(t, h.spec)
 	h.play(t, s)
 	h.reread(t, s)
 	h.query(t, s)
@@ -194,8 +204,9 @@ func TestDeepTreesAgreeWithModel(t *testing.T) {
 			g := newGenerator(0, deep)
 			spec := overDefaults(t, `{"input":{"key":["k"]},"window":`+window+`,"aggregates":{"sum":{"fn":"sum","field":"v"},"last":{"fn":"last","field":"v"}}}`)
 			h := newHistory(t, g, spec, g.tides)
-			h.play(t, openEngine(t, spec))
+			playOnEngine(t, h)
 			h.play(t, openService(t, spec))
+			h.play(t, openColdService(t, spec))
 		})
 	}
 }

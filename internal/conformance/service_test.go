@@ -21,12 +21,22 @@ import (
 type service struct {
 	t         *testing.T
 	name, dir string
+	options   errata.Options
 	db        *errata.DB
 	server    *httptest.Server
 }
 
 func openService(t *testing.T, spec string) *service {
-	s := &service{t: t, name: "test", dir: t.TempDir()}
+	return openServiceWith(t, spec, errata.Options{})
+}
+
+// openColdService returns a service whose jobs spill after every request.
+func openColdService(t *testing.T, spec string) *service {
+	return openServiceWith(t, spec, errata.Options{MaxMemory: 1})
+}
+
+func openServiceWith(t *testing.T, spec string, options errata.Options) *service {
+	s := &service{t: t, name: "test", dir: t.TempDir(), options: options}
 	s.start()
 	t.Cleanup(s.stop)
 	mustCall[wire.Status](s, http.MethodPut, "", spec)
@@ -34,7 +44,7 @@ func openService(t *testing.T, spec string) *service {
 }
 
 func (s *service) start() {
-	db, err := errata.Open(s.t.Context(), s.dir, errata.Options{})
+	db, err := errata.Open(s.t.Context(), s.dir, s.options)
 	check(s.t, err)
 	handler, err := httpapi.NewHandler(s.t.Context(), db, httpapi.Options{})
 	check(s.t, err)

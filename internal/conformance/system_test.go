@@ -27,9 +27,11 @@ type system interface {
 type opener func(t *testing.T, spec string) system
 
 var systems = map[string]opener{
-	"model":  func(t *testing.T, spec string) system { return openModel(t, spec) },
-	"engine": func(t *testing.T, spec string) system { return openEngine(t, spec) },
-	"http":   func(t *testing.T, spec string) system { return openService(t, spec) },
+	"model":       func(t *testing.T, spec string) system { return openModel(t, spec) },
+	"engine":      func(t *testing.T, spec string) system { return openEngine(t, spec) },
+	"cold engine": func(t *testing.T, spec string) system { return openColdEngine(t, spec) },
+	"cold http":   func(t *testing.T, spec string) system { return openColdService(t, spec) },
+	"http":        func(t *testing.T, spec string) system { return openService(t, spec) },
 }
 
 // modelSystem ignores checkpoints and restarts, as every answer must.

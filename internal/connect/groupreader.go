@@ -11,12 +11,18 @@ import (
 // minGroupValueBytes is what the values of a group may take however little memory there is.
 const minGroupValueBytes = 64 << 20
 
+// maxValuesPerText is how many times its events' own size the values of a group may take in any case.
+// Only a map can make more, so no other job is ever stuck at a large commit.
+const maxValuesPerText = 8
+
 // GroupReader reads the events of the commits that a job takes from a source in one go. It gives
 // up once the job stops, or once their values take more memory than any job may have.
 type GroupReader struct {
 	*event.Reader
 	// err is why it gave up. Lines that were read since then are invalid for no fault of theirs.
 	err error
+	// textBytes is the size of the events that have been announced.
+	textBytes int64
 }
 
 // NewGroupReader returns a reader for one group, which gives up when ctx ends.
@@ -26,7 +32,7 @@ func NewGroupReader(ctx context.Context, job *writer.Writer) *GroupReader {
 	limit := max(job.MemoryLimit(), minGroupValueBytes)
 	r.Limit(func(g event.Growth) error {
 		r.err = ctx.Err()
-		if r.err == nil && limited && g.Values > limit {
+		if r.err == nil && limited && g.Values > max(limit, maxValuesPerText*r.textBytes) {
 			r.err = fault.New(fault.TooLarge, "the values that the job takes from its next commit, with those that its map makes, "+
 				"are over the limit of %d MiB: raise --max-memory", limit>>20)
 		}
@@ -34,6 +40,9 @@ func NewGroupReader(ctx context.Context, job *writer.Writer) *GroupReader {
 	})
 	return r
 }
+
+// Announce comes before the reading of events of so many bytes.
+func (r *GroupReader) Announce(bytes int) { r.textBytes += int64(bytes) }
 
 // ReadEach has read make a write of each of some commits, and returns those that were read
 // whole. It fails only if that is none.

@@ -1,5 +1,6 @@
 // Package engine is the Apply stage of a write: a command and some facts go in, and a commit
-// comes out. It does no I/O, reads no clock and starts no goroutine.
+// comes out. It reads no clock and starts no goroutine. Apply does no I/O, and the other methods
+// do none but to read the cold.Store that the engine was given.
 //
 // It is a line of parts, each of which sees only the next:
 //
@@ -8,7 +9,8 @@
 // The ledger owns the active events, and decides what becomes of each line. The middle part makes
 // members of events: the events themselves, or their pairs. The rows group members into windows.
 // This package connects the three, and adds what concerns a job as a whole: its watermark and its
-// retention. Package facts says how the parts learn of what has left memory.
+// retention. Package facts says how the parts learn of the journal, and package cold how they keep
+// state on disk.
 //
 // A command is staged in place, and is undone by the opposite edits. That serves transactions
 // that are refused, dry runs, commands that are cancelled, and those that lack a fact. Nothing is
@@ -23,6 +25,7 @@ import (
 
 	"github.com/errata-stream/errata/internal/engine/active"
 	"github.com/errata-stream/errata/internal/engine/agg"
+	"github.com/errata-stream/errata/internal/engine/cold"
 	"github.com/errata-stream/errata/internal/engine/core"
 	"github.com/errata-stream/errata/internal/engine/direct"
 	"github.com/errata-stream/errata/internal/engine/facts"
@@ -34,6 +37,7 @@ import (
 	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/rules"
 	"github.com/errata-stream/errata/internal/spec"
 )
 
@@ -42,26 +46,36 @@ type members interface {
 	ledger.Members
 	// Marks returns where the events that the staged command changed have an effect on rows.
 	Marks(edits iter.Seq[core.NetEdit], wanted core.WantedMarks) []core.Mark
-	// Seal takes out of memory what the commit's state says is sealed, and lists it in the commit.
-	// It gives the events to release, some at a time.
-	Seal(commit *Commit, release func([]timeline.Entry))
-	// CountSealed returns what a commit adds to State.SealedEvents, and CountExpired what an
-	// expiry takes from it.
-	CountSealed(commit *Commit) uint64
+	// Seal takes out what the commit's state says is sealed, or adds it to the backlog, and lists the
+	// former in the commit. It gives the events to release, some at a time. It returns what the commit
+	// adds to State.SealedEvents, and CountExpired what an expiry takes from that.
+	Seal(commit *Commit, release func([]timeline.Entry)) (counted int64)
 	CountExpired(expiry Expiry) uint64
+	// SealSome takes out and lists about so many members of the backlog.
+	SealSome(members int, release func([]timeline.Entry)) []Sealed
+	// Spill, SpillSome, HasCold and Numbers are those of rows.Table, for this part and the next together.
+	Spill(sizes cold.Sizes, keepBytes int64)
+	SpillSome(sizes cold.Sizes, work int, evict func(*timeline.Entry)) (worked bool)
+	HasCold() bool
+	Numbers() []*int64
 	// Locate returns the places in the journal of a member's events.
-	Locate(member active.Event) Pair
+	Locate(member *cold.Member) Pair
 }
 
 // Engine holds one job's active events and the rows that are not final. It is not safe for
 // concurrent use, even to read.
 //
 // A method that takes a facts.Set may fail with a *facts.Missing, and then has changed nothing.
-// Package resolve finds the answers and calls it again.
+// Package resolve finds the answers and calls it again. After a failure to read the cold store,
+// drop the engine.
 type Engine struct {
 	Reader
+	// Cold moves the engine's state to its store.
+	Cold Cold
 
 	job       *core.Job
+	plan      *agg.Plan
+	access    *cold.Access
 	ledger    *ledger.Ledger
 	members   members
 	table     *rows.Table
@@ -73,22 +87,27 @@ type Engine struct {
 }
 
 // New returns the engine of a job that has no commits. The lines that it is given must be read
-// with the plan's columns.
-func New(s *spec.Spec, plan *agg.Plan) *Engine {
+// with the plan's columns. store is empty, and may be nil if the engine never spills.
+func New(s *spec.Spec, plan *agg.Plan, store cold.Store) *Engine {
 	job := &core.Job{Spec: s, State: Initial}
 	events := active.NewSet()
-	e := &Engine{job: job, blank: event.NewSchema(s, plan.Columns()).NewReader()}
+	access := cold.NewAccess(store)
+	e := &Engine{job: job, plan: plan, access: access, blank: event.NewSchema(s, plan.Columns()).NewReader()}
 	if s.Join != nil {
-		e.join, e.table = join.New(job, plan, events.View())
+		e.join, e.table = join.New(job, plan, events, access)
 		e.members = e.join
 	} else {
-		e.table = rows.New(job, plan, events.View(), event.OrderOf(s))
+		e.table = rows.New(job, plan, events, event.OrderOf(s), access)
 		e.members = direct.New(job, events.View(), e.table)
 	}
-	e.ledger = ledger.New(job, events, e.members)
-	e.retention = retention{job: job, bounds: window.NewBounds(s), active: e.ledger.Seqs(), members: e.members}
+	e.ledger = ledger.New(job, events, e.members, access)
+	e.retention = retention{job: job, bounds: window.NewBounds(s), active: e.ledger.Seqs(), members: e.members, table: e.table}
+	e.Cold = Cold{
+		job: job, access: access, ledger: e.ledger, members: e.members, table: e.table,
+		bounds: e.retention.bounds, isJoin: e.join != nil,
+	}
 	e.Reader = Reader{
-		Reader: e.table.Reader(), job: job, order: event.OrderOf(s), events: events.View(),
+		Reader: e.table.Reader(), job: job, access: access, order: event.OrderOf(s), events: events.View(),
 		ledger: e.ledger, members: e.members, join: e.join,
 	}
 	return e
@@ -97,38 +116,84 @@ func New(s *spec.Spec, plan *agg.Plan) *Engine {
 // SetSpec takes a spec that Patch made of the engine's.
 func (e *Engine) SetSpec(patched *spec.Spec) { e.job.Spec = patched }
 
+// WholeAggregates returns the names of the aggregates that need all of a row's values in memory while
+// the row changes.
+func (e *Engine) WholeAggregates() []string { return e.plan.WholeNames() }
+
 // NextPhaseChange returns the lowest watermark that would change a row's phase, or instant.Never.
 func (e *Engine) NextPhaseChange() int64 { return e.table.NextPhaseChange() }
 
 // Expires reports whether a commit at a watermark would move State.ExpiredThrough.
 func (e *Engine) Expires(watermark int64) bool { return e.retention.expires(watermark) }
 
-// Foresee asks for the facts that Apply is likely to need for a command, and changes nothing.
-// It costs far less than an Apply that fails. With exhaustive, it also asks for all that the
-// command's lines could come to need by their effects on each other.
-func (e *Engine) Foresee(cmd *Command, known *facts.Set, exhaustive bool) error {
-	lookup := facts.NewLookup(known)
+// Foresee asks for the facts that Apply is likely to need for a command, and thaws the cold state
+// that it is. It costs far less than an Apply that fails. With exhaustive, it also asks for all that
+// the command's lines could come to need by their effects on each other.
+func (e *Engine) Foresee(ctx context.Context, cmd *Command, known *facts.Set, exhaustive bool) error {
+	lookup := facts.NewLookup(known, e.access)
 	lookup.Exhaustive = exhaustive
-	e.ledger.Foresee(cmd, lookup)
-	if e.job.Spec.Retention != spec.Off && lookup.Misses() == 0 {
-		next := e.nextState(cmd)
-		e.ledger.ForeseeTimes(cmd, &next, lookup)
-		if err := moveWatermarks(e.job.Spec, cmd, &next); err == nil {
-			e.retention.advance(&next, cmd.Now, lookup)
+	var backlog error
+	err := e.readFor(ctx, cmd, func() {
+		e.ledger.Foresee(cmd, lookup)
+		if lookup.Misses() == 0 && (e.job.Spec.Retention != spec.Off || e.access.InUse) {
+			backlog = e.foreseeState(cmd, lookup)
 		}
+	})
+	return cmp.Or(err, backlog, lookup.Err(e.job, cmd.Lines))
+}
+
+// foreseeState guesses the state that a command leads to, and reads what that would expire and the
+// cold rows that it would change.
+func (e *Engine) foreseeState(cmd *Command, lookup *facts.Lookup) error {
+	next := e.nextState(cmd)
+	e.ledger.ForeseeTimes(cmd, &next, lookup)
+	if moveWatermarks(e.job.Spec, cmd, &next) != nil {
+		return nil // Apply refuses the command.
 	}
-	return lookup.Err(e.job, cmd.Lines)
+	if err := e.retention.advance(&next, cmd.Now, lookup); err != nil || lookup.Misses() > 0 {
+		return err
+	}
+	// By then Apply has named the true state, whose rows a guess must not replace.
+	if !lookup.Exhaustive {
+		next.SealedThrough = e.sealedThrough(cmd, &next)
+		e.table.ReadyFor(&next, true)
+	}
+	return nil
+}
+
+// Thaw does the thaws that the last Apply of a command had to postpone.
+func (e *Engine) Thaw(ctx context.Context, cmd *Command) error { return e.readFor(ctx, cmd, func() {}) }
+
+// readFor is cold.Access.Read for a command, which it gives up for if that is cancelled or over its limit.
+func (e *Engine) readFor(ctx context.Context, cmd *Command, work func()) error {
+	e.access.Check = func() error {
+		if cmd.MaxBytes > 0 && e.Bytes() > cmd.MaxBytes {
+			return ErrMemory
+		}
+		return ctx.Err()
+	}
+	defer func() { e.access.Check = nil }()
+	return e.access.Read(work)
 }
 
 // Apply runs a command, or gives up with the context's error. After an error or a dry run the
-// engine is as it was.
+// engine is as it was. Otherwise Seal must follow.
 func (e *Engine) Apply(ctx context.Context, cmd *Command, known *facts.Set) (*Commit, error) {
+	if e.Cold.HasExpiredBacklog() {
+		return nil, ErrBacklog
+	}
 	leave := e.table.Within(ctx)
 	defer leave()
-	lookup := facts.NewLookup(known)
+	e.access.Forget()
+	e.table.Limit(cmd.MaxBytes)
+	lookup := facts.NewLookup(known, e.access)
 	commit, err := e.stage(ctx, cmd, lookup)
 	if err == nil && lookup.Misses() == 0 {
 		err = e.complete(cmd, commit, lookup)
+	}
+	overflowed := e.table.Limit(0)
+	if overflowed {
+		err = ErrMemory
 	}
 	// An error may rest on the stand-in for a missing fact, so the missing facts come first.
 	err = cmp.Or(ctx.Err(), lookup.Err(e.job, cmd.Lines), err)
@@ -138,18 +203,31 @@ func (e *Engine) Apply(ctx context.Context, cmd *Command, known *facts.Set) (*Co
 	}
 	if cmd.DryRun {
 		e.rollback()
+		commit.State.SealedThrough = e.job.State.SealedThrough
 		return commit, nil
 	}
-	next := &commit.State
-	if cmd.Kind == Forget || !e.job.Spec.ManualSeal {
-		next.SealedThrough = next.Horizon(e.job.Spec.Lateness)
-	}
-	next.SealedThrough = max(next.SealedThrough, next.ExpiredThrough)
-	e.keep(next.Watermark)
-	e.seal(commit)
-	e.retention.count(commit)
-	e.job.State = commit.State
+	e.keep(commit.State.Watermark)
 	return commit, nil
+}
+
+// Seal completes the commit that Apply has just made. It takes out what the commit seals, as far as
+// that is not left for the backlog, and lists and counts it in the commit.
+func (e *Engine) Seal(commit *Commit) error {
+	return e.access.Read(func() {
+		counted := e.seal(commit)
+		countFinalRows(commit)
+		commit.State.SealedEvents += uint64(counted)
+		e.job.State = commit.State
+	})
+}
+
+// sealedThrough returns the SealedThrough of the next state, given its watermark and its retention.
+func (e *Engine) sealedThrough(cmd *Command, next *State) int64 {
+	through := next.SealedThrough
+	if cmd.Kind == Forget || !e.job.Spec.ManualSeal {
+		through = next.Horizon(e.job.Spec.Lateness)
+	}
+	return max(through, next.ExpiredThrough)
 }
 
 // nextState returns the state that a command starts from: the current one, with the command's
@@ -185,13 +263,18 @@ func (e *Engine) complete(cmd *Command, commit *Commit, lookup *facts.Lookup) er
 	if err := moveWatermarks(e.job.Spec, cmd, next); err != nil {
 		return err
 	}
-	e.retention.advance(next, cmd.Now, lookup)
-	commit.Changes = e.changes(cmd.Lines, next.Watermark, lookup)
+	if err := e.retention.advance(next, cmd.Now, lookup); err != nil || lookup.Misses() > 0 {
+		return err
+	}
+	next.SealedThrough = e.sealedThrough(cmd, next)
+	if e.table.ReadyFor(next, true) {
+		commit.Changes = e.changes(cmd.Lines, next.Watermark, lookup)
+	}
 	return nil
 }
 
 // changes returns what the staged lines and a watermark do to the emitted rows.
-func (e *Engine) changes(lines []event.Line, watermark int64, lookup *facts.Lookup) []row.Change {
+func (e *Engine) changes(lines []event.Line, watermark int64, lookup *facts.Lookup) Changes {
 	marks := func(wanted core.WantedMarks) []core.Mark {
 		return e.members.Marks(e.ledger.NetEdits(lines, lookup), wanted)
 	}
@@ -210,19 +293,29 @@ func (e *Engine) keep(watermark int64) {
 	e.table.Settle(watermark)
 }
 
-// seal takes out of memory what a commit's state says is sealed, and lists it in the commit.
-func (e *Engine) seal(commit *Commit) {
-	e.members.Seal(commit, e.ledger.Seal)
+// seal takes the engine to a commit's state, within a Read, and returns what members.Seal counts. The
+// table must be ready for that state.
+func (e *Engine) seal(commit *Commit) (counted int64) {
+	// What the first edition stored must be given again, byte for byte, when it is verified.
+	commit.SharesCauses = e.job.Spec.Window.Overlaps() && e.job.Spec.Rules.Latest().Edition > rules.First
+	counted = e.members.Seal(commit, e.ledger.Seal)
 	e.ledger.Shrink()
+	e.job.State = commit.State
+	e.Cold.leaveIfEmpty()
+	return counted
 }
 
 // Probe returns why a new event with that key and time would be refused, or nil.
 func (e *Engine) Probe(input int, key row.Key, t, now int64, known *facts.Set) (*fault.Error, error) {
 	cmd := &Command{Kind: Batch, Lines: []event.Line{e.blank.Blank(input, []byte(key), t)}, Now: now, SkipInvalid: true}
-	lookup := facts.NewLookup(known)
-	commit, err := e.stage(context.Background(), cmd, lookup)
-	e.rollback()
-	err = cmp.Or(lookup.Err(e.job, cmd.Lines), err)
+	lookup := facts.NewLookup(known, e.access)
+	var commit *Commit
+	var err error
+	readErr := e.access.Read(func() {
+		commit, err = e.stage(context.Background(), cmd, lookup)
+		e.rollback()
+	})
+	err = cmp.Or(readErr, lookup.Err(e.job, cmd.Lines), err)
 	if err != nil || len(commit.Refusals) == 0 {
 		return nil, err
 	}
@@ -235,42 +328,64 @@ func (e *Engine) Probe(input int, key row.Key, t, now int64, known *facts.Set) (
 
 // Retains reports whether a change in the journal still counts: a put until its last row expires,
 // and a retraction's revision until its commit does.
-func (e *Engine) Retains(change *facts.Record, known *facts.Set) (bool, error) {
-	lookup := facts.NewLookup(known)
-	retained := e.ledger.Retains(change, lookup)
-	return retained, lookup.Err(e.job, nil)
+func (e *Engine) Retains(change *facts.Record, known *facts.Set) (retained bool, _ error) {
+	lookup := facts.NewLookup(known, e.access)
+	err := e.access.Read(func() { retained = e.ledger.Retains(change, lookup) })
+	return retained, cmp.Or(err, lookup.Err(e.job, nil))
 }
 
 // Everything in an engine follows from its State and its active events, and in a join from its
 // orphan pairs. So a checkpoint is only the places of those in the journal, and does not depend
-// on how they are kept in memory. To restore an engine, Redo a checkpoint's events and pairs and
-// Reach its state, then do the same for the changes and the state of each later commit.
+// on how they are kept. To restore an engine, Redo a checkpoint's events and pairs and Reach its
+// state, then do the same for the changes and the state of each later commit. Cold.Resume is a
+// quicker way to the same checkpoint.
 
-// Redo carries out a line that was accepted, without any check. The line must have its ID.
-func (e *Engine) Redo(line *event.Line, seq uint64) { e.ledger.Redo(line, seq) }
+// Recall makes the event of a change in the journal hot, if it is active.
+func (e *Engine) Recall(change *facts.Record) error {
+	return e.access.Read(func() { e.ledger.Recall(change) })
+}
+
+// Redo carries out a line that was accepted, without any check. The line must have its ID. If that
+// may name a cold event, Recall must have been given the change before.
+func (e *Engine) Redo(line *event.Line, seq uint64) error {
+	return e.access.Read(func() { e.ledger.Redo(line, seq) })
+}
 
 // RedoPair brings back one of a join's OrphanPairs. The lines have their IDs, and right may be nil.
-func (e *Engine) RedoPair(p Pair, left, right *event.Line) { e.join.RedoPair(p, left, right) }
+func (e *Engine) RedoPair(p Pair, left, right *event.Line) error {
+	return e.access.Read(func() { e.join.RedoPair(p, left, right) })
+}
 
-// Reach takes the engine to a recorded state, after Redo of the lines that led to it.
-func (e *Engine) Reach(state State) { e.reach(&Commit{State: state}) }
-
-func (e *Engine) reach(commit *Commit) {
-	e.keep(commit.State.Watermark)
-	e.seal(commit)
-	e.job.State = commit.State
+// Reach takes the engine to a recorded state, after Redo of the lines that led to it. It returns
+// the members that this seals, less those that it leaves for the backlog.
+func (e *Engine) Reach(state State) ([]Sealed, error) {
+	commit := &Commit{State: state}
+	err := e.access.Read(func() {
+		e.keep(state.Watermark)
+		if e.table.ReadyFor(&state, false) {
+			e.seal(commit)
+		}
+	})
+	return commit.Sealed, err
 }
 
 // Rerun is Redo and Reach for a whole commit, and also works out its effect again. The lines that
-// changed anything must have their IDs.
+// changed anything must be as Redo takes them.
 func (e *Engine) Rerun(lines []event.Line, outcomes []Outcome, state State, known *facts.Set) (*Commit, error) {
-	lookup := facts.NewLookup(known)
-	e.ledger.Restage(lines, outcomes, lookup)
-	commit := &Commit{State: state, Outcomes: outcomes, Changes: e.changes(lines, state.Watermark, lookup)}
-	if err := lookup.Err(e.job, lines); err != nil {
-		e.rollback()
-		return nil, err
-	}
-	e.reach(commit)
-	return commit, nil
+	lookup := facts.NewLookup(known, e.access)
+	commit := &Commit{State: state, Outcomes: outcomes}
+	err := e.access.Read(func() {
+		e.ledger.Restage(lines, outcomes, lookup)
+		if e.access.Failed() || !e.table.ReadyFor(&state, true) {
+			return
+		}
+		commit.Changes = e.changes(lines, state.Watermark, lookup)
+		if lookup.Misses() > 0 {
+			e.rollback()
+			return
+		}
+		e.keep(state.Watermark)
+		e.seal(commit)
+	})
+	return commit, cmp.Or(err, lookup.Err(e.job, lines))
 }

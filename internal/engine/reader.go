@@ -1,10 +1,13 @@
 package engine
 
 import (
-	"iter"
 	"slices"
 
+	"github.com/zeebo/xxh3"
+
+	"github.com/errata-stream/errata/internal/codec"
 	"github.com/errata-stream/errata/internal/engine/active"
+	"github.com/errata-stream/errata/internal/engine/cold"
 	"github.com/errata-stream/errata/internal/engine/core"
 	"github.com/errata-stream/errata/internal/engine/join"
 	"github.com/errata-stream/errata/internal/engine/ledger"
@@ -20,6 +23,7 @@ type Reader struct {
 	rows.Reader
 
 	job     *core.Job
+	access  *cold.Access
 	order   event.Order
 	events  active.View
 	ledger  *ledger.Ledger
@@ -27,7 +31,7 @@ type Reader struct {
 	join    *join.Join // It is nil if the job has no join.
 }
 
-// Status is the state, and the size of what is in memory.
+// Status is the state, and how many events and rows can still change.
 type Status struct {
 	State
 	ActiveEvents          uint64
@@ -41,7 +45,7 @@ type Status struct {
 func (r *Reader) Status() Status {
 	return Status{
 		State:        r.job.State,
-		ActiveEvents: uint64(r.events.Len()),
+		ActiveEvents: uint64(r.ledger.Active()),
 		OpenRows:     r.Count(row.Open),
 		ClosingRows:  r.Count(row.Closing),
 		SealedEvents: uint64(max(int64(r.job.State.SealedEvents), 0)),
@@ -51,96 +55,130 @@ func (r *Reader) Status() Status {
 // Rules returns the job's history of rules, up to those that the engine runs under.
 func (r *Reader) Rules() rules.History { return r.job.Spec.Rules }
 
-// Bytes estimates the memory of the active state.
+// Bytes estimates the memory of the hot state.
 func (r *Reader) Bytes() int64 { return r.ledger.Bytes() }
 
-// IsActive reports whether an event with that ID is in memory.
-func (r *Reader) IsActive(id []byte) bool { return r.events.Find(active.IDOf(id)) != 0 }
+// IndexBytes estimates the memory that the engine takes beside Bytes, and that no spill frees.
+func (r *Reader) IndexBytes() int64 { return r.ledger.IndexBytes() }
 
-// IsActiveAt is IsActive for an event at a time, whose ID may have been used again since.
-func (r *Reader) IsActiveAt(id []byte, t int64) bool { return r.events.FindAt(active.IDOf(id), t) != 0 }
+// HotEvents returns how many events are in memory.
+func (r *Reader) HotEvents() int { return r.events.Len() }
+
+// MayBeCold reports whether an ID may name an active event that is cold.
+func (r *Reader) MayBeCold(id []byte) bool {
+	return r.access.InUse && r.events.Find(active.IDOf(id)) == 0
+}
+
+// Digest returns a sum of the hashes of all members and of a join's events, whether hot or cold. It
+// leaves out the events that are not in a set.
+func (r *Reader) Digest(among *seqset.Set) (sum uint64, _ error) {
+	var text []byte
+	add := func(m *cold.Member) {
+		text = codec.AppendInt(text[:0], m.Time)
+		text = codec.AppendInt(text, int64(m.Nanos))
+		text = codec.AppendUint(text, m.Seq)
+		text = codec.AppendBytes(text, m.ID)
+		sum += xxh3.Hash(codec.AppendBytes(text, m.Operands))
+	}
+	err := r.WalkMembers("", row.Always, func(m *cold.Member) {
+		if r.join != nil || among.Has(m.Seq) {
+			add(m)
+		}
+	})
+	if err == nil && r.join != nil {
+		err = r.join.WalkEvents(row.Always, func(_ row.Key, _ bool, ev *cold.Member) { add(ev) })
+	}
+	return sum, err
+}
+
+// The methods below take the members in the backlog for active ones. Cold.BacklogHas tells when that matters.
+
+// IsActive reports whether the line with a sequence number put an event that is active.
+func (r *Reader) IsActive(seq uint64) bool { return r.ledger.Seqs().Has(seq) }
 
 // ActiveSeqs returns a copy of the sequence numbers of the active events.
 func (r *Reader) ActiveSeqs() *seqset.Set { return new(r.ledger.Seqs().Clone()) }
 
-// ActiveEvents returns the first active events that come after a position. It looks at them all,
-// since no index has this order across keys.
-func (r *Reader) ActiveEvents(after Position, limit int) []Member {
-	var first []active.Event
+// ActiveEvents returns active events in the order of time, among which are the first count after a
+// position. While all is hot it looks at every event, since no index has them in this order.
+func (r *Reader) ActiveEvents(after Position, count int) (members []Member, _ error) {
+	if r.access.InUse {
+		first := cold.Earliest{From: after.Time, Count: count}
+		err := r.access.Read(func() { r.ledger.Times().Visit(after.Time, first.Bound, r.ledger.Seqs(), first.Offer) })
+		return first.Selected(), err
+	}
+	for _, ev := range r.firstHot(after, count) {
+		members = append(members, Member{Time: ev.Time(), Seq: ev.Seq()})
+	}
+	return members, nil
+}
+
+// firstHot returns the first hot events after a position.
+func (r *Reader) firstHot(after Position, count int) (first []active.Event) {
 	var bound active.Event // Once it is set, nothing after it can be among the first.
 	sortAndTrim := func() {
 		slices.SortFunc(first, func(a, b active.Event) int { return r.order.Compare(a.Position(), b.Position()) })
-		if len(first) >= limit {
-			first = first[:limit]
-			bound = first[limit-1]
+		if len(first) >= count {
+			first = first[:count]
+			bound = first[count-1]
 		}
 	}
 	for ev := range r.events.All() {
 		at := ev.Position()
-		if r.order.Compare(at, after) <= 0 || bound != nil && r.order.Compare(at, bound.Position()) >= 0 {
+		if bound != nil && r.order.Compare(at, bound.Position()) >= 0 || r.order.Compare(at, after) <= 0 {
 			continue
 		}
 		first = append(first, ev)
-		if len(first) == 2*limit {
+		if len(first) == 2*count {
 			sortAndTrim()
 		}
 	}
 	sortAndTrim()
-	members := make([]Member, len(first))
-	for i, ev := range first {
-		members[i] = Member{Time: ev.Time(), Seq: ev.Seq()}
-	}
-	return members
+	return first
 }
 
 // Members returns the first active events of a row that come after a position, in a job with no join.
-func (r *Reader) Members(id row.Identity, after Position, limit int) (members []Member) {
-	if after.Time >= id.End {
-		return nil
-	}
-	for ev := range r.MembersOf(id.Key, row.Span{Start: max(id.Start, after.Time), End: id.End}) {
-		if len(members) == limit {
-			break
-		}
+func (r *Reader) Members(id row.Identity, after Position, limit int) (members []Member, err error) {
+	err = r.VisitMembers(id.Key, row.Span{Start: max(id.Start, after.Time), End: id.End}, limit, func(ev active.Event) bool {
 		if r.order.Compare(ev.Position(), after) > 0 {
 			members = append(members, Member{Time: ev.Time(), Seq: ev.Seq()})
 		}
-	}
-	return members
+		return len(members) < limit
+	})
+	return members, err
 }
 
-// Pairs returns the active pairs of a row, in a join.
-func (r *Reader) Pairs(id row.Identity) (pairs []Pair) {
-	for member := range r.MembersOf(id.Key, id.Span) {
-		pairs = append(pairs, r.members.Locate(member))
-	}
-	return pairs
+// Pairs returns the active pairs of a row, in no particular order.
+func (r *Reader) Pairs(id row.Identity) (pairs []Pair, err error) {
+	err = r.WalkMembersOf(id.Key, id.Span, func(member *cold.Member) { pairs = append(pairs, r.members.Locate(member)) })
+	return pairs, err
 }
 
-// ActiveIn yields the active members within a span whose keys start with a prefix, in no
+// ActiveIn visits the active members within a span whose keys start with a prefix, in no
 // particular order. Without a join, each has only a Left.
-func (r *Reader) ActiveIn(prefix row.Key, span row.Span) iter.Seq[Pair] {
-	return func(yield func(Pair) bool) {
-		for member := range r.MembersUnder(prefix, span) {
-			if !yield(r.members.Locate(member)) {
-				return
-			}
-		}
+func (r *Reader) ActiveIn(prefix row.Key, span row.Span, visit func(Pair)) error {
+	// The index of times is far quicker to read than the members, but it has no keys and no pairs.
+	if r.access.InUse && prefix == "" && r.join == nil {
+		last := func() int64 { return span.End - 1 }
+		return r.access.Read(func() {
+			r.ledger.Times().Visit(span.Start, last, r.ledger.Seqs(), func(m Member) { visit(Pair{Left: m, Right: Unmatched}) })
+		})
 	}
+	return r.WalkMembers(prefix, span, func(member *cold.Member) { visit(r.members.Locate(member)) })
 }
 
 // OrphanPairs returns what a checkpoint needs beside the active events. See join.Join.OrphanPairs.
-func (r *Reader) OrphanPairs() []Pair {
+func (r *Reader) OrphanPairs() ([]Pair, error) {
 	if r.join == nil {
-		return nil
+		return nil, nil
 	}
 	return r.join.OrphanPairs()
 }
 
 // SealedTies returns the ties whose sealed events an upgrade must look at. See join.Join.SealedTies.
-func (r *Reader) SealedTies() map[Tie]bool {
+func (r *Reader) SealedTies() (map[Tie]bool, error) {
 	if r.join == nil {
-		return nil
+		return nil, nil
 	}
 	return r.join.SealedTies()
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/errata-stream/errata/internal/engine/core"
 	"github.com/errata-stream/errata/internal/engine/facts"
+	"github.com/errata-stream/errata/internal/engine/rows"
 	"github.com/errata-stream/errata/internal/engine/window"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
@@ -20,6 +21,7 @@ type retention struct {
 	// active is the ledger's set of the active events' sequence numbers.
 	active  *seqset.Set
 	members members
+	table   *rows.Table
 }
 
 // expires reports whether a commit at a watermark would move State.ExpiredThrough.
@@ -33,17 +35,27 @@ func (r *retention) expires(watermark int64) bool {
 
 // advance brings the next state's retention up to its watermark. It leaves the rows and events
 // that the commit itself makes final or seals to count. If it misses a fact, the state is of no use.
-func (r *retention) advance(next *State, now int64, lookup *facts.Lookup) {
+//
+// The counts of what expires are read from the lists of sealed members, and strays are looked for
+// among the active events. So it fails with ErrBacklog if a backlog would mislead either.
+func (r *retention) advance(next *State, now int64, lookup *facts.Lookup) error {
 	if present := max(next.Watermark, min(next.Highest, now)); present != instant.None {
 		next.KeepUntil = max(next.KeepUntil, r.bounds.LastEnd(present))
 	}
 	if !r.expires(next.Watermark) {
-		return
+		return nil
 	}
 	job := r.job.Spec
 	next.ExpiredThrough = next.Horizon(job.Lateness) - job.Retention
+	_, backlogFrom := r.table.Backlog()
+	if backlogFrom <= next.ExpiredThrough {
+		return ErrBacklog
+	}
 	expiry, answered := lookup.Expiry(facts.Expiry{Through: next.ExpiredThrough})
 	if answered && expiry.NextKeepUntil > r.bounds.LastEnd(next.Watermark)+job.Lateness+job.Retention {
+		if backlogFrom != instant.Never {
+			return ErrBacklog
+		}
 		if floor, found := r.floorPastStrays(expiry, next.ExpiredThrough, lookup); found {
 			expiry, _ = lookup.Expiry(facts.Expiry{Through: next.ExpiredThrough, Floor: floor})
 		}
@@ -52,17 +64,16 @@ func (r *retention) advance(next *State, now int64, lookup *facts.Lookup) {
 	next.SealedEvents -= r.members.CountExpired(expiry)
 	next.Floor = expiry.Floor
 	next.FloorSeq = expiry.FloorSeq
+	return nil
 }
 
-// count adds to a commit's state the rows that it made final and the events that it sealed,
-// unless they expire at once.
-func (r *retention) count(commit *Commit) {
-	for i := range commit.Changes {
-		if change := &commit.Changes[i]; change.After.Phase == row.Final && change.End > commit.State.ExpiredThrough {
+// countFinalRows adds to a commit's state the rows that it made final, unless they expire at once.
+func countFinalRows(commit *Commit) {
+	for change := range commit.Changes.All() {
+		if change.After.Phase == row.Final && change.End > commit.State.ExpiredThrough {
 			commit.State.FinalRows++
 		}
 	}
-	commit.State.SealedEvents += r.members.CountSealed(commit)
 }
 
 // A commit is kept for the last window that it could have reached, and commits expire in order.

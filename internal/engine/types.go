@@ -2,7 +2,10 @@ package engine
 
 import (
 	"github.com/errata-stream/errata/internal/engine/core"
+	"github.com/errata-stream/errata/internal/engine/rows"
 	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/spec"
 )
 
 // These are the values that go into an engine and come out of it. Package core describes them.
@@ -14,6 +17,7 @@ type (
 	State         = core.State
 	InputState    = core.InputState
 	Commit        = core.Commit
+	Changes       = core.Changes
 	Outcome       = core.Outcome
 	Refusal       = core.Refusal
 	Sealed        = core.Sealed
@@ -25,6 +29,7 @@ type (
 	Expiry        = core.Expiry
 	OutdatedError = core.OutdatedError
 	Position      = event.Position
+	Page          = rows.Page
 )
 
 // These are the kinds of command.
@@ -51,6 +56,9 @@ const (
 	Noted     = core.Noted
 )
 
+// MembersPerGroup is how many sealed members of a row are stored together.
+const MembersPerGroup = core.MembersPerGroup
+
 // MaxChangedRows is how many rows or pairs the lines of one command may change.
 const MaxChangedRows = core.MaxChangedRows
 
@@ -59,9 +67,18 @@ var (
 	Initial = core.Initial
 	// Unmatched stands for the right event of a pair that has none.
 	Unmatched = core.Unmatched
-	// ErrMemory refuses a command that inserts an event beyond its Command.MaxBytes.
+	// ErrBacklog fails a command that must wait until Cold.SealSome has worked the backlog off.
+	ErrBacklog = core.ErrBacklog
+	// Everything is the page of all rows.
+	Everything = rows.Everything
+	// ErrMemory refuses a command that needs more than its Command.MaxBytes.
 	ErrMemory = core.ErrMemory
 )
 
 // SetOf returns the set of one input.
 func SetOf(input int) InputSet { return core.SetOf(input) }
+
+// PhaseOf returns the phase that a row with an end and a count has at a watermark.
+func PhaseOf(job *spec.Spec, end, count, watermark int64) row.Phase {
+	return rows.PhaseOf(job, end, count, watermark)
+}

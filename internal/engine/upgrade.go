@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/errata-stream/errata/internal/engine/facts"
+	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/spec"
 )
@@ -15,57 +16,82 @@ import (
 // An engine runs under one set of rules. When a job takes new ones, a new engine is given the same
 // events, and the difference between the rows of the two is the upgrade's changes.
 
-// Handover is the rows that an engine leaves to its successor.
-type Handover struct {
-	// live are the rows that are not final, and unsealed the final ones whose events are in memory.
-	// Both are in the order of rows.
-	live     []row.Row
-	unsealed []row.Identity
-}
-
-// NewHandover returns an engine's rows. It shares no state with the engine, which can then be dropped.
-func NewHandover(ctx context.Context, e *Engine) (*Handover, error) {
-	live, err := e.LiveRows(ctx, row.All)
-	if err != nil {
-		return nil, err
-	}
-	slices.SortFunc(live, func(a, b row.Row) int { return a.Compare(b.Identity) })
-	return &Handover{live: live, unsealed: e.Unsealed()}, nil
-}
-
 // ErrFinalSession means that new rules would make, extend or split a session that is final.
 var ErrFinalSession = errors.New("the new rules would change a session that is final")
 
-// HandTo stands in for Reach in a new engine, after Redo of its predecessor's events and of an
-// upgrade's lines. It returns the upgrade's effect, and whether any row differs, emitted or not.
-// After a *facts.Missing it may be called again. After any other error, drop the engine.
-func (h *Handover) HandTo(ctx context.Context, e *Engine, state State, known *facts.Set) (_ *Commit, differs bool, _ error) {
-	e.keep(state.Watermark)
-	own, err := NewHandover(ctx, e)
+// TakeOver stands in for Reach in a new engine, after Redo of its predecessor's events and of an
+// upgrade's lines. The predecessor must have no backlog. It returns the upgrade's effect, and whether
+// any row differs, emitted or not. After a *facts.Missing it may be called again. After any other
+// error, drop the engine.
+func (e *Engine) TakeOver(ctx context.Context, from *Engine, state State, known *facts.Set) (_ *Commit, differs bool, _ error) {
+	if err := e.reachUnsealed(state); err != nil {
+		return nil, false, err
+	}
+	differences, err := CompareRows(ctx, from, e)
 	if err != nil {
 		return nil, false, err
 	}
 	job := e.job.Spec
-	differences := compareRows(h.live, own.live)
 	if job.Window.Type == spec.Session {
-		if !slices.Equal(h.unsealed, own.unsealed) {
-			return nil, false, ErrFinalSession
+		theirs, theirErr := from.Unsealed()
+		own, ownErr := e.Unsealed()
+		if theirErr != nil || ownErr != nil || !slices.Equal(theirs, own) {
+			return nil, false, cmp.Or(theirErr, ownErr, ErrFinalSession)
 		}
-		lookup := facts.NewLookup(known)
+		lookup := facts.NewLookup(known, e.access)
 		err := checkNewSessions(differences, state.Horizon(job.Lateness), lookup)
 		if err := cmp.Or(lookup.Err(e.job, nil), err); err != nil {
 			return nil, false, err
 		}
 	}
-	commit := &Commit{State: state, Changes: emitted(differences, job.Emit)}
-	e.seal(commit)
-	e.retention.count(commit)
-	e.job.State = commit.State
-	return commit, len(differences) > 0, nil
+	commit := &Commit{State: state, Changes: Changes{Hot: emitted(differences, job.Emit)}}
+	if err := e.access.Read(func() { e.table.ReadyFor(&state, false) }); err != nil {
+		return nil, false, err
+	}
+	return commit, len(differences) > 0, e.Seal(commit)
 }
 
-// compareRows returns the changes that lead from one sorted list of rows to another, in the order of rows.
-func compareRows(before, after []row.Row) (changes []row.Change) {
+// reachUnsealed gives the rows the phases that they have in a state, and seals nothing.
+func (e *Engine) reachUnsealed(state State) error {
+	state.SealedThrough = instant.None
+	return e.access.Read(func() {
+		e.keep(state.Watermark)
+		if e.table.ReadyFor(&state, false) {
+			e.table.Advance(&state, nil)
+		}
+	})
+}
+
+// CompareRows returns the changes that lead from the rows of one engine to those of another, in the
+// order of rows. Final rows are left out.
+func CompareRows(ctx context.Context, from, to *Engine) (changes []row.Change, _ error) {
+	page := Everything
+	// Each page looks at all the hot rows, so the pages are large.
+	page.Limit = 1 << 16
+	for {
+		before, beforeErr := from.LiveRows(ctx, page)
+		after, afterErr := to.LiveRows(ctx, page)
+		if err := cmp.Or(beforeErr, afterErr); err != nil {
+			return nil, err
+		}
+		// The lists are known to be whole up to the earlier end of those that are full.
+		var ends []row.Identity
+		for _, list := range [...][]row.Row{before, after} {
+			if len(list) == page.Limit {
+				ends = append(ends, list[len(list)-1].Identity)
+			}
+		}
+		if ends == nil {
+			return appendDifferences(changes, before, after), nil
+		}
+		page.After = slices.MinFunc(ends, row.Identity.Compare)
+		isLater := func(r row.Row) bool { return r.Compare(page.After) > 0 }
+		changes = appendDifferences(changes, slices.DeleteFunc(before, isLater), slices.DeleteFunc(after, isLater))
+	}
+}
+
+// appendDifferences appends the changes that lead from one sorted list of rows to another.
+func appendDifferences(changes []row.Change, before, after []row.Row) []row.Change {
 	for len(before) > 0 || len(after) > 0 {
 		var c row.Change
 		if len(after) == 0 || len(before) > 0 && before[0].Compare(after[0].Identity) <= 0 {

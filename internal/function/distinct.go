@@ -4,6 +4,7 @@ import (
 	"strconv"
 
 	"github.com/errata-stream/errata/aggregate"
+	"github.com/errata-stream/errata/internal/codec"
 )
 
 func init() {
@@ -48,4 +49,23 @@ func (d *distinct) Merge(later aggregate.Accumulator) {
 
 func (d *distinct) AppendResult(dst []byte) ([]byte, error) {
 	return strconv.AppendInt(dst, int64(len(d.events)), 10), nil
+}
+
+func (d *distinct) MarshalBinary() ([]byte, error) {
+	data := codec.AppendLen(nil, len(d.events))
+	for value, events := range d.events {
+		data = codec.AppendBytes(data, value)
+		data = codec.AppendLen(data, events)
+	}
+	return data, nil
+}
+
+func (d *distinct) UnmarshalBinary(data []byte) error {
+	in := codec.NewDecoder(data)
+	values := in.Count()
+	d.events = make(map[string]int, values)
+	for range values {
+		d.adjust(in.Text(), int(in.Uint()))
+	}
+	return checkEnd(in)
 }

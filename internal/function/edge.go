@@ -47,7 +47,7 @@ func (e *edge) MarshalBinary() ([]byte, error) { return bytes.Clone(e.value), ni
 
 func (e *edge) UnmarshalBinary(data []byte) error {
 	if len(data) > 0 && !jsontext.Value(data).IsValid() {
-		return malformedState(data)
+		return errMalformedState
 	}
 	e.value = bytes.Clone(data)
 	return nil

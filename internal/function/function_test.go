@@ -88,7 +88,11 @@ func TestBuiltinsHaveWhatTheirUpkeepNeeds(t *testing.T) {
 		if !unmarshals {
 			return
 		}
-		for _, malformed := range []string{"x", "1 x", "-1 1", "1 1e999999", "1 NaN 1", "1 2 3 4"} {
+		sound, err := state.(encoding.BinaryMarshaler).MarshalBinary()
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, malformed := range []string{"\x80", string(sound) + "x", "\x02\x01\xff\xff"} {
 			if unmarshaler.UnmarshalBinary([]byte(malformed)) == nil {
 				t.Errorf("UnmarshalBinary takes %q", malformed)
 			}

@@ -2,6 +2,7 @@ package function
 
 import (
 	"bytes"
+	"encoding"
 	"errors"
 	"fmt"
 
@@ -115,6 +116,46 @@ func (g *Guard) Remove(args aggregate.Args) (removed bool) {
 		return false
 	}
 	return true
+}
+
+var errNotMarshaled = errors.New("the state cannot be marshaled")
+
+// MarshalBinary fails if the guard is broken, or if the user's accumulator does not marshal.
+func (g *Guard) MarshalBinary() (data []byte, err error) {
+	if !g.start() {
+		return nil, errNotMarshaled
+	}
+	marshaler, marshals := g.state.(encoding.BinaryMarshaler)
+	_, unmarshals := g.state.(encoding.BinaryUnmarshaler)
+	if !marshals || !unmarshals {
+		return nil, errNotMarshaled
+	}
+	defer g.function.recoverInto(&err, "MarshalBinary")
+	return marshaler.MarshalBinary()
+}
+
+// UnmarshalBinary gives the guard a new accumulator with that state. If that fails, it breaks the
+// guard and returns nil.
+func (g *Guard) UnmarshalBinary(data []byte) error {
+	g.state = nil
+	if !g.start() {
+		return nil
+	}
+	defer g.dropIfBroken()
+	defer g.function.recoverInto(&g.failure, "UnmarshalBinary")
+	unmarshaler, unmarshals := g.state.(encoding.BinaryUnmarshaler)
+	if !unmarshals || unmarshaler.UnmarshalBinary(bytes.Clone(data)) != nil {
+		g.failure = errNeedsEvents
+	}
+	return nil
+}
+
+// Abandon breaks a guard that has been given only some of its row's events, unless one of those has.
+func (g *Guard) Abandon() {
+	if !g.Broken() {
+		g.failure = plainError(g.function.name + " failed to unmarshal or merge the states of events that are on disk")
+		g.state = nil
+	}
 }
 
 // Bytes estimates the memory of the state.

@@ -6,6 +6,7 @@ import (
 	"github.com/tidwall/btree"
 
 	"github.com/errata-stream/errata/aggregate"
+	"github.com/errata-stream/errata/internal/codec"
 	"github.com/errata-stream/errata/internal/num"
 )
 
@@ -78,4 +79,22 @@ func (q *quantile) AppendResult(dst []byte) ([]byte, error) {
 	index, _ := q.q.Mul(lastIndex).Floor(0)
 	found, _ := q.values.GetAt(int(index))
 	return found.value.Append(dst), nil
+}
+
+func (q *quantile) MarshalBinary() ([]byte, error) {
+	data := codec.AppendLen(nil, q.values.Len())
+	q.values.Scan(func(o occurrence) bool {
+		data = appendNumber(data, o.value)
+		data = codec.AppendLen(data, o.nth)
+		return true
+	})
+	return data, nil
+}
+
+func (q *quantile) UnmarshalBinary(data []byte) error {
+	in := codec.NewDecoder(data)
+	for range in.Count() {
+		q.values.Load(occurrence{readNumber(in), int(in.Uint())})
+	}
+	return checkEnd(in)
 }

@@ -4,6 +4,7 @@ import (
 	"github.com/tidwall/btree"
 
 	"github.com/errata-stream/errata/aggregate"
+	"github.com/errata-stream/errata/internal/codec"
 	"github.com/errata-stream/errata/internal/num"
 	"github.com/errata-stream/errata/internal/row"
 )
@@ -127,4 +128,22 @@ func (t *topK) AppendResult(dst []byte) ([]byte, error) {
 		return listed < t.k
 	})
 	return append(dst, ']'), nil
+}
+
+func (t *topK) MarshalBinary() ([]byte, error) {
+	data := codec.AppendLen(nil, len(t.items))
+	for _, entry := range t.ranking.Items() {
+		data = codec.AppendBytes(data, entry.item)
+		data = appendNumber(data, entry.score)
+		data = codec.AppendLen(data, entry.events)
+	}
+	return data, nil
+}
+
+func (t *topK) UnmarshalBinary(data []byte) error {
+	in := codec.NewDecoder(data)
+	for range in.Count() {
+		t.adjust(in.Bytes(), readNumber(in), int(in.Uint()))
+	}
+	return checkEnd(in)
 }

@@ -6,10 +6,12 @@ import (
 
 	"github.com/errata-stream/errata/internal/connect"
 	"github.com/errata-stream/errata/internal/connect/webhooks"
+	"github.com/errata-stream/errata/internal/engine/cold"
 	"github.com/errata-stream/errata/internal/function"
 	"github.com/errata-stream/errata/internal/monitor"
 	"github.com/errata-stream/errata/internal/rules"
 	"github.com/errata-stream/errata/internal/spec"
+	"github.com/errata-stream/errata/internal/spill"
 	"github.com/errata-stream/errata/internal/store"
 	"github.com/errata-stream/errata/internal/webhook"
 	"github.com/errata-stream/errata/internal/writer"
@@ -22,7 +24,7 @@ type Config struct {
 	// Metrics is what the jobs report to. It may be nil.
 	Metrics  monitor.Monitor
 	Webhooks webhook.Client
-	// MaxMemory is the bytes for all jobs' active state, or 0 for no limit.
+	// MaxMemory is the bytes at which the jobs' state moves to disk, or 0 for no limit.
 	MaxMemory int64
 	// Zones is the time zone rules, or nil for the embedded ones.
 	Zones *zone.Database
@@ -35,7 +37,9 @@ type Config struct {
 
 	// edition is what jobs are upgraded to. It is rules.Current, unless a test makes old data.
 	edition rules.Edition
-	memory  *writer.Memory
+	// sizes are those of cold state. They are the default ones, unless a test makes them tiny.
+	sizes  cold.Sizes
+	memory *spill.Budget
 }
 
 // withDefaults returns a copy in which nothing is left to fill in.
@@ -43,7 +47,8 @@ func (c Config) withDefaults() *Config {
 	c.Metrics = cmp.Or[monitor.Monitor](c.Metrics, monitor.None{})
 	c.Zones = cmp.Or(c.Zones, zone.Embedded())
 	c.edition = cmp.Or(c.edition, rules.Current)
-	c.memory = &writer.Memory{Limit: c.MaxMemory}
+	c.memory = spill.NewBudget(c.MaxMemory)
+	c.memory.Sizes = cmp.Or(c.sizes, cold.DefaultSizes)
 	return &c
 }
 

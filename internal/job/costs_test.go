@@ -13,7 +13,6 @@ import (
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/journal"
 	"github.com/errata-stream/errata/internal/resolve"
-	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/writer"
 )
 
@@ -133,7 +132,7 @@ func TestWorkThatIsCancelledAtAnyPointChangesNothing(t *testing.T) {
 			for asked := int64(0); ; asked += 1 + asked/4 {
 				ctx := &countdown{Context: t.Context()}
 				ctx.left.Store(asked)
-				_, err := e.LiveRows(ctx, row.All)
+				_, err := e.LiveRows(ctx, engine.Everything)
 				if err == nil {
 					_, err = resolve.Apply(ctx, e, &engine.Command{Lines: batch.Lines, DryRun: true}, view.Source)
 				}

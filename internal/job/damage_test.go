@@ -2,6 +2,7 @@ package job
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/engine/cold"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/read"
 	"github.com/errata-stream/errata/internal/row"
@@ -47,13 +49,16 @@ func (f *fixture) damage(bucket string) {
 func TestDamagedHistoryIsReportedAndNotServed(t *testing.T) {
 	id := row.Identity{Span: row.Span{End: 10_000}, Key: row.KeyOf("x")}
 	members := func(f *fixture) error {
+		if err := f.writer.Head().Err; err != nil { // The last list of members is read when the file opens.
+			return err
+		}
 		_, err := f.Reader().Members(t.Context(), id, nil, engine.Position{Time: instant.None}, 10)
 		return err
 	}
 	rows := func(f *fixture) error {
 		listing, err := f.Reader().Results(t.Context(), row.All, nil)
 		if err == nil {
-			_, _, err = listing.Page(nil, 10)
+			_, _, err = listing.Page(context.Background(), nil, 10)
 		}
 		return err
 	}
@@ -93,8 +98,11 @@ func TestDamagedCheckpointFallsBackToTheJournal(t *testing.T) {
 
 // TestAFlippedBitIsNeverServed damages the start of every page, where bbolt's own numbers
 // are, and other places by chance. The job must read and judge as before, or say why not.
-func TestAFlippedBitIsNeverServed(t *testing.T) {
-	f := newFixture(t, historySpecs["sliding"])
+func TestAFlippedBitIsNeverServed(t *testing.T) { inHotAndCold(t, flipBits) }
+
+func flipBits(t *testing.T, config Config) {
+	config.sizes = cold.Sizes{}
+	f := newFixtureWith(t, historySpecs["sliding"], config)
 	for n := 0; n < 24; n += 6 {
 		f.play(n, n+6, 90)
 		_, err := f.Checkpoint()

@@ -47,6 +47,9 @@ type fixture struct {
 func newFixture(t *testing.T, source string) *fixture { return newFixtureWith(t, source, Config{}) }
 
 func newFixtureWith(t *testing.T, source string, config Config) *fixture {
+	if *alwaysCold && config.MaxMemory == 0 {
+		config = chilled(config)
+	}
 	f := &fixture{t: t, dir: t.TempDir(), config: config}
 	f.open()
 	t.Cleanup(func() { check(t, f.registry.Close()) })
@@ -142,7 +145,7 @@ func (f *fixture) status() Status {
 func (f *fixture) rows(version *uint64) (all []row.Row) {
 	listing, err := f.Reader().Results(f.t.Context(), row.All, version)
 	check(f.t, err)
-	for rows, err := range listing.All() {
+	for rows, err := range listing.All(context.Background()) {
 		check(f.t, err)
 		all = append(all, rows...)
 	}

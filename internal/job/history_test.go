@@ -105,7 +105,7 @@ func appendRows(text []byte, j *Job, version uint64) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	rows, _, err := listing.Page(nil, 1e6)
+	rows, _, err := listing.Page(context.Background(), nil, 1e6)
 	for i := 0; i < len(rows) && err == nil; i++ {
 		var members read.EventPage
 		text = rows[i].AppendJSON(text)
@@ -130,6 +130,7 @@ func (f *fixture) verify() {
 	check(f.t, f.registry.Close())
 	offline, err := OpenOffline(f.dir)
 	check(f.t, err)
+	offline.MaxMemory = f.config.MaxMemory
 	for _, name := range offline.Jobs() {
 		_, err = offline.Verify(name)
 		check(f.t, err)

@@ -49,7 +49,7 @@ func (im *importer) fill(ctx context.Context, draft store.File) (err error) {
 	if err := im.export.Fill(s); err != nil {
 		return err
 	}
-	return journal.Reindex(ctx, s, specs, im.config.MaxMemory)
+	return journal.Reindex(ctx, s, specs, im.config.memory)
 }
 
 // importFault words a failure of fill. A draft has nothing but the export, so damage is the export's.

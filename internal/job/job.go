@@ -94,6 +94,7 @@ func (j *Job) stop(reason error, checkpoint bool) error {
 	j.writer.PrepareToStop()
 	j.tasks.Stop()
 	err := j.writer.Stop(reason, checkpoint)
+	j.reader.Close()
 	j.monitor.Remove()
 	return err
 }

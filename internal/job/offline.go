@@ -8,6 +8,7 @@ import (
 
 	"github.com/errata-stream/errata/internal/function"
 	"github.com/errata-stream/errata/internal/journal"
+	"github.com/errata-stream/errata/internal/spill"
 	"github.com/errata-stream/errata/internal/store"
 )
 
@@ -17,6 +18,8 @@ type Offline struct {
 	files  []store.File
 	// Functions holds the registered aggregates that Verify may need. It is nil unless the caller sets it.
 	Functions *function.Registry
+	// MaxMemory is the limit of memory for Verify, or 0 for none.
+	MaxMemory int64
 }
 
 // OpenOffline locks a data folder that exists.
@@ -80,5 +83,5 @@ func (o *Offline) Verify(name string) (verified journal.Verified, err error) {
 	if err != nil {
 		return verified, err
 	}
-	return journal.Verify(s, specs)
+	return journal.Verify(s, file, specs, spill.NewBudget(o.MaxMemory))
 }

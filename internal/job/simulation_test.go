@@ -16,6 +16,7 @@ import (
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/journal"
+	"github.com/errata-stream/errata/internal/longtest"
 	"github.com/errata-stream/errata/internal/metrics"
 	"github.com/errata-stream/errata/internal/read"
 	"github.com/errata-stream/errata/internal/spec"
@@ -26,6 +27,7 @@ import (
 type simulation struct {
 	t        *testing.T
 	dir      string
+	config   Config
 	registry *Registry
 	steps    atomic.Int64
 	failAt   int64
@@ -45,7 +47,10 @@ func (s *simulation) restart() {
 		check(s.t, s.registry.Close())
 	}
 	var err error
-	s.registry, err = Open(s.dir, Config{Log: slog.New(slog.DiscardHandler), Metrics: metrics.New(), Faults: s.fault})
+	s.config.Log = slog.New(slog.DiscardHandler)
+	s.config.Metrics = metrics.New()
+	s.config.Faults = s.fault
+	s.registry, err = Open(s.dir, s.config)
 	check(s.t, err)
 	<-s.registry.Ready()
 	for _, j := range s.registry.List() {
@@ -165,16 +170,23 @@ func (s *simulation) run() [][]byte {
 }
 
 // TestEveryStorageStepCanFail includes each commit that is written and then reports a failure.
-func TestEveryStorageStepCanFail(t *testing.T) {
+func TestEveryStorageStepCanFail(t *testing.T) { inHotAndCold(t, failEachStep) }
+
+func failEachStep(t *testing.T, config Config) {
 	simulate := func(failAt, failures int64) (exports [][]byte, steps int64) {
 		bubble.Test(t, func(t *testing.T) {
-			s := &simulation{t: t, dir: t.TempDir(), failAt: failAt, failures: failures, seen: map[uint64]string{}}
+			s := &simulation{t: t, dir: t.TempDir(), config: config, failAt: failAt, failures: failures, seen: map[uint64]string{}}
 			exports, steps = s.run(), s.steps.Load()
 		})
 		return exports, steps
 	}
 	want, steps := simulate(0, 0)
-	for n := int64(1); n <= steps && !t.Failed(); n++ {
+	// A cold job has several times the steps, most of which are alike.
+	stride := max(1, steps/int64(longtest.Size(150, 600)))
+	if config.MaxMemory == 0 {
+		stride = 1
+	}
+	for n := int64(1); n <= steps && !t.Failed(); n += stride {
 		if got, _ := simulate(n, 1+n%3); fmt.Sprint(got) != fmt.Sprint(want) {
 			t.Fatalf("failing step %d of %d changed the outcome", n, steps)
 		}

@@ -64,7 +64,7 @@ func statusOf(j *Job, refresh func([]InputStatus)) (Status, error) {
 	refresh(s.Inputs)
 	s.WaitingFor = waitingFor(j, &s)
 	if advice := j.writer.MemoryShortage(); advice != "" {
-		s.WaitingFor = "memory, and inserts are refused: " + advice + ". The watermark waits for " + s.WaitingFor
+		s.WaitingFor = "memory, since a write was refused: " + advice + ". The watermark waits for " + s.WaitingFor
 	}
 	return s, nil
 }

@@ -6,16 +6,18 @@ import (
 
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/spec"
+	"github.com/errata-stream/errata/internal/spill"
 	"github.com/errata-stream/errata/internal/store"
 )
 
 const minCheckpointDistance = 1 << 10
 
-// CheckpointOf returns the checkpoint from which a Rebuilder can make an engine again.
-func CheckpointOf(e *engine.Engine) *store.Checkpoint {
-	c := &store.Checkpoint{State: e.Status().State, Active: *e.ActiveSeqs(), Orphans: e.OrphanPairs()}
-	slices.SortFunc(c.Orphans, ComparePairs)
-	return c
+// CheckpointOf returns the checkpoint from which a Rebuilder can make an engine again. The engine's
+// Cold.CanCheckpoint must be true.
+func CheckpointOf(e *engine.Engine) (*store.Checkpoint, error) {
+	orphans, err := e.OrphanPairs()
+	slices.SortFunc(orphans, ComparePairs)
+	return &store.Checkpoint{State: e.Status().State, Active: *e.ActiveSeqs(), Orphans: orphans}, err
 }
 
 // ComparePairs orders pairs by where their events are in the journal.
@@ -33,6 +35,16 @@ func CheckpointDistance(job *spec.Spec, s *engine.Status) uint64 {
 	}
 	// A checkpoint has a bit for every active event, and recovery reads all those events anyway.
 	return max(distance, s.ActiveEvents/4)
+}
+
+// DueDistance is CheckpointDistance for an engine's next checkpoint. If recovery resumes from that one,
+// the commits after it are all that it reads, so there must be few.
+func DueDistance(job *spec.Spec, e *spill.Engine) uint64 {
+	distance := CheckpointDistance(job, new(e.Status()))
+	if e.IsResumable() {
+		return min(distance, 3*store.CheckpointLines)
+	}
+	return distance
 }
 
 // Distance measures the work of replaying the journal from one state to a later one.

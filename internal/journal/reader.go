@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"fmt"
 	"iter"
+	"math"
 
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/event"
@@ -74,7 +75,8 @@ func InGroups[T any](items iter.Seq[T]) iter.Seq[[]T] {
 
 // Reader reads a journal as events, within one read transaction. It is a resolve.Source.
 //
-// MayKnow, Changes and Latest use the ID index, which only the job's writer may do.
+// MayKnow, Changes and Latest need the commits that are on their way to the disk, so they are for the
+// job's writer.
 type Reader struct {
 	// Store gives the records as they are stored.
 	Store *store.Reader
@@ -98,7 +100,7 @@ func (r *Reader) Line(seq uint64) (resolve.Past, error) {
 	if err != nil {
 		return resolve.Past{}, err
 	}
-	l := resolve.Past{Line: r.lines.Parse(stored), Version: stored.Version}
+	l := resolve.Past{Line: r.lines.Parse(stored), Seq: seq, Version: stored.Version}
 	if l.Err != nil {
 		return l, fmt.Errorf("%w: version %d no longer reads: %s", store.ErrDamaged, stored.Version, l.Err.Error())
 	}
@@ -120,13 +122,37 @@ func (r *Reader) MayKnow(lines []event.Line) []bool { return r.Store.MayKnow(lin
 
 // Changes visits the lines that changed what is known of an ID, latest first.
 func (r *Reader) Changes(id []byte, visit func(*resolve.Past) bool) error {
+	return r.changesBefore(id, math.MaxUint64, visit)
+}
+
+// changesBefore is Changes for the lines before a sequence number.
+func (r *Reader) changesBefore(id []byte, end uint64, visit func(*resolve.Past) bool) error {
 	return r.Store.IDSeqs(id, func(seq uint64) (bool, error) {
+		if seq >= end {
+			return true, nil
+		}
 		l, err := r.Line(seq)
 		if err != nil || !bytes.Equal(l.ID, id) { // The index goes by hashes, so the ID may be another.
 			return true, err
 		}
 		return visit(&l), nil
 	})
+}
+
+// Recall makes the event hot that the line with an ID and a sequence number replaces or retracts.
+func (r *Reader) Recall(e *engine.Engine, id []byte, seq uint64) error {
+	if !e.MayBeCold(id) {
+		return nil
+	}
+	var before *resolve.Past
+	err := r.changesBefore(id, seq, func(l *resolve.Past) bool {
+		before = l
+		return false
+	})
+	if before == nil || err != nil {
+		return err
+	}
+	return e.Recall(before.Record())
 }
 
 // Latest returns the line that last changed what is known of an ID, or nil. A retraction that

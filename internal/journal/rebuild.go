@@ -1,14 +1,17 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"iter"
 	"log/slog"
 	"math"
 	"slices"
 
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/spill"
 	"github.com/errata-stream/errata/internal/store"
 )
 
@@ -23,23 +26,37 @@ type LineFunc func(l *event.Line, seq uint64)
 // rules, it moves the events into a new engine.
 type Rebuilder struct {
 	// Engine is the engine so far. An upgrade in the journal replaces it.
-	Engine *engine.Engine
+	Engine *spill.Engine
 	// Replayed, unless it is nil, is shown each line of a commit that changed what is known of its ID.
 	Replayed LineFunc
+	// Sealed, unless it is nil, is shown the lists of members that leave the engine. No read
+	// transaction is open then.
+	Sealed func([]engine.Sealed) error
 
 	ctx   context.Context
 	view  View
 	specs Specs
+	area  *spill.Area
+	// sealed are the lists that Sealed has yet to be shown.
+	sealed []engine.Sealed
 }
 
-// NewRebuilder returns a rebuilder that gives up when ctx ends.
-func NewRebuilder(ctx context.Context, view View, specs Specs) *Rebuilder {
-	return &Rebuilder{ctx: ctx, view: view, specs: specs}
+// NewRebuilder returns a rebuilder that makes its engines in an area, and gives up when ctx ends.
+func NewRebuilder(ctx context.Context, view View, specs Specs, area *spill.Area) *Rebuilder {
+	return &Rebuilder{ctx: ctx, view: view, specs: specs, area: area}
 }
 
-// Restore builds the engine of a version. It returns the state of the checkpoint that it started from.
-func (r *Rebuilder) Restore(version uint64, log *slog.Logger) (engine.State, error) {
-	var checkpoint *store.Checkpoint
+// Restore builds the engine of a version.
+func (r *Rebuilder) Restore(version uint64, log *slog.Logger) error {
+	checkpoint, err := r.findCheckpoint(version, log)
+	if err != nil {
+		return err
+	}
+	return r.restore(checkpoint, version)
+}
+
+// findCheckpoint returns the checkpoint from which to reach a version.
+func (r *Rebuilder) findCheckpoint(version uint64, log *slog.Logger) (checkpoint *store.Checkpoint, _ error) {
 	var damaged int
 	err := r.view(func(j *Reader) (err error) {
 		checkpoint, damaged, err = j.Store.Checkpoint(version)
@@ -48,16 +65,23 @@ func (r *Rebuilder) Restore(version uint64, log *slog.Logger) (engine.State, err
 		}
 		return err
 	})
-	if err != nil {
-		return engine.Initial, err
-	}
-	if damaged > 0 {
+	if err == nil && damaged > 0 {
 		log.Warn("passed over damaged checkpoints", "count", damaged, "using_version", checkpoint.State.Version)
 	}
-	if err := r.start(checkpoint, nil); err != nil {
-		return engine.Initial, err
+	return checkpoint, err
+}
+
+// restore takes the engine from a checkpoint to a version. It makes the engine, unless there is one.
+func (r *Rebuilder) restore(from *store.Checkpoint, version uint64) error {
+	if r.Engine == nil {
+		if err := r.start(from, nil); err != nil {
+			return err
+		}
 	}
-	return checkpoint.State, r.replay(func(s *engine.State) bool { return s.Version >= version })
+	if err := r.pause(); err != nil {
+		return err
+	}
+	return r.replay(func(s *engine.State) bool { return s.Version >= version })
 }
 
 func (r *Rebuilder) state() *engine.State { return new(r.Engine.Status().State) }
@@ -70,8 +94,43 @@ func (r *Rebuilder) start(c *store.Checkpoint, loaded LineFunc) error {
 	if err := r.load(c, r.specs.History().OfRows(c.State.Version), loaded); err != nil {
 		return err
 	}
-	r.Engine.Reach(c.State)
-	return nil
+	if err := r.reach(c.State); err != nil {
+		return err
+	}
+	return r.pause()
+}
+
+// reach gives the engine a state.
+func (r *Rebuilder) reach(state engine.State) error {
+	sealed, err := r.Engine.Reach(state)
+	if r.Sealed != nil {
+		r.sealed = append(r.sealed, sealed...)
+	}
+	return err
+}
+
+// pause does what has to wait until no read transaction is open.
+func (r *Rebuilder) pause() error {
+	sealed := r.sealed
+	r.sealed = nil
+	if len(sealed) > 0 {
+		if err := r.Sealed(sealed); err != nil {
+			return err
+		}
+	}
+	if r.Engine.Cold.HasExpiredBacklog() {
+		return r.Engine.Drain(r.ctx, r.Sealed)
+	}
+	return r.Engine.Fit()
+}
+
+// Checkpoint works off the engine's backlog, and returns its checkpoint. That is the same whatever
+// has been cold.
+func (r *Rebuilder) Checkpoint() (*store.Checkpoint, error) {
+	if err := r.Engine.Drain(r.ctx, r.Sealed); err != nil {
+		return nil, err
+	}
+	return CheckpointOf(r.Engine.Engine)
 }
 
 // LoadEvents makes a new engine under the rules of an index, and gives it a checkpoint's events.
@@ -79,32 +138,59 @@ func (r *Rebuilder) start(c *store.Checkpoint, loaded LineFunc) error {
 func (r *Rebuilder) LoadEvents(c *store.Checkpoint, rules int) error { return r.load(c, rules, nil) }
 
 func (r *Rebuilder) load(c *store.Checkpoint, rules int, loaded LineFunc) error {
-	r.Engine = r.specs.NewEngine(rules)
-	err := Each(r.view, c.Active.From(0), func(j *Reader, seq uint64) error { return r.redo(j, seq, loaded) })
+	if r.Engine != nil {
+		r.Engine.Close()
+	}
+	r.Engine = r.area.NewEngine(r.specs[rules].Spec, r.specs[rules].Plan)
+	err := loadEach(r, c.Active.From(0), func(j *Reader, seq uint64) error { return r.redo(j, seq, engine.Inserted, loaded) })
 	if err != nil {
 		return err
 	}
-	return Each(r.view, slices.Values(c.Orphans), func(j *Reader, p engine.Pair) error {
+	return loadEach(r, slices.Values(c.Orphans), func(j *Reader, p engine.Pair) error {
 		left, right, err := j.pair(p)
 		if err != nil {
 			return err
 		}
-		r.Engine.RedoPair(p, left, right)
-		return r.ctx.Err()
+		return cmp.Or(r.Engine.RedoPair(p, left, right), r.ctx.Err())
 	})
 }
 
-// redo gives the engine one line, and then shows it to done, unless that is nil.
-func (r *Rebuilder) redo(j *Reader, seq uint64, done LineFunc) error {
-	l, err := j.Line(seq)
-	if err != nil {
-		return err
+// loadEach is Each for giving items to an engine that has no state yet. It spills whenever that is due.
+func loadEach[T any](r *Rebuilder, items iter.Seq[T], load func(*Reader, T) error) error {
+	const itemsPerCheck = 16
+	for group := range InGroups(items) {
+		for len(group) > 0 {
+			err := r.view(func(j *Reader) (err error) {
+				for isDue := false; len(group) > 0 && !isDue && err == nil; group = group[1:] {
+					err = load(j, group[0])
+					isDue = len(group)%itemsPerCheck == 0 && r.Engine.IsDue()
+				}
+				return err
+			})
+			if err == nil {
+				err = r.Engine.Fit()
+			}
+			if err != nil {
+				return err
+			}
+		}
 	}
-	r.Engine.Redo(&l.Line, seq)
-	if done != nil {
+	return nil
+}
+
+// redo gives the engine one line that had an outcome, and then shows it to done, unless that is nil.
+func (r *Rebuilder) redo(j *Reader, seq uint64, outcome engine.Outcome, done LineFunc) error {
+	l, err := j.Line(seq)
+	if err == nil && outcome.Removes() {
+		err = j.Recall(r.Engine.Engine, l.ID, seq)
+	}
+	if err == nil {
+		err = r.Engine.Redo(&l.Line, seq)
+	}
+	if err == nil && done != nil {
 		done(&l.Line, seq)
 	}
-	return r.ctx.Err()
+	return cmp.Or(err, r.ctx.Err())
 }
 
 // redoLines gives the engine those lines of a commit that changed something.
@@ -113,7 +199,7 @@ func (r *Rebuilder) redoLines(j *Reader, c *store.Commit) error {
 		if !outcome.Changed() {
 			continue
 		}
-		if err := r.redo(j, c.FirstSeq()+uint64(i), r.Replayed); err != nil {
+		if err := r.redo(j, c.FirstSeq()+uint64(i), outcome, r.Replayed); err != nil {
 			return err
 		}
 	}
@@ -126,7 +212,11 @@ func (r *Rebuilder) takeSilentUpgrades() error {
 	if r.specs.History().OfRows(r.state().Version) == r.rules() {
 		return nil
 	}
-	return r.start(CheckpointOf(r.Engine), nil)
+	c, err := r.Checkpoint()
+	if err != nil {
+		return err
+	}
+	return r.start(c, nil)
 }
 
 // hasRulesOf reports whether a commit was made under the rules of the engine.
@@ -144,10 +234,10 @@ func (r *Rebuilder) checkRulesOf(c *store.Commit) error {
 	return nil
 }
 
-// redoUpgrade moves the events into an engine of an upgrade's rules, and redoes the upgrade's
-// lines. The caller must then give the engine its state.
-func (r *Rebuilder) redoUpgrade(c *store.Commit) error {
-	if err := r.LoadEvents(CheckpointOf(r.Engine), r.specs.History().OfCommit(c.State.Version)); err != nil {
+// redoUpgrade moves the events of a checkpoint into an engine of the next commit's rules, and redoes
+// the lines of that upgrade. The caller must then give the engine its state.
+func (r *Rebuilder) redoUpgrade(from *store.Checkpoint, c *store.Commit) error {
+	if err := r.LoadEvents(from, r.specs.History().OfCommit(c.State.Version)); err != nil {
 		return err
 	}
 	return r.view(func(j *Reader) error { return r.redoLines(j, c) })
@@ -157,6 +247,9 @@ func (r *Rebuilder) redoUpgrade(c *store.Commit) error {
 func (r *Rebuilder) replay(reached func(*engine.State) bool) error {
 	for !reached(r.state()) {
 		more, upgrade, err := r.replaySome(reached)
+		if err == nil {
+			err = r.pause()
+		}
 		if err != nil {
 			return err
 		}
@@ -169,12 +262,25 @@ func (r *Rebuilder) replay(reached func(*engine.State) bool) error {
 		if upgrade == nil {
 			continue
 		}
-		if err := r.redoUpgrade(upgrade); err != nil {
+		if err := r.replayUpgrade(upgrade); err != nil {
 			return err
 		}
-		r.Engine.Reach(upgrade.State)
 	}
 	return r.takeSilentUpgrades()
+}
+
+func (r *Rebuilder) replayUpgrade(c *store.Commit) error {
+	from, err := r.Checkpoint()
+	if err != nil {
+		return err
+	}
+	if err := r.redoUpgrade(from, c); err != nil {
+		return err
+	}
+	if err := r.reach(c.State); err != nil {
+		return err
+	}
+	return r.pause()
 }
 
 // replaySome replays commits in one read transaction, and reports whether more may follow. It
@@ -193,9 +299,11 @@ func (r *Rebuilder) replaySome(reached func(*engine.State) bool) (more bool, upg
 			if err := r.redoLines(j, c); err != nil {
 				return false, err
 			}
-			r.Engine.Reach(c.State)
+			if err := r.reach(c.State); err != nil {
+				return false, err
+			}
 			work += 1 + len(c.Outcomes)
-			more = work >= LinesPerView
+			more = work >= LinesPerView || r.Engine.IsDue() || r.Engine.Cold.HasExpiredBacklog()
 			return !more && !reached(&c.State), nil
 		})
 	})

@@ -5,15 +5,20 @@ import (
 
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/event"
-	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/spill"
 	"github.com/errata-stream/errata/internal/store"
 )
 
-// Reindex replays a store that an import has filled, and stores the two things that an export
-// leaves out: the ID index and the checkpoints. It fails if the engine passes maxBytes, unless that is 0.
-func Reindex(ctx context.Context, s *store.Store, specs Specs, maxBytes int64) error {
+// Reindex replays a store that an import has filled, and stores what an export leaves out: the ID
+// index, the checkpoints and, if the job is large, its cold state.
+func Reindex(ctx context.Context, s *store.Store, specs Specs, budget *spill.Budget) error {
+	area, err := spill.Open(s, budget)
+	if err != nil {
+		return err
+	}
+	defer area.Close()
 	noted := 0 // This counts the IDs that the index has yet to store.
-	r := NewRebuilder(ctx, ViewOf(s, specs), specs)
+	r := NewRebuilder(ctx, ViewOf(s, specs), specs, area)
 	r.Replayed = func(l *event.Line, seq uint64) {
 		s.NoteID(l.ID, seq)
 		noted++
@@ -21,21 +26,27 @@ func Reindex(ctx context.Context, s *store.Store, specs Specs, maxBytes int64) e
 	if err := r.start(s.Base(), r.Replayed); err != nil {
 		return err
 	}
-	for {
+	for isLast := false; !isLast; {
 		from := r.Engine.Status()
 		distance := CheckpointDistance(specs.Latest().Spec, &from)
-		if err := r.replay(func(now *engine.State) bool { return Distance(&from.State, now) >= distance }); err != nil {
+		step := min(distance, store.CheckpointLines) // This bounds the IDs that wait in memory.
+		if err := r.replay(func(now *engine.State) bool { return Distance(&from.State, now) >= step }); err != nil {
 			return err
 		}
-		if r.state().Version == from.Version && noted == 0 {
-			return nil
+		isLast = Distance(&from.State, r.state()) < step
+		c, err := r.Checkpoint()
+		if err == nil && isLast && r.Engine.IsResumable() {
+			err = r.Engine.Spill()
+			c.Cold = r.Engine.Snapshot()
 		}
-		if maxBytes > 0 && r.Engine.Bytes() > maxBytes {
-			return fault.New(fault.Overloaded,
-				"the job's active events need more memory than the limit of %d MiB: raise --max-memory", maxBytes>>20)
+		if err == nil {
+			err = r.Engine.Sync()
 		}
-		err := s.Update(func(u *store.Update) {
-			u.PutCheckpoint(CheckpointOf(r.Engine), distance)
+		if err != nil || c.State.Version == 0 {
+			return err
+		}
+		err = s.Update(func(u *store.Update) {
+			u.PutCheckpoint(c, distance)
 			u.PaceMerges(noted)
 		})
 		if err != nil {
@@ -43,4 +54,5 @@ func Reindex(ctx context.Context, s *store.Store, specs Specs, maxBytes int64) e
 		}
 		noted = 0
 	}
+	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/engine/agg"
 	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/function"
@@ -39,9 +38,6 @@ func (s Specs) Latest() Compiled { return s[len(s)-1] }
 
 // History returns the sets of rules, in the same order as the specs.
 func (s Specs) History() rules.History { return s.Latest().Spec.Rules }
-
-// NewEngine returns an empty engine under the rules of that index.
-func (s Specs) NewEngine(index int) *engine.Engine { return engine.New(s[index].Spec, s[index].Plan) }
 
 // LoadSpecs compiles the spec of a job's file under each of its sets of rules.
 func LoadSpecs(meta *store.Meta, functions *function.Registry) (Specs, error) {

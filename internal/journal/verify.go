@@ -1,11 +1,15 @@
 package journal
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
 
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/resolve"
+	"github.com/errata-stream/errata/internal/spill"
 	"github.com/errata-stream/errata/internal/store"
 )
 
@@ -15,57 +19,132 @@ type Verified struct {
 	Version uint64
 	// Lines counts the lines that were read.
 	Lines              uint64
-	DamagedCheckpoints int // These do no harm, since recovery passes over them.
+	DamagedCheckpoints int  // These do no harm, since recovery passes over them.
+	DamagedCold        bool // The cold state cannot be read, so the job will build it again.
 }
 
-// Verify works out every change, final row and list of members again from the journal's
-// accepted lines. It compares them, the checkpoints and the indexes with what is stored.
-func Verify(s *store.Store, specs Specs) (Verified, error) {
+// Verify works out every change, final row and list of members again from the journal's accepted
+// lines. It compares them, the checkpoints, the cold state and the indexes with what is stored.
+func Verify(s *store.Store, file store.File, specs Specs, budget *spill.Budget) (Verified, error) {
+	area := spill.NewScratch(file, budget)
+	defer area.Close()
 	view := ViewOf(s, specs)
-	v := verifier{rebuilder: NewRebuilder(context.Background(), view, specs), view: view, audit: s.NewAudit()}
-	v.rebuilder.Replayed = func(l *event.Line, seq uint64) { v.audit.NoteID(l.ID, seq) }
-	if err := v.rebuilder.start(s.Base(), nil); err != nil {
-		return Verified{}, err
-	}
+	v := verifier{rebuilder: NewRebuilder(context.Background(), view, specs, area), view: view, store: s}
 	var last engine.State
+	var checkpoint *store.Checkpoint
 	err := view(func(j *Reader) (err error) {
 		last, err = j.Store.LastState()
+		if err == nil {
+			checkpoint, _, err = j.Store.Checkpoint(LastVersion)
+		}
 		return err
 	})
 	if err != nil {
 		return Verified{}, err
 	}
-	for v.rebuilder.state().Version < last.Version {
-		from := v.rebuilder.state()
-		if err := v.step(); err != nil {
-			return Verified{}, err
-		}
-		stretch := StretchOf(specs.Latest().Spec, from, v.rebuilder.state(), &last)
-		if err := view(func(j *Reader) error { return v.audit.Compare(j.Store, stretch) }); err != nil {
-			return Verified{}, err
-		}
+	v.verified = Verified{Version: last.Version, Lines: last.NextSeq - s.Base().State.NextSeq}
+	v.audit = s.NewAudit(&last)
+	v.rebuilder.Replayed = v.noteID
+	v.rebuilder.Sealed = v.audit.NoteSealed
+	if err := v.rebuilder.start(s.Base(), nil); err != nil {
+		return Verified{}, err
 	}
-	verified := Verified{Version: last.Version, Lines: last.NextSeq - s.Base().State.NextSeq}
+	if err := v.runThrough(checkpoint.State.Version, &last); err != nil {
+		return Verified{}, err
+	}
+	err = v.compareCold(checkpoint, budget)
+	v.verified.DamagedCold = errors.Is(err, store.ErrColdDamaged)
+	if err != nil && !v.verified.DamagedCold {
+		return Verified{}, err
+	}
+	if err := v.runThrough(last.Version, &last); err != nil {
+		return Verified{}, err
+	}
 	err = view(func(j *Reader) (err error) {
-		verified.DamagedCheckpoints, err = v.audit.Finish(j.Store)
+		v.verified.DamagedCheckpoints, err = v.audit.Finish(j.Store)
 		return err
 	})
-	return verified, err
+	return v.verified, err
 }
 
 // verifier takes an engine through a journal, and shows an audit what each commit makes.
 type verifier struct {
 	rebuilder *Rebuilder
 	view      View
+	store     *store.Store
 	audit     *store.Audit
+	verified  Verified
+	// through is the version at which the current run of commits stops.
+	through uint64
+}
+
+// noteID also completes the ID index, through which the engine's cold events are found.
+func (v *verifier) noteID(l *event.Line, seq uint64) {
+	v.audit.NoteID(l.ID, seq)
+	if seq >= v.store.IndexedThrough() {
+		v.store.NoteID(l.ID, seq)
+	}
+}
+
+// runThrough verifies the commits through a version, in a journal that has a last state.
+func (v *verifier) runThrough(version uint64, last *engine.State) error {
+	r := v.rebuilder
+	v.through = version
+	for {
+		if err := r.takeSilentUpgrades(); err != nil {
+			return err
+		}
+		if err := r.Engine.Drain(r.ctx, r.Sealed); err != nil {
+			return err
+		}
+		from := r.state()
+		if from.Version >= version {
+			return nil
+		}
+		if err := v.step(); err != nil {
+			return err
+		}
+		stretch := StretchOf(r.specs.Latest().Spec, from, r.state(), last)
+		if err := v.view(func(j *Reader) error { return v.audit.Compare(j.Store, stretch) }); err != nil {
+			return err
+		}
+	}
+}
+
+// compareCold compares the engine with the one that a recovery would resume from a checkpoint of the
+// same version, if there is one.
+func (v *verifier) compareCold(c *store.Checkpoint, budget *spill.Budget) error {
+	r := v.rebuilder
+	stored, err := resume(v.store, r.specs, budget, c)
+	if stored == nil || err != nil {
+		return err
+	}
+	defer stored.Area.Close()
+	if err := stored.Check(); err != nil {
+		return err
+	}
+	differences, err := engine.CompareRows(r.ctx, stored.Engine, r.Engine.Engine)
+	if err != nil {
+		return err
+	}
+	active := r.Engine.ActiveSeqs()
+	got, storedErr := stored.Digest(active)
+	want, err := r.Engine.Digest(active)
+	if err := cmp.Or(storedErr, err); err != nil {
+		return err
+	}
+	gotStatus, wantStatus := stored.Status(), r.Engine.Status()
+	sameCounts := gotStatus.ActiveEvents == wantStatus.ActiveEvents && gotStatus.OpenRows == wantStatus.OpenRows &&
+		gotStatus.ClosingRows == wantStatus.ClosingRows
+	if len(differences) > 0 || got != want || !sameCounts {
+		return fmt.Errorf("%w: the cold state of version %d differs from its replay", store.ErrDamaged, c.State.Version)
+	}
+	return nil
 }
 
 // step reruns at least one commit.
 func (v *verifier) step() error {
 	r := v.rebuilder
-	if err := r.takeSilentUpgrades(); err != nil {
-		return err
-	}
 	var next *store.Commit
 	err := v.view(func(j *Reader) (err error) {
 		next, err = j.Store.Commit(r.state().Version + 1)
@@ -84,18 +163,23 @@ func (v *verifier) step() error {
 
 func (v *verifier) rerunUpgrade(c *store.Commit) error {
 	r := v.rebuilder
-	handover, err := engine.NewHandover(r.ctx, r.Engine)
+	from, err := r.Checkpoint()
 	if err != nil {
 		return err
 	}
-	if err := r.redoUpgrade(c); err != nil {
+	old := r.Engine
+	defer old.Close()
+	r.Engine = nil
+	if err := r.redoUpgrade(from, c); err != nil {
 		return err
 	}
-	effect, _, err := resolve.TakeOver(r.ctx, r.Engine, handover, c.State, v.view.Source)
+	effect, _, err := resolve.TakeOver(r.ctx, r.Engine.Engine, old.Engine, c.State, v.view.Source)
 	if err != nil {
 		return err
 	}
-	r.Engine.Reach(c.State)
+	if err := r.reach(c.State); err != nil {
+		return err
+	}
 	return v.view(func(j *Reader) error { return v.note(j, c, effect) })
 }
 
@@ -114,16 +198,17 @@ func (v *verifier) rerunSome(j *Reader) error {
 		if err != nil {
 			return false, err
 		}
-		effect, err := resolve.Rerun(r.Engine, lines, c.Outcomes, c.State, sameTransaction)
+		effect, err := resolve.Rerun(r.Engine.Engine, lines, c.Outcomes, c.State, sameTransaction)
 		if err != nil {
 			return false, err
 		}
-		work += 1 + len(lines) + len(effect.Changes)
-		return work < LinesPerView, v.note(j, c, effect)
+		work += 1 + len(lines) + effect.Changes.Len()
+		return work < LinesPerView && c.State.Version < v.through, v.note(j, c, effect)
 	})
 }
 
-// linesOf checks that all of a commit's lines are stored, and parses those that changed something.
+// linesOf checks that all of a commit's lines are stored, parses those that changed something, and
+// recalls the events that they remove.
 func (v *verifier) linesOf(j *Reader, c *store.Commit) ([]event.Line, error) {
 	lines := make([]event.Line, len(c.Outcomes))
 	for i, outcome := range c.Outcomes {
@@ -135,15 +220,30 @@ func (v *verifier) linesOf(j *Reader, c *store.Commit) ([]event.Line, error) {
 			continue
 		}
 		l, err := j.Line(seq)
+		if err == nil && outcome.Removes() {
+			err = j.Recall(v.rebuilder.Engine.Engine, l.ID, c.FirstSeq())
+		}
 		if err != nil {
 			return nil, err
 		}
 		lines[i] = l.Line
-		v.audit.NoteID(l.ID, seq)
+		v.noteID(&l.Line, seq)
 	}
 	return lines, nil
 }
 
+// note shows the audit a commit and all that it seals. The engine's area is a scratch file, so it may
+// spill while a transaction of the job's is open.
 func (v *verifier) note(j *Reader, c *store.Commit, effect *engine.Commit) error {
-	return v.audit.Note(j.Store, c, effect, func() *store.Checkpoint { return CheckpointOf(v.rebuilder.Engine) })
+	r := v.rebuilder
+	if err := v.audit.NoteSealed(effect.Sealed); err != nil {
+		return err
+	}
+	if err := r.Engine.Drain(r.ctx, r.Sealed); err != nil {
+		return err
+	}
+	if err := r.Engine.Fit(); err != nil {
+		return err
+	}
+	return v.audit.Note(j.Store, c, effect, r.Checkpoint)
 }

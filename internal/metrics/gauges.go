@@ -16,7 +16,7 @@ var (
 	upDesc          = describe("errata_job_up", "1 if the job is in service, else 0.")
 	versionDesc     = describe("errata_version", "The latest durable version.")
 	watermarkDesc   = describe("errata_watermark_timestamp_seconds", "The watermark, once there is one.")
-	activeDesc      = describe("errata_active_events", "Events in memory.")
+	activeDesc      = describe("errata_active_events", "Events that are not sealed, in memory or on disk.")
 	sealedDesc      = describe("errata_sealed_events", "Events that are on disk only.")
 	rowsDesc        = describe("errata_rows", "Rows, by phase.", "phase")
 	subscribersDesc = describe("errata_subscribers", "Open changelog streams.")

@@ -72,13 +72,13 @@ func (m *Metrics) ShowZoneRules(version string) {
 	m.registry.MustRegister(info)
 }
 
-// WatchMemory reports the memory of the jobs' active state, and its limit.
+// WatchMemory reports the memory of the jobs' state, and its limit.
 func (m *Metrics) WatchMemory(active func() int64, limit int64) {
 	for _, g := range [...]struct {
 		name, help string
 		read       func() int64
 	}{
-		{"errata_active_memory_bytes", "An estimate of the memory that all jobs' active state takes.", active},
+		{"errata_active_memory_bytes", "An estimate of the memory that all jobs' state and indexes take.", active},
 		{"errata_active_memory_limit_bytes", "The limit on that, or 0.", func() int64 { return limit }},
 	} {
 		gauge := prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: g.name, Help: g.help}, func() float64 { return float64(g.read()) })

@@ -87,7 +87,7 @@ const (
 	packedWideNegative
 )
 
-// Pack appends a compact form of d, for memory only.
+// Pack appends a compact form of d. Cold state has it too, so raise spill.layout if it changes.
 func (d Decimal) Pack(dst []byte) []byte {
 	switch {
 	case d.big != nil:
@@ -105,6 +105,15 @@ func (d Decimal) Pack(dst []byte) []byte {
 		dst = append(dst, packedInt)
 	}
 	return binary.AppendVarint(dst, d.coef)
+}
+
+// IsPacked reports whether Unpack can read some bytes.
+func IsPacked(packed []byte) bool {
+	if len(packed) == 0 || packed[0] > packedWideNegative {
+		return false
+	}
+	_, n := binary.Varint(packed[1:])
+	return n > 0
 }
 
 // Unpack reverses Pack. packed must be exactly what one call of Pack appended.

@@ -54,7 +54,7 @@ func (r *Reader) Changelog(from Position) (entries []Entry, next Position, err e
 		if err != nil {
 			return err
 		}
-		decoder := entryDecoder{parts: parts, complete: complete, next: from}
+		decoder := entryDecoder{store: j.Store, parts: parts, complete: complete, next: from}
 		return j.Store.Commits(from.Version, func(c *store.Commit) (bool, error) {
 			entry, err := decoder.entryOf(c)
 			if err != nil {
@@ -70,6 +70,7 @@ func (r *Reader) Changelog(from Position) (entries []Entry, next Position, err e
 
 // entryDecoder deals stored parts of the changelog out to their commits.
 type entryDecoder struct {
+	store *store.Reader
 	parts []store.Part
 	// complete is whether the parts reach the last version that is wanted.
 	complete bool
@@ -83,7 +84,7 @@ func (d *entryDecoder) entryOf(c *store.Commit) (Entry, error) {
 	first := d.next.Index
 	for len(d.parts) > 0 && d.parts[0].Position == d.next {
 		var err error
-		entry.Changes, err = d.parts[0].AppendChanges(entry.Changes)
+		entry.Changes, err = d.store.AppendChanges(entry.Changes, d.parts[0])
 		if err != nil {
 			return entry, err
 		}
@@ -200,7 +201,7 @@ func (r *Reader) snapshotAt(ctx context.Context, version uint64) ([]Commit, erro
 		return nil, err
 	}
 	c := Commit{Entry: Entry{Version: version, Watermark: listing.Watermark, Ends: true}, Snapshot: true}
-	for rows, err := range listing.All() {
+	for rows, err := range listing.All(ctx) {
 		if err != nil {
 			return nil, err
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/journal"
 	"github.com/errata-stream/errata/internal/resolve"
 	"github.com/errata-stream/errata/internal/row"
@@ -70,15 +71,16 @@ func (p *EventPage) fill(ctx context.Context, j *journal.Reader, members []engin
 func (r *Reader) ActiveEvents(ctx context.Context, after engine.Position, limit int) (EventPage, error) {
 	var page EventPage
 	var members []engine.Member
-	err := r.versions.at(ctx, nil, func(e *engine.Engine) error {
+	err := r.versions.atSealed(ctx, nil, row.Span{Start: after.Time, End: instant.Never}, func(e *engine.Engine) (err error) {
 		page.Version = e.Status().Version
-		members = e.ActiveEvents(after, limit+1)
-		return nil
+		members, err = e.ActiveEvents(after, limit+1)
+		return err
 	})
 	if err != nil {
 		return page, err
 	}
-	err = r.job.View(func(j *journal.Reader) error { return page.fill(ctx, j, members, 0, limit) })
+	q := memberQuery{ctx: ctx, reader: r, after: after, limit: limit}
+	_, err = q.fillInOrder(&page, members)
 	return page, err
 }
 
@@ -94,7 +96,10 @@ func (r *Reader) Event(ctx context.Context, id string) (Event, error) {
 			return fault.New(fault.NotFound, "job %s has no event %s: it was never accepted, is retracted or has expired",
 				r.job.Name(), fault.Quote(id))
 		}
-		found = newEvent(&l.Line, !e.IsActive(l.ID))
+		if e.IsActive(l.Seq) && e.Cold.BacklogHas(row.Span{Start: l.Time, End: l.Time + 1}) && r.job.Spec().Join == nil {
+			return engine.ErrBacklog
+		}
+		found = newEvent(&l.Line, !e.IsActive(l.Seq))
 		return nil
 	})
 	return found, err

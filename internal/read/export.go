@@ -6,6 +6,7 @@ import (
 
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/journal"
+	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/spec"
 	"github.com/errata-stream/errata/internal/store"
 )
@@ -17,7 +18,7 @@ func (r *Reader) Export(ctx context.Context, w io.Writer, begin func(version uin
 	defer pin.Release()
 	var state engine.State
 	var settings *spec.Spec
-	err := r.versions.at(ctx, nil, func(e *engine.Engine) error {
+	err := r.versions.atSealed(ctx, nil, row.Always, func(e *engine.Engine) error {
 		state = e.Status().State
 		settings = r.job.Spec()
 		return r.job.CheckReplayed()
@@ -25,11 +26,10 @@ func (r *Reader) Export(ctx context.Context, w io.Writer, begin func(version uin
 	if err != nil {
 		return err
 	}
-	atFloor, err := r.EngineAt(ctx, state.Floor)
+	base, err := r.CheckpointAt(ctx, state.Floor)
 	if err != nil {
 		return err
 	}
-	base := journal.CheckpointOf(atFloor)
 	export := store.Export{
 		Spec: settings.WithoutSinks(), Rules: settings.Rules, Base: base,
 		Stretch: journal.StretchOf(settings, &base.State, &state, &state),

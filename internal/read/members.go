@@ -42,11 +42,13 @@ func (q *memberQuery) ofRow(id row.Identity) (EventPage, error) {
 	var state engine.State
 	var live bool
 	var active []engine.Member
-	err := q.reader.versions.at(q.ctx, q.version, func(e *engine.Engine) error {
+	err := q.reader.versions.atSealed(q.ctx, q.version, id.Span, func(e *engine.Engine) (err error) {
 		state = e.Status().State
-		live = e.HasLiveRow(id)
-		active = e.Members(id, q.after, q.limit+1)
-		return nil
+		live, err = e.HasLiveRow(id)
+		if err == nil {
+			active, err = e.Members(id, q.after, q.limit+1)
+		}
+		return err
 	})
 	if err != nil {
 		return EventPage{}, err
@@ -77,7 +79,7 @@ func (q *memberQuery) ofWindowlessRows(id row.Identity) (EventPage, error) {
 		return EventPage{}, err
 	}
 	var ids []row.Identity
-	for rows, err := range listing.All() {
+	for rows, err := range listing.All(q.ctx) {
 		if err != nil {
 			return EventPage{}, err
 		}
@@ -104,27 +106,34 @@ func (q *memberQuery) ofPairs(rows []row.Identity) (EventPage, error) {
 	members = slices.Compact(members)
 
 	page := EventPage{Version: version}
-	err = q.reader.job.View(func(j *journal.Reader) error {
-		first, err := q.firstInOrder(j, members)
-		if err != nil {
-			return err
-		}
-		return page.fill(q.ctx, j, first, 0, q.limit)
-	})
+	first, err := q.fillInOrder(&page, members)
 	if err != nil {
 		return page, err
 	}
-	err = q.reader.versions.at(q.ctx, q.version, func(e *engine.Engine) error {
+	err = q.reader.versions.at(q.ctx, q.version, func(e *engine.Engine, _ bool) error {
 		for i := range page.Events {
-			found := &page.Events[i]
-			found.Sealed = !e.IsActiveAt([]byte(found.ID), found.Time)
+			page.Events[i].Sealed = !e.IsActive(first[i].Seq)
 		}
 		return nil
 	})
 	return page, err
 }
 
-// bothSides returns the left and the right member of each pair of some rows, and the version that they are of.
+// fillInOrder fills a page from members that are sorted by their milliseconds. It returns a list that
+// starts with the page's own.
+func (q *memberQuery) fillInOrder(page *EventPage, members []engine.Member) (first []engine.Member, _ error) {
+	err := q.reader.job.View(func(j *journal.Reader) (err error) {
+		first, err = q.firstInOrder(j, members)
+		if err != nil {
+			return err
+		}
+		return page.fill(q.ctx, j, first, 0, q.limit)
+	})
+	return first, err
+}
+
+// bothSides returns the left and the right member of each pair of some rows that have one span, and
+// the version that they are of.
 func (q *memberQuery) bothSides(rows []row.Identity) (version uint64, members []engine.Member, err error) {
 	collect := func(pairs []engine.Pair) {
 		for _, p := range pairs {
@@ -133,12 +142,17 @@ func (q *memberQuery) bothSides(rows []row.Identity) (version uint64, members []
 	}
 	var state engine.State
 	live := make([]bool, len(rows))
-	err = q.reader.versions.at(q.ctx, q.version, func(e *engine.Engine) error {
+	err = q.reader.versions.atSealed(q.ctx, q.version, rows[0].Span, func(e *engine.Engine) error {
 		state = e.Status().State
 		members = nil
 		for i, id := range rows {
-			live[i] = e.HasLiveRow(id)
-			collect(e.Pairs(id))
+			isLive, liveErr := e.HasLiveRow(id)
+			pairs, err := e.Pairs(id)
+			if err := cmp.Or(liveErr, err); err != nil {
+				return err
+			}
+			live[i] = isLive
+			collect(pairs)
 		}
 		return nil
 	})

@@ -67,13 +67,16 @@ func (r *Reader) Query(ctx context.Context, q *Query) (QueryResult, error) {
 func (r *Reader) selectMembers(ctx context.Context, q *Query) (version uint64, selected *selection, err error) {
 	job := r.job.Spec()
 	var state engine.State
-	err = r.versions.at(ctx, nil, func(e *engine.Engine) error {
+	err = r.versions.atSealed(ctx, nil, q.Span, func(e *engine.Engine) error {
 		state = e.Status().State
 		selected = &selection{joined: job.Join != nil}
-		for p := range e.ActiveIn(q.Key, q.Span) {
-			selected.add(p)
-		}
-		return nil
+		limit := queryLimitOf(r.job)
+		err := e.ActiveIn(q.Key, q.Span, func(p engine.Pair) {
+			if limit.check(selected.bytes()) == nil {
+				selected.add(p)
+			}
+		})
+		return cmp.Or(err, limit.check(selected.bytes()))
 	})
 	if err != nil {
 		return 0, nil, err

@@ -1,19 +1,23 @@
 // Package read answers questions about a job: its rows, members, events, histories, changelog,
 // queries and exports, at the latest version or an earlier one.
 //
-// A read takes as little as it can from the engine, since writes wait meanwhile: mostly a copy of
-// some rows, or the places of some events in the journal. It gets the rest from the job's file, in
+// A read takes as little as it can from the engine, since writes wait meanwhile: mostly a page
+// of rows, or the places of some events in the journal. It gets the rest from the job's file, in
 // short transactions, of which none is open while a client is written to.
 package read
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/journal"
+	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/spill"
+	"github.com/errata-stream/errata/internal/store"
 	"github.com/errata-stream/errata/internal/writer"
 )
 
@@ -32,14 +36,26 @@ type Reader struct {
 
 	versions versions
 	listings listings
+	watches  watches
 }
 
 // New returns the reader of a job.
-func New(job *writer.Writer) *Reader { return &Reader{job: job, versions: versions{job: job}} }
+func New(job *writer.Writer) *Reader {
+	return &Reader{job: job, versions: versions{job: job}, watches: watches{job: job}}
+}
 
-// EngineAt builds a new engine of a version that is durable.
-func (r *Reader) EngineAt(ctx context.Context, version uint64) (*engine.Engine, error) {
-	return r.versions.build(ctx, version)
+// Close frees what the reader keeps for later reads. It follows the stop of the job.
+func (r *Reader) Close() { r.versions.drop() }
+
+// CheckpointAt works out the checkpoint of a version that is durable.
+func (r *Reader) CheckpointAt(ctx context.Context, version uint64) (*store.Checkpoint, error) {
+	area := r.job.NewScratch()
+	defer area.Close()
+	rebuilder := journal.NewRebuilder(ctx, r.job.View, r.job.Specs(), area)
+	if err := rebuilder.Restore(version, r.job.Log()); err != nil {
+		return nil, err
+	}
+	return rebuilder.Checkpoint()
 }
 
 // versions gives reads the engine of any version.
@@ -47,15 +63,15 @@ type versions struct {
 	job *writer.Writer
 
 	// mu guards past, the engine of the earlier version that was read last. There is one at a
-	// time, which bounds the memory that reading the past takes. expiry drops it when it is not used.
+	// time, in a scratch file of its own. expiry drops it when it is not used.
 	mu     sync.Mutex
-	past   *engine.Engine
+	past   *spill.Engine
 	expiry *time.Timer
 }
 
 // at runs read on the engine of a version, or of the latest one for nil. read may run twice, and
-// must start afresh each time.
-func (v *versions) at(ctx context.Context, version *uint64, read func(*engine.Engine) error) error {
+// must start afresh each time. It is told whether the engine is the job's own.
+func (v *versions) at(ctx context.Context, version *uint64, read func(e *engine.Engine, isLatest bool) error) error {
 	if version == nil || *version >= v.job.Head().Version {
 		isLatest, err := v.atLatest(ctx, version, read)
 		if isLatest || err != nil {
@@ -72,9 +88,31 @@ func (v *versions) at(ctx context.Context, version *uint64, read func(*engine.En
 	return v.atEarlier(ctx, *version, read)
 }
 
+// atSealed is at for a read of the members within a span, from the engine and from the file. It waits
+// until each of them is in only one of the two, as it is unless it is in a backlog.
+func (v *versions) atSealed(ctx context.Context, version *uint64, span row.Span, read func(*engine.Engine) error) error {
+	check := func(e *engine.Engine, _ journal.View) error {
+		if e.Cold.BacklogHas(span) {
+			return engine.ErrBacklog
+		}
+		return nil
+	}
+	if version != nil { // The file lists what an earlier version has sealed only once the job's own engine has.
+		if err := v.job.Inspect(ctx, check); err != nil {
+			return err
+		}
+	}
+	return v.at(ctx, version, func(e *engine.Engine, _ bool) error {
+		if err := check(e, nil); err != nil {
+			return err
+		}
+		return read(e)
+	})
+}
+
 // atLatest runs read on the writer's engine, and reports whether it did. It does not if that
 // engine has passed the version.
-func (v *versions) atLatest(ctx context.Context, version *uint64, read func(*engine.Engine) error) (isLatest bool, err error) {
+func (v *versions) atLatest(ctx context.Context, version *uint64, read func(*engine.Engine, bool) error) (isLatest bool, err error) {
 	err = v.job.Inspect(ctx, func(e *engine.Engine, _ journal.View) error {
 		latest := e.Status().Version
 		isLatest = version == nil || *version == latest
@@ -82,7 +120,7 @@ func (v *versions) atLatest(ctx context.Context, version *uint64, read func(*eng
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case isLatest:
-			return read(e)
+			return read(e, true)
 		case *version > latest:
 			return fault.InField(fault.InvalidRequest, "as_of", "there is no version %d yet: the latest is %d", *version, latest)
 		}
@@ -91,32 +129,52 @@ func (v *versions) atLatest(ctx context.Context, version *uint64, read func(*eng
 	return isLatest, err
 }
 
-func (v *versions) atEarlier(ctx context.Context, version uint64, read func(*engine.Engine) error) error {
+func (v *versions) atEarlier(ctx context.Context, version uint64, read func(*engine.Engine, bool) error) error {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.past == nil || v.past.Status().Version != version {
-		v.past = nil // The old engine can be collected while the new one is built.
-		e, err := v.build(ctx, version)
-		if err != nil {
+		v.dropLocked()
+		if err := v.build(ctx, version); err != nil {
 			return err
 		}
-		v.past = e
 	}
-	if v.expiry != nil {
-		v.expiry.Stop()
+	postpone(&v.expiry, v.drop)
+	err := read(v.past.Engine, false)
+	if errors.Is(err, engine.ErrBacklog) {
+		err = v.past.Drain(ctx, nil)
+		if err == nil {
+			err = read(v.past.Engine, false)
+		}
 	}
-	v.expiry = time.AfterFunc(cacheTime, func() {
-		v.mu.Lock()
-		defer v.mu.Unlock()
-		v.past = nil
-	})
-	return read(v.past)
+	if err == nil { // The read may have thawed much.
+		err = v.past.Fit()
+	}
+	if err != nil && ctx.Err() == nil { // The scratch file may have failed.
+		v.dropLocked()
+	}
+	return err
 }
 
-func (v *versions) build(ctx context.Context, version uint64) (*engine.Engine, error) {
-	r := journal.NewRebuilder(ctx, v.job.View, v.job.Specs())
-	if _, err := r.Restore(version, v.job.Log()); err != nil {
-		return nil, err
+func (v *versions) build(ctx context.Context, version uint64) error {
+	area := v.job.NewScratch()
+	r := journal.NewRebuilder(ctx, v.job.View, v.job.Specs(), area)
+	if err := r.Restore(version, v.job.Log()); err != nil {
+		area.Close()
+		return err
 	}
-	return r.Engine, nil
+	v.past = r.Engine
+	return nil
+}
+
+func (v *versions) drop() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.dropLocked()
+}
+
+func (v *versions) dropLocked() {
+	if v.past != nil {
+		v.past.Area.Close()
+		v.past = nil
+	}
 }

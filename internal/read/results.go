@@ -4,30 +4,46 @@ import (
 	"context"
 	"iter"
 	"slices"
-	"sort"
-	"sync"
-	"time"
 
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/fault"
-	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/journal"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/store"
 )
 
-// Listing is the rows that a filter selects at one version. The final ones are read from disk as
-// they are needed, since they never change. The others are a copy.
+// firstLiveRows is how many rows that are not final a listing takes at its start. Most have no more,
+// and then need nothing else of the engine.
+const firstLiveRows = 1024
+
+// Listing is the rows that a filter selects at one version. It reads them as they are needed: the
+// final ones from the file, since they never change, and the others from the engine.
 type Listing struct {
 	Version   uint64
 	Watermark int64
 
 	reader *Reader
 	filter row.Filter
-	// horizon is the latest end of a row that was final at the version.
+	// horizon is the latest end of a row that was final at the version. The others all end later.
 	horizon int64
-	// live is the rows that were not final, in row order. They all come after the final ones.
-	live []row.Row
+	// live selects those others, whatever their phases, and first is the start of them.
+	live  engine.Page
+	first run
+}
+
+// run is consecutive rows.
+type run struct {
+	rows []row.Row
+	// through is how far the run reaches, if more may follow it. Otherwise it is nil.
+	through *row.Identity
+}
+
+// runOf returns the run of the rows that a read with a limit gave.
+func runOf(rows []row.Row, limit int) run {
+	if len(rows) < limit {
+		return run{rows: rows}
+	}
+	return run{rows: rows, through: new(rows[len(rows)-1].Identity)}
 }
 
 // Results lists the rows of a version, or of the latest one for nil.
@@ -35,32 +51,55 @@ func (r *Reader) Results(ctx context.Context, filter row.Filter, version *uint64
 	if kept := r.listings.find(filter, version); kept != nil && kept.Version >= r.Floor() {
 		return kept, nil
 	}
-	ctx, end := r.job.WhileWorking(ctx)
-	defer end()
 	l := &Listing{reader: r, filter: filter}
-	err := r.versions.at(ctx, version, func(e *engine.Engine) (err error) {
-		status := e.Status()
-		l.Version = status.Version
-		l.Watermark = status.Watermark
-		l.horizon = status.Horizon(r.job.Spec().Lateness)
-		if filter.MinPhase < row.Final {
-			l.live, err = e.LiveRows(ctx, filter)
-		}
-		return err
+	err := l.whileWorking(ctx, func(ctx context.Context) error {
+		return r.versions.at(ctx, version, func(e *engine.Engine, isLatest bool) error {
+			err := l.begin(ctx, e)
+			if isLatest && l.first.through != nil {
+				r.watches.add(e)
+			}
+			return err
+		})
 	})
-	if err != nil && r.job.IsStopping() {
-		return nil, fault.New(fault.Unavailable, "job %s was stopped or deleted while it was read", r.job.Name())
+	return l, err
+}
+
+// whileWorking runs a read that ends when the job stops.
+func (l *Listing) whileWorking(ctx context.Context, read func(context.Context) error) error {
+	job := l.reader.job
+	ctx, end := job.WhileWorking(ctx)
+	defer end()
+	err := read(ctx)
+	if err != nil && job.IsStopping() {
+		return fault.New(fault.Unavailable, "job %s was stopped or deleted while it was read", job.Name())
 	}
-	if err != nil {
-		return nil, err
+	return err
+}
+
+// begin takes the listing's version and its first rows from an engine.
+func (l *Listing) begin(ctx context.Context, e *engine.Engine) error {
+	job := l.reader.job.Spec()
+	status := e.Status()
+	l.Version = status.Version
+	l.Watermark = status.Watermark
+	l.horizon = status.Horizon(job.Lateness)
+	l.live = engine.Page{Key: l.filter.Key, Span: l.filter.Span, After: row.EndOf(l.horizon), LastEnd: e.LastEnd(), Limit: firstLiveRows}
+	switch {
+	case l.filter.MinPhase == row.Final:
+		return nil
+	case l.filter.MaxPhase == row.Open:
+		l.live.After = row.EndOf(l.Watermark)
+	case l.filter.MinPhase == row.Closing && job.TriggerCount == 0:
+		l.live.LastEnd = l.Watermark
 	}
-	slices.SortFunc(l.live, func(a, b row.Row) int { return a.Compare(b.Identity) })
-	return l, nil
+	rows, err := e.LiveRows(ctx, l.live)
+	l.first = runOf(rows, l.live.Limit)
+	return err
 }
 
 // Page returns the first rows after one, or from the start for nil, and whether there are more.
-func (l *Listing) Page(after *row.Identity, limit int) (rows []row.Row, more bool, err error) {
-	rows, err = l.read(after, limit+1)
+func (l *Listing) Page(ctx context.Context, after *row.Identity, limit int) (rows []row.Row, more bool, err error) {
+	rows, err = l.read(ctx, after, limit+1)
 	if len(rows) <= limit {
 		return rows, false, err
 	}
@@ -69,78 +108,113 @@ func (l *Listing) Page(after *row.Identity, limit int) (rows []row.Row, more boo
 }
 
 // All yields every row, some at a time, and stops after an error.
-func (l *Listing) All() iter.Seq2[[]row.Row, error] {
-	const rowsPerRead = 4096
+func (l *Listing) All(ctx context.Context) iter.Seq2[[]row.Row, error] {
+	// Each read looks at all hot rows, so reads grow for a client that takes many rows. One that is
+	// slow from the start holds few.
+	const maxRowsPerRead = 1 << 14
 	return func(yield func([]row.Row, error) bool) {
 		var after *row.Identity
-		for {
-			rows, err := l.read(after, rowsPerRead)
-			if !yield(rows, err) || len(rows) < rowsPerRead {
+		for limit := firstLiveRows; ; limit = min(limit+limit/4, maxRowsPerRead) {
+			rows, err := l.read(ctx, after, limit)
+			if !yield(rows, err) || len(rows) < limit {
 				return
 			}
-			after = &rows[len(rows)-1].Identity
+			after = new(rows[len(rows)-1].Identity)
 		}
 	}
 }
 
-func (l *Listing) read(after *row.Identity, limit int) ([]row.Row, error) {
+func (l *Listing) read(ctx context.Context, after *row.Identity, limit int) ([]row.Row, error) {
 	if after == nil {
 		after = &store.Beginning
 	}
-	final := store.RowRange{Filter: l.filter, After: *after, Horizon: l.horizon}
-	// Rows that have expired may still be in the file.
-	if expired := l.reader.job.Head().ExpiredThrough; after.End <= expired {
-		final.After = row.Identity{Span: row.Span{Start: instant.Never, End: expired}}
+	rows, err := l.finalRows(store.RowRange{Filter: l.filter, After: *after, Horizon: l.horizon}, limit)
+	next := l.first
+	for err == nil {
+		for _, r := range next.rows {
+			if len(rows) < limit && r.Compare(*after) > 0 && l.filter.MinPhase <= r.Phase && r.Phase <= l.filter.MaxPhase {
+				rows = append(rows, r)
+			}
+		}
+		if len(rows) == limit || next.through == nil {
+			return rows, nil
+		}
+		page := l.live
+		page.After = slices.MaxFunc([]row.Identity{*after, *next.through}, row.Identity.Compare)
+		page.Limit = max(limit-len(rows), firstLiveRows)
+		err = l.whileWorking(ctx, func(ctx context.Context) (err error) {
+			next, err = l.liveRows(ctx, page)
+			return err
+		})
 	}
-	var rows []row.Row
+	return nil, err
+}
+
+func (l *Listing) finalRows(wanted store.RowRange, limit int) (rows []row.Row, _ error) {
+	// Rows that have expired may still be in the file.
+	if expired := l.reader.job.Head().ExpiredThrough; wanted.After.End <= expired {
+		wanted.After = row.EndOf(expired)
+	}
 	err := l.reader.job.View(func(j *journal.Reader) (err error) {
-		rows, err = j.Store.FinalRows(final, limit)
+		rows, err = j.Store.FinalRows(wanted, limit)
 		return err
 	})
-	if err != nil {
-		return nil, err
-	}
-	first := sort.Search(len(l.live), func(i int) bool { return l.live[i].Compare(*after) > 0 })
-	live := l.live[first:]
-	return append(rows, live[:min(len(live), limit-len(rows))]...), nil
+	return rows, err
 }
 
-const maxKeptListings = 8
-
-// listings keeps the listings that are being paged through. Without its listing, a page of a
-// version that has passed would be rebuilt from the journal.
-type listings struct {
-	mu sync.Mutex
-	// kept is in order, oldest first.
-	kept []*Listing
-}
-
-func (c *listings) find(filter row.Filter, version *uint64) *Listing {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, l := range c.kept {
-		if version != nil && l.Version == *version && l.filter == filter {
-			return l
+// liveRows returns a page of the rows that were not final at the listing's version. For as long as
+// the job's engine watches that version, they are its current rows with the changes undone.
+// Otherwise they are those of an engine that is built for the version.
+func (l *Listing) liveRows(ctx context.Context, page engine.Page) (run, error) {
+	r := l.reader
+	var current, changed []row.Row
+	var horizon int64
+	var isKnown bool
+	err := r.job.Inspect(ctx, func(e *engine.Engine, _ journal.View) (err error) {
+		status := e.Status()
+		horizon = status.Horizon(r.job.Spec().Lateness)
+		if status.Version == l.Version {
+			r.watches.add(e)
 		}
+		changed, isKnown = e.ChangedRows(l.Version, page)
+		if isKnown {
+			r.watches.use(l.Version)
+			current, err = e.LiveRows(ctx, page)
+		}
+		return err
+	})
+	if err == nil && !isKnown {
+		err = r.versions.at(ctx, &l.Version, func(e *engine.Engine, _ bool) (err error) {
+			current, err = e.LiveRows(ctx, page)
+			return err
+		})
+		return runOf(current, page.Limit), err
 	}
-	return nil
+	if err != nil {
+		return run{}, err
+	}
+	anyPhase := row.Filter{Key: page.Key, Span: page.Span, MinPhase: row.Open, MaxPhase: row.Final}
+	finalSince, err := l.finalRows(store.RowRange{Filter: anyPhase, After: page.After, Horizon: min(horizon, page.LastEnd)}, page.Limit)
+	current = append(finalSince, current[:min(len(current), page.Limit-len(finalSince))]...)
+	return l.undo(runOf(current, page.Limit), runOf(changed, page.Limit)), err
 }
 
-func (c *listings) keep(l *Listing) {
-	if c.find(l.filter, &l.Version) != nil {
-		return
+// undo returns the rows of the listing's version, given the current ones and, from the same place on,
+// those that have changed as they were.
+func (l *Listing) undo(current, changed run) run {
+	job := l.reader.job.Spec()
+	past := run{through: current.through}
+	if past.through == nil || changed.through != nil && changed.through.Compare(*past.through) < 0 {
+		past.through = changed.through
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if len(c.kept) == maxKeptListings {
-		c.kept = slices.Delete(c.kept, 0, 1)
-	}
-	c.kept = append(c.kept, l)
-	// The timer must not refer to the listing, or its rows would stay in memory once it is pushed out.
-	filter, version := l.filter, l.Version
-	time.AfterFunc(cacheTime, func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.kept = slices.DeleteFunc(c.kept, func(l *Listing) bool { return l.Version == version && l.filter == filter })
+	past.rows = slices.Concat(changed.rows, current.rows)
+	slices.SortStableFunc(past.rows, func(a, b row.Row) int { return a.Compare(b.Identity) })
+	past.rows = slices.CompactFunc(past.rows, func(a, b row.Row) bool { return a.Identity == b.Identity })
+	past.rows = slices.DeleteFunc(past.rows, func(r row.Row) bool {
+		return r.Count == 0 || past.through != nil && r.Compare(*past.through) > 0
 	})
+	for i := range past.rows {
+		past.rows[i].Phase = engine.PhaseOf(job, past.rows[i].End, past.rows[i].Count, l.Watermark)
+	}
+	return past
 }

@@ -13,7 +13,7 @@ import (
 
 // Answer reads the answers to the engine's questions, and adds them to a set.
 func Answer(ctx context.Context, source Source, missing *facts.Missing, known *facts.Set) error {
-	a := &answerer{ctx: ctx, source: source, lines: missing.Lines, job: &missing.Job}
+	a := &answerer{ctx: ctx, source: source, lines: missing.Lines, job: &missing.Job, known: known}
 	answerAll(a, &known.Latest, missing.Latest, a.latest)
 	answerAll(a, &known.SameText, missing.SameText, a.sameText)
 	answerAll(a, &known.LastPlace, missing.LastPlace, a.lastPlace)
@@ -32,6 +32,7 @@ type answerer struct {
 	source Source
 	lines  []event.Line
 	job    *core.Job
+	known  *facts.Set
 	// err is the first failure. Nothing more is read after it.
 	err error
 }
@@ -60,9 +61,18 @@ func (a *answerer) latest(q facts.Latest) (*facts.Record, error) {
 	if last == nil || err != nil {
 		return nil, err
 	}
-	record := &facts.Record{Header: core.HeaderOf(&last.Line, asking.ID), Version: last.Version, IsPut: last.Op == event.Put}
+	record := last.Record()
+	record.ID = asking.ID
 	record.Key = bytes.Clone(record.Key)
 	record.SameText = record.IsPut && asking.Op == event.Put && event.Equal(last.Raw, asking.Raw)
+	record.SameReading = record.SameText && last.Time == asking.Time &&
+		bytes.Equal(last.Key, asking.Key) && bytes.Equal(last.Operands, asking.Operands)
+	if record.IsPut { // If the event is cold, the engine may ask this once it has been thawed.
+		if a.known.SameText == nil {
+			a.known.SameText = map[facts.SameText]bool{}
+		}
+		a.known.SameText[facts.SameText{Seq: last.Seq, Line: q.Line}] = record.SameText
+	}
 	if a.job.Spec.Revised() {
 		record.Rank = rankOf(last)
 	}

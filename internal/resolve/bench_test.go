@@ -130,7 +130,7 @@ func BenchmarkApply(b *testing.B) {
 			var spent time.Duration
 			for b.Loop() {
 				b.StopTimer()
-				e := engine.New(w.spec, w.plan)
+				e := engine.New(w.spec, w.plan, nil)
 				applyAll(b, e, loaded, filterOnly{})
 				runtime.GC()
 				b.StartTimer()

@@ -1,5 +1,5 @@
 // Package resolve is the first stage of a write. It reads from storage the facts that the engine
-// needs for a command, so that the engine itself does no I/O.
+// needs for a command, and has the engine thaw the cold state that it needs, so that Apply does no I/O.
 //
 // The engine names the facts that it can foresee, and is then run. If it still lacks one, it undoes
 // its work and returns its questions, and is run again with the answers. Usually there is one run.
@@ -21,7 +21,12 @@ import (
 // Past is a line of the journal, with its ID filled in.
 type Past struct {
 	event.Line
-	Version uint64
+	Seq, Version uint64
+}
+
+// Record returns what the engine needs of the line to find its event. It shares the line's memory.
+func (p *Past) Record() *facts.Record {
+	return &facts.Record{Header: core.HeaderOf(&p.Line, p.ID), Seq: p.Seq, Version: p.Version, IsPut: p.Op == event.Put}
 }
 
 // Source reads what has left the engine's memory. It reflects every earlier commit.
@@ -53,11 +58,14 @@ type View func(read func(Source) error) error
 
 // Applier is the part of an engine.Engine that Apply uses.
 type Applier interface {
-	Foresee(cmd *engine.Command, known *facts.Set, exhaustive bool) error
+	Foresee(ctx context.Context, cmd *engine.Command, known *facts.Set, exhaustive bool) error
+	Thaw(ctx context.Context, cmd *engine.Command) error
 	Apply(ctx context.Context, cmd *engine.Command, known *facts.Set) (*engine.Commit, error)
+	Seal(commit *engine.Commit) error
 }
 
-// Apply has the engine apply a command. After an error the engine is as it was.
+// Apply has the engine apply a command. After an error the engine is as it was, unless that is a
+// failure to read its cold state.
 func Apply(ctx context.Context, e Applier, cmd *engine.Command, view View) (commit *engine.Commit, _ error) {
 	r := &resolver{ctx: ctx, view: view}
 	err := view(func(source Source) error {
@@ -73,15 +81,21 @@ func Apply(ctx context.Context, e Applier, cmd *engine.Command, view View) (comm
 		// second run has not been enough, the engine is asked for all that it could need.
 		exhaustive := runs >= 2
 		if runs == 0 || exhaustive {
-			if err := e.Foresee(cmd, &r.known, exhaustive); err != nil {
-				return err
-			}
+			err = e.Foresee(ctx, cmd, &r.known, exhaustive)
+		} else {
+			err = e.Thaw(ctx, cmd)
+		}
+		if err != nil {
+			return err
 		}
 		runs++
 		commit, err = e.Apply(ctx, cmd, &r.known)
 		return err
 	})
-	return commit, err
+	if err != nil || cmd.DryRun {
+		return commit, err
+	}
+	return commit, e.Seal(commit)
 }
 
 // Probe returns why a new event with that key and time would be refused, or nil.
@@ -97,7 +111,7 @@ func Probe(e *engine.Engine, input int, key row.Key, t, now int64, view View) (r
 // Retains reports whether retention still keeps a line of the journal.
 func Retains(e *engine.Engine, l *Past, view View) (retained bool, _ error) {
 	r := &resolver{ctx: context.Background(), view: view}
-	change := &facts.Record{Header: core.HeaderOf(&l.Line, l.ID), Version: l.Version, IsPut: l.Op == event.Put}
+	change := l.Record()
 	err := r.untilAnswered(func() (err error) {
 		retained, err = e.Retains(change, &r.known)
 		return err
@@ -115,11 +129,11 @@ func Rerun(e *engine.Engine, lines []event.Line, outcomes []engine.Outcome, stat
 	return commit, err
 }
 
-// TakeOver has a new engine take over from its predecessor. See engine.Handover.HandTo.
-func TakeOver(ctx context.Context, e *engine.Engine, from *engine.Handover, state engine.State, view View) (commit *engine.Commit, differs bool, _ error) {
+// TakeOver has a new engine take over from its predecessor. See engine.Engine.TakeOver.
+func TakeOver(ctx context.Context, e, from *engine.Engine, state engine.State, view View) (commit *engine.Commit, differs bool, _ error) {
 	r := &resolver{ctx: ctx, view: view}
 	err := r.untilAnswered(func() (err error) {
-		commit, differs, err = from.HandTo(ctx, e, state, &r.known)
+		commit, differs, err = e.TakeOver(ctx, from, state, &r.known)
 		return err
 	})
 	return commit, differs, err

@@ -44,14 +44,14 @@ func newFixture(t *testing.T, text string) *fixture {
 	s, err := store.Open(file)
 	check(t, err)
 	specs := journal.Specs{journal.Compile(job)}
-	return &fixture{Engine: specs.NewEngine(0), t: t, store: s, specs: specs, foresees: true}
+	return &fixture{Engine: engine.New(specs[0].Spec, specs[0].Plan, nil), t: t, store: s, specs: specs, foresees: true}
 }
 
-func (f *fixture) Foresee(cmd *engine.Command, known *facts.Set, exhaustive bool) error {
+func (f *fixture) Foresee(ctx context.Context, cmd *engine.Command, known *facts.Set, exhaustive bool) error {
 	if !f.foresees && !exhaustive {
 		return nil
 	}
-	return f.Engine.Foresee(cmd, known, exhaustive)
+	return f.Engine.Foresee(ctx, cmd, known, exhaustive)
 }
 
 func (f *fixture) Apply(ctx context.Context, cmd *engine.Command, known *facts.Set) (*engine.Commit, error) {
@@ -87,7 +87,7 @@ func (f *fixture) send(body string) string {
 	f.runs = 0
 	commit, err := resolve.Apply(f.t.Context(), f, &engine.Command{Lines: batch.Lines, Now: time.Now().UnixMilli()}, f.view)
 	check(f.t, err)
-	record := &store.Commit{State: commit.State, Outcomes: commit.Outcomes, Changes: len(commit.Changes)}
+	record := &store.Commit{State: commit.State, Outcomes: commit.Outcomes, Changes: commit.Changes.Len()}
 	check(f.t, f.store.Update(func(u *store.Update) {
 		u.Append(record, batch.Lines, func() []store.Chunk { return store.PackLines(batch.Lines) }, commit)
 	}))

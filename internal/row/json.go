@@ -88,7 +88,7 @@ func (c *Change) AppendJSON(dst []byte) []byte {
 		dst = c.After.appendImage(dst)
 	}
 	dst = append(dst, `,"cause":`...)
-	dst = appendTexts(dst, c.Cause)
+	dst = appendTexts(dst, c.CauseIDs())
 	return append(dst, '}')
 }
 

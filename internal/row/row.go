@@ -86,8 +86,23 @@ type Row struct {
 type Change struct {
 	Identity
 	Before, After Image
-	// Cause has the IDs of the events that caused the change, sorted.
+	// Cause has the IDs of the events that caused the change, in any order and perhaps with repeats.
+	// The changes of overlapping windows share its memory, so it must not be changed.
 	Cause []string
+	// CauseAt is where Cause starts in the list that an engine made for the whole commit.
+	CauseAt int
+}
+
+// CauseIDs returns the IDs of Cause, sorted and each once. The result must not be changed either.
+func (c *Change) CauseIDs() []string {
+	for i := 1; i < len(c.Cause); i++ {
+		if c.Cause[i-1] >= c.Cause[i] {
+			ids := slices.Clone(c.Cause)
+			slices.Sort(ids)
+			return slices.Compact(ids)
+		}
+	}
+	return c.Cause
 }
 
 // Op returns "insert", "update" or "delete".
@@ -122,3 +137,6 @@ func (f Filter) Matches(id Identity, phase Phase) bool {
 
 // Clone returns a copy that shares no memory.
 func (r Result) Clone() Result { return Result{bytes.Clone(r.Values), bytes.Clone(r.Errors)} }
+
+// EndOf returns an identity that comes after every row which ends by a time, and before all others.
+func EndOf(time int64) Identity { return Identity{Span: Span{Start: instant.Never, End: time}} }

@@ -11,6 +11,8 @@ import (
 type Set struct {
 	// pages has nil for a page in which no number is set.
 	pages []*Page
+	// made counts the pages that are not nil.
+	made int
 }
 
 // PageSeqs is how many numbers one page covers. The file format depends on it.
@@ -26,6 +28,7 @@ func (s *Set) Page(i uint64) *Page {
 	}
 	if s.pages[i] == nil {
 		s.pages[i] = new(Page)
+		s.made++
 	}
 	return s.pages[i]
 }
@@ -37,6 +40,20 @@ func (s *Set) Add(seq uint64) { s.Page(seq / PageSeqs)[seq%PageSeqs/8] |= 1 << (
 func (s *Set) AddAll(seqs iter.Seq[uint64]) {
 	for seq := range seqs {
 		s.Add(seq)
+	}
+}
+
+// AddCommon adds the numbers that two sets both have.
+func (s *Set) AddCommon(a, b *Set) {
+	for i, page := range a.Pages() {
+		if i >= len(b.pages) || b.pages[i] == nil {
+			continue
+		}
+		for at, own := range page {
+			if common := own & b.pages[i][at]; common != 0 {
+				s.Page(uint64(i))[at] |= common
+			}
+		}
 	}
 }
 
@@ -88,6 +105,9 @@ func (s *Set) CountIn(from, end uint64) (count uint64) {
 	return count
 }
 
+// Bytes returns the memory of the set.
+func (s *Set) Bytes() int64 { return int64(8*cap(s.pages) + s.made*len(Page{})) }
+
 // Remove takes out a number that is in the set.
 func (s *Set) Remove(seq uint64) { s.pages[seq/PageSeqs][seq%PageSeqs/8] &^= 1 << (seq % 8) }
 
@@ -97,11 +117,12 @@ func (s *Set) Clone() Set {
 	for i, page := range s.Pages() {
 		if *page == (Page{}) {
 			s.pages[i] = nil
+			s.made--
 		} else {
 			pages[i] = new(*page)
 		}
 	}
-	return Set{pages}
+	return Set{pages: pages, made: s.made}
 }
 
 // Pages yields the pages that exist, with their indexes.

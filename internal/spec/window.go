@@ -91,3 +91,6 @@ func checkOverlap(o *object, name string, size, stride int64) {
 			(size+stride-1)/stride, MaxWindowsPerEvent)
 	}
 }
+
+// Overlaps reports whether an event can be in several windows.
+func (w Window) Overlaps() bool { return w.Type == Sliding || w.Type == Cumulating }

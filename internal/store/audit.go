@@ -4,38 +4,69 @@ import (
 	"bytes"
 	"errors"
 	"math"
+	"slices"
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/errata-stream/errata/internal/codec"
 	"github.com/errata-stream/errata/internal/engine"
-	"github.com/errata-stream/errata/internal/store/codec"
+	"github.com/errata-stream/errata/internal/seqset"
 	"github.com/errata-stream/errata/internal/store/idindex"
 	"github.com/errata-stream/errata/internal/store/kv"
 )
 
 // Audit compares what a replay of the journal makes with what is stored. The caller gives each
-// commit to Note and its lines to NoteID, calls Compare after every few, and ends with Finish.
-// The store must not be written meanwhile.
+// commit's lines to NoteID, its sealed members to NoteSealed and then the commit to Note. It calls
+// Compare after every few, and ends with Finish. The store must not be written meanwhile.
 type Audit struct {
 	store *Store
 	// effects are those that were noted since the last Compare.
 	effects []*engine.Commit
 	ids     *idindex.Audit
+
+	// expired is the ExpiredThrough of the last version.
+	expired int64
+	// members digests the lists of members since the last Compare, which can be too long to keep.
+	members entryDigest
+	// A checkpoint may have sealed events among its active ones, and must have those that the file does
+	// not list yet. sealed has all that the replay has sealed, and unlisted has those.
+	sealed, unlisted seqset.Set
 }
 
-// NewAudit starts an audit from the store's base.
-func (s *Store) NewAudit() *Audit { return &Audit{store: s, ids: s.ids.NewAudit()} }
+// NewAudit starts an audit from the store's base through its last state.
+func (s *Store) NewAudit(last *engine.State) *Audit {
+	return &Audit{store: s, ids: s.ids.NewAudit(), expired: max(last.ExpiredThrough, s.Base().State.SealedThrough)}
+}
+
+// NoteSealed takes the next lists of sealed members.
+func (a *Audit) NoteSealed(sealed []engine.Sealed) error {
+	addAll := func(to *seqset.Set, lists []engine.Sealed) {
+		for _, list := range lists {
+			for i := 0; i < len(list.Events) && (to == &a.sealed || list.Row.End > a.expired); i++ {
+				to.Add(list.Events[i].Seq)
+			}
+		}
+	}
+	addAll(&a.sealed, sealed)
+	addAll(&a.unlisted, a.store.notListed(sealed))
+	return newEncoder(func(_ table, key, value []byte) error {
+		if codec.KeyTime(key) <= a.expired || bytes.Compare(key, a.store.lastSealed) > 0 {
+			return nil
+		}
+		return a.members.add(key, value)
+	}).encodeSealed(sealed)
+}
 
 // NoteID takes a line that changed an event.
 func (a *Audit) NoteID(id []byte, seq uint64) { a.ids.Note(id, seq) }
 
 // Note takes the next commit and what the replay made of it. replayed returns the replay's
 // checkpoint of that version, and is called only if one is stored.
-func (a *Audit) Note(r *Reader, c *Commit, effect *engine.Commit, replayed func() *Checkpoint) error {
+func (a *Audit) Note(r *Reader, c *Commit, effect *engine.Commit, replayed func() (*Checkpoint, error)) error {
 	a.effects = append(a.effects, effect)
 	version := c.State.Version
-	if c.Changes != len(effect.Changes) {
-		return kv.Damaged("version %d has %d changes, and its replay makes %d", version, c.Changes, len(effect.Changes))
+	if c.Changes != effect.Changes.Len() {
+		return kv.Damaged("version %d has %d changes, and its replay makes %d", version, c.Changes, effect.Changes.Len())
 	}
 	if c.IdempotencyKey != "" {
 		if latest, err := r.CommitByKey(c.IdempotencyKey, version-1); err != nil || latest == nil {
@@ -46,7 +77,7 @@ func (a *Audit) Note(r *Reader, c *Commit, effect *engine.Commit, replayed func(
 	if err != nil || len(refusals) != countRefused(c) {
 		return errors.Join(kv.Damaged("the refused list of version %d is wrong", version), err)
 	}
-	return auditCheckpoint(r.tx, &c.State, replayed)
+	return a.compareCheckpoint(r.tx, &c.State, replayed)
 }
 
 func countRefused(c *Commit) (count int) {
@@ -58,15 +89,21 @@ func countRefused(c *Commit) (count int) {
 	return count
 }
 
-// auditCheckpoint compares the checkpoint of a state with its replay, if a sound one is stored.
-func auditCheckpoint(tx kv.Tx, state *engine.State, replayed func() *Checkpoint) error {
+// compareCheckpoint compares the checkpoint of a state with its replay, if a sound one is stored.
+func (a *Audit) compareCheckpoint(tx kv.Tx, state *engine.State, replayed func() (*Checkpoint, error)) error {
 	key := checkpointKey(state)
 	value, err := tx.Bucket(checkpointBucket).Get(key)
 	if err != nil || value == nil {
 		return err
 	}
-	stored, err := readCheckpoint(key, value)
-	if err == nil && !bytes.Equal(stored.encode(), replayed().encode()) {
+	stored, damage := readCheckpoint(key, value)
+	want, err := replayed()
+	if damage != nil || err != nil {
+		return err
+	}
+	want.Active.AddAll(a.unlisted.From(0))
+	want.Active.AddCommon(&stored.Active, &a.sealed)
+	if !bytes.Equal(stored.encode(), want.encode()) {
 		return kv.Damaged("the checkpoint of version %d differs from its replay", state.Version)
 	}
 	return nil
@@ -80,8 +117,12 @@ func (a *Audit) Compare(r *Reader, s Stretch) error {
 	for _, t := range effectTables {
 		keys := s.keys(t)
 		var replayed, stored entryDigest
+		if t == memberTable {
+			replayed = a.members
+			a.members = entryDigest{}
+		}
 		e := newEncoder(func(_ table, key, value []byte) error {
-			if !keys.has(key) {
+			if t == memberTable || !keys.has(key) {
 				return nil
 			}
 			return replayed.add(key, value)
@@ -120,7 +161,7 @@ func (a *Audit) Finish(r *Reader) (damagedCheckpoints int, err error) {
 	if err := r.begin(); err != nil {
 		return 0, err
 	}
-	for _, name := range listBuckets {
+	for _, name := range slices.DeleteFunc(slices.Clone(listBuckets), r.lacks) {
 		if err := listIn(r.tx, name).Check(); err != nil {
 			return 0, err
 		}

@@ -4,9 +4,12 @@ import (
 	"bytes"
 	"slices"
 
+	"github.com/zeebo/xxh3"
+
+	"github.com/errata-stream/errata/internal/codec"
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/seqset"
-	"github.com/errata-stream/errata/internal/store/codec"
+	"github.com/errata-stream/errata/internal/store/coldstore"
 	"github.com/errata-stream/errata/internal/store/kv"
 	"github.com/errata-stream/errata/internal/store/record"
 )
@@ -14,12 +17,14 @@ import (
 // Checkpoint is a job's state at a version, and which lines of the journal have its active events.
 //
 // The checkpoints' bucket holds records without links, since a checkpoint that is lost does no
-// harm: recovery starts from an earlier one.
+// harm: recovery starts from an earlier one. Its active events include those of the engine's backlog.
 type Checkpoint struct {
 	State  engine.State
 	Active seqset.Set
 	// Orphans are the pairs of a join that stay in an open session after their left event was sealed.
 	Orphans []engine.Pair
+	// Cold, unless it is nil, is stored in the same transaction as the checkpoint, which waits for it.
+	Cold *coldstore.Snapshot
 
 	// orphanSeqs has the lines of those pairs. Only decodeCheckpoint sets it.
 	orphanSeqs seqset.Set
@@ -105,20 +110,29 @@ type waitingCheckpoint struct {
 	distance uint64
 }
 
-func (w *writeTx) hasIndexed(s *engine.State) bool {
-	return w.ids.HasStored(s.NextSeq) && w.keys.HasStored(s.Version+1)
+func (w *writeTx) isReadyFor(c *Checkpoint) bool {
+	s := &c.State
+	hasCold := c.Cold == nil || c.Cold.After <= w.coldThrough
+	return hasCold && w.ids.HasStored(s.NextSeq) && w.keys.HasStored(s.Version+1)
 }
 
-// putReadyCheckpoints stores the waiting checkpoints that the indexes have reached.
+// putReadyCheckpoints stores the waiting checkpoints that the indexes and the cold state have reached.
 func (w *writeTx) putReadyCheckpoints() error {
-	for len(w.waiting) > 0 && w.hasIndexed(&w.waiting[0].State) {
+	for len(w.waiting) > 0 && w.isReadyFor(w.waiting[0].Checkpoint) {
 		c := w.waiting[0]
 		w.waiting = slices.Delete(w.waiting, 0, 1)
 		w.tx.ReleaseMemory() // A checkpoint comes seldom enough, and after much has been read.
 		bucket := w.tx.Bucket(checkpointBucket)
 		key := checkpointKey(&c.State)
-		if err := bucket.Put(key, record.Encode(key, nil, c.encode(), record.S2)); err != nil {
+		payload := c.encode()
+		if err := bucket.Put(key, record.Encode(key, nil, payload, record.S2)); err != nil {
 			return err
+		}
+		if c.Cold != nil {
+			w.onCommit = append(w.onCommit, c.Cold.Stored)
+			if err := c.Cold.Write(w.tx.Bucket(coldBucket), xxh3.Hash(payload)); err != nil {
+				return err
+			}
 		}
 		if err := thinCheckpoints(bucket, w.store.Base(), c.distance); err != nil {
 			return err

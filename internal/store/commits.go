@@ -1,10 +1,11 @@
 package store
 
 import (
+	"fmt"
 	"slices"
 
+	"github.com/errata-stream/errata/internal/codec"
 	"github.com/errata-stream/errata/internal/engine"
-	"github.com/errata-stream/errata/internal/store/codec"
 	"github.com/errata-stream/errata/internal/store/kv"
 )
 
@@ -51,6 +52,8 @@ func appendCommit(dst []byte, c *Commit) []byte {
 	return dst
 }
 
+// decodeCommit refuses a commit that has more after its outcomes. That is the place for optional
+// fields, which a commit that lacks them does not pay for.
 func decodeCommit(value []byte) (*Commit, error) {
 	d := codec.NewDecoder(value)
 	c := &Commit{
@@ -73,6 +76,9 @@ func decodeCommit(value []byte) (*Commit, error) {
 		if c.Outcomes[i] > engine.Noted {
 			d.Fail()
 		}
+	}
+	if d.More() || c.Kind > engine.Upgrade {
+		return nil, fmt.Errorf("version %d has a kind or a field that this server does not know: %w", c.State.Version, ErrNewerFormat)
 	}
 	return c, d.Err()
 }
@@ -124,8 +130,10 @@ func (r *Reader) LastState() (engine.State, error) {
 		return engine.Initial, err
 	}
 	for _, u := range slices.Backward(r.pending) {
-		if versions := u.memtable.versions; len(versions) > 0 {
-			return versions[len(versions)-1].commit.State, nil
+		for _, v := range slices.Backward(u.memtable.versions) {
+			if v.commit != nil {
+				return v.commit.State, nil
+			}
 		}
 	}
 	base := r.store.Base()

@@ -7,12 +7,12 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/errata-stream/errata/internal/codec"
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/rules"
 	"github.com/errata-stream/errata/internal/seqset"
-	"github.com/errata-stream/errata/internal/store/codec"
 )
 
 // An export is a job's entries, and not its blocks, index or checkpoints, which depend on how its

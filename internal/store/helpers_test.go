@@ -55,7 +55,7 @@ func (f *fixture) commit(lines []event.Line, effect engine.Commit) {
 	f.state.Version++
 	f.state.NextSeq += uint64(len(lines))
 	effect.State = f.state
-	c := &Commit{State: f.state, Outcomes: make([]engine.Outcome, len(lines)), Changes: len(effect.Changes)}
+	c := &Commit{State: f.state, Outcomes: make([]engine.Outcome, len(lines)), Changes: effect.Changes.Len()}
 	check(f.t, f.Update(func(u *Update) {
 		u.Append(c, lines, func() []Chunk { return PackLines(lines) }, &effect)
 	}))

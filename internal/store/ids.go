@@ -25,19 +25,20 @@ func (u *Update) PaceMerges(noted int) { u.ids.added += noted }
 // noteIDs adds the lines of a commit that changed an event to the ID index.
 func (u *Update) noteIDs(c *Commit, lines []event.Line) {
 	firstSeq := c.FirstSeq()
-	for i := range lines {
-		if c.Outcomes[i].Changed() {
-			u.store.ids.Note(lines[i].Name(c.State.Version), firstSeq+uint64(i))
-			u.ids.added++
+	u.store.ids.NoteAll(func(note func(id []byte, seq uint64)) {
+		for i := range lines {
+			if c.Outcomes[i].Changed() {
+				note(lines[i].Name(c.State.Version), firstSeq+uint64(i))
+				u.ids.added++
+			}
 		}
-	}
+	})
 }
 
 // IDSeqs visits, latest first, the lines that changed the event with an ID. A few may belong to
 // other IDs, so the caller checks each.
 //
-// The ID index belongs to the job's writer and covers the pending updates. So call IDSeqs and
-// MayKnow through ViewLatest, or through View while no update is open or pending.
+// The ID index covers the pending updates. So through View, it may name lines that cannot be read yet.
 func (r *Reader) IDSeqs(id []byte, visit func(seq uint64) (more bool, err error)) error {
 	if err := r.begin(); err != nil {
 		return err
@@ -49,7 +50,7 @@ func (r *Reader) IDSeqs(id []byte, visit func(seq uint64) (more bool, err error)
 }
 
 // MayKnow returns false for each line whose ID surely has no lines in IDSeqs. It takes the lines'
-// Screening, or the zero one, and reads only memory.
+// Screening, or the zero one, and reads only memory. It is for the job's writer.
 func (r *Reader) MayKnow(lines []event.Line, screening Screening) []bool {
 	return r.store.ids.MayKnow(lines, screening)
 }

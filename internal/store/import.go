@@ -10,11 +10,11 @@ import (
 	"io"
 	"strings"
 
+	"github.com/errata-stream/errata/internal/codec"
 	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/rules"
-	"github.com/errata-stream/errata/internal/store/codec"
 	"github.com/errata-stream/errata/internal/store/record"
 )
 
@@ -268,6 +268,9 @@ func (x *Import) addEntry(w *writeTx, d *codec.Decoder) error {
 
 func (x *Import) addCommit(w *writeTx, version uint64, value []byte) error {
 	c, err := decodeCommit(value)
+	if errors.Is(err, ErrNewerFormat) {
+		return BadExport("a commit of it is malformed, or is of a newer server")
+	}
 	if err != nil || c.State.Version != version || c.State.NextSeq > maxImportedSeq || len(c.IdempotencyKey) > maxEntryKeyBytes {
 		return BadExport("a commit of it is malformed")
 	}
@@ -288,6 +291,8 @@ func isImportableKey(t table, key []byte) bool {
 	case commitTable, refusedTable:
 		return len(key) == codec.UintKeyBytes
 	case changeTable:
+		return len(key) == codec.PairKeyBytes || len(key) == codec.PairKeyBytes+1
+	case causeTable:
 		return len(key) == codec.PairKeyBytes
 	case memberTable:
 		return len(key) >= spanKeyBytes+groupSuffixBytes

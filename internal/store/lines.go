@@ -5,8 +5,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/errata-stream/errata/internal/codec"
 	"github.com/errata-stream/errata/internal/event"
-	"github.com/errata-stream/errata/internal/store/codec"
 	"github.com/errata-stream/errata/internal/store/kv"
 	"github.com/errata-stream/errata/internal/store/record"
 )

@@ -4,29 +4,24 @@ import (
 	"bytes"
 	"encoding/binary"
 
+	"github.com/errata-stream/errata/internal/codec"
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/row"
-	"github.com/errata-stream/errata/internal/store/codec"
 )
 
 // The member table files each sealed member once, under the last row that has it, as its time and
 // its sequence number. A row's members are stored in groups. A group's key is the row key, the
 // time of the group's last member and the group's number.
 
-const (
-	membersPerGroup = 2048
-	// groupSuffixBytes is the size of what follows the row key in a group's key.
-	groupSuffixBytes = codec.UintKeyBytes + 4
-)
+// groupSuffixBytes is the size of what follows the row key in a group's key.
+const groupSuffixBytes = codec.UintKeyBytes + 4
 
 func (e *encoder) encodeSealed(sealed []engine.Sealed) error {
 	for i := range sealed {
 		s := &sealed[i]
-		for from := 0; from < len(s.Events); from += membersPerGroup {
-			to := min(from+membersPerGroup, len(s.Events))
-			e.key = appendRowKey(e.key[:0], s.Row)
-			e.key = appendTimeKey(e.key, s.Events[to-1].Time)
-			e.key = binary.BigEndian.AppendUint32(e.key, uint32(from/membersPerGroup))
+		for from := 0; from < len(s.Events); from += engine.MembersPerGroup {
+			to := min(from+engine.MembersPerGroup, len(s.Events))
+			e.key = appendGroupKey(e.key[:0], s, from)
 			e.value = appendGroup(e.value[:0], s, from, to)
 			if err := e.add(memberTable, e.key, e.value); err != nil {
 				return err
@@ -34,6 +29,46 @@ func (e *encoder) encodeSealed(sealed []engine.Sealed) error {
 		}
 	}
 	return nil
+}
+
+// appendGroupKey appends the key of the group that starts at an index of a list.
+func appendGroupKey(dst []byte, s *engine.Sealed, from int) []byte {
+	last := min(from+engine.MembersPerGroup, len(s.Events)) - 1
+	dst = appendRowKey(dst, s.Row)
+	dst = codec.AppendTimeKey(dst, s.Events[last].Time)
+	return binary.BigEndian.AppendUint32(dst, uint32((s.Offset+int64(from))/engine.MembersPerGroup))
+}
+
+// notListed returns the end of some lists: the groups that the member table lacked when the store was
+// opened. The table may lag behind the commits, and after a restart the engine lists again all that
+// its checkpoint still had.
+func (s *Store) notListed(sealed []engine.Sealed) []engine.Sealed {
+	var key []byte
+	for i, list := range sealed {
+		for from := 0; from < len(list.Events); from += engine.MembersPerGroup {
+			key = appendGroupKey(key[:0], &list, from)
+			if bytes.Compare(key, s.lastSealed) <= 0 {
+				continue
+			}
+			if from == 0 {
+				return sealed[i:]
+			}
+			list.Offset += int64(from)
+			list.Events = list.Events[from:]
+			list.Rights = list.Rights[min(from, len(list.Rights)):]
+			return append([]engine.Sealed{list}, sealed[i+1:]...)
+		}
+	}
+	return nil
+}
+
+// CompleteSealed stores those of the members that a recovery has sealed which the file lacks. No
+// update may be pending.
+func (s *Store) CompleteSealed(sealed []engine.Sealed) error {
+	if len(s.notListed(sealed)) == 0 {
+		return nil
+	}
+	return s.Update(func(u *Update) { u.AppendSealed(sealed) })
 }
 
 // appendGroup appends a range of a row's members, each as its difference from the one before.
@@ -75,7 +110,7 @@ func decodeGroup(start int64, value []byte) ([]engine.Pair, error) {
 // It starts with the group that reaches a time.
 func (r *Reader) Sealed(id row.Identity, from int64, visit func([]engine.Pair) (more bool, err error)) error {
 	prefix := appendRowKey(nil, id)
-	return r.scan(memberTable, appendTimeKey(prefix, from), func(key, value []byte) (bool, error) {
+	return r.scan(memberTable, codec.AppendTimeKey(prefix, from), func(key, value []byte) (bool, error) {
 		if !bytes.HasPrefix(key, prefix) {
 			return false, nil
 		}

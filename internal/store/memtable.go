@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 
+	"github.com/errata-stream/errata/internal/store/block"
 	"github.com/errata-stream/errata/internal/store/bloom"
 )
 
@@ -24,7 +25,7 @@ type memBlocks struct {
 
 // memBlock is a block that is neither compressed nor stored.
 type memBlock struct {
-	block
+	block.Builder
 	// summary is nil unless the block is full and its table has summaries.
 	summary []byte
 }
@@ -39,20 +40,20 @@ func (m *memtable) blocksFrom(t table, from []byte, seed bloom.Seed) ([]memBlock
 			return nil, err
 		}
 	}
-	first, _ := slices.BinarySearchFunc(into.blocks, from, func(b memBlock, key []byte) int { return bytes.Compare(b.lastKey, key) })
+	first, _ := slices.BinarySearchFunc(into.blocks, from, func(b memBlock, key []byte) int { return bytes.Compare(b.LastKey, key) })
 	return into.blocks[first:], nil
 }
 
 // encode adds the entries that some more versions have in a table.
 func (m *memBlocks) encode(t table, versions []appended, seed bloom.Seed) error {
 	e := newEncoder(func(_ table, key, value []byte) error {
-		if len(m.blocks) == 0 || t.isFull(m.blocks[len(m.blocks)-1].entries) {
+		if len(m.blocks) == 0 || t.isFull(m.blocks[len(m.blocks)-1].Entries) {
 			m.blocks = append(m.blocks, memBlock{})
 		}
 		last := &m.blocks[len(m.blocks)-1]
-		last.add(key, value)
-		if t.isFull(last.entries) && t.hasSummaries() {
-			last.summary = summarizeRows(last.entries, seed)
+		last.Add(key, value)
+		if t.isFull(last.Entries) && t.hasSummaries() {
+			last.summary = summarizeRows(last.Entries, seed)
 		}
 		return nil
 	})
@@ -77,7 +78,7 @@ func (r *Reader) scanPending(t table, from []byte, wanted func(summary []byte) b
 			if wanted != nil && b.summary != nil && !wanted(b.summary) {
 				continue
 			}
-			if more, err := scanEntries(b.entries, from, visit); !more || err != nil {
+			if more, err := scanEntries(b.Entries, from, visit); !more || err != nil {
 				return err
 			}
 		}

@@ -3,9 +3,9 @@ package store
 import (
 	"cmp"
 
+	"github.com/errata-stream/errata/internal/codec"
 	"github.com/errata-stream/errata/internal/rules"
 	"github.com/errata-stream/errata/internal/store/bloom"
-	"github.com/errata-stream/errata/internal/store/codec"
 	"github.com/errata-stream/errata/internal/store/kv"
 	"github.com/errata-stream/errata/internal/store/record"
 )

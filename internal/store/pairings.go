@@ -1,9 +1,9 @@
 package store
 
 import (
+	"github.com/errata-stream/errata/internal/codec"
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/row"
-	"github.com/errata-stream/errata/internal/store/codec"
 )
 
 // The pairing table says which right event each sealed left event of an asof join was paired with.
@@ -54,7 +54,7 @@ func (r *Reader) RunFrom(key row.Key, t int64) (run engine.Run, found bool, err 
 		}
 		d := codec.NewDecoder(value)
 		for d.More() && !found {
-			run.LastLeft = keyTime(stored) - int64(d.Uint())
+			run.LastLeft = codec.KeyTime(stored) - int64(d.Uint())
 			run.Right = decodeRight(d, engine.Member{Time: run.LastLeft})
 			found = run.LastLeft >= t
 		}

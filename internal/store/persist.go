@@ -4,7 +4,7 @@ import (
 	"errors"
 	"runtime/debug"
 
-	"github.com/errata-stream/errata/internal/store/codec"
+	"github.com/errata-stream/errata/internal/codec"
 	"github.com/errata-stream/errata/internal/store/idindex"
 	"github.com/errata-stream/errata/internal/store/kv"
 )
@@ -19,6 +19,8 @@ type persister struct {
 	format uint64
 	// waiting is in order, oldest first.
 	waiting []waitingCheckpoint
+	// coldThrough is the Through of the last batch of cold state.
+	coldThrough uint64
 }
 
 // Persist writes a closed update in one transaction, and returns once that is durable. An empty
@@ -66,7 +68,8 @@ func (s *Store) persist(u *Update) (err error) {
 	if s.file.Shared != nil {
 		tx = recordingTx{Tx: tx, steps: &transaction.Record}
 	}
-	if err := s.newWriteTx(tx, u).run(); err != nil {
+	w := s.newWriteTx(tx, u)
+	if err := w.run(); err != nil {
 		return err
 	}
 
@@ -81,6 +84,9 @@ func (s *Store) persist(u *Update) (err error) {
 	}
 	p.ids.Publish()
 	p.keys.Publish()
+	for _, committed := range w.onCommit {
+		committed()
+	}
 	return s.file.faults.at("committed")
 }
 
@@ -94,6 +100,8 @@ type writeTx struct {
 	reader *Reader
 	// encoder adds its entries to tables.
 	encoder encoder
+	// onCommit is called once the transaction has committed.
+	onCommit []func()
 }
 
 func (s *Store) newWriteTx(tx kv.Tx, u *Update) *writeTx {

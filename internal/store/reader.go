@@ -2,6 +2,7 @@ package store
 
 import (
 	"runtime/debug"
+	"slices"
 
 	"github.com/errata-stream/errata/internal/store/idindex"
 	"github.com/errata-stream/errata/internal/store/kv"
@@ -25,7 +26,8 @@ type Reader struct {
 	// runs is the ID index's bucket, once IDSeqs has opened it.
 	runs kv.Bucket
 	// chunks serves Line.
-	chunks chunkCache
+	chunks       chunkCache
+	recentCauses causeCache
 }
 
 // View runs read on a snapshot of the file, from any goroutine.
@@ -81,6 +83,11 @@ func (r *Reader) begin() error {
 	r.ids = ids.At(tx.ID())
 	r.keys = keys.At(tx.ID())
 	return nil
+}
+
+// lacks reports whether a bucket is missing because the file still has format 1.
+func (r *Reader) lacks(bucket string) bool {
+	return r.store.wasFormat1 && slices.Contains(bucketsOfFormat[2], bucket) && r.tx.Bucket(bucket).Err() != nil
 }
 
 func (r *Reader) end() {

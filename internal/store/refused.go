@@ -1,9 +1,9 @@
 package store
 
 import (
+	"github.com/errata-stream/errata/internal/codec"
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/fault"
-	"github.com/errata-stream/errata/internal/store/codec"
 )
 
 // Refusal says why a line was refused. The line itself is in the journal.

@@ -4,18 +4,18 @@ import (
 	"bytes"
 	"fmt"
 
+	"github.com/errata-stream/errata/internal/codec"
+	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/store/bloom"
-	"github.com/errata-stream/errata/internal/store/codec"
 )
 
 // The row table has the final rows. Rows become final in row order, and none appears behind the
 // horizon later, so the table grows only at its end.
 
-func (e *encoder) encodeFinalRows(changes []row.Change) error {
-	for i := range changes {
-		c := &changes[i]
+func (e *encoder) encodeFinalRows(changes *engine.Changes) error {
+	for c := range changes.All() {
 		if c.After.Phase != row.Final {
 			continue
 		}

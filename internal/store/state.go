@@ -3,8 +3,8 @@ package store
 import (
 	"slices"
 
+	"github.com/errata-stream/errata/internal/codec"
 	"github.com/errata-stream/errata/internal/engine"
-	"github.com/errata-stream/errata/internal/store/codec"
 )
 
 // withTables is added to a state's number of inputs if each input is followed by its table.

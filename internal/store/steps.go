@@ -1,7 +1,7 @@
 package store
 
 import (
-	"github.com/errata-stream/errata/internal/store/codec"
+	"github.com/errata-stream/errata/internal/codec"
 	"github.com/errata-stream/errata/internal/store/kv"
 )
 

@@ -6,13 +6,16 @@
 //
 //	kv         the database's interface, with kv/boltdb and kv/memdb behind it
 //	pagecheck  checks of a bbolt file's structure
-//	codec      encodings of numbers and byte strings
 //	record     values with checksums, and linked lists of them
+//	block      entries packed into one value
 //	bloom      Bloom filters
 //	idindex    the index from event IDs to lines of the journal
+//	coldstore  the cold state of engines
 package store
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"runtime/debug"
@@ -20,7 +23,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/errata-stream/errata/internal/store/codec"
+	"github.com/errata-stream/errata/internal/codec"
 	"github.com/errata-stream/errata/internal/store/idindex"
 	"github.com/errata-stream/errata/internal/store/kv"
 	"github.com/errata-stream/errata/internal/store/record"
@@ -37,16 +40,17 @@ const (
 	oldKeyBucket     = "idempotency"
 	keyBucket        = "keys"
 	idBucket         = "ids"
+	coldBucket       = "cold"
 )
 
 var (
 	// listBuckets are the buckets that each hold a record.List.
-	listBuckets = slices.Concat(tableBuckets[:],
-		[]string{summaryBuckets[rowTable], summaryBuckets[pairingTable], metaBucket, oldKeyBucket})
+	listBuckets = slices.Concat(tableBuckets[:], otherLists)
+	otherLists  = []string{summaryBuckets[rowTable], summaryBuckets[pairingTable], metaBucket, oldKeyBucket}
 	// bucketsOfFormat has the buckets that each format added to the one before.
 	bucketsOfFormat = [Format + 1][]string{
-		1: slices.Concat(listBuckets, []string{checkpointBucket, idBucket}),
-		2: {keyBucket},
+		1: slices.Concat(tableBuckets[:causeTable], otherLists, []string{checkpointBucket, idBucket}),
+		2: {keyBucket, coldBucket, tableBuckets[causeTable]},
 	}
 )
 
@@ -61,6 +65,10 @@ type Store struct {
 	ids, keys *idindex.Index
 	// hasOldKeys is whether the file had any of format 1's records of keys when it was opened.
 	hasOldKeys bool
+	// wasFormat1 is whether it had that format then.
+	wasFormat1 bool
+	// lastSealed is the last key that the member table had then, or nil.
+	lastSealed []byte
 
 	// base is the checkpoint that the journal starts from. Persist replaces it before the commit
 	// that deletes what comes before it, so a reader never expects more than its snapshot has.
@@ -84,11 +92,6 @@ func initialize(db kv.DB, meta *Meta) error {
 	if err := addBuckets(tx, 0); err != nil {
 		return err
 	}
-	for _, name := range listBuckets {
-		if err := listIn(tx, name).Init(); err != nil {
-			return err
-		}
-	}
 	if err := putFormat(tx); err != nil {
 		return err
 	}
@@ -104,7 +107,11 @@ func initialize(db kv.DB, meta *Meta) error {
 // addBuckets creates the buckets that a file of an earlier format lacks, or all for format 0.
 func addBuckets(tx kv.Tx, format uint64) error {
 	for _, name := range slices.Concat(bucketsOfFormat[format+1:]...) {
-		if err := tx.CreateBucket(name); err != nil {
+		err := tx.CreateBucket(name)
+		if err == nil && slices.Contains(listBuckets, name) {
+			err = listIn(tx, name).Init()
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -203,8 +210,16 @@ func (s *Store) load(tx kv.Tx) (err error) {
 	if err != nil {
 		return err
 	}
-	return s.loadKeyIndex(tx)
+	s.wasFormat1 = s.persister.format == 1
+	last := listIn(tx, tableBuckets[memberTable]).Last()
+	if last.Valid() {
+		s.lastSealed = bytes.Clone(last.Key)
+	}
+	return cmp.Or(last.Err, s.loadKeyIndex(tx))
 }
+
+// IndexBytes estimates the memory of the indexes of IDs and of idempotency keys.
+func (s *Store) IndexBytes() int64 { return s.ids.Bytes() + s.keys.Bytes() }
 
 // Close waits for open transactions and closes the file.
 func (s *Store) Close() error { return s.db.Close() }

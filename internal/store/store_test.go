@@ -1,13 +1,15 @@
 package store
 
 import (
+	"bytes"
 	"errors"
 	"os"
 	"strings"
 	"testing"
 
+	"github.com/errata-stream/errata/internal/codec"
+	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/spec"
-	"github.com/errata-stream/errata/internal/store/codec"
 )
 
 func TestNewerFormatIsRefused(t *testing.T) {
@@ -50,5 +52,20 @@ func TestFolderIsLockedAndDropsHalfMadeFiles(t *testing.T) {
 	}
 	if _, err := os.Stat(file.Path + partialSuffix); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("the half-made file: %v", err)
+	}
+}
+
+func TestACommitWithMoreThanIsKnownNeedsANewerServer(t *testing.T) {
+	known := appendCommit(nil, &Commit{State: engine.Initial})
+	for name, value := range map[string][]byte{
+		"a field": append(bytes.Clone(known), 1, 0),
+		"a kind":  appendCommit(nil, &Commit{Kind: engine.Upgrade + 1, State: engine.Initial}),
+	} {
+		if _, err := decodeCommit(value); !errors.Is(err, ErrNewerFormat) {
+			t.Errorf("%s that is not known gave %v", name, err)
+		}
+	}
+	if _, err := decodeCommit(known); err != nil {
+		t.Error(err)
 	}
 }

@@ -3,9 +3,9 @@ package store
 import (
 	"bytes"
 
+	"github.com/errata-stream/errata/internal/codec"
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/instant"
-	"github.com/errata-stream/errata/internal/store/codec"
 )
 
 // Stretch is a part of a job's history: what the commits after one state and up to another stored,
@@ -28,7 +28,7 @@ func (k keyRange) has(key []byte) bool {
 // keys returns the range that the stretch has of a table other than the lines.
 func (s Stretch) keys(t table) keyRange {
 	switch t {
-	case commitTable, changeTable:
+	case commitTable, changeTable, causeTable:
 		return keyRange{codec.UintKey(s.From.Version + 1), codec.UintKey(s.To.Version + 1)}
 	case refusedTable:
 		return keyRange{codec.UintKey(s.From.NextSeq), codec.UintKey(s.To.NextSeq)}

@@ -1,10 +1,7 @@
 package store
 
 import (
-	"bytes"
-
-	"github.com/errata-stream/errata/internal/invariant"
-	"github.com/errata-stream/errata/internal/store/codec"
+	"github.com/errata-stream/errata/internal/store/block"
 	"github.com/errata-stream/errata/internal/store/record"
 )
 
@@ -21,14 +18,15 @@ const (
 	rowTable
 	memberTable
 	pairingTable
+	causeTable
 	tableCount
 )
 
 // effectTables are the tables whose entries follow from the journal.
-var effectTables = []table{changeTable, rowTable, memberTable, pairingTable}
+var effectTables = []table{changeTable, rowTable, memberTable, pairingTable, causeTable}
 
 // tableBuckets hold each table's blocks.
-var tableBuckets = [tableCount]string{"commits", "lines", "changes", "refused", "rows", "members", "pairings"}
+var tableBuckets = [tableCount]string{"commits", "lines", "changes", "refused", "rows", "members", "pairings", "causes"}
 
 // summaryBuckets hold a summary of each block, for the tables that are searched by a row's key.
 var summaryBuckets = [tableCount]string{rowTable: "row-index", pairingTable: "pairing-index"}
@@ -50,62 +48,20 @@ func (t table) isFull(entries []byte) bool {
 	return len(entries) >= blockBytes
 }
 
-// block is a block that is being filled. An entry is the length of the prefix that its key shares
-// with the key before, then the rest of its key, and then its value.
-type block struct {
-	entries []byte
-	lastKey []byte
-}
-
-// add appends an entry, whose key must be above the last.
-func (b *block) add(key, value []byte) {
-	shared := 0
-	if len(b.entries) > 0 {
-		if invariant.Enabled && bytes.Compare(key, b.lastKey) <= 0 {
-			invariant.Check(false, "updates 4", "key %x follows key %x", key, b.lastKey)
-		}
-		shared = commonPrefixLen(key, b.lastKey)
-	}
-	b.entries = codec.AppendLen(b.entries, shared)
-	b.entries = codec.AppendBytes(b.entries, key[shared:])
-	b.entries = codec.AppendBytes(b.entries, value)
-	b.lastKey = append(b.lastKey[:0], key...)
-}
-
-func commonPrefixLen(a, b []byte) int {
-	n := 0
-	for n < min(len(a), len(b)) && a[n] == b[n] {
-		n++
-	}
-	return n
-}
-
 // visitor is given entries in order until it returns false or an error. It may keep the value,
 // but not the key.
 type visitor func(key, value []byte) (more bool, err error)
 
 // scanEntries visits a block's entries from a key on, and reports whether visit wants more.
 func scanEntries(entries, from []byte, visit visitor) (more bool, err error) {
-	var key []byte
-	d := codec.NewDecoder(entries)
-	for d.More() {
-		shared := d.Uint()
-		suffix := d.Bytes()
-		value := d.Bytes()
-		if d.Failed() || shared > uint64(len(key)) {
-			d.Fail()
-			break
-		}
-		key = append(key[:shared], suffix...)
-		if from != nil && bytes.Compare(key, from) < 0 {
-			continue
-		}
-		from = nil // All later keys are above it.
-		if more, err := visit(key, value); !more || err != nil {
+	var it block.Iterator
+	it.Reset(entries)
+	for found := it.Seek(from); found; found = it.Next() {
+		if more, err := visit(it.Key, it.Value); !more || err != nil {
 			return false, err
 		}
 	}
-	return true, d.Err()
+	return true, it.Err()
 }
 
 // scanStored is scanEntries for the block that a cursor is at.
@@ -124,6 +80,9 @@ func scanStored(c *record.Cursor, from []byte, visit visitor) (more bool, err er
 func (r *Reader) scan(t table, from []byte, visit visitor) error {
 	if err := r.begin(); err != nil {
 		return err
+	}
+	if r.lacks(tableBuckets[t]) {
+		return r.scanPending(t, from, nil, visit)
 	}
 	c := listIn(r.tx, tableBuckets[t]).Seek(from)
 	for ; c.Valid(); c.Next() {

@@ -8,12 +8,12 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/errata-stream/errata/internal/codec"
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/seqset"
-	"github.com/errata-stream/errata/internal/store/codec"
 	"github.com/errata-stream/errata/internal/store/kv"
 )
 
@@ -29,13 +29,13 @@ func TestTablesReturnWhatWasAppended(t *testing.T) {
 			text := fmt.Appendf(nil, `{"v":"%x"}`, random.Uint64())
 			lines[i], texts = event.Line{Raw: text, Number: int32(i + 1)}, append(texts, text)
 			end := version*10 - 500
-			effect.Changes = append(effect.Changes, row.Change{
+			effect.Changes.Hot = append(effect.Changes.Hot, row.Change{
 				Identity: row.Identity{Span: row.Span{Start: end - 25, End: end}, Key: row.KeyOf(fmt.Sprintf("%03d", i/10), fmt.Sprint(i%10))},
 				After:    row.Image{Phase: row.Final, Count: int64(i + 1), Result: row.Result{Values: text, Errors: text[:i%3]}}, Cause: []string{string(text)},
 			})
 		}
 		f.commit(lines, effect)
-		changes = append(changes, effect.Changes...)
+		changes = append(changes, effect.Changes.Hot...)
 		if random.IntN(20) == 0 {
 			f.reopen()
 		}
@@ -50,7 +50,7 @@ func TestTablesReturnWhatWasAppended(t *testing.T) {
 		var got []row.Change
 		for _, part := range parts {
 			var err error
-			got, err = part.AppendChanges(got)
+			got, err = r.AppendChanges(got, part)
 			check(t, err)
 		}
 		if err != nil || !all || !reflect.DeepEqual(got, changes) {

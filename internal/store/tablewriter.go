@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 
+	"github.com/errata-stream/errata/internal/store/block"
 	"github.com/errata-stream/errata/internal/store/bloom"
 	"github.com/errata-stream/errata/internal/store/kv"
 	"github.com/errata-stream/errata/internal/store/record"
@@ -22,7 +23,7 @@ type tableWriter struct {
 
 // openBlock holds the entries of a table that are not yet in the transaction.
 type openBlock struct {
-	block
+	block.Builder
 	// mayReopen is true until the writer has looked whether to take up the stored last block.
 	mayReopen bool
 }
@@ -44,8 +45,8 @@ func (w *tableWriter) add(t table, key, value []byte) error {
 			return err
 		}
 	}
-	open.add(key, value)
-	if !t.isFull(open.entries) {
+	open.Add(key, value)
+	if !t.isFull(open.Entries) {
 		return nil
 	}
 	return w.storeBlock(t, record.S2)
@@ -56,7 +57,7 @@ func (w *tableWriter) addCompressed(t table, key, value []byte) error {
 	if err := w.storeBlock(t, record.S2); err != nil {
 		return err
 	}
-	w.open[t].add(key, value)
+	w.open[t].Add(key, value)
 	return w.storeBlock(t, record.Plain)
 }
 
@@ -73,8 +74,8 @@ func (w *tableWriter) reopen(t table) error {
 	if err != nil || t.isFull(entries) {
 		return err
 	}
-	open.entries = append(open.entries, entries...)
-	open.lastKey = bytes.Clone(last.Key)
+	open.Entries = append(open.Entries, entries...)
+	open.LastKey = bytes.Clone(last.Key)
 	if t.hasSummaries() {
 		if err := listIn(w.tx, summaryBuckets[t]).Delete(last.Key); err != nil {
 			return err
@@ -86,24 +87,24 @@ func (w *tableWriter) reopen(t table) error {
 // storeBlock puts a table's open block in the transaction, unless it is empty.
 func (w *tableWriter) storeBlock(t table, how record.Compression) error {
 	open := &w.open[t]
-	entries := open.entries
+	entries := open.Entries
 	if len(entries) == 0 {
 		return nil
 	}
-	open.entries = entries[:0]
+	open.Entries = entries[:0]
 	open.mayReopen = false
 	if t.hasSummaries() {
 		summary := summarizeRows(entries, w.seed)
-		if err := listIn(w.tx, summaryBuckets[t]).Put(open.lastKey, summary, record.Plain); err != nil {
+		if err := listIn(w.tx, summaryBuckets[t]).Put(open.LastKey, summary, record.Plain); err != nil {
 			return err
 		}
 	}
-	return listIn(w.tx, tableBuckets[t]).Put(open.lastKey, entries, how)
+	return listIn(w.tx, tableBuckets[t]).Put(open.LastKey, entries, how)
 }
 
 // flush puts all of a table's entries in the transaction, so that a Reader sees them.
 func (w *tableWriter) flush(t table) error {
-	if len(w.open[t].entries) == 0 {
+	if len(w.open[t].Entries) == 0 {
 		return nil
 	}
 	err := w.storeBlock(t, record.S2)
@@ -117,8 +118,8 @@ func (w *tableWriter) finish() error {
 		if err := w.flush(t); err != nil {
 			return err
 		}
-		if cap(w.open[t].entries) > 4*blockBytes {
-			w.open[t].entries = nil
+		if cap(w.open[t].Entries) > 4*blockBytes {
+			w.open[t].Entries = nil
 		}
 	}
 	w.tx = nil

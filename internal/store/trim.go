@@ -3,10 +3,10 @@ package store
 import (
 	"errors"
 
+	"github.com/errata-stream/errata/internal/codec"
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
-	"github.com/errata-stream/errata/internal/store/codec"
 	"github.com/errata-stream/errata/internal/store/idindex"
 	"github.com/errata-stream/errata/internal/store/kv"
 	"github.com/errata-stream/errata/internal/store/record"
@@ -56,14 +56,14 @@ func (r *Reader) Expiry(from *engine.State, through int64, floor uint64) (engine
 	gone := engine.Expiry{Floor: from.Floor, FloorSeq: from.FloorSeq, NextKeepUntil: instant.None}
 	first := timeKey(from.ExpiredThrough + 1)
 	rowsErr := r.scan(rowTable, first, func(key, _ []byte) (bool, error) {
-		if keyTime(key) > through {
+		if codec.KeyTime(key) > through {
 			return false, nil
 		}
 		gone.Rows++
 		return true, nil
 	})
 	membersErr := r.scan(memberTable, first, func(key, value []byte) (bool, error) {
-		if keyTime(key) > through {
+		if codec.KeyTime(key) > through {
 			return false, nil
 		}
 		group, err := decodeGroup(0, value)
@@ -128,6 +128,7 @@ func (w *writeTx) trimJournal(floor uint64) error {
 	return errors.Join(
 		listIn(w.tx, tableBuckets[commitTable]).DeleteBefore(nextVersion, nil),
 		listIn(w.tx, tableBuckets[changeTable]).DeleteBefore(nextVersion, nil),
+		listIn(w.tx, tableBuckets[causeTable]).DeleteBefore(nextVersion, nil),
 		listIn(w.tx, tableBuckets[lineTable]).DeleteBefore(nextSeq, blocksNeededBy(base)),
 		listIn(w.tx, tableBuckets[refusedTable]).DeleteBefore(nextSeq, nil),
 		deleteCheckpoints(w.tx.Bucket(checkpointBucket), nextVersion),

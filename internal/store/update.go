@@ -106,7 +106,17 @@ func (u *Update) addAction(action func(*writeTx) error) {
 func (u *Update) Append(c *Commit, lines []event.Line, packed func() []Chunk, effect *engine.Commit) {
 	u.noteIDs(c, lines)
 	u.keys.added += u.store.noteKey(c)
-	v := appended{commit: c, packed: packed, effect: effect}
+	u.append(appended{commit: c, packed: packed, effect: effect})
+}
+
+// AppendSealed adds the lists of members that have left an engine's backlog. It takes no version.
+func (u *Update) AppendSealed(sealed []engine.Sealed) {
+	if sealed := u.store.notListed(sealed); len(sealed) > 0 {
+		u.append(appended{effect: &engine.Commit{Sealed: sealed}})
+	}
+}
+
+func (u *Update) append(v appended) {
 	u.memtable.add(v)
 	u.addAction(func(w *writeTx) error { return w.putVersion(v) })
 }

@@ -77,7 +77,7 @@ func (h *history) append(u *Update, count int) {
 	u.Append(c, lines, func() []Chunk { return chunks }, &engine.Commit{
 		State:    state,
 		Refusals: []engine.Refusal{{Err: fault.New(fault.Future, "%s", c.IdempotencyKey)}},
-		Changes:  []row.Change{{Identity: final.Identity, After: final.Image}},
+		Changes:  engine.Changes{Hot: []row.Change{{Identity: final.Identity, After: final.Image}}},
 		Sealed:   []engine.Sealed{{Row: final.Identity, Events: []engine.Member{member}}},
 		Pairings: []engine.Pairing{{Key: final.Key, Runs: []engine.Run{{LastLeft: final.Start, Right: member}}}},
 	})

@@ -1,5 +1,6 @@
-// Package upgrade works out how a job takes the server's edition and zone rules. It reads the
-// journal and stores nothing: the job's writer stores the result, in one transaction.
+// Package upgrade works out how a job takes the server's edition and zone rules. It stores
+// nothing but cold state, which counts only once a checkpoint names it. The job's writer stores the
+// result, in one transaction.
 //
 // An upgrade keeps three promises:
 //
@@ -15,6 +16,7 @@ package upgrade
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -26,6 +28,7 @@ import (
 	"github.com/errata-stream/errata/internal/resolve"
 	"github.com/errata-stream/errata/internal/rules"
 	"github.com/errata-stream/errata/internal/spec"
+	"github.com/errata-stream/errata/internal/spill"
 	"github.com/errata-stream/errata/internal/store"
 	"github.com/errata-stream/errata/internal/zone"
 )
@@ -51,21 +54,39 @@ type Job struct {
 	View journal.View
 }
 
-// Upgrade is one attempt to give a job new rules. It has two steps, so that the old engine can
-// be dropped before the new one is built, and a job never needs the memory of both.
-type Upgrade struct {
+// attempt is one attempt to give a job new rules.
+type attempt struct {
 	job Job
 	// specs are the job's, and last the one under the new rules.
 	specs journal.Specs
-	// from is the job as it is before the upgrade.
-	from     *store.Checkpoint
-	handover *engine.Handover
-	ties     map[engine.Tie]bool
+	// old is the job's engine, and from is its checkpoint.
+	old  *spill.Engine
+	from *store.Checkpoint
+	ties map[engine.Tie]bool
 }
 
-// Begin takes all that the upgrade needs of the old engine.
-func Begin(ctx context.Context, job Job, old *engine.Engine, next rules.Rules) (*Upgrade, error) {
-	u := &Upgrade{job: job, from: journal.CheckpointOf(old)}
+// Run builds an engine under the next rules beside a job's own, which must have no backlog, and works
+// out what it changes. No update of the job's store may be pending. The caller closes one of the two.
+func Run(ctx context.Context, job Job, old *spill.Engine, next rules.Rules) (*Result, error) {
+	u, err := begin(job, old, next)
+	if err != nil {
+		return nil, err
+	}
+	if old.IsLarge() { // The job must not need the memory of two engines.
+		if err := errors.Join(old.Spill(), old.Sync()); err != nil {
+			return nil, err
+		}
+	}
+	return u.finish(ctx)
+}
+
+// begin works out the job's new history of rules.
+func begin(job Job, old *spill.Engine, next rules.Rules) (*attempt, error) {
+	from, err := journal.CheckpointOf(old.Engine)
+	if err != nil {
+		return nil, err
+	}
+	u := &attempt{job: job, old: old, from: from}
 	state := &u.from.State
 	next.After = state.Version
 	next.FirstSeq = state.NextSeq
@@ -77,9 +98,8 @@ func Begin(ctx context.Context, job Job, old *engine.Engine, next rules.Rules) (
 	}
 	u.specs = append(slices.Clip(job.Specs), journal.Compile(upgraded))
 	if next.Edition != job.Spec.Rules.Latest().Edition {
-		u.ties = old.SealedTies()
+		u.ties, err = old.SealedTies()
 	}
-	u.handover, err = engine.NewHandover(ctx, old)
 	return u, err
 }
 
@@ -97,7 +117,7 @@ func settledThrough(s *spec.Spec, state *engine.State) int64 {
 
 // Result is an upgrade that has yet to be stored.
 type Result struct {
-	Engine *engine.Engine
+	Engine *spill.Engine
 	Specs  journal.Specs
 
 	// The rest is the upgrade's commit. Record is nil if the upgrade takes no version.
@@ -115,8 +135,8 @@ func (r *Result) AddTo(u *store.Update) {
 	}
 }
 
-// Finish builds the new engine, and works out what it changes.
-func (u *Upgrade) Finish(ctx context.Context) (*Result, error) {
+// finish builds the new engine, and works out what it changes.
+func (u *attempt) finish(ctx context.Context) (*Result, error) {
 	search := search{ctx: ctx, job: u.job, specs: u.specs, from: u.from}
 	unsealed, err := search.latestOfTies(u.ties)
 	if err != nil {
@@ -133,26 +153,43 @@ func (u *Upgrade) Finish(ctx context.Context) (*Result, error) {
 	return u.commit(ctx, unsealed, moved)
 }
 
-// newEngine returns an engine under the new rules that has the job's events, but not yet its state.
-func (u *Upgrade) newEngine(ctx context.Context) (*engine.Engine, error) {
-	r := journal.NewRebuilder(ctx, u.job.View, u.specs)
+// newEngine returns an engine under the new rules that has the job's events, and then some more lines
+// under the sequence numbers that seqOf gives. It does not have its state yet.
+func (u *attempt) newEngine(ctx context.Context, lines []event.Line, seqOf func(line int) uint64) (*spill.Engine, error) {
+	r := journal.NewRebuilder(ctx, u.job.View, u.specs, u.old.Area)
 	err := r.LoadEvents(u.from, len(u.specs)-1)
-	return r.Engine, err
+	for i := 0; i < len(lines) && err == nil; i++ {
+		err = u.job.View(func(j *journal.Reader) error { return j.Recall(r.Engine.Engine, lines[i].ID, u.from.State.NextSeq) })
+		if err == nil {
+			err = r.Engine.Redo(&lines[i], seqOf(i))
+		}
+		if err == nil {
+			err = r.Engine.Fit()
+		}
+	}
+	if err != nil {
+		r.Engine.Close()
+		return nil, err
+	}
+	return r.Engine, nil
 }
 
 // withoutLate tries moved events as corrections under the new rules, and returns those that are accepted.
-func (u *Upgrade) withoutLate(ctx context.Context, moved, unsealed []putAgain) ([]putAgain, error) {
+func (u *attempt) withoutLate(ctx context.Context, moved, unsealed []putAgain) ([]putAgain, error) {
 	if len(moved) == 0 {
 		return nil, nil
 	}
-	trial, err := u.newEngine(ctx)
+	trial, err := u.newEngine(ctx, linesOf(unsealed), func(i int) uint64 { return unsealed[i].stored.Seq })
 	if err != nil {
 		return nil, err
 	}
-	for i := range unsealed {
-		trial.Redo(&unsealed[i].Line, unsealed[i].stored.Seq)
+	defer trial.Close()
+	if _, err := trial.Reach(u.from.State); err != nil {
+		return nil, err
 	}
-	trial.Reach(u.from.State)
+	if err := trial.Drain(ctx, nil); err != nil {
+		return nil, err
+	}
 	corrections := &engine.Command{Kind: engine.Upgrade, Lines: linesOf(moved), SkipInvalid: true, DryRun: true}
 	tried, err := resolve.Apply(ctx, trial, corrections, u.job.View.Source)
 	if err != nil {
@@ -168,26 +205,27 @@ func (u *Upgrade) withoutLate(ctx context.Context, moved, unsealed []putAgain) (
 }
 
 // commit gives a new engine the events that are put again, and compares its rows with the old ones.
-func (u *Upgrade) commit(ctx context.Context, unsealed, moved []putAgain) (*Result, error) {
+func (u *attempt) commit(ctx context.Context, unsealed, moved []putAgain) (*Result, error) {
 	again := slices.Concat(unsealed, moved)
 	lines := linesOf(again)
 	record := newRecord(u.from.State, lines)
 	record.State.SealedEvents -= uint64(len(unsealed))
 
-	e, err := u.newEngine(ctx)
+	e, err := u.newEngine(ctx, lines, func(i int) uint64 { return record.FirstSeq() + uint64(i) })
 	if err != nil {
 		return nil, err
 	}
-	for i := range lines {
-		e.Redo(&lines[i], record.FirstSeq()+uint64(i))
+	effect, rowsDiffer, err := resolve.TakeOver(ctx, e.Engine, u.old.Engine, record.State, u.job.View.Source)
+	isSilent := !rowsDiffer && len(lines) == 0
+	if err == nil && isSilent {
+		_, err = e.Reach(u.from.State)
 	}
-	effect, rowsDiffer, err := resolve.TakeOver(ctx, e, u.handover, record.State, u.job.View.Source)
 	if err != nil {
+		e.Close()
 		return nil, err
 	}
 	result := &Result{Engine: e, Specs: u.specs, Effect: effect}
-	if !rowsDiffer && len(lines) == 0 {
-		e.Reach(u.from.State)
+	if isSilent {
 		return result, nil
 	}
 
@@ -195,7 +233,7 @@ func (u *Upgrade) commit(ctx context.Context, unsealed, moved []putAgain) (*Resu
 	history := u.specs.History()
 	history[len(history)-1].Corrected = true
 	record.State = effect.State
-	record.Changes = len(effect.Changes)
+	record.Changes = effect.Changes.Len()
 	record.SealedSources = effect.SealedSources - int64(len(unsealed))
 	result.Record = record
 	result.Lines = lines

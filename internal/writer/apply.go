@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/errata-stream/errata/internal/engine"
@@ -19,9 +20,11 @@ type applier struct {
 	*request
 	job *loaded
 	// name is the job's.
-	name   string
-	memory *account
-	idle   *idleClock
+	name string
+	// limit is that of the folder's memory, and shortage is where to say that a write has passed it.
+	limit    int64
+	shortage *atomic.Pointer[string]
+	idle     *idleClock
 }
 
 // run resolves and applies the write, and appends its commit to the open group. It leaves the
@@ -41,14 +44,21 @@ func (a applier) run() error {
 		a.Now = time.Now().UnixMilli()
 		a.Idle = a.idle.read(a.job.spec).inputs
 	}
-	a.MaxBytes = a.memory.maxBytes()
-	a.MaxRows = a.memory.maxRows(&a.Command)
+	a.MaxRows = maxRows(&a.Command, a.limit)
+	if err := a.job.cold.spillIfDue(); err != nil {
+		return err
+	}
 
 	effect, err := a.apply()
-	a.memory.set(a.job.engine.Bytes())
+	a.job.engine.Applied()
+	a.job.cold.wrote(len(a.Lines))
 	switch {
 	case errors.Is(err, engine.ErrMemory):
-		a.err = a.memory.refuse()
+		why := shortage(a.job.engine.Engine, &a.Command, a.limit)
+		a.shortage.Store(&why)
+		a.err = refuseForMemory(why)
+	case err == nil && a.DryRun && !fitsInReceipt(&effect.Changes, a.limit):
+		a.err = fault.New(fault.TooLarge, "the dry run would list more changes and causes than there is memory for: try fewer lines, or an earlier watermark")
 	case err == nil:
 		a.accept(effect)
 	case isRefusal(err):
@@ -109,14 +119,26 @@ func (a applier) view(read func(resolve.Source) error) error {
 
 // apply has the engine make a commit of the write.
 func (a applier) apply() (*engine.Commit, error) {
+	e := a.job.engine
+	hasAllRoom := false
 	for {
-		effect, err := resolve.Apply(a.ctx, a.job.engine, &a.Command, a.view)
+		a.MaxBytes = maxBytes(&a.Command, e.MaxBytes(hasAllRoom))
+		effect, err := resolve.Apply(a.ctx, e, &a.Command, a.view)
 		outdated, isOutdated := errors.AsType[*engine.OutdatedError](err)
 		switch {
 		case err == nil:
 			return effect, nil
 		case isOutdated:
 			a.Lines = a.job.specs.Latest().Schema.NewReader().RetractFirst(a.Lines, outdated.Lines)
+		case errors.Is(err, engine.ErrBacklog):
+			if err := a.job.cold.drain(); err != nil {
+				return nil, err
+			}
+		case errors.Is(err, engine.ErrMemory) && !hasAllRoom:
+			hasAllRoom = true
+			if err := a.job.cold.spill(); err != nil {
+				return nil, err
+			}
 		case errors.Is(err, a.ctx.Err()):
 			return nil, ErrGivenUp
 		// A commit from upstream is never refused whole, since the chain would go on without its rows.
@@ -142,6 +164,9 @@ func (a applier) refuseEachLine(why *fault.Error) (*engine.Commit, error) {
 		l.Err = fault.New(why.Code, "its whole commit is refused: %s", why.Error())
 		refused.Lines[i] = l
 	}
+	if err := a.job.cold.drain(); err != nil {
+		return nil, err
+	}
 	return resolve.Apply(context.Background(), a.job.engine, &refused, a.view)
 }
 
@@ -150,18 +175,18 @@ func (a applier) accept(effect *engine.Commit) {
 	record := &store.Commit{
 		Kind: a.Kind, To: a.To, Now: a.Now, Inputs: a.Inputs, Idle: a.Idle,
 		IdempotencyKey: a.IdempotencyKey, Fingerprint: a.Fingerprint, Warnings: a.Warnings,
-		State: effect.State, Outcomes: effect.Outcomes, Changes: len(effect.Changes), SealedSources: effect.SealedSources,
+		State: effect.State, Outcomes: effect.Outcomes, Changes: effect.Changes.Len(), SealedSources: effect.SealedSources,
 	}
 	a.receipt = newReceipt(record)
 	for _, refusal := range effect.Refusals[:min(len(effect.Refusals), MaxReceiptRefusals)] {
 		a.receipt.Refusals = append(a.receipt.Refusals, store.NewRefusal(record, refusal))
 	}
 	if a.DryRun {
-		a.receipt.Changes = effect.Changes
+		a.receipt.Changes = effect.Changes.List()
 		return
 	}
 	if a.receipt.Lines[engine.Inserted] > 0 {
-		a.memory.inserted()
+		a.shortage.Store(nil)
 	}
 	a.idle.note(a.job.spec, &a.Command, &record.State)
 	a.job.pipeline.commit(a.job.engine.Status(), func(u *store.Update) { u.Append(record, a.Lines, a.packed, effect) })

@@ -1,6 +1,7 @@
 package writer
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -37,7 +38,7 @@ type chores struct {
 
 func (c *chores) run() time.Duration {
 	wait := maxSleep
-	for _, chore := range [...]func() time.Duration{c.upgradeIfDue, c.stepIfDue, c.storeCursorsIfDue, c.checkpointIfDue} {
+	for _, chore := range [...]func() time.Duration{c.upgradeIfDue, c.stepIfDue, c.storeCursorsIfDue, c.checkpointIfDue, c.coldStepIfDue} {
 		if c.loop.checkWritable() != nil {
 			return ReloadPause
 		}
@@ -46,13 +47,44 @@ func (c *chores) run() time.Duration {
 	return wait
 }
 
+// failed handles the failure, if any, of a chore that used the engine's cold state. It returns what a
+// client that waited for the chore is told.
+func (c *chores) failed(err error) error {
+	if err == nil {
+		return nil
+	}
+	c.loop.failedAt = time.Now()
+	return c.loop.w.triage.writeFailed(err)
+}
+
+// mayStore reports whether the chores are not being put off after a failure.
+func (c *chores) mayStore() bool {
+	return time.Since(c.loop.failedAt) >= ReloadPause && time.Now().After(c.loop.fullUntil)
+}
+
+func (c *chores) coldStepIfDue() time.Duration {
+	if !c.mayStore() {
+		return ReloadPause
+	}
+	_ = c.failed(c.loop.job.cold.stepIfDue()) // The job is loaded again.
+	return maxSleep
+}
+
+// stepForRead works off some of the backlog for a read that waits for it, and returns errReadAgain.
+func (c *chores) stepForRead() error {
+	if err := c.loop.checkWritable(); err != nil {
+		return err
+	}
+	return cmp.Or(c.failed(c.loop.job.cold.step()), errReadAgain)
+}
+
 // stepIfDue moves the watermark past idle inputs, if that changes a row's phase.
 func (c *chores) stepIfDue() time.Duration {
 	w, job := c.loop.w, c.loop.job
 	if w.CheckReplayed() != nil {
 		return maxSleep
 	}
-	to, wait := w.idle.nextStep(job.spec, job.engine)
+	to, wait := w.idle.nextStep(job.spec, job.engine.Engine)
 	if wait > 0 {
 		return wait
 	}
@@ -94,38 +126,66 @@ func (c *chores) checkpointIfDue() time.Duration {
 	if wait := failurePause - time.Since(c.loop.failedAt); wait > 0 {
 		return wait
 	}
-	now := job.engine.Status()
 	wait := checkpointAge - time.Since(job.checkpoint.at)
 	busy := wait > 0
-	if busy && journal.Distance(&job.checkpoint.state, &now.State) < journal.CheckpointDistance(job.spec, &now) {
+	distance := journal.Distance(&job.checkpoint.state, new(job.engine.Status().State))
+	due := journal.DueDistance(job.spec, job.engine)
+	if busy && distance < due {
 		return wait
 	}
-	c.checkpoint(busy)
+	// The steps of sealing soon reach a place for a checkpoint, unless writes keep adding to the backlog.
+	if !job.engine.Cold.CanCheckpoint() && distance < 2*due {
+		return maxSleep
+	}
+	hasCold := job.engine.IsResumable()
+	if hasCold && !job.cold.prepareSpill() {
+		return 0
+	}
+	// Cold state that is still queued is stored in steps, even if the job is not busy.
+	spread := busy || hasCold && (job.engine.HotEvents() > 0 || !job.engine.Area.Files.IsSettled())
+	_ = c.checkpoint(spread) // After a failure the job is loaded again.
 	return checkpointAge
 }
 
 // checkpoint sends a checkpoint to the disk, which also frees what retention has expired. With
 // spread, the store may do the work over the next transactions, so that no write waits for all of it.
-func (c *chores) checkpoint(spread bool) {
+func (c *chores) checkpoint(spread bool) error {
 	l, job := c.loop, c.loop.job
 	if job.isCheckpointed() {
-		return
+		return nil
+	}
+	began := time.Now()
+	if err := job.cold.stepUntil(job.engine.Cold.CanCheckpoint); err != nil {
+		return c.failed(err)
+	}
+	if job.engine.IsResumable() {
+		if err := job.cold.spill(); err != nil {
+			return c.failed(err)
+		}
+	}
+	checkpoint, err := journal.CheckpointOf(job.engine.Engine)
+	if err != nil {
+		return c.failed(err)
+	}
+	checkpoint.Cold = job.engine.Snapshot()
+	if !spread {
+		job.cold.sendAll()
 	}
 	status := job.engine.Status()
-	began := time.Now()
-	job.checkpoint = lastCheckpoint{state: status.State, at: began, spread: spread}
+	job.checkpoint = lastCheckpoint{state: status.State, at: began, outdated: spread}
 	fill := func(u *store.Update) {
 		put := u.PutCheckpoint
 		if spread {
 			put = u.BeginCheckpoint
 		}
-		put(journal.CheckpointOf(job.engine), journal.CheckpointDistance(job.spec, &status))
+		put(checkpoint, journal.CheckpointDistance(job.spec, &status))
 		c.trim(u, &status.State)
 	}
 	job.pipeline.chore(fill, func() {
 		l.monitor.Checkpointed(time.Since(began))
 		l.w.log.Debug("checkpoint", "version", status.Version, "took", time.Since(began))
 	})
+	return nil
 }
 
 // trim frees what has expired and is not pinned.
@@ -172,23 +232,24 @@ func (c *chores) upgradeIfDue() time.Duration {
 		c.upgradeAt = time.Now().Add(failurePause)
 	}
 	w.log.Warn("the job keeps its earlier rules for now", "error", err)
-	if l.job.engine == nil {
+	if !errors.Is(err, engine.ErrFinalSession) { // The engine or the store may have failed halfway.
 		w.life.enter(Reloading, nil)
 	}
 	_ = l.followLife() // The job's condition has the error.
 	return time.Until(c.upgradeAt)
 }
 
-// upgrade makes one attempt, with nothing in the pipeline. After an error the job may have no engine.
+// upgrade makes one attempt, with nothing in the pipeline.
 func (c *chores) upgrade(next rules.Rules) error {
 	w, job := c.loop.w, c.loop.job
-	old := upgrade.Job{Spec: job.spec, Specs: job.specs, Base: job.store.Base(), View: w.View}
-	attempt, err := upgrade.Begin(w.work, old, job.engine, next)
-	if err != nil {
+	if err := job.cold.drain(); err != nil {
 		return err
 	}
-	job.engine = nil // The job must not need the memory of two.
-	result, err := attempt.Finish(w.work)
+	if err := job.pipeline.drain(); err != nil {
+		return err
+	}
+	old := upgrade.Job{Spec: job.spec, Specs: job.specs, Base: job.store.Base(), View: w.View}
+	result, err := upgrade.Run(w.work, old, job.engine, next)
 	if err != nil {
 		return err
 	}
@@ -196,6 +257,8 @@ func (c *chores) upgrade(next rules.Rules) error {
 		return err
 	}
 
+	job.engine.Close()
+	job.checkpoint.outdated = job.checkpoint.outdated || result.Engine.Spills > 0
 	status := result.Engine.Status()
 	job.engine = result.Engine
 	job.specs = result.Specs
@@ -203,10 +266,9 @@ func (c *chores) upgrade(next rules.Rules) error {
 	job.pipeline.version = status.Version
 	// Readers need the new rules before they can read the new version's lines.
 	w.showSpecs(job)
-	w.memory.set(job.engine.Bytes())
+	w.house(job.engine)
 	w.life.publish(status)
 	w.log.Info("job upgraded", "version", status.Version, "zone_rules", job.spec.Rules.Latest().Zone.Version,
-		"changes", len(result.Effect.Changes), "events_put_again", len(result.Lines))
-	c.checkpoint(false) // It spares the next start a second engine.
-	return nil
+		"changes", result.Effect.Changes.Len(), "events_put_again", len(result.Lines))
+	return c.checkpoint(false) // It spares the next start a second engine.
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"log/slog"
 	"runtime/debug"
+	"sync/atomic"
 
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/spec"
@@ -15,6 +16,9 @@ var (
 	ErrStopping = fault.New(fault.Unavailable, "the server is stopping: try again once it is back")
 	// ErrGivenUp refuses a write that was cut short.
 	ErrGivenUp = fault.New(fault.Unavailable, "the write was not made, since its client left or its job was stopped")
+
+	// errReadAgain ends a read of the engine that can be answered after some more work.
+	errReadAgain = errors.New("the read must be run again")
 
 	errDiskFull = fault.New(fault.StorageFull, "the disk is full: make room in the data folder and send the request again")
 )
@@ -34,6 +38,8 @@ type triage struct {
 	life *life
 	file store.File
 	log  *slog.Logger
+	// coldIsDamaged has the next load build the cold state again.
+	coldIsDamaged atomic.Bool
 }
 
 const retryAdvice = "the server tries it again every second"
@@ -87,7 +93,9 @@ func (t *triage) enter(condition Condition, cause error, advice string) error {
 // writeFailed handles the failure of a write's I/O or of its engine, after which the engine may
 // differ from the file. It returns what the write is told.
 func (t *triage) writeFailed(cause error) error {
-	if errors.Is(cause, store.ErrDamaged) {
+	if errors.Is(cause, store.ErrColdDamaged) {
+		t.dropCold(cause)
+	} else if errors.Is(cause, store.ErrDamaged) {
 		return t.outOfService(cause)
 	}
 	if t.life.enter(Reloading, nil) {
@@ -96,12 +104,28 @@ func (t *triage) writeFailed(cause error) error {
 	return StorageFault(cause)
 }
 
+// dropCold has the next load build the job's cold state again from its journal.
+func (t *triage) dropCold(cause error) {
+	t.coldIsDamaged.Store(true)
+	t.log.Warn("building the cold state again from the journal", "error", cause)
+}
+
+// inspectFailed is readFailed for a read of the job's engine.
+func (t *triage) inspectFailed(cause error) error {
+	if errors.Is(cause, store.ErrColdDamaged) {
+		t.dropCold(cause)
+		t.life.enter(Reloading, nil)
+		return errReadAgain
+	}
+	return t.readFailed(cause)
+}
+
 // readFailed handles what a read of the journal returned, and returns what the reader is told.
 func (t *triage) readFailed(cause error) error {
 	switch {
 	case errors.Is(cause, store.ErrTrimmed):
 		return fault.New(fault.CursorExpired, "retention deleted part of what was being read: start again from the latest version")
-	case errors.Is(cause, store.ErrDamaged):
+	case errors.Is(cause, store.ErrDamaged) || errors.Is(cause, store.ErrNewerFormat):
 		return t.outOfService(cause)
 	}
 	return cause

@@ -11,6 +11,7 @@ import (
 	"github.com/errata-stream/errata/internal/monitor"
 	"github.com/errata-stream/errata/internal/rules"
 	"github.com/errata-stream/errata/internal/spec"
+	"github.com/errata-stream/errata/internal/spill"
 	"github.com/errata-stream/errata/internal/store"
 	"github.com/errata-stream/errata/internal/zone"
 )
@@ -62,7 +63,7 @@ func newFixture(t *testing.T, source string, faults store.Faults) *fixture {
 }
 
 func (f *fixture) start(file store.File) {
-	config := Config{Log: slog.New(slog.DiscardHandler), Memory: &Memory{}, Edition: rules.Current, Zones: zone.Embedded()}
+	config := Config{Log: slog.New(slog.DiscardHandler), Memory: spill.NewBudget(0), Edition: rules.Current, Zones: zone.Embedded()}
 	f.Writer = Open(file, config)
 	f.Start(monitor.None{}, noSinks{})
 	check(f.t, f.Head().Err)

@@ -3,14 +3,13 @@ package writer
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"time"
 
 	"github.com/errata-stream/errata/internal/engine"
-	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/function"
 	"github.com/errata-stream/errata/internal/journal"
 	"github.com/errata-stream/errata/internal/spec"
+	"github.com/errata-stream/errata/internal/spill"
 	"github.com/errata-stream/errata/internal/store"
 )
 
@@ -22,8 +21,9 @@ type loaded struct {
 	// spec is the latest of specs, with the patches that came since the load.
 	spec *spec.Spec
 	// engine and pipeline are nil until the job has been recovered.
-	engine   *engine.Engine
+	engine   *spill.Engine
 	pipeline *pipeline
+	cold     coldWork
 
 	checkpoint lastCheckpoint
 	// took is how long the load took.
@@ -34,8 +34,9 @@ type loaded struct {
 type lastCheckpoint struct {
 	state engine.State
 	at    time.Time
-	// spread is whether the store may have left it to later transactions.
-	spread bool
+	// outdated is whether another of the same version would add something: the store may have left
+	// this one to later transactions, or the cold state has changed since.
+	outdated bool
 }
 
 // openFile opens a job's file and reads its settings, which is quick.
@@ -52,30 +53,34 @@ func openFile(file store.File, functions *function.Registry) (*loaded, error) {
 	return &loaded{store: s, specs: specs, spec: specs.Latest().Spec, took: time.Since(began)}, nil
 }
 
-// restore brings back the engine, and the part of the ID index that is not stored. It returns the
-// sinks' cursors.
-func (j *loaded) restore(ctx context.Context, log *slog.Logger) (cursors map[string]uint64, err error) {
+// restore brings back the engine, as a recovery says that has all but its store and its specs. It
+// returns the sinks' cursors.
+func (j *loaded) restore(ctx context.Context, recovery journal.Recovery) (cursors map[string]uint64, err error) {
 	began := time.Now()
-	r := journal.NewRebuilder(ctx, journal.ViewOf(j.store, j.specs), j.specs)
-	// Each checkpoint stores the index up to itself, so the commits after it have all that is missing.
-	r.Replayed = func(l *event.Line, seq uint64) {
-		if seq >= j.store.IndexedThrough() {
-			j.store.NoteID(l.ID, seq)
-		}
-	}
-	from, err := r.Restore(journal.LastVersion, log)
+	recovery.Store = j.store
+	recovery.Specs = j.specs
+	var from engine.State
+	j.engine, from, err = recovery.Run(ctx)
 	if err != nil {
 		return nil, err
 	}
-	j.engine = r.Engine
+	j.cold = coldWork{job: j}
 	j.engine.SetSpec(j.spec)
-	j.checkpoint = lastCheckpoint{state: from, at: time.Now()}
+	j.checkpoint = lastCheckpoint{state: from, at: time.Now(), outdated: j.engine.Spills > 0}
 	j.took += time.Since(began)
 	err = j.store.View(func(r *store.Reader) (err error) {
 		cursors, err = r.Cursors()
 		return err
 	})
 	return cursors, err
+}
+
+// close drops the engine, if there is one, and closes the file.
+func (j *loaded) close() error {
+	if j.engine != nil {
+		j.engine.Area.Close()
+	}
+	return j.store.Close()
 }
 
 // viewLatest reads the journal with every commit that the engine has made, durable or not. It
@@ -86,5 +91,5 @@ func (j *loaded) viewLatest(read func(*journal.Reader) error) error {
 
 // isCheckpointed reports whether a checkpoint would have nothing to add.
 func (j *loaded) isCheckpointed() bool {
-	return j.engine.Status().Version == j.checkpoint.state.Version && !j.checkpoint.spread
+	return j.engine.Status().Version == j.checkpoint.state.Version && !j.checkpoint.outdated
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/invariant"
+	"github.com/errata-stream/errata/internal/journal"
 	"github.com/errata-stream/errata/internal/monitor"
 	"github.com/errata-stream/errata/internal/store"
 )
@@ -28,6 +29,8 @@ type loop struct {
 	// job is nil while the job is out of service.
 	job    *loaded
 	chores chores
+	// hasWritten is whether a write has been taken since the chores last ran.
+	hasWritten bool
 
 	// loadedAt is when a load last ended, well or not.
 	loadedAt time.Time
@@ -67,9 +70,12 @@ func (l *loop) run(opened *loaded) {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for {
-		var groupReady <-chan struct{}
+		var ready <-chan struct{}
 		if l.job != nil {
-			groupReady = l.job.pipeline.ready()
+			ready = l.job.pipeline.ready()
+		}
+		if l.job != nil && l.job.pipeline.open == nil && l.chores.mayStore() {
+			ready = l.job.cold.ready()
 		}
 		select {
 		case r := <-l.w.queue:
@@ -79,7 +85,7 @@ func (l *loop) run(opened *loaded) {
 		case order := <-l.w.stop:
 			l.stop(order)
 			return
-		case <-groupReady:
+		case <-ready:
 		case <-timer.C:
 		case <-l.w.wake:
 		case <-l.w.life.changed:
@@ -107,16 +113,21 @@ func (l *loop) upkeep() time.Duration {
 	if l.job.pipeline.open != nil { // The chores have their turn when the group closes.
 		return maxSleep
 	}
+	if len(l.w.queue) > 0 && !l.hasWritten { // A write waits for one round of chores at the most.
+		return 0
+	}
+	l.hasWritten = false
 	return l.chores.run()
 }
 
 // write takes one write through Resolve and Apply, and leaves it in the open group.
 func (l *loop) write(r *request) {
+	l.hasWritten = true
 	if err := l.checkWritable(); err != nil {
 		r.fail(err)
 		return
 	}
-	a := applier{request: r, job: l.job, name: l.w.Name(), memory: &l.w.memory, idle: &l.w.idle}
+	a := applier{request: r, job: l.job, name: l.w.Name(), limit: l.w.MemoryLimit(), shortage: &l.w.shortage, idle: &l.w.idle}
 	// A panic costs only this write, since the job is loaded again without it.
 	if _, err := catchPanic(a.run); err != nil {
 		r.fail(l.w.triage.writeFailed(err))
@@ -157,6 +168,7 @@ func (l *loop) call(c *call) {
 	}
 	// The call may take long, and the persister can work meanwhile.
 	l.job.pipeline.closeIfDue(false)
+	l.job.cold.busyAt = time.Now()
 	c.err = l.w.triage.guard(func() error { return c.run(l) })
 	if l.job != nil {
 		c.after = l.job.pipeline.newest()
@@ -210,13 +222,12 @@ func (l *loop) unload() (storeFailure error) {
 		return nil
 	}
 	l.job = nil
-	l.w.memory.set(0)
 	storeFailure = job.pipeline.stop()
 	if invariant.Enabled {
 		newest := job.pipeline.newest()
 		invariant.Check(newest == nil || isClosed(newest.done), "pipeline 5", "the job is unloaded with a group unanswered")
 	}
-	l.w.closeErr = job.store.Close()
+	l.w.closeErr = job.close()
 	if l.w.closeErr != nil {
 		l.w.triage.logFailure("closing the job's file failed", l.w.closeErr)
 	}
@@ -236,14 +247,20 @@ func (l *loop) load() {
 
 // recover puts the job in service with a file that has been opened, or else takes it out of service.
 func (l *loop) recover(job *loaded) {
+	recovery := journal.Recovery{Budget: l.w.config.Memory, Log: l.w.log, DropCold: l.w.triage.coldIsDamaged.Load()}
 	var cursors map[string]uint64
 	_, err := catchPanic(func() (err error) {
-		cursors, err = job.restore(l.w.work, l.w.log)
+		cursors, err = job.restore(l.w.work, recovery)
 		return err
 	})
 	l.loadedAt = time.Now()
 	if err != nil {
-		err = errors.Join(err, job.store.Close())
+		err = errors.Join(err, job.close())
+		if errors.Is(err, store.ErrColdDamaged) && !recovery.DropCold {
+			l.w.triage.dropCold(err)
+			l.load()
+			return
+		}
 		if l.w.work.Err() != nil {
 			l.w.life.enter(Stopped, ErrStopping)
 			return
@@ -255,7 +272,8 @@ func (l *loop) recover(job *loaded) {
 	job.pipeline = startPipeline(job.store, status.Version, &l.w.triage, l.monitor)
 	l.job = job
 	l.w.showSpecs(job)
-	l.w.memory.set(job.engine.Bytes())
+	l.w.triage.coldIsDamaged.Store(false)
+	l.w.house(job.engine)
 	l.w.idle.restart(job.spec, &status.State)
 	l.w.life.serve(job.store, status)
 	l.sinks.Loaded(job.spec, cursors)
@@ -277,7 +295,7 @@ func (l *loop) stop(order stopOrder) {
 			l.chores.storeCursors()
 		}
 		if order.checkpoint && l.settle() == nil {
-			l.chores.checkpoint(false)
+			_ = l.chores.checkpoint(false)
 		}
 		if l.job != nil && l.w.life.head().Err == nil {
 			l.job.pipeline.closeGroup()

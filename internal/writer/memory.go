@@ -2,75 +2,68 @@ package writer
 
 import (
 	"fmt"
-	"sync/atomic"
+	"slices"
 
 	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/fault"
 )
 
-// Memory is the room for active state that the jobs of one data folder share.
-type Memory struct {
-	// Limit is in bytes, or 0 for none.
-	Limit int64
-	used  atomic.Int64
-}
+// A change takes about bytesPerChange on its way to the disk or to a client. However small the limit
+// of memory is, a command may make alwaysAllowedChanges.
+const bytesPerChange, alwaysAllowedChanges = 1200, 100_000
 
-// Used estimates the bytes that all jobs' engines take.
-func (m *Memory) Used() int64 { return m.used.Load() }
+// isFromJob reports whether a command is the commit of another job. Such a command cannot be sent in
+// parts, and its job would be stuck if it were refused. So it has no limit, and the job spills after it.
+func isFromJob(cmd *engine.Command) bool { return cmd.Replayed || cmd.Kind == engine.Follow }
 
-// account is one job's part of a Memory. Only the job's writer changes it.
-type account struct {
-	memory *Memory
-	// bytes is what the job's engine is counted with.
-	bytes int64
-	// refusedAt is one more than what was used when a write was last refused for memory. It is 0
-	// once a write has inserted an event again.
-	refusedAt atomic.Int64
-}
-
-func (a *account) set(bytes int64) {
-	a.memory.used.Add(bytes - a.bytes)
-	a.bytes = bytes
-}
-
-// maxBytes returns how large the other jobs leave this one's engine room to be, or 0 for no limit.
-func (a *account) maxBytes() int64 {
-	if a.memory.Limit == 0 {
+// maxBytes returns the Command.MaxBytes of a command, given the room that there is.
+func maxBytes(cmd *engine.Command, room int64) int64 {
+	isPut := func(l event.Line) bool { return l.Op == event.Put }
+	switch {
+	case isFromJob(cmd) || len(cmd.Lines) == 0:
 		return 0
+	case !slices.ContainsFunc(cmd.Lines, isPut):
+		return 2 * room // Retractions must be able to shrink a row that has grown to the limit.
 	}
-	return max(a.memory.Limit-a.memory.Used()+a.bytes, 1)
+	return room
 }
 
 // maxRows returns how many rows a command may change, which bounds what its changes take on their
-// way to the disk. It is 0 for no limit. A commit from another job has none, since it cannot be
-// sent in parts, and maxBytes bounds its rows.
-func (a *account) maxRows(cmd *engine.Command) int {
-	const bytesPerChange, alwaysAllowed = 1200, 100_000
-	if a.memory.Limit == 0 || cmd.Replayed || cmd.Kind == engine.Follow {
+// way to the disk. It is 0 for no limit.
+func maxRows(cmd *engine.Command, limit int64) int {
+	if limit == 0 || isFromJob(cmd) {
 		return 0
 	}
-	return int(min(max(a.memory.Limit/bytesPerChange, alwaysAllowed), engine.MaxChangedRows))
+	return int(min(max(limit/bytesPerChange, alwaysAllowedChanges), engine.MaxChangedRows))
 }
 
-// refuse notes and words the refusal of a write that inserts past the limit.
-func (a *account) refuse() error {
-	a.refusedAt.Store(a.memory.Used() + 1)
-	return fault.New(fault.Overloaded, "the memory for active events would be over its limit, and nothing was written: %s. "+
-		"Retractions and watermarks still work", a.advice())
+// fitsInReceipt reports whether there is memory for a list of some changes, each with its own causes.
+func fitsInReceipt(changes *engine.Changes, limit int64) bool {
+	const bytesPerCause = 100
+	size := int64(changes.Cold.Len()) * bytesPerChange
+	for i := range changes.Hot {
+		size += int64(len(changes.Hot[i].Cause)) * bytesPerCause
+	}
+	return limit == 0 || size <= max(limit, alwaysAllowedChanges*bytesPerChange)
 }
 
-// inserted notes that there was room for a new event.
-func (a *account) inserted() { a.refusedAt.Store(0) }
-
-// isShort reports whether inserts are refused, or were and less than a sixteenth has been freed since.
-func (a *account) isShort() bool {
-	used := a.memory.Used()
-	refusedAt := a.refusedAt.Load()
-	littleFreed := refusedAt > 0 && used+1 >= refusedAt-refusedAt/16
-	return a.memory.Limit > 0 && (used >= a.memory.Limit || littleFreed)
+// shortage says what a write needed in memory at once that did not fit, and what to do about it.
+func shortage(e *engine.Engine, cmd *engine.Command, limit int64) string {
+	needs := "the events, pairs and rows that the request changes"
+	remedy := "make its values smaller"
+	if len(cmd.Lines) > 1 {
+		remedy = "send it in parts"
+	}
+	if names := e.WholeAggregates(); len(names) > 0 {
+		needs += fmt.Sprintf(", with each of those rows' values for the aggregate %s,", fault.QuoteList(names))
+		remedy += ", use a shorter window or more keys"
+	}
+	return fmt.Sprintf("%s must be in memory at once, and do not fit: %s, or raise the limit of %d MiB with --max-memory",
+		needs, remedy, limit>>20)
 }
 
-func (a *account) advice() string {
-	return fmt.Sprintf("advance the watermark, so that events are sealed, or raise the limit of %d MiB with --max-memory",
-		a.memory.Limit>>20)
+// refuseForMemory words the refusal of a write that had that shortage.
+func refuseForMemory(shortage string) error {
+	return fault.New(fault.Overloaded, "nothing was written, since %s. Retractions and watermarks still work", shortage)
 }

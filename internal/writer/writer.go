@@ -17,6 +17,7 @@ import (
 	"github.com/errata-stream/errata/internal/monitor"
 	"github.com/errata-stream/errata/internal/rules"
 	"github.com/errata-stream/errata/internal/spec"
+	"github.com/errata-stream/errata/internal/spill"
 	"github.com/errata-stream/errata/internal/store"
 	"github.com/errata-stream/errata/internal/zone"
 )
@@ -31,7 +32,7 @@ const (
 // Config is what a writer needs from outside its job.
 type Config struct {
 	Log    *slog.Logger
-	Memory *Memory
+	Memory *spill.Budget
 	// Edition and Zones are the rules that the job is upgraded to.
 	Edition rules.Edition
 	Zones   *zone.Database
@@ -65,8 +66,9 @@ type Writer struct {
 	log    *slog.Logger
 	life   *life
 	triage triage
-	memory account
-	idle   idleClock
+	// shortage says why the last write was refused for memory. It is nil once one has inserted an event.
+	shortage atomic.Pointer[string]
+	idle     idleClock
 
 	// Open sets these three. They stay empty in a job whose file never opened.
 	// opened is the job's file, until Start hands it to the writer's goroutine.
@@ -101,8 +103,7 @@ type Writer struct {
 func Open(file store.File, config Config) *Writer {
 	w := &Writer{
 		file: file, config: config, log: config.Log.With("job", file.Job), life: newLife(),
-		memory: account{memory: config.Memory},
-		queue:  make(chan *request, MaxQueuedWrites), calls: make(chan *call), stop: make(chan stopOrder),
+		queue: make(chan *request, MaxQueuedWrites), calls: make(chan *call), stop: make(chan stopOrder),
 		wake: make(chan struct{}, 1), recovered: make(chan struct{}), stopped: make(chan struct{}),
 	}
 	w.triage = triage{life: w.life, file: file, log: w.log}
@@ -180,13 +181,22 @@ func (w *Writer) NewReader() *event.Reader { return w.Specs().Latest().Schema.Ne
 // Head returns the job's latest durable version and its condition. It never waits.
 func (w *Writer) Head() *Head { return w.life.head() }
 
-// MemoryLimit returns the bytes that all jobs' active state may take, or 0 for no limit.
+// MemoryLimit returns the bytes that all jobs' state may take, or 0 for no limit.
 func (w *Writer) MemoryLimit() int64 { return w.config.Memory.Limit }
 
-// MemoryShortage returns what to do about inserts that are refused for memory, or "" if none are.
+// NewScratch returns an area for engines that serve reads. Its Close must follow.
+func (w *Writer) NewScratch() *spill.Area { return spill.NewScratch(w.file, w.config.Memory) }
+
+// house counts the job's engine in the budget, which then wakes the writer when it should spill.
+func (w *Writer) house(e *spill.Engine) {
+	e.OnTight(func() { signal(w.wake) })
+	e.Measure()
+}
+
+// MemoryShortage returns why a write was refused for memory and what to do, or "" if one has been accepted since.
 func (w *Writer) MemoryShortage() string {
-	if w.memory.isShort() {
-		return w.memory.advice()
+	if why := w.shortage.Load(); why != nil {
+		return *why
 	}
 	return ""
 }
@@ -314,13 +324,29 @@ func (w *Writer) do(ctx context.Context, c *call) error {
 //
 // read is given the engine, which it must neither change nor keep, and a view of the journal that
 // agrees with the engine and has the ID index. If what it saw fails to reach the disk, read runs
-// once more, so it must start afresh each time.
+// once more, so it must start afresh each time. So it does if it returns engine.ErrBacklog, after
+// some of that backlog has been worked off.
 func (w *Writer) Inspect(ctx context.Context, read func(*engine.Engine, journal.View) error) error {
-	run := func(l *loop) error { return w.triage.readFailed(read(l.job.engine, l.job.viewLatest)) }
+	run := func(l *loop) error {
+		err := read(l.job.engine.Engine, l.job.viewLatest)
+		if errors.Is(err, engine.ErrBacklog) {
+			return cmp.Or(ctx.Err(), l.chores.stepForRead())
+		}
+		return w.triage.inspectFailed(err)
+	}
 	c := &call{run: run}
 	err := w.do(ctx, c)
-	if c.after.wait() != nil {
-		c = &call{run: run, drain: true}
+	for wasLost := false; ; {
+		failure := c.after.wait()
+		if failure != nil && wasLost && errors.Is(err, errReadAgain) {
+			return failure
+		}
+		isLost := failure != nil && !c.drain
+		if !isLost && !errors.Is(err, errReadAgain) {
+			break
+		}
+		wasLost = wasLost || isLost
+		c = &call{run: run, drain: isLost}
 		err = w.do(ctx, c)
 	}
 	if invariant.Enabled && err == nil {
@@ -343,8 +369,7 @@ func (w *Writer) Checkpoint() (uint64, error) {
 		if err := l.checkWritable(); err != nil {
 			return err
 		}
-		l.chores.checkpoint(false)
-		return nil
+		return l.chores.checkpoint(false)
 	}}
 	if err := w.do(context.Background(), c); err != nil {
 		return 0, err
@@ -412,7 +437,9 @@ func (w *Writer) StartAfter(version uint64) error {
 		if err := l.checkWritable(); err != nil {
 			return err
 		}
-		l.job.engine.Reach(start)
+		if _, err := l.job.engine.Reach(start); err != nil {
+			return err
+		}
 		l.job.pipeline.version = version
 		l.job.pipeline.chore(func(u *store.Update) { u.PutBase(&store.Checkpoint{State: start}) }, nil)
 		return nil

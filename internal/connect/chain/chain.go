@@ -45,6 +45,10 @@ func (s *Source) Read(ctx context.Context, cursor uint64, events *connect.GroupR
 	s.answered.Store(answer.Version)
 	return events.ReadEach(len(answer.Commits), func(i int) *writer.Write {
 		commit := &answer.Commits[i]
+		for i := range commit.Changes {
+			const boundsBytes = 64
+			events.Announce(len(commit.Changes[i].Key) + len(commit.Changes[i].After.Values) + boundsBytes)
+		}
 		command := engine.Command{
 			Kind: engine.Follow, Lines: events.Input(s.input).ReadChanges(commit.Changes), SkipInvalid: true,
 			Inputs: engine.SetOf(s.input), Cursor: commit.Version,

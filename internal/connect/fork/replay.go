@@ -7,7 +7,6 @@ import (
 	"github.com/errata-stream/errata/internal/connect"
 	"github.com/errata-stream/errata/internal/connect/upstream"
 	"github.com/errata-stream/errata/internal/engine"
-	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/journal"
 	"github.com/errata-stream/errata/internal/writer"
 )
@@ -37,7 +36,7 @@ func replay(ctx context.Context, job *writer.Writer, from source) error {
 		}
 		events := connect.NewGroupReader(ctx, job)
 		writes, err := events.ReadEach(len(commands), func(i int) *writer.Write {
-			return writeOf(&commands[i], events.Reader, inputs)
+			return writeOf(&commands[i], events, inputs)
 		})
 		if err != nil {
 			return err
@@ -69,7 +68,7 @@ func nextCommands(ctx context.Context, job *writer.Writer, from source) ([]upstr
 }
 
 // writeOf returns the write that makes a commit of the source again in the fork.
-func writeOf(c *upstream.Command, events *event.Reader, inputs inputMatch) *writer.Write {
+func writeOf(c *upstream.Command, events *connect.GroupReader, inputs inputMatch) *writer.Write {
 	w := &writer.Write{
 		Command: engine.Command{
 			Kind: c.Kind, To: c.To, Now: c.Now, Replayed: true, SkipInvalid: true,
@@ -86,6 +85,7 @@ func writeOf(c *upstream.Command, events *event.Reader, inputs inputMatch) *writ
 	}
 	for _, stored := range c.Lines {
 		stored.Input = uint8(inputs[stored.Input])
+		events.Announce(len(stored.Raw))
 		line := events.Reread(stored.Stored)
 		if c.Kind == engine.Carry {
 			line.ID = line.Name(stored.Version)

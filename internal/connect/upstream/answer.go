@@ -46,6 +46,7 @@ func (a Answerer) Answer(ctx context.Context, q Question) (answer *Answer, err e
 		answer.Spec = a.Job.Spec().Shown
 	case AskChanges:
 		answer.Commits, err = a.Reader.CommitsAfter(ctx, q.After, q.Late)
+		dropCauses(answer.Commits)
 	case AskCommands:
 		answer.Commands, err = a.commandsAfter(q.After, q.Through)
 	case AskCarried:
@@ -57,6 +58,16 @@ func (a Answerer) Answer(ctx context.Context, q Question) (answer *Answer, err e
 	}
 	answer.Version = a.Job.Head().Version
 	return answer, err
+}
+
+// dropCauses leaves out what a chain has no use for, and what may be far larger than the rest once
+// it is sent to another node.
+func dropCauses(commits []read.Commit) {
+	for _, commit := range commits {
+		for i := range commit.Changes {
+			commit.Changes[i].Cause = nil
+		}
+	}
 }
 
 func (a Answerer) commandsAfter(version, through uint64) (commands []Command, err error) {
@@ -96,14 +107,14 @@ func commandOf(r *store.Reader, c *store.Commit) (Command, error) {
 
 // carried returns the one command that brings a new job to a version of this one.
 func (a Answerer) carried(ctx context.Context, version uint64) ([]Command, error) {
-	e, err := a.Reader.EngineAt(ctx, version)
+	checkpoint, err := a.Reader.CheckpointAt(ctx, version)
 	if err != nil {
 		return nil, err
 	}
-	state := e.Status().State
+	state := checkpoint.State
 	now := min(state.Highest, time.Now().UnixMilli())
 	command := Command{Commit: store.Commit{Kind: engine.Carry, To: state.Watermark, Now: now, State: state}}
-	err = journal.Each(a.Job.View, e.ActiveSeqs().From(0), func(j *journal.Reader, seq uint64) error {
+	err = journal.Each(a.Job.View, checkpoint.Active.From(0), func(j *journal.Reader, seq uint64) error {
 		line, err := j.Store.Line(seq)
 		command.Lines = append(command.Lines, line)
 		return err

@@ -78,6 +78,9 @@ func NewSet() *Set {
 	return &Set{slab: slab{pages: make([]page, 1), classes: map[int32]*class{}}, byID: index.New()}
 }
 
+// Clear frees all the events.
+func (s *Set) Clear() { *s = *NewSet() }
+
 // Len returns the number of indexed events.
 func (s *Set) Len() int { return s.byID.Len() - s.retired.count }
 

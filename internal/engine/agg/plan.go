@@ -38,6 +38,7 @@ type Plan struct {
 
 // output is one of a row's values, and the place of its accumulator in Sets.
 type output struct {
+	name string
 	// label is the aggregate's name in JSON, followed by a colon.
 	label  []byte
 	upkeep function.Upkeep
@@ -79,7 +80,7 @@ func (p *Plan) addAggregate(a *spec.Aggregate, limits expr.Limits) {
 	traits := a.Traits()
 	group := &p.Groups[traits.Upkeep]
 	label := append(row.AppendText(nil, a.Name), ':')
-	out := output{label: label, upkeep: traits.Upkeep, index: len(*group)}
+	out := output{name: a.Name, label: label, upkeep: traits.Upkeep, index: len(*group)}
 	*group = append(*group, p.plan(a, limits))
 
 	p.outputs = append(p.outputs, out)
@@ -182,6 +183,24 @@ func (p *Plan) KeepsMerged(events int64) bool {
 	return events >= minEvents && !p.Ordered && p.LargeStateBytes <= events*maxBytesPerEvent
 }
 
+// NeedsMembers reports whether a row's result may take each of its events, however their partial states
+// are stored. That of a Folded aggregate does, and so does a user's Counted one when it cannot remove.
+func (p *Plan) NeedsMembers() bool {
+	isCounted := func(out output) bool { return out.upkeep == Counted }
+	return len(p.Groups[Folded]) > 0 || slices.ContainsFunc(p.guarded, isCounted)
+}
+
+// WholeNames returns the names of the aggregates that need all of a row's values in memory while the
+// row changes. The others work with marshaled partial states.
+func (p *Plan) WholeNames() (names []string) {
+	for _, out := range p.outputs {
+		if out.upkeep != Merged || (Set{p.Groups[Merged][out.index].create()}).Marshal() == nil {
+			names = append(names, out.name)
+		}
+	}
+	return names
+}
+
 // NeedsRepair reports whether a row's sets must go through Repair before Result. That happens
 // only when a user's aggregate has panicked, or could not merge or remove.
 func (p *Plan) NeedsRepair(sets *Sets) bool {
@@ -200,8 +219,8 @@ func (o output) needsRepair(sets *Sets) bool {
 }
 
 // Repair computes each lost state again from all the row's events, which must come in order.
-// A state that fails again keeps that failure for Result.
-func (p *Plan) Repair(sets *Sets, events iter.Seq[*[]event.Operand]) {
+// A state that fails again keeps that failure for Result. So does one that is not given them all.
+func (p *Plan) Repair(sets *Sets, events iter.Seq[*[]event.Operand], areAll bool) {
 	for _, out := range p.guarded {
 		if !out.needsRepair(sets) {
 			continue
@@ -216,6 +235,9 @@ func (p *Plan) Repair(sets *Sets, events iter.Seq[*[]event.Operand]) {
 			if guard.Broken() {
 				break
 			}
+		}
+		if !areAll {
+			guard.Abandon()
 		}
 	}
 }

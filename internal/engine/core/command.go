@@ -46,7 +46,7 @@ type Command struct {
 	DryRun bool
 	// MaxRows is how many rows or pairs the lines may change. If it is 0, MaxChangedRows applies.
 	MaxRows int
-	// MaxBytes is the size of the engine past which no event is inserted, or 0 for no limit.
+	// MaxBytes is the size past which the command may not make the engine's hot state grow, or 0 for no limit.
 	MaxBytes int64
 	// Inputs are those whose watermarks move to To. The empty set means all that do not follow a job.
 	Inputs InputSet

@@ -12,9 +12,12 @@ type Commit struct {
 	// Outcomes has one entry for each line of the command.
 	Outcomes []Outcome
 	Refusals []Refusal
-	// Changes are in the order of the changelog. Every row that became final is among them.
-	Changes []row.Change
-	// Sealed lists the members that left memory, in the order of their rows.
+	// Changes include every row that became final.
+	Changes Changes
+	// SharesCauses is whether the store may keep each cause once for all the changes that have it.
+	SharesCauses bool
+	// Sealed lists the members that left the engine, in the order of their rows. Those that the commit
+	// sealed and that are not here leave later: see engine.Cold.SealSome.
 	Sealed []Sealed
 
 	// In a join, Sealed lists pairs, and the next two fields say what became of the inputs' events.
@@ -60,6 +63,9 @@ func (o Outcome) String() string {
 // Changed reports whether the line changed what is known of its ID.
 func (o Outcome) Changed() bool { return o <= Retracted || o == Noted }
 
+// Removes reports whether the line may have taken the place of an active event.
+func (o Outcome) Removes() bool { return o == Replaced || o == Retracted }
+
 // Refusal says why a line was refused.
 type Refusal struct {
 	// Index is the line's place in Command.Lines.
@@ -74,7 +80,13 @@ type Sealed struct {
 	Events []Member
 	// Rights has the right event of each pair in a join, and is nil otherwise.
 	Rights []Member
+	// Offset is how many of the row's members were listed before. A large row is listed in pieces,
+	// of which all but the last have a multiple of MembersPerGroup.
+	Offset int64
 }
+
+// MembersPerGroup is how many sealed members of a row are stored together.
+const MembersPerGroup = 2048
 
 // Member locates an event in the journal.
 type Member struct {

@@ -8,8 +8,12 @@ import (
 	"github.com/errata-stream/errata/internal/row"
 )
 
-// ErrMemory refuses a command that inserts an event beyond its Command.MaxBytes.
+// ErrMemory refuses a command that needs more than its Command.MaxBytes.
 var ErrMemory = errors.New("the engine is at its limit of memory")
+
+// ErrBacklog fails a command whose outcome could depend on which sealed events have left the engine.
+// It must be applied again once they all have.
+var ErrBacklog = errors.New("sealed events have yet to leave the engine")
 
 // ErrRetry ends an attempt to stage a command that has learnt something for the next attempt.
 // The engine rolls the attempt back and makes another, so its callers never see this error.

@@ -14,7 +14,7 @@ type State struct {
 	Watermark int64
 	// Highest is the highest time of any event that was accepted.
 	Highest int64
-	// SealedThrough says which events have left memory: those whose last window ends by then.
+	// SealedThrough says which events are sealed: those whose last window ends by then.
 	SealedThrough int64
 	// SealedEvents and FinalRows count what retention has not deleted.
 	SealedEvents uint64

@@ -7,6 +7,7 @@ import (
 	"iter"
 
 	"github.com/errata-stream/errata/internal/engine/active"
+	"github.com/errata-stream/errata/internal/engine/cold"
 	"github.com/errata-stream/errata/internal/engine/core"
 	"github.com/errata-stream/errata/internal/engine/facts"
 	"github.com/errata-stream/errata/internal/engine/index"
@@ -54,23 +55,23 @@ func New(job *core.Job, events active.View, table *rows.Table) *Members {
 
 // keyOf returns the key of a put's rows, until the next call. With no window that key includes
 // the event's ID, so that each event is a row.
-func (m *Members) keyOf(put *event.Line, id []byte) []byte {
+func (m *Members) keyOf(key, id []byte) []byte {
 	if m.job.Spec.Window.Type != spec.NoWindow {
-		return put.Key
+		return key
 	}
-	m.key = append(m.key[:0], put.Key...)
+	m.key = append(m.key[:0], key...)
 	m.key = row.AppendID(m.key, id)
 	return m.key
 }
 
 func (m *Members) KeyNumber(put *event.Line, index int, id []byte) uint32 {
-	return m.table.KeyNumber(m.keyOf(put, id), m.guesses[index%prefetch.Group])
+	return m.table.KeyNumber(m.keyOf(put.Key, id), m.guesses[index%prefetch.Group])
 }
 
 func (m *Members) KeyOf(ev active.Event) row.Key { return m.table.KeyName(ev.Key()) }
 
 func (m *Members) HasKeyOf(ev active.Event, put *event.Line) bool {
-	return string(m.KeyOf(ev)) == string(m.keyOf(put, ev.ID()))
+	return string(m.KeyOf(ev)) == string(m.keyOf(put.Key, ev.ID()))
 }
 
 func (m *Members) Prefetch(lines []event.Line, idHashes []index.Hash) {
@@ -85,6 +86,17 @@ func (m *Members) Prefetch(lines []event.Line, idHashes []index.Hash) {
 	rows.PrefetchRemovals(m.table, replaced)
 }
 
+func (m *Members) Ready(ev core.Header, seq uint64) bool {
+	return m.table.Ready(m.keyOf(ev.Key, ev.ID), ev.Time, seq)
+}
+
+func (m *Members) ReadyToRemove(ev active.Event) bool { return m.table.ReadyAt(ev.Key(), ev.Time()) }
+
+func (m *Members) Backlog() int64 {
+	members, _ := m.table.Backlog()
+	return members
+}
+
 func (m *Members) HasWindows(uint8) bool { return true }
 
 func (m *Members) LateBefore() int64 { return m.job.Horizon() }
@@ -97,6 +109,10 @@ func (m *Members) CheckPut(index int, put core.Header, lookup *facts.Lookup) err
 }
 
 func (m *Members) CheckRemoval(ev core.Header, lookup *facts.Lookup) error {
+	// An event in the backlog is refused in the words for a sealed one, whose key does not include its ID.
+	if m.job.Spec.Window.Type == spec.NoWindow && ev.Time < m.job.State.SealedThrough {
+		ev.Key = ev.Key[:len(ev.Key)-len(m.keyOf(nil, ev.ID))]
+	}
 	return m.checkFinal(ev, core.IsIn, lookup)
 }
 
@@ -233,21 +249,25 @@ func (m *Members) Marks(edits iter.Seq[core.NetEdit], wanted core.WantedMarks) (
 	return marks
 }
 
-func (m *Members) Seal(commit *core.Commit, release func([]timeline.Entry)) {
-	commit.Sealed = m.table.Seal(commit.State.SealedThrough, release)
+func (m *Members) Seal(commit *core.Commit, release func([]timeline.Entry)) (counted int64) {
+	commit.Sealed, counted = m.table.Advance(&commit.State, release)
+	return counted
 }
 
-func (m *Members) CountSealed(commit *core.Commit) (events uint64) {
-	for _, sealed := range commit.Sealed {
-		if sealed.Row.End > commit.State.ExpiredThrough {
-			events += uint64(len(sealed.Events))
-		}
-	}
-	return events
+func (m *Members) SealSome(members int, release func([]timeline.Entry)) []core.Sealed {
+	return m.table.SealSome(members, release)
 }
+
+func (m *Members) SpillSome(sizes cold.Sizes, work int, evict func(*timeline.Entry)) (worked bool) {
+	return m.table.SpillSome(sizes, work, evict)
+}
+
+func (m *Members) Spill(sizes cold.Sizes, keepBytes int64) { m.table.Spill(sizes, keepBytes) }
+func (m *Members) HasCold() bool                           { return m.table.HasCold() }
+func (m *Members) Numbers() []*int64                       { return m.table.Numbers() }
 
 func (m *Members) CountExpired(expiry core.Expiry) uint64 { return expiry.Events }
 
-func (m *Members) Locate(member active.Event) core.Pair {
-	return core.Pair{Left: core.Member{Time: member.Time(), Seq: member.Seq()}, Right: core.Unmatched}
+func (m *Members) Locate(member *cold.Member) core.Pair {
+	return core.Pair{Left: core.Member{Time: member.Time, Seq: member.Seq}, Right: core.Unmatched}
 }

@@ -5,6 +5,9 @@
 // its work and returns them all as a *Missing. The caller adds their answers to the Set, and
 // calls the engine again. Package resolve is that caller.
 //
+// A thaw of cold state that the engine had to postpone counts as such a question, though no list
+// has it. Its caller answers it with Engine.Thaw.
+//
 // An answer is about the job as it was before the command, so it stays true from one run to
 // the next. It holds only what the engine needs, and shares no memory with the journal.
 //
@@ -70,12 +73,14 @@ type Latest struct{ Line int }
 type Record struct {
 	// Header has a key and a time only if the change is a put.
 	core.Header
-	Version uint64
+	Seq, Version uint64
 	// Rank is set only in a job with revisions.
 	Rank  event.Rank
 	IsPut bool
 	// SameText is whether the change and the line that asked are puts of equal events.
 	SameText bool
+	// SameReading is whether they also have the same time, key and operands.
+	SameReading bool
 }
 
 // SameText asks whether a line of the command puts an event that is equal to one in the journal.

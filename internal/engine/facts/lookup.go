@@ -1,6 +1,7 @@
 package facts
 
 import (
+	"github.com/errata-stream/errata/internal/engine/cold"
 	"github.com/errata-stream/errata/internal/engine/core"
 	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/row"
@@ -15,20 +16,21 @@ type Lookup struct {
 	Exhaustive bool
 
 	set     *Set
+	access  *cold.Access
 	missing Questions
 	misses  int
 }
 
 // NewLookup returns a lookup that has missed nothing yet.
-func NewLookup(set *Set) *Lookup { return &Lookup{set: set} }
+func NewLookup(set *Set, access *cold.Access) *Lookup { return &Lookup{set: set, access: access} }
 
-// Misses returns how many times a question had no answer.
-func (l *Lookup) Misses() int { return l.misses }
+// Misses returns how many times a question had no answer, or a thaw was postponed.
+func (l *Lookup) Misses() int { return l.misses + l.access.Postponed() }
 
 // Err returns the unanswered questions about a job and a command's lines as a *Missing,
 // or nil if there were none.
 func (l *Lookup) Err(job *core.Job, lines []event.Line) error {
-	if l.misses == 0 {
+	if l.Misses() == 0 {
 		return nil
 	}
 	return &Missing{Questions: l.missing, Lines: lines, Job: *job}

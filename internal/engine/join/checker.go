@@ -3,7 +3,6 @@ package join
 import (
 	"bytes"
 
-	"github.com/errata-stream/errata/internal/engine/active"
 	"github.com/errata-stream/errata/internal/engine/core"
 	"github.com/errata-stream/errata/internal/engine/facts"
 	"github.com/errata-stream/errata/internal/engine/rows"
@@ -20,6 +19,7 @@ type checker struct {
 	job    *core.Job
 	bounds window.Bounds
 	sides  *sides
+	cold   *coldSides
 	table  *rows.Table
 }
 
@@ -92,8 +92,9 @@ func (c *checker) nextLeft(name []byte, t int64, lookup *facts.Lookup) (left int
 		}
 	}
 	partner.Time = instant.None
+	isReady := c.cold.readyForNextLeft(name, t)
 	k := c.sides.keys.Find(name)
-	if k == nil {
+	if k == nil || !isReady {
 		return instant.Never, partner
 	}
 	_, next := k.lefts.Around(c.sides.source, t)
@@ -121,11 +122,11 @@ func (c *checker) finalAt(name []byte, t int64, lookup *facts.Lookup) (w row.Spa
 	return c.table.FinalAt(name, t, lookup)
 }
 
-// Retains reports whether an event is active, or could be in a pair whose left event has not expired.
+// Retains reports whether an event could be in a pair whose left event has not expired.
 func (c *checker) Retains(ev core.Header, lookup *facts.Lookup) bool {
 	keptFrom := c.bounds.KeptFrom(c.job.State.ExpiredThrough)
 	switch {
-	case ev.Time >= keptFrom || c.sides.events.FindAt(active.IDOf(ev.ID), ev.Time) != 0:
+	case ev.Time >= keptFrom:
 		return true
 	case !c.sides.isRightInput(ev.Input):
 		return false

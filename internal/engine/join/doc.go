@@ -2,6 +2,7 @@
 // ledger's edits to events, and makes the pairs of those events the members of rows.
 //
 //	sides    each key's left and right events, in two timelines, and the sealing of those
+//	cold     the same events on disk, and which of them an edit needs in memory
 //	pairs    the stored pairs, which it adds to the rows and removes from them
 //	pairer   which pairs an edit makes and unmakes, and a log of them
 //	checker  whether a change to an event could reach a final row
@@ -26,9 +27,10 @@
 //
 // # Invariants
 //
-//  1. The timelines always hold the current events, so the checks of a line see every earlier line.
-//  2. Unless pairing is deferred or has given up, each pair of those events is stored, is left out
-//     by the where, or cannot be read.
+//  1. The timelines, hot or cold, always hold the current events, so the checks of a line see
+//     every earlier line.
+//  2. Unless pairing is deferred, has given up or lacks a thaw, each pair of those events is stored,
+//     is left out by the where, or cannot be read.
 //  3. No pair is stored twice.
 //  4. While pairing is deferred no pair is made or unmade, so the pairs are those of the events as
 //     they were when it began.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/errata-stream/errata/internal/engine/active"
 	"github.com/errata-stream/errata/internal/engine/agg"
+	"github.com/errata-stream/errata/internal/engine/cold"
 	"github.com/errata-stream/errata/internal/engine/core"
 	"github.com/errata-stream/errata/internal/engine/rows"
 	"github.com/errata-stream/errata/internal/engine/timeline"
@@ -23,68 +24,117 @@ type Join struct {
 
 	job    *core.Job
 	bounds window.Bounds
+	cold   *coldSides
 	pairs  *pairs
 	pairer *pairer
 	table  *rows.Table
 }
 
 // New returns the join of the ledger's events, and the table of rows that its pairs are members of.
-func New(job *core.Job, plan *agg.Plan, events active.View) (*Join, *rows.Table) {
+// The join adds events to the set only when it thaws them.
+func New(job *core.Job, plan *agg.Plan, events *active.Set, access *cold.Access) (*Join, *rows.Table) {
 	order := event.OrderOf(job.Spec)
 	stored := active.NewSet()
-	j := &Join{job: job, bounds: window.NewBounds(job.Spec), table: rows.New(job, plan, stored.View(), order.OfPairs())}
-	j.sides = newSides(job.Spec.Join, events, order)
+	j := &Join{job: job, bounds: window.NewBounds(job.Spec), table: rows.New(job, plan, stored, order.OfPairs(), access)}
+	j.sides = newSides(job.Spec.Join, events.View(), order)
+	j.cold = &coldSides{
+		sides: j.sides, access: access, firstDue: instant.Never,
+		thawer: cold.Thawer{Access: access, Members: events, Source: j.source},
+	}
 	j.pairs = &pairs{
-		stored: stored, table: j.table, reader: event.NewSchema(job.Spec, plan.Columns()).NewReader(),
+		stored: stored, table: j.table, access: access, reader: event.NewSchema(job.Spec, plan.Columns()).NewReader(),
 		isOwnRow: job.Spec.Window.Type == spec.NoWindow,
 	}
-	j.pairer = &pairer{job: job, sides: j.sides, pairs: j.pairs}
-	j.checker = &checker{job: job, bounds: j.bounds, sides: j.sides, table: j.table}
+	j.pairer = &pairer{job: job, sides: j.sides, cold: j.cold, pairs: j.pairs}
+	j.checker = &checker{job: job, bounds: j.bounds, sides: j.sides, cold: j.cold, table: j.table}
 	j.attempt = &attempt{job: job, sides: j.sides, pairer: j.pairer, table: j.table}
 	return j, j.table
 }
 
-func (j *Join) Bytes() int64 {
-	return j.keys.Bytes() + j.pairs.stored.Footprint() + j.table.Bytes()
+func (j *Join) Bytes() int64 { return j.keys.Bytes() + j.cold.bytes + j.pairs.bytes() }
+
+func (j *Join) Ready(ev core.Header, _ uint64) bool {
+	return j.cold.readyToEdit(ev.Key, ev.Time, j.isRightInput(ev.Input))
 }
+
+func (j *Join) ReadyToRemove(ev active.Event) bool {
+	return j.cold.readyToEdit([]byte(j.KeyOf(ev)), ev.Time(), isRight(ev))
+}
+
+// Backlog is 0, since only pairs wait to be sealed.
+func (j *Join) Backlog() int64 { return 0 }
+
+func (j *Join) SpillSome(sizes cold.Sizes, work int, evict func(*timeline.Entry)) (worked bool) {
+	stored := j.pairs.stored
+	pairsWorked := j.table.SpillSome(sizes, work/2, func(pair *timeline.Entry) { stored.Retire(pair.Ref, pair.Hash) })
+	stored.Shrink()
+	return j.cold.spillSome(sizes, work/2, evict) || pairsWorked
+}
+
+func (j *Join) Spill(sizes cold.Sizes, keepBytes int64) {
+	j.table.Spill(sizes, keepBytes)
+	j.pairs.stored.Clear()
+	j.cold.spillAll(sizes)
+}
+
+func (j *Join) HasCold() bool { return j.cold.stored+j.cold.directories > 0 || j.table.HasCold() }
+
+func (j *Join) Numbers() []*int64 { return append(j.table.Numbers(), &j.cold.stored, &j.cold.firstDue) }
 
 func (j *Join) Marks(edits iter.Seq[core.NetEdit], wanted core.WantedMarks) []core.Mark {
 	return newMarker(j.job, j.events, edits, wanted).marksOf(j.pairer.log)
 }
 
-// Seal seals the pairs with their rows, and the events by the rules in seal.go.
-func (j *Join) Seal(commit *core.Commit, release func([]timeline.Entry)) {
-	through := commit.State.SealedThrough
-	commit.Sealed = j.pairs.seal(through)
-	if through != instant.None {
-		s := sealer{sides: j.sides, commit: commit, keptFrom: j.bounds.KeptFrom(through), release: release}
-		s.sealDueKeys()
+// Seal seals the pairs with their rows, and the events by the rules in seal.go. It counts events, and
+// not their pairs. They count until their commit expires.
+func (j *Join) Seal(commit *core.Commit, release func([]timeline.Entry)) (counted int64) {
+	commit.Sealed = j.pairs.seal(func(release func([]timeline.Entry)) []core.Sealed {
+		sealed, _ := j.table.Advance(&commit.State, release)
+		return sealed
+	})
+	if through := commit.State.SealedThrough; through != instant.None {
+		s := sealer{sides: j.sides, cold: j.cold, commit: commit, keptFrom: j.bounds.KeptFrom(through), release: release}
+		s.run()
 	}
+	return commit.SealedSources
 }
 
-// CountSealed counts events, and not their pairs. They count until their commit expires.
-func (j *Join) CountSealed(commit *core.Commit) uint64 { return uint64(commit.SealedSources) }
+func (j *Join) SealSome(members int, _ func([]timeline.Entry)) []core.Sealed {
+	return j.pairs.seal(func(release func([]timeline.Entry)) []core.Sealed { return j.table.SealSome(members, release) })
+}
 
 func (j *Join) CountExpired(expiry core.Expiry) uint64 { return uint64(expiry.Sources) }
 
-func (j *Join) Locate(member active.Event) core.Pair {
-	return core.Pair{Left: core.Member{Time: member.Time(), Seq: member.Seq()}, Right: rightOf(member)}
+func (j *Join) Locate(member *cold.Member) core.Pair {
+	return core.Pair{Left: core.Member{Time: member.Time, Seq: member.Seq}, Right: rightOf(member.Operands)}
 }
 
 // OrphanPairs returns the pairs whose left events are sealed, in sessions that go on. Unlike
-// other pairs, they do not follow from the active events. They are in no particular order.
-func (j *Join) OrphanPairs() (orphans []core.Pair) {
+// other pairs, they do not follow from the active events. They are in no particular order. There
+// must be no backlog.
+func (j *Join) OrphanPairs() (orphans []core.Pair, err error) {
 	sealed := j.job.State.SealedThrough
 	if j.job.Spec.Window.Type != spec.Session || sealed == instant.None {
-		return nil
+		return nil, nil
 	}
-	for member := range j.table.Reader().MembersUnder("", row.Span{Start: instant.None, End: j.bounds.KeptFrom(sealed)}) {
+	err = j.table.Reader().WalkMembers("", row.Span{Start: instant.None, End: j.bounds.KeptFrom(sealed)}, func(member *cold.Member) {
 		orphans = append(orphans, j.Locate(member))
+	})
+	return orphans, err
+}
+
+// WalkEvents visits the active events within a span, in no particular order. It thaws none.
+func (j *Join) WalkEvents(span row.Span, visit func(key row.Key, isRight bool, ev *cold.Member)) error {
+	for ev := range j.events.All() {
+		if span.Holds(ev.Time()) {
+			visit(j.KeyOf(ev), isRight(ev), new(cold.MemberOf(ev)))
+		}
 	}
-	return orphans
+	return j.cold.access.Read(func() { j.cold.walk(span, visit) })
 }
 
 // RedoPair brings back one of the OrphanPairs. The lines have their IDs, and right may be nil.
+// It is for use within a Read.
 func (j *Join) RedoPair(p core.Pair, left, right *event.Line) {
 	halfOf := func(line *event.Line, at core.Member) half {
 		if line == nil {
@@ -98,17 +148,16 @@ func (j *Join) RedoPair(p core.Pair, left, right *event.Line) {
 // SealedTies returns the ties of an asof join that have an active event and may also have sealed
 // ones. Under another order, a sealed one can be the latest of its tie, and so be what the left
 // events that are not final are paired with.
-func (j *Join) SealedTies() map[core.Tie]bool {
+func (j *Join) SealedTies() (map[core.Tie]bool, error) {
 	sealed := j.job.State.SealedThrough
 	if j.job.Spec.Join.Type != spec.AsOf || sealed == instant.None {
-		return nil
+		return nil, nil
 	}
 	ties := map[core.Tie]bool{}
-	keptFrom := j.bounds.KeptFrom(sealed)
-	for ev := range j.events.All() {
-		if k := j.keyOf(ev); isRight(ev) && k.matchable && ev.Time() < keptFrom {
-			ties[core.Tie{Key: k.Name, Time: ev.Time()}] = true
+	err := j.WalkEvents(row.Span{Start: instant.None, End: j.bounds.KeptFrom(sealed)}, func(key row.Key, isRight bool, ev *cold.Member) {
+		if isRight && !key.HasEmptyPart() {
+			ties[core.Tie{Key: key, Time: ev.Time}] = true
 		}
-	}
-	return ties
+	})
+	return ties, err
 }

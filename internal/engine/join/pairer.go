@@ -18,6 +18,7 @@ import (
 type pairer struct {
 	job   *core.Job
 	sides *sides
+	cold  *coldSides
 	pairs *pairs
 
 	// The remaining fields are about the command in progress, and end resets them.
@@ -30,7 +31,7 @@ type pairer struct {
 	line     int32
 	deferral deferral
 
-	// ctx is the command's, and maxBytes is what the stored pairs may take, or 0 for no limit.
+	// ctx is the command's, and maxBytes is what the pairs and their rows may take, or 0 for no limit.
 	ctx      context.Context
 	maxBytes int64
 	// overflowed is set once the pairs have passed maxBytes, and gaveUp once a pair was not made.
@@ -42,13 +43,9 @@ type pairer struct {
 
 // begin starts a command that has a limit of memory, or 0 for none.
 func (p *pairer) begin(ctx context.Context, maxBytes int64) {
-	// At the limit, replacements and retractions must still work, so they may add this much.
-	const slackBytes = 64 << 20
 	p.logging = true
 	p.ctx = ctx
-	if maxBytes > 0 {
-		p.maxBytes = max(maxBytes, p.pairs.stored.Bytes()+slackBytes)
-	}
+	p.maxBytes = maxBytes
 }
 
 // end forgets a command that has been kept or undone, and flushed.
@@ -60,8 +57,8 @@ func (p *pairer) end() {
 			p.set(p.sides.keyOf(p.sides.events.Get(left)), left, right, true)
 		}
 	}
-	p.sides.dropEmptied()
-	*p = pairer{job: p.job, sides: p.sides, pairs: p.pairs, log: reuse.Emptied(p.log)}
+	p.sides.dropEmptied(p.cold.stored > 0)
+	*p = pairer{job: p.job, sides: p.sides, cold: p.cold, pairs: p.pairs, log: reuse.Emptied(p.log)}
 }
 
 // apply makes an edit. It is paired either whole and at once, or not until flush.
@@ -180,9 +177,9 @@ func (p *pairer) set(k *key, left, right active.Ref, made bool) {
 	if made {
 		change.rowKey, change.unreadable = p.pairs.add(k.Name, p.sides.half(left), p.sides.half(right))
 	} else {
-		change.rowKey = p.pairs.remove(p.sides.half(left), p.sides.half(right))
+		change.rowKey = p.pairs.remove(k.Name, p.sides.half(left), p.sides.half(right))
 	}
-	if invariant.Enabled && !made && change.rowKey == 0 && !p.gaveUp {
+	if invariant.Enabled && !made && change.rowKey == 0 && !p.gaveUp && !p.cold.access.InUse {
 		joined, unreadable := p.pairs.read(k.Name, p.sides.half(left), p.sides.half(right))
 		invariant.Check(unreadable != nil || joined.Op == event.Filtered, "join 2", "a pair of %q was not stored", p.sides.half(left).id)
 	}
@@ -196,7 +193,7 @@ func (p *pairer) mustGiveUp() bool {
 	if !p.logging {
 		return false
 	}
-	if p.maxBytes > 0 && p.pairs.stored.Bytes() > p.maxBytes {
+	if p.maxBytes > 0 && p.pairs.bytes() > p.maxBytes {
 		p.overflowed = true
 	}
 	return p.overflowed || p.ctx.Err() != nil

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 
 	"github.com/errata-stream/errata/internal/engine/active"
+	"github.com/errata-stream/errata/internal/engine/cold"
 	"github.com/errata-stream/errata/internal/engine/core"
 	"github.com/errata-stream/errata/internal/engine/rows"
 	"github.com/errata-stream/errata/internal/engine/timeline"
@@ -24,8 +25,7 @@ func appendRight(operands []byte, right core.Member) []byte {
 	return binary.LittleEndian.AppendUint64(operands, right.Seq)
 }
 
-func rightOf(pair active.Event) core.Member {
-	operands := pair.Operands()
+func rightOf(operands []byte) core.Member {
 	right := operands[len(operands)-rightBytes:]
 	return core.Member{Time: int64(binary.LittleEndian.Uint64(right)), Seq: binary.LittleEndian.Uint64(right[8:])}
 }
@@ -49,6 +49,7 @@ func halfOf(ev active.Event) half {
 type pairs struct {
 	stored *active.Set
 	table  *rows.Table
+	access *cold.Access
 	reader *event.Reader
 	// isOwnRow is whether each pair is a row, as in a job with no window.
 	isOwnRow bool
@@ -56,6 +57,9 @@ type pairs struct {
 	// These are memory that is used again for each pair.
 	id, key, operands []byte
 }
+
+// bytes estimates the memory of the hot pairs and their rows.
+func (p *pairs) bytes() int64 { return p.stored.Footprint() + p.table.Bytes() }
 
 // idOf returns the ID of a pair, until the next call.
 func (p *pairs) idOf(left, right half) active.ID {
@@ -77,23 +81,35 @@ func (p *pairs) read(key row.Key, left, right half) (event.Line, *fault.Error) {
 	return p.reader.Pair([]byte(key), left.operands, right.operands)
 }
 
+// rowKeyOf returns the key of a pair's rows, until the next call.
+func (p *pairs) rowKeyOf(joined *event.Line, id active.ID) []byte {
+	if !p.isOwnRow {
+		return joined.Key
+	}
+	p.key = append(p.key[:0], joined.Key...)
+	p.key = row.AppendIDs(p.key, id.Text)
+	return p.key
+}
+
 // add stores a pair and adds it to its rows. It returns the number of the rows' key, or 0 if the
 // pair is left out by the join's where or cannot be read.
+//
+// It also leaves a pair out whose rows are not ready, and so does remove. The command then lacks a
+// thaw and is undone, which passes over the same pairs again.
 func (p *pairs) add(key row.Key, left, right half) (rowKey uint32, unreadable *fault.Error) {
 	joined, unreadable := p.read(key, left, right)
 	if unreadable != nil || joined.Op == event.Filtered {
 		return 0, unreadable
 	}
-	if invariant.Enabled {
-		invariant.Check(p.find(left, right) == 0, "join 3", "the pair of %q and %q is made again", left.id, right.id)
-	}
 	id := p.idOf(left, right)
-	if p.isOwnRow {
-		p.key = append(p.key[:0], joined.Key...)
-		p.key = row.AppendIDs(p.key, id.Text)
-		joined.Key = p.key
+	name := p.rowKeyOf(&joined, id)
+	if !p.table.Ready(name, left.Time, left.Seq) {
+		return 0, nil
 	}
-	rowKey = p.table.KeyNumber(joined.Key, 0)
+	if invariant.Enabled {
+		invariant.Check(p.stored.FindAt(id, left.Time) == 0, "join 3", "the pair of %q and %q is made again", left.id, right.id)
+	}
+	rowKey = p.table.KeyNumber(name, 0)
 	p.operands = append(p.operands[:0], joined.Operands...)
 	p.operands = appendRight(p.operands, right.Member)
 	ref := p.stored.Store(id, rowKey, left.Time, left.nanos, left.Seq, p.operands)
@@ -103,7 +119,16 @@ func (p *pairs) add(key row.Key, left, right half) (rowKey uint32, unreadable *f
 }
 
 // remove undoes add. It returns the number of the rows' key, or 0 if the pair was not stored.
-func (p *pairs) remove(left, right half) (rowKey uint32) {
+func (p *pairs) remove(key row.Key, left, right half) (rowKey uint32) {
+	if p.access.InUse {
+		joined, unreadable := p.read(key, left, right)
+		if unreadable != nil || joined.Op == event.Filtered {
+			return 0
+		}
+		if !p.table.Ready(p.rowKeyOf(&joined, p.idOf(left, right)), left.Time, left.Seq) {
+			return 0
+		}
+	}
 	ref := p.find(left, right)
 	if ref == 0 {
 		return 0
@@ -116,12 +141,12 @@ func (p *pairs) remove(left, right half) (rowKey uint32) {
 	return rowKey
 }
 
-// seal takes the pairs whose last window ends by a time out of memory, and lists them by row.
-func (p *pairs) seal(through int64) []core.Sealed {
+// seal frees the pairs that take takes out of the table, and completes its list of them.
+func (p *pairs) seal(take func(release func([]timeline.Entry)) []core.Sealed) []core.Sealed {
 	var rights []core.Member
-	sealed := p.table.Seal(through, func(entries []timeline.Entry) {
+	sealed := take(func(entries []timeline.Entry) {
 		for i := range entries {
-			rights = append(rights, rightOf(p.stored.Get(entries[i].Ref)))
+			rights = append(rights, rightOf(p.stored.Get(entries[i].Ref).Operands()))
 			p.stored.Retire(entries[i].Ref, entries[i].Hash)
 		}
 	})

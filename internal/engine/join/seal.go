@@ -17,13 +17,25 @@ import (
 // A left event is sealed with its last window, and a right one with the last left event that it
 // could match. An asof join cannot know which that is, so it seals a right event once a sealed
 // left one is paired with a later right one.
+//
+// It works within a Read, and thaws cold events only a few at a time, just before it takes them out.
 type sealer struct {
 	sides  *sides
+	cold   *coldSides
 	commit *core.Commit
 	// keptFrom is the time of the first left event that stays.
 	keptFrom int64
 	// release frees events in the ledger.
 	release func([]timeline.Entry)
+}
+
+func (s *sealer) run() {
+	for more := true; more; {
+		more = s.cold.loadDue(s.keptFrom)
+		s.sealDueKeys()
+	}
+	s.sides.keys.Shrink()
+	slices.SortFunc(s.commit.Pairings, func(a, b core.Pairing) int { return cmp.Compare(a.Key, b.Key) })
 }
 
 func (s *sealer) sealDueKeys() {
@@ -41,45 +53,56 @@ func (s *sealer) sealDueKeys() {
 			s.sealKey(k)
 		}
 	}
-	s.sides.keys.Shrink()
-	slices.SortFunc(s.commit.Pairings, func(a, b core.Pairing) int { return cmp.Compare(a.Key, b.Key) })
 }
 
 func (s *sealer) sealKey(k *key) {
-	source := s.sides.source
 	if s.sides.spec.Type == spec.AsOf && k.matchable {
 		s.sealAsOf(k)
 	} else {
-		k.lefts.RemoveBefore(source, s.keptFrom, s.take)
-		k.rights.RemoveBefore(source, s.keptFrom-s.sides.spec.Before, s.take)
+		s.sealBefore(k, &k.lefts, s.keptFrom)
+		s.sealBefore(k, &k.rights, s.keptFrom-s.sides.spec.Before)
 	}
-	_, firstLeft := k.lefts.Around(source, instant.None)
-	_, firstRight := k.rights.Around(source, instant.None)
-	s.sides.toSeal.ScheduleBy(k, min(firstLeft.Time, s.sides.rightDue(k, firstRight.Time)))
+	s.sides.toSeal.ScheduleBy(k, s.sides.dueOf(k))
 	s.sides.dropIfEmpty(k)
+}
+
+// sealBefore seals a side's events that are before a time.
+func (s *sealer) sealBefore(k *key, own *side, time int64) {
+	for hotBefore := instant.None; hotBefore < time && !s.cold.access.Failed(); {
+		hotBefore = s.cold.thawFirst(k, own, time)
+		own.RemoveBefore(s.sides.source, hotBefore, s.take)
+	}
 }
 
 // sealAsOf also notes what the left events were paired with, which decides whether a right event
 // can later be backdated among them.
 func (s *sealer) sealAsOf(k *key) {
+	source := s.sides.source
 	var runs []core.Run
-	var lastPartner timeline.Entry
-	k.lefts.RemoveBefore(s.sides.source, s.keptFrom, func(lefts []timeline.Entry) {
-		for _, left := range lefts {
-			partner := s.sides.latestRight(k, left)
-			if len(runs) == 0 || partner.Ref != lastPartner.Ref {
-				runs = append(runs, core.Run{Right: core.Member{Time: partner.Time, Seq: partner.Seq}})
-				lastPartner = partner
+	for more := k.lefts.first(source) < s.keptFrom; more && !s.cold.access.Failed(); {
+		hotBefore := min(s.cold.thawFirst(k, &k.lefts, s.keptFrom), s.cold.thawFirst(k, &k.rights, s.keptFrom))
+		var partner timeline.Entry
+		k.lefts.RemoveBefore(source, hotBefore, func(lefts []timeline.Entry) {
+			for _, left := range lefts {
+				partner = s.sides.latestRight(k, left)
+				right := core.Member{Time: partner.Time, Seq: partner.Seq}
+				if len(runs) == 0 || runs[len(runs)-1].Right != right {
+					runs = append(runs, core.Run{Right: right})
+				}
+				runs[len(runs)-1].LastLeft = left.Time
 			}
-			runs[len(runs)-1].LastLeft = left.Time
+			s.take(lefts)
+		})
+		more = k.lefts.first(source) < s.keptFrom
+		if more { // The next left event is paired with the last hot right one, or with a later one.
+			partner, _ = k.rights.Around(source, hotBefore)
 		}
-		s.take(lefts)
-	})
+		if partner.Ref != 0 {
+			k.rights.RemoveEarlier(source, partner, s.take)
+		}
+	}
 	if len(runs) > 0 {
 		s.commit.Pairings = append(s.commit.Pairings, core.Pairing{Key: k.Name, Runs: runs})
-	}
-	if lastPartner.Ref != 0 {
-		k.rights.RemoveEarlier(s.sides.source, lastPartner, s.take)
 	}
 }
 

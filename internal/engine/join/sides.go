@@ -21,13 +21,24 @@ type key struct {
 	timers.Handle[key]
 	// matchable is false if a part of the key is empty. Such events match no others.
 	matchable     bool
-	lefts, rights timeline.Tree
+	lefts, rights side
 }
 
 // Init implements keytable.Key.
 func (k *key) Init() { k.matchable = !k.Name.HasEmptyPart() }
 
-func (k *key) isEmpty() bool { return k.lefts.Len()+k.rights.Len() == 0 }
+func (k *key) isEmpty() bool {
+	return k.lefts.Len()+k.rights.Len() == 0 && k.lefts.cold == nil && k.rights.cold == nil
+}
+
+// numberOf returns the number that the events of one of a key's sides are stored under. It is twice
+// the key's own, plus 1 on the right side.
+func (k *key) numberOf(s *side) uint32 {
+	if s == &k.rights {
+		return k.Number<<1 | 1
+	}
+	return k.Number << 1
+}
 
 // sides keeps the ledger's active events by key, side and time.
 type sides struct {
@@ -50,13 +61,12 @@ func newSides(join *spec.Join, events active.View, order event.Order) *sides {
 
 func (s *sides) isRightInput(input uint8) bool { return int(input) == s.spec.Right }
 
-// KeyNumber returns twice the number of the put's key, plus 1 on the right side.
 func (s *sides) KeyNumber(put *event.Line, _ int, _ []byte) uint32 {
-	number := s.keys.FindOrAdd(put.Key).Number << 1
+	k := s.keys.FindOrAdd(put.Key)
 	if s.isRightInput(put.Input) {
-		return number | 1
+		return k.numberOf(&k.rights)
 	}
-	return number
+	return k.numberOf(&k.lefts)
 }
 
 func isRight(ev active.Event) bool { return ev.Key()&1 == 1 }
@@ -96,21 +106,26 @@ func prefetchKeys(keys []*key) {
 func (s *sides) file(ref active.Ref, added bool) {
 	ev := s.events.Get(ref)
 	k := s.keyOf(ev)
-	side := &k.lefts
+	own := &k.lefts
 	due := ev.Time()
 	if isRight(ev) {
-		side = &k.rights
+		own = &k.rights
 		due = s.rightDue(k, ev.Time())
 	}
 	if added {
-		side.Insert(s.source, timeline.EntryOf(ref, ev))
+		own.Insert(s.source, timeline.EntryOf(ref, ev))
 		s.toSeal.ScheduleBy(k, due)
 		return
 	}
-	side.Remove(s.source, timeline.EntryOf(ref, ev))
+	own.Remove(s.source, timeline.EntryOf(ref, ev))
 	if k.isEmpty() {
 		s.emptied = append(s.emptied, k)
 	}
+}
+
+// dueOf returns the time by which a key is scheduled in toSeal, or instant.Never.
+func (s *sides) dueOf(k *key) int64 {
+	return min(k.lefts.first(s.source), s.rightDue(k, k.rights.first(s.source)))
 }
 
 // rightDue returns the time of the last left event that a right one at t could match. An asof
@@ -151,10 +166,11 @@ func (s *sides) half(ref active.Ref) half {
 	return halfOf(s.events.Get(ref))
 }
 
-// dropEmptied ends a command. Until then a key must stay, since undoing an edit may need it.
-func (s *sides) dropEmptied() {
-	for _, k := range s.emptied {
-		s.dropIfEmpty(k)
+// dropEmptied ends a command. Until then a key must stay, since undoing an edit may need it. With
+// keep it stays until the next spill, as a note that the cold store does not have it.
+func (s *sides) dropEmptied(keep bool) {
+	for i := 0; i < len(s.emptied) && !keep; i++ {
+		s.dropIfEmpty(s.emptied[i])
 	}
 	s.emptied = reuse.Emptied(s.emptied)
 }

@@ -3,7 +3,9 @@
 package keytable
 
 import (
+	"cmp"
 	"iter"
+	"slices"
 
 	"github.com/errata-stream/errata/internal/engine/index"
 	"github.com/errata-stream/errata/internal/row"
@@ -24,7 +26,7 @@ func (l *Label) TableLabel() *Label { return l }
 
 // Is reports whether the key has that name.
 func (l *Label) Is(name []byte) bool {
-	if len(l.Name) != len(name) || l.Prefix != prefixOf(name) {
+	if len(l.Name) != len(name) || l.Prefix != PrefixOf(name) {
 		return false
 	}
 	return len(name) <= prefixBytes || string(l.Name) == string(name)
@@ -32,8 +34,8 @@ func (l *Label) Is(name []byte) bool {
 
 const prefixBytes = 8
 
-// prefixOf returns a name's first bytes as a number that sorts as they do.
-func prefixOf(name []byte) (prefix uint64) {
+// PrefixOf returns a name's first bytes as a number that sorts as they do.
+func PrefixOf(name []byte) (prefix uint64) {
 	for i, c := range name[:min(len(name), prefixBytes)] {
 		prefix |= uint64(c) << (56 - 8*i)
 	}
@@ -84,7 +86,7 @@ func (t *Table[K, P]) FindOrAdd(name []byte) *K {
 		return k
 	}
 	k, number := new(K), t.takeNumber()
-	*P(k).TableLabel() = Label{Name: row.Key(name), Prefix: prefixOf(name), Number: number, hash: hash}
+	*P(k).TableLabel() = Label{Name: row.Key(name), Prefix: PrefixOf(name), Number: number, hash: hash}
 	P(k).Init()
 	t.byNumber[number] = k
 	t.byName.Add(hash, number)
@@ -126,13 +128,44 @@ func (t *Table[K, P]) All() iter.Seq[*K] {
 	}
 }
 
+// Has reports whether a key has not been dropped.
+func (t *Table[K, P]) Has(k *K) bool { return t.byNumber[P(k).TableLabel().Number] == k }
+
+// Sorted returns the keys that pass a test, in the order of their names.
+func (t *Table[K, P]) Sorted(passes func(*K) bool) []*K {
+	// The prefixes are copied, so that most comparisons read no key.
+	type item struct {
+		prefix uint64
+		key    *K
+	}
+	var items []item
+	for k := range t.All() {
+		if passes(k) {
+			items = append(items, item{P(k).TableLabel().Prefix, k})
+		}
+	}
+	slices.SortFunc(items, func(a, b item) int {
+		if a.prefix != b.prefix {
+			return cmp.Compare(a.prefix, b.prefix)
+		}
+		return cmp.Compare(P(a.key).TableLabel().Name, P(b.key).TableLabel().Name)
+	})
+	keys := make([]*K, len(items))
+	for i := range items {
+		keys[i] = items[i].key
+	}
+	return keys
+}
+
 // Shrink gives memory back after many keys were dropped.
 func (t *Table[K, P]) Shrink() { t.byName.Shrink() }
 
+// KeyBytes is about what the state of one key takes, with its share of the table and of slack.
+const KeyBytes = 420
+
 // Bytes estimates the memory of the keys.
 func (t *Table[K, P]) Bytes() int64 {
-	const keyBytes = 420 // The state of one key, with its share of the table and of slack.
-	return t.nameBytes + int64(t.byName.Len())*keyBytes
+	return t.nameBytes + int64(t.byName.Len())*KeyBytes
 }
 
 // Prefetch starts to load the memory that a search for the name with that hash reads first.

@@ -61,8 +61,34 @@ func (c *checker) line(i int, id active.ID, old active.Ref) (v verdict, err erro
 		return v, nil
 	case old != 0 && c.isResendFromBeforeUpgrade(i, c.ledger.events.Get(old)):
 		return verdict{outcome: core.Unchanged}, nil
+	case old != 0 && c.mayBeResendOfSealed(i, c.ledger.events.Get(old)):
+		return verdict{outcome: core.Refused}, core.ErrBacklog
 	}
 	return verdict{outcome: core.Refused}, err
+}
+
+// mayBeResendOfSealed reports whether a line that failed a check would be unchanged if the event that
+// it names were sealed, as one in the backlog is. A sealed event is compared only by its text.
+func (c *checker) mayBeResendOfSealed(i int, ev active.Event) bool {
+	if c.cmd.Lines[i].Op != event.Put || c.job.IsStaged(ev.Seq()) {
+		return false
+	}
+	return c.ledger.next.Backlog() > 0 && c.lookup.SameText(ev.Seq(), i)
+}
+
+// coldEvent returns the put of the cold event that a line's ID names, or nil. The ID names no hot event.
+func (c *checker) coldEvent(i int, id active.ID) *facts.Record {
+	l := c.ledger
+	if !l.access.InUse || c.cmd.Lines[i].ID == nil {
+		return nil
+	}
+	if _, justRetracted := l.retracted.find(id); justRetracted {
+		return nil
+	}
+	if last := c.lookup.Latest(i); last != nil && last.IsPut && l.seqs.Has(last.Seq) {
+		return last
+	}
+	return nil
 }
 
 // isResendFromBeforeUpgrade reports whether a line that failed a check only resends an active

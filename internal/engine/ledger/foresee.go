@@ -16,7 +16,8 @@ type foresight struct {
 }
 
 // Foresee looks up the facts that Stage would need for each line if it were the command's first.
-// It changes nothing. Some answers lead to further questions, so call it until it misses none.
+// It is for use within a Read, and also thaws what those lines need. Some answers lead to further
+// questions, so call it until it misses none.
 //
 // Earlier lines seldom change what a line needs. With an exhaustive lookup, Foresee allows for
 // that too: an event that a line replaces is either from before the command or put by another
@@ -47,12 +48,23 @@ func (f *foresight) group(first, end int) {
 			events.Prefetch(old)
 		}
 	}
+	l := f.check.ledger
+	if prefetch.Enabled && l.access.InUse {
+		l.next.Prefetch(lines[first:end], nil)
+	}
 	for i := first; i < end; i++ {
 		if id := ids[i-first]; id.Text != nil && !f.knownID(i, id) && !lookup.Exhaustive {
 			continue
 		}
-		if line := &lines[i]; line.Time < f.asksBefore && line.Op == event.Put {
-			f.check.ledger.next.Foresee(core.HeaderOf(line, line.ID), lookup)
+		line := &lines[i]
+		if line.Op != event.Put {
+			continue
+		}
+		if line.Time < f.asksBefore {
+			l.next.Foresee(core.HeaderOf(line, line.ID), lookup)
+		}
+		if l.access.InUse && l.writable.Holds(line.Time) {
+			l.ready(line, line.Name(l.job.NextVersion()), 0)
 		}
 	}
 }
@@ -69,7 +81,16 @@ func (f *foresight) knownID(i int, id active.ID) (changes bool) {
 	if old := c.ledger.events.Find(id); old != 0 {
 		return f.activeID(i, c.ledger.events.Get(old))
 	}
-	return f.inactiveID(i)
+	put := c.coldEvent(i, id)
+	if put == nil {
+		return f.inactiveID(i)
+	}
+	if put.SameReading && !c.lookup.Exhaustive {
+		return false
+	}
+	old, err := c.ledger.thaw(put)
+	c.ledger.access.Fail(err)
+	return old != 0 && f.activeID(i, c.ledger.events.Get(old))
 }
 
 // activeID is knownID for a line whose ID names an active event.
@@ -89,6 +110,9 @@ func (f *foresight) activeID(i int, ev active.Event) (changes bool) {
 	}
 	if ev.Time() < f.asksBefore {
 		c.ledger.next.Foresee(c.headerOf(ev, line.Input), c.lookup)
+	}
+	if c.ledger.access.InUse {
+		c.ledger.next.ReadyToRemove(ev)
 	}
 	return true
 }

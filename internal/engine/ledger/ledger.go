@@ -5,14 +5,22 @@
 //
 // A command is staged in place. Every event that it removes stays stored until Keep, so that
 // Rollback can put the event back.
+//
+// Only hot events are found by ID in memory. But the ledger has the sequence number of every active
+// event, hot or cold. So an ID names a cold event if the journal's last change to it is one of those,
+// and that change has the key and the time under which the next part thaws the event.
 package ledger
 
 import (
 	"context"
+	"fmt"
 	"iter"
+	"math"
 	"slices"
 
+	"github.com/errata-stream/errata/internal/codec"
 	"github.com/errata-stream/errata/internal/engine/active"
+	"github.com/errata-stream/errata/internal/engine/cold"
 	"github.com/errata-stream/errata/internal/engine/core"
 	"github.com/errata-stream/errata/internal/engine/facts"
 	"github.com/errata-stream/errata/internal/engine/reuse"
@@ -31,9 +39,13 @@ type Ledger struct {
 	// writable is the times whose windows have bounds that can be written as times.
 	writable row.Span
 
+	// events has the hot events.
 	events *active.Set
-	// seqs has the sequence number of each active event.
-	seqs seqset.Set
+	// seqs has the sequence number of each active event and of each in the backlog, and count is how many.
+	seqs   seqset.Set
+	count  int64
+	access *cold.Access
+	times  *cold.Times
 
 	// The remaining fields are about the command in progress. Keep and Rollback reset them.
 
@@ -53,19 +65,92 @@ type edit struct {
 	superseded bool
 }
 
-// New returns a ledger that keeps its events in an empty set, which nothing else may change.
-func New(job *core.Job, events *active.Set, next Members) *Ledger {
+// New returns a ledger that keeps its hot events in an empty set. Nothing else may change the set,
+// but for the next part adding the events that it thaws.
+func New(job *core.Job, events *active.Set, next Members, access *cold.Access) *Ledger {
 	return &Ledger{
-		job: job, next: next, events: events,
+		job: job, next: next, events: events, access: access, times: cold.NewTimes(access),
 		order: event.OrderOf(job.Spec), writable: window.NewBounds(job.Spec).Writable(),
 	}
 }
 
-// Bytes estimates the memory of the active events, and of all that the later parts make of them.
+// Bytes estimates the memory of the hot events, and of all that the later parts make of them.
 func (l *Ledger) Bytes() int64 { return l.events.Footprint() + l.next.Bytes() }
 
-// Seqs returns the sequence numbers of the active events. The caller must not change the set.
+// IndexBytes estimates the memory that no spill frees.
+func (l *Ledger) IndexBytes() int64 { return l.seqs.Bytes() + l.times.Bytes() }
+
+// Active returns the number of active events.
+func (l *Ledger) Active() int64 { return l.count - l.next.Backlog() }
+
+// Seqs returns the sequence numbers of the active events, and of those in the backlog. The caller must
+// not change the set.
 func (l *Ledger) Seqs() *seqset.Set { return &l.seqs }
+
+// Times returns the index that lists the active events while any state is cold.
+func (l *Ledger) Times() *cold.Times { return l.times }
+
+// ListTimes comes before the first event is made cold.
+func (l *Ledger) ListTimes() {
+	for ev := range l.events.All() {
+		l.times.Add(ev)
+	}
+}
+
+// listTime lists an event that is kept, unless all is hot. ref may be 0.
+func (l *Ledger) listTime(ref active.Ref) {
+	if ref != 0 && l.access.InUse {
+		l.times.Add(l.events.Get(ref))
+	}
+}
+
+// Evict frees a hot event that the next part has made cold. Call Shrink after the last.
+func (l *Ledger) Evict(entry *timeline.Entry) { l.events.Retire(entry.Ref, entry.Hash) }
+
+// EvictAll frees all the hot events, after the next part has made them cold.
+func (l *Ledger) EvictAll(sizes cold.Sizes) {
+	l.times.Flush(&l.seqs, sizes)
+	l.events.Clear()
+}
+
+// Resume takes over the sequence numbers of events that are all cold.
+func (l *Ledger) Resume(seqs seqset.Set) {
+	l.seqs = seqs
+	l.count = int64(seqs.CountIn(0, math.MaxUint64))
+}
+
+// ready reports whether all is hot that a line's edit needs. Its ID names the hot event old, or none.
+func (l *Ledger) ready(line *event.Line, id []byte, old active.Ref) bool {
+	if !l.access.InUse {
+		return true
+	}
+	canRemove := old == 0 || l.next.ReadyToRemove(l.events.Get(old))
+	canAdd := line.Op != event.Put || l.next.Ready(core.HeaderOf(line, id), cold.NotCold)
+	return canRemove && canAdd
+}
+
+// errLost means that the cold store and the journal do not agree.
+var errLost = fmt.Errorf("%w: an active event is not in the cold store", codec.ErrDamaged)
+
+// thaw returns the event of a put that is active, or 0 if it is cold and the thaw failed or was postponed.
+func (l *Ledger) thaw(put *facts.Record) (active.Ref, error) {
+	if !l.next.Ready(put.Header, put.Seq) {
+		return 0, nil
+	}
+	ref := l.events.Find(active.IDOf(put.ID))
+	if ref == 0 {
+		return 0, errLost
+	}
+	return ref, nil
+}
+
+// Recall makes the event of a change in the journal hot, within a Read, if it is an active put.
+func (l *Ledger) Recall(change *facts.Record) {
+	if change.IsPut && l.seqs.Has(change.Seq) {
+		_, err := l.thaw(change)
+		l.access.Fail(err)
+	}
+}
 
 // store returns the edit that a line makes, and stores its event if it is a put. The line's
 // ID names the active event old, or none. The edit has no effect until it is applied.
@@ -83,11 +168,13 @@ func (l *Ledger) reindex(e core.Edit) {
 	if e.Removed != 0 {
 		removed := l.events.Get(e.Removed)
 		l.seqs.Remove(removed.Seq())
+		l.count--
 		l.events.Unindex(e.Removed, removed.Hash())
 	}
 	if e.Added != 0 {
 		added := l.events.Get(e.Added)
 		l.seqs.Add(added.Seq())
+		l.count++
 		l.events.Index(e.Added, added.Hash())
 	}
 }
@@ -141,16 +228,22 @@ func (l *Ledger) begin(ctx context.Context, cmd *core.Command, lookup *facts.Loo
 }
 
 // Redo carries out a line that was accepted before, with no check and no way to undo it.
-// The line must have its ID. Call Keep after the last such line.
+// The line must have its ID, and the event which that names must be hot. It is for use within a
+// Read. Call Keep after the last such line.
 func (l *Ledger) Redo(line *event.Line, seq uint64) {
 	id := active.IDOf(line.ID)
-	e := l.store(line, 0, id, seq, l.events.Find(id))
+	old := l.events.Find(id)
+	if !l.ready(line, id.Text, old) {
+		return
+	}
+	e := l.store(line, 0, id, seq, old)
 	l.apply(e)
+	l.listTime(e.Added)
 	l.free(e.Removed)
 }
 
 // Restage is Stage for a stored commit, whose outcomes are known and so need no check. The
-// lines that changed anything must have their IDs.
+// lines that changed anything must be as Redo takes them.
 func (l *Ledger) Restage(lines []event.Line, outcomes []core.Outcome, lookup *facts.Lookup) {
 	l.begin(context.Background(), &core.Command{Lines: lines}, lookup, false)
 	for i := range lines {
@@ -158,7 +251,11 @@ func (l *Ledger) Restage(lines []event.Line, outcomes []core.Outcome, lookup *fa
 			continue
 		}
 		id := active.IDOf(lines[i].ID)
-		e := l.store(&lines[i], i, id, l.job.State.NextSeq+uint64(i), l.events.Find(id))
+		old := l.events.Find(id)
+		if !l.ready(&lines[i], id.Text, old) {
+			break
+		}
+		e := l.store(&lines[i], i, id, l.job.State.NextSeq+uint64(i), old)
 		l.apply(e)
 		l.record(i, id, e)
 	}
@@ -204,6 +301,7 @@ func (l *Ledger) equals(ev active.Event, lines []event.Line, index int, lookup *
 // Keep ends the command in progress, or a series of calls of Redo, and keeps its edits.
 func (l *Ledger) Keep() {
 	for _, e := range l.edits {
+		l.listTime(e.Added)
 		l.free(e.Removed)
 	}
 	l.end()
@@ -237,6 +335,7 @@ func (l *Ledger) Seal(entries []timeline.Entry) {
 		l.events.Retire(entries[i].Ref, entries[i].Hash)
 		l.seqs.Remove(entries[i].Seq)
 	}
+	l.count -= int64(len(entries))
 }
 
 // Shrink gives memory back after events were sealed.
@@ -248,7 +347,8 @@ func (l *Ledger) Retains(change *facts.Record, lookup *facts.Lookup) bool {
 	if !change.IsPut {
 		return change.Version > l.job.State.Floor
 	}
-	return change.Time >= l.job.State.ExpiredThrough || l.next.Retains(change.Header, lookup)
+	isSurelyActive := l.seqs.Has(change.Seq) && l.next.Backlog() == 0
+	return change.Time >= l.job.State.ExpiredThrough || isSurelyActive || l.next.Retains(change.Header, lookup)
 }
 
 // retractions finds the line of the command in progress that last retracted an ID.

@@ -17,6 +17,7 @@ type Members interface {
 	Keys
 	Checks
 	Edits
+	Thaws
 	// Bytes estimates the memory of this part and of those after it.
 	Bytes() int64
 }
@@ -31,8 +32,20 @@ type Keys interface {
 	// HasKeyOf reports whether a stored event has the key that a put with the same ID would give it.
 	HasKeyOf(ev active.Event, put *event.Line) bool
 	// Prefetch starts to load what a group of lines will need. The group starts at a multiple of
-	// prefetch.Group in its command. idHashes has the hash of each line's ID.
+	// prefetch.Group in its command. idHashes has the hash of each line's ID, or is nil.
 	Prefetch(lines []event.Line, idHashes []index.Hash)
+}
+
+// Thaws makes hot what an edit needs. Within a cold.Access.Read a method thaws what is lacking, and
+// otherwise it postpones that. It reports whether all is hot, which then lasts until the next spill.
+type Thaws interface {
+	// Ready is for an event as its line gives it. If seq is that of a cold event, and not cold.NotCold,
+	// the event itself is thawed.
+	Ready(ev core.Header, seq uint64) bool
+	// ReadyToRemove is for a hot event.
+	ReadyToRemove(ev active.Event) bool
+	// Backlog returns how many events are sealed, and have yet to be given to Ledger.Seal.
+	Backlog() int64
 }
 
 // Checks tells whether a change to an event would reach a row that is final. They change nothing.

@@ -76,6 +76,9 @@ func (a *attempt) takeLine(i int) error {
 	if err != nil {
 		return a.refuse(i, err)
 	}
+	if outcome.Changed() && a.cmd.MaxBytes > 0 && a.ledger.Bytes() > a.cmd.MaxBytes {
+		return core.ErrMemory
+	}
 	return a.ledger.next.CheckSize()
 }
 
@@ -120,9 +123,11 @@ func (a *attempt) stageLine(i int) (core.Outcome, error) {
 	if line.ID == nil {
 		id = active.IDOf(line.Name(a.commit.State.Version))
 	}
-	old := a.ledger.events.Find(id)
-
 	misses := a.check.lookup.Misses()
+	old, settled, err := a.find(i, id)
+	if settled || err != nil {
+		return core.Unchanged, err
+	}
 	verdict, err := a.check.line(i, id, old)
 	if a.check.lookup.Misses() > misses {
 		return core.Unchanged, nil // The verdict rests on a stand-in, so nothing may follow from it.
@@ -130,8 +135,8 @@ func (a *attempt) stageLine(i int) (core.Outcome, error) {
 	if err != nil || !verdict.outcome.Changed() {
 		return verdict.outcome, err
 	}
-	if verdict.outcome == core.Inserted && a.cmd.MaxBytes > 0 && a.ledger.Bytes() > a.cmd.MaxBytes {
-		return core.Refused, core.ErrMemory
+	if !a.ledger.ready(line, id.Text, old) {
+		return core.Unchanged, nil // The thaw that was postponed counts as a missing fact.
 	}
 	if err := a.tryEdit(i, id, old); err != nil {
 		return core.Refused, err
@@ -141,6 +146,20 @@ func (a *attempt) stageLine(i int) (core.Outcome, error) {
 	}
 	a.check.noteAccepted(line)
 	return verdict.outcome, nil
+}
+
+// find returns the active event that the ID of a line names, or 0. If that event is cold, the line is
+// settled without it: it only resends the event, or it has to wait for the event's thaw.
+func (a *attempt) find(i int, id active.ID) (old active.Ref, settled bool, err error) {
+	if hot := a.ledger.events.Find(id); hot != 0 {
+		return hot, false, nil
+	}
+	put := a.check.coldEvent(i, id)
+	if put == nil || put.SameReading {
+		return 0, put != nil, nil
+	}
+	old, err = a.ledger.thaw(put)
+	return old, old == 0, err
 }
 
 // tryEdit makes and records the edit of a line, unless the next part refuses it.

@@ -65,9 +65,9 @@ func (d *differ) changes(watermark int64, causes Causes) []row.Change {
 }
 
 // appendChange appends the change of a difference, unless the row has the same phase and the same events.
-func (d *differ) appendChange(changes []row.Change, diff *difference, marks []mark, watermark int64) []row.Change {
-	ofKey := marks[diff.key.marksFrom:diff.key.marksTo]
-	change := row.Change{Identity: diff.identity(), Cause: idsWithin(ofKey, d.layout.causes(diff.Span))}
+func (d *differ) appendChange(changes []row.Change, diff *difference, marks *marks, watermark int64) []row.Change {
+	change := row.Change{Identity: diff.identity()}
+	change.Cause, change.CauseAt = marks.within(diff.key, d.layout.causes(diff.Span))
 	if diff.before != nil {
 		change.Before = diff.before.before
 	}
@@ -133,9 +133,23 @@ type mark struct {
 	id   string
 }
 
+func (a mark) compare(b mark) int {
+	if a.time != b.time {
+		return cmp.Compare(a.time, b.time)
+	}
+	return cmp.Compare(a.id, b.id)
+}
+
+// marks is a list of marks, and the same list's IDs. The causes of changes are slices of those, so
+// they take no more memory where windows overlap.
+type marks struct {
+	list []mark
+	ids  []string
+}
+
 // gatherMarks returns the marks of the keys that have differences. Each key's are together and
 // in the order of time, where its marksFrom and marksTo say. Call releaseMarks afterwards.
-func (d *differ) gatherMarks(diffs []difference, causes Causes) []mark {
+func (d *differ) gatherMarks(diffs []difference, causes Causes) *marks {
 	var keys []*key
 	for i := range diffs {
 		if i+prefetch.Group < len(diffs) {
@@ -161,16 +175,22 @@ func (d *differ) gatherMarks(diffs []difference, causes Causes) []mark {
 		total += k.marksTo
 		k.marksTo = k.marksFrom
 	}
-	marks := make([]mark, total)
+	all := &marks{list: make([]mark, total), ids: make([]string, total)}
 	for _, m := range unsorted {
 		k := d.keys.At(m.Key)
-		marks[k.marksTo] = mark{time: m.Time, id: string(causes.Events.Get(m.Event).ID())}
+		all.list[k.marksTo] = mark{time: m.Time, id: string(causes.Events.Get(m.Event).ID())}
 		k.marksTo++
 	}
 	for _, k := range keys {
-		slices.SortFunc(marks[k.marksFrom:k.marksTo], func(a, b mark) int { return cmp.Compare(a.time, b.time) })
+		own := all.list[k.marksFrom:k.marksTo]
+		slices.SortFunc(own, mark.compare)
+		own = slices.Compact(own)
+		k.marksTo = k.marksFrom + int32(len(own))
+		for i := range own {
+			all.ids[int(k.marksFrom)+i] = own[i].id
+		}
 	}
-	return marks
+	return all
 }
 
 // releaseMarks resets what gatherMarks set in the keys.
@@ -183,18 +203,15 @@ func releaseMarks(diffs []difference) {
 	}
 }
 
-// idsWithin returns the IDs of those of a key's marks that are within a span, sorted and each once.
-func idsWithin(marks []mark, times row.Span) []string {
+// within returns the IDs of those of a key's marks that are within a span, and where they start in the list.
+func (m *marks) within(k *key, times row.Span) (ids []string, at int) {
+	own := m.list[k.marksFrom:k.marksTo]
 	byTime := func(m mark, t int64) int { return cmp.Compare(m.time, t) }
-	from, _ := slices.BinarySearchFunc(marks, times.Start, byTime)
-	to, _ := slices.BinarySearchFunc(marks, times.End, byTime)
+	from, _ := slices.BinarySearchFunc(own, times.Start, byTime)
+	to, _ := slices.BinarySearchFunc(own, times.End, byTime)
 	if from == to {
-		return nil
+		return nil, 0
 	}
-	ids := make([]string, to-from)
-	for i, m := range marks[from:to] {
-		ids[i] = m.id
-	}
-	slices.Sort(ids)
-	return slices.Compact(ids)
+	at = int(k.marksFrom) + from
+	return slices.Clip(m.ids[at:][:to-from]), at
 }

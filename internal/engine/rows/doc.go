@@ -11,9 +11,16 @@
 //     the row as it was.
 //  2. Changes compares each touched row with its note. So a command costs what it changes.
 //  3. Settle gives the touched rows their new phases, and drops the notes.
-//  4. Seal takes the members of final rows out of memory.
+//  4. Advance takes out the members of the final rows that are sealed.
 //
 // A command is undone by the opposite calls of Add and Remove, and then Settle.
+//
+// # Cold rows
+//
+// Spill moves every member and row to a cold store, as package cold describes. A cold row is stored
+// with its values, so it is listed and changes phase without its members. Ready makes the rows hot
+// that a member can change, and must come before Add and Remove. ReadyFor reads the cold rows that a
+// watermark passes, and must come before Changes and Advance.
 //
 // # Lazy rows
 //

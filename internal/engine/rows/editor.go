@@ -24,6 +24,7 @@ type editor struct {
 	notes []note
 	// filed is the number of rows that are filed under keys.
 	filed int64
+	past  past
 }
 
 // slot returns where a row is filed in its key's rowSet.
@@ -35,8 +36,11 @@ func (e *editor) slot(w row.Span) int64 {
 }
 
 // create files a row that is about to be given its members.
-func (e *editor) create(k *key, w row.Span) *liveRow {
-	r := &liveRow{Span: w, key: k, prefix: k.Prefix, counted: e.counted.NewSet()}
+func (e *editor) create(k *key, w row.Span) *liveRow { return e.file(k, w, e.counted.NewSet()) }
+
+// file files a row that has that state of the Counted aggregates.
+func (e *editor) file(k *key, w row.Span, counted agg.Set) *liveRow {
+	r := &liveRow{Span: w, key: k, prefix: k.Prefix, counted: counted}
 	k.rows.add(e.slot(w), r)
 	e.filed++
 	return r
@@ -45,6 +49,11 @@ func (e *editor) create(k *key, w row.Span) *liveRow {
 // unfile takes a row that is empty or final from its key, and frees its states.
 func (e *editor) unfile(r *liveRow) {
 	r.key.rows.remove(e.slot(r.Span))
+	e.release(r)
+}
+
+// release frees the states of a row that its key no longer has.
+func (e *editor) release(r *liveRow) {
 	e.filed--
 	r.count = 0
 	r.next = nil
@@ -61,6 +70,9 @@ func (e *editor) touch(r *liveRow) {
 		return
 	}
 	r.touched = true
+	if r.epoch != e.past.epoch && r.phase != row.Absent && e.past.wants(r.End) {
+		e.save(r)
+	}
 	n := note{row: r, span: r.Span, before: row.Image{Phase: r.phase, Count: r.count}}
 	if r.phase >= e.job.Spec.Emit {
 		n.before.Result = e.values.result(r)
@@ -68,10 +80,22 @@ func (e *editor) touch(r *liveRow) {
 	e.notes = append(e.notes, n)
 }
 
+// save keeps a row for the readers of earlier versions. If it cannot, they lose their watches.
+func (e *editor) save(r *liveRow) {
+	r.epoch = e.past.epoch
+	image := e.image(r, r.phase)
+	if r.fresh {
+		e.past.save(r.identity(), image)
+	} else {
+		e.past.clear()
+	}
+}
+
 // recount changes the count of a row that is about to gain or lose members, and unfiles it at 0.
 func (e *editor) recount(r *liveRow, by int64) {
-	// Growth cannot show in an open row that is not emitted, unless a count closes the row.
-	if by < 0 || r.phase != row.Open || e.job.Spec.Emit == row.Open || e.job.Spec.TriggerCount > 0 {
+	// Growth cannot show in an open row that is not emitted, unless a count closes the row or a reader
+	// watches an earlier version.
+	if by < 0 || r.phase != row.Open || e.job.Spec.Emit == row.Open || e.job.Spec.TriggerCount > 0 || e.past.isWatched() {
 		e.touch(r)
 	}
 	r.fresh = false
@@ -122,8 +146,10 @@ func (e *editor) followCounted(r *liveRow, by int64) {
 	e.values.reweigh(r)
 }
 
-// trueCount counts a row's members in its key's timeline.
-func (e *editor) trueCount(r *liveRow) int64 { return int64(r.key.members.Count(e.source, r.Span)) }
+// trueCount counts a row's members, hot and cold.
+func (e *editor) trueCount(r *liveRow) int64 {
+	return int64(r.key.members.Count(e.source, r.Span)) + r.key.cold.Count(r.Span)
+}
 
 // refreshCount makes the count of a hidden row exact.
 func (e *editor) refreshCount(r *liveRow) {

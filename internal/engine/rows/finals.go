@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/errata-stream/errata/internal/engine/cold"
 	"github.com/errata-stream/errata/internal/engine/core"
 	"github.com/errata-stream/errata/internal/engine/prefetch"
 	"github.com/errata-stream/errata/internal/engine/reuse"
@@ -12,48 +13,210 @@ import (
 	"github.com/errata-stream/errata/internal/row"
 )
 
-// finals keeps the names of the final rows whose members are still in memory, and seals those members.
+// finals keeps the final rows whose members are still in the table, and takes those members out
+// once they are sealed.
+//
+// While all is hot, that happens in the commit that seals them. Cold members may be too many for
+// that. The commit then only counts them, and they are a backlog that is worked off in steps. A
+// change to such a member is refused all the same, as one to any member of a final row is.
 type finals struct {
-	source *timeline.Source
-	keys   *keyTable
-	layout layout
-	// unsealed is in the order of rows.
+	source   *timeline.Source
+	layout   layout
+	coldKeys *coldKeys
+	coldRows *coldRows
+	// unsealed is the hot ones of those rows, in order. The first counted of them are in the backlog.
 	unsealed []rowName
+	counted  int
+	// backlog counts the members that are sealed, and still in the table.
+	backlog int64
+	// offset is how many members of the backlog's first row have already left.
+	offset int64
+	// last is the last row that a step finished. Every cold row comes after it.
+	last row.Identity
 }
 
-// seal implements Table.Seal.
-func (f *finals) seal(through int64, release func([]timeline.Entry)) []core.Sealed {
-	due := sort.Search(len(f.unsealed), func(i int) bool { return f.unsealed[i].End > through })
-	sealed := make([]core.Sealed, 0, due)
-	// Most rows have few members, so the lists of several rows are parts of one allocation.
-	const maxSharedMembers = 1 << 12
-	sharedMembers := min(4*due, maxSharedMembers)
-	var members []core.Member
-	collect := func(entries []timeline.Entry) {
-		for i := range entries {
-			members = append(members, core.Member{Time: entries[i].Time, Seq: entries[i].Seq})
+// endingBy returns how many of the unsealed rows end by a time.
+func (f *finals) endingBy(time int64) int {
+	return sort.Search(len(f.unsealed), func(i int) bool { return f.unsealed[i].End > time })
+}
+
+// ownCount counts the members whose last row has that name.
+func (f *finals) ownCount(name rowName) int64 {
+	own := row.Span{Start: name.Start, End: f.layout.sealsBefore(name.Span)}
+	return int64(name.key.members.Count(f.source, own)) + name.key.cold.Count(own)
+}
+
+// addToBacklog adds the hot rows that a state has sealed. It returns how many of their members do
+// not expire at once.
+func (f *finals) addToBacklog(s *core.State) (retained int64) {
+	for ; f.counted < len(f.unsealed) && f.unsealed[f.counted].End <= s.SealedThrough; f.counted++ {
+		name := f.unsealed[f.counted]
+		own := f.ownCount(name)
+		f.backlog += own
+		if name.End > s.ExpiredThrough {
+			retained += own
 		}
-		release(entries)
 	}
+	return retained
+}
+
+// backlogFrom returns a time that is no later than the end of any row in the backlog, or
+// instant.Never if there is none.
+func (f *finals) backlogFrom() int64 {
+	first := instant.Never
+	if f.counted > 0 {
+		first = f.unsealed[0].End
+	}
+	if f.coldRows.counts[row.Final] > 0 && f.coldRows.firstEnd <= f.coldRows.reached.sealed {
+		first = min(first, f.coldRows.firstEnd)
+	}
+	return first
+}
+
+// collector lists members as they leave their timelines.
+type collector struct {
+	release func([]timeline.Entry)
+	sealed  []core.Sealed
+	// members is the free part of an allocation that the lists of several rows share, since most
+	// rows have few members. Each allocation has room for at least shared members.
+	members []core.Member
+	shared  int
+}
+
+func newCollector(rows int, release func([]timeline.Entry)) *collector {
+	const maxSharedMembers = 1 << 12
+	return &collector{release: release, sealed: make([]core.Sealed, 0, rows), shared: min(4*rows, maxSharedMembers)}
+}
+
+// take moves the first count members of a row's key into the list.
+func (c *collector) take(name rowName, count int, offset int64) {
+	if count == 0 {
+		return
+	}
+	if count > cap(c.members) {
+		c.members = make([]core.Member, 0, max(count, c.shared))
+	}
+	name.key.members.RemoveFirst(count, func(entries []timeline.Entry) {
+		for i := range entries {
+			c.members = append(c.members, core.Member{Time: entries[i].Time, Seq: entries[i].Seq})
+		}
+		c.release(entries)
+	})
+	c.sealed = append(c.sealed, core.Sealed{Row: name.identity(), Events: c.members, Offset: offset})
+	c.members = c.members[count:]
+}
+
+// sealAll takes out the members of the rows that end by a time, while all is hot and there is no backlog.
+func (f *finals) sealAll(through int64, release func([]timeline.Entry)) []core.Sealed {
+	due := f.endingBy(through)
+	c := newCollector(due, release)
 	for names := range slices.Chunk(f.unsealed[:due], prefetch.Group) {
 		prefetchSealing(names)
 		for _, name := range names {
-			before := f.layout.sealsBefore(name.Span)
-			count := name.key.members.Count(f.source, row.Span{Start: instant.None, End: before})
-			if count > cap(members) {
-				members = make([]core.Member, 0, max(count, sharedMembers))
-			}
-			name.key.members.RemoveBefore(f.source, before, collect)
-			if count > 0 {
-				sealed = append(sealed, core.Sealed{Row: name.identity(), Events: members})
-				members = members[count:]
-			}
-			dropIfEmpty(f.keys, name.key)
+			own := row.Span{Start: instant.None, End: f.layout.sealsBefore(name.Span)}
+			c.take(name, name.key.members.Count(f.source, own), 0)
+			f.coldKeys.dropIfEmpty(name.key)
 		}
 	}
-	f.keys.Shrink()
 	f.forget(due)
-	return sealed
+	return c.sealed
+}
+
+// step works off about so many members of the backlog, within a Read.
+func (f *finals) step(members int, release func([]timeline.Entry)) []core.Sealed {
+	const membersPerRow = 16 // A row costs about as much as this many members.
+	maxRows := members/membersPerRow + 1
+	coldDue := f.dueColdRows(maxRows)
+	c := newCollector(maxRows, release)
+	for ; members > 0 && (f.counted > 0 || len(coldDue) > 0); members -= membersPerRow {
+		isCold := len(coldDue) > 0 && (f.counted == 0 || coldDue[0].Compare(f.unsealed[0].identity()) < 0)
+		var id row.Identity
+		if isCold {
+			id = coldDue[0]
+		} else {
+			id = f.unsealed[0].identity()
+		}
+		resumed := f.offset > 0
+		taken, finished := f.takeFrom(c, id, members)
+		if !finished {
+			break
+		}
+		members -= taken
+		f.last = id
+		if len(f.coldKeys.edit.counted) > 0 {
+			f.coldKeys.access.Delete(f.coldRows.keyOf(cold.RowStates, id))
+		}
+		if isCold {
+			f.coldRows.take(id, 1)
+			coldDue = coldDue[1:]
+		} else {
+			f.forget(1)
+			f.counted--
+		}
+		if resumed { // A checkpoint can be taken only between two rows, and so needs a step that ends there.
+			break
+		}
+	}
+	return c.sealed
+}
+
+// dueColdRows returns the first cold rows of the backlog.
+func (f *finals) dueColdRows(limit int) (due []row.Identity) {
+	rows := f.coldRows
+	if rows.firstEnd > rows.reached.sealed {
+		return nil
+	}
+	firstEnd := instant.Never
+	rows.scan(f.last, "", func(r *coldRow) bool {
+		firstEnd = min(firstEnd, r.End)
+		if r.End <= rows.reached.sealed {
+			due = append(due, r.Identity)
+		}
+		return r.End <= rows.reached.sealed && len(due) < limit
+	})
+	if !rows.access.Failed() {
+		rows.firstEnd = firstEnd
+	}
+	return due
+}
+
+// takeFrom takes out about so many members of the backlog's first row, or all that it has left.
+func (f *finals) takeFrom(c *collector, id row.Identity, wanted int) (taken int, finished bool) {
+	access := f.coldKeys.access
+	k := f.coldKeys.load([]byte(id.Key))
+	if k == nil || access.Failed() {
+		return 0, !access.Failed()
+	}
+	own := row.Span{Start: instant.None, End: f.layout.sealsBefore(id.Span)}
+	hotBefore := f.coldKeys.thawFirst(k, own, max(wanted, core.MembersPerGroup))
+	if access.Failed() {
+		return 0, false
+	}
+	taken = k.members.Count(f.source, row.Span{Start: instant.None, End: hotBefore})
+	whole := max(wanted/core.MembersPerGroup, 1) * core.MembersPerGroup
+	finished = hotBefore == own.End && taken <= whole
+	taken = min(taken, whole)
+	c.take(rowName{Span: id.Span, key: k}, taken, f.offset)
+	f.backlog -= int64(taken)
+	f.offset += int64(taken)
+	if finished {
+		f.offset = 0
+		f.coldKeys.dropIfEmpty(k)
+	}
+	return taken, finished
+}
+
+// takeLast takes the last of the unsealed rows out, to be made cold.
+func (f *finals) takeLast() rowName {
+	last := len(f.unsealed) - 1
+	name := f.unsealed[last]
+	f.unsealed[last] = rowName{}
+	f.unsealed = f.unsealed[:last]
+	f.counted = min(f.counted, last)
+	if last == 0 {
+		f.unsealed = nil
+	}
+	return name
 }
 
 // forget drops the first of the unsealed rows.

@@ -20,8 +20,24 @@ type gridLayout struct {
 func (g *gridLayout) causes(w row.Span) row.Span   { return w }
 func (g *gridLayout) sealsBefore(w row.Span) int64 { return g.grid.Next(w).Start }
 
+func (g *gridLayout) reach(t int64) row.Span {
+	return row.Span{Start: g.grid.First(t).Start, End: g.grid.LastEnd(t)}
+}
+
+func (g *gridLayout) startsBefore(t int64) int64   { return t + 1 }
+func (g *gridLayout) inUseFrom(latest int64) int64 { return g.grid.First(latest).Start }
+
+// connects is true if no window starts or ends between the two times.
+func (g *gridLayout) connects(last, next int64) bool {
+	return g.grid.First(last) == g.grid.First(next) && g.grid.LastEnd(last) == g.grid.LastEnd(next)
+}
+
 func (g *gridLayout) add(k *key, member timeline.Entry) {
 	t := member.Time
+	if k.epoch != g.edit.past.epoch { // Each row must be visited once more, so that it is saved.
+		k.epoch = g.edit.past.epoch
+		k.coveredFrom = instant.Never
+	}
 	switch {
 	case !g.edit.lazy:
 		g.addToAll(k, &member)

@@ -16,6 +16,15 @@ type layout interface {
 	// sealsBefore returns the time before which a key's members have no window after this one.
 	sealsBefore(w row.Span) int64
 
+	// reach returns the times of the members that can share a row with one at t. For sessions it gives
+	// only its neighbours.
+	reach(t int64) row.Span
+	// startsBefore returns a time before which the rows start that a member at t can change.
+	startsBefore(t int64) int64
+	// connects and inUseFrom are those of cold.Traits.
+	connects(last, next int64) bool
+	inUseFrom(latest int64) int64
+
 	// finalAt returns a final window that a member at t is in, or would be in. It is asked before
 	// a change, and only about times before the horizon.
 	finalAt(name []byte, t int64, lookup *facts.Lookup) (w row.Span, found bool)

@@ -20,18 +20,21 @@ type phases struct {
 	counts [row.Final]uint64
 }
 
-// at returns the phase that a row has at a watermark.
-func (p *phases) at(r *liveRow, watermark int64) row.Phase {
-	trigger := p.job.Spec.TriggerCount
+// PhaseOf returns the phase that a row has at a watermark.
+func PhaseOf(job *spec.Spec, end, count, watermark int64) row.Phase {
 	switch {
-	case r.count == 0:
+	case count == 0:
 		return row.Absent
-	case watermark >= r.End+p.job.Spec.Lateness:
+	case watermark >= end+job.Lateness:
 		return row.Final
-	case watermark >= r.End || trigger > 0 && r.count >= trigger:
+	case watermark >= end || job.TriggerCount > 0 && count >= job.TriggerCount:
 		return row.Closing
 	}
 	return row.Open
+}
+
+func (p *phases) at(r *liveRow, watermark int64) row.Phase {
+	return PhaseOf(p.job.Spec, r.End, r.count, watermark)
 }
 
 // dueAt returns the watermark at which a row next changes phase, or instant.Never.

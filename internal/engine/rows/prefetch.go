@@ -2,10 +2,12 @@ package rows
 
 import (
 	"github.com/errata-stream/errata/internal/engine/active"
+	"github.com/errata-stream/errata/internal/engine/cold"
 	"github.com/errata-stream/errata/internal/engine/index"
 	"github.com/errata-stream/errata/internal/engine/prefetch"
 	"github.com/errata-stream/errata/internal/engine/timeline"
 	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/row"
 )
 
 // Each function here takes at most prefetch.Group items, and changes no result. Each of its
@@ -26,11 +28,16 @@ func PrefetchAdds(t *Table, lines []event.Line, guesses *[prefetch.Group]uint32)
 		prefetchKey(keys[i])
 	}
 	rows := make([]*liveRow, 0, prefetch.Group)
+	thawing := make([]*cold.Directory, 0, prefetch.Group)
 	for i, k := range keys[:len(lines)] {
 		if k == nil {
 			continue
 		}
 		k.members.PrefetchInsert()
+		if lines[i].Time < k.readyFrom {
+			prefetch.Line(k.cold)
+			thawing = append(thawing, k.cold)
+		}
 		switch {
 		case t.edit.lazy && lines[i].Time >= k.uncovered.Start:
 			prefetch.Ends(k.rows.few)
@@ -38,6 +45,9 @@ func PrefetchAdds(t *Table, lines []event.Line, guesses *[prefetch.Group]uint32)
 			prefetch.Line(k.recent)
 			rows = append(rows, k.recent)
 		}
+	}
+	for _, d := range thawing {
+		d.PrefetchParts()
 	}
 	prefetchFollowingRows(rows)
 }
@@ -72,6 +82,7 @@ func prefetchKey(k *key) {
 		prefetch.Line(&k.Name)
 		prefetch.Line(&k.rows)
 		prefetch.Line(&k.members)
+		prefetch.Line(&k.readyFrom)
 	}
 }
 
@@ -84,6 +95,9 @@ func prefetchKeyContents(keys []*key) {
 	for _, k := range keys {
 		k.members.Prefetch()
 		prefetch.Ends(k.rows.few)
+		if k.cold != nil {
+			prefetch.All(k.cold)
+		}
 	}
 }
 
@@ -109,6 +123,12 @@ func prefetchResults(source *timeline.Source, diffs []difference) {
 		if d.after != nil && !d.after.row.fresh && d.after.row.merged == nil {
 			d.key.members.PrefetchEvents(source, d.Span)
 		}
+	}
+	for _, k := range keys {
+		k.cold.PrefetchParts()
+	}
+	for _, k := range keys {
+		k.cold.PrefetchPartials()
 	}
 }
 
@@ -140,4 +160,41 @@ func prefetchSealing(names []rowName) {
 		keys[i] = name.key
 	}
 	prefetchKeyContents(keys[:len(names)])
+}
+
+// prefetchDirectories is for weighing the directories of some keys.
+func prefetchDirectories(keys []*key) {
+	for _, k := range keys {
+		prefetch.Line(&k.cold)
+	}
+	for _, k := range keys {
+		if k.cold != nil {
+			prefetch.All(k.cold)
+		}
+	}
+}
+
+// prefetchSpilling is for spilling some keys.
+func prefetchSpilling(source *timeline.Source, keys []*key) {
+	if !prefetch.Enabled {
+		return
+	}
+	for _, k := range keys {
+		prefetch.All(k)
+	}
+	for _, k := range keys {
+		k.members.Prefetch()
+		prefetch.Ends(k.rows.few)
+		prefetch.Line(k.cold)
+	}
+	for _, k := range keys {
+		k.members.PrefetchEvents(source, row.Always)
+		k.cold.PrefetchParts()
+		for i := range k.rows.few {
+			prefetch.All(k.rows.few[i].row)
+		}
+	}
+	for _, k := range keys {
+		k.cold.PrefetchPartials()
+	}
 }

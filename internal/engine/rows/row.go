@@ -2,6 +2,7 @@ package rows
 
 import (
 	"github.com/errata-stream/errata/internal/engine/agg"
+	"github.com/errata-stream/errata/internal/engine/cold"
 	"github.com/errata-stream/errata/internal/engine/keytable"
 	"github.com/errata-stream/errata/internal/engine/timeline"
 	"github.com/errata-stream/errata/internal/engine/timers"
@@ -18,9 +19,18 @@ type key struct {
 	uncovered   row.Span
 	// recent saves a search. On a grid it is the first row of the last member that came, and with
 	// sessions it is the last session. It may be nil, or a row that has since been deleted.
-	recent  *liveRow
-	rows    rowSet
+	recent *liveRow
+	rows   rowSet
+	// members has the hot members, and cold the others. cold is nil if all is hot.
 	members timeline.Tree
+	cold    *cold.Directory
+	// A new member from readyFrom on needs nothing that is cold. Most are, and so need no look at cold.
+	readyFrom int64
+	// stored is whether the cold store has a directory of the key, and dirty whether cold has changed
+	// since. used is whether a command has used the key since the last spill.
+	stored, dirty, used bool
+	// epoch is that of editor.past in which the covered run was begun.
+	epoch uint32
 
 	// While the causes of changes are gathered, wantsMarks is set if the key has a change, and
 	// the other two fields bound its part of the list of marks.
@@ -32,16 +42,12 @@ type key struct {
 func (k *key) Init() {
 	k.coveredFrom = instant.Never
 	k.rows.last = instant.None
+	k.used = true
+	k.readyFrom = instant.None
 }
 
 // keyTable finds the keys of a Table.
 type keyTable = keytable.Table[key, *key]
-
-func dropIfEmpty(keys *keyTable, k *key) {
-	if k.members.Len() == 0 {
-		keys.Drop(k)
-	}
-}
 
 // liveRow is a row that is not final. It is filed under its key while its count is above zero,
 // and never again after that.
@@ -63,6 +69,8 @@ type liveRow struct {
 	reported bool
 	// fresh is whether result is up to date.
 	fresh bool
+	// epoch is that of editor.past in which the row was last saved.
+	epoch uint32
 
 	// Most members need only the fields above, which share a cache line or two.
 

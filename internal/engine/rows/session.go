@@ -22,6 +22,11 @@ type sessionLayout struct {
 func (s *sessionLayout) causes(w row.Span) row.Span   { return s.sessions.Reaching(w) }
 func (s *sessionLayout) sealsBefore(w row.Span) int64 { return w.End }
 
+func (s *sessionLayout) reach(t int64) row.Span         { return s.sessions.Reaching(s.sessions.Own(t)) }
+func (s *sessionLayout) startsBefore(t int64) int64     { return s.sessions.Own(t).End }
+func (s *sessionLayout) connects(last, next int64) bool { return next < s.sessions.Own(last).End }
+func (s *sessionLayout) inUseFrom(latest int64) int64   { return latest }
+
 // overlapping returns the live sessions that overlap a member's own span, which are at most two.
 func (s *sessionLayout) overlapping(k *key, own row.Span) (first, second *liveRow) {
 	if k.recent == nil || k.recent.count == 0 {
@@ -67,14 +72,20 @@ func (s *sessionLayout) remove(k *key, member timeline.Entry) {
 	if r.count == 0 {
 		return
 	}
-	earlier, later := k.members.Around(s.edit.source, member.Time)
+	earlier, later, known := k.cold.Around(member.Time)
+	if !known { // The member was within a part, and a part is connected without it.
+		return
+	}
+	hotEarlier, hotLater := k.members.Around(s.edit.source, member.Time)
+	earlier = max(earlier, hotEarlier.Time)
+	later = min(later, hotLater.Time)
 	switch {
-	case earlier.Time < r.Start: // The member was the session's first.
-		s.moveStart(r, later.Time)
-	case later.Time >= r.End: // The member was the session's last.
-		r.End = s.sessions.Own(earlier.Time).End
-	case later.Time >= s.sessions.Own(earlier.Time).End: // The member bridged a gap.
-		s.split(r, s.sessions.Own(earlier.Time).End, later.Time)
+	case earlier < r.Start: // The member was the session's first.
+		s.moveStart(r, later)
+	case later >= r.End: // The member was the session's last.
+		r.End = s.sessions.Own(earlier).End
+	case later >= s.sessions.Own(earlier).End: // The member bridged a gap.
+		s.split(r, s.sessions.Own(earlier).End, later)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/errata-stream/errata/internal/engine/active"
 	"github.com/errata-stream/errata/internal/engine/agg"
+	"github.com/errata-stream/errata/internal/engine/cold"
 	"github.com/errata-stream/errata/internal/engine/core"
 	"github.com/errata-stream/errata/internal/engine/facts"
 	"github.com/errata-stream/errata/internal/engine/keytable"
@@ -13,14 +14,16 @@ import (
 	"github.com/errata-stream/errata/internal/engine/timeline"
 	"github.com/errata-stream/errata/internal/engine/window"
 	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/invariant"
 	"github.com/errata-stream/errata/internal/row"
 )
 
 // Table is the rows of one job that are not final, and their members by key.
 type Table struct {
-	job *core.Job
-	// members is where the members are stored. The part before this one owns them.
+	job    *core.Job
+	bounds window.Bounds
+	// members is where the hot members are stored. The part before this one owns them.
 	members active.View
 	keys    keyTable
 	layout  layout
@@ -30,13 +33,22 @@ type Table struct {
 	phases  phases
 	differ  differ
 	finals  finals
+
+	access   *cold.Access
+	coldKeys coldKeys
+	coldRows coldRows
+	spiller  spiller
 }
 
-// New returns an empty table of the members in a set, which come in that order.
-func New(job *core.Job, plan *agg.Plan, members active.View, order event.Order) *Table {
-	source := timeline.NewSource(members, plan, order)
-	t := &Table{job: job, members: members, keys: keytable.New[key](), phases: phases{job: job}}
-	t.values = values{job: job, plan: plan, source: source, sets: plan.NewSets()}
+// New returns an empty table of the members in a set, which come in that order. The table adds
+// members to the set only when it thaws them.
+func New(job *core.Job, plan *agg.Plan, members *active.Set, order event.Order, access *cold.Access) *Table {
+	source := timeline.NewSource(members.View(), plan, order)
+	t := &Table{
+		job: job, bounds: window.NewBounds(job.Spec), members: members.View(), keys: keytable.New[key](),
+		phases: phases{job: job}, access: access, coldRows: newColdRows(job, access),
+	}
+	t.values = values{job: job, plan: plan, source: source, sets: plan.NewSets(), partials: plan.NewPartials()}
 	t.pools = pools{values: &t.values}
 	t.edit = editor{job: job, source: source, values: &t.values, counted: plan.Groups[agg.Counted]}
 	if grid := window.NewGrid(job.Spec); grid != nil {
@@ -47,7 +59,15 @@ func New(job *core.Job, plan *agg.Plan, members active.View, order event.Order) 
 		t.edit.filesByStart = true
 	}
 	t.differ = differ{edit: &t.edit, phases: &t.phases, keys: &t.keys, layout: t.layout}
-	t.finals = finals{source: source, keys: &t.keys, layout: t.layout}
+	t.coldKeys = coldKeys{
+		job: job, access: access, thawer: cold.Thawer{Access: access, Members: members, Source: source},
+		keys: &t.keys, layout: t.layout, edit: &t.edit, phases: &t.phases, rows: &t.coldRows, ordered: plan.Ordered,
+	}
+	t.finals = finals{source: source, layout: t.layout, coldKeys: &t.coldKeys, coldRows: &t.coldRows, last: row.EndOf(instant.None)}
+	t.spiller = spiller{table: t, freezer: cold.Freezer{
+		Access: access, Members: t.members, Source: source, Partials: t.values.partials,
+		Traits: cold.Traits{Connects: t.layout.connects, Ordered: plan.Ordered, InUseFrom: t.layout.inUseFrom},
+	}}
 	return t
 }
 
@@ -58,11 +78,23 @@ func (t *Table) Within(ctx context.Context) (leave func()) {
 	return func() { t.edit.source.Context = context.Background() }
 }
 
+// Limit makes the table stop computing results once they and the rows' states take so many bytes,
+// or with 0 never. It reports whether the limit before was reached, and if so results may be wrong.
+func (t *Table) Limit(maxBytes int64) (overflowed bool) {
+	overflowed = t.values.overflowed
+	t.values.overflowed = false
+	t.values.maxBytes = maxBytes
+	return overflowed
+}
+
 // Bytes estimates the table's memory, without that of the stored members.
 func (t *Table) Bytes() int64 {
 	const rowBytes = 220 // This is a row, with its share of its key's list and of the schedule.
+	const nameBytes = 64
 	rows := t.edit.filed * (rowBytes + t.values.usualResultBytes())
-	return t.keys.Bytes() + rows + t.values.bytes + timeline.LargeStateBytes(t.values.plan, t.members.Len())
+	rows += int64(len(t.finals.unsealed)) * nameBytes
+	return t.keys.Bytes() + t.coldKeys.bytes + rows + t.values.bytes + t.edit.past.bytes +
+		timeline.LargeStateBytes(t.values.plan, t.members.Len())
 }
 
 // KeyNumber returns the number under which a member of the key with that name must be stored.
@@ -76,6 +108,19 @@ func (t *Table) KeyNumber(name []byte, guess uint32) uint32 {
 
 // KeyName returns the name of a key. A key keeps its number at least until the next Settle.
 func (t *Table) KeyName(number uint32) row.Key { return t.keys.At(number).Name }
+
+// Ready reports whether all is hot that adding or removing a member of a key at a time needs. That
+// includes the member itself, if its sequence number is given in place of cold.NotCold. Within a Read it
+// thaws what is lacking, and otherwise it postpones that. It stays true until the next spill.
+func (t *Table) Ready(name []byte, time int64, seq uint64) bool {
+	return !t.access.InUse || t.coldKeys.ready(name, time, seq)
+}
+
+// ReadyAt is Ready for removing a hot member, which has a key of that number.
+func (t *Table) ReadyAt(number uint32, time int64) bool {
+	k := t.keys.At(number)
+	return !t.access.InUse || t.coldKeys.isReady(k, time, cold.NotCold) || t.coldKeys.ready([]byte(k.Name), time, cold.NotCold)
+}
 
 // Add adds a stored member to its rows.
 func (t *Table) Add(ref active.Ref) {
@@ -95,6 +140,7 @@ func (t *Table) Touched() int { return len(t.edit.notes) }
 // FinalAt returns a final window that a member of a key at a time is in, or would be in.
 // It is for times before the horizon, since the windows of others all end after the horizon.
 func (t *Table) FinalAt(name []byte, time int64, lookup *facts.Lookup) (w row.Span, found bool) {
+	t.readyForSessions(name, time)
 	return t.layout.finalAt(name, time, lookup)
 }
 
@@ -109,19 +155,34 @@ func (t *Table) BornFinal(number uint32, time int64) (w row.Span, found bool) {
 
 // Retains reports whether a member from before State.ExpiredThrough is in a row that has not expired.
 func (t *Table) Retains(name []byte, time int64, lookup *facts.Lookup) bool {
+	t.readyForSessions(name, time)
 	return t.layout.retains(name, time, lookup)
 }
 
+// readyForSessions comes before a look at the session around a time. A thaw that is postponed
+// counts as a missing fact, so the caller will not use what it finds.
+func (t *Table) readyForSessions(name []byte, time int64) {
+	if t.edit.filesByStart {
+		t.Ready(name, time, cold.NotCold)
+	}
+}
+
+// ReadyFor reports whether the cold rows that a state changes have been read, as Ready does for a
+// member. It must come after the last Ready, and before Changes and Advance.
+func (t *Table) ReadyFor(next *core.State, withChanges bool) bool {
+	return t.coldRows.prepare(next, withChanges)
+}
+
 // Changes returns the net difference that the command in progress and a watermark make to the
-// emitted rows, in the order of the changelog.
-func (t *Table) Changes(watermark int64, causes Causes) []row.Change {
+// emitted rows.
+func (t *Table) Changes(watermark int64, causes Causes) core.Changes {
 	t.pools.divide()
 	t.phases.takeDue(watermark, t.edit.touch)
-	return t.differ.changes(watermark, causes)
+	return core.Changes{Hot: t.differ.changes(watermark, causes), Cold: t.coldRows.crossing.changes}
 }
 
 // Settle ends a command. It gives every row the phase that it has at a watermark, and takes the
-// final ones out of the table. Their members stay until Seal.
+// final ones out of the table. Their members stay until Advance.
 func (t *Table) Settle(watermark int64) {
 	t.pools.divide()
 	t.phases.takeDue(watermark, t.edit.touch)
@@ -131,15 +192,20 @@ func (t *Table) Settle(watermark int64) {
 		if i%prefetch.Group == 0 {
 			prefetchSettling(notes[i:min(i+prefetch.Group, len(notes))])
 		}
-		t.settleRow(notes[i].row, watermark)
+		t.settleRow(&notes[i], watermark)
 	}
 	t.edit.notes = reuse.Emptied(notes)
 	// The rows that became final earlier also end earlier.
 	sortRows(t.finals.unsealed[sorted:], func(n rowName) rowName { return n })
 }
 
-func (t *Table) settleRow(r *liveRow, watermark int64) {
+func (t *Table) settleRow(n *note, watermark int64) {
+	r := n.row
 	phase := t.phases.at(r, watermark)
+	isNew := n.before.Phase == row.Absent || n.span != r.Span
+	if isNew && phase != row.Absent && t.edit.past.wants(r.End) {
+		t.edit.past.save(r.identity(), row.Image{})
+	}
 	switch {
 	case phase < t.job.Spec.Emit:
 		r.merged = nil
@@ -151,7 +217,9 @@ func (t *Table) settleRow(r *liveRow, watermark int64) {
 	t.phases.set(r, phase)
 	switch phase {
 	case row.Absent:
-		dropIfEmpty(&t.keys, r.key)
+		if t.coldKeys.unloaded == 0 { // Otherwise an empty key stays, as a note that the store does not have it.
+			t.coldKeys.dropIfEmpty(r.key)
+		}
 	case row.Final:
 		t.edit.unfile(r)
 		t.finals.unsealed = append(t.finals.unsealed, r.nameIn(r.Span))
@@ -169,11 +237,72 @@ func (t *Table) checkCount(r *liveRow) {
 		"lazy rows 3", "the %s row %s of key %q counts %d of %d members", r.phase, r.Span, r.key.Name, r.count, count)
 }
 
-// Seal takes out the members whose last window ends by a time, and lists them by row. It shows
-// them to release in the same order, some at a time, so that their owner can free them.
-func (t *Table) Seal(through int64, release func([]timeline.Entry)) []core.Sealed {
-	return t.finals.seal(through, release)
+// Advance follows Settle and ReadyFor, and takes the cold rows to a state. Members that the state
+// seals leave the table at once if all is hot, and otherwise join the backlog. It lists the former
+// by row, and shows them to release in the same order, so that their owner can free them. It
+// counts those of both that do not expire at once.
+func (t *Table) Advance(next *core.State, release func([]timeline.Entry)) (sealed []core.Sealed, retained int64) {
+	crossed := t.coldRows.advance()
+	if t.access.InUse {
+		t.finals.backlog += crossed.sealed
+		return nil, crossed.retained + t.finals.addToBacklog(next)
+	}
+	sealed = t.finals.sealAll(next.SealedThrough, release)
+	t.keys.Shrink()
+	for i := range sealed {
+		if sealed[i].Row.End > next.ExpiredThrough {
+			retained += int64(len(sealed[i].Events))
+		}
+	}
+	return sealed, retained
 }
 
-// NextPhaseChange returns the lowest watermark that would change a row's phase, or instant.Never.
-func (t *Table) NextPhaseChange() int64 { return t.phases.nextChange() }
+// Backlog returns how many sealed members are still in the table, and a time that is no later than
+// the end of any of their rows. That time is instant.Never if SealSome has nothing to do.
+func (t *Table) Backlog() (members, from int64) { return t.finals.backlog, t.finals.backlogFrom() }
+
+// SealSome takes about so many members of the backlog out, as Advance does, within a Read.
+func (t *Table) SealSome(members int, release func([]timeline.Entry)) []core.Sealed {
+	sealed := t.finals.step(members, release)
+	t.keys.Shrink()
+	return sealed
+}
+
+// IsInsideRow reports whether SealSome has taken some of a row's members, and has yet to take the rest.
+func (t *Table) IsInsideRow() bool { return t.finals.offset > 0 }
+
+// NextPhaseChange returns the lowest watermark that may change a row's phase, or instant.Never.
+func (t *Table) NextPhaseChange() int64 { return min(t.phases.nextChange(), t.coldRows.nextChange()) }
+
+// Spill makes all members and rows cold, between commands. The owner of the members must then free
+// them. Keys that were used lately stay loaded, up to so many bytes.
+func (t *Table) Spill(sizes cold.Sizes, keepBytes int64) {
+	t.spiller.freezer.Sizes = sizes
+	t.spiller.freezer.Evict = nil
+	t.spiller.spillAll(keepBytes)
+	if t.edit.past.bytes > keepBytes { // The readers of earlier versions have to do without.
+		t.edit.past.clear()
+	}
+}
+
+// SpillSome makes some keys' members and rows cold, which takes about as long as so many members do, and
+// shows the members to evict. It returns false in place of that once Spill would take no longer.
+func (t *Table) SpillSome(sizes cold.Sizes, work int, evict func(*timeline.Entry)) (worked bool) {
+	t.spiller.freezer.Sizes = sizes
+	t.spiller.freezer.Evict = evict
+	return t.spiller.spillSome(work)
+}
+
+// HasCold reports whether the table has cold state, or a backlog.
+func (t *Table) HasCold() bool {
+	return t.coldKeys.stored > 0 || !t.coldRows.isEmpty() || t.finals.counted > 0
+}
+
+// Numbers lists what a checkpoint keeps of a table that has just been spilled. After setting them
+// in a new table, call Resume.
+func (t *Table) Numbers() []*int64 {
+	return append(t.coldRows.numbers(), &t.coldKeys.stored, &t.finals.backlog)
+}
+
+// Resume completes the setting of Numbers.
+func (t *Table) Resume() { t.coldKeys.unloaded = t.coldKeys.stored }

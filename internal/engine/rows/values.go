@@ -17,6 +17,11 @@ type values struct {
 	source *timeline.Source
 	// bytes is the memory of all the rows' states, and of results beyond their usual size.
 	bytes int64
+	// maxBytes is what bytes may reach during the command in progress, or 0 for no limit.
+	// overflowed is set once a result was not computed for that.
+	maxBytes   int64
+	overflowed bool
+	partials   *agg.Partials
 
 	// These two are memory that result uses again for each row.
 	sets    agg.Sets
@@ -45,10 +50,10 @@ func (v *values) remove(r *liveRow, member *timeline.Entry) {
 	}
 }
 
-// result returns a row's values. If the call in progress has been cancelled, they may be wrong
-// and are not cached, and the caller must fail.
+// result returns a row's values. If the call in progress gives up, they may be wrong and are not
+// cached, and the caller must fail.
 func (v *values) result(r *liveRow) row.Result {
-	if r.fresh || v.source.GivesUp() {
+	if r.fresh || v.givesUp() {
 		return r.result
 	}
 	sets := v.sets
@@ -56,7 +61,7 @@ func (v *values) result(r *liveRow) row.Result {
 	sets[agg.Merged] = v.mergedState(r)
 	v.foldInOrder(r, sets[agg.Folded])
 	if v.plan.NeedsRepair(&sets) && !v.source.GivesUp() {
-		v.plan.Repair(&sets, r.key.members.OperandsIn(v.source, r.Span))
+		v.plan.Repair(&sets, r.key.members.OperandsIn(v.source, r.Span), r.key.cold.Count(r.Span) == 0)
 	}
 	r.result = v.plan.Result(&sets, &v.scratch)
 	r.fresh = !v.source.GivesUp()
@@ -79,8 +84,34 @@ func (v *values) mergedState(r *liveRow) agg.Set {
 		set = r.merged
 	}
 	set.Reset()
-	r.key.members.Fold(v.source, set, r.Span)
+	v.fold(r, set)
 	return set
+}
+
+// fold appends a row's members to a set of the Merged aggregates. Cold ones come as the partial
+// aggregates of their parts.
+func (v *values) fold(r *liveRow, set agg.Set) {
+	rest := r.Span
+	parts := r.key.cold.Within(r.Span)
+	for i := range parts {
+		if v.plan.Ordered {
+			r.key.members.Fold(v.source, set, row.Span{Start: rest.Start, End: parts[i].First})
+			rest.Start = parts[i].First
+		}
+		merged := v.partials.MergeInto(set, parts[i].Partial)
+		if !merged { // The entry that this came from passed its checksum, so this is a bug.
+			panic("rows: invariant cold 4 is broken: a part of a hot row has no partial aggregates")
+		}
+	}
+	r.key.members.Fold(v.source, set, rest)
+}
+
+// givesUp reports whether the call in progress has been cancelled, or is over its limit of memory.
+func (v *values) givesUp() bool {
+	if v.maxBytes > 0 && v.bytes > v.maxBytes {
+		v.overflowed = true
+	}
+	return v.overflowed || v.source.GivesUp()
 }
 
 // foldInOrder makes a set of the Folded aggregates hold all of a row's members.

@@ -248,7 +248,7 @@ func (n *node) mend(at int) {
 // order, some at a time.
 func (t *Tree) RemoveBefore(src *Source, time int64, removed func([]Entry)) {
 	t.sortBefore(src, time)
-	t.removeFirst(func(n *node) int { return n.before(time) }, removed)
+	t.removeUntil(func(n *node) int { return n.before(time) }, removed)
 }
 
 // RemoveEarlier is RemoveBefore for the events that come before one in the tree.
@@ -256,14 +256,46 @@ func (t *Tree) RemoveEarlier(src *Source, e Entry, removed func([]Entry)) {
 	t.sortBefore(src, e.Time+1)
 	at := src.events.Get(e.Ref).Position()
 	comesFirst := func(ev active.Event) bool { return src.order.Compare(ev.Position(), at) < 0 }
-	t.removeFirst(func(n *node) int { return n.ahead(src, e.Time, comesFirst) }, removed)
+	t.removeUntil(func(n *node) int { return n.ahead(src, e.Time, comesFirst) }, removed)
+}
+
+// RemoveFirst is RemoveBefore for the first so many events. It takes a count that Count has just given,
+// or a lower one, so that those events are in the nodes.
+func (t *Tree) RemoveFirst(count int, removed func([]Entry)) {
+	t.root.removeFirst(count, removed)
+	t.tidy()
+}
+
+func (n *node) removeFirst(count int, removed func([]Entry)) {
+	n.count -= count
+	n.fresh = false
+	if n.children == nil {
+		removed(n.entries[:count])
+		n.entries = slices.Delete(n.entries, 0, count)
+		return
+	}
+	last := 0
+	for ; count > n.children[last].count; last++ {
+		child := n.children[last]
+		count -= child.count
+		child.removeFirst(child.count, removed)
+	}
+	n.children[last].removeFirst(count, removed)
+	n.entries = slices.Delete(n.entries, 0, last)
+	n.children = slices.Delete(n.children, 0, last)
+	n.mend(0)
 }
 
 // cut is a place in the order of events. It returns how many of a node's entries come before it.
 type cut func(*node) int
 
-func (t *Tree) removeFirst(until cut, removed func([]Entry)) {
+func (t *Tree) removeUntil(until cut, removed func([]Entry)) {
 	t.root.removeBefore(until, removed)
+	t.tidy()
+}
+
+// tidy follows the removal of the first events.
+func (t *Tree) tidy() {
 	t.lowerRoot()
 	if len(t.waiting) == 0 && cap(t.waiting) > t.root.count+maxLeafEntries { // The key has gone quiet.
 		t.waiting = nil

@@ -28,12 +28,7 @@ func NewBounds(job *spec.Spec) Bounds {
 
 type gridBounds struct{ grid Grid }
 
-func (b gridBounds) LastEnd(t int64) (end int64) {
-	for w := b.grid.First(t); w.Start <= t; w = b.grid.Next(w) {
-		end = w.End
-	}
-	return end
-}
+func (b gridBounds) LastEnd(t int64) int64 { return b.grid.LastEnd(t) }
 
 func (b gridBounds) KeptFrom(through int64) int64 { return b.grid.First(through).Start }
 

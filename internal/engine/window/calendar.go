@@ -18,6 +18,8 @@ type calendar struct {
 
 func (c *calendar) Next(w row.Span) row.Span { return c.First(w.End) }
 
+func (c *calendar) LastEnd(t int64) int64 { return c.First(t).End }
+
 func (c *calendar) First(t int64) row.Span {
 	for _, w := range c.recent {
 		if w.Holds(t) {

@@ -46,6 +46,8 @@ func (s splice) First(t int64) row.Span {
 
 func (s splice) Next(w row.Span) row.Span { return s.First(w.End) }
 
+func (s splice) LastEnd(t int64) int64 { return s.First(t).End }
+
 // SpliceAt returns the boundary from which a job's calendar can follow other zone rules
 // without a change to what is final by a horizon. That is instant.None if it can throughout.
 func SpliceAt(job *spec.Spec, next *time.Location, horizon int64) int64 {

@@ -13,6 +13,8 @@ import (
 type Grid interface {
 	First(t int64) row.Span
 	Next(w row.Span) row.Span
+	// LastEnd returns the end of the last window that holds t.
+	LastEnd(t int64) int64
 }
 
 // NewGrid returns a job's grid, for one goroutine, or nil if it has sessions.
@@ -44,6 +46,10 @@ func (s sliding) Next(w row.Span) row.Span {
 	return row.Span{Start: w.Start + s.slide, End: w.End + s.slide}
 }
 
+func (s sliding) LastEnd(t int64) int64 {
+	return instant.Floor(t-s.offset, s.slide) + s.offset + s.size
+}
+
 type cumulating struct{ size, step, offset int64 }
 
 func (c cumulating) First(t int64) row.Span {
@@ -54,6 +60,8 @@ func (c cumulating) First(t int64) row.Span {
 }
 
 func (c cumulating) Next(w row.Span) row.Span { return c.First(w.End) }
+
+func (c cumulating) LastEnd(t int64) int64 { return c.First(t).Start + c.size }
 
 // Sessions groups events that are less than a gap apart, and not across a cut.
 type Sessions struct {

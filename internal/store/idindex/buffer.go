@@ -74,12 +74,17 @@ func (b *buffer) growFilter() {
 	}
 }
 
-// find visits the lines under a hash, latest first, and reports whether visit wants more.
-func (b *buffer) find(probe *bloom.Probe, visit Visitor) (more bool, err error) {
+// candidates returns entries among which are all those of a hash. Later entries do not change them.
+func (b *buffer) candidates(probe *bloom.Probe) []entry {
 	if b.filter == nil || !b.filter.MayHave(probe) {
-		return true, nil
+		return nil
 	}
-	for _, e := range slices.Backward(b.partitions[partitionOf(probe.Hash)]) {
+	return b.partitions[partitionOf(probe.Hash)]
+}
+
+// findIn visits those of a buffer's entries that have a hash, latest first, and reports whether visit wants more.
+func findIn(entries []entry, probe *bloom.Probe, visit Visitor) (more bool, err error) {
+	for _, e := range slices.Backward(entries) {
 		if e.hash != probe.Hash {
 			continue
 		}

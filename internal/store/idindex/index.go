@@ -82,19 +82,22 @@ type generation struct {
 	next atomic.Pointer[generation]
 }
 
-// Index is the part of the index that is in memory. Screen, Through and Snapshot may be called
-// from any goroutine. Its other methods, and Snapshot.Find, belong to the job's writer.
+// Index is the part of the index that is in memory. Screen, Through, Snapshot and Snapshot.Find may
+// be called from any goroutine. Its other methods belong to the job's writer.
 type Index struct {
 	seed bloom.Seed
 
-	// mu guards the three fields below. Only the job's writer changes open, so it reads that
-	// without the lock. The list of frozen buffers is replaced or appended to, and never overwritten.
+	// mu guards the three fields below, and the open buffer's entries. Only the job's writer changes
+	// those, so it reads them without the lock.
+	// The list of frozen buffers is replaced or appended to, and never overwritten.
 	mu   sync.Mutex
 	open *buffer
 	// frozen is the buffers that are not among the committed runs, oldest first.
 	frozen []*Frozen
 	// committed is the latest generation that is known to be in the file.
 	committed *generation
+	// filterBytes is the size of the filters of its runs.
+	filterBytes atomic.Int64
 }
 
 // Through returns the sequence number that the committed runs reach up to.
@@ -102,6 +105,23 @@ func (x *Index) Through() uint64 { return through(x.Snapshot().generation.runs) 
 
 // Note adds the entry of a line that changed the event with an ID. It does not keep id.
 func (x *Index) Note(id []byte, seq uint64) {
+	x.NoteAll(func(note func([]byte, uint64)) { note(id, seq) })
+}
+
+// NoteAll is Note for each of the lines that a function gives to note.
+func (x *Index) NoteAll(lines func(note func(id []byte, seq uint64))) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	lines(x.note)
+}
+
+// Bytes estimates the memory of the index.
+func (x *Index) Bytes() int64 {
+	const bufferedEntryBytes = 22
+	return x.filterBytes.Load() + int64(x.open.count)*bufferedEntryBytes
+}
+
+func (x *Index) note(id []byte, seq uint64) {
 	if compareIDs(id, x.open.highest) > 0 {
 		x.open.highest = append(x.open.highest[:0], id...)
 	}
@@ -138,7 +158,7 @@ func (x *Index) FreezeNoted() *Frozen { return x.Freeze(x.open.lastSeq + 1) }
 
 // Snapshot is the runs and buffers that together make the index.
 type Snapshot struct {
-	seed       bloom.Seed
+	index      *Index
 	generation *generation
 	frozen     []*Frozen
 	open       *buffer
@@ -149,7 +169,7 @@ type Snapshot struct {
 func (x *Index) Snapshot() Snapshot {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	return Snapshot{seed: x.seed, generation: x.committed, frozen: x.frozen, open: x.open}
+	return Snapshot{index: x, generation: x.committed, frozen: x.frozen, open: x.open}
 }
 
 // At returns the snapshot that goes with a read transaction.
@@ -209,12 +229,15 @@ type Visitor func(seq uint64) (more bool, err error)
 // Find visits, latest first, the lines whose IDs have the same hash as id. runs is the index's
 // bucket, in the transaction that was given to At.
 func (s Snapshot) Find(runs kv.Bucket, retained Retained, id []byte, visit Visitor) error {
-	probe := bloom.NewProbe(s.seed.Hash(id))
-	if more, err := s.open.find(&probe, visit); !more || err != nil {
+	probe := bloom.NewProbe(s.index.seed.Hash(id))
+	s.index.mu.Lock()
+	recent := s.open.candidates(&probe)
+	s.index.mu.Unlock()
+	if more, err := findIn(recent, &probe, visit); !more || err != nil {
 		return err
 	}
 	for _, frozen := range slices.Backward(s.frozen) {
-		if more, err := frozen.find(&probe, visit); !more || err != nil {
+		if more, err := findIn(frozen.candidates(&probe), &probe, visit); !more || err != nil {
 			return err
 		}
 	}

@@ -5,9 +5,9 @@ import (
 	"encoding/binary"
 	"sort"
 
+	"github.com/errata-stream/errata/internal/codec"
 	"github.com/errata-stream/errata/internal/invariant"
 	"github.com/errata-stream/errata/internal/store/bloom"
-	"github.com/errata-stream/errata/internal/store/codec"
 	"github.com/errata-stream/errata/internal/store/kv"
 	"github.com/errata-stream/errata/internal/store/record"
 )

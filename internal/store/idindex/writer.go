@@ -99,6 +99,7 @@ func Load(runs kv.Bucket, seed bloom.Seed, wantThrough uint64) (_ *Index, _ *Wri
 	}
 	w.staged = &generation{runs: w.runs}
 	w.index = &Index{seed: seed, open: &buffer{lastSeq: wantThrough}, committed: w.staged}
+	w.Publish()
 	return w.index, w, nil
 }
 
@@ -249,6 +250,11 @@ func (w *Writer) Publish() {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	x.committed = w.staged
+	filterBytes := 0
+	for _, r := range w.runs {
+		filterBytes += len(r.filter)
+	}
+	x.filterBytes.Store(int64(filterBytes))
 	// The list is copied, since its old array would keep the stored buffers in memory.
 	x.frozen = append([]*Frozen(nil), notStoredIn(w.runs, x.frozen)...)
 }

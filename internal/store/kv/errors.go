@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"strings"
 	"syscall"
+
+	"github.com/errata-stream/errata/internal/codec"
 )
 
 var (
 	// ErrDamaged marks stored data that fails its checks.
-	ErrDamaged = errors.New("stored data is damaged")
+	ErrDamaged = codec.ErrDamaged
 	// ErrClosed is returned by a database that has been closed.
 	ErrClosed = errors.New("database not open")
 )

@@ -3,9 +3,14 @@ package codec
 
 import (
 	"encoding/binary"
-
-	"github.com/errata-stream/errata/internal/store/kv"
+	"errors"
+	"fmt"
 )
+
+// ErrDamaged marks stored data that fails its checks.
+var ErrDamaged = errors.New("stored data is damaged")
+
+var errMalformed = fmt.Errorf("%w: a record is malformed", ErrDamaged)
 
 // AppendUint appends a varint.
 func AppendUint(dst []byte, n uint64) []byte { return binary.AppendUvarint(dst, n) }
@@ -60,10 +65,10 @@ func (d *Decoder) Fail() { *d = Decoder{failed: true} }
 // Failed reports whether the input was malformed.
 func (d *Decoder) Failed() bool { return d.failed }
 
-// Err returns kv.ErrDamaged if the input was malformed.
+// Err returns ErrDamaged if the input was malformed.
 func (d *Decoder) Err() error {
 	if d.failed {
-		return kv.Damaged("a record is malformed")
+		return errMalformed
 	}
 	return nil
 }
@@ -138,3 +143,14 @@ func PairKey(first, second uint64) []byte {
 
 // KeyPair returns the two numbers that a key starts with.
 func KeyPair(key []byte) (first, second uint64) { return KeyUint(key), KeyUint(key[UintKeyBytes:]) }
+
+// A time in a key has its sign bit flipped, so that keys sort as their times do.
+const signBit = 1 << 63
+
+// AppendTimeKey appends a time as a part of a key.
+func AppendTimeKey(dst []byte, t int64) []byte {
+	return binary.BigEndian.AppendUint64(dst, uint64(t)^signBit)
+}
+
+// KeyTime returns the time that a key starts with.
+func KeyTime(key []byte) int64 { return int64(KeyUint(key) ^ signBit) }

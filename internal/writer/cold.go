@@ -1,0 +1,174 @@
+package writer
+
+import (
+	"time"
+
+	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/store"
+)
+
+// A step of cold work is this large at the least. It grows with the lines that have been written
+// since the last, so that the work keeps up with them, and it is larger while no request comes.
+const (
+	stepBytes, stepBytesPerLine     = 512 << 10, 256
+	stepMembers, stepMembersPerLine = 4096, 2
+	quietStepFactor                 = 8
+	// spillStepEvents is the size of a part of a spill. Such parts are worth taking only while fewer than
+	// maxLinesPerSpillStep come between two of them, since each line may undo as much as 25 events' work.
+	spillStepEvents      = 50_000
+	maxLinesPerSpillStep = 1000
+	// quietTime is how long after a write or a read the job counts as quiet.
+	quietTime = 100 * time.Millisecond
+)
+
+// coldWork is what a job's cold state leaves to be done between writes: sealing the backlog, merging
+// files, and storing what those and the spills have queued. It is done in steps of bounded size, each
+// a group of its own, so that no write waits for more than one.
+type coldWork struct {
+	job *loaded
+	// last is the group of the last step, or nil. due is whether that step left more to do.
+	last *group
+	due  bool
+	// lines counts those that have been written since then, and busyAt is when the last write or read came.
+	lines  int
+	busyAt time.Time
+	// lastWriteLines counts those of the last write, and linesSinceSpillStep those since the last part
+	// of a spill. isSpilling is whether that spill has yet to be completed.
+	lastWriteLines, linesSinceSpillStep int
+	isSpilling                          bool
+}
+
+// wrote follows each write.
+func (c *coldWork) wrote(lines int) {
+	c.lines += lines
+	c.lastWriteLines = lines
+	c.linesSinceSpillStep += lines
+	c.busyAt = time.Now()
+}
+
+// ready returns a channel that is closed when the next step is due, or nil if none is known to be.
+func (c *coldWork) ready() <-chan struct{} {
+	switch {
+	case c.last != nil:
+		return c.last.done
+	case c.due:
+		return alreadyClosed
+	}
+	return nil
+}
+
+var alreadyClosed = func() chan struct{} {
+	c := make(chan struct{})
+	close(c)
+	return c
+}()
+
+// stepIfDue takes a step, unless the last is still on its way to the disk.
+func (c *coldWork) stepIfDue() error {
+	if c.last != nil && !isClosed(c.last.done) {
+		return nil
+	}
+	return c.step()
+}
+
+// step takes one step, if there is anything to do.
+func (c *coldWork) step() (err error) {
+	e := c.job.engine
+	bytes := stepBytes + stepBytesPerLine*c.lines
+	members := stepMembers + stepMembersPerLine*c.lines
+	if time.Since(c.busyAt) > quietTime {
+		bytes *= quietStepFactor
+		members *= quietStepFactor
+	}
+	c.lines = 0
+	c.last = nil
+
+	var sealed []engine.Sealed
+	if e.Cold.HasBacklog() {
+		sealed, err = e.Cold.SealSome(members)
+		c.job.checkpoint.outdated = true
+	}
+	// What a merge writes would only wait behind the queue.
+	if err == nil && e.Area.Files.IsSettled() {
+		c.due, err = e.Tidy(bytes)
+	}
+	if err != nil {
+		return err
+	}
+	c.due = c.due || e.Cold.HasBacklog()
+	batch := e.Area.Files.NextBatch(bytes)
+	if batch != nil || len(sealed) > 0 {
+		c.last = c.job.pipeline.chore(func(u *store.Update) {
+			u.AppendSealed(sealed)
+			u.WriteCold(batch)
+		}, nil)
+	}
+	return c.spillIfDue()
+}
+
+// stepUntil takes steps, with no write between them, until a test passes.
+func (c *coldWork) stepUntil(passes func() bool) error {
+	for !passes() {
+		if err := c.last.wait(); err != nil {
+			return err
+		}
+		c.busyAt = time.Time{}
+		if err := c.step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// drain works off the whole backlog.
+func (c *coldWork) drain() error {
+	return c.stepUntil(func() bool { return !c.job.engine.Cold.HasBacklog() })
+}
+
+// spillIfDue spills, or takes a step towards that, if the budget asks for it.
+func (c *coldWork) spillIfDue() error {
+	if !c.job.engine.IsDue() || !c.prepareSpill() {
+		return nil
+	}
+	return c.spill()
+}
+
+// prepareSpill does a part of a spill, so that no write waits for all of it. It returns true in place
+// of that if the rest is short, or if writes come too fast for the parts to get ahead.
+func (c *coldWork) prepareSpill() (ready bool) {
+	lines := c.lastWriteLines
+	if c.isSpilling {
+		lines = c.linesSinceSpillStep
+	}
+	isBusy := lines > maxLinesPerSpillStep && time.Since(c.busyAt) < quietTime
+	c.linesSinceSpillStep = 0
+	c.isSpilling = !isBusy && c.job.engine.SpillSome(spillStepEvents)
+	c.due = true
+	c.job.checkpoint.outdated = true
+	return !c.isSpilling
+}
+
+// spill makes the job's hot state cold.
+func (c *coldWork) spill() error {
+	// Writes may outrun the steps, and what is queued must not grow with each spill.
+	if c.job.engine.Area.Files.Bytes() > stepBytes {
+		if err := c.sendAll().wait(); err != nil {
+			return err
+		}
+	}
+	c.job.pipeline.closeGroup() // The persister can work meanwhile.
+	c.job.checkpoint.outdated = true
+	c.due = true
+	c.isSpilling = false
+	return c.job.engine.Spill()
+}
+
+// sendAll sends all that is queued to the disk. It returns the group of the last step, which may be nil.
+func (c *coldWork) sendAll() *group {
+	files := c.job.engine.Area.Files
+	for !files.IsSettled() {
+		batch := files.NextBatch(quietStepFactor * stepBytes)
+		c.last = c.job.pipeline.chore(func(u *store.Update) { u.WriteCold(batch) }, nil)
+	}
+	return c.last
+}
