@@ -37,12 +37,50 @@ func (s *Store) ColdManifest(c *Checkpoint) (*coldstore.Manifest, error) {
 	return m, nil
 }
 
-// OpenCold is coldstore.Open for the job's file. Updates must be given the batches of only one result.
-func (s *Store) OpenCold(m *coldstore.Manifest) (*coldstore.Files, *coldstore.State, error) {
+// OpenCold is coldstore.Open for the job's file. It comes before the first update, and
+// updates must be given the batches of only its last result.
+func (s *Store) OpenCold(m *coldstore.Manifest) (files *coldstore.Files, state *coldstore.State, err error) {
 	if s.wasFormat1 {
-		return coldstore.New(s.viewCold, s.hashSeed), nil, nil
+		files = coldstore.New(s.viewCold, s.hashSeed)
+	} else {
+		files, state, err = coldstore.Open(s.viewCold, s.hashSeed, m)
 	}
-	return coldstore.Open(s.viewCold, s.hashSeed, m)
+	if err == nil {
+		s.persister.garbage = files.Garbage
+	}
+	return files, state, err
+}
+
+// sweepCold deletes as much garbage as the database wants room for.
+func sweepCold(tx kv.Tx, garbage *coldstore.Garbage) error {
+	wanted := tx.WantedBytes()
+	if wanted == 0 || garbage.IsEmpty() {
+		return nil
+	}
+	return garbage.Sweep(tx.Bucket(coldBucket), wanted)
+}
+
+// sweepAllCold deletes all the cold state that the manifest does not name, in a store that has no writer.
+func (s *Store) sweepAllCold() error {
+	if s.wasFormat1 {
+		return nil
+	}
+	m, err := coldstore.ReadManifest(s.viewCold)
+	var files *coldstore.Files
+	if err == nil {
+		files, _, err = s.OpenCold(m)
+	}
+	if errors.Is(err, ErrColdDamaged) {
+		files, _, err = s.OpenCold(nil)
+	}
+	for err == nil && (!files.IsSettled() || !files.Garbage.IsEmpty()) {
+		const bytesPerTransaction = 256 << 20
+		err = s.Update(func(u *Update) {
+			u.WriteCold(files.NextBatch(bytesPerTransaction))
+			u.addAction(func(w *writeTx) error { return files.Garbage.Sweep(w.tx.Bucket(coldBucket), bytesPerTransaction) })
+		})
+	}
+	return err
 }
 
 // WriteCold adds a batch of cold state, which may be nil.
@@ -95,7 +133,7 @@ func (s *Scratch) Write(b *coldstore.Batch) (err error) {
 	if isNew {
 		err = tx.CreateBucket(coldBucket)
 	}
-	if err := errors.Join(err, b.Write(tx.Bucket(coldBucket))); err != nil {
+	if err := errors.Join(err, sweepCold(tx, s.Files.Garbage), b.Write(tx.Bucket(coldBucket))); err != nil {
 		return err
 	}
 	tx.ReleaseMemory()

@@ -211,6 +211,9 @@ func (f *Folder) Compact(file File) error {
 	if !onDisk { // Memory has no free pages.
 		return s.Close()
 	}
+	if err := s.sweepAllCold(); err != nil {
+		return errors.Join(err, s.Close())
+	}
 	draft := f.File(file.Job, file.Scratch())
 	defer draft.Discard()
 	if err := errors.Join(db.CompactTo(draft.Path), s.Close()); err != nil {

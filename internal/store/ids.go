@@ -9,7 +9,14 @@ import (
 type Screening = idindex.Screening
 
 // Screen does most of the work of Reader.MayKnow ahead. It may be called from any goroutine.
-func (s *Store) Screen(lines []event.Line) Screening { return s.ids.Screen(lines) }
+func (s *Store) Screen(lines []event.Line) Screening {
+	screening := s.ids.Screen(lines)
+	if screening.HasFewHits() {
+		// After a failure the hits stand, and the job's writer meets the same failure.
+		_ = s.View(func(r *Reader) error { return r.ids.Confirm(r.tx.Bucket(idBucket), lines, screening) })
+	}
+	return screening
+}
 
 // IndexedThrough returns the sequence number that the stored part of the ID index reaches up to.
 // After Open, NoteID must be given every later line that changed an event.

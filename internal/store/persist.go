@@ -5,6 +5,7 @@ import (
 	"runtime/debug"
 
 	"github.com/errata-stream/errata/internal/codec"
+	"github.com/errata-stream/errata/internal/store/coldstore"
 	"github.com/errata-stream/errata/internal/store/idindex"
 	"github.com/errata-stream/errata/internal/store/kv"
 )
@@ -21,6 +22,8 @@ type persister struct {
 	waiting []waitingCheckpoint
 	// coldThrough is the Through of the last batch of cold state.
 	coldThrough uint64
+	// garbage is nil until the cold state is opened.
+	garbage *coldstore.Garbage
 }
 
 // Persist writes a closed update in one transaction, and returns once that is durable. An empty
@@ -121,6 +124,9 @@ func (s *Store) newWriteTx(tx kv.Tx, u *Update) *writeTx {
 // indexes' upkeep.
 func (w *writeTx) run() error {
 	if err := w.takeFormat(); err != nil {
+		return err
+	}
+	if err := sweepCold(w.tx, w.garbage); err != nil {
 		return err
 	}
 	for _, action := range w.update.actions {

@@ -59,7 +59,7 @@ func (c *chores) failed(err error) error {
 
 // mayStore reports whether the chores are not being put off after a failure.
 func (c *chores) mayStore() bool {
-	return time.Since(c.loop.failedAt) >= ReloadPause && time.Now().After(c.loop.fullUntil)
+	return time.Since(c.loop.failedAt) >= failurePause && time.Now().After(c.loop.fullUntil)
 }
 
 func (c *chores) coldStepIfDue() time.Duration {

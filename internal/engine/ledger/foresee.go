@@ -49,7 +49,9 @@ func (f *foresight) group(first, end int) {
 		}
 	}
 	l := f.check.ledger
-	if prefetch.Enabled && l.access.InUse {
+	// After a miss there will be another pass, which has to look at every key anyway.
+	thaws := l.access.InUse && lookup.Misses() == 0
+	if prefetch.Enabled && thaws {
 		l.next.Prefetch(lines[first:end], nil)
 	}
 	for i := first; i < end; i++ {
@@ -63,7 +65,7 @@ func (f *foresight) group(first, end int) {
 		if line.Time < f.asksBefore {
 			l.next.Foresee(core.HeaderOf(line, line.ID), lookup)
 		}
-		if l.access.InUse && l.writable.Holds(line.Time) {
+		if thaws && l.writable.Holds(line.Time) {
 			l.ready(line, line.Name(l.job.NextVersion()), 0)
 		}
 	}

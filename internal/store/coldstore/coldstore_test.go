@@ -93,6 +93,7 @@ func (f *fixture) store(size int) bool {
 	if batch != nil {
 		f.update(func(tx kv.Tx) error { return batch.Write(tx.Bucket(bucketName)) })
 		batch.Stored()
+		f.sweep(int64(f.random.IntN(size + 1)))
 		f.written = batch.Through
 	}
 	for ; len(f.waiting) > 0 && f.waiting[0].After <= f.written; f.waiting = f.waiting[1:] {
@@ -101,6 +102,10 @@ func (f *fixture) store(size int) bool {
 		f.durable = f.waiting[0].contents
 	}
 	return batch != nil
+}
+
+func (f *fixture) sweep(wanted int64) {
+	f.update(func(tx kv.Tx) error { return f.files.Garbage.Sweep(tx.Bucket(bucketName), wanted) })
 }
 
 func (f *fixture) snapshot() {
@@ -172,6 +177,7 @@ func (f *fixture) settle() (size int) {
 	f.snapshot()
 	for f.store(1<<20) || !f.files.IsSettled() {
 	}
+	f.sweep(1 << 30)
 	f.check(f.view(func(b kv.Bucket) error {
 		cursor := b.Cursor()
 		key, value, err := cursor.First()

@@ -17,7 +17,7 @@
 //
 // The journal is the truth, so none of this has to be durable at any given commit. Only a Snapshot
 // makes it last: its manifest names the files of one State, and is stored with a checkpoint. After a
-// restart every file that the manifest does not name is deleted.
+// restart every file that the manifest does not name is Garbage.
 //
 // # Invariants
 //

@@ -47,6 +47,8 @@ func (id blockID) key() []byte { return codec.PairKey(id.file, uint64(id.block))
 
 // Files is the files of one bucket. It and its States are for one goroutine at a time.
 type Files struct {
+	Garbage *Garbage
+
 	view View
 	seed bloom.Seed
 	// nextNumber is that of the next new file.
@@ -63,7 +65,7 @@ type Files struct {
 
 // New returns the files of an empty bucket.
 func New(view View, seed bloom.Seed) *Files {
-	return &Files{view: view, seed: seed, nextNumber: manifestFile + 1, queue: queue{unstored: map[blockID][]byte{}}}
+	return &Files{Garbage: new(Garbage), view: view, seed: seed, nextNumber: manifestFile + 1, queue: queue{unstored: map[blockID][]byte{}}}
 }
 
 // Bytes returns the memory of the blocks that have yet to be stored.
@@ -85,7 +87,7 @@ func (f *Files) delete(gone file) {
 	if gone.number < f.pinnedBelow {
 		f.pinned = append(f.pinned, gone)
 	} else {
-		f.queue.delete(gone)
+		f.queue.delete(numbers{gone.number, gone.number + 1})
 	}
 }
 
@@ -133,7 +135,7 @@ func borrowBlock(bucket kv.Bucket, id blockID) ([]byte, error) {
 // NextBatch takes about so many bytes of work from the queue, or returns nil if there is none.
 func (f *Files) NextBatch(bytes int) *Batch {
 	f.Collect()
-	return f.queue.take(bytes)
+	return f.queue.take(bytes, f.Garbage)
 }
 
 // IsSettled reports whether NextBatch has nothing to give.
@@ -155,7 +157,7 @@ func (f *Files) Collect() {
 			f.pinnedBelow = 0
 		}
 		for _, gone := range unpinned {
-			f.queue.delete(gone)
+			f.queue.delete(numbers{gone.number, gone.number + 1})
 		}
 	}
 }

@@ -2,7 +2,7 @@ package coldstore
 
 import (
 	"bytes"
-	"math"
+	"cmp"
 	"slices"
 	"sync/atomic"
 
@@ -82,60 +82,48 @@ func ReadManifest(view View) (m *Manifest, _ error) {
 	return m, asDamage(err)
 }
 
-// Open returns the files of a bucket, and the State of its manifest. It queues the deletion of all
-// other files. If m is nil so is the State, and the manifest is the first to be deleted.
+// Open returns the files of a bucket, and the State of its manifest. All other files are garbage. If m
+// is nil so is the State, and a manifest that the bucket has is to be deleted with its files.
 func Open(view View, seed bloom.Seed, m *Manifest) (_ *Files, s *State, _ error) {
 	f := New(view, seed)
+	var hasManifest bool
+	err := view(func(bucket kv.Bucket) error {
+		last, _, lastErr := bucket.Cursor().Last()
+		if len(last) == codec.PairKeyBytes {
+			f.nextNumber = max(f.nextNumber, codec.KeyUint(last)+1)
+		}
+		stored, err := bucket.Get(blockID{file: manifestFile}.key())
+		hasManifest = stored != nil
+		return cmp.Or(lastErr, err)
+	})
+	if err != nil {
+		return nil, nil, err
+	}
 	var named []uint64
-	if m != nil {
+	switch {
+	case m != nil:
 		s = f.NewState()
 		if err := s.loadManifest(codec.NewDecoder(m.state)); err != nil {
 			return nil, nil, asDamage(err)
 		}
-		named = append(named, manifestFile)
 		for _, own := range s.files() {
 			named = append(named, own.number)
+			f.nextNumber = max(f.nextNumber, own.number+1)
 		}
 		slices.Sort(named)
-		f.nextNumber = named[len(named)-1] + 1
 		f.pinnedBelow = f.nextNumber
+	case hasManifest:
+		f.queue.delete(numbers{manifestFile, f.nextNumber})
+		return f, nil, nil
 	}
-	err := view(func(bucket kv.Bucket) error {
-		var from uint64
-		for _, number := range append(named, math.MaxUint64) {
-			if err := f.deleteBetween(bucket, from, number); err != nil {
-				return err
-			}
-			from = number + 1
+	from := uint64(manifestFile + 1)
+	for _, number := range append(named, f.nextNumber) {
+		if from < number {
+			f.Garbage.add(numbers{from, number})
 		}
-		return nil
-	})
-	return f, s, err
-}
-
-// deleteBetween queues the deletion of the files from one number until before another.
-func (f *Files) deleteBetween(bucket kv.Bucket, from, end uint64) error {
-	if from == end {
-		return nil
+		from = number + 1
 	}
-	var found file
-	cursor := bucket.Cursor()
-	endKey := codec.UintKey(end)
-	key, _, err := cursor.Seek(codec.UintKey(from))
-	for ; err == nil && key != nil && bytes.Compare(key, endKey) < 0; key, _, err = cursor.Next() {
-		// Only damage can put another key here, and it must not cause the deletion of a file that is named.
-		if len(key) != codec.PairKeyBytes || codec.KeyUint(key) < from {
-			continue
-		}
-		if number := codec.KeyUint(key); number != found.number {
-			f.queue.delete(found)
-			found = file{number: number}
-			f.nextNumber = max(f.nextNumber, number+1)
-		}
-		found.blocks++
-	}
-	f.queue.delete(found)
-	return err
+	return f, s, nil
 }
 
 func appendFile(dst []byte, f file) []byte {

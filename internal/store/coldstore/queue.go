@@ -1,24 +1,19 @@
 package coldstore
 
 import (
-	"bytes"
 	"slices"
 	"sync/atomic"
 
-	"github.com/errata-stream/errata/internal/codec"
 	"github.com/errata-stream/errata/internal/store/kv"
 	"github.com/errata-stream/errata/internal/store/record"
 )
 
-// op puts one block. If it has no payload, it deletes the first blocks that a file has left.
+// op puts one block. If it has no payload, it makes garbage of some files instead.
 type op struct {
 	id      blockID
 	payload []byte
-	deletes int
+	gone    numbers
 }
-
-// cost returns the work of an op, as the bytes that could be written in the same time.
-func (o *op) cost() int { return len(o.payload) + o.deletes*blockBytes/8 }
 
 // queue is the changes to the bucket that are not known to be stored.
 type queue struct {
@@ -39,24 +34,20 @@ func (q *queue) put(id blockID, payload []byte) {
 	q.bytes += int64(cap(payload))
 }
 
-// delete deletes a file in steps, since bbolt reads every page that it frees.
-func (q *queue) delete(gone file) {
-	const blocksPerOp = 256
-	for left := gone.blocks; left > 0; left -= blocksPerOp {
-		q.ops = append(q.ops, op{id: blockID{file: gone.number}, deletes: min(left, blocksPerOp)})
-		q.added++
-	}
+func (q *queue) delete(gone numbers) {
+	q.ops = append(q.ops, op{gone: gone})
+	q.added++
 }
 
-func (q *queue) take(cost int) *Batch {
+func (q *queue) take(bytes int, garbage *Garbage) *Batch {
 	count := 0
-	for ; count < len(q.ops) && cost > 0; count++ {
-		cost -= q.ops[count].cost()
+	for ; count < len(q.ops) && bytes > 0; count++ {
+		bytes -= len(q.ops[count].payload)
 	}
 	if count == 0 {
 		return nil
 	}
-	b := &Batch{ops: slices.Clone(q.ops[:count])}
+	b := &Batch{ops: slices.Clone(q.ops[:count]), garbage: garbage}
 	clear(q.ops[:count])
 	q.ops = q.ops[count:]
 	b.Through = q.added - uint64(len(q.ops))
@@ -82,6 +73,7 @@ type Batch struct {
 	// Through counts the changes of this batch and of all before it.
 	Through uint64
 	ops     []op
+	garbage *Garbage
 	stored  atomic.Bool
 }
 
@@ -89,10 +81,11 @@ type Batch struct {
 func (b *Batch) Write(bucket kv.Bucket) error {
 	for _, o := range b.ops {
 		var err error
-		if o.payload == nil {
-			err = deleteFirst(bucket, o.id.file, o.deletes)
-		} else {
+		switch {
+		case o.payload != nil:
 			err = putBlock(bucket, o.id, o.payload, record.Plain)
+		case o.gone.from == manifestFile: // It must be gone before any file that it names.
+			err = bucket.Delete(blockID{file: manifestFile}.key())
 		}
 		if err != nil {
 			return err
@@ -102,24 +95,16 @@ func (b *Batch) Write(bucket kv.Bucket) error {
 }
 
 // Stored says that the transaction has committed.
-func (b *Batch) Stored() { b.stored.Store(true) }
+func (b *Batch) Stored() {
+	for _, o := range b.ops {
+		if o.payload == nil {
+			b.garbage.add(numbers{max(o.gone.from, manifestFile+1), o.gone.end})
+		}
+	}
+	b.stored.Store(true)
+}
 
 func putBlock(bucket kv.Bucket, id blockID, payload []byte, how record.Compression) error {
 	key := id.key()
 	return bucket.Put(key, record.Encode(key, nil, payload, how))
-}
-
-// deleteFirst deletes the first blocks that a file has left.
-func deleteFirst(bucket kv.Bucket, number uint64, count int) error {
-	prefix := codec.UintKey(number)
-	var keys [][]byte
-	cursor := bucket.Cursor()
-	key, _, err := cursor.Seek(prefix)
-	for ; err == nil && bytes.HasPrefix(key, prefix) && len(keys) < count; key, _, err = cursor.Next() {
-		keys = append(keys, key)
-	}
-	if err != nil {
-		return err
-	}
-	return kv.DeleteAll(bucket, keys)
 }

@@ -3,6 +3,7 @@ package idindex
 import (
 	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/store/bloom"
+	"github.com/errata-stream/errata/internal/store/kv"
 )
 
 // idsPerPass is how many IDs are put to one filter before the next filter is asked.
@@ -24,6 +25,38 @@ func (x *Index) Screen(lines []event.Line) Screening {
 	screening := Screening{index: x, through: through(runs), known: make([]bool, len(lines))}
 	x.markKnown(appendSummaries(nil, runs, 0), lines, screening.known)
 	return screening
+}
+
+// HasFewHits reports whether some of the lines may be known, and so few that the filters alone may have
+// caused that. Each filter adds false hits, so a large index has some in every large batch.
+func (s Screening) HasFewHits() bool {
+	const linesPerHit = 16
+	hits := 0
+	for _, known := range s.known {
+		if known {
+			hits++
+		}
+	}
+	return hits > 0 && hits <= len(s.known)/linesPerHit
+}
+
+// Confirm takes the false hits out of the screening of some lines, by reading the runs. runs is as for Find.
+func (s Snapshot) Confirm(runs kv.Bucket, lines []event.Line, screening Screening) error {
+	for i, known := range screening.known {
+		if !known || lines[i].Op != event.Put {
+			continue
+		}
+		found := false
+		err := s.Find(runs, Retained{}, lines[i].ID, func(uint64) (bool, error) {
+			found = true
+			return false, nil
+		})
+		if err != nil {
+			return err
+		}
+		screening.known[i] = found
+	}
+	return nil
 }
 
 // MayKnow returns false for each line whose ID surely has no entries. It asks whatever the lines'

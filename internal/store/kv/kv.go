@@ -29,6 +29,9 @@ type Tx interface {
 	Check() error
 	// ReleaseMemory advises the system that what has been read so far is not needed soon.
 	ReleaseMemory()
+	// WantedBytes returns how much a write transaction should delete, of what is no longer needed, so
+	// that the next ones find room without the database growing.
+	WantedBytes() int64
 	// Commit makes a write transaction durable and ends it.
 	Commit() error
 	// Rollback ends a transaction without a commit. It does nothing to one that has ended.

@@ -50,6 +50,8 @@ type Layout struct {
 type DB struct {
 	bolt   *bolt.DB
 	layout Layout
+	// lastWrite is how the file stood when WantedBytes was last called. Only write transactions use it.
+	lastWrite struct{ size, allocated int64 }
 }
 
 // Create makes an empty database, at a path that has none.
@@ -57,7 +59,7 @@ func Create(path string, layout Layout) (*DB, error) { return openUnchecked(path
 
 func openUnchecked(path string, layout Layout) (_ *DB, err error) {
 	defer guard(&err, debug.SetPanicOnFault(true))
-	options := &bolt.Options{Timeout: lockWait, FreelistType: bolt.FreelistMapType, NoStatistics: true}
+	options := &bolt.Options{Timeout: lockWait, FreelistType: bolt.FreelistMapType}
 	if runtime.GOOS != "windows" { // Windows would make the file as large as its mapping.
 		options.InitialMmapSize = initialMappingBytes
 	}

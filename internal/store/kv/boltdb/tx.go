@@ -58,6 +58,21 @@ func (t *tx) Check() (err error) {
 
 func (t *tx) ReleaseMemory() { releasePages(t.bolt) }
 
+func (t *tx) WantedBytes() int64 {
+	const spareBytes, minBytes, maxBytes = 8 << 20, 256 << 10, 64 << 20
+	stats := t.db.bolt.Stats()
+	last := &t.db.lastWrite
+	written := stats.TxStats.GetPageAlloc() - last.allocated
+	// Free pages are of no use if too few of them are adjacent.
+	hasGrown := t.bolt.Size() > last.size
+	last.allocated += written
+	last.size = t.bolt.Size()
+	if !hasGrown && int64(stats.FreeAlloc) >= max(spareBytes, 2*written) {
+		return 0
+	}
+	return min(max(2*written, minBytes), maxBytes)
+}
+
 // WriteTo writes the file as the transaction sees it.
 func (t *tx) WriteTo(w io.Writer) (int64, error) { return t.bolt.WriteTo(w) }
 

@@ -122,6 +122,9 @@ func (t *tx) ID() uint64     { return t.id }
 func (t *tx) Check() error   { return nil }
 func (t *tx) ReleaseMemory() {}
 
+// WantedBytes is always large, since memory has no free pages to keep count of.
+func (t *tx) WantedBytes() int64 { return 64 << 20 }
+
 func (t *tx) Bucket(name string) kv.Bucket {
 	inner, found := bucket{t, rootBucket}.inner([]byte(name))
 	if !found {
