@@ -232,8 +232,15 @@ func bulk(random *rand.Rand, batch int) string {
 	return body.String()
 }
 
-func TestClusterHoldsWhatASingleServerDoes(t *testing.T) {
-	c := startNATS(t, tinyMemory...).startAll() // These nodes have to wait for NATS to elect a leader.
+func TestClusterHoldsWhatASingleServerDoes(t *testing.T) { compareWithSingleServer(t) }
+
+func TestClusterHoldsColdState(t *testing.T) {
+	longtest.Only(t, "every spill goes through NATS")
+	compareWithSingleServer(t, tinyMemory...)
+}
+
+func compareWithSingleServer(t *testing.T, flags ...string) {
+	c := startNATS(t, flags...).startAll() // These nodes have to wait for NATS to elect a leader.
 	single, random := startServer(t, t.TempDir()), rand.New(rand.NewPCG(9, 10))
 	single.createJob(minutes, "{"+minutesSettings+"}")
 	single.write("POST "+minutes+"/events", bulk(random, 0), "Idempotency-Key: first")

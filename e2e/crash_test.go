@@ -13,6 +13,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/errata-stream/errata/internal/longtest"
 )
 
 var kills = flag.Int("kills", 12, "how often each test of kills does so")
@@ -191,7 +193,10 @@ func (r *crashRun) checkRecovered() {
 func TestKillsLoseNothing(t *testing.T) { killRepeatedly(t) }
 
 // TestKillsLoseNothingThatIsCold does so with a server that spills after each write.
-func TestKillsLoseNothingThatIsCold(t *testing.T) { killRepeatedly(t, tinyMemory...) }
+func TestKillsLoseNothingThatIsCold(t *testing.T) {
+	longtest.Only(t, "each write takes several transactions")
+	killRepeatedly(t, tinyMemory...)
+}
 
 // tinyMemory are the flags under which nearly all of a server's state is cold.
 var tinyMemory = []string{"--max-memory", "1"}

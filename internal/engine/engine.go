@@ -120,6 +120,10 @@ func (e *Engine) SetSpec(patched *spec.Spec) { e.job.Spec = patched }
 // the row changes.
 func (e *Engine) WholeAggregates() []string { return e.plan.WholeNames() }
 
+// NeedsWholeMilliseconds reports whether a change to an event needs its key's other events of the same
+// millisecond in memory, since their order matters.
+func (e *Engine) NeedsWholeMilliseconds() bool { return e.plan.Ordered || e.join != nil }
+
 // NextPhaseChange returns the lowest watermark that would change a row's phase, or instant.Never.
 func (e *Engine) NextPhaseChange() int64 { return e.table.NextPhaseChange() }
 

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	bolt "go.etcd.io/bbolt"
@@ -23,6 +24,7 @@ import (
 	"github.com/errata-stream/errata/internal/journal"
 	"github.com/errata-stream/errata/internal/read"
 	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/spill"
 	"github.com/errata-stream/errata/internal/store"
 )
 
@@ -75,6 +77,7 @@ func TestColdJobsAnswerAndExportAsHotOnesDo(t *testing.T) {
 	sources["manual"] = strings.Replace(historySpecs["sliding"], `"lateness":"2s"`, `"lateness":"2s","cleanup":"manual"`, 1)
 	for name, source := range sources {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			f, hot := newFixtureWith(t, source, chilled(Config{})), newFixture(t, source)
 			for n := 0; n < 60; n += 10 {
 				f.play(n, n+6, 12)
@@ -297,6 +300,7 @@ func TestPagesAreOfOneVersionWhileRowsChange(t *testing.T) {
 	for name, window := range windows {
 		for _, limit := range []int64{0, 1 << 20, 8 << 20} {
 			t.Run(fmt.Sprint(name, "-", limit), func(t *testing.T) {
+				t.Parallel()
 				f := newFixtureWith(t, historySpec(window, "v"), Config{MaxMemory: limit})
 				const lines = 1000
 				f.play(0, 12, lines)
@@ -352,4 +356,60 @@ func TestOverlappingWindowsStoreEachCauseOnce(t *testing.T) {
 		}
 	}
 	equal(t, "changes", changes, 2*(windows+events/10-1))
+}
+
+func TestAColdJobCanBeReadOnAFullDisk(t *testing.T) {
+	var full atomic.Bool
+	f := newFixture(t, tumbling)
+	for batch := range 10 {
+		f.postMany(fmt.Sprint(strings.Repeat("long-", 40), batch), 1000, 1)
+	}
+	want := fmt.Sprint(f.rows(nil))
+	f.config = Config{MaxMemory: 1 << 20, sizes: cold.DefaultSizes, Faults: func(step string) error {
+		if step == "commit" && full.Load() {
+			return syscall.ENOSPC
+		}
+		return nil
+	}}
+	check(t, f.registry.Close())
+	full.Store(true)
+	f.open()
+	_, err := f.Submit(t.Context(), f.batch(put("b", "x", 2)))
+	equal(t, "a write", fault.From(err).Code, fault.StorageFull)
+	equal(t, "rows", fmt.Sprint(f.rows(nil)), want)
+	full.Store(false)
+}
+
+func TestALargeRowIsNotSpilledForEachOfItsEvents(t *testing.T) {
+	f := newFixture(t, `{"input":{"key":"k","time_unit":"ms"},"window":{"type":"tumbling","size":"10s"},"emit":"final",`+
+		`"aggregates":{"n":{"fn":"distinct","field":"id"}}}`)
+	const events = 8000
+	f.postMany(strings.Repeat("long-", 100), events, 1)
+	budget := spill.NewBudget(4 << 20)
+	budget.MinBuildBytes = 0
+	area := spill.NewScratch(f.writer.File(), budget)
+	defer area.Close()
+	f.checkpoint()
+	r := journal.NewRebuilder(t.Context(), f.writer.View, f.writer.Specs(), area)
+	check(t, r.Restore(1, f.writer.Log()))
+	if spills := r.Engine.Spills; spills == 0 || spills > events/100 {
+		t.Fatalf("building the job again took %d spills", spills)
+	}
+}
+
+func TestSealingInAJoinThawsOnlyWhatItSeals(t *testing.T) {
+	const keys, perKey = 50, 100
+	f := newFixtureWith(t, `{"inputs":{"l":{"key":"k","time_unit":"ms"},"r":{"key":"k","time_unit":"ms"}},`+
+		`"join":{"type":"inner","left":"l","right":"r"},"window":{"type":"tumbling","size":"1s"}}`, Config{MaxMemory: 1})
+	var lines []string
+	for i := range keys * perKey {
+		lines = append(lines, put(fmt.Sprint(i), fmt.Sprint(i%keys), int64(i/keys*1000)))
+	}
+	f.post(lines...)
+	f.checkpoint()
+	f.config.MaxMemory = 1 << 30
+	f.crash()
+	f.advance(1000)
+	equal(t, "sealed events", f.status().SealedEvents, keys)
+	f.inspect(func(e *engine.Engine) { equal(t, "hot events", e.HotEvents(), 0) })
 }

@@ -37,7 +37,7 @@ type Config struct {
 
 	// edition is what jobs are upgraded to. It is rules.Current, unless a test makes old data.
 	edition rules.Edition
-	// sizes are those of cold state. They are the default ones, unless a test makes them tiny.
+	// sizes are those of cold state. If a test sets them, even small engines spill while they are built.
 	sizes  cold.Sizes
 	memory *spill.Budget
 }
@@ -48,7 +48,10 @@ func (c Config) withDefaults() *Config {
 	c.Zones = cmp.Or(c.Zones, zone.Embedded())
 	c.edition = cmp.Or(c.edition, rules.Current)
 	c.memory = spill.NewBudget(c.MaxMemory)
-	c.memory.Sizes = cmp.Or(c.sizes, cold.DefaultSizes)
+	if c.sizes != (cold.Sizes{}) {
+		c.memory.Sizes = c.sizes
+		c.memory.MinBuildBytes = 0
+	}
 	return &c
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/engine/cold"
 	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/longtest"
 	"github.com/errata-stream/errata/internal/read"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/store"
@@ -101,7 +102,9 @@ func TestDamagedCheckpointFallsBackToTheJournal(t *testing.T) {
 func TestAFlippedBitIsNeverServed(t *testing.T) { inHotAndCold(t, flipBits) }
 
 func flipBits(t *testing.T, config Config) {
-	config.sizes = cold.Sizes{}
+	if config.MaxMemory > 0 {
+		config.sizes = cold.DefaultSizes
+	}
 	f := newFixtureWith(t, historySpecs["sliding"], config)
 	for n := 0; n < 24; n += 6 {
 		f.play(n, n+6, 90)
@@ -132,7 +135,11 @@ func flipBits(t *testing.T, config Config) {
 	check(t, err)
 	random, pageSize, detected := rand.New(rand.NewPCG(1, 2)), os.Getpagesize(), 0
 	used := len(bytes.TrimRight(sound, "\x00"))
-	for round := range *flips {
+	rounds := *flips
+	if config.MaxMemory > 0 { // Each read of a cold job takes several transactions.
+		rounds /= longtest.Size(5, 1)
+	}
+	for round := range rounds {
 		file, page := slices.Clone(sound), round*pageSize%used/pageSize*pageSize
 		at := page + random.IntN([]int{16, 80, 80, pageSize}[random.IntN(4)])
 		file[at] ^= 1 << random.IntN(8)

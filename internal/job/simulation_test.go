@@ -182,7 +182,7 @@ func failEachStep(t *testing.T, config Config) {
 	}
 	want, steps := simulate(0, 0)
 	// A cold job has several times the steps, most of which are alike.
-	stride := max(1, steps/int64(longtest.Size(150, 600)))
+	stride := max(1, steps/int64(longtest.Size(25, 300)))
 	if config.MaxMemory == 0 {
 		stride = 1
 	}

@@ -5,14 +5,17 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/engine/cold"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/longtest"
 	"github.com/errata-stream/errata/internal/read"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/rules"
@@ -363,4 +366,43 @@ func TestUpgradeWithNoFinalRowsGivesWhatANewJobDoes(t *testing.T) {
 		upgraded.upgrade()
 		equal(t, "the rows", upgraded.rows(nil), fresh.rows(nil))
 	}
+}
+
+// The upgrade of a job that does not fit in memory stores cold state in many transactions.
+func TestAnUpgradeThatSpillsSurvivesACrashAtAnyStep(t *testing.T) {
+	const source = `{"input":{"key":"k","time_unit":"ms"},"window":{"type":"tumbling","size":"10s"},` + openAndClose + `}`
+	f := newOldFixture(t, source)
+	for batch := range 4 {
+		var lines []string
+		for i := range 2500 {
+			id := batch*2500 + i
+			lines = append(lines, fmt.Sprintf(`{"id":"%d","k":"k%d","time":%d,"v":"%0200d"}`, id, id%50, id/100, id))
+		}
+		f.post(lines...)
+	}
+	check(t, f.registry.Close())
+	path := f.writer.File().Path
+	var copies [][]byte
+	f.config = Config{MaxMemory: 1 << 20, sizes: cold.DefaultSizes, Faults: func(step string) error {
+		if step != "committed" {
+			return nil
+		}
+		content, err := os.ReadFile(path)
+		copies = append(copies, content)
+		return err
+	}}
+	f.open()
+	want := f.everything()
+	equal(t, "the upgrade took a version", f.status().Version, 5)
+	check(t, f.registry.Close())
+	equal(t, "it took several transactions", len(copies) > 4, true)
+	f.config.Faults = nil
+	for i := 0; i < len(copies); i += longtest.Size(3, 1) {
+		check(t, os.WriteFile(path, copies[i], 0o600))
+		f.open()
+		equal(t, fmt.Sprint("what it reads after transaction ", i), f.everything(), want)
+		check(t, f.registry.Close())
+	}
+	f.open()
+	f.verify()
 }

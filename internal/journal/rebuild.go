@@ -163,7 +163,7 @@ func loadEach[T any](r *Rebuilder, items iter.Seq[T], load func(*Reader, T) erro
 			err := r.view(func(j *Reader) (err error) {
 				for isDue := false; len(group) > 0 && !isDue && err == nil; group = group[1:] {
 					err = load(j, group[0])
-					isDue = len(group)%itemsPerCheck == 0 && r.Engine.IsDue()
+					isDue = len(group)%itemsPerCheck == 0 && r.Engine.IsFull()
 				}
 				return err
 			})
@@ -303,7 +303,7 @@ func (r *Rebuilder) replaySome(reached func(*engine.State) bool) (more bool, upg
 				return false, err
 			}
 			work += 1 + len(c.Outcomes)
-			more = work >= LinesPerView || r.Engine.IsDue() || r.Engine.Cold.HasExpiredBacklog()
+			more = work >= LinesPerView || r.Engine.IsFull() || r.Engine.Cold.HasExpiredBacklog()
 			return !more && !reached(&c.State), nil
 		})
 	})

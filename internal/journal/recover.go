@@ -19,6 +19,8 @@ type Recovery struct {
 	Log    *slog.Logger
 	// DropCold has the cold state built again from the journal, even if it can be read.
 	DropCold bool
+	// DiskIsFull leaves what is spilled in memory, for the job's writer to store once it can.
+	DiskIsFull bool
 }
 
 // Run returns the engine of the last version, and the state of the checkpoint that it started from.
@@ -40,10 +42,12 @@ func (c Recovery) Run(ctx context.Context) (_ *spill.Engine, from engine.State, 
 		}
 	}
 	r.Sealed = s.CompleteSealed
+	r.area.KeepQueued = c.DiskIsFull
 	if err := r.restore(checkpoint, LastVersion); err != nil {
 		r.area.Close()
 		return nil, from, err
 	}
+	r.area.KeepQueued = false
 	return r.Engine, checkpoint.State, nil
 }
 

@@ -110,7 +110,7 @@ func (q *memberQuery) ofPairs(rows []row.Identity) (EventPage, error) {
 	if err != nil {
 		return page, err
 	}
-	err = q.reader.versions.at(q.ctx, q.version, func(e *engine.Engine, _ bool) error {
+	err = q.reader.versions.atSealed(q.ctx, q.version, rows[0].Span, func(e *engine.Engine) error {
 		for i := range page.Events {
 			page.Events[i].Sealed = !e.IsActive(first[i].Seq)
 		}

@@ -5,7 +5,7 @@
 // Its owner asks IsDue between commands, calls Spill if so, and has the area's batches stored.
 //
 // Once the jobs' hot state takes three quarters of its room, those with more than the mean spill. An
-// engine in a scratch file spills at an eighth of the limit.
+// engine in a scratch file may take half the limit, but only a sixteenth once that much is in use.
 package spill
 
 import (
@@ -25,8 +25,10 @@ const layout = 1
 
 // Area is where some engines keep their cold state. It and they are for one goroutine at a time.
 type Area struct {
-	Files  *coldstore.Files
-	budget *Budget
+	Files *coldstore.Files
+	// KeepQueued stops engines from storing batches themselves, so that a job can be loaded on a full disk.
+	KeepQueued bool
+	budget     *Budget
 	// One of these is nil.
 	store   *store.Store
 	scratch *store.Scratch

@@ -16,8 +16,10 @@ const minCommandBytes = 32 << 20
 type Budget struct {
 	// Limit is in bytes, or 0 for none. With none, no engine spills.
 	Limit int64
-	// Sizes are cold.DefaultSizes, unless a test sets others before the budget is used.
-	Sizes cold.Sizes
+	// Tests make these two tiny, before the budget is used. MinBuildBytes is the hot state below which an
+	// engine that is being built does not spill, since it would soon thaw much of that again.
+	Sizes         cold.Sizes
+	MinBuildBytes int64
 
 	// hot sums what the jobs' engines free by spilling, and holders counts those that have any of it.
 	// fixed sums all else: indexes, and the engines that serve reads.
@@ -30,7 +32,7 @@ type Budget struct {
 
 // NewBudget returns a budget of so many bytes, or with 0 one that has no limit.
 func NewBudget(limit int64) *Budget {
-	return &Budget{Limit: limit, Sizes: cold.DefaultSizes, wakeable: map[*account]func(){}}
+	return &Budget{Limit: limit, Sizes: cold.DefaultSizes, MinBuildBytes: minCommandBytes / 2, wakeable: map[*account]func(){}}
 }
 
 // Used estimates the bytes that all engines take, with their indexes.

@@ -3,6 +3,7 @@ package spill
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/store/coldstore"
@@ -15,6 +16,9 @@ const (
 	minHotEvents     = 2 << 20
 	// maxRebuiltEvents is the most events that a recovery reads again once the engine has spilled.
 	maxRebuiltEvents = 1 << 19
+	// minJumpBytes and jumpPatience are for Engine.jump.
+	minJumpBytes = 1 << 20
+	jumpPatience = 2 * time.Second
 	// bulkBytes and bulkMembers are the size of a step while no write waits for the engine.
 	bulkBytes   = 8 << 20
 	bulkMembers = 1 << 16
@@ -27,9 +31,15 @@ type Engine struct {
 	state   *coldstore.State
 	account account
 
-	// needed is the hot state after the first command since the last spill, or 0 until then. The next
-	// commands may well need all of it again.
-	needed int64
+	// A row that each command needs whole may be larger than the engine's share. It would then be spilled
+	// and thawed for each. So after the largest jump in hot state since the last spill, the next one
+	// waits a while, or until that state has grown by an eighth.
+	jump struct {
+		bytes, to int64
+		at        time.Time
+	}
+	// measured is the last result of Measure.
+	measured int64
 	// Spills counts the spills, whole or in part.
 	Spills int
 }
@@ -44,20 +54,18 @@ func (e *Engine) HotBytes() int64 { return e.Bytes() + e.state.Bytes() }
 func (e *Engine) Measure() int64 {
 	hot := e.HotBytes()
 	fixed := e.IndexBytes() + e.state.IndexBytes() + e.Area.Files.Bytes()
+	if grown := hot - e.measured; grown > max(e.jump.bytes, minJumpBytes) {
+		e.jump.bytes = grown
+		e.jump.to = hot
+		e.jump.at = time.Now()
+	}
+	e.measured = hot
 	if e.Area.scratch != nil { // Nothing can ask such an engine to spill for another.
 		e.account.set(0, hot+fixed)
 	} else {
 		e.account.set(hot, fixed+e.Area.store.IndexBytes())
 	}
 	return hot
-}
-
-// Applied follows a command.
-func (e *Engine) Applied() {
-	hot := e.Measure()
-	if e.needed == 0 {
-		e.needed = hot
-	}
 }
 
 // IsDue reports whether the engine should spill. If others should, it tells them.
@@ -67,19 +75,19 @@ func (e *Engine) IsDue() bool {
 	switch {
 	case b.Limit == 0 || hot == 0:
 		return false
+	case hot < e.jump.to+e.jump.to/8 && time.Since(e.jump.at) < jumpPatience:
+		return false
 	case int64(e.HotEvents()) > max(b.Limit/bytesPerHotEvent, minHotEvents):
 		return true
 	case e.Area.scratch != nil:
-		return hot > b.Limit/8 || hot > b.Limit/64 && b.fixed.Load() > b.Limit/2
+		return hot > b.Limit/2 || hot > b.Limit/16 && b.Used() > b.Limit/4*3
 	case !b.isTight():
 		return false
 	case !e.account.isAmongLargest():
 		b.wakeLargest()
 		return false
 	}
-	// A large row that each write needs would otherwise be spilled and thawed for each.
-	isNeeded := e.needed > minCommandBytes/4 && hot < e.needed+e.needed/8
-	return !isNeeded || b.hot.Load() > max(b.room(), minCommandBytes)
+	return true
 }
 
 // IsLarge reports whether the engine leaves too little room to build another beside it.
@@ -104,13 +112,14 @@ func (e *Engine) Spill() error {
 	b := e.Area.budget
 	keepBytes := b.room() / 4 / max(b.holders.Load(), 1)
 	if e.Area.scratch != nil {
-		keepBytes = b.Limit / 128
+		keepBytes = e.Bytes() / 4
 	}
 	if err := e.Cold.Spill(b.Sizes, keepBytes); err != nil {
 		return err
 	}
 	e.state.Flush()
-	e.needed = 0
+	e.jump.bytes = 0
+	e.jump.to = 0
 	e.Spills++
 	e.Measure()
 	return nil
@@ -161,9 +170,12 @@ func (e *Engine) Close() {
 // The remaining methods store batches themselves. They are for an engine in a scratch file, and for
 // one whose job has no update pending. No read transaction of that job's file may be open.
 
+// IsFull reports whether Fit would spill.
+func (e *Engine) IsFull() bool { return e.Measure() >= e.Area.budget.MinBuildBytes && e.IsDue() }
+
 // Fit spills if that is due.
 func (e *Engine) Fit() error {
-	if !e.IsDue() {
+	if !e.IsFull() {
 		return nil
 	}
 	if err := e.Spill(); err != nil {
@@ -178,7 +190,7 @@ func (e *Engine) Sync() error { return e.store(0) }
 // store tidies the cold state and stores its batches, until no more than so many bytes are queued.
 func (e *Engine) store(leaveBytes int64) error {
 	files := e.Area.Files
-	for {
+	for !e.Area.KeepQueued {
 		worked, err := e.Tidy(bulkBytes)
 		if err != nil {
 			return err
@@ -189,10 +201,11 @@ func (e *Engine) store(leaveBytes int64) error {
 			}
 		}
 		if !worked {
-			e.Measure()
-			return nil
+			break
 		}
 	}
+	e.Measure()
+	return nil
 }
 
 // Drain works off the whole backlog, and shows its lists to sealed, unless that is nil.

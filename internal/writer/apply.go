@@ -15,6 +15,9 @@ import (
 	"github.com/errata-stream/errata/internal/store"
 )
 
+// maxStepsBetweenTries is the most steps of sealing before a write that waits for them is tried again.
+const maxStepsBetweenTries = 64
+
 // applier is the first two stages of the pipeline, for one write.
 type applier struct {
 	*request
@@ -50,7 +53,7 @@ func (a applier) run() error {
 	}
 
 	effect, err := a.apply()
-	a.job.engine.Applied()
+	a.job.engine.Measure()
 	a.job.cold.wrote(len(a.Lines))
 	switch {
 	case errors.Is(err, engine.ErrMemory):
@@ -121,6 +124,7 @@ func (a applier) view(read func(resolve.Source) error) error {
 func (a applier) apply() (*engine.Commit, error) {
 	e := a.job.engine
 	hasAllRoom := false
+	steps := 1
 	for {
 		a.MaxBytes = maxBytes(&a.Command, e.MaxBytes(hasAllRoom))
 		effect, err := resolve.Apply(a.ctx, e, &a.Command, a.view)
@@ -130,10 +134,13 @@ func (a applier) apply() (*engine.Commit, error) {
 			return effect, nil
 		case isOutdated:
 			a.Lines = a.job.specs.Latest().Schema.NewReader().RetractFirst(a.Lines, outdated.Lines)
-		case errors.Is(err, engine.ErrBacklog):
-			if err := a.job.cold.drain(); err != nil {
+		case errors.Is(err, engine.ErrBacklog) && a.ctx.Err() != nil:
+			return nil, ErrGivenUp
+		case errors.Is(err, engine.ErrBacklog): // Often the command waits for only the start of the backlog.
+			if err := a.job.cold.seal(steps); err != nil {
 				return nil, err
 			}
+			steps = min(2*steps, maxStepsBetweenTries)
 		case errors.Is(err, engine.ErrMemory) && !hasAllRoom:
 			hasAllRoom = true
 			if err := a.job.cold.spill(); err != nil {

@@ -1,7 +1,6 @@
 package writer
 
 import (
-	"cmp"
 	"errors"
 	"time"
 
@@ -70,12 +69,12 @@ func (c *chores) coldStepIfDue() time.Duration {
 	return maxSleep
 }
 
-// stepForRead works off some of the backlog for a read that waits for it, and returns errReadAgain.
+// stepForRead works off some of the backlog for a read that waits for it.
 func (c *chores) stepForRead() error {
 	if err := c.loop.checkWritable(); err != nil {
 		return err
 	}
-	return cmp.Or(c.failed(c.loop.job.cold.step()), errReadAgain)
+	return c.failed(c.loop.job.cold.step())
 }
 
 // stepIfDue moves the watermark past idle inputs, if that changes a row's phase.
@@ -226,6 +225,9 @@ func (c *chores) upgradeIfDue() time.Duration {
 	case w.work.Err() != nil: // There is no time to load the job again.
 		w.life.enter(Stopped, ErrStopping)
 		return maxSleep
+	case errors.Is(err, store.ErrColdDamaged):
+		w.triage.dropCold(err)
+		c.upgradeAt = time.Now().Add(ReloadPause)
 	case errors.Is(err, engine.ErrFinalSession): // This lasts until the watermark has moved on.
 		c.upgradeAt = time.Now().Add(upgradePause)
 	default:

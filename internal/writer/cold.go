@@ -1,6 +1,7 @@
 package writer
 
 import (
+	"math"
 	"time"
 
 	"github.com/errata-stream/errata/internal/engine"
@@ -23,7 +24,7 @@ const (
 
 // coldWork is what a job's cold state leaves to be done between writes: sealing the backlog, merging
 // files, and storing what those and the spills have queued. It is done in steps of bounded size, each
-// a group of its own, so that no write waits for more than one.
+// a group of its own, so that a write waits for only one unless it needs their result.
 type coldWork struct {
 	job *loaded
 	// last is the group of the last step, or nil. due is whether that step left more to do.
@@ -121,8 +122,14 @@ func (c *coldWork) stepUntil(passes func() bool) error {
 }
 
 // drain works off the whole backlog.
-func (c *coldWork) drain() error {
-	return c.stepUntil(func() bool { return !c.job.engine.Cold.HasBacklog() })
+func (c *coldWork) drain() error { return c.seal(math.MaxInt) }
+
+// seal works off the backlog, in at most so many steps.
+func (c *coldWork) seal(steps int) error {
+	return c.stepUntil(func() bool {
+		steps--
+		return steps < 0 || !c.job.engine.Cold.HasBacklog()
+	})
 }
 
 // spillIfDue spills, or takes a step towards that, if the budget asks for it.

@@ -38,6 +38,8 @@ type loop struct {
 	failedAt time.Time
 	// fullUntil is the time until which writes are refused, since the disk was full.
 	fullUntil time.Time
+	// loadMetFullDisk has the next load store nothing, so that the job can still be read.
+	loadMetFullDisk bool
 }
 
 // call is a function that some other goroutine has the writer run between two writes.
@@ -247,7 +249,11 @@ func (l *loop) load() {
 
 // recover puts the job in service with a file that has been opened, or else takes it out of service.
 func (l *loop) recover(job *loaded) {
-	recovery := journal.Recovery{Budget: l.w.config.Memory, Log: l.w.log, DropCold: l.w.triage.coldIsDamaged.Load()}
+	recovery := journal.Recovery{
+		Budget: l.w.config.Memory, Log: l.w.log,
+		DropCold: l.w.triage.coldIsDamaged.Load(), DiskIsFull: l.loadMetFullDisk,
+	}
+	l.loadMetFullDisk = false
 	var cursors map[string]uint64
 	_, err := catchPanic(func() (err error) {
 		cursors, err = job.restore(l.w.work, recovery)
@@ -258,6 +264,12 @@ func (l *loop) recover(job *loaded) {
 		err = errors.Join(err, job.close())
 		if errors.Is(err, store.ErrColdDamaged) && !recovery.DropCold {
 			l.w.triage.dropCold(err)
+			l.load()
+			return
+		}
+		if store.IsFull(err) && !recovery.DiskIsFull {
+			l.loadMetFullDisk = true
+			l.failedAt = time.Now()
 			l.load()
 			return
 		}

@@ -50,14 +50,17 @@ func fitsInReceipt(changes *engine.Changes, limit int64) bool {
 
 // shortage says what a write needed in memory at once that did not fit, and what to do about it.
 func shortage(e *engine.Engine, cmd *engine.Command, limit int64) string {
-	needs := "the events, pairs and rows that the request changes"
+	needs := "the events, pairs and rows that the request changes,"
 	remedy := "make its values smaller"
 	if len(cmd.Lines) > 1 {
 		remedy = "send it in parts"
 	}
 	if names := e.WholeAggregates(); len(names) > 0 {
-		needs += fmt.Sprintf(", with each of those rows' values for the aggregate %s,", fault.QuoteList(names))
+		needs += fmt.Sprintf(" with each of those rows' values for the aggregate %s,", fault.QuoteList(names))
 		remedy += ", use a shorter window or more keys"
+	}
+	if e.NeedsWholeMilliseconds() {
+		needs += " and their keys' other events of the same millisecond,"
 	}
 	return fmt.Sprintf("%s must be in memory at once, and do not fit: %s, or raise the limit of %d MiB with --max-memory",
 		needs, remedy, limit>>20)

@@ -330,7 +330,13 @@ func (w *Writer) Inspect(ctx context.Context, read func(*engine.Engine, journal.
 	run := func(l *loop) error {
 		err := read(l.job.engine.Engine, l.job.viewLatest)
 		if errors.Is(err, engine.ErrBacklog) {
-			return cmp.Or(ctx.Err(), l.chores.stepForRead())
+			if err := cmp.Or(ctx.Err(), l.chores.stepForRead()); err != nil {
+				return err
+			}
+			err = read(l.job.engine.Engine, l.job.viewLatest) // Later, writes may have added to the backlog.
+		}
+		if errors.Is(err, engine.ErrBacklog) {
+			return errReadAgain
 		}
 		return w.triage.inspectFailed(err)
 	}

@@ -26,7 +26,8 @@ type Traits struct {
 
 // Sizes says how large segments and directories get. Tests make them tiny, to reach every level.
 type Sizes struct {
-	// LeafMembers and LeafBytes end a leaf. They bound what one correction reads and makes hot.
+	// LeafMembers and LeafBytes end a leaf. They bound what one correction reads and makes hot, except
+	// that an ordered leaf never ends within a millisecond.
 	LeafMembers, LeafBytes int
 	// Parts is the most parts that one connected run keeps, and the most runs and archives that a
 	// directory keeps, before some are put together.

@@ -5,9 +5,9 @@ import (
 	"math"
 
 	"github.com/errata-stream/errata/internal/codec"
-	"github.com/errata-stream/errata/internal/engine/agg"
 	"github.com/errata-stream/errata/internal/engine/cold"
 	"github.com/errata-stream/errata/internal/engine/timeline"
+	"github.com/errata-stream/errata/internal/engine/window"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/spec"
@@ -19,6 +19,11 @@ type coldSides struct {
 	sides  *sides
 	access *cold.Access
 	thawer cold.Thawer
+	// freezer has the sizes of the last spill. grid is nil with sessions and with no window.
+	freezer cold.Freezer
+	grid    window.Grid
+	// value is memory that is used again for each key that is stored.
+	value []byte
 
 	// stored counts the keys in the store, and firstDue is no later than the due time of any of them.
 	stored, firstDue int64
@@ -214,10 +219,10 @@ func (c *coldSides) thawFirst(k *key, s *side, before int64) (hotBefore int64) {
 }
 
 // loadDue loads some of the keys that are due before a time, within a Read. It reports whether more may be.
-func (c *coldSides) loadDue(before int64) (more bool) {
+func (c *coldSides) loadDue(before int64) (loaded []*key, more bool) {
 	const keysPerStep = 1024
 	if c.stored == 0 || c.firstDue >= before {
-		return false
+		return nil, false
 	}
 	var names [][]byte
 	next := instant.Never
@@ -231,10 +236,13 @@ func (c *coldSides) loadDue(before int64) (more bool) {
 		return true
 	})
 	for _, name := range names {
-		c.load(name)
+		loaded = append(loaded, c.load(name))
+	}
+	if c.access.Failed() {
+		return nil, false
 	}
 	c.firstDue = next
-	return next < before && !c.access.Failed()
+	return loaded, next < before
 }
 
 // walk visits the cold events within a span, within a Read, and leaves them cold.
@@ -283,42 +291,49 @@ func (c *coldSides) spillAll(sizes cold.Sizes) {
 func (c *coldSides) beginPass() { c.waiting = c.sides.keys.Sorted(func(*key) bool { return true }) }
 
 func (c *coldSides) spillWaiting(sizes cold.Sizes, work int, evict func(*timeline.Entry)) {
-	s := c.sides
-	freezer := cold.Freezer{
-		Access: c.access, Members: s.events, Source: s.source, Partials: new(agg.Plan).NewPartials(), Sizes: sizes, Evict: evict,
-		Traits: cold.Traits{
-			Ordered:   true,
-			Connects:  func(_, _ int64) bool { return true },
-			InUseFrom: func(int64) int64 { return instant.None },
-		},
-	}
-	var value []byte
+	c.freezer.Sizes = sizes
 	for ; len(c.waiting) > 0 && work > 0; c.waiting = c.waiting[1:] {
-		k := c.waiting[0]
-		if !s.keys.Has(k) {
-			continue
+		if k := c.waiting[0]; c.sides.keys.Has(k) {
+			work -= k.lefts.Len() + k.rights.Len() + eventsPerKey
+			c.spillKey(k, evict)
 		}
-		work -= k.lefts.Len() + k.rights.Len() + eventsPerKey
-		if !k.isEmpty() {
-			value = c.freeze(value[:0], &freezer, &k.lefts)
-			value = c.freeze(value, &freezer, &k.rights)
-			c.store(k, value)
-		}
-		s.toSeal.Cancel(k)
-		s.keys.Drop(k)
 	}
-	s.keys.Shrink()
+	c.sides.keys.Shrink()
 }
 
-// freeze makes a side cold, which is about to leave memory, and appends its directory.
-func (c *coldSides) freeze(dst []byte, freezer *cold.Freezer, s *side) []byte {
+// spillKey moves a key to the store. evict is as in cold.Freezer.
+func (c *coldSides) spillKey(k *key, evict func(*timeline.Entry)) {
+	if !k.isEmpty() {
+		c.freezer.Evict = evict
+		c.value = c.freeze(c.value[:0], &k.lefts, 0)
+		c.value = c.freeze(c.value, &k.rights, c.sides.spec.Before)
+		c.store(k, c.value)
+	}
+	c.sides.toSeal.Cancel(k)
+	c.sides.keys.Drop(k)
+}
+
+// putBack moves a key to the store that was loaded only to be sealed, unless nothing is left of it.
+func (c *coldSides) putBack(k *key) {
+	if c.sides.keys.Has(k) {
+		c.spillKey(k, func(entry *timeline.Entry) { c.thawer.Members.Retire(entry.Ref, entry.Hash) })
+	}
+}
+
+// freeze makes a side cold, which is about to leave memory, and appends its directory. Its events are
+// sealed with the left events that are later by so many milliseconds.
+func (c *coldSides) freeze(dst []byte, s *side, later int64) []byte {
+	// A leaf ends where sealing may, so that sealing thaws no event that stays.
+	c.freezer.Connects = func(last, next int64) bool {
+		return c.grid == nil || c.grid.LastEnd(last+later) == c.grid.LastEnd(next+later)
+	}
 	if s.cold == nil {
 		s.cold = cold.NewDirectory()
 	} else {
 		c.directories--
 		c.bytes -= s.cold.Bytes()
 	}
-	freezer.Freeze(&s.Tree, s.cold)
+	c.freezer.Freeze(&s.Tree, s.cold)
 	return cold.AppendDirectory(dst, s.cold)
 }
 

@@ -31,7 +31,7 @@ type Join struct {
 }
 
 // New returns the join of the ledger's events, and the table of rows that its pairs are members of.
-// The join adds events to the set only when it thaws them.
+// The join changes the set only to thaw events, and to put those back that it thawed for sealing.
 func New(job *core.Job, plan *agg.Plan, events *active.Set, access *cold.Access) (*Join, *rows.Table) {
 	order := event.OrderOf(job.Spec)
 	stored := active.NewSet()
@@ -40,6 +40,13 @@ func New(job *core.Job, plan *agg.Plan, events *active.Set, access *cold.Access)
 	j.cold = &coldSides{
 		sides: j.sides, access: access, firstDue: instant.Never,
 		thawer: cold.Thawer{Access: access, Members: events, Source: j.source},
+		freezer: cold.Freezer{
+			Access: access, Members: events.View(), Source: j.source, Partials: new(agg.Plan).NewPartials(), Sizes: cold.DefaultSizes,
+			Traits: cold.Traits{Ordered: true, InUseFrom: func(latest int64) int64 { return latest }},
+		},
+	}
+	if job.Spec.Window.Type != spec.NoWindow {
+		j.cold.grid = window.NewGrid(job.Spec)
 	}
 	j.pairs = &pairs{
 		stored: stored, table: j.table, access: access, reader: event.NewSchema(job.Spec, plan.Columns()).NewReader(),

@@ -31,8 +31,12 @@ type sealer struct {
 
 func (s *sealer) run() {
 	for more := true; more; {
-		more = s.cold.loadDue(s.keptFrom)
+		var loaded []*key
+		loaded, more = s.cold.loadDue(s.keptFrom)
 		s.sealDueKeys()
+		for i := 0; i < len(loaded) && !s.cold.access.Failed(); i++ {
+			s.cold.putBack(loaded[i])
+		}
 	}
 	s.sides.keys.Shrink()
 	slices.SortFunc(s.commit.Pairings, func(a, b core.Pairing) int { return cmp.Compare(a.Key, b.Key) })

@@ -66,7 +66,7 @@ type edit struct {
 }
 
 // New returns a ledger that keeps its hot events in an empty set. Nothing else may change the set,
-// but for the next part adding the events that it thaws.
+// but for the next part when it thaws events or puts them back.
 func New(job *core.Job, events *active.Set, next Members, access *cold.Access) *Ledger {
 	return &Ledger{
 		job: job, next: next, events: events, access: access, times: cold.NewTimes(access),
