@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"sync"
+	"sync/atomic"
 
 	"github.com/errata-stream/errata/internal/bridge"
 	"github.com/errata-stream/errata/internal/engine"
@@ -29,7 +30,8 @@ func (j *Job) submit(ctx context.Context, write *writer.Write, options *WriteOpt
 			return nil, badArgument("Idempotency-Key", "must have from 1 to %d bytes", maxIdempotencyKeyBytes)
 		}
 		write.IdempotencyKey = options.IdempotencyKey
-		write.Fingerprint = fingerprint(&write.Command, content)
+		command := write.Command // The writer changes the original.
+		write.Fingerprint = func() []byte { return fingerprint(&command, content) }
 	}
 	write.DryRun = options.DryRun
 	receipt, err := j.job.Submit(ctx, write)
@@ -49,10 +51,8 @@ func fingerprint(command *engine.Command, content []byte) []byte {
 	digest := sha256.New()
 	digest.Write(head[:])
 	// The same content may go to another input. All lines of a batch have the same one.
-	for i := range command.Lines {
-		if i == 0 || command.Kind == engine.Transaction {
-			digest.Write([]byte{command.Lines[i].Input})
-		}
+	for i := 0; i < len(command.Lines) && (i == 0 || command.Kind == engine.Transaction); i++ {
+		digest.Write([]byte{command.Lines[i].Input})
 	}
 	digest.Write(content)
 	return digest.Sum(nil)[:16]
@@ -79,8 +79,7 @@ func (j *Job) newReader(ctx context.Context, options *WriteOptions, bodyBytes in
 	if memory := j.db.jobs.Config().MaxMemory; memory > 0 { // The job could never hold more.
 		valueLimit = min(valueLimit, max(memory, maxBytes))
 	}
-	const stepBytes = 64 << 10 // Memory is reserved this far ahead, so that most lines need no call.
-	reserved := int64(stepBytes)
+	reserved := newReservation(reserve)
 	return j.job.NewEventReader().Limit(func(g event.Growth) error {
 		switch {
 		case ctx.Err() != nil:
@@ -90,13 +89,44 @@ func (j *Job) newReader(ctx context.Context, options *WriteOptions, bodyBytes in
 		case g.Values > valueLimit:
 			return fault.New(fault.TooLarge, "the values that the job takes from the events, with those that its map makes, "+
 				"are over the limit of %d bytes: send them in parts", valueLimit)
-		case g.Text+g.Values <= reserved:
-			return nil
 		}
-		more := g.Text + g.Values + stepBytes - reserved
-		reserved += more
-		return reserve(more)
+		return reserved.cover(g.Text + g.Values)
 	})
+}
+
+// reservationStep is how far ahead memory is reserved, so that most lines need no call.
+const reservationStep = 64 << 10
+
+// reservation is the memory that the reading of one write has reserved. It is safe for concurrent use.
+type reservation struct {
+	bytes atomic.Int64
+	// mu guards the calls of reserve, and its first error.
+	mu      sync.Mutex
+	reserve func(more int64) error
+	err     error
+}
+
+func newReservation(reserve func(more int64) error) *reservation {
+	r := &reservation{reserve: reserve}
+	r.bytes.Store(reservationStep)
+	return r
+}
+
+// cover makes the reservation at least so large.
+func (r *reservation) cover(bytes int64) error {
+	if bytes <= r.bytes.Load() {
+		return nil
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	more := bytes + reservationStep - r.bytes.Load()
+	if r.err == nil && more > 0 {
+		r.err = r.reserve(more)
+	}
+	if r.err == nil {
+		r.bytes.Add(max(more, 0))
+	}
+	return r.err
 }
 
 // spareLines holds slices for the parsed lines of batches. A fresh slice for each batch would

@@ -28,6 +28,6 @@ func gcPercent(maxMemory int64) int {
 	metrics.Read(heap)
 	live := max(heap[0].Value.Uint64(), 1)
 	scanned := heap[1].Value.Uint64()
-	headroom := min(max(usualHeadroomBytes, scanned+live/8), max(uint64(maxMemory)/4, smallHeadroomBytes))
+	headroom := min(max(usualHeadroomBytes, 2*scanned+live/8), max(uint64(maxMemory)/4, smallHeadroomBytes))
 	return int(min(100*headroom/live, 100))
 }

@@ -75,6 +75,11 @@ func (d *Decoder) Err() error {
 
 // Uint reads what AppendUint wrote.
 func (d *Decoder) Uint() uint64 {
+	if len(d.rest) > 0 && d.rest[0] < 0x80 { // Most numbers are lengths of one byte.
+		n := d.rest[0]
+		d.rest = d.rest[1:]
+		return uint64(n)
+	}
 	n, size := binary.Uvarint(d.rest)
 	if size <= 0 {
 		d.Fail()
@@ -115,11 +120,25 @@ func (d *Decoder) Bytes() []byte {
 // Text is Bytes for a string.
 func (d *Decoder) Text() string { return string(d.Bytes()) }
 
-// Strings reads what AppendStrings wrote.
+// Strings reads what AppendStrings wrote. The strings share one allocation.
 func (d *Decoder) Strings() []string {
-	var list []string
-	for range d.Count() {
-		list = append(list, d.Text())
+	count := d.Count()
+	if count == 0 {
+		return nil
+	}
+	again := *d
+	for range count {
+		d.Bytes()
+	}
+	if d.failed {
+		return nil
+	}
+	texts := string(again.rest[:len(again.rest)-len(d.rest)])
+	list := make([]string, count)
+	for i := range list {
+		size := len(again.Bytes())
+		end := len(texts) - (len(again.rest) - len(d.rest))
+		list[i] = texts[end-size : end]
 	}
 	return list
 }

@@ -38,7 +38,22 @@ type step struct {
 
 func (m *memory) view(read func(resolve.Source) error) error { return read(m) }
 
-func (m *memory) MayKnow(lines []event.Line) []bool { return slices.Repeat([]bool{true}, len(lines)) }
+// MayKnow is exact, but for a false hit on every so many lines.
+func (m *memory) MayKnow(lines []event.Line) (known []bool, distinct bool) {
+	const linesPerFalseHit = 41
+	seen := map[string]bool{}
+	distinct = true
+	for i := range lines {
+		l := &lines[i]
+		isFalseHit := (len(m.journal)+i)%linesPerFalseHit == linesPerFalseHit-1
+		known = append(known, isFalseHit || m.latest[string(l.ID)] != nil)
+		if l.ID != nil {
+			distinct = distinct && l.Op != event.Invalid && !seen[string(l.ID)] && !l.LooksAssigned()
+			seen[string(l.ID)] = true
+		}
+	}
+	return known, distinct
+}
 
 func (m *memory) Line(seq uint64) (resolve.Past, error)   { return m.journal[seq], nil }
 func (m *memory) Latest(id []byte) (*resolve.Past, error) { return m.latest[string(id)], nil }

@@ -103,7 +103,7 @@ func (c *Cold) BacklogHas(span row.Span) bool {
 func (c *Cold) SealSome(members int) (sealed []Sealed, _ error) {
 	c.access.Forget()
 	err := c.access.Read(func() { sealed = c.members.SealSome(members, c.ledger.Seal) })
-	c.ledger.Shrink()
+	c.ledger.ClearAway()
 	c.leaveIfEmpty()
 	return sealed, err
 }

@@ -1,5 +1,5 @@
 // Package engine is the Apply stage of a write: a command and some facts go in, and a commit
-// comes out. It reads no clock and starts no goroutine. Apply does no I/O, and the other methods
+// comes out. It reads no clock, and no result depends on how many cores it has. Apply does no I/O, and the other methods
 // do none but to read the cold.Store that the engine was given.
 //
 // It is a line of parts, each of which sees only the next:
@@ -211,6 +211,9 @@ func (e *Engine) Apply(ctx context.Context, cmd *Command, known *facts.Set) (*Co
 		return commit, nil
 	}
 	e.keep(commit.State.Watermark)
+	if e.join == nil { // A checkpoint has no place for a backlog of pairs.
+		e.table.LimitSealing(cmd.MaxSealedRows)
+	}
 	return commit, nil
 }
 
@@ -219,6 +222,7 @@ func (e *Engine) Apply(ctx context.Context, cmd *Command, known *facts.Set) (*Co
 func (e *Engine) Seal(commit *Commit) error {
 	return e.access.Read(func() {
 		counted := e.seal(commit)
+		e.table.LimitSealing(0)
 		countFinalRows(commit)
 		commit.State.SealedEvents += uint64(counted)
 		e.job.State = commit.State

@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/parallel"
 )
 
 const whitespace = " \t\r\n"
@@ -111,44 +112,68 @@ func withinElement(err error) error {
 	return err
 }
 
+// sequence is the place of a reader in a text of events that follow each other.
+type sequence struct {
+	// rest is the text that has yet to be read, which starts on the line textLine.
+	rest     []byte
+	textLine int32
+	// lines are those that have been read, and number is that of the last.
+	lines  []Line
+	number int32
+}
+
+// skipSpace moves to the next event, and reports whether there is one.
+func (s *sequence) skipSpace() bool {
+	for i, c := range s.rest {
+		if c == '\n' {
+			s.textLine++
+		} else if c != '\r' && c != ' ' && c != '\t' {
+			s.rest = s.rest[i:]
+			return true
+		}
+	}
+	s.rest = nil
+	return false
+}
+
 // readSequence reads a body of events that follow each other, as in NDJSON.
 func (r *InputReader) readSequence(body []byte, skipInvalid bool) ([]Line, error) {
 	// minLineBytes keeps a body of empty lines from reserving much memory.
-	const minLineBytes = 32
-	expected := min(bytes.Count(body, []byte("\n")), len(body)/minLineBytes) + 1
-	lines := slices.Grow(r.Lines[:0], expected)
-	// An event's number is that of the line of text on which it starts. Assigned IDs need distinct
-	// numbers, so events that share a line of text take the following ones.
-	var number int32
-	textLine := int32(1)
-	rest := body
-	for len(rest) > 0 {
-		if c := rest[0]; c == '\n' || c == '\r' || c == ' ' || c == '\t' {
-			rest = rest[1:]
-			if c == '\n' {
-				textLine++
-			}
-			continue
-		}
-		number = max(number+1, textLine)
-		lines = append(lines, Line{Number: number})
-		l := &lines[len(lines)-1]
-		var err error
-		l.Raw, err = r.readObject(rest)
-		if err == nil && l.Raw[0] == '{' {
-			r.interpret(l)
-		} else {
-			r.readBadLine(l, rest)
-		}
-		if err := r.checkLine(l, len(lines)-1, skipInvalid); err != nil {
+	const minLineBytes = 24
+	breaks := int(countLines(body))
+	expected := min(breaks, len(body)/minLineBytes, maxLines-1)
+	s := &sequence{rest: body, textLine: 1, lines: slices.Grow(r.Lines[:0], expected+1)}
+	if expected == breaks && len(body) >= 2*pieceBytes && parallel.Workers() > 1 {
+		r.readPieces(s)
+	}
+	for s.skipSpace() {
+		l := r.readNext(s)
+		if err := r.checkLine(l, len(s.lines)-1, skipInvalid); err != nil {
 			return nil, err
 		}
-		if !r.wasFlat {
-			textLine += countLines(l.Raw)
-		}
-		rest = rest[len(l.Raw):]
 	}
-	return lines, nil
+	return s.lines, r.meter.check()
+}
+
+// readNext reads the event at the start of a sequence's text, and returns its line.
+func (r *InputReader) readNext(s *sequence) *Line {
+	// An event's number is that of the line of text on which it starts. Assigned IDs need distinct
+	// numbers, so events that share a line of text take the following ones.
+	s.number = max(s.number+1, s.textLine)
+	s.lines = append(s.lines, Line{Number: s.number})
+	l := &s.lines[len(s.lines)-1]
+	var err error
+	l.Raw, err = r.readObject(s.rest)
+	if err == nil && l.Raw[0] == '{' {
+		r.interpret(l)
+	} else {
+		r.readBadLine(l, s.rest)
+	}
+	if !r.wasFlat {
+		s.textLine += countLines(l.Raw)
+	}
+	s.rest = s.rest[len(l.Raw):]
+	return l
 }
 
 func countLines(text []byte) int32 { return int32(bytes.Count(text, []byte("\n"))) }

@@ -13,7 +13,7 @@ func (e *expression) failed(err error) *fault.Error {
 
 // fieldsOf returns the function by which an expression reads the current event's fields.
 func (r *InputReader) fieldsOf(e *expression) expr.Fields {
-	return func(i int) []byte { return r.valueOf(e.fields[i]) }
+	return func(i int) []byte { return r.valueOf(&e.fields[i]) }
 }
 
 // satisfies reports whether the current event satisfies a condition.

@@ -45,7 +45,7 @@ func (s *Schema) NewReader() *Reader {
 }
 
 // Limit makes the reader call allow after each line and before each expression. The first error
-// that allow returns ends the request. Limit returns r.
+// that allow returns ends the request. Several goroutines may call allow at once. Limit returns r.
 func (r *Reader) Limit(allow func(Growth) error) *Reader {
 	r.meter.allow = allow
 	return r

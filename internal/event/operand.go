@@ -58,7 +58,7 @@ func appendOperand(dst, payload []byte) []byte {
 func UnpackOperands(dst []Operand, columns []Column, packed []byte) {
 	for i := range columns {
 		o := &dst[i]
-		o.Text, packed = cutOperand(packed)
+		o.Text, packed = CutOperand(packed)
 		o.Present = len(o.Text) > 0
 		if o.Present && columns[i].Kind == Number {
 			o.Number = num.Unpack(o.Text)
@@ -66,8 +66,11 @@ func UnpackOperands(dst []Operand, columns []Column, packed []byte) {
 	}
 }
 
-// cutOperand splits packed operands into the payload of the first and all the others.
-func cutOperand(packed []byte) (payload, rest []byte) {
+// CutOperand splits packed operands into the payload of the first and all the others.
+func CutOperand(packed []byte) (payload, rest []byte) {
+	if size := int(packed[0]); size < 0x80 {
+		return packed[1 : 1+size], packed[1+size:]
+	}
 	size, n := binary.Uvarint(packed)
 	return packed[n : n+int(size)], packed[n+int(size):]
 }
@@ -79,7 +82,7 @@ func (r *InputReader) appendOperands() *fault.Error {
 		r.payload = r.payload[:0]
 		applies, err := r.applies(&r.operands[i])
 		if err == nil && applies {
-			err = r.readOperand(r.columns[i].Kind, r.operands[i].field)
+			err = r.readOperand(r.columns[i].Kind, &r.operands[i].field)
 		}
 		if err != nil {
 			return err
@@ -122,7 +125,7 @@ const (
 
 // readOperand appends the current event's value for a column to r.payload. It appends nothing if
 // the operand is absent.
-func (r *InputReader) readOperand(kind Kind, f field) *fault.Error {
+func (r *InputReader) readOperand(kind Kind, f *field) *fault.Error {
 	value := r.valueOf(f)
 	var err error
 	switch {

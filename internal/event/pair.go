@@ -108,7 +108,7 @@ func (r *Reader) Pair(key, left, right []byte) (l Line, err *fault.Error) {
 func (s *joinSide) unpack(found [][]byte, packed []byte) {
 	for i := 0; len(packed) > 0; i++ {
 		var value []byte
-		value, packed = cutOperand(packed)
+		value, packed = CutOperand(packed)
 		if len(value) > 0 && s.slots[i] >= 0 {
 			found[s.slots[i]] = value
 		}

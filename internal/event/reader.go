@@ -114,7 +114,7 @@ func invalidValue(field string, value []byte, why error) *fault.Error {
 }
 
 // valueOf returns the JSON text of a field of the current event, or nil.
-func (r *InputReader) valueOf(f field) []byte {
+func (r *InputReader) valueOf(f *field) []byte {
 	if f.directSlot > 0 {
 		return r.found[f.directSlot-1]
 	}
@@ -173,7 +173,7 @@ func (r *InputReader) interpret(l *Line) {
 		if err == nil && l.Op == Put {
 			err = r.readPut(l)
 		} else if err == nil {
-			err = r.readRank(l, r.valueOf(r.revision))
+			err = r.readRank(l, r.valueOf(&r.revision))
 		}
 	case l.Raw[0] == '{':
 		_ = r.readID(l) // The error can then name the event, if it has an ID.
@@ -197,7 +197,7 @@ func (r *InputReader) readRank(l *Line, revision []byte) *fault.Error {
 // event is never invalid: what cannot be read is omitted, and without an ID it retracts nothing.
 func (r *InputReader) readFiltered(l *Line) {
 	l.Time = instant.None
-	if value := r.valueOf(r.time); !isBlank(value) {
+	if value := r.valueOf(&r.time); !isBlank(value) {
 		if t, err := r.readTime(value); err == nil {
 			l.Time = t.Time
 		}
@@ -206,7 +206,7 @@ func (r *InputReader) readFiltered(l *Line) {
 		l.ID = nil
 		return
 	}
-	_ = r.readRank(l, r.valueOf(r.revision))
+	_ = r.readRank(l, r.valueOf(&r.revision))
 	if r.revision.name != "" && l.Operands == nil {
 		// Without a rank, nothing says that the line is newer than the stored event.
 		l.ID = nil
@@ -221,7 +221,7 @@ func (r *InputReader) readOp(l *Line) *fault.Error {
 	if len(l.Raw) > MaxBytes {
 		return fault.New(fault.InvalidEvent, "the event has %d bytes, and the limit is 1 MiB", len(l.Raw))
 	}
-	switch op := r.valueOf(r.op); {
+	switch op := r.valueOf(&r.op); {
 	case isBlank(op) || string(literal(op)) == "put":
 		l.Op = Put
 	case string(literal(op)) == "retract":
@@ -235,18 +235,18 @@ func (r *InputReader) readOp(l *Line) *fault.Error {
 // readID sets a line's ID from the current object. It leaves the ID nil if the server is to assign
 // one.
 func (r *InputReader) readID(l *Line) *fault.Error {
-	if l.Op == Put && (r.idMode == spec.IDAssigned || r.idMode == spec.IDOptional && isAbsent(r.valueOf(r.id[0]))) {
+	if l.Op == Put && (r.idMode == spec.IDAssigned || r.idMode == spec.IDOptional && isAbsent(r.valueOf(&r.id[0]))) {
 		return nil
 	}
 	if r.idMode != spec.IDList {
-		id, err := idText(r.id[0].name, r.valueOf(r.id[0]))
+		id, err := idText(r.id[0].name, r.valueOf(&r.id[0]))
 		r.setID(l, id)
 		return err
 	}
 	var list [8][]byte
 	values := list[:0]
-	for _, f := range r.id {
-		values = append(values, r.valueOf(f))
+	for i := range r.id {
+		values = append(values, r.valueOf(&r.id[i]))
 	}
 	id, err := r.composeID(values)
 	r.setID(l, id)
@@ -319,7 +319,7 @@ func (r *InputReader) setID(l *Line, id []byte) {
 
 // readPut sets the time, the key and the operands of a put from the current event.
 func (r *InputReader) readPut(l *Line) *fault.Error {
-	value := r.valueOf(r.time)
+	value := r.valueOf(&r.time)
 	if isBlank(value) {
 		return fault.InField(fault.InvalidEvent, r.time.name,
 			"is missing or empty, and the event's time is read from it (the job's %s names the field)", r.input.Path("time"))
@@ -350,7 +350,8 @@ func (r *InputReader) readPut(l *Line) *fault.Error {
 // appendKey appends the current event's encoded key to r.scratch.
 func (r *InputReader) appendKey() *fault.Error {
 	size := 0
-	for _, f := range r.key {
+	for i := range r.key {
+		f := &r.key[i]
 		value := r.valueOf(f)
 		part, err := KeyText(value)
 		if err != nil {
@@ -383,7 +384,7 @@ func (r *InputReader) copyToArena(b []byte) []byte {
 func (r *InputReader) notePut() {
 	r.puts++
 	if len(r.unseen) > 0 {
-		r.unseen = slices.DeleteFunc(r.unseen, func(w watchedField) bool { return r.valueOf(w.field) != nil })
+		r.unseen = slices.DeleteFunc(r.unseen, func(w watchedField) bool { return r.valueOf(&w.field) != nil })
 	}
 }
 

@@ -111,11 +111,11 @@ func RankOf(packed []byte) (r Rank) {
 	if len(packed) == 0 {
 		return r
 	}
-	payload, _ := cutOperand(packed)
+	payload, _ := CutOperand(packed)
 	if len(payload) == 0 {
 		return r
 	}
-	revision, place := cutOperand(payload)
+	revision, place := CutOperand(payload)
 	if len(revision) > 0 {
 		r.Revision = num.Unpack(revision)
 		r.HasRevision = true
@@ -140,7 +140,7 @@ func (p Place) pack(dst []byte) []byte {
 
 func unpackPlace(packed []byte) Place {
 	millis, size := binary.Varint(packed[2:])
-	position, log := cutOperand(packed[2+size:])
+	position, log := CutOperand(packed[2+size:])
 	return Place{Op: packed[0], InColumn: packed[1] == 1, Millis: millis, Position: string(position), Log: string(log)}
 }
 

@@ -32,7 +32,8 @@ type flatProperty struct {
 func (s *flatScanner) scan(text []byte, names []string, found [][]byte) int {
 	clear(found)
 	at := 0
-	for _, m := range s.shape {
+	for i := range s.shape {
+		m := &s.shape[i]
 		if !bytes.HasPrefix(text[at:], m.prefix) {
 			return s.learn(text, names, found)
 		}

@@ -158,7 +158,7 @@ func (r *InputReader) readPutChange(l *Line, event []byte) *fault.Error {
 	}
 	r.interpret(l)
 	if l.Op == Retract {
-		return invalidValue("_op", r.valueOf(r.op), errors.New("contradicts the change's op"))
+		return invalidValue("_op", r.valueOf(&r.op), errors.New("contradicts the change's op"))
 	}
 	return l.Err
 }

@@ -4,6 +4,7 @@ import (
 	"strconv"
 
 	"github.com/errata-stream/errata/aggregate"
+	"github.com/errata-stream/errata/internal/num"
 )
 
 func init() {
@@ -25,6 +26,8 @@ type count struct{ events int64 }
 func (c *count) Reset()                            { c.events = 0 }
 func (c *count) Add(aggregate.Args)                { c.events++ }
 func (c *count) Merge(later aggregate.Accumulator) { c.events += later.(*count).events }
+
+func (c *count) AddSummary(events int64, _ *num.Summary) { c.events += events }
 
 func (c *count) Remove(aggregate.Args) bool {
 	c.events--

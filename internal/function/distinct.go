@@ -19,7 +19,19 @@ type distinct struct {
 	textBytes int
 }
 
-func (d *distinct) Reset()                  { *d = distinct{} }
+func (d *distinct) Reset() { *d = distinct{events: emptied(d.events)} }
+
+// emptied returns an empty map, or nil. Clearing a map takes as long as its largest size so far, so only
+// a small one is used again.
+func emptied[V any](m map[string]V) map[string]V {
+	const maxReused = 56
+	if len(m) > maxReused {
+		return nil
+	}
+	clear(m)
+	return m
+}
+
 func (d *distinct) Bytes() int64            { return int64(250 + 48*len(d.events) + d.textBytes) }
 func (d *distinct) Add(args aggregate.Args) { d.adjust(string(argument(args, 0).Text), 1) }
 

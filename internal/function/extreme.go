@@ -24,6 +24,14 @@ type extreme struct {
 func (e *extreme) Reset()                  { e.found = false }
 func (e *extreme) Add(args aggregate.Args) { e.offer(argument(args, 0).Number) }
 
+func (e *extreme) AddSummary(_ int64, numbers *num.Summary) {
+	if e.better < 0 {
+		e.offer(numbers.Min())
+	} else {
+		e.offer(numbers.Max())
+	}
+}
+
 // offer keeps a value if it is the best so far.
 func (e *extreme) offer(value num.Decimal) {
 	if !e.found || value.Cmp(e.best) == int(e.better) {

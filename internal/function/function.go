@@ -79,6 +79,12 @@ type Field struct {
 // Presence is the Kind of a field of which it only matters that an event has it.
 const Presence aggregate.Kind = 0
 
+// SummaryTaker is a built-in accumulator that has at most one field, and can take several events at once.
+type SummaryTaker interface {
+	// AddSummary appends some events, which are not none. numbers is of their field, if that is a Number.
+	AddSummary(events int64, numbers *num.Summary)
+}
+
 // Upkeep is how a row's state is kept up to date as its events come and go.
 type Upkeep int
 

@@ -1,7 +1,7 @@
 package function
 
 import (
-	"math"
+	"slices"
 
 	"github.com/tidwall/btree"
 
@@ -21,80 +21,116 @@ func bindQuantile(s Settings) Call {
 	return Call{Fields: fields, New: func() aggregate.Resetter { return newQuantile(q) }}
 }
 
-// quantile is an exact quantile. It keeps every value, in a tree that can be read by index.
+// quantile is an exact quantile. It keeps every value. Many states are asked for only one result, which
+// takes just a sort. The others keep their values in a tree that can be read by index.
 type quantile struct {
-	q      num.Decimal
-	values *btree.BTreeG[occurrence]
+	q num.Decimal
+	// A value is in unranked from when it is added until a removal, or a result other than the first.
+	unranked []num.Decimal
+	ranked   *btree.BTreeG[occurrence]
+	// serial is the last that an occurrence was given.
+	serial int
+	// hasResult is whether there has been a result since the last Reset.
+	hasResult bool
 }
 
-// occurrence is the nth of some equal values, from 1. The tree is a set, so nth tells them apart.
+// occurrence is one event's value. The tree is a set, so serial tells equal values apart. It is above 0.
 type occurrence struct {
-	value num.Decimal
-	nth   int
+	value  num.Decimal
+	serial int
 }
 
 func newQuantile(q num.Decimal) *quantile {
 	below := func(a, b occurrence) bool {
 		order := a.value.Cmp(b.value)
-		return order < 0 || order == 0 && a.nth < b.nth
+		return order < 0 || order == 0 && a.serial < b.serial
 	}
-	return &quantile{q: q, values: btree.NewBTreeGOptions(below, btree.Options{NoLocks: true})}
+	return &quantile{q: q, ranked: btree.NewBTreeGOptions(below, btree.Options{NoLocks: true})}
 }
 
-// occurrences returns how many events have a value.
-func (q *quantile) occurrences(value num.Decimal) int {
-	count := 0
-	q.values.Descend(occurrence{value, math.MaxInt}, func(highest occurrence) bool {
-		if highest.value.Cmp(value) == 0 {
-			count = highest.nth
-		}
-		return false
-	})
-	return count
+func (q *quantile) Bytes() int64 { return int64(250 + 56*q.ranked.Len() + 40*len(q.unranked)) }
+
+func (q *quantile) Reset() {
+	q.unranked = q.unranked[:0]
+	q.ranked.Clear()
+	q.hasResult = false
 }
 
-func (q *quantile) Bytes() int64            { return int64(250 + 56*q.values.Len()) }
-func (q *quantile) Reset()                  { q.values.Clear() }
-func (q *quantile) Add(args aggregate.Args) { q.add(argument(args, 0).Number) }
-func (q *quantile) add(value num.Decimal)   { q.values.Set(occurrence{value, q.occurrences(value) + 1}) }
+func (q *quantile) Add(args aggregate.Args) {
+	q.unranked = append(q.unranked, argument(args, 0).Number)
+}
+
+// rankAll moves all the values into the tree.
+func (q *quantile) rankAll() {
+	const maxReused = 64
+	num.Sort(q.unranked)
+	insert := q.ranked.Set
+	if q.ranked.Len() == 0 {
+		insert = q.ranked.Load
+	}
+	for _, value := range q.unranked {
+		q.serial++
+		insert(occurrence{value, q.serial})
+	}
+	q.unranked = q.unranked[:0]
+	if cap(q.unranked) > maxReused {
+		q.unranked = nil
+	}
+}
 
 func (q *quantile) Remove(args aggregate.Args) bool {
-	value := argument(args, 0).Number
-	q.values.Delete(occurrence{value, q.occurrences(value)})
+	q.rankAll()
+	var first occurrence
+	q.ranked.Ascend(occurrence{value: argument(args, 0).Number}, func(o occurrence) bool {
+		first = o
+		return false
+	})
+	q.ranked.Delete(first)
 	return true
 }
 
+// all yields the values in no particular order.
+func (q *quantile) all(yield func(num.Decimal) bool) {
+	for _, value := range q.unranked {
+		if !yield(value) {
+			return
+		}
+	}
+	q.ranked.Scan(func(o occurrence) bool { return yield(o.value) })
+}
+
 func (q *quantile) Merge(later aggregate.Accumulator) {
-	later.(*quantile).values.Scan(func(o occurrence) bool {
-		q.add(o.value)
-		return true
-	})
+	q.unranked = slices.AppendSeq(q.unranked, later.(*quantile).all)
 }
 
 func (q *quantile) AppendResult(dst []byte) ([]byte, error) {
-	if q.values.Len() == 0 {
+	count := len(q.unranked) + q.ranked.Len()
+	if count == 0 {
 		return append(dst, null...), nil
 	}
-	lastIndex := num.Int(int64(q.values.Len() - 1))
-	index, _ := q.q.Mul(lastIndex).Floor(0)
-	found, _ := q.values.GetAt(int(index))
+	index, _ := q.q.Mul(num.Int(int64(count - 1))).Floor(0)
+	if !q.hasResult && q.ranked.Len() == 0 {
+		q.hasResult = true
+		num.Sort(q.unranked)
+		return q.unranked[index].Append(dst), nil
+	}
+	q.rankAll()
+	found, _ := q.ranked.GetAt(int(index))
 	return found.value.Append(dst), nil
 }
 
 func (q *quantile) MarshalBinary() ([]byte, error) {
-	data := codec.AppendLen(nil, q.values.Len())
-	q.values.Scan(func(o occurrence) bool {
-		data = appendNumber(data, o.value)
-		data = codec.AppendLen(data, o.nth)
-		return true
-	})
+	data := codec.AppendLen(nil, len(q.unranked)+q.ranked.Len())
+	for value := range q.all {
+		data = appendNumber(data, value)
+	}
 	return data, nil
 }
 
 func (q *quantile) UnmarshalBinary(data []byte) error {
 	in := codec.NewDecoder(data)
 	for range in.Count() {
-		q.values.Load(occurrence{readNumber(in), int(in.Uint())})
+		q.unranked = append(q.unranked, readNumber(in))
 	}
 	return checkEnd(in)
 }

@@ -19,6 +19,8 @@ type sum struct {
 func (s *sum) Reset()                  { *s = sum{} }
 func (s *sum) Add(args aggregate.Args) { s.add(argument(args, 0).Number, 1) }
 
+func (s *sum) AddSummary(events int64, numbers *num.Summary) { s.add(numbers.Sum(), events) }
+
 func (s *sum) add(total num.Decimal, events int64) {
 	s.total = s.total.Add(total)
 	s.events += events

@@ -39,9 +39,9 @@ type frame struct {
 	watermark int64
 }
 
-func appendChangeFrame(dst []byte, change *row.Change) []byte {
+func appendChangeFrame(dst []byte, change *row.Change, windows *row.WindowTexts) []byte {
 	dst = append(dst, "event: change\ndata: "...)
-	dst = change.AppendJSON(dst)
+	dst = change.AppendJSONWith(dst, windows)
 	return append(dst, "\n\n"...)
 }
 
@@ -86,10 +86,11 @@ func (p *piece) render(changelog bridge.Changelog, at bridge.Offset) {
 	var entries []bridge.Entry
 	entries, p.next, p.err = changelog.Read(at)
 	p.allocate(entries)
+	var windows row.WindowTexts
 	changes := at.Index // The piece may start in the middle of a commit.
 	for _, entry := range entries {
 		for i := range entry.Changes {
-			p.text = appendChangeFrame(p.text, &entry.Changes[i])
+			p.text = appendChangeFrame(p.text, &entry.Changes[i], &windows)
 			p.frames = append(p.frames, frame{end: len(p.text), key: entry.Changes[i].Key})
 		}
 		changes += len(entry.Changes)

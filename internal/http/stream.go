@@ -156,6 +156,7 @@ func (st *stream) sendSnapshot() error {
 	}
 	marker := commitMarker{version: rows.Version, watermark: rows.Watermark, snapshot: true}
 	var text []byte
+	var windows row.WindowTexts
 	for some, err := range rows.All {
 		if err != nil {
 			return err
@@ -165,7 +166,7 @@ func (st *stream) sendSnapshot() error {
 		}
 		text = text[:0]
 		for _, r := range some {
-			text = appendChangeFrame(text, &row.Change{Identity: r.Identity, After: r.Image})
+			text = appendChangeFrame(text, &row.Change{Identity: r.Identity, After: r.Image}, &windows)
 		}
 		if err := sendNow(st.w, text); err != nil {
 			return err

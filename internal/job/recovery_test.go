@@ -19,7 +19,8 @@ func TestIdempotencyKeySurvivesACrash(t *testing.T) {
 	f.advance(10_000)
 	write := func(fingerprint string) *writer.Write {
 		w := f.batch(put("a", "x", 12_000), put("late", "x", 1))
-		w.IdempotencyKey, w.Fingerprint = "once", []byte(fingerprint)
+		w.IdempotencyKey = "once"
+		w.Fingerprint = func() []byte { return []byte(fingerprint) }
 		return w
 	}
 	first := f.submit(write("same"))

@@ -117,8 +117,10 @@ func (r *Reader) pair(p engine.Pair) (left, right *event.Line, err error) {
 	return &first.Line, &second.Line, err
 }
 
-// MayKnow gives false for each line whose ID the journal surely lacks.
-func (r *Reader) MayKnow(lines []event.Line) []bool { return r.Store.MayKnow(lines, r.Screened) }
+// MayKnow gives false for each line whose ID the journal surely lacks, and reports whether the IDs surely differ.
+func (r *Reader) MayKnow(lines []event.Line) (known []bool, distinct bool) {
+	return r.Store.MayKnow(lines, r.Screened)
+}
 
 // Changes visits the lines that changed what is known of an ID, latest first.
 func (r *Reader) Changes(id []byte, visit func(*resolve.Past) bool) error {

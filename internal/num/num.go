@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/big"
 	"math/bits"
+	"slices"
 
 	"github.com/cockroachdb/apd/v3"
 )
@@ -130,6 +131,24 @@ func (d Decimal) Cmp(o Decimal) int {
 		return d.Sign()
 	default:
 		return -o.Sign()
+	}
+}
+
+// Sort puts numbers in rising order.
+func Sort(numbers []Decimal) {
+	const fewNumbers = 12
+	if len(numbers) <= fewNumbers || slices.ContainsFunc(numbers, func(d Decimal) bool { return d.big != nil || d.exp != 0 }) {
+		slices.SortFunc(numbers, Decimal.Cmp)
+		return
+	}
+	// Whole numbers sort several times as fast by themselves.
+	coefs := make([]int64, len(numbers))
+	for i := range numbers {
+		coefs[i] = numbers[i].coef
+	}
+	slices.Sort(coefs)
+	for i := range numbers {
+		numbers[i].coef = coefs[i]
 	}
 }
 

@@ -27,17 +27,17 @@ var (
 // values give equal Decimals, however they are written.
 func Parse(text []byte) (Decimal, error) {
 	negative, text := cutSign(text)
+	if len(text) == 0 || len(text) >= len(pow10) {
+		return parseLong(negative, text)
+	}
 	var n uint64
-	for i, c := range text {
-		if c-'0' > 9 || i == len(pow10)-1 {
-			break
+	for _, c := range text {
+		if c-'0' > 9 {
+			return parseLong(negative, text)
 		}
 		n = n*10 + uint64(c-'0')
-		if i == len(text)-1 {
-			return Decimal{coef: signed(n, negative)}, nil
-		}
 	}
-	return parseLong(negative, text)
+	return Decimal{coef: signed(n, negative)}, nil
 }
 
 // parseLong reads what is not a short whole number.

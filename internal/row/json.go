@@ -33,24 +33,47 @@ func (r Row) AppendJSON(dst []byte) []byte {
 	if r.Phase == Absent {
 		return append(dst, "null"...)
 	}
-	dst = r.appendIdentity(dst)
+	dst = r.appendIdentity(dst, nil)
 	return r.appendImage(dst)
 }
 
 // appendIdentity appends the first half of a row's JSON: the opening brace, the key and the window.
-func (r *Identity) appendIdentity(dst []byte) []byte {
+func (r *Identity) appendIdentity(dst []byte, windows *WindowTexts) []byte {
 	key, ids := r.Key.Split()
 	dst = append(dst, `{"key":`...)
 	dst = key.AppendJSON(dst)
-	dst = append(dst, `,"start":`...)
-	dst = instant.AppendJSON(dst, r.Start)
-	dst = append(dst, `,"end":`...)
-	dst = instant.AppendJSON(dst, r.End)
+	dst = windows.appendText(dst, r.Span)
 	if ids != "" {
 		dst = append(dst, `,"ids":`...)
 		dst = ids.AppendJSON(dst)
 	}
 	return dst
+}
+
+// WindowTexts remembers the JSON of the last window, since a list of changes has many in a row of one.
+// The zero value is ready to use.
+type WindowTexts struct {
+	last Span
+	text []byte
+}
+
+// appendText appends the members of a row's JSON that have its window. The receiver may be nil.
+func (t *WindowTexts) appendText(dst []byte, w Span) []byte {
+	if t == nil {
+		return appendWindow(dst, w)
+	}
+	if t.text == nil || t.last != w {
+		t.text = appendWindow(t.text[:0], w)
+		t.last = w
+	}
+	return append(dst, t.text...)
+}
+
+func appendWindow(dst []byte, w Span) []byte {
+	dst = append(dst, `,"start":`...)
+	dst = instant.AppendJSON(dst, w.Start)
+	dst = append(dst, `,"end":`...)
+	return instant.AppendJSON(dst, w.End)
 }
 
 // appendImage appends the second half of a row's JSON, with the closing brace.
@@ -69,23 +92,30 @@ func (r *Image) appendImage(dst []byte) []byte {
 }
 
 // AppendJSON appends the change on one line.
-func (c *Change) AppendJSON(dst []byte) []byte {
+func (c *Change) AppendJSON(dst []byte) []byte { return c.AppendJSONWith(dst, nil) }
+
+// AppendJSONWith is AppendJSON for one of many changes. windows may be nil.
+func (c *Change) AppendJSONWith(dst []byte, windows *WindowTexts) []byte {
 	dst = append(dst, `{"op":"`...)
 	dst = append(dst, c.Op()...)
 	dst = append(dst, `","before":`...)
-	if c.Before.Phase == Absent || c.After.Phase == Absent {
-		dst = Row{c.Identity, c.Before}.AppendJSON(dst)
-		dst = append(dst, `,"after":`...)
-		dst = Row{c.Identity, c.After}.AppendJSON(dst)
+	var identity []byte // Both rows have the same, so its text is rendered once and copied.
+	if c.Before.Phase == Absent {
+		dst = append(dst, "null"...)
 	} else {
-		// Both rows have the same identity, so its text is rendered once and copied.
 		start := len(dst)
-		dst = c.appendIdentity(dst)
-		identity := dst[start:]
+		dst = c.appendIdentity(dst, windows)
+		identity = dst[start:]
 		dst = c.Before.appendImage(dst)
-		dst = append(dst, `,"after":`...)
-		dst = append(dst, identity...)
-		dst = c.After.appendImage(dst)
+	}
+	dst = append(dst, `,"after":`...)
+	switch {
+	case c.After.Phase == Absent:
+		dst = append(dst, "null"...)
+	case identity == nil:
+		dst = c.After.appendImage(c.appendIdentity(dst, windows))
+	default:
+		dst = c.After.appendImage(append(dst, identity...))
 	}
 	dst = append(dst, `,"cause":`...)
 	dst = appendTexts(dst, c.CauseIDs())

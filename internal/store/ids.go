@@ -13,9 +13,16 @@ func (s *Store) Screen(lines []event.Line) Screening {
 	screening := s.ids.Screen(lines)
 	if screening.HasFewHits() {
 		// After a failure the hits stand, and the job's writer meets the same failure.
-		_ = s.View(func(r *Reader) error { return r.ids.Confirm(r.tx.Bucket(idBucket), lines, screening) })
+		_ = s.View(func(r *Reader) error { return r.confirm(&screening) })
 	}
 	return screening
+}
+
+func (r *Reader) confirm(screening *Screening) error {
+	if err := r.begin(); err != nil {
+		return err
+	}
+	return r.ids.Confirm(r.tx.Bucket(idBucket), screening)
 }
 
 // IndexedThrough returns the sequence number that the stored part of the ID index reaches up to.
@@ -56,8 +63,12 @@ func (r *Reader) IDSeqs(id []byte, visit func(seq uint64) (more bool, err error)
 	return r.ids.Find(r.runs, r.store.Base().retained(), id, visit)
 }
 
-// MayKnow returns false for each line whose ID surely has no lines in IDSeqs. It takes the lines'
-// Screening, or the zero one, and reads only memory. It is for the job's writer.
-func (r *Reader) MayKnow(lines []event.Line, screening Screening) []bool {
-	return r.store.ids.MayKnow(lines, screening)
+// MayKnow returns false for each line whose ID surely has no lines in IDSeqs, and reports whether the
+// lines' IDs surely differ. It takes the lines' Screening, or the zero one. It is for the job's writer.
+func (r *Reader) MayKnow(lines []event.Line, screening Screening) (known []bool, distinct bool) {
+	screening = r.store.ids.Complete(lines, screening)
+	if screening.HasFewHits() {
+		_ = r.confirm(&screening) // After a failure the hits stand, and looking them up meets the same failure.
+	}
+	return screening.Known, screening.Distinct
 }

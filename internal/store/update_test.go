@@ -143,8 +143,10 @@ func (h *history) verifyID(r *Reader, id string) {
 	h.same("the lines of ID "+id, got, want)
 	if len(want) > 0 {
 		lines := []event.Line{{Op: event.Put, ID: []byte(id)}}
-		h.same("MayKnow", r.MayKnow(lines, Screening{}), []bool{true})
-		h.same("MayKnow after Screen", r.MayKnow(lines, h.store.Screen(lines)), []bool{true})
+		known, _ := r.MayKnow(lines, Screening{})
+		h.same("MayKnow", known, []bool{true})
+		known, _ = r.MayKnow(lines, h.store.Screen(lines))
+		h.same("MayKnow after Screen", known, []bool{true})
 	}
 }
 

@@ -48,7 +48,8 @@ func (a applier) run() error {
 		a.Idle = a.idle.read(a.job.spec).inputs
 	}
 	a.MaxRows = maxRows(&a.Command, a.limit)
-	if err := a.job.cold.spillIfDue(); err != nil {
+	a.MaxSealedRows = maxSealedRows
+	if err := a.job.cold.beforeWrite(); err != nil {
 		return err
 	}
 
@@ -84,7 +85,7 @@ func (a applier) answerRepeat() (repeated bool, err error) {
 			return err
 		}
 		repeated = true
-		if !bytes.Equal(first.Fingerprint, a.Fingerprint) {
+		if !bytes.Equal(first.Fingerprint, a.fingerprint()) {
 			a.err = fault.New(fault.IdempotencyConflict, "the Idempotency-Key %s came with another request, "+
 				"which made version %d: use a new key for a new request", fault.Quote(a.IdempotencyKey), first.State.Version)
 			return nil
@@ -181,7 +182,7 @@ func (a applier) refuseEachLine(why *fault.Error) (*engine.Commit, error) {
 func (a applier) accept(effect *engine.Commit) {
 	record := &store.Commit{
 		Kind: a.Kind, To: a.To, Now: a.Now, Inputs: a.Inputs, Idle: a.Idle,
-		IdempotencyKey: a.IdempotencyKey, Fingerprint: a.Fingerprint, Warnings: a.Warnings,
+		IdempotencyKey: a.IdempotencyKey, Fingerprint: a.fingerprint(), Warnings: a.Warnings,
 		State: effect.State, Outcomes: effect.Outcomes, Changes: effect.Changes.Len(), SealedSources: effect.SealedSources,
 	}
 	a.receipt = newReceipt(record)

@@ -65,6 +65,9 @@ func (c *chores) coldStepIfDue() time.Duration {
 	if !c.mayStore() {
 		return ReloadPause
 	}
+	if len(c.loop.w.queue) > 0 && c.loop.job.cold.hasHotBacklog() { // The next write takes the step along.
+		return maxSleep
+	}
 	_ = c.failed(c.loop.job.cold.stepIfDue()) // The job is loaded again.
 	return maxSleep
 }

@@ -18,6 +18,8 @@ const (
 	// maxLinesPerSpillStep come between two of them, since each line may undo as much as 25 events' work.
 	spillStepEvents      = 50_000
 	maxLinesPerSpillStep = 1000
+	// maxSealedRows is how many rows a commit may seal by itself, in about the time of a step.
+	maxSealedRows = 256
 	// quietTime is how long after a write or a read the job counts as quiet.
 	quietTime = 100 * time.Millisecond
 )
@@ -37,6 +39,25 @@ type coldWork struct {
 	// of a spill. isSpilling is whether that spill has yet to be completed.
 	lastWriteLines, linesSinceSpillStep int
 	isSpilling                          bool
+}
+
+// beforeWrite comes before each write. While all is hot, it takes the step of sealing that there was no
+// time for since the last. That step is in the write's own group, and so needs no fsync.
+func (c *coldWork) beforeWrite() error {
+	if c.hasHotBacklog() && c.lines > 0 {
+		sealed, err := c.job.engine.Cold.SealSome(stepMembers + stepMembersPerLine*c.lines)
+		if err != nil {
+			return err
+		}
+		c.lines = 0
+		c.job.pipeline.openGroup().update.AppendSealed(sealed)
+	}
+	return c.spillIfDue()
+}
+
+func (c *coldWork) hasHotBacklog() bool {
+	e := c.job.engine
+	return !e.Cold.InUse() && e.Cold.HasBacklog()
 }
 
 // wrote follows each write.

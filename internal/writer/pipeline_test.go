@@ -72,7 +72,7 @@ func (f *fixture) beginRead() *seenVersions {
 func (f *fixture) keyed(key string, lines ...string) *Write {
 	w := f.batch(lines...)
 	w.IdempotencyKey = key
-	w.Fingerprint = fmt.Append(nil, lines)
+	w.Fingerprint = func() []byte { return fmt.Append(nil, lines) }
 	return w
 }
 

@@ -21,8 +21,9 @@ type Write struct {
 	IfCursor *Cursor
 	// IdempotencyKey, unless it is empty, makes a repeat of the write get the first one's receipt.
 	IdempotencyKey string
-	// Fingerprint tells a repeat from another write under the same key, which is refused.
-	Fingerprint []byte
+	// Fingerprint tells a repeat from another write under the same key, which is refused. It is
+	// called at most once, on any goroutine, and may be nil.
+	Fingerprint func() []byte
 	// Chunks is the lines as the journal is to store them. If it is nil, the lines are packed as new ones.
 	Chunks []store.Chunk
 }
@@ -65,6 +66,8 @@ type request struct {
 	ctx context.Context
 	// packed compresses the lines, once, on whichever goroutine calls it first.
 	packed func() []store.Chunk
+	// fingerprint is like packed, for the write's Fingerprint.
+	fingerprint func() []byte
 	// screened is the part of Resolve that the client's goroutine has done ahead.
 	screened store.Screening
 
@@ -82,7 +85,13 @@ func newRequest(ctx context.Context, w *Write) *request {
 		}
 		return store.PackLines(w.Lines)
 	})
-	return &request{Write: w, ctx: ctx, packed: packed, done: make(chan struct{})}
+	fingerprint := sync.OnceValue(func() []byte {
+		if w.Fingerprint == nil {
+			return nil
+		}
+		return w.Fingerprint()
+	})
+	return &request{Write: w, ctx: ctx, packed: packed, fingerprint: fingerprint, done: make(chan struct{})}
 }
 
 // fail answers the request with an error, in place of whatever the engine made of it.

@@ -252,8 +252,10 @@ func (w *Writer) Submit(ctx context.Context, write *Write) (*Receipt, error) {
 		return nil, fault.New(fault.Overloaded, "job %s has %d writes waiting, which is the limit: "+
 			"try again shortly, with more events in each request", w.Name(), MaxQueuedWrites)
 	}
+	// This goroutine hashes and compresses the lines while the writer applies them.
+	r.fingerprint()
 	if !write.DryRun {
-		r.packed() // This goroutine compresses the lines while the writer applies them.
+		r.packed()
 	}
 	return w.await(r)
 }

@@ -74,7 +74,7 @@ func writeOf(c *upstream.Command, events *connect.GroupReader, inputs inputMatch
 			Kind: c.Kind, To: c.To, Now: c.Now, Replayed: true, SkipInvalid: true,
 			Inputs: inputs.set(c.Inputs), Idle: inputs.set(c.Idle),
 		},
-		IfVersion: new(c.State.Version - 1), IdempotencyKey: c.IdempotencyKey, Fingerprint: c.Fingerprint,
+		IfVersion: new(c.State.Version - 1), IdempotencyKey: c.IdempotencyKey, Fingerprint: func() []byte { return c.Fingerprint },
 	}
 	switch c.Kind {
 	case engine.Follow:

@@ -68,9 +68,10 @@ func (e Event) Operands() []byte { return e[e.idEnd():][:uint24(e[sizeAt:])] }
 // Set holds events. One can be found by ID from Index until Unindex, and read
 // from Store until Free.
 type Set struct {
-	slab    slab
-	byID    index.Table
-	retired retiredQueue
+	slab     slab
+	byID     index.Table
+	retired  retiredQueue
+	deferral deferral
 }
 
 // NewSet returns an empty set.
@@ -82,7 +83,7 @@ func NewSet() *Set {
 func (s *Set) Clear() { *s = *NewSet() }
 
 // Len returns the number of indexed events.
-func (s *Set) Len() int { return s.byID.Len() - s.retired.count }
+func (s *Set) Len() int { return s.byID.Len() + s.deferral.count - s.retired.count }
 
 // Bytes returns the size of the stored events.
 func (s *Set) Bytes() int64 { return s.slab.bytes }
@@ -129,6 +130,7 @@ func (s *Set) Free(ref Ref) {
 
 // Find returns the indexed event with that ID, or 0.
 func (s *Set) Find(id ID) Ref {
+	s.beginSearch()
 	for ref := range s.byID.Under(id.Hash) {
 		if bytes.Equal(s.Get(Ref(ref)).ID(), id.Text) && !s.slab.isRetired(Ref(ref)) {
 			return Ref(ref)
@@ -139,6 +141,7 @@ func (s *Set) Find(id ID) Ref {
 
 // FindAt is Find for a set in which events at different times may share an ID.
 func (s *Set) FindAt(id ID, time int64) Ref {
+	s.beginSearch()
 	for ref := range s.byID.Under(id.Hash) {
 		if e := s.Get(Ref(ref)); e.Time() == time && bytes.Equal(e.ID(), id.Text) && !s.slab.isRetired(Ref(ref)) {
 			return Ref(ref)
@@ -150,8 +153,12 @@ func (s *Set) FindAt(id ID, time int64) Ref {
 // Index lets an event, whose ID has that hash, be found.
 func (s *Set) Index(ref Ref, hash index.Hash) { s.byID.Add(hash, uint32(ref)) }
 
-// Unindex undoes Index.
-func (s *Set) Unindex(ref Ref, hash index.Hash) { s.byID.Remove(hash, uint32(ref)) }
+// Unindex undoes Index or IndexLazily.
+func (s *Set) Unindex(ref Ref, hash index.Hash) {
+	if !s.cancelDeferral(ref) {
+		s.byID.Remove(hash, uint32(ref))
+	}
+}
 
 // All yields the stored events in no particular order.
 func (s *Set) All() iter.Seq[Event] {

@@ -11,14 +11,15 @@ const (
 	clearingPace = 2
 )
 
-type retiredEvent struct {
+// tableEntry is what the ID table has of an event.
+type tableEntry struct {
 	ref  Ref
 	hash index.Hash
 }
 
 // retiredQueue is a queue of retired events.
 type retiredQueue struct {
-	groups [][]retiredEvent
+	groups [][]tableEntry
 	count  int
 	// owed is how many events are due to be cleared away.
 	owed int
@@ -26,13 +27,17 @@ type retiredQueue struct {
 
 // Retire is Unindex and Free, for many events at a time. Call Shrink after the last.
 func (s *Set) Retire(ref Ref, hash index.Hash) {
+	if s.cancelDeferral(ref) {
+		s.Free(ref)
+		return
+	}
 	s.slab.retire(ref)
 	q := &s.retired
 	if n := len(q.groups); n == 0 || len(q.groups[n-1]) == retiredPerGroup {
-		q.groups = append(q.groups, make([]retiredEvent, 0, min(max(q.count, 4), retiredPerGroup)))
+		q.groups = append(q.groups, make([]tableEntry, 0, min(max(q.count, 4), retiredPerGroup)))
 	}
 	last := &q.groups[len(q.groups)-1]
-	*last = append(*last, retiredEvent{ref, hash})
+	*last = append(*last, tableEntry{ref, hash})
 	q.count++
 }
 
@@ -53,13 +58,21 @@ func (s *Set) clearGroup() {
 		s.byID.Prefetch(l.hash)
 	}
 	for _, l := range group {
-		s.Unindex(l.ref, l.hash)
+		s.byID.Remove(l.hash, uint32(l.ref))
 		s.slab.release(l.ref)
 	}
 	q.groups[0] = nil
 	q.groups = q.groups[1:]
 	q.count -= len(group)
 	q.owed = 0
+}
+
+// ClearAway is Shrink, but leaves no event to clear away later.
+func (s *Set) ClearAway() {
+	for s.retired.count > 0 {
+		s.clearGroup()
+	}
+	s.byID.Shrink()
 }
 
 // Shrink gives memory back after many events have gone. Those that are left to clear away

@@ -4,6 +4,8 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+
+	"github.com/errata-stream/errata/internal/engine/prefetch"
 )
 
 // Ref names a record for as long as it is allocated. The zero Ref names none.
@@ -38,21 +40,34 @@ type page struct {
 	// size is that of one slot.
 	size  int32
 	used  int32
-	taken [pageSlots / 64]uint64
-	// retired has a bit for each taken slot that no longer counts.
-	retired [pageSlots / 64]uint64
-	// roomyPos is the page's position in class.roomy.
+	taken slotSet
+	// retired has the taken slots that no longer count, and deferred those that the ID table lacks.
+	retired, deferred slotSet
+	// roomyPos is the page's position in class.roomy, or notRoomy.
 	roomyPos int32
 }
+
+const notRoomy = -1
+
+// slotSet has a bit for each slot of a page. Its methods take a record of that page.
+type slotSet [pageSlots / 64]uint64
+
+func (s *slotSet) set(ref Ref)      { s[ref%pageSlots/64] |= 1 << (ref % 64) }
+func (s *slotSet) clear(ref Ref)    { s[ref%pageSlots/64] &^= 1 << (ref % 64) }
+func (s *slotSet) has(ref Ref) bool { return s[ref%pageSlots/64]&(1<<(ref%64)) != 0 }
 
 type class struct {
 	size int32
 	// slots counts the slots of all the class's pages.
 	slots int
-	// roomy is the pages that have a free slot.
+	// roomy is the pages that slots are taken from. A page that was full joins them once a quarter of it is
+	// free, so that the slots of a batch lie close together.
 	roomy []uint32
 	// spare is the memory of emptied pages.
 	spare [][]byte
+	// lastPage and lastWord say where the last slot was taken.
+	lastPage uint32
+	lastWord int
 }
 
 // classSize rounds up to 8 bytes, and to at most an eighth more for large sizes.
@@ -94,8 +109,34 @@ func (s *slab) alloc(size int) (Ref, []byte) {
 	p.used++
 	if p.full() {
 		c.roomy = c.roomy[:len(c.roomy)-1]
+		p.roomyPos = notRoomy
 	}
+	c.prefetchAround(p, index, word)
 	return Ref(index<<slotBits | uint32(slot)), p.slot(slot)
+}
+
+// prefetchAround follows the taking of a slot in some word of a page's bits. Slots are taken in order, so
+// it prefetches the free ones of the next word.
+func (c *class) prefetchAround(p *page, index uint32, word int) {
+	if index != c.lastPage || word != c.lastWord {
+		if index != c.lastPage {
+			p.prefetchFree(word)
+		}
+		p.prefetchFree(word + 1)
+		c.lastPage = index
+		c.lastWord = word
+	}
+}
+
+func (p *page) prefetchFree(word int) {
+	if word == len(p.taken) {
+		return
+	}
+	for free := ^p.taken[word]; free != 0; free &= free - 1 {
+		if end := (64*word + bits.TrailingZeros64(free) + 1) * int(p.size); end <= len(p.data) {
+			prefetch.Ends(p.data[end-int(p.size) : end])
+		}
+	}
 }
 
 func (s *slab) addPage(c *class) {
@@ -130,27 +171,24 @@ func (s *slab) markRoomy(index uint32) {
 // retire stops counting a record, ahead of its release.
 func (s *slab) retire(ref Ref) {
 	p := &s.pages[ref>>slotBits]
-	p.retired[ref%pageSlots/64] |= 1 << (ref % 64)
+	p.retired.set(ref)
 	s.bytes -= int64(p.size)
 	s.retiredBytes += int64(p.size)
 }
 
-func (s *slab) isRetired(ref Ref) bool {
-	return s.pages[ref>>slotBits].retired[ref%pageSlots/64]&(1<<(ref%64)) != 0
-}
+func (s *slab) isRetired(ref Ref) bool { return s.pages[ref>>slotBits].retired.has(ref) }
 
 // release frees the slot of a retired record.
 func (s *slab) release(ref Ref) {
 	index := uint32(ref >> slotBits)
-	slot := int32(ref % pageSlots)
 	p := &s.pages[index]
-	if p.full() {
+	s.retiredBytes -= int64(p.size)
+	p.taken.clear(ref)
+	p.retired.clear(ref)
+	p.used--
+	if p.roomyPos == notRoomy && int(p.used*p.size) <= len(p.data)/4*3 {
 		s.markRoomy(index)
 	}
-	s.retiredBytes -= int64(p.size)
-	p.taken[slot/64] &^= 1 << (slot % 64)
-	p.retired[slot/64] &^= 1 << (slot % 64)
-	p.used--
 	if p.used > 0 {
 		return
 	}

@@ -48,6 +48,9 @@ type Command struct {
 	MaxRows int
 	// MaxBytes is the size past which the command may not make the engine's hot state grow, or 0 for no limit.
 	MaxBytes int64
+	// MaxSealedRows is how many rows may have their members listed in the commit itself. The members of more
+	// are left as a backlog. If it is 0, or the job has a join, only those of cold rows are.
+	MaxSealedRows int
 	// Inputs are those whose watermarks move to To. The empty set means all that do not follow a job.
 	Inputs InputSet
 	// Idle are the inputs that have been quiet for so long that they do not hold the watermark back.

@@ -51,4 +51,6 @@ type WantedMarks struct {
 	Before int64
 	// ForKey reports whether the key of that number has a change.
 	ForKey func(key uint32) bool
+	// Spare is an empty list whose memory the marks may take.
+	Spare []Mark
 }

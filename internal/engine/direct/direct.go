@@ -235,7 +235,8 @@ func (m *Members) End() {
 func (m *Members) Bytes() int64 { return m.table.Bytes() }
 
 // Marks marks each event that the command changed on the whole, where it was and where it is.
-func (m *Members) Marks(edits iter.Seq[core.NetEdit], wanted core.WantedMarks) (marks []core.Mark) {
+func (m *Members) Marks(edits iter.Seq[core.NetEdit], wanted core.WantedMarks) []core.Mark {
+	marks := wanted.Spare
 	for e := range edits {
 		for _, ref := range [...]active.Ref{e.Before, e.After} {
 			if ref == 0 || e.Restored {

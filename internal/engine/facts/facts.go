@@ -31,6 +31,9 @@ type Set struct {
 	// MayBeKnown has an entry for each line, which is false if the journal surely has no change
 	// to the line's ID. If it is nil, the journal may have a change to any ID.
 	MayBeKnown []bool
+	// AllNew is set if no entry of that list is true, no two lines have the same ID, and none has an ID
+	// of the form that the server assigns.
+	AllNew bool
 
 	Latest     map[Latest]*Record
 	SameText   map[SameText]bool

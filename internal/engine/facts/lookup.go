@@ -49,6 +49,9 @@ func find[Q comparable, A any](l *Lookup, answers map[Q]A, missing *[]Q, questio
 // MayBeKnown reports whether the journal may have a change to the ID of a line.
 func (l *Lookup) MayBeKnown(line int) bool { return l.set.MayBeKnown == nil || l.set.MayBeKnown[line] }
 
+// AllNew reports whether every line's ID is surely new, to the journal and to the command.
+func (l *Lookup) AllNew() bool { return l.set.AllNew }
+
 // Latest returns the journal's last change to the ID of a line, or nil. The stand-in is nil.
 func (l *Lookup) Latest(line int) *Record {
 	if !l.MayBeKnown(line) {

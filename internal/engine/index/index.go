@@ -149,6 +149,13 @@ func (t *Table) Remove(hash Hash, number uint32) {
 	t.count--
 }
 
+// Reserve makes room for so many more numbers, if those would make the table grow several times.
+func (t *Table) Reserve(more int) {
+	if more > t.slots {
+		t.rebuild(2 << bits.Len(uint(t.count+more)))
+	}
+}
+
 // Shrink gives memory back if most of it is unused.
 func (t *Table) Shrink() {
 	if t.count < t.slots/16 && t.slots > minSlots {

@@ -35,9 +35,9 @@ func (l *Label) Is(name []byte) bool {
 const prefixBytes = 8
 
 // PrefixOf returns a name's first bytes as a number that sorts as they do.
-func PrefixOf(name []byte) (prefix uint64) {
-	for i, c := range name[:min(len(name), prefixBytes)] {
-		prefix |= uint64(c) << (56 - 8*i)
+func PrefixOf[T ~string | ~[]byte](name T) (prefix uint64) {
+	for i := range min(len(name), prefixBytes) {
+		prefix |= uint64(name[i]) << (56 - 8*i)
 	}
 	return prefix
 }

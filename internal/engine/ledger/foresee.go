@@ -6,6 +6,7 @@ import (
 	"github.com/errata-stream/errata/internal/engine/facts"
 	"github.com/errata-stream/errata/internal/engine/prefetch"
 	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/instant"
 )
 
 // foresight is a pass over the lines of a command that only looks up facts.
@@ -24,6 +25,9 @@ type foresight struct {
 // line, and Foresee then asks about all of those.
 func (l *Ledger) Foresee(cmd *core.Command, lookup *facts.Lookup) {
 	f := foresight{check: l.newChecker(cmd, nil, lookup), asksBefore: l.next.AsksBefore()}
+	if lookup.AllNew() && f.asksBefore == instant.None && !l.access.InUse {
+		return
+	}
 	for first := 0; first < len(cmd.Lines); first += prefetch.Group {
 		f.group(first, min(first+prefetch.Group, len(cmd.Lines)))
 	}

@@ -52,6 +52,8 @@ type Ledger struct {
 	// edits has an entry for each line. That of a line which changed nothing is zero.
 	edits     []edit
 	retracted retractions
+	// allNew is whether no line can name an event, so that none is looked for.
+	allNew bool
 	// unfreed are the events that would have been freed if the next part had not been deferring its work.
 	unfreed []active.Ref
 }
@@ -175,7 +177,11 @@ func (l *Ledger) reindex(e core.Edit) {
 		added := l.events.Get(e.Added)
 		l.seqs.Add(added.Seq())
 		l.count++
-		l.events.Index(e.Added, added.Hash())
+		if l.allNew {
+			l.events.IndexLazily(e.Added, added.Hash())
+		} else {
+			l.events.Index(e.Added, added.Hash())
+		}
 	}
 }
 
@@ -224,6 +230,7 @@ func (l *Ledger) lineOf(ev active.Event) (index int, staged bool) {
 // begin starts an attempt at a command.
 func (l *Ledger) begin(ctx context.Context, cmd *core.Command, lookup *facts.Lookup, isRetry bool) {
 	l.edits = slices.Grow(l.edits, len(cmd.Lines))[:len(cmd.Lines)]
+	l.allNew = lookup.AllNew()
 	l.next.Begin(ctx, cmd, lookup, isRetry)
 }
 
@@ -326,6 +333,7 @@ func (l *Ledger) end() {
 	l.unfreed = nil
 	l.edits = reuse.Emptied(l.edits)
 	l.retracted = retractions{}
+	l.allNew = false
 	l.next.End()
 }
 
@@ -340,6 +348,9 @@ func (l *Ledger) Seal(entries []timeline.Entry) {
 
 // Shrink gives memory back after events were sealed.
 func (l *Ledger) Shrink() { l.events.Shrink() }
+
+// ClearAway is Shrink after few enough events that none of the work has to be left to later commands.
+func (l *Ledger) ClearAway() { l.events.ClearAway() }
 
 // Retains reports whether a change in the journal still counts. A put counts until its last
 // row expires, and the revision of a retraction until its commit does.

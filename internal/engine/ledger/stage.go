@@ -12,6 +12,7 @@ import (
 	"github.com/errata-stream/errata/internal/engine/prefetch"
 	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/invariant"
 )
 
 // attempt is one pass over the lines of a command, which stages those that pass their checks.
@@ -60,13 +61,22 @@ func (a *attempt) beginGroup(lines []event.Line) {
 		prefetch.Ends(lines[i].ID)
 		prefetch.Ends(lines[i].Key)
 	}
+	idHashes := a.idHashes[:len(group)]
 	for i := range group {
-		a.idHashes[i] = index.HashOf(group[i].ID)
-		events.PrefetchID(a.idHashes[i])
+		idHashes[i] = index.HashOf(group[i].ID)
 	}
-	if prefetch.Enabled {
-		a.ledger.next.Prefetch(group, a.idHashes[:len(group)])
+	if !prefetch.Enabled {
+		return
 	}
+	if !a.ledger.allNew || !events.DefersIndexing() {
+		for _, hash := range idHashes {
+			events.PrefetchID(hash)
+		}
+	}
+	if a.ledger.allNew {
+		idHashes = nil
+	}
+	a.ledger.next.Prefetch(group, idHashes)
 }
 
 // takeLine stages or refuses one line. It returns only an error that fails the attempt.
@@ -151,6 +161,12 @@ func (a *attempt) stageLine(i int) (core.Outcome, error) {
 // find returns the active event that the ID of a line names, or 0. If that event is cold, the line is
 // settled without it: it only resends the event, or it has to wait for the event's thaw.
 func (a *attempt) find(i int, id active.ID) (old active.Ref, settled bool, err error) {
+	if a.ledger.allNew {
+		if invariant.Enabled {
+			invariant.Check(a.ledger.events.Find(id) == 0, "ID index 4", "the ID %q is taken for new, and names an event", id.Text)
+		}
+		return 0, false, nil
+	}
 	if hot := a.ledger.events.Find(id); hot != 0 {
 		return hot, false, nil
 	}

@@ -37,8 +37,8 @@ func All[T any](p *T) {
 	}
 	const lineBytes = 64
 	size := unsafe.Sizeof(*p)
-	for offset := uintptr(0); offset < size-1; offset += lineBytes {
+	line(unsafe.Pointer(p))
+	for offset := lineBytes - uintptr(unsafe.Pointer(p))%lineBytes; offset < size; offset += lineBytes {
 		line(unsafe.Add(unsafe.Pointer(p), offset))
 	}
-	line(unsafe.Add(unsafe.Pointer(p), size-1))
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/errata-stream/errata/internal/engine/core"
 	"github.com/errata-stream/errata/internal/engine/prefetch"
 	"github.com/errata-stream/errata/internal/engine/reuse"
+	"github.com/errata-stream/errata/internal/parallel"
 	"github.com/errata-stream/errata/internal/row"
 )
 
@@ -25,9 +26,21 @@ type differ struct {
 	phases *phases
 	keys   *keyTable
 	layout layout
-	// spare is the memory of the last command's differences.
-	spare []difference
+	// workers compute results. The first is the table's own, and the others are made when first needed.
+	workers []*values
+
+	// These three are memory that is used again for each command.
+	spare  []difference
+	marks  marks
+	pieces [shards][]*difference
 }
+
+const (
+	// shards is how many sets the keys are dealt into, to be worked on side by side.
+	shards = 32
+	// minSharedDifferences is how many differences it takes for that to pay.
+	minSharedDifferences = 512
+)
 
 // difference is a change in the making. It is small, since it gets sorted.
 type difference struct {
@@ -35,6 +48,11 @@ type difference struct {
 	// before is the note of the emitted row that had this name, and after is that of the one which
 	// has it now. Either is nil if there is no such row.
 	before, after *note
+	// causesFrom is the layout's.
+	causesFrom int64
+	// change is where the change goes in the commit's list.
+	change int32
+	shard  uint8
 }
 
 // changes implements Table.Changes, once the rows that are due have been touched.
@@ -44,42 +62,95 @@ func (d *differ) changes(watermark int64, causes Causes) []row.Change {
 	if len(diffs) == 0 {
 		return nil
 	}
-	marks := d.gatherMarks(diffs, causes)
-	defer releaseMarks(diffs)
+	d.marks.gather(diffs, causes, d.keys, d.layout)
+	defer d.marks.release()
 
-	changes := make([]row.Change, 0, len(diffs))
-	for i := range diffs {
-		if diffs[i].after == nil { // Deletes come first.
-			changes = d.appendChange(changes, &diffs[i], marks, watermark)
+	workers := d.workersFor(len(diffs))
+	pieces := d.deal(diffs, len(workers) > 1)
+	changes := make([]row.Change, len(diffs))
+	parallel.Do(len(pieces), len(workers), func(piece, worker int) {
+		values := workers[worker]
+		for group := range slices.Chunk(pieces[piece], prefetch.Group) {
+			prefetchResults(values.source, group)
+			for _, diff := range group {
+				d.fill(&changes[diff.change], diff, values, watermark)
+			}
 		}
-	}
-	for i := range diffs {
-		if i%prefetch.Group == 0 {
-			prefetchResults(d.edit.source, diffs[i:min(i+prefetch.Group, len(diffs))])
-		}
-		if diffs[i].after != nil {
-			changes = d.appendChange(changes, &diffs[i], marks, watermark)
-		}
-	}
-	return changes
+		pieces[piece] = reuse.Emptied(pieces[piece])
+	})
+	return withoutIdle(changes)
 }
 
-// appendChange appends the change of a difference, unless the row has the same phase and the same events.
-func (d *differ) appendChange(changes []row.Change, diff *difference, marks *marks, watermark int64) []row.Change {
-	change := row.Change{Identity: diff.identity()}
-	change.Cause, change.CauseAt = marks.within(diff.key, d.layout.causes(diff.Span))
+// workersFor returns those that share the work on so many differences.
+func (d *differ) workersFor(diffs int) []*values {
+	own := d.workers[0]
+	// Users' aggregates are promised one call at a time.
+	if diffs < minSharedDifferences || own.plan.Custom {
+		return d.workers[:1]
+	}
+	count := parallel.Workers()
+	for len(d.workers) < count {
+		d.workers = append(d.workers, own.clone())
+	}
+	return d.workers[:count]
+}
+
+// deal gives each difference its place among the changes, where deletes come first. It returns the
+// differences as one piece, or in a piece for each shard.
+func (d *differ) deal(diffs []difference, byShard bool) [][]*difference {
+	var nextDelete, nextOther int32
+	for i := range diffs {
+		if diffs[i].after == nil {
+			nextOther++
+		}
+	}
+	pieces := d.pieces[:1]
+	if byShard {
+		pieces = d.pieces[:]
+	}
+	for i := range diffs {
+		diff := &diffs[i]
+		next := &nextOther
+		if diff.after == nil {
+			next = &nextDelete
+		}
+		diff.causesFrom = d.layout.causesFrom(diff.Span)
+		diff.change = *next
+		*next++
+		piece := &pieces[int(diff.shard)%len(pieces)]
+		*piece = append(*piece, diff)
+	}
+	return pieces
+}
+
+// fill makes the change of a difference. It touches nothing of other keys.
+func (d *differ) fill(change *row.Change, diff *difference, values *values, watermark int64) {
+	change.Identity = diff.identity()
+	change.Cause, change.CauseAt = d.marks.within(diff.key, row.Span{Start: diff.causesFrom, End: diff.End})
 	if diff.before != nil {
 		change.Before = diff.before.before
 	}
 	if diff.after != nil {
 		r := diff.after.row
 		r.reported = true
-		change.After = d.edit.image(r, d.phases.at(r, watermark))
+		change.After = values.image(r, d.phases.at(r, watermark))
 	}
-	if len(change.Cause) == 0 && change.Before.Phase == change.After.Phase {
-		return changes
+}
+
+// withoutIdle takes out the changes of the rows that have the same phase and the same events.
+func withoutIdle(changes []row.Change) []row.Change {
+	kept := 0
+	for i := range changes {
+		c := &changes[i]
+		if len(c.Cause) == 0 && c.Before.Phase == c.After.Phase {
+			continue
+		}
+		if kept < i {
+			changes[kept] = *c
+		}
+		kept++
 	}
-	return append(changes, change)
+	return changes[:kept]
 }
 
 // differences returns one difference for each name that a touched row was or is emitted under,
@@ -97,17 +168,17 @@ func (d *differ) differences(watermark int64) []difference {
 		wasEmitted := n.before.Phase >= emit
 		isEmitted := d.phases.at(r, watermark) >= emit
 		if wasEmitted && isEmitted && n.span == r.Span {
-			diffs = append(diffs, difference{rowName: r.nameIn(r.Span), before: n, after: n})
+			diffs = append(diffs, difference{rowName: r.nameIn(r.Span), shard: r.shard, before: n, after: n})
 			continue
 		}
 		if wasEmitted {
-			diffs = append(diffs, difference{rowName: r.nameIn(n.span), before: n})
+			diffs = append(diffs, difference{rowName: r.nameIn(n.span), shard: r.shard, before: n})
 		}
 		if isEmitted {
-			diffs = append(diffs, difference{rowName: r.nameIn(r.Span), after: n})
+			diffs = append(diffs, difference{rowName: r.nameIn(r.Span), shard: r.shard, after: n})
 		}
 	}
-	sortRows(diffs, func(diff difference) rowName { return diff.rowName })
+	sortRows(diffs, func(diff *difference) rowName { return diff.rowName })
 	return combineSameNames(diffs)
 }
 
@@ -125,93 +196,4 @@ func combineSameNames(sorted []difference) []difference {
 	}
 	clear(sorted[len(combined):])
 	return combined
-}
-
-// mark is where an event that the command changed was before it, or is after it.
-type mark struct {
-	time int64
-	id   string
-}
-
-func (a mark) compare(b mark) int {
-	if a.time != b.time {
-		return cmp.Compare(a.time, b.time)
-	}
-	return cmp.Compare(a.id, b.id)
-}
-
-// marks is a list of marks, and the same list's IDs. The causes of changes are slices of those, so
-// they take no more memory where windows overlap.
-type marks struct {
-	list []mark
-	ids  []string
-}
-
-// gatherMarks returns the marks of the keys that have differences. Each key's are together and
-// in the order of time, where its marksFrom and marksTo say. Call releaseMarks afterwards.
-func (d *differ) gatherMarks(diffs []difference, causes Causes) *marks {
-	var keys []*key
-	for i := range diffs {
-		if i+prefetch.Group < len(diffs) {
-			prefetch.Line(&diffs[i+prefetch.Group].key.wantsMarks)
-		}
-		if k := diffs[i].key; !k.wantsMarks {
-			k.wantsMarks = true
-			keys = append(keys, k)
-		}
-	}
-	unsorted := causes.Marks(core.WantedMarks{
-		Before: diffs[len(diffs)-1].End,
-		ForKey: func(number uint32) bool { return d.keys.At(number).wantsMarks },
-	})
-
-	// This is a counting sort by key. marksTo is first a key's count, and then its next free place.
-	for _, m := range unsorted {
-		d.keys.At(m.Key).marksTo++
-	}
-	var total int32
-	for _, k := range keys {
-		k.marksFrom = total
-		total += k.marksTo
-		k.marksTo = k.marksFrom
-	}
-	all := &marks{list: make([]mark, total), ids: make([]string, total)}
-	for _, m := range unsorted {
-		k := d.keys.At(m.Key)
-		all.list[k.marksTo] = mark{time: m.Time, id: string(causes.Events.Get(m.Event).ID())}
-		k.marksTo++
-	}
-	for _, k := range keys {
-		own := all.list[k.marksFrom:k.marksTo]
-		slices.SortFunc(own, mark.compare)
-		own = slices.Compact(own)
-		k.marksTo = k.marksFrom + int32(len(own))
-		for i := range own {
-			all.ids[int(k.marksFrom)+i] = own[i].id
-		}
-	}
-	return all
-}
-
-// releaseMarks resets what gatherMarks set in the keys.
-func releaseMarks(diffs []difference) {
-	for i := range diffs {
-		k := diffs[i].key
-		k.wantsMarks = false
-		k.marksFrom = 0
-		k.marksTo = 0
-	}
-}
-
-// within returns the IDs of those of a key's marks that are within a span, and where they start in the list.
-func (m *marks) within(k *key, times row.Span) (ids []string, at int) {
-	own := m.list[k.marksFrom:k.marksTo]
-	byTime := func(m mark, t int64) int { return cmp.Compare(m.time, t) }
-	from, _ := slices.BinarySearchFunc(own, times.Start, byTime)
-	to, _ := slices.BinarySearchFunc(own, times.End, byTime)
-	if from == to {
-		return nil, 0
-	}
-	at = int(k.marksFrom) + from
-	return slices.Clip(m.ids[at:][:to-from]), at
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/errata-stream/errata/internal/codec"
+	"github.com/errata-stream/errata/internal/engine/agg"
 	"github.com/errata-stream/errata/internal/engine/cold"
 	"github.com/errata-stream/errata/internal/engine/core"
 	"github.com/errata-stream/errata/internal/instant"
@@ -132,6 +133,9 @@ func (c *coldKeys) dropIfEmpty(k *key) {
 	if k.members.Len() > 0 || k.cold != nil && len(k.cold.Parts) > 0 {
 		return
 	}
+	if k.states != nil {
+		c.edit.values.shared.releaseAll(k)
+	}
 	c.bytes -= k.cold.Bytes()
 	c.forget(k)
 	c.keys.Drop(k)
@@ -204,14 +208,17 @@ func (c *coldKeys) rowsNeededBy(k *key, t int64) []cold.Row {
 // thawRow makes a row hot. If its aggregates were not stored, so must its members be.
 func (c *coldKeys) thawRow(k *key, line cold.Timeline, w row.Span) {
 	id := row.Identity{Span: w, Key: k.Name}
+	values := c.edit.values
+	group := values.plan.Groups[agg.Counted]
 	var states []byte
-	if len(c.edit.counted) > 0 && !c.edit.values.plan.NeedsMembers() {
+	if len(group) > 0 && !values.plan.NeedsMembers() {
 		states = c.access.Get(c.rows.keyOf(cold.RowStates, id))
 	}
-	needsAll := len(c.edit.counted) > 0 && states == nil || c.edit.values.plan.NeedsMembers()
+	needsAll := len(group) > 0 && states == nil || values.plan.NeedsMembers()
 	c.thawer.Expand(line, func(p *cold.Part) bool { return p.Overlaps(w) && (needsAll || p.Partial == nil) })
-	counted := c.edit.counted.NewSet()
+	counted := values.owned.NewSet()
 	if states != nil {
+		counted = group.NewSet()
 		c.access.Fail(counted.Unmarshal(states))
 	}
 	if c.access.Failed() {
@@ -221,15 +228,19 @@ func (c *coldKeys) thawRow(k *key, line cold.Timeline, w row.Span) {
 		c.access.Delete(c.rows.keyOf(cold.RowStates, id))
 	} else if len(counted) > 0 {
 		for member := range k.members.In(c.edit.source, w) {
-			c.edit.counted.Add(counted, c.edit.source.Operands(&member))
+			group.Add(counted, c.edit.source.Operands(&member))
 		}
+	}
+	if states != nil && values.shared != nil {
+		values.shared.fix(k, w, counted)
+		counted = nil
 	}
 	k.cold.DeleteRows(func(r cold.Row) bool { return r == w })
 	k.recent = nil
 	r := c.edit.file(k, w, counted)
-	r.count = c.edit.trueCount(r)
-	c.phases.set(r, c.rows.take(id, r.count))
-	c.edit.values.reweigh(r)
+	r.count = values.trueCount(r)
+	c.phases.set(r, c.rows.take(id, r.count), c.job.State.Watermark)
+	values.reweigh(r)
 }
 
 // thawFirst is cold.Thawer.ExpandFirst for a key.

@@ -12,10 +12,6 @@ type editor struct {
 	job    *core.Job
 	source *timeline.Source
 	values *values
-	// counted is the aggregates of which every row has a state.
-	counted agg.Group
-	// lazy is whether a member can be added without a visit to its open rows.
-	lazy bool
 	// filesByStart is whether a key's rows differ in their starts, as sessions do. On a grid they
 	// differ in their ends.
 	filesByStart bool
@@ -36,11 +32,11 @@ func (e *editor) slot(w row.Span) int64 {
 }
 
 // create files a row that is about to be given its members.
-func (e *editor) create(k *key, w row.Span) *liveRow { return e.file(k, w, e.counted.NewSet()) }
+func (e *editor) create(k *key, w row.Span) *liveRow { return e.file(k, w, e.values.owned.NewSet()) }
 
 // file files a row that has that state of the Counted aggregates.
 func (e *editor) file(k *key, w row.Span, counted agg.Set) *liveRow {
-	r := &liveRow{Span: w, key: k, prefix: k.Prefix, counted: counted}
+	r := &liveRow{Span: w, key: k, prefix: k.Prefix, shard: uint8(k.Number % shards), counted: counted}
 	k.rows.add(e.slot(w), r)
 	e.filed++
 	return r
@@ -83,7 +79,7 @@ func (e *editor) touch(r *liveRow) {
 // save keeps a row for the readers of earlier versions. If it cannot, they lose their watches.
 func (e *editor) save(r *liveRow) {
 	r.epoch = e.past.epoch
-	image := e.image(r, r.phase)
+	image := e.values.image(r, r.phase)
 	if r.fresh {
 		e.past.save(r.identity(), image)
 	} else {
@@ -108,7 +104,7 @@ func (e *editor) recount(r *liveRow, by int64) {
 // keepsStates reports whether a row may have states that follow each of its members. It reads
 // only the row's first fields.
 func (e *editor) keepsStates(r *liveRow) bool {
-	return len(e.counted) > 0 || r.phase >= e.job.Spec.Emit
+	return len(e.values.owned) > 0 || r.phase >= e.job.Spec.Emit
 }
 
 // add counts a member into a row.
@@ -125,7 +121,7 @@ func (e *editor) add(r *liveRow, member *timeline.Entry) {
 func (e *editor) remove(r *liveRow, member *timeline.Entry) {
 	if r.count == 1 && r.pool != nil { // The pool outlives the row.
 		r.pool.members--
-		e.counted.Remove(r.counted, e.source.Operands(member))
+		e.values.owned.Remove(r.counted, e.source.Operands(member))
 	}
 	e.recount(r, -1)
 	if r.count == 0 || !e.keepsStates(r) {
@@ -137,34 +133,11 @@ func (e *editor) remove(r *liveRow, member *timeline.Entry) {
 
 // followCounted updates the sizes that go with a row's Counted state, after it gained or lost a member.
 func (e *editor) followCounted(r *liveRow, by int64) {
-	if len(e.counted) == 0 {
+	if len(e.values.owned) == 0 {
 		return
 	}
 	if r.pool != nil {
 		r.pool.members += by
 	}
 	e.values.reweigh(r)
-}
-
-// trueCount counts a row's members, hot and cold.
-func (e *editor) trueCount(r *liveRow) int64 {
-	return int64(r.key.members.Count(e.source, r.Span)) + r.key.cold.Count(r.Span)
-}
-
-// refreshCount makes the count of a hidden row exact.
-func (e *editor) refreshCount(r *liveRow) {
-	if !e.lazy || r.phase >= e.job.Spec.Emit || r.count == 0 {
-		return
-	}
-	count := e.trueCount(r)
-	if count != r.count {
-		r.count = count
-		r.fresh = false
-	}
-}
-
-// image returns a row as a reader sees it in a phase.
-func (e *editor) image(r *liveRow, phase row.Phase) row.Image {
-	e.refreshCount(r)
-	return row.Image{Phase: phase, Count: r.count, Result: e.values.result(r)}
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/errata-stream/errata/internal/engine/agg"
 	"github.com/errata-stream/errata/internal/engine/cold"
 	"github.com/errata-stream/errata/internal/engine/core"
 	"github.com/errata-stream/errata/internal/engine/prefetch"
@@ -16,16 +17,18 @@ import (
 // finals keeps the final rows whose members are still in the table, and takes those members out
 // once they are sealed.
 //
-// While all is hot, that happens in the commit that seals them. Cold members may be too many for
-// that. The commit then only counts them, and they are a backlog that is worked off in steps. A
+// If they are few and hot, that happens in the commit that seals them. Otherwise the commit only
+// counts them, and they are a backlog that is worked off in steps. A
 // change to such a member is refused all the same, as one to any member of a final row is.
 type finals struct {
 	source   *timeline.Source
 	layout   layout
 	coldKeys *coldKeys
 	coldRows *coldRows
+	// overlaps is whether a member can be in several rows.
+	overlaps bool
 	// unsealed is the hot ones of those rows, in order. The first counted of them are in the backlog.
-	unsealed []rowName
+	unsealed []finalRow
 	counted  int
 	// backlog counts the members that are sealed, and still in the table.
 	backlog int64
@@ -33,6 +36,39 @@ type finals struct {
 	offset int64
 	// last is the last row that a step finished. Every cold row comes after it.
 	last row.Identity
+	// maxAtOnce is that of Table.LimitSealing.
+	maxAtOnce int
+}
+
+// finalRow is a final row whose members are still in the table.
+type finalRow struct {
+	rowName
+	// members counts those whose last row it is, or is unknownCount.
+	members int64
+}
+
+const unknownCount = -1
+
+// add takes a row that has become final. isCounted is whether the row's count is exact.
+func (f *finals) add(r *liveRow, isCounted bool) {
+	final := finalRow{rowName: r.nameIn(r.Span), members: unknownCount}
+	if isCounted && !f.overlaps {
+		final.members = r.count
+	}
+	f.unsealed = append(f.unsealed, final)
+}
+
+// own is ownCount for one of the unsealed rows, before any of its members has left.
+func (f *finals) own(r *finalRow) int64 {
+	if r.members == unknownCount {
+		return f.ownCount(r.rowName)
+	}
+	return r.members
+}
+
+// mustDefer reports whether hot rows that end by a time have to join the backlog.
+func (f *finals) mustDefer(through int64) bool {
+	return f.counted > 0 || f.maxAtOnce > 0 && f.endingBy(through) > f.maxAtOnce
 }
 
 // endingBy returns how many of the unsealed rows end by a time.
@@ -49,12 +85,18 @@ func (f *finals) ownCount(name rowName) int64 {
 // addToBacklog adds the hot rows that a state has sealed. It returns how many of their members do
 // not expire at once.
 func (f *finals) addToBacklog(s *core.State) (retained int64) {
-	for ; f.counted < len(f.unsealed) && f.unsealed[f.counted].End <= s.SealedThrough; f.counted++ {
-		name := f.unsealed[f.counted]
-		own := f.ownCount(name)
-		f.backlog += own
-		if name.End > s.ExpiredThrough {
-			retained += own
+	due := f.unsealed[f.counted:max(f.counted, f.endingBy(s.SealedThrough))]
+	f.counted += len(due)
+	for group := range slices.Chunk(due, prefetch.Group) {
+		if group[0].members == unknownCount {
+			prefetchSealing(group)
+		}
+		for i := range group {
+			own := f.own(&group[i])
+			f.backlog += own
+			if group[i].End > s.ExpiredThrough {
+				retained += own
+			}
 		}
 	}
 	return retained
@@ -114,7 +156,8 @@ func (f *finals) sealAll(through int64, release func([]timeline.Entry)) []core.S
 		prefetchSealing(names)
 		for _, name := range names {
 			own := row.Span{Start: instant.None, End: f.layout.sealsBefore(name.Span)}
-			c.take(name, name.key.members.Count(f.source, own), 0)
+			f.beforeTaking(name.key, own)
+			c.take(name.rowName, name.key.members.Count(f.source, own), 0)
 			f.coldKeys.dropIfEmpty(name.key)
 		}
 	}
@@ -122,29 +165,46 @@ func (f *finals) sealAll(through int64, release func([]timeline.Entry)) []core.S
 	return c.sealed
 }
 
+// beforeTaking comes before a key's members in a span leave, which are its first.
+func (f *finals) beforeTaking(k *key, span row.Span) {
+	if k.states != nil {
+		f.coldKeys.edit.values.shared.trim(k, span.End)
+	}
+}
+
 // step works off about so many members of the backlog, within a Read.
 func (f *finals) step(members int, release func([]timeline.Entry)) []core.Sealed {
-	const membersPerRow = 16 // A row costs about as much as this many members.
+	const membersPerRow = 8 // A row costs about as much as this many members.
+	access := f.coldKeys.access
+	prefetched := 0 // This counts the first hot rows for which that has been done.
 	maxRows := members/membersPerRow + 1
 	coldDue := f.dueColdRows(maxRows)
 	c := newCollector(maxRows, release)
 	for ; members > 0 && (f.counted > 0 || len(coldDue) > 0); members -= membersPerRow {
 		isCold := len(coldDue) > 0 && (f.counted == 0 || coldDue[0].Compare(f.unsealed[0].identity()) < 0)
 		var id row.Identity
+		var k *key
 		if isCold {
 			id = coldDue[0]
+			k = f.coldKeys.load([]byte(id.Key))
 		} else {
+			if prefetched == 0 {
+				prefetched = min(f.counted, prefetch.Group)
+				prefetchSealing(f.unsealed[:prefetched])
+			}
+			prefetched--
 			id = f.unsealed[0].identity()
+			k = f.keyOf(f.unsealed[0].rowName)
 		}
 		resumed := f.offset > 0
-		taken, finished := f.takeFrom(c, id, members)
+		taken, finished := f.takeFrom(c, k, id, members)
 		if !finished {
 			break
 		}
 		members -= taken
 		f.last = id
-		if len(f.coldKeys.edit.counted) > 0 {
-			f.coldKeys.access.Delete(f.coldRows.keyOf(cold.RowStates, id))
+		if access.InUse && len(f.coldKeys.edit.values.plan.Groups[agg.Counted]) > 0 {
+			access.Delete(f.coldRows.keyOf(cold.RowStates, id))
 		}
 		if isCold {
 			f.coldRows.take(id, 1)
@@ -158,6 +218,14 @@ func (f *finals) step(members int, release func([]timeline.Entry)) []core.Sealed
 		}
 	}
 	return c.sealed
+}
+
+// keyOf returns the key of a hot row, which may have been dropped and added again since.
+func (f *finals) keyOf(name rowName) *key {
+	if f.coldKeys.keys.Has(name.key) {
+		return name.key
+	}
+	return f.coldKeys.load([]byte(name.key.Name))
 }
 
 // dueColdRows returns the first cold rows of the backlog.
@@ -181,13 +249,14 @@ func (f *finals) dueColdRows(limit int) (due []row.Identity) {
 }
 
 // takeFrom takes out about so many members of the backlog's first row, or all that it has left.
-func (f *finals) takeFrom(c *collector, id row.Identity, wanted int) (taken int, finished bool) {
+// k is the row's key, or nil if that has no state.
+func (f *finals) takeFrom(c *collector, k *key, id row.Identity, wanted int) (taken int, finished bool) {
 	access := f.coldKeys.access
-	k := f.coldKeys.load([]byte(id.Key))
 	if k == nil || access.Failed() {
 		return 0, !access.Failed()
 	}
 	own := row.Span{Start: instant.None, End: f.layout.sealsBefore(id.Span)}
+	f.beforeTaking(k, own)
 	hotBefore := f.coldKeys.thawFirst(k, own, max(wanted, core.MembersPerGroup))
 	if access.Failed() {
 		return 0, false
@@ -207,10 +276,10 @@ func (f *finals) takeFrom(c *collector, id row.Identity, wanted int) (taken int,
 }
 
 // takeLast takes the last of the unsealed rows out, to be made cold.
-func (f *finals) takeLast() rowName {
+func (f *finals) takeLast() finalRow {
 	last := len(f.unsealed) - 1
 	name := f.unsealed[last]
-	f.unsealed[last] = rowName{}
+	f.unsealed[last] = finalRow{}
 	f.unsealed = f.unsealed[:last]
 	f.counted = min(f.counted, last)
 	if last == 0 {

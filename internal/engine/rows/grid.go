@@ -15,10 +15,23 @@ type gridLayout struct {
 	job  *core.Job
 	edit *editor
 	grid window.Grid
+	// marked is the window that markTime found last.
+	marked row.Span
 }
 
-func (g *gridLayout) causes(w row.Span) row.Span   { return w }
+func (g *gridLayout) causesFrom(w row.Span) int64  { return w.Start }
 func (g *gridLayout) sealsBefore(w row.Span) int64 { return g.grid.Next(w).Start }
+
+// markTime is the start of the window, if that is the only one. Its causes are then sorted by ID alone.
+func (g *gridLayout) markTime(t int64) int64 {
+	if g.job.Spec.Window.Overlaps() {
+		return t
+	}
+	if !g.marked.Holds(t) {
+		g.marked = g.grid.First(t)
+	}
+	return g.marked.Start
+}
 
 func (g *gridLayout) reach(t int64) row.Span {
 	return row.Span{Start: g.grid.First(t).Start, End: g.grid.LastEnd(t)}
@@ -39,13 +52,16 @@ func (g *gridLayout) add(k *key, member timeline.Entry) {
 		k.coveredFrom = instant.Never
 	}
 	switch {
-	case !g.edit.lazy:
+	case !g.edit.values.lazy:
 		g.addToAll(k, &member)
 	// The windows of a member at or after the watermark are all open.
 	case t < k.coveredFrom || t >= k.uncovered.Start || t < g.job.State.Watermark:
 		g.cover(k, &member)
 	}
 	k.members.Insert(g.edit.source, member)
+	if g.edit.values.shared != nil && k.states != nil {
+		g.edit.values.shared.add(k, member)
+	}
 	if invariant.Enabled {
 		g.checkRowsExist(k, t)
 	}
@@ -95,24 +111,27 @@ func (g *gridLayout) remove(k *key, member timeline.Entry) {
 	for w := g.grid.First(member.Time); w.Start <= member.Time; w = g.grid.Next(w) {
 		r := g.rowOf(k, w, guess)
 		if r.count == 1 { // The row may have members that it has not counted.
-			g.edit.refreshCount(r)
+			g.edit.values.refreshCount(r)
 		}
 		g.edit.remove(r, &member)
 		if r.count == 0 {
 			k.coveredFrom = instant.Never
 		}
 		if invariant.Enabled && r.count == 0 {
-			invariant.Check(g.edit.trueCount(r) == 1, "lazy rows 4", "the row %s of key %q is deleted with members in it", w, k.Name)
+			invariant.Check(g.edit.values.trueCount(r) == 1, "lazy rows 4", "the row %s of key %q is deleted with members in it", w, k.Name)
 		}
 		guess = &r.next
 	}
 	k.members.Remove(g.edit.source, member)
+	if g.edit.values.shared != nil && k.states != nil {
+		g.edit.values.shared.remove(k, member)
+	}
 }
 
 // rowOf returns the row of a window. It tries a guess first, and corrects the guess for the next
 // member. A lazy table visits rows too seldom for guesses to pay.
 func (g *gridLayout) rowOf(k *key, w row.Span, guess **liveRow) *liveRow {
-	if g.edit.lazy {
+	if g.edit.values.lazy {
 		return g.findOrCreate(k, w)
 	}
 	if r := *guess; r == nil || r.count == 0 || r.End != w.End {

@@ -11,8 +11,10 @@ type layout interface {
 	// add and remove change a key's rows, and then its timeline.
 	add(k *key, member timeline.Entry)
 	remove(k *key, member timeline.Entry)
-	// causes returns the times of the members that can cause a change to a row.
-	causes(w row.Span) row.Span
+	// causesFrom returns the time from which on, until a row's end, a member can cause a change to it.
+	causesFrom(w row.Span) int64
+	// markTime returns a time that is among the causes of the same rows as t is.
+	markTime(t int64) int64
 	// sealsBefore returns the time before which a key's members have no window after this one.
 	sealsBefore(w row.Span) int64
 

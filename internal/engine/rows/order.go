@@ -5,6 +5,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/errata-stream/errata/internal/engine/keytable"
 	"github.com/errata-stream/errata/internal/row"
 )
 
@@ -35,57 +36,82 @@ func (n rowName) compare(o rowName) int {
 
 const signBit = 1 << 63
 
-// numericParts are the parts of a name that are numbers, from the least significant to the most.
-// Each is mapped to an unsigned number that sorts in the same way.
-var numericParts = [...]func(rowName) uint64{
-	func(n rowName) uint64 { return n.prefix },
-	func(n rowName) uint64 { return uint64(n.Start-n.End) ^ signBit },
-	func(n rowName) uint64 { return uint64(n.End) ^ signBit },
-}
-
 // sortRows puts items in the order of their rows.
 //
-// A commit has many rows and few windows. So a long list is radix sorted by the numeric parts of
-// its names, with a pass only for the bytes that differ, and then only ties are compared.
-// BenchmarkSortRows measures the gain.
-func sortRows[T any](items []T, nameOf func(T) rowName) {
-	const fewRows = 256
-	compare := func(a, b T) int { return nameOf(a).compare(nameOf(b)) }
-	if len(items) <= fewRows {
-		slices.SortFunc(items, compare)
+// A commit has many rows and few windows. So a long list is radix sorted by the numbers in its names,
+// with a pass only for the bytes that differ. BenchmarkSortRows measures the gain.
+func sortRows[T any](items []T, nameOf func(*T) rowName) {
+	if len(items) < 2 {
 		return
 	}
-	order := make([]ranked, len(items))
-	spare := make([]ranked, len(items))
-	for i := range order {
+	s := rowSorter{names: make([]rowName, len(items))}
+	order := make([]ranked, 2*len(items))
+	s.spare = order[len(items):]
+	order = order[:len(items)]
+	for i := range items {
+		s.names[i] = nameOf(&items[i])
 		order[i].index = int32(i)
 	}
-	for _, part := range numericParts {
-		for i := range order {
-			order[i].rank = part(nameOf(items[order[i].index]))
-		}
-		order, spare = radixSort(order, spare)
-	}
-	unsorted := slices.Clone(items)
-	for i, o := range order {
-		items[i] = unsorted[o.index]
-	}
+	s.sort(order, 0)
 
-	for from := 0; from < len(items); {
-		first := nameOf(items[from])
-		to := from + 1
-		for to < len(items) && first.tiesWith(nameOf(items[to])) {
-			to++
+	// Each cycle of the permutation is followed once, and an index that is its own marks what is done.
+	for first := range order {
+		displaced := items[first]
+		at := first
+		for from := int(order[at].index); from != first; from = int(order[at].index) {
+			items[at] = items[from]
+			order[at].index = int32(at)
+			at = from
 		}
-		if to-from > 1 {
-			slices.SortFunc(items[from:to], compare)
-		}
-		from = to
+		items[at] = displaced
+		order[at].index = int32(at)
 	}
 }
 
-// tiesWith reports whether two names have the same numeric parts.
-func (n rowName) tiesWith(o rowName) bool { return n.Span == o.Span && n.prefix == o.prefix }
+// rowSorter sorts the indexes of some names.
+type rowSorter struct {
+	names []rowName
+	spare []ranked
+}
+
+// digit returns a part of a name, as a number that sorts as the part does. The parts are the end, the
+// start and then each eight bytes of the key.
+func (n *rowName) digit(level int) uint64 {
+	const keyLevel = 2
+	switch level {
+	case 0:
+		return uint64(n.End) ^ signBit
+	case 1:
+		return uint64(n.Start) ^ signBit
+	case keyLevel:
+		return n.prefix
+	}
+	name := n.key.Name
+	return keytable.PrefixOf(name[min(len(name), 8*(level-keyLevel)):])
+}
+
+// sort sorts the indexes of names whose digits before a level are equal.
+func (s *rowSorter) sort(order []ranked, level int) {
+	const fewRows, maxLevel = 48, 10
+	if len(order) <= fewRows || level > maxLevel {
+		slices.SortFunc(order, func(a, b ranked) int { return s.names[a.index].compare(s.names[b.index]) })
+		return
+	}
+	for i := range order {
+		order[i].rank = s.names[order[i].index].digit(level)
+	}
+	radixSort(order, s.spare[:len(order)])
+	for len(order) > 0 {
+		ties := 1
+		for ties < len(order) && order[ties].rank == order[0].rank {
+			ties++
+		}
+		if ties > 1 {
+			s.sort(order[:ties], level+1)
+		}
+		order = order[ties:]
+	}
+}
 
 // ranked is the index of an item, and the number that it is being sorted by.
 type ranked struct {
@@ -93,9 +119,9 @@ type ranked struct {
 	index int32
 }
 
-// radixSort sorts a list by rank, stably, and uses a spare list of the same length. It returns
-// the one of the two that has the result, and then the other.
-func radixSort(list, spare []ranked) (sorted, other []ranked) {
+// radixSort sorts a list by rank, stably, and uses a spare list of the same length.
+func radixSort(list, spare []ranked) {
+	result := list
 	var differing uint64
 	for _, r := range list {
 		differing |= r.rank ^ list[0].rank
@@ -117,5 +143,5 @@ func radixSort(list, spare []ranked) (sorted, other []ranked) {
 		}
 		list, spare = spare, list
 	}
-	return list, spare
+	copy(result, list)
 }

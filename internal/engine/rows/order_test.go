@@ -24,7 +24,7 @@ func TestSortRowsAgreesWithIdentityOrder(t *testing.T) {
 			want[i] = names[i].identity()
 		}
 		slices.SortFunc(want, row.Identity.Compare)
-		sortRows(names, func(n rowName) rowName { return n })
+		sortRows(names, func(n *rowName) rowName { return *n })
 		for i, n := range names {
 			if n.identity() != want[i] {
 				t.Fatalf("row %d of %d is %q %s, want %q %s", i, len(names), n.key.Name, n.Span, want[i].Key, want[i].Span)
@@ -44,7 +44,7 @@ func BenchmarkSortRows(b *testing.B) {
 	}
 	b.Run("radix", func(b *testing.B) {
 		for b.Loop() {
-			sortRows(slices.Clone(names), func(n rowName) rowName { return n })
+			sortRows(slices.Clone(names), func(n *rowName) rowName { return *n })
 		}
 	})
 	b.Run("plain", func(b *testing.B) {

@@ -2,6 +2,8 @@ package rows
 
 import (
 	"github.com/errata-stream/errata/internal/engine/core"
+	"github.com/errata-stream/errata/internal/engine/prefetch"
+	"github.com/errata-stream/errata/internal/engine/reuse"
 	"github.com/errata-stream/errata/internal/engine/timers"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
@@ -18,6 +20,8 @@ type phases struct {
 	queue timers.Queue[liveRow, *liveRow]
 	// counts has the number of open and of closing rows.
 	counts [row.Final]uint64
+	// spare is memory that takeDue uses again.
+	spare []*liveRow
 }
 
 // PhaseOf returns the phase that a row has at a watermark.
@@ -50,19 +54,21 @@ func (p *phases) dueAt(r *liveRow) int64 {
 
 // takeDue passes on the rows whose phase a watermark may change. Each must then be given to set.
 func (p *phases) takeDue(watermark int64, visit func(*liveRow)) {
-	for {
-		rows := p.queue.PopThrough(watermark)
-		if rows == nil {
-			return
+	due := p.spare
+	for rows := p.queue.PopThrough(watermark); rows != nil; rows = p.queue.PopThrough(watermark) {
+		due = append(due, rows...)
+	}
+	for i, r := range due {
+		if i+prefetch.Group < len(due) {
+			prefetch.All(due[i+prefetch.Group])
 		}
-		for _, r := range rows {
-			if due := p.dueAt(r); r.touched || due <= watermark {
-				visit(r)
-			} else {
-				p.queue.ScheduleBy(r, due)
-			}
+		if r.touched || p.dueAt(r) <= watermark {
+			visit(r)
+		} else {
+			p.schedule(r, watermark)
 		}
 	}
+	p.spare = reuse.Emptied(due)
 }
 
 // nextChange returns the lowest watermark that would change a row's phase, or instant.Never.
@@ -77,8 +83,8 @@ func (p *phases) nextChange() int64 {
 	}
 }
 
-// set gives a row its phase, and schedules the next change.
-func (p *phases) set(r *liveRow, phase row.Phase) {
+// set gives a row the phase that it has at a watermark, and schedules the next change.
+func (p *phases) set(r *liveRow, phase row.Phase, watermark int64) {
 	if r.phase != row.Absent {
 		p.counts[r.phase]--
 	}
@@ -88,5 +94,16 @@ func (p *phases) set(r *liveRow, phase row.Phase) {
 		return
 	}
 	p.counts[phase]++
-	p.queue.ScheduleBy(r, p.dueAt(r))
+	p.schedule(r, watermark)
+}
+
+// schedule makes sure that a row is looked at by the time it is due. Sessions end at any millisecond, so
+// one that is not due soon is scheduled at a round time, which it shares with many.
+func (p *phases) schedule(r *liveRow, watermark int64) {
+	const roundMs = 128
+	due := p.dueAt(r)
+	if round := due &^ (roundMs - 1); p.job.Spec.Window.Type == spec.Session && due != instant.Never && round > watermark {
+		due = round
+	}
+	p.queue.ScheduleBy(r, due)
 }

@@ -28,6 +28,7 @@ func PrefetchAdds(t *Table, lines []event.Line, guesses *[prefetch.Group]uint32)
 		prefetchKey(keys[i])
 	}
 	rows := make([]*liveRow, 0, prefetch.Group)
+	covering := make([]*key, 0, prefetch.Group)
 	thawing := make([]*cold.Directory, 0, prefetch.Group)
 	for i, k := range keys[:len(lines)] {
 		if k == nil {
@@ -39,12 +40,16 @@ func PrefetchAdds(t *Table, lines []event.Line, guesses *[prefetch.Group]uint32)
 			thawing = append(thawing, k.cold)
 		}
 		switch {
-		case t.edit.lazy && lines[i].Time >= k.uncovered.Start:
-			prefetch.Ends(k.rows.few)
-		case !t.edit.lazy && k.recent != nil:
+		case t.values.lazy && lines[i].Time >= k.uncovered.Start:
+			prefetch.Line(&k.rows)
+			covering = append(covering, k)
+		case !t.values.lazy && k.recent != nil:
 			prefetch.Line(k.recent)
 			rows = append(rows, k.recent)
 		}
+	}
+	for _, k := range covering {
+		prefetch.Ends(k.rows.few)
 	}
 	for _, d := range thawing {
 		d.PrefetchParts()
@@ -80,8 +85,6 @@ func prefetchFollowingRows(rows []*liveRow) {
 func prefetchKey(k *key) {
 	if k != nil {
 		prefetch.Line(&k.Name)
-		prefetch.Line(&k.rows)
-		prefetch.Line(&k.members)
 		prefetch.Line(&k.readyFrom)
 	}
 }
@@ -89,8 +92,7 @@ func prefetchKey(k *key) {
 // prefetchKeyContents is for reading the members and rows of some keys.
 func prefetchKeyContents(keys []*key) {
 	for _, k := range keys {
-		prefetchKey(k)
-		prefetch.Line(&k.marksTo)
+		prefetch.All(k)
 	}
 	for _, k := range keys {
 		k.members.Prefetch()
@@ -102,7 +104,7 @@ func prefetchKeyContents(keys []*key) {
 }
 
 // prefetchResults is for computing the results of some differences' rows.
-func prefetchResults(source *timeline.Source, diffs []difference) {
+func prefetchResults(source *timeline.Source, diffs []*difference) {
 	if !prefetch.Enabled {
 		return
 	}
@@ -151,7 +153,7 @@ func prefetchSettling(notes []note) {
 }
 
 // prefetchSealing is for sealing the members of some rows.
-func prefetchSealing(names []rowName) {
+func prefetchSealing(names []finalRow) {
 	if !prefetch.Enabled {
 		return
 	}

@@ -67,7 +67,7 @@ func (r Reader) LiveRows(ctx context.Context, page Page) (rows []row.Row, _ erro
 			if ctx.Err() != nil {
 				return
 			}
-			rows = append(rows, row.Row{Identity: live.identity(), Image: t.edit.image(live, live.phase)})
+			rows = append(rows, row.Row{Identity: live.identity(), Image: t.values.image(live, live.phase)})
 		}
 	})
 	slices.SortFunc(rows, func(a, b row.Row) int { return a.Compare(b.Identity) })
@@ -115,7 +115,7 @@ func firstHotRows(keys iter.Seq[*key], page *Page, others []row.Row) []*liveRow 
 	}
 	var first []*liveRow
 	sortAndTrim := func() {
-		sortRows(first, func(r *liveRow) rowName { return r.nameIn(r.Span) })
+		sortRows(first, func(r **liveRow) rowName { return (*r).nameIn((*r).Span) })
 		if len(first) >= page.Limit {
 			first = first[:page.Limit]
 			last := first[page.Limit-1]
@@ -145,7 +145,7 @@ func firstHotRows(keys iter.Seq[*key], page *Page, others []row.Row) []*liveRow 
 
 // nameOf returns a name that is only for comparing.
 func nameOf(id row.Identity) rowName {
-	prefix := keytable.PrefixOf([]byte(id.Key))
+	prefix := keytable.PrefixOf(id.Key)
 	return rowName{Span: id.Span, prefix: prefix, key: &key{Label: keytable.Label{Name: id.Key}}}
 }
 

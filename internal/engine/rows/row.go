@@ -11,31 +11,33 @@ import (
 )
 
 // key is the members and rows of one key. It exists for as long as it has a member.
+//
+// It fills four cache lines, and most new members need only the first two.
 type key struct {
 	keytable.Label
 	// In a lazy table, the covered run is the windows from the first one of the time coveredFrom
 	// up to, and without, the window uncovered. It is empty if coveredFrom is instant.Never.
 	coveredFrom int64
 	uncovered   row.Span
+	// epoch is that of editor.past in which the covered run was begun.
+	epoch uint32
+	// marksAt is for marks.of. It is 0 unless the command in progress has a difference of the key.
+	marksAt int32
+
 	// recent saves a search. On a grid it is the first row of the last member that came, and with
 	// sessions it is the last session. It may be nil, or a row that has since been deleted.
 	recent *liveRow
-	rows   rowSet
-	// members has the hot members, and cold the others. cold is nil if all is hot.
-	members timeline.Tree
-	cold    *cold.Directory
+	// states is nil unless the table's sharedStates keep some for the key.
+	states *keyStates
 	// A new member from readyFrom on needs nothing that is cold. Most are, and so need no look at cold.
 	readyFrom int64
 	// stored is whether the cold store has a directory of the key, and dirty whether cold has changed
 	// since. used is whether a command has used the key since the last spill.
 	stored, dirty, used bool
-	// epoch is that of editor.past in which the covered run was begun.
-	epoch uint32
-
-	// While the causes of changes are gathered, wantsMarks is set if the key has a change, and
-	// the other two fields bound its part of the list of marks.
-	wantsMarks         bool
-	marksFrom, marksTo int32
+	// members has the hot members, and cold the others. cold is nil if all is hot.
+	members timeline.Tree
+	cold    *cold.Directory
+	rows    rowSet
 }
 
 // Init implements keytable.Key.
@@ -69,13 +71,17 @@ type liveRow struct {
 	reported bool
 	// fresh is whether result is up to date.
 	fresh bool
+	// shard is that of the key. Rows of different shards can be computed side by side.
+	shard uint8
 	// epoch is that of editor.past in which the row was last saved.
 	epoch uint32
 
 	// Most members need only the fields above, which share a cache line or two.
 
 	result row.Result
-	// counted is the state of the Counted aggregates.
+	// computedCount is the count that the row had when result was computed.
+	computedCount int64
+	// counted is the state of the Counted aggregates, unless rows share those.
 	counted agg.Set
 	// weight is what the row last added to values.bytes.
 	weight int64

@@ -19,7 +19,8 @@ type sessionLayout struct {
 	sessions window.Sessions
 }
 
-func (s *sessionLayout) causes(w row.Span) row.Span   { return s.sessions.Reaching(w) }
+func (s *sessionLayout) causesFrom(w row.Span) int64  { return s.sessions.Reaching(w).Start }
+func (s *sessionLayout) markTime(t int64) int64       { return t }
 func (s *sessionLayout) sealsBefore(w row.Span) int64 { return w.End }
 
 func (s *sessionLayout) reach(t int64) row.Span         { return s.sessions.Reaching(s.sessions.Own(t)) }
@@ -112,7 +113,7 @@ func (s *sessionLayout) split(r *liveRow, end, from int64) {
 	}
 	r.End = end
 	r.merged = nil
-	s.edit.recount(next, s.edit.trueCount(next))
+	s.edit.recount(next, s.edit.values.trueCount(next))
 	s.edit.recount(r, -next.count)
 }
 

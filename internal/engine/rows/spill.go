@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/errata-stream/errata/internal/engine/agg"
 	"github.com/errata-stream/errata/internal/engine/cold"
 	"github.com/errata-stream/errata/internal/engine/keytable"
 	"github.com/errata-stream/errata/internal/engine/prefetch"
@@ -75,7 +76,7 @@ func (s *spiller) spillWaiting(work int, spilled func(*key)) {
 	f := &t.finals
 	for ; len(f.unsealed) > 0 && work > 0; work -= membersPerKey {
 		name := f.takeLast()
-		t.coldRows.put(&coldRow{Identity: name.identity(), count: 1, own: f.ownCount(name)})
+		t.coldRows.put(&coldRow{Identity: name.identity(), count: 1, own: f.ownCount(name.rowName)})
 	}
 	for len(s.waiting) > 0 && work > 0 {
 		keys := s.waiting[:min(len(s.waiting), prefetch.Group, work/membersPerKey+1)]
@@ -104,9 +105,12 @@ func (s *spiller) spillKey(k *key) (work int) {
 	}
 	for r := range k.rows.all() {
 		s.spillRow(r)
-		t.phases.set(r, row.Absent)
+		t.phases.set(r, row.Absent, t.job.State.Watermark)
 		t.edit.release(r)
 		work += membersPerKey / 2
+	}
+	if k.states != nil {
+		t.values.shared.releaseAll(k)
 	}
 	k.rows = rowSet{last: instant.None}
 	k.recent = nil
@@ -126,19 +130,28 @@ func (s *spiller) spillKey(k *key) (work int) {
 
 func (s *spiller) spillRow(r *liveRow) {
 	t := s.table
-	image := t.edit.image(r, r.phase)
+	image := t.values.image(r, r.phase)
 	spilled := coldRow{Identity: r.identity(), count: image.Count, own: image.Count, result: image.Result}
 	if t.layout.sealsBefore(r.Span) != r.End {
 		spilled.own = t.finals.ownCount(r.nameIn(r.Span))
 	}
 	t.coldRows.put(&spilled)
 	r.key.cold.Rows = append(r.key.cold.Rows, r.Span)
-	// Sessions that merge or split move members between their counted states, so such a session
-	// needs its members hot, and its state is made of those.
-	if len(r.counted) == 0 || t.edit.filesByStart || t.values.plan.NeedsMembers() {
-		return
-	}
-	if states := r.counted.Marshal(); states != nil {
+	if states := s.marshalCounted(r); states != nil {
 		t.access.Put(t.coldRows.keyOf(cold.RowStates, spilled.Identity), states)
 	}
+}
+
+// marshalCounted returns the Counted state to store with a row, or nil if it is to be made of the row's members.
+func (s *spiller) marshalCounted(r *liveRow) []byte {
+	values := s.table.values
+	// Sessions that merge or split move members between their states, so such a session needs its members hot.
+	if len(values.plan.Groups[agg.Counted]) == 0 || s.table.edit.filesByStart || values.plan.NeedsMembers() {
+		return nil
+	}
+	set := values.countedState(r)
+	if values.shared != nil && !values.shared.isWorthStoring(r, set) {
+		return nil
+	}
+	return set.Marshal()
 }

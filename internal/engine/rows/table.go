@@ -28,7 +28,7 @@ type Table struct {
 	keys    keyTable
 	layout  layout
 	edit    editor
-	values  values
+	values  *values
 	pools   pools
 	phases  phases
 	differ  differ
@@ -48,22 +48,24 @@ func New(job *core.Job, plan *agg.Plan, members *active.Set, order event.Order, 
 		job: job, bounds: window.NewBounds(job.Spec), members: members.View(), keys: keytable.New[key](),
 		phases: phases{job: job}, access: access, coldRows: newColdRows(job, access),
 	}
-	t.values = values{job: job, plan: plan, source: source, sets: plan.NewSets(), partials: plan.NewPartials()}
-	t.pools = pools{values: &t.values}
-	t.edit = editor{job: job, source: source, values: &t.values, counted: plan.Groups[agg.Counted]}
+	t.values = newValues(job, plan, source, new(meter))
+	t.pools = pools{values: t.values}
+	t.edit = editor{job: job, source: source, values: t.values}
 	if grid := window.NewGrid(job.Spec); grid != nil {
 		t.layout = &gridLayout{job: job, edit: &t.edit, grid: grid}
-		t.edit.lazy = job.Spec.Emit > row.Open && job.Spec.TriggerCount == 0 && len(t.edit.counted) == 0
 	} else {
 		t.layout = &sessionLayout{job: job, edit: &t.edit, pools: &t.pools, keys: &t.keys, sessions: window.NewSessions(job.Spec)}
 		t.edit.filesByStart = true
 	}
-	t.differ = differ{edit: &t.edit, phases: &t.phases, keys: &t.keys, layout: t.layout}
+	t.differ = differ{workers: []*values{t.values}, edit: &t.edit, phases: &t.phases, keys: &t.keys, layout: t.layout}
 	t.coldKeys = coldKeys{
 		job: job, access: access, thawer: cold.Thawer{Access: access, Members: members, Source: source},
 		keys: &t.keys, layout: t.layout, edit: &t.edit, phases: &t.phases, rows: &t.coldRows, ordered: plan.Ordered,
 	}
-	t.finals = finals{source: source, layout: t.layout, coldKeys: &t.coldKeys, coldRows: &t.coldRows, last: row.EndOf(instant.None)}
+	t.finals = finals{
+		source: source, layout: t.layout, coldKeys: &t.coldKeys, coldRows: &t.coldRows,
+		overlaps: job.Spec.Window.Overlaps(), last: row.EndOf(instant.None),
+	}
 	t.spiller = spiller{table: t, freezer: cold.Freezer{
 		Access: access, Members: t.members, Source: source, Partials: t.values.partials,
 		Traits: cold.Traits{Connects: t.layout.connects, Ordered: plan.Ordered, InUseFrom: t.layout.inUseFrom},
@@ -81,10 +83,8 @@ func (t *Table) Within(ctx context.Context) (leave func()) {
 // Limit makes the table stop computing results once they and the rows' states take so many bytes,
 // or with 0 never. It reports whether the limit before was reached, and if so results may be wrong.
 func (t *Table) Limit(maxBytes int64) (overflowed bool) {
-	overflowed = t.values.overflowed
-	t.values.overflowed = false
-	t.values.maxBytes = maxBytes
-	return overflowed
+	t.values.meter.maxBytes = maxBytes
+	return t.values.meter.overflowed.Swap(false)
 }
 
 // Bytes estimates the table's memory, without that of the stored members.
@@ -93,7 +93,7 @@ func (t *Table) Bytes() int64 {
 	const nameBytes = 64
 	rows := t.edit.filed * (rowBytes + t.values.usualResultBytes())
 	rows += int64(len(t.finals.unsealed)) * nameBytes
-	return t.keys.Bytes() + t.coldKeys.bytes + rows + t.values.bytes + t.edit.past.bytes +
+	return t.keys.Bytes() + t.coldKeys.bytes + rows + t.values.meter.bytes.Load() + t.edit.past.bytes +
 		timeline.LargeStateBytes(t.values.plan, t.members.Len())
 }
 
@@ -196,7 +196,7 @@ func (t *Table) Settle(watermark int64) {
 	}
 	t.edit.notes = reuse.Emptied(notes)
 	// The rows that became final earlier also end earlier.
-	sortRows(t.finals.unsealed[sorted:], func(n rowName) rowName { return n })
+	sortRows(t.finals.unsealed[sorted:], func(f *finalRow) rowName { return f.rowName })
 }
 
 func (t *Table) settleRow(n *note, watermark int64) {
@@ -210,19 +210,23 @@ func (t *Table) settleRow(n *note, watermark int64) {
 	case phase < t.job.Spec.Emit:
 		r.merged = nil
 	case phase != row.Final && !r.reported: // This is a recovery, which reports no changes.
-		t.edit.refreshCount(r)
+		t.values.refreshCount(r)
 	}
+	isCounted := r.reported || !t.values.lazy
 	r.touched = false
 	r.reported = false
-	t.phases.set(r, phase)
+	t.phases.set(r, phase, watermark)
+	if (phase == row.Absent || phase == row.Final) && r.key.states != nil {
+		t.values.shared.release(r.key, r.Span)
+	}
 	switch phase {
 	case row.Absent:
 		if t.coldKeys.unloaded == 0 { // Otherwise an empty key stays, as a note that the store does not have it.
 			t.coldKeys.dropIfEmpty(r.key)
 		}
 	case row.Final:
+		t.finals.add(r, isCounted)
 		t.edit.unfile(r)
-		t.finals.unsealed = append(t.finals.unsealed, r.nameIn(r.Span))
 	default:
 		if invariant.Enabled {
 			t.checkCount(r)
@@ -231,19 +235,19 @@ func (t *Table) settleRow(n *note, watermark int64) {
 }
 
 func (t *Table) checkCount(r *liveRow) {
-	count := t.edit.trueCount(r)
-	mayBeLow := t.edit.lazy && r.phase < t.job.Spec.Emit
+	count := t.values.trueCount(r)
+	mayBeLow := t.values.lazy && r.phase < t.job.Spec.Emit
 	invariant.Check(r.count == count || mayBeLow && 0 < r.count && r.count < count,
 		"lazy rows 3", "the %s row %s of key %q counts %d of %d members", r.phase, r.Span, r.key.Name, r.count, count)
 }
 
 // Advance follows Settle and ReadyFor, and takes the cold rows to a state. Members that the state
-// seals leave the table at once if all is hot, and otherwise join the backlog. It lists the former
+// seals leave the table at once if all is hot and they are few, and otherwise join the backlog. It lists the former
 // by row, and shows them to release in the same order, so that their owner can free them. It
 // counts those of both that do not expire at once.
 func (t *Table) Advance(next *core.State, release func([]timeline.Entry)) (sealed []core.Sealed, retained int64) {
 	crossed := t.coldRows.advance()
-	if t.access.InUse {
+	if t.access.InUse || t.finals.mustDefer(next.SealedThrough) {
 		t.finals.backlog += crossed.sealed
 		return nil, crossed.retained + t.finals.addToBacklog(next)
 	}
@@ -256,6 +260,10 @@ func (t *Table) Advance(next *core.State, release func([]timeline.Entry)) (seale
 	}
 	return sealed, retained
 }
+
+// LimitSealing makes Advance leave the members for the backlog if it would seal more than so many rows,
+// or with 0 only if any state is cold.
+func (t *Table) LimitSealing(rows int) { t.finals.maxAtOnce = rows }
 
 // Backlog returns how many sealed members are still in the table, and a time that is no later than
 // the end of any of their rows. That time is instant.Never if SealSome has nothing to do.

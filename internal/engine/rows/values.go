@@ -1,37 +1,108 @@
 package rows
 
 import (
+	"sync/atomic"
+
 	"github.com/errata-stream/errata/internal/engine/agg"
 	"github.com/errata-stream/errata/internal/engine/core"
 	"github.com/errata-stream/errata/internal/engine/timeline"
 	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/spec"
 )
 
 // valueBytes is the usual size of one aggregate's part of a result.
 const valueBytes = 40
 
-// values keeps the states of rows' aggregates, and computes the rows' results.
+// meter measures the memory of a table's states and results. Its methods are safe for concurrent use.
+type meter struct {
+	// bytes is the memory of all the states, and of results beyond their usual size.
+	bytes atomic.Int64
+	// maxBytes is what bytes may reach during the command in progress, or 0 for no limit.
+	maxBytes int64
+	// overflowed is set once a result was not computed for that.
+	overflowed atomic.Bool
+}
+
+// reweigh changes the weight that something has added to the bytes.
+func (m *meter) reweigh(weight *int64, to int64) {
+	if *weight != to {
+		m.bytes.Add(to - *weight)
+		*weight = to
+	}
+}
+
+// isOver reports whether the limit has been reached during the command in progress.
+func (m *meter) isOver() bool {
+	if m.maxBytes > 0 && m.bytes.Load() > m.maxBytes {
+		m.overflowed.Store(true)
+	}
+	return m.overflowed.Load()
+}
+
+// values keeps the states of rows' aggregates, and computes the rows' results. Clones of it can work on
+// different keys at once.
 type values struct {
 	job    *core.Job
 	plan   *agg.Plan
 	source *timeline.Source
-	// bytes is the memory of all the rows' states, and of results beyond their usual size.
-	bytes int64
-	// maxBytes is what bytes may reach during the command in progress, or 0 for no limit.
-	// overflowed is set once a result was not computed for that.
-	maxBytes   int64
-	overflowed bool
-	partials   *agg.Partials
+	meter  *meter
+	// lazy is whether a member can be added without a visit to its open rows.
+	lazy bool
+	// owned is the Counted aggregates if each row has its own state of them, and is empty otherwise.
+	// shared is then not nil, unless the plan has none.
+	owned  agg.Group
+	shared *sharedStates
 
-	// These two are memory that result uses again for each row.
-	sets    agg.Sets
-	scratch []byte
+	// These three are memory that result uses again for each row.
+	partials *agg.Partials
+	sets     agg.Sets
+	scratch  []byte
+}
+
+func newValues(job *core.Job, plan *agg.Plan, source *timeline.Source, m *meter) *values {
+	v := &values{
+		job: job, plan: plan, source: source, meter: m, owned: plan.Groups[agg.Counted],
+		partials: plan.NewPartials(), sets: plan.NewSets(),
+	}
+	isGrid := job.Spec.Window.Type != spec.Session
+	// A user's aggregate may be unable to remove a member, which sharing does all the time.
+	if isGrid && len(v.owned) > 0 && !plan.Custom {
+		v.shared = newSharedStates(job.Spec.Window, v.owned, source, m)
+		v.owned = nil
+	}
+	v.lazy = isGrid && job.Spec.Emit > row.Open && job.Spec.TriggerCount == 0 && len(v.owned) == 0
+	return v
+}
+
+func (v *values) clone() *values { return newValues(v.job, v.plan, v.source.Clone(), v.meter) }
+
+// trueCount counts a row's members, hot and cold.
+func (v *values) trueCount(r *liveRow) int64 {
+	return int64(r.key.members.Count(v.source, r.Span)) + r.key.cold.Count(r.Span)
+}
+
+// refreshCount makes the count of a hidden row exact.
+func (v *values) refreshCount(r *liveRow) {
+	if !v.lazy || r.phase >= v.job.Spec.Emit || r.count == 0 {
+		return
+	}
+	count := v.trueCount(r)
+	if count != r.count {
+		r.count = count
+		r.fresh = false
+	}
+}
+
+// image returns a row as a reader sees it in a phase.
+func (v *values) image(r *liveRow, phase row.Phase) row.Image {
+	v.refreshCount(r)
+	return row.Image{Phase: phase, Count: r.count, Result: v.result(r)}
 }
 
 // add adds a member to the states that a row keeps.
 func (v *values) add(r *liveRow, member *timeline.Entry) {
 	operands := v.source.Operands(member)
-	v.plan.Groups[agg.Counted].Add(r.counted, operands)
+	v.owned.Add(r.counted, operands)
 	if r.merged != nil {
 		v.plan.Groups[agg.Merged].Add(r.merged, operands)
 	}
@@ -40,7 +111,7 @@ func (v *values) add(r *liveRow, member *timeline.Entry) {
 // remove undoes add. If the Merged state cannot remove the member, the row stops keeping one.
 func (v *values) remove(r *liveRow, member *timeline.Entry) {
 	operands := v.source.Operands(member)
-	v.plan.Groups[agg.Counted].Remove(r.counted, operands)
+	v.owned.Remove(r.counted, operands)
 	if r.merged == nil {
 		return
 	}
@@ -57,16 +128,25 @@ func (v *values) result(r *liveRow) row.Result {
 		return r.result
 	}
 	sets := v.sets
-	sets[agg.Counted] = r.counted
+	sets[agg.Counted] = v.countedState(r)
 	sets[agg.Merged] = v.mergedState(r)
 	v.foldInOrder(r, sets[agg.Folded])
 	if v.plan.NeedsRepair(&sets) && !v.source.GivesUp() {
 		v.plan.Repair(&sets, r.key.members.OperandsIn(v.source, r.Span), r.key.cold.Count(r.Span) == 0)
 	}
 	r.result = v.plan.Result(&sets, &v.scratch)
+	r.computedCount = r.count
 	r.fresh = !v.source.GivesUp()
 	v.reweigh(r)
 	return r.result
+}
+
+// countedState returns the state of a row's Counted aggregates, until the next call.
+func (v *values) countedState(r *liveRow) agg.Set {
+	if v.shared != nil {
+		return v.shared.of(r)
+	}
+	return r.counted
 }
 
 // mergedState returns the state of a row's Merged aggregates. A large row that changes after it
@@ -107,12 +187,7 @@ func (v *values) fold(r *liveRow, set agg.Set) {
 }
 
 // givesUp reports whether the call in progress has been cancelled, or is over its limit of memory.
-func (v *values) givesUp() bool {
-	if v.maxBytes > 0 && v.bytes > v.maxBytes {
-		v.overflowed = true
-	}
-	return v.overflowed || v.source.GivesUp()
-}
+func (v *values) givesUp() bool { return v.meter.isOver() || v.source.GivesUp() }
 
 // foldInOrder makes a set of the Folded aggregates hold all of a row's members.
 func (v *values) foldInOrder(r *liveRow, set agg.Set) {
@@ -143,6 +218,5 @@ func (v *values) reweigh(r *liveRow) {
 	if r.merged != nil {
 		weight += v.plan.LargeStateBytes
 	}
-	v.bytes += weight - r.weight
-	r.weight = weight
+	v.meter.reweigh(&r.weight, weight)
 }

@@ -39,7 +39,7 @@ func (t *Tree) sortWaiting(src *Source) {
 	if t.root.count == 0 && len(run) <= maxLeafEntries { // A small key then needs only one slice.
 		copy(t.waiting, run)
 		t.root.entries = t.waiting
-		t.root.count = len(run)
+		t.root.count = int32(len(run))
 		t.waiting = nil
 		return
 	}
@@ -117,7 +117,7 @@ func (s *Source) deal(entries []Entry) (tallest int32) {
 
 // merge adds a sorted run, and returns the node's new right siblings if it had to split.
 func (n *node) merge(src *Source, run []Entry) []*node {
-	n.count += len(run)
+	n.count += int32(len(run))
 	n.fresh = false
 	if n.children == nil {
 		n.entries = mergeEntries(src, n.entries, run)
@@ -177,7 +177,7 @@ func (n *node) split() []*node {
 	for i := range nodes {
 		from := len(whole.entries) * i / parts
 		to := len(whole.entries) * (i + 1) / parts
-		nodes[i] = &node{entries: whole.entries[from:to:to], count: to - from}
+		nodes[i] = &node{entries: whole.entries[from:to:to], count: int32(to - from)}
 		if whole.children != nil {
 			nodes[i].children = slices.Clone(whole.children[from:to])
 			nodes[i].count = total(nodes[i].children)

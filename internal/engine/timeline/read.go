@@ -23,7 +23,7 @@ func (t *Tree) rank(time int64) (count int) {
 		if n.children == nil || at == 0 {
 			return count + at
 		}
-		count += total(n.children[:at-1])
+		count += int(total(n.children[:at-1]))
 		n = n.children[at-1]
 	}
 }
@@ -66,6 +66,25 @@ func (t *Tree) around(src *Source, before cut) (earlier, later Entry) {
 // In yields the events of a span in order.
 func (t *Tree) In(src *Source, span row.Span) iter.Seq[Entry] {
 	return t.Between(src, Moment{Time: span.Start}, Moment{Time: span.End})
+}
+
+// Runs shows the events of a span to visit in order, some at a time.
+func (t *Tree) Runs(src *Source, span row.Span, visit func([]Entry)) {
+	t.sortBefore(src, span.End)
+	t.root.runs(src, span, visit)
+}
+
+func (n *node) runs(src *Source, span row.Span, visit func([]Entry)) {
+	from := n.before(span.Start)
+	to := n.before(span.End)
+	if n.children == nil {
+		src.prefetch(n.entries[from:to])
+		visit(n.entries[from:to])
+		return
+	}
+	for _, child := range n.children[max(from-1, 0):to] {
+		child.runs(src, span, visit)
+	}
 }
 
 // OperandsIn yields the operands of a span's events in order. Each is valid until the next.
@@ -123,10 +142,7 @@ func (n *node) fold(src *Source, set agg.Set, span row.Span) {
 	from := n.before(span.Start)
 	to := n.before(span.End)
 	if n.children == nil {
-		src.prefetch(n.entries[from:to])
-		for i := from; i < to && !src.GivesUp(); i++ {
-			src.plan.Groups[agg.Merged].Add(set, src.Operands(&n.entries[i]))
-		}
+		src.fold(set, n.entries[from:to])
 		return
 	}
 	for i := max(from-1, 0); i < to && !src.GivesUp(); i++ {

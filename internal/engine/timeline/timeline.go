@@ -12,6 +12,7 @@ import (
 	"github.com/errata-stream/errata/internal/engine/agg"
 	"github.com/errata-stream/errata/internal/engine/index"
 	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/num"
 )
 
 // Entry is one event. It repeats what folding and sealing need of it, so that those
@@ -36,7 +37,7 @@ func EntryOf(ref active.Ref, ev active.Event) Entry {
 }
 
 const (
-	maxLeafEntries = 64
+	maxLeafEntries = min(64, num.MaxSummarized)
 	maxChildren    = 32
 )
 
@@ -55,9 +56,10 @@ type node struct {
 	entries []Entry
 	// children is nil in a leaf.
 	children []*node
-	count    int
 	// partial is made when a fold covers the whole node, or in a leaf when the second one does.
 	partial agg.Set
+	// count is that of the events. The engine never has 1<<31 hot ones.
+	count int32
 	// fresh is whether partial is up to date.
 	fresh bool
 	// folded is set once a fold has covered the whole leaf.
@@ -69,11 +71,14 @@ type Source struct {
 	// Context is that of the engine's call in progress.
 	Context context.Context
 
-	events   active.View
-	plan     *agg.Plan
-	order    event.Order
+	events active.View
+	plan   *agg.Plan
+	order  event.Order
+	// operands is the last result of Operands, which may point into current.
 	operands []event.Operand
-	inline   [7]byte
+	current  Entry
+	// summarizer is nil if the plan has none.
+	summarizer *agg.Summarizer
 	// sorted and piles are memory that sort uses again.
 	sorted []Entry
 	piles  []int32
@@ -81,8 +86,14 @@ type Source struct {
 
 // NewSource returns a source for one goroutine at a time.
 func NewSource(events active.View, plan *agg.Plan, order event.Order) *Source {
-	return &Source{Context: context.Background(), events: events, plan: plan, order: order, operands: make([]event.Operand, len(plan.Columns()))}
+	return &Source{
+		Context: context.Background(), events: events, plan: plan, order: order,
+		operands: make([]event.Operand, len(plan.Columns())), summarizer: plan.NewSummarizer(),
+	}
 }
+
+// Clone returns a source for another goroutine. The two may work on different trees at once.
+func (s *Source) Clone() *Source { return NewSource(s.events, s.plan, s.order) }
 
 // GivesUp reports whether folds are being cut short, which leaves their results wrong.
 // They are once the context has ended, if they run expressions and so could take long.
@@ -90,13 +101,40 @@ func (s *Source) GivesUp() bool { return s.plan.Custom && s.Context.Err() != nil
 
 // Operands returns an event's operands, until the next call.
 func (s *Source) Operands(e *Entry) *[]event.Operand {
-	s.inline = e.operands
-	packed := s.inline[:e.size]
-	if e.size == 0 && len(s.operands) > 0 {
-		packed = s.events.Get(e.Ref).Operands()
-	}
-	event.UnpackOperands(s.operands, s.plan.Columns(), packed)
+	s.current = *e
+	event.UnpackOperands(s.operands, s.plan.Columns(), s.packedOperands(&s.current))
 	return &s.operands
+}
+
+func (s *Source) packedOperands(e *Entry) []byte {
+	if e.size == 0 && len(s.operands) > 0 {
+		return s.events.Get(e.Ref).Operands()
+	}
+	return e.operands[:e.size]
+}
+
+// fold appends some of a leaf's entries to a set of the Merged aggregates.
+func (s *Source) fold(set agg.Set, entries []Entry) {
+	const fewestSummarized = 3
+	s.prefetch(entries)
+	if s.summarizer != nil && len(entries) >= fewestSummarized && s.summarize(entries) {
+		s.summarizer.AppendTo(set)
+		return
+	}
+	for i := 0; i < len(entries) && !s.GivesUp(); i++ {
+		s.plan.Groups[agg.Merged].Add(set, s.Operands(&entries[i]))
+	}
+}
+
+// summarize gives some entries to the summarizer, and reports whether it took them all.
+func (s *Source) summarize(entries []Entry) bool {
+	s.summarizer.Reset()
+	for i := range entries {
+		if !s.summarizer.Add(s.packedOperands(&entries[i])) {
+			return false
+		}
+	}
+	return true
 }
 
 func (s *Source) prefetch(entries []Entry) {
@@ -108,7 +146,7 @@ func (s *Source) prefetch(entries []Entry) {
 }
 
 // Len returns the number of events.
-func (t *Tree) Len() int { return t.root.count + len(t.waiting) }
+func (t *Tree) Len() int { return int(t.root.count) + len(t.waiting) }
 
 func (n *node) limit() int {
 	if n.children == nil {
@@ -178,7 +216,7 @@ func (n *node) beforeMoment(src *Source, m Moment) int {
 	return n.ahead(src, m.Time, func(ev active.Event) bool { return ev.Nanos() < m.Nanos })
 }
 
-func total(nodes []*node) (count int) {
+func total(nodes []*node) (count int32) {
 	for _, n := range nodes {
 		count += n.count
 	}
@@ -262,16 +300,16 @@ func (t *Tree) RemoveEarlier(src *Source, e Entry, removed func([]Entry)) {
 // RemoveFirst is RemoveBefore for the first so many events. It takes a count that Count has just given,
 // or a lower one, so that those events are in the nodes.
 func (t *Tree) RemoveFirst(count int, removed func([]Entry)) {
-	t.root.removeFirst(count, removed)
+	t.root.removeFirst(int32(count), removed)
 	t.tidy()
 }
 
-func (n *node) removeFirst(count int, removed func([]Entry)) {
+func (n *node) removeFirst(count int32, removed func([]Entry)) {
 	n.count -= count
 	n.fresh = false
 	if n.children == nil {
 		removed(n.entries[:count])
-		n.entries = slices.Delete(n.entries, 0, count)
+		n.entries = slices.Delete(n.entries, 0, int(count))
 		return
 	}
 	last := 0
@@ -297,7 +335,7 @@ func (t *Tree) removeUntil(until cut, removed func([]Entry)) {
 // tidy follows the removal of the first events.
 func (t *Tree) tidy() {
 	t.lowerRoot()
-	if len(t.waiting) == 0 && cap(t.waiting) > t.root.count+maxLeafEntries { // The key has gone quiet.
+	if len(t.waiting) == 0 && cap(t.waiting) > int(t.root.count)+maxLeafEntries { // The key has gone quiet.
 		t.waiting = nil
 	}
 }
@@ -311,7 +349,7 @@ func (n *node) removeBefore(until cut, removed func([]Entry)) {
 	if n.children == nil {
 		removed(n.entries[:end])
 		n.entries = slices.Delete(n.entries, 0, end)
-		n.count -= end
+		n.count -= int32(end)
 		return
 	}
 	for _, child := range n.children[:end] {

@@ -3,6 +3,7 @@ package idindex
 import (
 	"slices"
 
+	"github.com/errata-stream/errata/internal/engine/prefetch"
 	"github.com/errata-stream/errata/internal/invariant"
 	"github.com/errata-stream/errata/internal/store/bloom"
 )
@@ -41,6 +42,16 @@ type Frozen struct {
 
 // likelyCount returns the number of entries to make room for.
 func (b *buffer) likelyCount() int { return b.expected + b.expected/4 }
+
+// prefetch prepares for add.
+func (b *buffer) prefetch(e entry) {
+	if b.filter != nil {
+		prefetch.Line(&b.filter[b.filter.Offset(e.hash)])
+	}
+	if p := b.partitions[partitionOf(e.hash)]; len(p) < cap(p) {
+		prefetch.Line(&p[:len(p)+1][len(p)])
+	}
+}
 
 func (b *buffer) add(e entry) {
 	if invariant.Enabled {

@@ -40,6 +40,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/errata-stream/errata/internal/engine/prefetch"
 	"github.com/errata-stream/errata/internal/invariant"
 	"github.com/errata-stream/errata/internal/store/bloom"
 	"github.com/errata-stream/errata/internal/store/kv"
@@ -98,6 +99,8 @@ type Index struct {
 	committed *generation
 	// filterBytes is the size of the filters of its runs.
 	filterBytes atomic.Int64
+	// noted is empty, except within NoteAll.
+	noted []entry
 }
 
 // Through returns the sequence number that the committed runs reach up to.
@@ -113,6 +116,7 @@ func (x *Index) NoteAll(lines func(note func(id []byte, seq uint64))) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	lines(x.note)
+	x.addNoted()
 }
 
 // Bytes estimates the memory of the index.
@@ -125,7 +129,21 @@ func (x *Index) note(id []byte, seq uint64) {
 	if compareIDs(id, x.open.highest) > 0 {
 		x.open.highest = append(x.open.highest[:0], id...)
 	}
-	x.open.add(entry{x.seed.Hash(id), seq})
+	x.noted = append(x.noted, entry{x.seed.Hash(id), seq})
+	if len(x.noted) == prefetch.Group {
+		x.addNoted()
+	}
+}
+
+// addNoted adds a group of entries to the open buffer.
+func (x *Index) addNoted() {
+	for _, e := range x.noted {
+		x.open.prefetch(e)
+	}
+	for _, e := range x.noted {
+		x.open.add(e)
+	}
+	x.noted = x.noted[:0]
 }
 
 // Freeze closes the open buffer, to be stored as the run that reaches up to a sequence number.
@@ -229,7 +247,11 @@ type Visitor func(seq uint64) (more bool, err error)
 // Find visits, latest first, the lines whose IDs have the same hash as id. runs is the index's
 // bucket, in the transaction that was given to At.
 func (s Snapshot) Find(runs kv.Bucket, retained Retained, id []byte, visit Visitor) error {
-	probe := bloom.NewProbe(s.index.seed.Hash(id))
+	return s.findHash(runs, retained, s.index.seed.Hash(id), visit)
+}
+
+func (s Snapshot) findHash(runs kv.Bucket, retained Retained, hash uint64, visit Visitor) error {
+	probe := bloom.NewProbe(hash)
 	s.index.mu.Lock()
 	recent := s.open.candidates(&probe)
 	s.index.mu.Unlock()

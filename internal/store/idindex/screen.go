@@ -1,6 +1,8 @@
 package idindex
 
 import (
+	"math/bits"
+
 	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/store/bloom"
 	"github.com/errata-stream/errata/internal/store/kv"
@@ -9,70 +11,84 @@ import (
 // idsPerPass is how many IDs are put to one filter before the next filter is asked.
 const idsPerPass = 256
 
-// Screening is what the runs' filters said of some lines' IDs. The zero value has asked none.
+// Screening is what the filters said of some lines' IDs. The zero value has asked none.
 type Screening struct {
+	// Known says for each line whether its ID may have entries.
+	Known []bool
+	// Distinct is true only if the lines' IDs all differ, and none has the form of an assigned one.
+	Distinct bool
+
 	index *Index
 	// through is the sequence number that the runs which were asked reached up to.
 	through uint64
-	// known says for each line whether its ID may have entries.
-	known []bool
+	// hashes has the hash of each line's ID.
+	hashes []uint64
+	// lowest has the lowest ID of each pass, or nil if the pass has nothing to ask.
+	lowest [][]byte
+	// unconfirmed lists the lines that are Known only by a filter's word.
+	unconfirmed []int
 }
 
-// Screen does most of the work of MayKnow ahead, on any goroutine, so that the job's writer need
+// Screen does most of the work of Complete ahead, on any goroutine, so that the job's writer need
 // not. It asks only the runs, whose filters never change.
 func (x *Index) Screen(lines []event.Line) Screening {
 	runs := x.Snapshot().generation.runs
-	screening := Screening{index: x, through: through(runs), known: make([]bool, len(lines))}
-	x.markKnown(appendSummaries(nil, runs, 0), lines, screening.known)
-	return screening
-}
-
-// HasFewHits reports whether some of the lines may be known, and so few that the filters alone may have
-// caused that. Each filter adds false hits, so a large index has some in every large batch.
-func (s Screening) HasFewHits() bool {
-	const linesPerHit = 16
-	hits := 0
-	for _, known := range s.known {
-		if known {
-			hits++
+	s := Screening{
+		Known: make([]bool, len(lines)), Distinct: true, index: x, through: through(runs),
+		hashes: make([]uint64, len(lines)), lowest: make([][]byte, (len(lines)+idsPerPass-1)/idsPerPass),
+	}
+	for i := range lines {
+		l := &lines[i]
+		lowest := &s.lowest[i/idsPerPass]
+		switch {
+		case l.Op == event.Retract || l.Op == event.Invalid: // Its ID is seldom new, so asking would not save a lookup.
+			s.Known[i] = true
+			s.Distinct = false
+		case l.ID != nil:
+			s.hashes[i] = x.seed.Hash(l.ID)
+			s.Distinct = s.Distinct && !l.LooksAssigned()
+			if *lowest == nil || compareIDs(l.ID, *lowest) < 0 {
+				*lowest = l.ID
+			}
 		}
 	}
-	return hits > 0 && hits <= len(s.known)/linesPerHit
+	s.Distinct = s.Distinct && haveDistinctHashes(lines, s.hashes)
+	s.ask(appendSummaries(nil, runs, 0), lines)
+	return s
 }
 
-// Confirm takes the false hits out of the screening of some lines, by reading the runs. runs is as for Find.
-func (s Snapshot) Confirm(runs kv.Bucket, lines []event.Line, screening Screening) error {
-	for i, known := range screening.known {
-		if !known || lines[i].Op != event.Put {
+// haveDistinctHashes reports whether the hashes of those lines differ that have IDs.
+func haveDistinctHashes(lines []event.Line, hashes []uint64) bool {
+	// The table uses linear probing. A slot has a line's index plus one, or 0.
+	table := make([]uint32, 2<<bits.Len(uint(len(lines))))
+	mask := uint64(len(table) - 1)
+	for i, hash := range hashes {
+		if lines[i].ID == nil {
 			continue
 		}
-		found := false
-		err := s.Find(runs, Retained{}, lines[i].ID, func(uint64) (bool, error) {
-			found = true
-			return false, nil
-		})
-		if err != nil {
-			return err
+		at := hash & mask
+		for ; table[at] != 0; at = (at + 1) & mask {
+			if hashes[table[at]-1] == hash {
+				return false
+			}
 		}
-		screening.known[i] = found
+		table[at] = uint32(i + 1)
 	}
-	return nil
+	return true
 }
 
-// MayKnow returns false for each line whose ID surely has no entries. It asks whatever the lines'
-// screening has not, and returns that screening's own slice.
-func (x *Index) MayKnow(lines []event.Line, screening Screening) []bool {
+// Complete asks whatever the screening of some lines has not. The result shares that screening's memory.
+func (x *Index) Complete(lines []event.Line, screening Screening) Screening {
 	if screening.index != x { // It is the zero one, or the job has been loaded again since.
-		screening = Screening{known: make([]bool, len(lines))}
+		screening = x.Screen(lines)
 	}
 	s := x.Snapshot()
 	summaries := []summary{s.open.summary}
 	for _, frozen := range s.frozen {
 		summaries = append(summaries, frozen.summary)
 	}
-	summaries = appendSummaries(summaries, s.generation.runs, screening.through)
-	x.markKnown(summaries, lines, screening.known)
-	return screening.known
+	screening.ask(appendSummaries(summaries, s.generation.runs, screening.through), lines)
+	return screening
 }
 
 // appendSummaries appends the summaries of the runs that reach beyond a sequence number.
@@ -85,39 +101,63 @@ func appendSummaries(summaries []summary, runs []*run, beyond uint64) []summary 
 	return summaries
 }
 
-// markKnown sets known[i] if any of the summaries may have the ID of lines[i].
-func (x *Index) markKnown(summaries []summary, lines []event.Line, known []bool) {
-	probes := make([]bloom.Probe, 0, min(idsPerPass, len(lines)))
-	for from := 0; from < len(lines); from += idsPerPass {
-		to := min(from+idsPerPass, len(lines))
-		x.markPass(summaries, lines[from:to], known[from:to], probes)
+// ask marks the lines whose IDs any of the summaries may have.
+func (s *Screening) ask(summaries []summary, lines []event.Line) {
+	var highest []byte
+	for _, summary := range summaries {
+		if compareIDs(summary.highest, highest) > 0 {
+			highest = summary.highest
+		}
+	}
+	asked := make([]int, 0, min(idsPerPass, len(lines)))
+	probes := make([]bloom.Probe, 0, cap(asked))
+	for pass, lowest := range s.lowest {
+		if lowest == nil || compareIDs(lowest, highest) > 0 {
+			continue
+		}
+		asked = asked[:0]
+		probes = probes[:0]
+		for i := pass * idsPerPass; i < min((pass+1)*idsPerPass, len(lines)); i++ {
+			if id := lines[i].ID; id != nil && !s.Known[i] && compareIDs(id, highest) <= 0 {
+				asked = append(asked, i)
+				probes = append(probes, bloom.NewProbe(s.hashes[i]))
+			}
+		}
+		var hits [idsPerPass]bool
+		for _, summary := range summaries {
+			if summary.filter != nil && compareIDs(lowest, summary.highest) <= 0 {
+				summary.filter.MarkAll(probes, hits[:])
+			}
+		}
+		for at, i := range asked {
+			if hits[at] {
+				s.Known[i] = true
+				s.unconfirmed = append(s.unconfirmed, i)
+			}
+		}
 	}
 }
 
-// markPass is markKnown for one pass of lines. probes is empty, with room for them.
-func (x *Index) markPass(summaries []summary, lines []event.Line, known []bool, probes []bloom.Probe) {
-	var lowest []byte
-	for i := range lines {
-		l := &lines[i]
-		switch {
-		case l.Op != event.Put: // Its ID is seldom new, so asking would not save a lookup.
-			known[i] = true
-		case l.ID != nil && (lowest == nil || compareIDs(l.ID, lowest) < 0):
-			lowest = l.ID
+// HasFewHits reports whether the filters have had some hits, and so few that all may be false. Each
+// filter adds false hits, so a large index has some in every large batch.
+func (s *Screening) HasFewHits() bool {
+	const linesPerHit = 32
+	return len(s.unconfirmed) > 0 && len(s.unconfirmed) <= len(s.Known)/linesPerHit+1
+}
+
+// Confirm takes the false hits out of a screening, by reading the entries. runs is as for Find.
+func (s Snapshot) Confirm(runs kv.Bucket, screening *Screening) error {
+	for _, line := range screening.unconfirmed {
+		found := false
+		err := s.findHash(runs, Retained{}, screening.hashes[line], func(uint64) (bool, error) {
+			found = true
+			return false, nil
+		})
+		if err != nil {
+			return err
 		}
+		screening.Known[line] = found
 	}
-	if lowest == nil {
-		return
-	}
-	for _, s := range summaries {
-		if s.filter == nil || compareIDs(lowest, s.highest) > 0 {
-			continue
-		}
-		if len(probes) == 0 { // The IDs are hashed only once some filter has to be asked.
-			for i := range lines {
-				probes = append(probes, bloom.NewProbe(x.seed.Hash(lines[i].ID)))
-			}
-		}
-		s.filter.MarkAll(probes, known)
-	}
+	screening.unconfirmed = nil
+	return nil
 }
