@@ -133,11 +133,15 @@ func (r *reservation) cover(bytes int64) error {
 // have the garbage collector run many times a second.
 var spareLines = sync.Pool{New: func() any { return new([]event.Line) }}
 
-// recycleLines gives a slice back once nothing reads it. An unusually large one is dropped.
-func recycleLines(lines *[]event.Line) {
+// recycleLines gives a pooled slice back, as the lines that were last read into it, once nothing reads
+// those. An unusually large one is dropped.
+func recycleLines(pooled *[]event.Line, lines []event.Line) {
 	const maxSpareLines = 1 << 17
-	if cap(*lines) <= maxSpareLines {
-		clear(*lines)
-		spareLines.Put(lines)
+	if len(*pooled) > len(lines) { // These would keep an earlier body in memory for as long as the slice is used.
+		clear((*pooled)[len(lines):])
+	}
+	*pooled = lines
+	if cap(lines) <= maxSpareLines {
+		spareLines.Put(pooled)
 	}
 }

@@ -116,8 +116,7 @@ func (j *Job) send(ctx context.Context, batch Batch, options *WriteOptions) (*Re
 	if err != nil {
 		return nil, err // The writer may not be done with the lines, so they are not used again.
 	}
-	*lines = read.Lines
-	recycleLines(lines)
+	recycleLines(lines, read.Lines)
 	return receipt, nil
 }
 

@@ -46,14 +46,13 @@ public final class FlinkPeer {
         String mode = args[6];
         boolean exact = mode.equals("exact");
         var env = StreamExecutionEnvironment.createLocalEnvironment(
-                exact ? 1 : Integer.parseInt(args[5]), configuration(!exact));
-        // One reader, because the file is one ordered log.
-        var source = FileSource.forRecordStreamFormat(
-                new Ndjson(mode), new org.apache.flink.core.fs.Path(new File(args[0]).toURI())).build();
-        var events = env.fromSource(source, WatermarkStrategy.noWatermarks(), "events").setParallelism(1);
+                exact ? 1 : Integer.parseInt(args[5]), configuration(mode));
+        var input = new File(args[0]);
         switch (mode) {
-            case "bench", "exact" -> windows(events, window, disorder, lateness, exact);
-            case "sql-retract" -> sqlRetract(events, window);
+            case "bench", "exact" -> windows(events(env, input, mode), window, disorder, lateness, exact);
+            case "sql-retract" -> sqlRetract(events(env, input, mode), window);
+            case "sql-hop" -> FlinkSql.hop(env, input, window, disorder);
+            case "nexmark" -> FlinkSql.nexmark(env, input, args[2], disorder);
             default -> throw new IllegalArgumentException("unknown mode " + mode);
         }
 
@@ -67,12 +66,18 @@ public final class FlinkPeer {
                 eventsRead, seconds, eventsRead / seconds, peakKiB());
     }
 
+    /** There is one reader, because the file is one ordered log. */
+    static DataStream<Event> events(StreamExecutionEnvironment env, File input, String mode) {
+        var source = FileSource.forRecordStreamFormat(new Ndjson(mode), new org.apache.flink.core.fs.Path(input.toURI())).build();
+        return env.fromSource(source, WatermarkStrategy.noWatermarks(), "events").setParallelism(1);
+    }
+
     static String peakKiB() throws IOException {
         return Files.readAllLines(Path.of("/proc/self/status")).stream()
                 .filter(line -> line.startsWith("VmHWM:")).findFirst().orElseThrow().replaceAll("\\D", "");
     }
 
-    static Configuration configuration(boolean checkpoints) {
+    static Configuration configuration(String mode) {
         var c = new Configuration();
         for (String option : List.of("rest.address", "rest.bind-address", "jobmanager.rpc.address",
                 "jobmanager.bind-host", "taskmanager.host", "taskmanager.bind-host")) {
@@ -85,11 +90,13 @@ public final class FlinkPeer {
         c.setString("pipeline.object-reuse", "true");
         c.setString("pipeline.generic-types", "false"); // fail rather than fall back to Kryo
         c.setString("state.backend.type", "hashmap");
-        c.setString("table.exec.mini-batch.enabled", "true");
-        c.setString("table.exec.mini-batch.allow-latency", "1 s");
-        c.setString("table.exec.mini-batch.size", "100000");
-        c.setString("table.optimizer.agg-phase-strategy", "ONE_PHASE");
-        if (checkpoints) {
+        if (mode.equals("sql-retract")) {
+            c.setString("table.exec.mini-batch.enabled", "true");
+            c.setString("table.exec.mini-batch.allow-latency", "1 s");
+            c.setString("table.exec.mini-batch.size", "100000");
+            c.setString("table.optimizer.agg-phase-strategy", "ONE_PHASE");
+        }
+        if (!mode.equals("exact")) {
             c.setString("execution.checkpointing.interval", "1 s");
             c.setString("execution.checkpointing.dir",
                     Path.of(System.getProperty("java.io.tmpdir"), "checkpoints").toUri().toString());
@@ -157,6 +164,8 @@ public final class FlinkPeer {
             write(new Result(row.getFieldAs(0), start, start + size, values));
         }, Types.VOID);
     }
+
+    static synchronized void write(String line) throws IOException { output.writeRaw(line); }
 
     static synchronized void write(Result result) throws IOException {
         output.writeStartObject();

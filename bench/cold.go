@@ -37,7 +37,6 @@ func report(name string, value float64) { fmt.Printf("%-64s %12.2f\n", name, val
 func (b *bench) withHistory(h *history, limit, window string, measure func(coldRun) error) error {
 	spec := fmt.Sprintf(`{"input": {"id": "id", "key": ["key"]}, %s, "emit": %q, "aggregates": %s}`, window, b.Emit, aggregates)
 	return b.withJob(spec, func(s *server) error {
-		s.sendsKeys = true
 		run := coldRun{history: h, bench: b, server: s}
 		if err := run.load(); err != nil {
 			return err
@@ -155,7 +154,7 @@ func (r coldRun) restart(cached bool) error {
 	if err := s.start(); err != nil {
 		return err
 	}
-	_, err := ask[gen.Job](s, http.MethodGet, jobPath, nil) // This request waits for the recovery.
+	err := s.awaitReady()
 	report("seconds to ready after kill -9"+cacheLabel(cached), time.Since(began).Seconds())
 	return err
 }

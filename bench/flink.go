@@ -26,10 +26,7 @@ func (w workload) compare(b *bench) error {
 	f, err := b.repeat(func(f *figures) error {
 		var ours table
 		err := b.withJob(w.spec(), func(s *server) error {
-			rate, err := b.ingest(s, w, path)
-			f.add("Errata, events/s", rate)
-			f.add("Errata, peak MiB", s.memory("VmHWM"))
-			f.add("Errata, CPU µs an event", s.cpuSeconds()*1e6/float64(w.lines))
+			err := b.measureIngest(f, s, w, path)
 			if err == nil && b.FlinkLib != "" {
 				ours, err = s.rows()
 			}
@@ -38,19 +35,28 @@ func (w workload) compare(b *bench) error {
 		if err != nil || b.FlinkLib == "" {
 			return err
 		}
-		theirs, err := b.flink(f, w, path)
 		checked = len(ours)
-		if err == nil && !maps.Equal(ours, theirs) {
-			err = differences(ours, theirs)
+		err = b.checkWithFlink(f, "Flink", w, path, ours)
+		if err == nil && w.hop {
+			hop := w
+			hop.flinkMode = "sql-hop"
+			err = b.checkWithFlink(f, "HOP", hop, path, ours)
 		}
 		return err
 	})
 	if err == nil && b.FlinkLib != "" {
 		fmt.Printf("all %d rows are equal in every run\n", checked)
-		f.ratio("speed, Errata / Flink", "Errata, events/s", "Flink, events/s")
-		f.ratio("peak memory, Errata / Flink", "Errata, peak MiB", "Flink, peak MiB")
+		f.compareWith("Flink")
+		if w.hop {
+			f.compareWith("HOP")
+		}
 	}
 	return err
+}
+
+func (f *figures) compareWith(peer string) {
+	f.ratio("speed, Errata / "+peer, "Errata, events/s", peer+", events/s")
+	f.ratio("peak memory, Errata / "+peer, "Errata, peak MiB", peer+", peak MiB")
 }
 
 type (
@@ -107,9 +113,9 @@ func (s *server) rows() (table, error) {
 	return rows, errors.Join(err, body.Close())
 }
 
-func (b *bench) flink(f *figures, w workload, input string) (table, error) {
-	output := filepath.Join(b.scratch, "flink.ndjson")
-	run := command("bash", "bench/run-flink.sh", input, output, w.flinkWindow, "2000", "30000", "2", w.flinkMode)
+// runFlink passes some arguments to run-flink.sh, and adds the run's figures under a name.
+func (b *bench) runFlink(f *figures, name string, args ...string) error {
+	run := command("bash", append([]string{"bench/run-flink.sh"}, args...)...)
 	run.Env = append(os.Environ(), "FLINK_LIB="+b.FlinkLib, "TMPDIR="+b.scratch)
 	run.Stderr = nil // Flink's logging is kept for an error.
 	printed, err := run.Output()
@@ -118,16 +124,25 @@ func (b *bench) flink(f *figures, w workload, input string) (table, error) {
 		PeakKiB float64 `json:"peak_kib"`
 	}
 	if err != nil {
-		return nil, explain(err)
+		return explain(err)
 	}
 	if err := json.Unmarshal(printed, &report); err != nil {
-		return nil, err
+		return err
 	}
-	f.add("Flink, events/s", report.Rate)
-	f.add("Flink, peak MiB", report.PeakKiB/1024)
+	f.add(name+", events/s", report.Rate)
+	f.add(name+", peak MiB", report.PeakKiB/1024)
+	return nil
+}
+
+// checkWithFlink runs a workload in Flink, and fails unless it gives the same rows as Errata did.
+func (b *bench) checkWithFlink(f *figures, name string, w workload, input string, ours table) error {
+	output := filepath.Join(b.scratch, "flink.ndjson")
+	if err := b.runFlink(f, name, input, output, w.flinkWindow, "2000", "30000", "2", w.flinkMode); err != nil {
+		return err
+	}
 	file, err := os.Open(output)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	rows := table{}
 	err = eachLine(file, func(r *struct {
@@ -143,7 +158,10 @@ func (b *bench) flink(f *figures, w workload, input string) (table, error) {
 	if w.endsEarlier > 0 {
 		dropAbsorbed(rows)
 	}
-	return rows, errors.Join(err, file.Close(), os.Remove(output))
+	if err == nil && !maps.Equal(ours, rows) {
+		err = differences(ours, rows)
+	}
+	return errors.Join(err, file.Close(), os.Remove(output))
 }
 
 // dropAbsorbed removes the sessions that fired and were then merged into larger ones,

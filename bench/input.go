@@ -9,11 +9,12 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"slices"
 )
 
-const batchLines = 10_000
+const batchLines, maxMeanLineBytes = 10_000, 512
 
-// shape is the arguments of gen.go.
+// shape is the arguments of gen.go or, with auctions, the size of an input for Nexmark.
 type shape struct {
 	lines, keys int
 	// perMs is the number of events in a millisecond of event time, or 0 for 10.
@@ -21,6 +22,7 @@ type shape struct {
 	corrections float64
 	uuids       bool
 	inTurn      bool
+	auctions    bool
 }
 
 // input returns the file of a shape, and generates it the first time.
@@ -32,18 +34,24 @@ func (b *bench) input(s shape) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	gen := command("go", "run", "bench/gen.go", fmt.Sprint("-n=", s.lines), fmt.Sprint("-keys=", s.keys),
-		fmt.Sprint("-per-ms=", cmp.Or(s.perMs, 10)), fmt.Sprint("-corrections=", s.corrections), fmt.Sprint("-uuids=", s.uuids), fmt.Sprint("-in-turn=", s.inTurn))
-	gen.Stdout = file
 	b.inputs[s] = file.Name()
 	// Synced, so that writing it out does not compete with what is measured.
-	return file.Name(), errors.Join(gen.Run(), file.Sync(), file.Close())
+	return file.Name(), errors.Join(s.write(file, b.Seed), file.Sync(), file.Close())
+}
+
+func (s shape) write(w io.Writer, seed uint64) error {
+	if s.auctions {
+		return writeAuctionEvents(w, s.lines, seed)
+	}
+	gen := command("go", "run", "bench/gen.go", fmt.Sprint("-seed=", seed), fmt.Sprint("-n=", s.lines), fmt.Sprint("-keys=", s.keys),
+		fmt.Sprint("-per-ms=", cmp.Or(s.perMs, 10)), fmt.Sprint("-corrections=", s.corrections), fmt.Sprint("-uuids=", s.uuids), fmt.Sprint("-in-turn=", s.inTurn))
+	gen.Stdout = w
+	return gen.Run()
 }
 
 // batches yields a file in pieces of a number of lines. It reads as it goes, as Flink
 // does, and a piece stays valid while that many later ones are yielded.
 func batches(path string, lines, valid int) iter.Seq2[[]byte, error] {
-	const maxLineBytes = 128
 	return func(yield func([]byte, error) bool) {
 		file, err := os.Open(path)
 		if err != nil {
@@ -51,14 +59,18 @@ func batches(path string, lines, valid int) iter.Seq2[[]byte, error] {
 			return
 		}
 		defer func() { _ = file.Close() }()
-		buffers := make([]byte, (valid+1)*lines*maxLineBytes)
-		for offset, turn := int64(0), 0; ; turn = (turn + 1) % (valid + 1) {
-			buffer := buffers[turn*lines*maxLineBytes:][:lines*maxLineBytes]
+		buffers := make([][]byte, valid+1)
+		// Each read is a little longer than the last piece, so that few bytes are read twice.
+		wanted := lines * maxMeanLineBytes
+		for offset, turn := int64(0), 0; ; turn = (turn + 1) % len(buffers) {
+			buffer := slices.Grow(buffers[turn][:0], wanted)[:wanted]
+			buffers[turn] = buffer
 			read, err := file.ReadAt(buffer, offset)
-			size := 0
-			for n := 0; n < lines && size < read; n++ {
-				size += bytes.IndexByte(buffer[size:read], '\n') + 1
+			size, whole := prefixOfLines(buffer[:read], lines)
+			if !whole && err == nil {
+				err = errors.New("the lines of the input vary too much in length")
 			}
+			wanted = size + size/8 + maxMeanLineBytes
 			if errors.Is(err, io.EOF) {
 				err = nil
 			}
@@ -68,4 +80,16 @@ func batches(path string, lines, valid int) iter.Seq2[[]byte, error] {
 			offset += int64(size)
 		}
 	}
+}
+
+// prefixOfLines returns the size of a text's first lines, and whether it has so many.
+func prefixOfLines(text []byte, lines int) (size int, whole bool) {
+	for range lines {
+		end := bytes.IndexByte(text[size:], '\n')
+		if end < 0 {
+			return size, false
+		}
+		size += end + 1
+	}
+	return size, true
 }

@@ -67,9 +67,7 @@ type pace struct {
 
 // latency measures from when a batch is due to be posted until its commit arrives.
 func (b *bench) latency() error {
-	all := tumbling
-	all.emit = "all"
-	live := all
+	live := emitAll
 	live.perMs = 50                                                      // Event time then keeps pace with the clock, and does not run five times as fast.
 	busy := pace{lines: 250, every: 5 * time.Millisecond, batches: 4000} // This is 50,000 events a second, past several checkpoints.
 	long := busy
@@ -77,9 +75,9 @@ func (b *bench) latency() error {
 	calm := pace{lines: 20, every: 50 * time.Millisecond, batches: 200}
 	_, err := b.repeat(func(f *figures) error {
 		return errors.Join(
-			b.paced(f, "live event time", live, long, 1, 0), b.paced(f, "fast event time", all, busy, 1, 0),
-			b.paced(f, "the same, beside a stalled reader", all, busy, 1, 1),
-			b.paced(f, "999 readers and a stalled one", all, calm, 999, 1))
+			b.paced(f, "live event time", live, long, 1, 0), b.paced(f, "fast event time", emitAll, busy, 1, 0),
+			b.paced(f, "the same, beside a stalled reader", emitAll, busy, 1, 1),
+			b.paced(f, "999 readers and a stalled one", emitAll, calm, 999, 1))
 	})
 	return err
 }

@@ -19,6 +19,7 @@ type options struct {
 	Parts    []string      `arg:"" optional:"" help:"What to measure; by default, all of ${parts}."`
 	Events   int           `default:"5000000" help:"Lines in each input; scale takes ten times as many, and month twenty."`
 	Runs     int           `default:"3" help:"Runs to take each median of."`
+	Seed     uint64        `default:"1" help:"The seed of the inputs."`
 	Emit     string        `default:"fired" enum:"all,fired,final" help:"The emit of the jobs that outgrow their memory."`
 	FlinkLib string        `env:"FLINK_LIB" help:"The folder of Flink 2.1's jars. Without it, only Errata runs."`
 	Dir      string        `help:"Where to keep inputs and data, on a real disk. By default, the temporary folder."`
@@ -41,7 +42,9 @@ type part struct {
 
 var parts = []part{
 	{"tumbling", tumbling.compare}, {"session", session.compare}, {"sliding", sliding.compare},
-	{"corrections", corrected.compare}, {"variants", (*bench).variants}, {"scale", (*bench).scale},
+	{"corrections", corrected.compare}, {"nexmark", (*bench).nexmark},
+	{"variants", (*bench).variants}, {"overlap", (*bench).overlap}, {"library", (*bench).library}, {"stages", (*bench).stages},
+	{"scale", (*bench).scale},
 	{"idempotency", (*bench).idempotency},
 	{"small", (*bench).smallWrites}, {"latency", (*bench).latency}, {"one-correction", (*bench).oneCorrection},
 	{"join", (*bench).join}, {"cluster", (*bench).cluster},

@@ -33,9 +33,10 @@ type server struct {
 // newServer has the usual settings.
 func (b *bench) newServer(data string, args ...string) *server {
 	return &server{
-		data:   data,
-		args:   append([]string{b.binary, "--listen=127.0.0.1:0", "--data", data, "--log-format=json", fmt.Sprint("--pprof=", b.Profile != "")}, args...),
-		client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 1024, DisableCompression: true}},
+		data:      data,
+		sendsKeys: true,
+		args:      append([]string{b.binary, "--listen=127.0.0.1:0", "--data", data, "--log-format=json", fmt.Sprint("--pprof=", b.Profile != "")}, args...),
+		client:    &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 1024, DisableCompression: true}},
 	}
 }
 
@@ -81,6 +82,18 @@ func (s *server) start() error {
 	}
 	s.url = "http://" + listening
 	return nil
+}
+
+// awaitReady returns once the server has recovered its jobs.
+func (s *server) awaitReady() (err error) {
+	const patience = 10 * time.Minute
+	for began := time.Now(); time.Since(began) < patience; time.Sleep(10 * time.Millisecond) {
+		_, err = s.call(http.MethodGet, "/readyz", nil)
+		if err == nil {
+			break
+		}
+	}
+	return err
 }
 
 func (s *server) kill() {

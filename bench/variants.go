@@ -14,9 +14,9 @@ import (
 
 // variants measures the tumbling workload beside changes to it.
 func (b *bench) variants() error {
-	uuids, all, oneKey, manyKeys := tumbling, tumbling, tumbling, tumbling
+	uuids, growing, oneKey, manyKeys := tumbling, tumbling, tumbling, tumbling
 	uuids.uuids = true
-	all.emit = "all"
+	growing.aggregates = growingAggregates
 	oneKey.keys = 1
 	// Each key has an event in turn, and no window closes before the last watermark.
 	manyKeys.keys = 1_000_000
@@ -25,7 +25,10 @@ func (b *bench) variants() error {
 	cases := []struct {
 		name string
 		workload
-	}{{"tumbling", tumbling}, {"random UUIDs", uuids}, {"emit all, one reader", all}, {"one key", oneKey}, {"1,000,000 live keys", manyKeys}}
+	}{
+		{"tumbling", tumbling}, {"random UUIDs", uuids}, {"emit all, one reader", emitAll},
+		{"distinct, top_k and quantile", growing}, {"one key", oneKey}, {"1,000,000 live keys", manyKeys},
+	}
 	f, err := b.repeat(func(f *figures) error {
 		for _, c := range cases {
 			w, path, err := b.prepare(c.workload)
@@ -33,11 +36,7 @@ func (b *bench) variants() error {
 				return err
 			}
 			err = b.withJob(w.spec(), func(s *server) error {
-				measure := b.ingest
-				if w.emit == "all" {
-					measure = b.ingestFollowed
-				}
-				rate, err := measure(s, w, path)
+				rate, err := b.ingestAsRead(s, w, path)
 				f.add(c.name+", events/s", rate)
 				f.add(c.name+", peak MiB", s.memory("VmHWM"))
 				return err
@@ -54,8 +53,39 @@ func (b *bench) variants() error {
 	return err
 }
 
-// ingestFollowed is ingest, until a reader of the changelog has the last commit.
-func (b *bench) ingestFollowed(s *server, w workload, path string) (float64, error) {
+// overlap measures the aggregates whose states grow, in windows of which each event is in 360.
+func (b *bench) overlap() error {
+	w := workload{
+		shape:  shape{lines: max(b.Events/10, 1), keys: 100, perMs: 1},
+		window: `{"type": "sliding", "size": "6m", "slide": "1s"}`, aggregates: growingAggregates, inFlight: usualInFlight,
+	}
+	path, err := b.input(w.shape)
+	if err != nil {
+		return err
+	}
+	_, err = b.repeat(func(f *figures) error {
+		for _, w.emit = range []string{"fired", "all"} {
+			err := b.withJob(w.spec(), func(s *server) error {
+				idle := s.memory("VmHWM")
+				rate, err := b.ingestAsRead(s, w, path)
+				f.add("emit "+w.emit+", µs an event", 1e6/rate)
+				f.add("emit "+w.emit+", bytes of peak memory an event", (s.memory("VmHWM")-idle)*(1<<20)/float64(w.lines))
+				return err
+			})
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return err
+}
+
+// ingestAsRead is ingest. With emit all, its time ends when a reader of the changelog has the last commit.
+func (b *bench) ingestAsRead(s *server, w workload, path string) (float64, error) {
+	if w.emit != "all" {
+		return b.ingest(s, w, path)
+	}
 	last := uint64((w.lines+batchLines-1)/batchLines + 1)
 	read, err := s.follow(last, func(uint64) {})
 	if err != nil {

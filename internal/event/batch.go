@@ -71,29 +71,50 @@ func malformed(err error) *fault.Error {
 
 // readArray reads a body that is one JSON array of events.
 func (r *InputReader) readArray(body []byte, skipInvalid bool) ([]Line, error) {
-	r.scan.reset(body)
-	r.scan.eventDepth = 1
 	lines := r.Lines[:0]
-	_, err := r.scan.dec.ReadToken()
-	for err == nil && r.scan.dec.PeekKind() != ']' {
-		l := Line{Number: int32(len(lines) + 1)}
-		l.Raw, err = r.scan.object(r.names, r.found)
+	rest := trimSpace(trimSpace(body)[1:])
+	for more := !bytes.HasPrefix(rest, []byte("]")); more; {
+		raw, err := r.readObject(rest)
 		if err != nil {
-			l.fail(malformed(withinElement(err)))
-			return nil, l.Err
+			return nil, r.arrayError(body)
 		}
-		r.interpret(&l)
-		if err := r.checkLine(&l, len(lines), skipInvalid); err != nil {
+		lines = append(lines, Line{Number: int32(len(lines) + 1), Raw: raw})
+		l := &lines[len(lines)-1]
+		r.interpret(l)
+		if err := r.checkLine(l, len(lines)-1, skipInvalid); err != nil {
 			return nil, err
 		}
-		lines = append(lines, l)
+		rest, more = bytes.CutPrefix(trimSpace(rest[len(raw):]), []byte(","))
+		rest = trimSpace(rest)
 	}
-	_, err = r.scan.dec.ReadToken()
-	if err != nil || len(bytes.Trim(body[r.scan.offset():], whitespace)) > 0 {
-		return nil, &fault.Error{Code: fault.InvalidEvent, Line: len(lines) + 1,
-			Detail: "more text follows the array: send one array, or one event on each line"}
+	if after, isClosed := bytes.CutPrefix(rest, []byte("]")); !isClosed || len(trimSpace(after)) > 0 {
+		return nil, r.arrayError(body)
 	}
 	return lines, nil
+}
+
+// trimSpace takes JSON's whitespace off the start of a text.
+func trimSpace(text []byte) []byte {
+	for len(text) > 0 && (text[0] == ' ' || text[0] == '\n' || text[0] == '\r' || text[0] == '\t') {
+		text = text[1:]
+	}
+	return text
+}
+
+// arrayError returns what is wrong with a body that starts as an array and is not one.
+func (r *InputReader) arrayError(body []byte) *fault.Error {
+	r.scan.reset(body)
+	r.scan.eventDepth = 1
+	l := Line{Number: 1}
+	_, _ = r.scan.dec.ReadToken() // This is the opening bracket.
+	for ; r.scan.dec.PeekKind() != ']'; l.Number++ {
+		if _, err := r.scan.object(r.names, r.found); err != nil {
+			l.fail(malformed(withinElement(err)))
+			return l.Err
+		}
+	}
+	return &fault.Error{Code: fault.InvalidEvent, Line: int(l.Number),
+		Detail: "more text follows the array: send one array, or one event on each line"}
 }
 
 // withinElement drops the array index from the position of a syntax error.

@@ -18,6 +18,27 @@ func (r *InputReader) fieldsOf(e *expression) expr.Fields {
 
 // satisfies reports whether the current event satisfies a condition.
 func (r *InputReader) satisfies(e *expression) (bool, *fault.Error) {
+	if r.memos == nil {
+		r.memos = make([]memo, r.expressions)
+	}
+	memo := &r.memos[e.index]
+	if len(e.fields) != 1 || !memo.isWorthAsking() {
+		return r.test(e)
+	}
+	value := r.valueOf(&e.fields[0])
+	holds, found := memo.find(value)
+	if found {
+		return holds, nil
+	}
+	holds, err := r.test(e)
+	if err == nil {
+		memo.add(value, holds)
+	}
+	return holds, err
+}
+
+// test evaluates a condition on the current event.
+func (r *InputReader) test(e *expression) (bool, *fault.Error) {
 	if err := r.meter.check(); err != nil {
 		return false, e.failed(err)
 	}

@@ -77,8 +77,13 @@ func CutOperand(packed []byte) (payload, rest []byte) {
 
 // appendOperands appends the current event's operand for each column to r.scratch.
 func (r *InputReader) appendOperands() *fault.Error {
-	clear(r.conditionResults)
+	if len(r.conditionResults) > 0 {
+		clear(r.conditionResults)
+	}
 	for i := range r.columns {
+		if r.appendShortNumber(i) {
+			continue
+		}
 		r.payload = r.payload[:0]
 		applies, err := r.applies(&r.operands[i])
 		if err == nil && applies {
@@ -93,6 +98,23 @@ func (r *InputReader) appendOperands() *fault.Error {
 		}
 	}
 	return nil
+}
+
+// appendShortNumber is a shortcut for the most usual operand, a whole number of a column that has no where.
+// It reports whether the column at an index has such an operand, and so whether it has appended that.
+func (r *InputReader) appendShortNumber(column int) bool {
+	o := &r.operands[column]
+	if o.where >= 0 || o.field.directSlot == 0 || r.columns[column].Kind != Number {
+		return false
+	}
+	n, isShort := num.ParseDigits(r.found[o.field.directSlot-1])
+	if !isShort {
+		return false
+	}
+	lengthAt := len(r.scratch)
+	r.scratch = num.Int(n).Pack(append(r.scratch, 0))
+	r.scratch[lengthAt] = byte(len(r.scratch) - lengthAt - 1)
+	return true
 }
 
 // applies reports whether the current event satisfies a column's where. Each distinct where is

@@ -37,6 +37,8 @@ type InputReader struct {
 	mapped [][]byte
 	// conditionResults has the current event's result for each of inputSchema.conditions.
 	conditionResults []conditionResult
+	// memos is nil, or has an element for each of the schema's expressions.
+	memos []memo
 	// raw is the current event's text.
 	raw []byte
 	// capture is that of the current line, or nil.
@@ -121,6 +123,18 @@ func (r *InputReader) valueOf(f *field) []byte {
 	return r.search(f.routes)
 }
 
+// plainText is a shortcut for KeyText. It returns the text of a field if that is a string of a flat
+// object, which has no escapes and no control characters. Otherwise it returns nil.
+func (r *InputReader) plainText(f *field) []byte {
+	if !r.wasFlat || f.directSlot == 0 {
+		return nil
+	}
+	if value := r.found[f.directSlot-1]; len(value) >= 2 && value[0] == '"' {
+		return value[1 : len(value)-1]
+	}
+	return nil
+}
+
 // search returns the value at the first route that leads to one, or nil.
 func (r *InputReader) search(routes []route) []byte {
 	for _, route := range routes {
@@ -154,7 +168,9 @@ func (r *InputReader) follow(route route) []byte {
 // interpret fills in a line from the object that was just scanned. It makes the line Invalid if the
 // object is not a valid change.
 func (r *InputReader) interpret(l *Line) {
-	clear(r.mapped)
+	if len(r.mapped) > 0 {
+		clear(r.mapped)
+	}
 	l.Input = r.number
 	l.schema = r.inputSchema
 	r.capture = l.capture
@@ -239,6 +255,10 @@ func (r *InputReader) readID(l *Line) *fault.Error {
 		return nil
 	}
 	if r.idMode != spec.IDList {
+		if id := r.plainText(&r.id[0]); len(id) > 0 && len(id) <= MaxIDBytes {
+			r.setID(l, id)
+			return nil
+		}
 		id, err := idText(r.id[0].name, r.valueOf(&r.id[0]))
 		r.setID(l, id)
 		return err
@@ -352,10 +372,13 @@ func (r *InputReader) appendKey() *fault.Error {
 	size := 0
 	for i := range r.key {
 		f := &r.key[i]
-		value := r.valueOf(f)
-		part, err := KeyText(value)
-		if err != nil {
-			return invalidValue(f.name, value, err)
+		part := r.plainText(f)
+		if part == nil {
+			var err error
+			part, err = KeyText(r.valueOf(f))
+			if err != nil {
+				return invalidValue(f.name, r.valueOf(f), err)
+			}
 		}
 		size += len(part)
 		if size > MaxKeyBytes {

@@ -21,8 +21,32 @@ type flatScanner struct{ shape []flatProperty }
 type flatProperty struct {
 	// prefix is the text from the previous value up to this one, such as `,"time":`.
 	prefix []byte
+	// words has the first bytes of the prefix, and masks says which of their bits count.
+	words, masks [2]uint64
 	// slot is the property's index in found, or -1 if it is not wanted.
 	slot int
+}
+
+// wordsBytes is the size of flatProperty.words.
+const wordsBytes = 16
+
+func newFlatProperty(prefix []byte, slot int) flatProperty {
+	p := flatProperty{prefix: prefix, slot: slot}
+	for i, c := range prefix[:min(len(prefix), wordsBytes)] {
+		p.words[i/8] |= uint64(c) << (i % 8 * 8)
+		p.masks[i/8] |= 0xff << (i % 8 * 8)
+	}
+	return p
+}
+
+// starts reports whether a text starts with the property's prefix.
+func (p *flatProperty) starts(text []byte) bool {
+	if len(p.prefix) > wordsBytes || len(text) < wordsBytes {
+		return bytes.HasPrefix(text, p.prefix)
+	}
+	low := binary.LittleEndian.Uint64(text)
+	high := binary.LittleEndian.Uint64(text[8:])
+	return low&p.masks[0] == p.words[0] && high&p.masks[1] == p.words[1]
 }
 
 // scan reads an object at the start of text that is on one line, has no nesting or escapes and is
@@ -34,7 +58,7 @@ func (s *flatScanner) scan(text []byte, names []string, found [][]byte) int {
 	at := 0
 	for i := range s.shape {
 		m := &s.shape[i]
-		if !bytes.HasPrefix(text[at:], m.prefix) {
+		if !m.starts(text[at:]) {
 			return s.learn(text, names, found)
 		}
 		start := at + len(m.prefix)
@@ -86,7 +110,7 @@ func (s *flatScanner) learn(text []byte, names []string, found [][]byte) int {
 			return 0
 		}
 		slot := slices.IndexFunc(names, func(wanted string) bool { return string(name) == wanted })
-		s.shape = append(s.shape, flatProperty{text[prefixStart:at], slot})
+		s.shape = append(s.shape, newFlatProperty(text[prefixStart:at], slot))
 		prefixStart = end
 		if slot >= 0 {
 			found[slot] = text[at:end:end]
@@ -124,7 +148,6 @@ func plainStringEnd(text []byte, at int) int {
 	if at >= len(text) || text[at] != '"' {
 		return 0
 	}
-	// Eight bytes at a time, up to the first quote, backslash, control or non-ASCII byte.
 	// This loop skips eight bytes at a time, up to the first quote, backslash, control or non-ASCII
 	// byte. Each term of stops sets the high bit of the first byte of one of those kinds.
 	at++
@@ -133,7 +156,10 @@ func plainStringEnd(text []byte, at int) int {
 		stops := (((w ^ ones*'"') - ones) | ((w ^ ones*'\\') - ones) | (w - ones*' ') | w) & highs
 		if stops != 0 {
 			at += bits.TrailingZeros64(stops) / 8
-			break
+			if text[at] == '"' {
+				return at + 1
+			}
+			return 0
 		}
 	}
 	for ; at < len(text) && text[at] >= ' ' && text[at] < 0x80 && text[at] != '\\'; at++ {

@@ -43,6 +43,8 @@ type inputSchema struct {
 	conditions []expression
 	watched    []watchedField
 	mapNames   []string
+	// expressions counts them all.
+	expressions int
 }
 
 // field is a dotted name, with the routes by which an event could have it, best first.
@@ -80,6 +82,8 @@ type expression struct {
 	program *expr.Program
 	fields  []field
 	setting string
+	// index tells it from the schema's other expressions, from 0.
+	index int
 }
 
 // watchedField is a field to warn about if no event of a request has it.
@@ -164,7 +168,8 @@ func (s *inputSchema) addColumns(columns []Column, shared bool) {
 
 // expression looks up the fields that a program reads.
 func (s *inputSchema) expression(program *expr.Program, setting string) expression {
-	return expression{program, s.fields(program.Fields, setting+" reads it as nil"), setting}
+	s.expressions++
+	return expression{program, s.fields(program.Fields, setting+" reads it as nil"), setting, s.expressions - 1}
 }
 
 // condition returns the index of a column's where in s.conditions, which it adds if it is new. It

@@ -61,6 +61,9 @@ func (p Parser) Parse(text []byte) (int64, error) {
 
 // Read is Parse to the nanosecond.
 func (p Parser) Read(text []byte) (t Reading, err error) {
+	if ms, isDigits := num.ParseDigits(text); isDigits && p.Layout == nil && p.isUsualMilliseconds(ms) {
+		return Reading{Time: ms}, nil
+	}
 	switch {
 	case p.Layout != nil:
 		t, err = p.parseWithLayout(text)
@@ -78,6 +81,11 @@ func (p Parser) Read(text []byte) (t Reading, err error) {
 	return t, err
 }
 
+// isUsualMilliseconds reports whether a whole number is surely a count of milliseconds, and within range.
+func (p Parser) isUsualMilliseconds(n int64) bool {
+	return (p.Unit == Milliseconds || p.Unit == Auto) && n >= 1e11 && n < 1e13
+}
+
 // isISO reports whether a text starts as an ISO 8601 date does.
 func isISO(text []byte) bool {
 	return len(text) >= len("2006-01-02") && text[4] == '-' && text[7] == '-'
@@ -86,8 +94,8 @@ func isISO(text []byte) bool {
 // parseNumber reads a count since 1970 in the parser's unit, or a spreadsheet's serial date.
 func (p Parser) parseNumber(text []byte) (Reading, error) {
 	d, err := num.Parse(text)
-	if ms, whole := d.Small(); whole && err == nil && (p.Unit == Milliseconds || p.Unit == Auto && ms >= 1e11 && ms < 1e13) {
-		return Reading{Time: ms}, nil // This is the usual case.
+	if ms, whole := d.Small(); whole && err == nil && (p.Unit == Milliseconds || p.isUsualMilliseconds(ms)) {
+		return Reading{Time: ms}, nil
 	}
 	if errors.Is(err, num.ErrSyntax) {
 		return Reading{}, errSyntax

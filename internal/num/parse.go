@@ -1,6 +1,7 @@
 package num
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -27,17 +28,36 @@ var (
 // values give equal Decimals, however they are written.
 func Parse(text []byte) (Decimal, error) {
 	negative, text := cutSign(text)
-	if len(text) == 0 || len(text) >= len(pow10) {
-		return parseLong(negative, text)
+	if n, isShort := ParseDigits(text); isShort {
+		return Decimal{coef: signed(uint64(n), negative)}, nil
 	}
-	var n uint64
+	return parseLong(negative, text)
+}
+
+// ParseDigits reads a text that is from 1 to 18 digits, and reports whether it is.
+func ParseDigits(text []byte) (n int64, ok bool) {
+	if len(text) == 0 || len(text) >= len(pow10) {
+		return 0, false
+	}
+	for ; len(text) >= 8; text = text[8:] {
+		const ones, highs = 0x0101010101010101, 0x8080808080808080
+		w := binary.LittleEndian.Uint64(text) ^ ones*'0'
+		if ((w+ones*(0x80-10))|w)&highs != 0 { // Some byte is above 9.
+			return 0, false
+		}
+		// Each step joins neighbours: digits into pairs, pairs into fours, and those into one number.
+		w = (w*10 + w>>8) & 0x00ff00ff00ff00ff
+		w = (w*100 + w>>16) & 0x0000ffff0000ffff
+		w = (w*10000 + w>>32) & 0xffffffff
+		n = n*1e8 + int64(w)
+	}
 	for _, c := range text {
 		if c-'0' > 9 {
-			return parseLong(negative, text)
+			return 0, false
 		}
-		n = n*10 + uint64(c-'0')
+		n = n*10 + int64(c-'0')
 	}
-	return Decimal{coef: signed(n, negative)}, nil
+	return n, true
 }
 
 // parseLong reads what is not a short whole number.

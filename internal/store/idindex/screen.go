@@ -2,6 +2,7 @@ package idindex
 
 import (
 	"math/bits"
+	"sync"
 
 	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/store/bloom"
@@ -57,13 +58,18 @@ func (x *Index) Screen(lines []event.Line) Screening {
 	return s
 }
 
+var spareTables = sync.Pool{New: func() any { return new([]uint32) }}
+
 // haveDistinctHashes reports whether the hashes of those lines differ that have IDs.
 func haveDistinctHashes(lines []event.Line, hashes []uint64) bool {
 	// The table uses linear probing. A slot has a line's index plus one, or 0.
-	table := make([]uint32, 2<<bits.Len(uint(len(lines))))
+	spare := spareTables.Get().(*[]uint32)
+	defer spareTables.Put(spare)
+	*spare = append((*spare)[:0], make([]uint32, 2<<bits.Len(uint(len(lines))))...)
+	table := *spare
 	mask := uint64(len(table) - 1)
 	for i, hash := range hashes {
-		if lines[i].ID == nil {
+		if hash == 0 && lines[i].ID == nil {
 			continue
 		}
 		at := hash & mask
