@@ -2,7 +2,6 @@ package conformance
 
 import (
 	"errors"
-	"slices"
 
 	"github.com/errata-stream/errata/internal/conformance/wire"
 	"github.com/errata-stream/errata/internal/engine"
@@ -39,20 +38,22 @@ type step struct {
 func (m *memory) view(read func(resolve.Source) error) error { return read(m) }
 
 // MayKnow is exact, but for a false hit on every so many lines.
-func (m *memory) MayKnow(lines []event.Line) (known []bool, distinct bool) {
+func (m *memory) MayKnow(lines []event.Line) (known, isNew []bool) {
 	const linesPerFalseHit = 41
-	seen := map[string]bool{}
-	distinct = true
-	for i := range lines {
-		l := &lines[i]
-		isFalseHit := (len(m.journal)+i)%linesPerFalseHit == linesPerFalseHit-1
-		known = append(known, isFalseHit || m.latest[string(l.ID)] != nil)
-		if l.ID != nil {
-			distinct = distinct && l.Op != event.Invalid && !seen[string(l.ID)] && !l.LooksAssigned()
-			seen[string(l.ID)] = true
+	uses := map[string]int{}
+	anyLooksAssigned := false
+	for _, l := range lines {
+		if l.ID != nil && l.Op != event.Invalid {
+			uses[string(l.ID)]++
+			anyLooksAssigned = anyLooksAssigned || l.LooksAssigned()
 		}
 	}
-	return known, distinct
+	for i, l := range lines {
+		isFalseHit := (len(m.journal)+i)%linesPerFalseHit == linesPerFalseHit-1
+		known = append(known, isFalseHit || m.latest[string(l.ID)] != nil)
+		isNew = append(isNew, !known[i] && uses[string(l.ID)] <= 1 && !anyLooksAssigned)
+	}
+	return known, isNew
 }
 
 func (m *memory) Line(seq uint64) (resolve.Past, error)   { return m.journal[seq], nil }

@@ -130,6 +130,9 @@ func (e *Engine) NextPhaseChange() int64 { return e.table.NextPhaseChange() }
 // Expires reports whether a commit at a watermark would move State.ExpiredThrough.
 func (e *Engine) Expires(watermark int64) bool { return e.retention.expires(watermark) }
 
+// Prepare does work ahead that the next command is likely to need. It is for when none is waiting.
+func (e *Engine) Prepare() { e.ledger.PrepareSearch() }
+
 // Foresee asks for the facts that Apply is likely to need for a command, and thaws the cold state
 // that it is. It costs far less than an Apply that fails. With exhaustive, it also asks for all that
 // the command's lines could come to need by their effects on each other.

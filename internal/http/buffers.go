@@ -5,7 +5,7 @@ import (
 	"sync"
 )
 
-// The buffers that bodies are read into are pooled. A fresh one for each batch would have the
+// The buffers that bodies are read into, and that the changelog is rendered into, are pooled. A fresh one for each batch would have the
 // garbage collector run many times a second.
 
 const (

@@ -1,8 +1,10 @@
 package http
 
 import (
+	"math/bits"
 	"strconv"
 	"sync"
+	"sync/atomic"
 
 	"github.com/errata-stream/errata/internal/bridge"
 	"github.com/errata-stream/errata/internal/instant"
@@ -27,6 +29,8 @@ type piece struct {
 	frames []frame       // They say where each event of the text ends.
 	next   bridge.Offset // The next piece starts here.
 	err    error
+	// users counts the streams that have the piece, and the feed while it caches it.
+	users atomic.Int32
 }
 
 // frame describes one event of a piece, for the streams that want only some keys.
@@ -77,8 +81,15 @@ func (p *piece) allocate(entries []bridge.Entry) {
 			size += 2*len(c.Key) + len(c.Before.Values) + len(c.After.Values) + idBytes*len(c.Cause)
 		}
 	}
-	p.text = make([]byte, 0, size+frames*frameBytes)
+	p.text = newBuffer(1 << bits.Len(uint(size+frames*frameBytes)))
 	p.frames = make([]frame, 0, frames)
+}
+
+// release ends one use of a piece. Its memory is used again after the last.
+func (p *piece) release() {
+	if p.users.Add(-1) == 0 {
+		recycle(p.text)
+	}
 }
 
 // render reads the piece at an offset and fills it in.
@@ -113,14 +124,16 @@ type feed struct {
 	bytes    int                      // It is the memory that the finished pieces take.
 }
 
-// pieceAt returns the piece at an offset whose version exists.
+// pieceAt returns the piece at an offset whose version exists. The caller must release it.
 func (f *feed) pieceAt(at bridge.Offset) *piece {
 	f.mu.Lock()
 	p := f.pieces[at]
 	if p == nil {
 		p = new(piece)
+		p.users.Store(1)
 		f.pieces[at] = p
 	}
+	p.users.Add(1)
 	f.mu.Unlock()
 	p.once.Do(func() {
 		p.render(f.changelog, at)
@@ -144,6 +157,7 @@ func (f *feed) keep(at bridge.Offset, p *piece) {
 		oldest := f.rendered[0]
 		f.rendered = f.rendered[1:]
 		f.bytes -= cap(f.pieces[oldest].text)
+		f.pieces[oldest].release()
 		delete(f.pieces, oldest)
 	}
 }

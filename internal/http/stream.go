@@ -195,10 +195,12 @@ func (st *stream) follow(f *feed, subscription *bridge.Subscription) error {
 		}
 		if at.Version <= latest {
 			p := f.pieceAt(at)
-			if err := st.sendPiece(p); err != nil {
+			err := st.sendPiece(p)
+			at = p.next
+			p.release()
+			if err != nil {
 				return err
 			}
-			at = p.next
 			continue
 		}
 		select {

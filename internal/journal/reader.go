@@ -117,8 +117,8 @@ func (r *Reader) pair(p engine.Pair) (left, right *event.Line, err error) {
 	return &first.Line, &second.Line, err
 }
 
-// MayKnow gives false for each line whose ID the journal surely lacks, and reports whether the IDs surely differ.
-func (r *Reader) MayKnow(lines []event.Line) (known []bool, distinct bool) {
+// MayKnow gives false for each line whose ID the journal surely lacks, and gives facts.Set.IsNew.
+func (r *Reader) MayKnow(lines []event.Line) (known, isNew []bool) {
 	return r.Store.MayKnow(lines, r.Screened)
 }
 

@@ -30,8 +30,8 @@ type filterOnly struct {
 	known bool
 }
 
-func (f filterOnly) MayKnow(lines []event.Line) (known []bool, distinct bool) {
-	return slices.Repeat([]bool{f.known}, len(lines)), !f.known
+func (f filterOnly) MayKnow(lines []event.Line) (known, isNew []bool) {
+	return slices.Repeat([]bool{f.known}, len(lines)), slices.Repeat([]bool{!f.known}, len(lines))
 }
 
 func (f filterOnly) view(read func(resolve.Source) error) error { return read(f) }

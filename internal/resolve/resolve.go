@@ -9,7 +9,6 @@ package resolve
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/engine/core"
@@ -36,8 +35,8 @@ type Source interface {
 	Line(seq uint64) (Past, error)
 	// MayKnow gives false for the lines whose IDs Latest surely has nothing for.
 	// That is nearly all, and asking for all at once is much the quicker.
-	// distinct is true only if the lines' IDs all differ, and none has the form of an assigned one.
-	MayKnow(lines []event.Line) (known []bool, distinct bool)
+	// It also gives facts.Set.IsNew.
+	MayKnow(lines []event.Line) (known, isNew []bool)
 	// Latest returns the line that last changed what is known of an ID, or nil. A
 	// retraction that gave no revision has that of the line before it.
 	Latest(id []byte) (*Past, error)
@@ -71,9 +70,7 @@ type Applier interface {
 func Apply(ctx context.Context, e Applier, cmd *engine.Command, view View) (commit *engine.Commit, _ error) {
 	r := &resolver{ctx: ctx, view: view}
 	err := view(func(source Source) error {
-		known, distinct := source.MayKnow(cmd.Lines)
-		r.known.MayBeKnown = known
-		r.known.AllNew = distinct && !slices.Contains(known, true)
+		r.known.MayBeKnown, r.known.IsNew = source.MayKnow(cmd.Lines)
 		return nil
 	})
 	if err != nil {

@@ -63,12 +63,12 @@ func (r *Reader) IDSeqs(id []byte, visit func(seq uint64) (more bool, err error)
 	return r.ids.Find(r.runs, r.store.Base().retained(), id, visit)
 }
 
-// MayKnow returns false for each line whose ID surely has no lines in IDSeqs, and reports whether the
-// lines' IDs surely differ. It takes the lines' Screening, or the zero one. It is for the job's writer.
-func (r *Reader) MayKnow(lines []event.Line, screening Screening) (known []bool, distinct bool) {
+// MayKnow returns false for each line whose ID surely has no lines in IDSeqs, and also returns
+// Screening.IsNew. It takes the lines' Screening, or the zero one. It is for the job's writer.
+func (r *Reader) MayKnow(lines []event.Line, screening Screening) (known, isNew []bool) {
 	screening = r.store.ids.Complete(lines, screening)
 	if screening.HasFewHits() {
 		_ = r.confirm(&screening) // After a failure the hits stand, and looking them up meets the same failure.
 	}
-	return screening.Known, screening.Distinct
+	return screening.Known, screening.IsNew()
 }

@@ -53,6 +53,7 @@ func (b *recordingBucket) record(kind byte, key, value []byte) {
 
 func (b *recordingBucket) Err() error                     { return b.bucket.Err() }
 func (b *recordingBucket) Get(key []byte) ([]byte, error) { return b.bucket.Get(key) }
+func (b *recordingBucket) NewValue(size int) []byte       { return b.bucket.NewValue(size) }
 func (b *recordingBucket) Cursor() kv.Cursor              { return b.bucket.Cursor() }
 
 func (b *recordingBucket) Bucket(name []byte) kv.Bucket {

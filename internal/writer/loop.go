@@ -119,6 +119,9 @@ func (l *loop) upkeep() time.Duration {
 		return 0
 	}
 	l.hasWritten = false
+	if len(l.w.queue) == 0 {
+		l.job.engine.Prepare()
+	}
 	return l.chores.run()
 }
 

@@ -131,6 +131,11 @@ func (s *Set) Free(ref Ref) {
 // Find returns the indexed event with that ID, or 0.
 func (s *Set) Find(id ID) Ref {
 	s.beginSearch()
+	return s.FindAgain(id)
+}
+
+// FindAgain is Find for an ID that no event has which was given to IndexLazily since the last Find.
+func (s *Set) FindAgain(id ID) Ref {
 	for ref := range s.byID.Under(id.Hash) {
 		if bytes.Equal(s.Get(Ref(ref)).ID(), id.Text) && !s.slab.isRetired(Ref(ref)) {
 			return Ref(ref)

@@ -12,40 +12,42 @@ import (
 const (
 	// maxDeferred bounds the work that is left to a search.
 	maxDeferred = 1 << 22
-	// eagerEvents is how many events are entered at once after a search, since more searches are likely.
-	eagerEvents = 1 << 20
+	// After a search, another is expected until eventsPerSearch events have come.
+	eventsPerSearch = 1 << 20
 )
 
 // deferral is what a Set knows of the events that its ID table lacks. Their pages mark them.
 type deferral struct {
 	count int
-	// firstPage and endPage bound the indexes of the pages that have any.
-	firstPage, endPage int
-	// eager is how many more events are entered at once.
-	eager int
+	// pages has a bit for each page that may have any.
+	pages []uint64
+	// untilUnexpected is how many more events it takes for a search to be unexpected.
+	untilUnexpected int
 }
 
-// IndexLazily is Index for an event that is unlikely to be looked for.
+// IndexLazily is Index for an event that is unlikely to be looked for soon.
 func (s *Set) IndexLazily(ref Ref, hash index.Hash) {
 	d := &s.deferral
-	if d.eager > 0 || d.count == maxDeferred {
-		d.eager--
+	d.untilUnexpected--
+	if d.count == maxDeferred {
 		s.Index(ref, hash)
 		return
 	}
 	page := int(ref >> slotBits)
-	if d.count == 0 {
-		d.firstPage = page
-		d.endPage = page
+	for page/64 >= len(d.pages) {
+		d.pages = append(d.pages, 0)
 	}
-	d.firstPage = min(d.firstPage, page)
-	d.endPage = max(d.endPage, page+1)
+	d.pages[page/64] |= 1 << (page % 64)
 	d.count++
 	s.slab.pages[page].deferred.set(ref)
 }
 
-// DefersIndexing reports whether IndexLazily would leave the ID table alone.
-func (s *Set) DefersIndexing() bool { return s.deferral.eager <= 0 && s.deferral.count < maxDeferred }
+// PrepareSearch does the work that is left to the next search, if one is expected.
+func (s *Set) PrepareSearch() {
+	if s.deferral.untilUnexpected > 0 && s.deferral.count > 0 {
+		s.indexDeferred()
+	}
+}
 
 // cancelDeferral reports whether an event's entry was deferred, and if so it is never made.
 func (s *Set) cancelDeferral(ref Ref) bool {
@@ -60,31 +62,36 @@ func (s *Set) cancelDeferral(ref Ref) bool {
 
 // beginSearch completes the ID table.
 func (s *Set) beginSearch() {
-	s.deferral.eager = eagerEvents
-	if s.deferral.count > 0 {
-		s.indexDeferred()
-	}
+	s.deferral.untilUnexpected = eventsPerSearch
+	s.PrepareSearch()
 }
 
 func (s *Set) indexDeferred() {
 	d := &s.deferral
 	s.byID.Reserve(d.count)
-	entries := make([]tableEntry, 0, pageSlots)
-	for number := d.firstPage; number < d.endPage; number++ {
-		p := &s.slab.pages[number]
-		entries = entries[:0]
-		for word, deferred := range p.deferred {
-			for ; deferred != 0; deferred &= deferred - 1 {
-				slot := 64*word + bits.TrailingZeros64(deferred)
-				hash := Event(p.slot(int32(slot))).Hash()
-				s.byID.Prefetch(hash)
-				entries = append(entries, tableEntry{Ref(number<<slotBits | slot), hash})
-			}
+	for word, pages := range d.pages {
+		for ; pages != 0; pages &= pages - 1 {
+			s.indexPage(64*word + bits.TrailingZeros64(pages))
 		}
-		p.deferred = slotSet{}
-		for _, e := range entries {
+	}
+	clear(d.pages)
+	d.count = 0
+}
+
+func (s *Set) indexPage(number int) {
+	p := &s.slab.pages[number]
+	var entries [64]tableEntry
+	for word, deferred := range p.deferred {
+		count := 0
+		for ; deferred != 0; deferred &= deferred - 1 {
+			slot := 64*word + bits.TrailingZeros64(deferred)
+			entries[count] = tableEntry{Ref(number<<slotBits | slot), Event(p.slot(int32(slot))).Hash()}
+			s.byID.Prefetch(entries[count].hash)
+			count++
+		}
+		for _, e := range entries[:count] {
 			s.Index(e.ref, e.hash)
 		}
 	}
-	d.count = 0
+	p.deferred = slotSet{}
 }

@@ -31,9 +31,9 @@ type Set struct {
 	// MayBeKnown has an entry for each line, which is false if the journal surely has no change
 	// to the line's ID. If it is nil, the journal may have a change to any ID.
 	MayBeKnown []bool
-	// AllNew is set if no entry of that list is true, no two lines have the same ID, and none has an ID
-	// of the form that the server assigns.
-	AllNew bool
+	// IsNew is nil, or has an entry for each line. That is true only if MayBeKnown's is false, no other line
+	// has the same ID, and no line at all has an ID of the form that the server assigns.
+	IsNew []bool
 
 	Latest     map[Latest]*Record
 	SameText   map[SameText]bool

@@ -1,6 +1,8 @@
 package facts
 
 import (
+	"slices"
+
 	"github.com/errata-stream/errata/internal/engine/cold"
 	"github.com/errata-stream/errata/internal/engine/core"
 	"github.com/errata-stream/errata/internal/event"
@@ -49,8 +51,11 @@ func find[Q comparable, A any](l *Lookup, answers map[Q]A, missing *[]Q, questio
 // MayBeKnown reports whether the journal may have a change to the ID of a line.
 func (l *Lookup) MayBeKnown(line int) bool { return l.set.MayBeKnown == nil || l.set.MayBeKnown[line] }
 
-// AllNew reports whether every line's ID is surely new, to the journal and to the command.
-func (l *Lookup) AllNew() bool { return l.set.AllNew }
+// IsNew reports whether the ID of a line is surely new to the journal, and is in no other line.
+func (l *Lookup) IsNew(line int) bool { return l.set.IsNew != nil && l.set.IsNew[line] }
+
+// AllNew reports whether IsNew is true of every line.
+func (l *Lookup) AllNew() bool { return l.set.IsNew != nil && !slices.Contains(l.set.IsNew, false) }
 
 // Latest returns the journal's last change to the ID of a line, or nil. The stand-in is nil.
 func (l *Lookup) Latest(line int) *Record {

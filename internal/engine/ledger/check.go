@@ -134,7 +134,7 @@ func (c *checker) headerOf(ev active.Event, input uint8) core.Header {
 // that ID, which may have put an event that is now sealed, or may be a retraction.
 func (c *checker) againstInactive(i int, id active.ID) (verdict, error) {
 	line := &c.cmd.Lines[i]
-	if line.ID == nil || c.ledger.allNew && line.Op == event.Put {
+	if line.ID == nil {
 		return verdict{outcome: core.Inserted}, nil
 	}
 	stale := false

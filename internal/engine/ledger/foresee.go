@@ -25,7 +25,7 @@ type foresight struct {
 // line, and Foresee then asks about all of those.
 func (l *Ledger) Foresee(cmd *core.Command, lookup *facts.Lookup) {
 	f := foresight{check: l.newChecker(cmd, nil, lookup), asksBefore: l.next.AsksBefore()}
-	if lookup.AllNew() && f.asksBefore == instant.None && !l.access.InUse {
+	if f.asksBefore == instant.None && !l.access.InUse && lookup.AllNew() {
 		return
 	}
 	for first := 0; first < len(cmd.Lines); first += prefetch.Group {

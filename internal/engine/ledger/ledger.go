@@ -52,8 +52,6 @@ type Ledger struct {
 	// edits has an entry for each line. That of a line which changed nothing is zero.
 	edits     []edit
 	retracted retractions
-	// allNew is whether no line can name an event, so that none is looked for.
-	allNew bool
 	// unfreed are the events that would have been freed if the next part had not been deferring its work.
 	unfreed []active.Ref
 }
@@ -165,8 +163,8 @@ func (l *Ledger) store(line *event.Line, index int, id active.ID, seq uint64, ol
 	return e
 }
 
-// reindex makes an edit to the ledger's own indexes of the active events.
-func (l *Ledger) reindex(e core.Edit) {
+// reindex makes an edit to the ledger's own indexes of the active events. isNew is that of facts.Lookup.
+func (l *Ledger) reindex(e core.Edit, isNew bool) {
 	if e.Removed != 0 {
 		removed := l.events.Get(e.Removed)
 		l.seqs.Remove(removed.Seq())
@@ -177,7 +175,7 @@ func (l *Ledger) reindex(e core.Edit) {
 		added := l.events.Get(e.Added)
 		l.seqs.Add(added.Seq())
 		l.count++
-		if l.allNew {
+		if isNew {
 			l.events.IndexLazily(e.Added, added.Hash())
 		} else {
 			l.events.Index(e.Added, added.Hash())
@@ -187,7 +185,7 @@ func (l *Ledger) reindex(e core.Edit) {
 
 // apply makes an edit without any check, here and in the later parts.
 func (l *Ledger) apply(e core.Edit) {
-	l.reindex(e)
+	l.reindex(e, false)
 	l.next.Apply(e)
 }
 
@@ -230,7 +228,6 @@ func (l *Ledger) lineOf(ev active.Event) (index int, staged bool) {
 // begin starts an attempt at a command.
 func (l *Ledger) begin(ctx context.Context, cmd *core.Command, lookup *facts.Lookup, isRetry bool) {
 	l.edits = slices.Grow(l.edits, len(cmd.Lines))[:len(cmd.Lines)]
-	l.allNew = lookup.AllNew()
 	l.next.Begin(ctx, cmd, lookup, isRetry)
 }
 
@@ -333,7 +330,6 @@ func (l *Ledger) end() {
 	l.unfreed = nil
 	l.edits = reuse.Emptied(l.edits)
 	l.retracted = retractions{}
-	l.allNew = false
 	l.next.End()
 }
 
@@ -345,6 +341,9 @@ func (l *Ledger) Seal(entries []timeline.Entry) {
 	}
 	l.count -= int64(len(entries))
 }
+
+// PrepareSearch does work ahead that the next command is likely to need.
+func (l *Ledger) PrepareSearch() { l.events.PrepareSearch() }
 
 // Shrink gives memory back after events were sealed.
 func (l *Ledger) Shrink() { l.events.Shrink() }

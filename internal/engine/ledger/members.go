@@ -32,7 +32,7 @@ type Keys interface {
 	// HasKeyOf reports whether a stored event has the key that a put with the same ID would give it.
 	HasKeyOf(ev active.Event, put *event.Line) bool
 	// Prefetch starts to load what a group of lines will need. The group starts at a multiple of
-	// prefetch.Group in its command. idHashes has the hash of each line's ID, or is nil.
+	// prefetch.Group in its command. idHashes has the hashes of those IDs that may name events.
 	Prefetch(lines []event.Line, idHashes []index.Hash)
 }
 

@@ -24,6 +24,10 @@ type attempt struct {
 	commit *core.Commit
 	// idHashes has the hash of each ID in the current group of lines.
 	idHashes [prefetch.Group]index.Hash
+	// sought has those of the IDs that are not surely new.
+	sought [prefetch.Group]index.Hash
+	// hasSought is whether any ID has been looked for.
+	hasSought bool
 }
 
 // Stage makes one attempt to stage the lines of a command, and writes their outcomes and their
@@ -38,7 +42,7 @@ func (l *Ledger) Stage(ctx context.Context, cmd *core.Command, commit *core.Comm
 	a := attempt{check: l.newChecker(cmd, &commit.State, lookup), ledger: l, cmd: cmd, commit: commit}
 	for i := range cmd.Lines {
 		if i%prefetch.Group == 0 {
-			a.beginGroup(cmd.Lines[i:])
+			a.beginGroup(i)
 		}
 		if err := a.takeLine(i); err != nil {
 			return err
@@ -53,30 +57,25 @@ func (l *Ledger) Stage(ctx context.Context, cmd *core.Command, commit *core.Comm
 	return a.checkOutdated()
 }
 
-// beginGroup hashes the IDs of the first group of some lines, and prefetches for that group.
-func (a *attempt) beginGroup(lines []event.Line) {
-	events := a.ledger.events
+// beginGroup hashes the IDs of the group that starts with a line, and prefetches for that group.
+func (a *attempt) beginGroup(first int) {
+	lines := a.cmd.Lines[first:]
 	group := lines[:min(len(lines), prefetch.Group)]
 	for i := len(group); prefetch.Enabled && i < min(len(lines), 2*prefetch.Group); i++ {
 		prefetch.Ends(lines[i].ID)
 		prefetch.Ends(lines[i].Key)
 	}
-	idHashes := a.idHashes[:len(group)]
+	sought := a.sought[:0]
 	for i := range group {
-		idHashes[i] = index.HashOf(group[i].ID)
-	}
-	if !prefetch.Enabled {
-		return
-	}
-	if !a.ledger.allNew || !events.DefersIndexing() {
-		for _, hash := range idHashes {
-			events.PrefetchID(hash)
+		a.idHashes[i] = index.HashOf(group[i].ID)
+		if !a.check.lookup.IsNew(first + i) {
+			a.ledger.events.PrefetchID(a.idHashes[i])
+			sought = append(sought, a.idHashes[i])
 		}
 	}
-	if a.ledger.allNew {
-		idHashes = nil
+	if prefetch.Enabled {
+		a.ledger.next.Prefetch(group, sought)
 	}
-	a.ledger.next.Prefetch(group, idHashes)
 }
 
 // takeLine stages or refuses one line. It returns only an error that fails the attempt.
@@ -161,13 +160,7 @@ func (a *attempt) stageLine(i int) (core.Outcome, error) {
 // find returns the active event that the ID of a line names, or 0. If that event is cold, the line is
 // settled without it: it only resends the event, or it has to wait for the event's thaw.
 func (a *attempt) find(i int, id active.ID) (old active.Ref, settled bool, err error) {
-	if a.ledger.allNew {
-		if invariant.Enabled {
-			invariant.Check(a.ledger.events.Find(id) == 0, "ID index 4", "the ID %q is taken for new, and names an event", id.Text)
-		}
-		return 0, false, nil
-	}
-	if hot := a.ledger.events.Find(id); hot != 0 {
+	if hot := a.findHot(i, id); hot != 0 {
 		return hot, false, nil
 	}
 	put := a.check.coldEvent(i, id)
@@ -178,6 +171,22 @@ func (a *attempt) find(i int, id active.ID) (old active.Ref, settled bool, err e
 	return old, old == 0, err
 }
 
+// findHot returns the hot event that the ID of a line names, or 0.
+func (a *attempt) findHot(i int, id active.ID) active.Ref {
+	events := a.ledger.events
+	switch {
+	case a.check.lookup.IsNew(i):
+		if invariant.Enabled {
+			invariant.Check(events.Find(id) == 0, "ID index 4", "the ID %q is taken for new, and names an event", id.Text)
+		}
+		return 0
+	case a.hasSought: // The events that have been indexed lazily since have IDs that no other line has.
+		return events.FindAgain(id)
+	}
+	a.hasSought = true
+	return events.Find(id)
+}
+
 // tryEdit makes and records the edit of a line, unless the next part refuses it.
 func (a *attempt) tryEdit(i int, id active.ID, old active.Ref) error {
 	l := a.ledger
@@ -185,9 +194,9 @@ func (a *attempt) tryEdit(i int, id active.ID, old active.Ref) error {
 		return err
 	}
 	e := l.store(&a.cmd.Lines[i], i, id, l.job.State.NextSeq+uint64(i), old)
-	l.reindex(e)
+	l.reindex(e, a.check.lookup.IsNew(i))
 	if err := l.next.Try(e); err != nil {
-		l.reindex(e.Inverse())
+		l.reindex(e.Inverse(), false)
 		l.free(e.Added)
 		return err
 	}

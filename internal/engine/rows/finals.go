@@ -30,6 +30,8 @@ type finals struct {
 	// unsealed is the hot ones of those rows, in order. The first counted of them are in the backlog.
 	unsealed []finalRow
 	counted  int
+	// memory is an empty list at the start of the memory that unsealed is in.
+	memory []finalRow
 	// backlog counts the members that are sealed, and still in the table.
 	backlog int64
 	// offset is how many members of the backlog's first row have already left.
@@ -55,7 +57,11 @@ func (f *finals) add(r *liveRow, isCounted bool) {
 	if isCounted && !f.overlaps {
 		final.members = r.count
 	}
+	isFull := len(f.unsealed) == cap(f.unsealed)
 	f.unsealed = append(f.unsealed, final)
+	if isFull {
+		f.memory = f.unsealed[:0]
+	}
 }
 
 // own is ownCount for one of the unsealed rows, before any of its members has left.
@@ -179,7 +185,7 @@ func (f *finals) step(members int, release func([]timeline.Entry)) []core.Sealed
 	prefetched := 0 // This counts the first hot rows for which that has been done.
 	maxRows := members/membersPerRow + 1
 	coldDue := f.dueColdRows(maxRows)
-	c := newCollector(maxRows, release)
+	c := newCollector(min(maxRows, f.counted+len(coldDue)), release)
 	for ; members > 0 && (f.counted > 0 || len(coldDue) > 0); members -= membersPerRow {
 		isCold := len(coldDue) > 0 && (f.counted == 0 || coldDue[0].Compare(f.unsealed[0].identity()) < 0)
 		var id row.Identity
@@ -284,16 +290,17 @@ func (f *finals) takeLast() finalRow {
 	f.counted = min(f.counted, last)
 	if last == 0 {
 		f.unsealed = nil
+		f.memory = nil
 	}
 	return name
 }
 
 // forget drops the first of the unsealed rows.
 func (f *finals) forget(count int) {
-	if count == len(f.unsealed) {
-		f.unsealed = reuse.Emptied(f.unsealed)
-		return
-	}
 	clear(f.unsealed[:count])
 	f.unsealed = f.unsealed[count:]
+	if len(f.unsealed) == 0 {
+		f.memory = reuse.Emptied(f.memory)
+		f.unsealed = f.memory
+	}
 }

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"math/bits"
 	"slices"
+	"sync"
 
 	"github.com/errata-stream/errata/internal/engine/keytable"
+	"github.com/errata-stream/errata/internal/engine/reuse"
 	"github.com/errata-stream/errata/internal/row"
 )
 
@@ -44,10 +46,12 @@ func sortRows[T any](items []T, nameOf func(*T) rowName) {
 	if len(items) < 2 {
 		return
 	}
-	s := rowSorter{names: make([]rowName, len(items))}
-	order := make([]ranked, 2*len(items))
-	s.spare = order[len(items):]
-	order = order[:len(items)]
+	s := spareSorters.Get().(*rowSorter)
+	defer s.release()
+	s.names = slices.Grow(s.names, len(items))[:len(items)]
+	s.order = slices.Grow(s.order, len(items))[:len(items)]
+	s.spare = slices.Grow(s.spare, len(items))[:len(items)]
+	order := s.order
 	for i := range items {
 		s.names[i] = nameOf(&items[i])
 		order[i].index = int32(i)
@@ -70,8 +74,15 @@ func sortRows[T any](items []T, nameOf func(*T) rowName) {
 
 // rowSorter sorts the indexes of some names.
 type rowSorter struct {
-	names []rowName
-	spare []ranked
+	names        []rowName
+	order, spare []ranked
+}
+
+var spareSorters = sync.Pool{New: func() any { return new(rowSorter) }}
+
+func (s *rowSorter) release() {
+	*s = rowSorter{names: reuse.Emptied(s.names), order: reuse.Emptied(s.order), spare: reuse.Emptied(s.spare)}
+	spareSorters.Put(s)
 }
 
 // digit returns a part of a name, as a number that sorts as the part does. The parts are the end, the

@@ -141,7 +141,10 @@ func (n *node) merge(src *Source, run []Entry) []*node {
 // mergeEntries adds a sorted run to sorted entries. It works from the end, so it needs no other memory.
 func mergeEntries(src *Source, entries, run []Entry) []Entry {
 	old := len(entries)
-	entries = append(entries, run...)
+	if size := old + len(run); size > cap(entries) { // A leaf has no use for room beyond its limit.
+		entries = append(make([]Entry, 0, max(size, min(size+size/2, maxLeafEntries))), entries...)
+	}
+	entries = entries[:old+len(run)]
 	for len(run) > 0 {
 		last := run[len(run)-1]
 		free := old + len(run) - 1

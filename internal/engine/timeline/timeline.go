@@ -161,12 +161,18 @@ func (n *node) before(time int64) int {
 	if len(entries) == 0 || entries[len(entries)-1].Time < time { // Most events arrive near the end.
 		return len(entries)
 	}
-	// The steps of this binary search do not branch, since their outcomes cannot be predicted.
+	// This finds the group and then the entry. Unlike those of a binary search, the reads of each step do
+	// not depend on each other, so their waits for memory overlap.
+	const groupEntries = 8
 	low := 0
-	for size := len(entries); size > 1; size -= size / 2 {
-		low += size / 2 * oneIfBelow(entries[low+size/2-1].Time, time)
+	for last := groupEntries - 1; last < len(entries); last += groupEntries {
+		low += groupEntries * oneIfBelow(entries[last].Time, time)
 	}
-	return low
+	count := low
+	for i := low; i < min(low+groupEntries, len(entries)); i++ {
+		count += oneIfBelow(entries[i].Time, time)
+	}
+	return count
 }
 
 func oneIfBelow(a, b int64) (one int) {
@@ -225,18 +231,28 @@ func total(nodes []*node) (count int32) {
 
 // Remove takes out an event that is in the tree.
 func (t *Tree) Remove(src *Source, e Entry) {
-	if len(t.waiting) > 2*maxLeafEntries { // There are too many to search.
-		t.sortBefore(src, e.Time+1)
-	} else if e.Time >= t.firstWaiting {
-		if at := slices.IndexFunc(t.waiting, func(w Entry) bool { return w.Ref == e.Ref }); at >= 0 {
-			last := len(t.waiting) - 1
-			t.waiting[at] = t.waiting[last]
-			t.waiting = t.waiting[:last]
-			return
-		}
+	if len(t.waiting) > 0 && e.Time >= t.firstWaiting && t.removeWaiting(src, e) {
+		return
 	}
 	t.root.remove(src, e)
 	t.lowerRoot()
+}
+
+// removeWaiting reports whether an event was among the waiting ones. Otherwise it is in the nodes.
+func (t *Tree) removeWaiting(src *Source, e Entry) (found bool) {
+	const maxSearched = 8 * maxLeafEntries
+	if len(t.waiting) > maxSearched {
+		t.sortWaiting(src)
+	}
+	last := len(t.waiting) - 1
+	for at := last; at >= 0; at-- {
+		if t.waiting[at].Ref == e.Ref {
+			t.waiting[at] = t.waiting[last]
+			t.waiting = t.waiting[:last]
+			return true
+		}
+	}
+	return false
 }
 
 func (t *Tree) lowerRoot() {

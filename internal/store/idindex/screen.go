@@ -2,6 +2,7 @@ package idindex
 
 import (
 	"math/bits"
+	"slices"
 	"sync"
 
 	"github.com/errata-stream/errata/internal/event"
@@ -16,12 +17,12 @@ const idsPerPass = 256
 type Screening struct {
 	// Known says for each line whether its ID may have entries.
 	Known []bool
-	// Distinct is true only if the lines' IDs all differ, and none has the form of an assigned one.
-	Distinct bool
 
 	index *Index
 	// through is the sequence number that the runs which were asked reached up to.
 	through uint64
+	// mayRepeat says for each line whether another may name the same event.
+	mayRepeat []bool
 	// hashes has the hash of each line's ID.
 	hashes []uint64
 	// lowest has the lowest ID of each pass, or nil if the pass has nothing to ask.
@@ -35,52 +36,68 @@ type Screening struct {
 func (x *Index) Screen(lines []event.Line) Screening {
 	runs := x.Snapshot().generation.runs
 	s := Screening{
-		Known: make([]bool, len(lines)), Distinct: true, index: x, through: through(runs),
+		Known: make([]bool, len(lines)), index: x, through: through(runs),
 		hashes: make([]uint64, len(lines)), lowest: make([][]byte, (len(lines)+idsPerPass-1)/idsPerPass),
 	}
+	anyLooksAssigned := false
 	for i := range lines {
 		l := &lines[i]
-		lowest := &s.lowest[i/idsPerPass]
-		switch {
-		case l.Op == event.Retract || l.Op == event.Invalid: // Its ID is seldom new, so asking would not save a lookup.
-			s.Known[i] = true
-			s.Distinct = false
-		case l.ID != nil:
-			s.hashes[i] = x.seed.Hash(l.ID)
-			s.Distinct = s.Distinct && !l.LooksAssigned()
-			if *lowest == nil || compareIDs(l.ID, *lowest) < 0 {
-				*lowest = l.ID
-			}
+		// The ID of such a line is seldom new, so asking would not save a lookup.
+		s.Known[i] = l.Op == event.Retract || l.Op == event.Invalid
+		if l.ID == nil || l.Op == event.Invalid {
+			continue
+		}
+		s.hashes[i] = x.seed.Hash(l.ID)
+		anyLooksAssigned = anyLooksAssigned || l.LooksAssigned()
+		if lowest := &s.lowest[i/idsPerPass]; !s.Known[i] && (*lowest == nil || compareIDs(l.ID, *lowest) < 0) {
+			*lowest = l.ID
 		}
 	}
-	s.Distinct = s.Distinct && haveDistinctHashes(lines, s.hashes)
+	if anyLooksAssigned { // Such an ID may be the one that another of the lines is about to be assigned.
+		s.mayRepeat = slices.Repeat([]bool{true}, len(lines))
+	} else {
+		s.mayRepeat = findRepeats(lines, s.hashes)
+	}
 	s.ask(appendSummaries(nil, runs, 0), lines)
 	return s
 }
 
+// IsNew says for each line whether its ID surely has no entries, and is that of no other line. None is
+// new if any has the form of an assigned ID.
+func (s *Screening) IsNew() []bool {
+	isNew := make([]bool, len(s.Known))
+	for i := range isNew {
+		isNew[i] = !s.Known[i] && !s.mayRepeat[i]
+	}
+	return isNew
+}
+
 var spareTables = sync.Pool{New: func() any { return new([]uint32) }}
 
-// haveDistinctHashes reports whether the hashes of those lines differ that have IDs.
-func haveDistinctHashes(lines []event.Line, hashes []uint64) bool {
+// findRepeats says for each line whether it has an ID whose hash is also that of another's.
+func findRepeats(lines []event.Line, hashes []uint64) []bool {
 	// The table uses linear probing. A slot has a line's index plus one, or 0.
 	spare := spareTables.Get().(*[]uint32)
 	defer spareTables.Put(spare)
 	*spare = append((*spare)[:0], make([]uint32, 2<<bits.Len(uint(len(lines))))...)
 	table := *spare
 	mask := uint64(len(table) - 1)
+	repeats := make([]bool, len(lines))
 	for i, hash := range hashes {
-		if hash == 0 && lines[i].ID == nil {
+		if hash == 0 && (lines[i].ID == nil || lines[i].Op == event.Invalid) {
 			continue
 		}
 		at := hash & mask
-		for ; table[at] != 0; at = (at + 1) & mask {
-			if hashes[table[at]-1] == hash {
-				return false
-			}
+		for table[at] != 0 && hashes[table[at]-1] != hash {
+			at = (at + 1) & mask
+		}
+		if table[at] != 0 {
+			repeats[table[at]-1] = true
+			repeats[i] = true
 		}
 		table[at] = uint32(i + 1)
 	}
-	return true
+	return repeats
 }
 
 // Complete asks whatever the screening of some lines has not. The result shares that screening's memory.

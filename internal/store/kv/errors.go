@@ -60,6 +60,7 @@ func (u unopened) Put(_, _ []byte) error              { return u.err }
 func (u unopened) Delete([]byte) error                { return u.err }
 func (u unopened) Cursor() Cursor                     { return u }
 func (u unopened) Bucket([]byte) Bucket               { return u }
+func (u unopened) NewValue(size int) []byte           { return make([]byte, size) }
 func (u unopened) CreateBucket([]byte) error          { return u.err }
 func (u unopened) DeleteBucket([]byte) error          { return u.err }
 func (u unopened) First() (_, _ []byte, _ error)      { return nil, nil, u.err }

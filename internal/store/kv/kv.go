@@ -47,6 +47,8 @@ type Bucket interface {
 	Get(key []byte) ([]byte, error)
 	// Put sets a key's value. The value must not change until the transaction ends.
 	Put(key, value []byte) error
+	// NewValue returns memory of a size for Put. It may have any content, and is valid until the transaction ends.
+	NewValue(size int) []byte
 	// Delete removes a key's value, if it has one.
 	Delete(key []byte) error
 	// Cursor returns a cursor that has no position yet.

@@ -112,7 +112,7 @@ func (l List) Put(key, payload []byte, how Compression) error {
 	if c.Err != nil {
 		return c.Err
 	}
-	value := Encode(key, c.Link, payload, how)
+	value := encodeIn(l.bucket.NewValue, key, c.Link, payload, how)
 	if !bytes.Equal(c.Key, key) {
 		if err := l.relink(c, key); err != nil {
 			return err

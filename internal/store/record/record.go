@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"hash/crc32"
+	"slices"
 	"sync"
 
 	"github.com/klauspost/compress/s2"
@@ -36,15 +37,23 @@ var (
 
 // Pack appends a payload in packed form. A small payload stays plain, whatever is asked for.
 func Pack(dst, payload []byte, how Compression) []byte {
+	withBody(payload, how, func(how Compression, body []byte) {
+		dst = append(slices.Grow(dst, 1+len(body)), byte(how))
+		dst = append(dst, body...)
+	})
+	return dst
+}
+
+// withBody shows use the two parts of a payload's packed form. It must not keep the second.
+func withBody(payload []byte, how Compression, use func(how Compression, body []byte)) {
 	if how == Plain || len(payload) < minS2Bytes {
-		dst = append(dst, byte(Plain))
-		return append(dst, payload...)
+		use(Plain, payload)
+		return
 	}
 	buffer := s2Buffers.Get().(*[]byte)
 	defer s2Buffers.Put(buffer)
 	*buffer = s2.Encode((*buffer)[:cap(*buffer)], payload)
-	dst = append(dst, byte(S2))
-	return append(dst, *buffer...)
+	use(S2, *buffer)
 }
 
 // IsPacked reports whether a packed payload has a kind of compression.
@@ -76,7 +85,17 @@ type Record struct {
 // Encode returns the value to store under a key: a checksum, the link and the packed payload.
 // The checksum covers the key too.
 func Encode(key, link, payload []byte, how Compression) []byte {
-	value := Pack(header(link), payload, how)
+	return encodeIn(func(size int) []byte { return make([]byte, size) }, key, link, payload, how)
+}
+
+// encodeIn is Encode into the memory that a function gives.
+func encodeIn(newValue func(size int) []byte, key, link, payload []byte, how Compression) (value []byte) {
+	withBody(payload, how, func(how Compression, body []byte) {
+		value = newValue(checksumBytes + binary.MaxVarintLen32 + len(link) + 1 + len(body))
+		value = codec.AppendBytes(value[:checksumBytes], link)
+		value = append(value, byte(how))
+		value = append(value, body...)
+	})
 	return withChecksum(key, value)
 }
 

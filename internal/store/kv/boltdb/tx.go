@@ -12,8 +12,9 @@ import (
 
 // tx implements kv.Tx.
 type tx struct {
-	db   *DB
-	bolt *bolt.Tx
+	db     *DB
+	bolt   *bolt.Tx
+	values arena
 }
 
 func (t *tx) ID() uint64 { return uint64(t.bolt.ID()) }
@@ -27,7 +28,7 @@ func (t *tx) Bucket(name string) kv.Bucket {
 		return kv.Missing(name)
 	}
 	b.FillPercent = 1 // Buckets grow at their end, so their pages need no room to spare.
-	return bucket{b}
+	return bucket{b, &t.values}
 }
 
 // parent is a bbolt transaction or bucket.
@@ -85,10 +86,14 @@ func (t *tx) Commit() (err error) {
 func (t *tx) Rollback() {
 	defer guard(new(error), debug.SetPanicOnFault(true))
 	_ = t.bolt.Rollback() // Its only error says that the transaction has already ended.
+	t.values.release()
 }
 
 // bucket implements kv.Bucket.
-type bucket struct{ bolt *bolt.Bucket }
+type bucket struct {
+	bolt   *bolt.Bucket
+	values *arena
+}
 
 func (b bucket) Err() error { return nil }
 
@@ -101,6 +106,8 @@ func (b bucket) Put(key, value []byte) (err error) {
 	defer guard(&err, debug.SetPanicOnFault(true))
 	return b.bolt.Put(key, value)
 }
+
+func (b bucket) NewValue(size int) []byte { return b.values.take(size) }
 
 func (b bucket) Delete(key []byte) (err error) {
 	defer guard(&err, debug.SetPanicOnFault(true))
@@ -118,7 +125,7 @@ func (b bucket) Bucket(name []byte) kv.Bucket {
 		return kv.Missing(hex.EncodeToString(name))
 	}
 	inner.FillPercent = 1
-	return bucket{inner}
+	return bucket{inner, b.values}
 }
 
 func (b bucket) CreateBucket(name []byte) (err error) {

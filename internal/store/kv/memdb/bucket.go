@@ -73,6 +73,8 @@ func (b bucket) Bucket(name []byte) kv.Bucket {
 	return inner
 }
 
+func (b bucket) NewValue(size int) []byte { return make([]byte, size) }
+
 func (b bucket) CreateBucket(name []byte) error {
 	if !b.tx.writable {
 		return errNotWritable
