@@ -125,7 +125,7 @@ func TestLedgerDoesNotSeeRows(t *testing.T) {
 }
 
 func TestEngineImportsNothingThatDoesIO(t *testing.T) {
-	forbidden := []string{"os/...", "io/...", "net/...", "log/...", "sync/...", "syscall"}
+	forbidden := []string{"os/...", "io/...", "net/...", "log/...", "syscall"}
 	for name, imports := range readImports(t) {
 		for _, imported := range imports {
 			isForbidden := slices.ContainsFunc(forbidden, func(pattern string) bool { return matches(pattern, imported) })

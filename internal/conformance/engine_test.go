@@ -89,6 +89,9 @@ func (b *bareEngine) Write(w wire.Write) (wire.Receipt, *wire.Problem) {
 	}
 	b.chill()
 	defer b.chill()
+	if b.chance != nil {
+		cmd.MaxSealedRows = b.chance.IntN(3)
+	}
 	c, err := b.apply(b.t.Context(), cmd)
 	if err != nil {
 		return wire.Receipt{}, problemOf(err)

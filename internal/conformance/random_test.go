@@ -210,3 +210,21 @@ func TestDeepTreesAgreeWithModel(t *testing.T) {
 		})
 	}
 }
+
+// Rows of a dozen members or more share the states of growing aggregates, or get their own if they change often.
+func TestDeepTreesAgreeWithModelOnGrowingAggregates(t *testing.T) {
+	const aggregates = `{"distinct":{"fn":"distinct","field":"v"},"top":{"fn":"top_k","field":"v","k":3},
+		"heaviest":{"fn":"top_k","field":"n","k":2,"weight":"v"},"quantile":{"fn":"quantile","field":"v","q":0.3}}`
+	for name, settings := range map[string]string{
+		"tumbling":      `"window":{"type":"tumbling","size":"20s"}`,
+		"sliding":       `"window":{"type":"sliding","size":"40s","slide":"7s"}`,
+		"sliding-fired": `"window":{"type":"sliding","size":"20s","slide":"5s"},"emit":"fired"`,
+		"cumulating":    `"window":{"type":"cumulating","size":"40s","step":"10s"}`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			g := newGenerator(1, deep)
+			playOnEngine(t, newHistory(t, g, overDefaults(t, `{"input":{"key":["k"]},`+settings+`,"aggregates":`+aggregates+`}`), g.tides))
+		})
+	}
+}

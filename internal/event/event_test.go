@@ -13,12 +13,14 @@ import (
 	"github.com/errata-stream/errata/internal/spec"
 )
 
-func newReader(t *testing.T, input string) *event.Reader {
+func newReader(t *testing.T, input string) *event.Reader { return newSchema(t, input).NewReader() }
+
+func newSchema(t *testing.T, input string) *event.Schema {
 	job, err := spec.Parse([]byte(`{"window":{"type":"session","gap":"1s"},"input":{` + input + `}}`))
 	if err != nil {
 		t.Fatal(err)
 	}
-	return event.NewSchema(job, []event.Column{{Field: "v", Kind: event.Number}}).NewReader()
+	return event.NewSchema(job, []event.Column{{Field: "v", Kind: event.Number}})
 }
 
 func TestReadingIDsAndKeys(t *testing.T) {

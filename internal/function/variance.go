@@ -14,7 +14,7 @@ func init() {
 
 // variance is a sample's variance. The sums are exact, so the textbook formula loses nothing.
 type variance struct {
-	sum
+	sum     sum
 	squares num.Decimal
 	// root is whether the result is the square root, the standard deviation. It never changes.
 	root bool
@@ -24,29 +24,29 @@ func (v *variance) Reset() { *v = variance{root: v.root} }
 
 func (v *variance) Add(args aggregate.Args) {
 	x := argument(args, 0).Number
-	v.add(x, 1)
+	v.sum.add(x, 1)
 	v.squares = v.squares.Add(x.Mul(x))
 }
 
 func (v *variance) Remove(args aggregate.Args) bool {
 	x := argument(args, 0).Number
-	v.add(x.Neg(), -1)
+	v.sum.add(x.Neg(), -1)
 	v.squares = v.squares.Sub(x.Mul(x))
 	return true
 }
 
 func (v *variance) Merge(later aggregate.Accumulator) {
 	other := later.(*variance)
-	v.add(other.total, other.events)
+	v.sum.add(other.sum.total, other.sum.events)
 	v.squares = v.squares.Add(other.squares)
 }
 
 func (v *variance) AppendResult(dst []byte) ([]byte, error) {
-	if v.events < 2 {
+	if v.sum.events < 2 {
 		return append(dst, null...), nil
 	}
-	numerator := v.squares.Mul(num.Int(v.events)).Sub(v.total.Mul(v.total))
-	denominator := v.events * (v.events - 1)
+	numerator := v.squares.Mul(num.Int(v.sum.events)).Sub(v.sum.total.Mul(v.sum.total))
+	denominator := v.sum.events * (v.sum.events - 1)
 	if v.root {
 		return numerator.AppendRootOfQuotient(dst, denominator), nil
 	}
@@ -54,9 +54,9 @@ func (v *variance) AppendResult(dst []byte) ([]byte, error) {
 }
 
 func (v *variance) MarshalBinary() ([]byte, error) {
-	return marshalNumbers(v.events, v.total, v.squares)
+	return marshalNumbers(v.sum.events, v.sum.total, v.squares)
 }
 
 func (v *variance) UnmarshalBinary(data []byte) error {
-	return unmarshalNumbers(data, &v.events, &v.total, &v.squares)
+	return unmarshalNumbers(data, &v.sum.events, &v.sum.total, &v.squares)
 }

@@ -46,7 +46,12 @@ func TestSetKeepsEventsAsPagesComeAndGo(t *testing.T) {
 	for round, size := range []int{120_000, 80_000, 130_000, 60_000, 100_000, 300, 5000, 0} {
 		for ; len(numbers) < size; next++ {
 			id := idOf(next)
-			s.Index(s.Store(id, uint32(next), int64(-next), int32(next), uint64(next), operandsOf(next)), id.Hash)
+			ref := s.Store(id, uint32(next), int64(-next), int32(next), uint64(next), operandsOf(next))
+			if r.IntN(3) == 0 {
+				s.Index(ref, id.Hash)
+			} else {
+				s.IndexLazily(ref, id.Hash)
+			}
 			numbers = append(numbers, next)
 		}
 		for ; len(numbers) > size; numbers = numbers[1:] {
@@ -124,5 +129,40 @@ func TestLargeRetiredEventsDoNotLinger(t *testing.T) {
 	}
 	if int64(held) > s.Bytes()*3/2 {
 		t.Errorf("%d bytes are held, and %d counted", held, s.Bytes())
+	}
+}
+
+func TestEventsCanLeaveBeforeTheyAreIndexed(t *testing.T) {
+	r, s := rand.New(rand.NewPCG(2, 0)), NewSet()
+	var kept, gone []int
+	for round := range 6 {
+		refs := map[int]Ref{}
+		first := round * 20_000
+		for n := first; n < first+20_000; n++ {
+			refs[n] = s.Store(idOf(n), uint32(n), int64(-n), int32(n), uint64(n), operandsOf(n))
+			s.IndexLazily(refs[n], idOf(n).Hash)
+		}
+		for n := first; n < first+20_000; n++ {
+			switch {
+			case n >= first+15_000 && r.IntN(2) == 0:
+				kept = append(kept, n)
+				continue
+			case r.IntN(4) > 0:
+				s.Retire(refs[n], idOf(n).Hash)
+			default:
+				s.Unindex(refs[n], idOf(n).Hash)
+				s.Free(refs[n])
+			}
+			gone = append(gone, n)
+		}
+		s.Shrink()
+		if round%2 == 1 { // Otherwise the next round meets events that are still not indexed.
+			expectEvents(t, s, kept)
+		}
+	}
+	for _, n := range gone {
+		if s.Find(idOf(n)) != 0 {
+			t.Fatalf("event %d is still found", n)
+		}
 	}
 }

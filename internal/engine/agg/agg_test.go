@@ -53,15 +53,12 @@ func newTrial(t *testing.T, job *spec.Spec, seed uint64) trial {
 	for range 1 + tr.IntN(30) {
 		fmt.Fprintf(&body, `{"time":1,"v":%s,"n":%d}`+"\n", values[tr.IntN(len(values))], tr.IntN(9))
 	}
-	columns := tr.plan.Columns()
-	batch, err := event.NewSchema(job, columns).NewReader().Input(0).ReadBatch([]byte(body.String()), false)
+	batch, err := event.NewSchema(job, tr.plan.Columns()).NewReader().Input(0).ReadBatch([]byte(body.String()), false)
 	if err != nil {
 		t.Fatal(err)
 	}
 	for _, l := range batch.Lines {
-		unpacked := make([]event.Operand, len(columns))
-		event.UnpackOperands(unpacked, columns, l.Operands)
-		tr.events = append(tr.events, &unpacked)
+		tr.events = append(tr.events, unpack(tr.plan, l))
 	}
 	return tr
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/errata-stream/errata/internal/spec"
 )
 
-// benchmarkPlan returns the plan of some aggregates, and the operands of a full leaf of events.
-func benchmarkPlan(b *testing.B, aggregates string) (*agg.Plan, [][]event.Operand) {
+// benchmarkLines returns the plan of some aggregates, and a full leaf of events.
+func benchmarkLines(b *testing.B, aggregates string) (*agg.Plan, []event.Line) {
 	job, err := spec.Parse([]byte(`{"window":{"type":"tumbling","size":"1s"},"aggregates":{` + aggregates + `}}`))
 	if err != nil {
 		b.Fatal(err)
@@ -25,13 +25,44 @@ func benchmarkPlan(b *testing.B, aggregates string) (*agg.Plan, [][]event.Operan
 	if err != nil {
 		b.Fatal(err)
 	}
-	var events [][]event.Operand
-	for _, line := range batch.Lines {
-		operands := make([]event.Operand, len(plan.Columns()))
-		event.UnpackOperands(operands, plan.Columns(), line.Operands)
-		events = append(events, operands)
+	return plan, batch.Lines
+}
+
+// benchmarkPlan is benchmarkLines with the events' operands unpacked.
+func benchmarkPlan(b *testing.B, aggregates string) (_ *agg.Plan, events [][]event.Operand) {
+	plan, lines := benchmarkLines(b, aggregates)
+	for _, line := range lines {
+		events = append(events, *unpack(plan, line))
 	}
 	return plan, events
+}
+
+func BenchmarkSummarizer(b *testing.B) {
+	plan, lines := benchmarkLines(b, `"n":{"fn":"count"},"sum":{"fn":"sum","field":"v"},`+
+		`"min":{"fn":"min","field":"v"},"max":{"fn":"max","field":"v"}`)
+	group := plan.Groups[agg.Merged]
+	set := group.NewSet()
+	b.Run("plain", func(b *testing.B) {
+		unpacked := make([]event.Operand, len(plan.Columns()))
+		for b.Loop() {
+			set.Reset()
+			for i := range lines {
+				event.UnpackOperands(unpacked, plan.Columns(), lines[i].Operands)
+				group.Add(set, &unpacked)
+			}
+		}
+	})
+	b.Run("tuned", func(b *testing.B) {
+		summarizer := plan.NewSummarizer()
+		for b.Loop() {
+			set.Reset()
+			summarizer.Reset()
+			for i := range lines {
+				summarizer.Add(lines[i].Operands)
+			}
+			summarizer.AppendTo(set)
+		}
+	})
 }
 
 // BenchmarkMerged measures each thing that the engine does with the usual aggregates.
