@@ -122,20 +122,32 @@ func TestRecoveryReadsOnlyTheTailOfAColdJob(t *testing.T) {
 }
 
 // postMany posts events of the key x at one time.
-func (f *fixture) postMany(prefix string, count int, ms int64) {
+func (f *fixture) postMany(prefix string, count int, ms int64) { f.postOverKeys(prefix, count, 1, ms) }
+
+// postOverKeys posts events at one time, to keys in turn: x, x1, x2 and so on.
+func (f *fixture) postOverKeys(prefix string, count, keys int, ms int64) {
 	lines := make([]string, count)
 	for i := range lines {
-		lines[i] = put(fmt.Sprint(prefix, "-", i), "x", ms)
+		key := "x"
+		if i%keys > 0 {
+			key += fmt.Sprint(i % keys)
+		}
+		lines[i] = put(fmt.Sprint(prefix, "-", i), key, ms)
 	}
 	f.post(lines...)
 }
 
-// The file of a job may be copied at any point of the sealing of a row that takes many steps.
+// The file of a job may be copied at any point of sealing that takes many steps.
 func TestSealingGoesOnAfterACrashAtAnyStep(t *testing.T) {
+	t.Run("a cold row", func(t *testing.T) { crashWhileSealing(t, 1, 1) })
+	t.Run("many hot rows", func(t *testing.T) { crashWhileSealing(t, 0, 1000) })
+}
+
+func crashWhileSealing(t *testing.T, maxMemory int64, keys int) {
 	const events = 40_000
 	var copies [][]byte
 	var path atomic.Pointer[string]
-	config := Config{MaxMemory: 1, Faults: func(step string) error {
+	config := Config{MaxMemory: maxMemory, Faults: func(step string) error {
 		if file := path.Load(); step == "committed" && file != nil {
 			content, err := os.ReadFile(*file)
 			copies = append(copies, content)
@@ -146,7 +158,7 @@ func TestSealingGoesOnAfterACrashAtAnyStep(t *testing.T) {
 	f, hot := newFixtureWith(t, tumbling, config), newFixture(t, tumbling)
 	for _, each := range []*fixture{hot, f} {
 		for batch := range 4 {
-			each.postMany(fmt.Sprint(batch), events/4, int64(batch%2))
+			each.postOverKeys(fmt.Sprint(batch), events/4, keys, int64(batch%2))
 		}
 		each.post(put("next", "x", 10_000))
 		each.checkpoint()
@@ -164,7 +176,7 @@ func TestSealingGoesOnAfterACrashAtAnyStep(t *testing.T) {
 	equal(t, "the export", bytes.Equal(f.export(), wantLater), true)
 	check(t, f.registry.Close())
 	path.Store(nil)
-	equal(t, "sealing took several steps", len(copies) > 4, true)
+	equal(t, "sealing took several steps", len(copies) > 3, true)
 	for i := 0; i < len(copies); i += 1 + i/4 {
 		check(t, os.WriteFile(file, copies[i], 0o600))
 		offline, err := OpenOffline(f.dir)

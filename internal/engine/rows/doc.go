@@ -9,9 +9,10 @@
 //
 //  1. Add and Remove change rows in place. The first change to a row touches it, which notes
 //     the row as it was.
-//  2. Changes compares each touched row with its note. So a command costs what it changes.
+//  2. Changes compares each touched row with its note. So a command costs what it changes. Rows of
+//     different keys may be computed at once, so computing a row changes nothing of another key.
 //  3. Settle gives the touched rows their new phases, and drops the notes.
-//  4. Advance takes out the members of the final rows that are sealed.
+//  4. Advance takes out the members of the final rows that are sealed, or leaves that to the backlog.
 //
 // A command is undone by the opposite calls of Add and Remove, and then Settle.
 //
