@@ -14,10 +14,10 @@ import (
 )
 
 // Cold is the part of an Engine that moves its state to its cold.Store, and that works off what
-// sealing leaves to do there. Its methods are for use between commands, and change no result.
+// sealing leaves to do. Its methods are for use between commands, and change no result.
 //
-// A commit that seals cold members only counts them. They are then a backlog, which SealSome lists
-// and takes out. Until it has, they are among the active events for a checkpoint and for most reads.
+// A commit that seals cold members, or those of many rows, only counts them. They are then a backlog, which
+// SealSome lists and takes out. Until it has, they are among the active events for a checkpoint and for most reads.
 type Cold struct {
 	job     *core.Job
 	access  *cold.Access

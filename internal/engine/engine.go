@@ -214,7 +214,8 @@ func (e *Engine) Apply(ctx context.Context, cmd *Command, known *facts.Set) (*Co
 		return commit, nil
 	}
 	e.keep(commit.State.Watermark)
-	if e.join == nil { // A checkpoint has no place for a backlog of pairs.
+	// The limit lasts until Seal. A join takes none, since a backlog of pairs holds its checkpoints up.
+	if e.join == nil {
 		e.table.LimitSealing(cmd.MaxSealedRows)
 	}
 	return commit, nil

@@ -48,7 +48,7 @@ func newQuantile(q num.Decimal) *quantile {
 	return &quantile{q: q, ranked: btree.NewBTreeGOptions(below, btree.Options{NoLocks: true})}
 }
 
-func (q *quantile) Bytes() int64 { return int64(250 + 56*q.ranked.Len() + 40*len(q.unranked)) }
+func (q *quantile) Bytes() int64 { return int64(250 + 56*q.ranked.Len() + 40*cap(q.unranked)) }
 
 func (q *quantile) Reset() {
 	q.unranked = q.unranked[:0]

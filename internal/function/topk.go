@@ -72,6 +72,7 @@ func (a scoredItem) compare(b scoredItem) int {
 }
 
 func (t *topK) Reset() {
+	clear(t.items)
 	*t = topK{k: t.k, weighted: t.weighted, items: t.items[:0], places: emptied(t.places)}
 }
 

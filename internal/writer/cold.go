@@ -24,8 +24,8 @@ const (
 	quietTime = 100 * time.Millisecond
 )
 
-// coldWork is what a job's cold state leaves to be done between writes: sealing the backlog, merging
-// files, and storing what those and the spills have queued. It is done in steps of bounded size, each
+// coldWork is what a job leaves to be done between writes: sealing the backlog, merging the files of
+// cold state, and storing what those and the spills have queued. It is done in steps of bounded size, each
 // a group of its own, so that a write waits for only one unless it needs their result.
 type coldWork struct {
 	job *loaded
@@ -45,7 +45,7 @@ type coldWork struct {
 // time for since the last. That step is in the write's own group, and so needs no fsync.
 func (c *coldWork) beforeWrite() error {
 	if c.hasHotBacklog() && c.lines > 0 {
-		sealed, err := c.job.engine.Cold.SealSome(stepMembers + stepMembersPerLine*c.lines)
+		sealed, err := c.sealSome(stepMembers + stepMembersPerLine*c.lines)
 		if err != nil {
 			return err
 		}
@@ -53,6 +53,24 @@ func (c *coldWork) beforeWrite() error {
 		c.job.pipeline.openGroup().update.AppendSealed(sealed)
 	}
 	return c.spillIfDue()
+}
+
+// sealSome works off about so many members of the backlog. Small rows cost more than their members do, so
+// it then goes on until it has also kept up with the lines that were written since the last step.
+func (c *coldWork) sealSome(members int) (sealed []engine.Sealed, _ error) {
+	backlog := &c.job.engine.Cold
+	owed := stepMembersPerLine * c.lines
+	for ; members > 0 && backlog.HasBacklog(); members = owed {
+		some, err := backlog.SealSome(max(members, stepMembers))
+		if err != nil {
+			return nil, err
+		}
+		for i := range some {
+			owed -= len(some[i].Events)
+		}
+		sealed = append(sealed, some...)
+	}
+	return sealed, nil
 }
 
 func (c *coldWork) hasHotBacklog() bool {
@@ -102,14 +120,14 @@ func (c *coldWork) step() (err error) {
 		bytes *= quietStepFactor
 		members *= quietStepFactor
 	}
-	c.lines = 0
 	c.last = nil
 
 	var sealed []engine.Sealed
 	if e.Cold.HasBacklog() {
-		sealed, err = e.Cold.SealSome(members)
+		sealed, err = c.sealSome(members)
 		c.job.checkpoint.outdated = true
 	}
+	c.lines = 0
 	// What a merge writes would only wait behind the queue.
 	if err == nil && e.Area.Files.IsSettled() {
 		c.due, err = e.Tidy(bytes)

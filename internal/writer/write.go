@@ -21,8 +21,8 @@ type Write struct {
 	IfCursor *Cursor
 	// IdempotencyKey, unless it is empty, makes a repeat of the write get the first one's receipt.
 	IdempotencyKey string
-	// Fingerprint tells a repeat from another write under the same key, which is refused. It is
-	// called at most once, on any goroutine, and may be nil.
+	// Fingerprint tells a repeat from another write under the same key, which is refused. It may be
+	// nil. It is called at most once, on any goroutine, and never after Submit has returned.
 	Fingerprint func() []byte
 	// Chunks is the lines as the journal is to store them. If it is nil, the lines are packed as new ones.
 	Chunks []store.Chunk

@@ -134,7 +134,7 @@ func (s *Set) Find(id ID) Ref {
 	return s.FindAgain(id)
 }
 
-// FindAgain is Find for an ID that no event has which was given to IndexLazily since the last Find.
+// FindAgain is Find, but it overlooks the events that were given to IndexLazily since the last Find.
 func (s *Set) FindAgain(id ID) Ref {
 	for ref := range s.byID.Under(id.Hash) {
 		if bytes.Equal(s.Get(Ref(ref)).ID(), id.Text) && !s.slab.isRetired(Ref(ref)) {

@@ -12,7 +12,7 @@ import (
 const (
 	// maxDeferred bounds the work that is left to a search.
 	maxDeferred = 1 << 22
-	// After a search, another is expected until eventsPerSearch events have come.
+	// Searches count as frequent until eventsPerSearch events have come without one.
 	eventsPerSearch = 1 << 20
 )
 
@@ -21,14 +21,14 @@ type deferral struct {
 	count int
 	// pages has a bit for each page that may have any.
 	pages []uint64
-	// untilUnexpected is how many more events it takes for a search to be unexpected.
-	untilUnexpected int
+	// frequentFor is how many more events may come while searches still count as frequent.
+	frequentFor int
 }
 
 // IndexLazily is Index for an event that is unlikely to be looked for soon.
 func (s *Set) IndexLazily(ref Ref, hash index.Hash) {
 	d := &s.deferral
-	d.untilUnexpected--
+	d.frequentFor--
 	if d.count == maxDeferred {
 		s.Index(ref, hash)
 		return
@@ -42,9 +42,9 @@ func (s *Set) IndexLazily(ref Ref, hash index.Hash) {
 	s.slab.pages[page].deferred.set(ref)
 }
 
-// PrepareSearch does the work that is left to the next search, if one is expected.
+// PrepareSearch does the work that is left to the next search, if searches are frequent.
 func (s *Set) PrepareSearch() {
-	if s.deferral.untilUnexpected > 0 && s.deferral.count > 0 {
+	if s.deferral.frequentFor > 0 && s.deferral.count > 0 {
 		s.indexDeferred()
 	}
 }
@@ -62,7 +62,7 @@ func (s *Set) cancelDeferral(ref Ref) bool {
 
 // beginSearch completes the ID table.
 func (s *Set) beginSearch() {
-	s.deferral.untilUnexpected = eventsPerSearch
+	s.deferral.frequentFor = eventsPerSearch
 	s.PrepareSearch()
 }
 

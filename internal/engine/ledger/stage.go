@@ -177,7 +177,7 @@ func (a *attempt) findHot(i int, id active.ID) active.Ref {
 	switch {
 	case a.check.lookup.IsNew(i):
 		if invariant.Enabled {
-			invariant.Check(events.Find(id) == 0, "ID index 4", "the ID %q is taken for new, and names an event", id.Text)
+			invariant.Check(events.Find(id) == 0, "ID index 7", "the ID %q is taken for new, and names an event", id.Text)
 		}
 		return 0
 	case a.hasSought: // The events that have been indexed lazily since have IDs that no other line has.

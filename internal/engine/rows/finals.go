@@ -27,11 +27,11 @@ type finals struct {
 	coldRows *coldRows
 	// overlaps is whether a member can be in several rows.
 	overlaps bool
-	// unsealed is the hot ones of those rows, in order. The first counted of them are in the backlog.
-	unsealed []finalRow
-	counted  int
-	// memory is an empty list at the start of the memory that unsealed is in.
-	memory []finalRow
+	// unsealed is the hot ones of those rows, in order. The first inBacklog of them are in the backlog.
+	unsealed  []finalRow
+	inBacklog int
+	// spare is an empty list at the start of the array that unsealed is in, to use again once that is empty.
+	spare []finalRow
 	// backlog counts the members that are sealed, and still in the table.
 	backlog int64
 	// offset is how many members of the backlog's first row have already left.
@@ -51,21 +51,21 @@ type finalRow struct {
 
 const unknownCount = -1
 
-// add takes a row that has become final. isCounted is whether the row's count is exact.
-func (f *finals) add(r *liveRow, isCounted bool) {
+// add takes a row that has become final. hasExactCount is false if the row's count may be too low.
+func (f *finals) add(r *liveRow, hasExactCount bool) {
 	final := finalRow{rowName: r.nameIn(r.Span), members: unknownCount}
-	if isCounted && !f.overlaps {
+	if hasExactCount && !f.overlaps {
 		final.members = r.count
 	}
 	isFull := len(f.unsealed) == cap(f.unsealed)
 	f.unsealed = append(f.unsealed, final)
 	if isFull {
-		f.memory = f.unsealed[:0]
+		f.spare = f.unsealed[:0]
 	}
 }
 
-// own is ownCount for one of the unsealed rows, before any of its members has left.
-func (f *finals) own(r *finalRow) int64 {
+// ownCountOf is ownCount for one of the unsealed rows, before any of its members has left.
+func (f *finals) ownCountOf(r *finalRow) int64 {
 	if r.members == unknownCount {
 		return f.ownCount(r.rowName)
 	}
@@ -74,7 +74,7 @@ func (f *finals) own(r *finalRow) int64 {
 
 // mustDefer reports whether hot rows that end by a time have to join the backlog.
 func (f *finals) mustDefer(through int64) bool {
-	return f.counted > 0 || f.maxAtOnce > 0 && f.endingBy(through) > f.maxAtOnce
+	return f.inBacklog > 0 || f.maxAtOnce > 0 && f.endingBy(through) > f.maxAtOnce
 }
 
 // endingBy returns how many of the unsealed rows end by a time.
@@ -91,14 +91,14 @@ func (f *finals) ownCount(name rowName) int64 {
 // addToBacklog adds the hot rows that a state has sealed. It returns how many of their members do
 // not expire at once.
 func (f *finals) addToBacklog(s *core.State) (retained int64) {
-	due := f.unsealed[f.counted:max(f.counted, f.endingBy(s.SealedThrough))]
-	f.counted += len(due)
+	due := f.unsealed[f.inBacklog:max(f.inBacklog, f.endingBy(s.SealedThrough))]
+	f.inBacklog += len(due)
 	for group := range slices.Chunk(due, prefetch.Group) {
 		if group[0].members == unknownCount {
 			prefetchSealing(group)
 		}
 		for i := range group {
-			own := f.own(&group[i])
+			own := f.ownCountOf(&group[i])
 			f.backlog += own
 			if group[i].End > s.ExpiredThrough {
 				retained += own
@@ -112,7 +112,7 @@ func (f *finals) addToBacklog(s *core.State) (retained int64) {
 // instant.Never if there is none.
 func (f *finals) backlogFrom() int64 {
 	first := instant.Never
-	if f.counted > 0 {
+	if f.inBacklog > 0 {
 		first = f.unsealed[0].End
 	}
 	if f.coldRows.counts[row.Final] > 0 && f.coldRows.firstEnd <= f.coldRows.reached.sealed {
@@ -185,9 +185,9 @@ func (f *finals) step(members int, release func([]timeline.Entry)) []core.Sealed
 	prefetched := 0 // This counts the first hot rows for which that has been done.
 	maxRows := members/membersPerRow + 1
 	coldDue := f.dueColdRows(maxRows)
-	c := newCollector(min(maxRows, f.counted+len(coldDue)), release)
-	for ; members > 0 && (f.counted > 0 || len(coldDue) > 0); members -= membersPerRow {
-		isCold := len(coldDue) > 0 && (f.counted == 0 || coldDue[0].Compare(f.unsealed[0].identity()) < 0)
+	c := newCollector(min(maxRows, f.inBacklog+len(coldDue)), release)
+	for ; members > 0 && (f.inBacklog > 0 || len(coldDue) > 0); members -= membersPerRow {
+		isCold := len(coldDue) > 0 && (f.inBacklog == 0 || coldDue[0].Compare(f.unsealed[0].identity()) < 0)
 		var id row.Identity
 		var k *key
 		if isCold {
@@ -195,7 +195,7 @@ func (f *finals) step(members int, release func([]timeline.Entry)) []core.Sealed
 			k = f.coldKeys.load([]byte(id.Key))
 		} else {
 			if prefetched == 0 {
-				prefetched = min(f.counted, prefetch.Group)
+				prefetched = min(f.inBacklog, prefetch.Group)
 				prefetchSealing(f.unsealed[:prefetched])
 			}
 			prefetched--
@@ -217,7 +217,7 @@ func (f *finals) step(members int, release func([]timeline.Entry)) []core.Sealed
 			coldDue = coldDue[1:]
 		} else {
 			f.forget(1)
-			f.counted--
+			f.inBacklog--
 		}
 		if resumed { // A checkpoint can be taken only between two rows, and so needs a step that ends there.
 			break
@@ -287,10 +287,10 @@ func (f *finals) takeLast() finalRow {
 	name := f.unsealed[last]
 	f.unsealed[last] = finalRow{}
 	f.unsealed = f.unsealed[:last]
-	f.counted = min(f.counted, last)
+	f.inBacklog = min(f.inBacklog, last)
 	if last == 0 {
 		f.unsealed = nil
-		f.memory = nil
+		f.spare = nil
 	}
 	return name
 }
@@ -300,7 +300,7 @@ func (f *finals) forget(count int) {
 	clear(f.unsealed[:count])
 	f.unsealed = f.unsealed[count:]
 	if len(f.unsealed) == 0 {
-		f.memory = reuse.Emptied(f.memory)
-		f.unsealed = f.memory
+		f.spare = reuse.Emptied(f.spare)
+		f.unsealed = f.spare
 	}
 }

@@ -23,7 +23,8 @@ import (
 // Invariants:
 //
 //  1. A state has exactly those of its key's members that are in its span.
-//  2. A moving state has only hot members. So has a hot row, unless a fixed state has its span.
+//  2. No member in the span of a moving state is cold. Nor is any in the span of a hot row, unless
+//     that row has a fixed state.
 
 const (
 	// A row of fewer than minKeptMembers is computed from its members each time. So is one of fewer than
@@ -33,7 +34,7 @@ const (
 
 	// A row's own state would cost about as much as moving freeMoves members for each result, and
 	// freeMovesPerEdit more for each member that the row has gained or lost.
-	freeMoves, freeMovesPerEdit = 48, 8
+	freeMoves, freeMovesPerEdit = 16, 8
 	// A row gets its own state once its key's debt is debtPerMember times the row's count.
 	debtPerMember = 8
 )

@@ -212,7 +212,7 @@ func (t *Table) settleRow(n *note, watermark int64) {
 	case phase != row.Final && !r.reported: // This is a recovery, which reports no changes.
 		t.values.refreshCount(r)
 	}
-	isCounted := r.reported || !t.values.lazy
+	hasExactCount := r.reported || !t.values.lazy
 	r.touched = false
 	r.reported = false
 	t.phases.set(r, phase, watermark)
@@ -225,7 +225,7 @@ func (t *Table) settleRow(n *note, watermark int64) {
 			t.coldKeys.dropIfEmpty(r.key)
 		}
 	case row.Final:
-		t.finals.add(r, isCounted)
+		t.finals.add(r, hasExactCount)
 		t.edit.unfile(r)
 	default:
 		if invariant.Enabled {
@@ -303,7 +303,7 @@ func (t *Table) SpillSome(sizes cold.Sizes, work int, evict func(*timeline.Entry
 
 // HasCold reports whether the table has cold state, or a backlog.
 func (t *Table) HasCold() bool {
-	return t.coldKeys.stored > 0 || !t.coldRows.isEmpty() || t.finals.counted > 0
+	return t.coldKeys.stored > 0 || !t.coldRows.isEmpty() || t.finals.inBacklog > 0
 }
 
 // Numbers lists what a checkpoint keeps of a table that has just been spilled. After setting them

@@ -31,6 +31,7 @@
 //     generation have an earlier snapshot of the file, which still holds the run.
 //  6. A generation is linked before its transaction commits, and generations rise in number. So a
 //     Snapshot that was taken before a read transaction began can reach that transaction's runs.
+//  7. The line of every active event has an entry. So an ID that misses names no active event.
 package idindex
 
 import (
