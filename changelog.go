@@ -21,6 +21,7 @@ type Commit struct {
 	Version  uint64 `json:"version"`
 	// Watermark is the job's after the commit, or nil if it had none.
 	Watermark *time.Time `json:"watermark"`
+	Stamp
 	// Changes has the deletes first, and then the inserts and updates, each in the order of rows.
 	Changes []Change `json:"changes"`
 	// Snapshot says that Changes inserts all the rows of this version.
@@ -164,7 +165,7 @@ func (c changelog) visitCommits(ctx context.Context, after uint64, prefix row.Ke
 			}
 			commit := Commit{
 				Position: c.Position(entry.Version), Version: entry.Version, Watermark: optionalTime(entry.Watermark),
-				Changes: changes,
+				Stamp: newStamp(entry.Stamp), Changes: changes,
 			}
 			if !visit(commit) || !follow && entry.Version == last {
 				return nil

@@ -66,7 +66,7 @@ func outputOn(t *testing.T, cores int, settings string, bodies [][]byte) (change
 	changelog, err = json.Marshal(commits)
 	check(t, err)
 	var exported bytes.Buffer
-	check(t, job.Export(t.Context(), &exported))
+	check(t, job.Export(t.Context(), &exported, errata.ExportOptions{WithoutStamps: true}))
 	return changelog, exported.Bytes(), status(t, job)
 }
 

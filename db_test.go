@@ -134,8 +134,8 @@ func TestExportAndImport(t *testing.T) {
 	job := createJob(t, openDB(t), sumSpec)
 	put(t, job, reading{"a", "x", 1, "1.5"})
 	var export bytes.Buffer
-	check(t, job.Export(t.Context(), &export))
-	equal(t, "the writer's error", errors.Is(job.Export(t.Context(), brokenWriter{}), io.ErrClosedPipe), true)
+	check(t, job.Export(t.Context(), &export, errata.ExportOptions{}))
+	equal(t, "the writer's error", errors.Is(job.Export(t.Context(), brokenWriter{}, errata.ExportOptions{}), io.ErrClosedPipe), true)
 
 	other := openDB(t)
 	_, err := other.Import(t.Context(), "copy", bytes.NewReader(export.Bytes()[:export.Len()-1]))
@@ -165,7 +165,7 @@ func everyCall(ctx context.Context, db *errata.DB, job *errata.Job) map[string]f
 		"Fork":             func() error { return made(job.Fork(ctx, "fork", nil)) },
 		"WaitForReplay":    func() error { return job.WaitForReplay(ctx) },
 		"Checkpoint":       func() error { return errorOf(job.Checkpoint(ctx)) },
-		"Export":           func() error { return job.Export(ctx, io.Discard) },
+		"Export":           func() error { return job.Export(ctx, io.Discard, errata.ExportOptions{}) },
 		"Put":              func() error { return errorOf(job.Put(ctx, reading{"a", "x", 1, "1"}, plain)) },
 		"Send":             func() error { return errorOf(job.Send(ctx, errata.Batch{Body: []byte("[]")}, plain)) },
 		"Retract":          func() error { return errorOf(job.Retract(ctx, errata.Retraction{ID: "b"}, plain)) },

@@ -155,7 +155,7 @@ func ExampleJob_Export() {
 	ctx := context.Background()
 	db, job := newUsageJob(ctx)
 	var export bytes.Buffer
-	if err := job.Export(ctx, &export); err != nil {
+	if err := job.Export(ctx, &export, errata.ExportOptions{}); err != nil {
 		log.Fatal(err)
 	}
 	copied, err := db.Import(ctx, "copy", &export)

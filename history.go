@@ -12,6 +12,7 @@ import (
 // EventChange is an accepted put or retraction of an event.
 type EventChange struct {
 	Version uint64
+	Stamp
 	// Op is [OpPut] or [OpRetract].
 	Op Op
 	// Event is the event as it was sent, or nil in a retraction.
@@ -36,7 +37,7 @@ func (j *Job) EventHistory(id string) List[EventChange] {
 		}
 		page := &Page[EventChange]{Items: make([]EventChange, len(revisions))}
 		for i, revision := range revisions {
-			page.Items[i] = EventChange{Version: revision.Version, Op: OpPut, Event: revision.Raw}
+			page.Items[i] = EventChange{Version: revision.Version, Stamp: newStamp(revision.Stamp), Op: OpPut, Event: revision.Raw}
 			if revision.Raw == nil {
 				page.Items[i].Op = OpRetract
 			}
@@ -80,6 +81,7 @@ func (j *Job) RowHistory(filter HistoryFilter) List[Change] {
 		page := &Page[Change]{Items: make([]Change, len(changes))}
 		for i := range changes {
 			page.Items[i] = newChange(changes[i].Version, &changes[i].Change)
+			page.Items[i].Stamp = newStamp(changes[i].Stamp)
 		}
 		if more {
 			last := changes[len(changes)-1]
@@ -106,6 +108,7 @@ func (j *Job) Refused() List[Refusal] {
 		for i, line := range lines {
 			refusal := newRefusal(line.Refusal)
 			refusal.Version = line.Version
+			refusal.Stamp = newStamp(line.Stamp)
 			refusal.Event = line.Raw
 			if line.Malformed {
 				refusal.Event = row.AppendText(nil, line.Raw)

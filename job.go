@@ -8,6 +8,7 @@ import (
 	"github.com/errata-stream/errata/internal/bridge"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/job"
+	"github.com/errata-stream/errata/internal/read"
 )
 
 // Job is one job of a [DB]. It stands for that job and not for its name: once the job is
@@ -102,14 +103,20 @@ func (j *Job) Checkpoint(ctx context.Context) (version uint64, _ error) {
 	return call(ctx, j.db, j.job.Checkpoint)
 }
 
+// ExportOptions adjusts [Job.Export]. The zero value is ready to use.
+type ExportOptions struct {
+	// WithoutStamps leaves out each commit's [Stamp], so that the same writes give the same bytes.
+	WithoutStamps bool
+}
+
 // Export writes the whole job, without its sinks, for [DB.Import]. Writes to the job go on
 // meanwhile. After an error w may hold a part of the export, which Import refuses.
-func (j *Job) Export(ctx context.Context, w io.Writer) error {
-	begin := func(uint64) {}
+func (j *Job) Export(ctx context.Context, w io.Writer, options ExportOptions) error {
+	export := read.ExportOptions{WithoutStamps: options.WithoutStamps}
 	if told, ok := w.(bridge.ExportWriter); ok {
-		begin = told.BeginExport
+		export.Begin = told.BeginExport
 	}
-	return j.db.do(ctx, func() error { return j.job.Reader().Export(ctx, contextWriter{ctx, w}, begin) })
+	return j.db.do(ctx, func() error { return j.job.Reader().Export(ctx, contextWriter{ctx, w}, export) })
 }
 
 // contextWriter is a writer that fails once its context has ended.

@@ -46,10 +46,11 @@ type Refusal struct {
 	Field  string
 	Detail string
 
-	// Version is that of the batch, and Event is the line as it was sent, or a JSON string of a
-	// line that was not JSON. Only [Job.Refused] sets them.
+	// Version and Stamp are those of the batch, and Event is the line as it was sent, or a JSON string
+	// of a line that was not JSON. Only [Job.Refused] sets them.
 	Version uint64
-	Event   json.RawMessage
+	Stamp
+	Event json.RawMessage
 }
 
 func newReceipt(r *writer.Receipt) *Receipt {

@@ -63,6 +63,8 @@ type Change struct {
 	After  *Row `json:"after"`
 	// Cause is the sorted IDs of the changed events. It is empty if only the phase moved.
 	Cause []string `json:"cause"`
+	// Stamp is that of the commit. Only [Job.RowHistory] sets it.
+	Stamp
 }
 
 // newRow returns a copy of a row that shares no memory which can be changed.

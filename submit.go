@@ -1,6 +1,7 @@
 package errata
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"sync"
@@ -33,6 +34,11 @@ func (j *Job) submit(ctx context.Context, write *writer.Write, options *WriteOpt
 		command := write.Command // The writer changes the original.
 		write.Fingerprint = func() []byte { return fingerprint(&command, content) }
 	}
+	if err := cmp.Or(checkStampText("by", options.By), checkStampText("reason", options.Reason)); err != nil {
+		return nil, err
+	}
+	write.By = options.By
+	write.Reason = options.Reason
 	write.DryRun = options.DryRun
 	receipt, err := j.job.Submit(ctx, write)
 	if err != nil {

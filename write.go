@@ -29,6 +29,9 @@ type WriteOptions struct {
 	IdempotencyKey string
 	// DryRun commits nothing, and fills in the receipt's Changes.
 	DryRun bool
+	// By and Reason say who makes the write and why. They are kept in the commit's [Stamp], and
+	// each has at most 1,024 bytes.
+	By, Reason string
 
 	requestSlot
 }

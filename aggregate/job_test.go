@@ -278,7 +278,7 @@ func TestJoinsChainsForksAndImports(t *testing.T) {
 	expectRows(t, fork, `{"a":7}`)
 
 	var export bytes.Buffer
-	must(t, source.Export(t.Context(), &export))
+	must(t, source.Export(t.Context(), &export, errata.ExportOptions{}))
 	imported, err := db.Import(t.Context(), "imported", &export)
 	must(t, err)
 	expectRows(t, imported, `{"a":{"size":2}}`)
@@ -323,7 +323,7 @@ func TestAJobWaitsForItsMissingFunction(t *testing.T) {
 	create(t, db, "plain", `{}`)
 	put(t, needy, []event{{ID: "a", Time: 1, Value: 5}, {ID: "b", Time: 2, Value: 7}})
 	var export bytes.Buffer
-	must(t, needy.Export(t.Context(), &export))
+	must(t, needy.Export(t.Context(), &export, errata.ExportOptions{}))
 	must(t, db.Close())
 	before := filesIn(t, folder, "needy")
 

@@ -167,7 +167,12 @@ paths:
       operationId: exportJob
       tags: [jobs]
       summary: Stream the whole job, as of its latest version
-      description: Writes go on meanwhile. The same history gives the same bytes. Sinks are left out.
+      description: Writes go on meanwhile. Sinks are left out.
+      parameters:
+        - name: audit
+          in: query
+          description: With false, each commit's `at`, `by` and `reason` are left out, so that the same history gives the same bytes.
+          schema: {type: boolean, default: true}
       responses:
         "200":
           description: The export. If the server fails on the way, it breaks the connection.
@@ -242,6 +247,7 @@ paths:
           description: The decimal mark of this request's table, in place of the input's `decimal`.
           schema: {type: string, pattern: "^[.,]$"}
         - $ref: "#/components/parameters/DryRun"
+        - $ref: "#/components/parameters/Reason"
         - $ref: "#/components/parameters/IdempotencyKey"
       requestBody:
         required: true
@@ -311,6 +317,7 @@ paths:
           description: For an input with revisions. Without it, the retraction always wins.
           schema: {type: string}
         - $ref: "#/components/parameters/DryRun"
+        - $ref: "#/components/parameters/Reason"
         - $ref: "#/components/parameters/IdempotencyKey"
       responses:
         "200": {$ref: "#/components/responses/Receipt"}
@@ -329,6 +336,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/InputName"
         - $ref: "#/components/parameters/DryRun"
+        - $ref: "#/components/parameters/Reason"
         - $ref: "#/components/parameters/IdempotencyKey"
       requestBody:
         required: true
@@ -349,6 +357,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/AdvancedInput"
         - $ref: "#/components/parameters/DryRun"
+        - $ref: "#/components/parameters/Reason"
         - $ref: "#/components/parameters/IdempotencyKey"
       requestBody: {$ref: "#/components/requestBodies/Advance"}
       responses:
@@ -365,6 +374,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/AdvancedInput"
         - $ref: "#/components/parameters/DryRun"
+        - $ref: "#/components/parameters/Reason"
         - $ref: "#/components/parameters/IdempotencyKey"
       requestBody: {$ref: "#/components/requestBodies/Advance"}
       responses:
@@ -396,6 +406,7 @@ paths:
           in: query
           schema: {$ref: "#/components/schemas/Phase"}
         - $ref: "#/components/parameters/AsOf"
+        - $ref: "#/components/parameters/AsOfTime"
         - name: format
           in: query
           description: Overrides the `Accept` header.
@@ -436,6 +447,7 @@ paths:
         - {name: start, in: query, required: true, schema: {type: string}, example: "2024-01-31T09:00:00Z"}
         - {name: end, in: query, required: true, schema: {type: string}, example: "2024-01-31T10:00:00Z"}
         - $ref: "#/components/parameters/AsOf"
+        - $ref: "#/components/parameters/AsOfTime"
         - $ref: "#/components/parameters/Limit"
         - $ref: "#/components/parameters/Cursor"
       responses:
@@ -655,6 +667,16 @@ components:
       in: query
       description: Read this version instead of the latest.
       schema: {type: integer, format: uint64, minimum: 0}
+    AsOfTime:
+      name: as_of_time
+      in: query
+      description: Instead of `as_of`, read the last version that was committed at or before this time.
+      schema: {type: string}
+    Reason:
+      name: reason
+      in: query
+      description: Why the write is made, in up to 1,024 bytes. It is kept with the commit.
+      schema: {type: string}
     DryRun:
       name: dry_run
       in: query
@@ -723,6 +745,21 @@ components:
       type: string
       description: RFC 3339 in UTC, with three decimals.
       example: "2024-01-31T09:00:00.000Z"
+    CommitTime:
+      type: string
+      nullable: true
+      description: The server's clock at the commit. Null in a snapshot, and if the commit has expired or was imported without it.
+      example: "2024-01-31T09:00:00.000Z"
+    CommitAuthor:
+      type: string
+      nullable: true
+      description: The name of the token that the write came with.
+      example: write
+    CommitReason:
+      type: string
+      nullable: true
+      description: The write's `reason`.
+      example: refund for ticket 812
     Watermark:
       type: string
       nullable: true
@@ -894,10 +931,13 @@ components:
     Delivery:
       type: object
       description: The body that a webhook is sent.
-      required: [job, version, watermark, changes]
+      required: [job, version, at, by, reason, watermark, changes]
       properties:
         job: {type: string}
         version: {$ref: "#/components/schemas/Version"}
+        at: {$ref: "#/components/schemas/CommitTime"}
+        by: {$ref: "#/components/schemas/CommitAuthor"}
+        reason: {$ref: "#/components/schemas/CommitReason"}
         watermark: {$ref: "#/components/schemas/Watermark"}
         changes: {$ref: "#/components/schemas/Changes"}
         snapshot: {type: boolean, description: "True if the changes are all the rows, since retention has deleted the versions before."}
@@ -1126,9 +1166,12 @@ components:
         detail: {type: string}
     RefusedLine:
       type: object
-      required: [version, line, id, code, detail, event]
+      required: [version, at, by, reason, line, id, code, detail, event]
       properties:
         version: {$ref: "#/components/schemas/Version"}
+        at: {$ref: "#/components/schemas/CommitTime"}
+        by: {$ref: "#/components/schemas/CommitAuthor"}
+        reason: {$ref: "#/components/schemas/CommitReason"}
         line: {type: integer}
         id: {type: string, description: Empty if none could be read.}
         code: {type: string, example: late}
@@ -1212,9 +1255,12 @@ components:
         next: {$ref: "#/components/schemas/Next"}
     EventChange:
       type: object
-      required: [version, op, event]
+      required: [version, at, by, reason, op, event]
       properties:
         version: {$ref: "#/components/schemas/Version"}
+        at: {$ref: "#/components/schemas/CommitTime"}
+        by: {$ref: "#/components/schemas/CommitAuthor"}
+        reason: {$ref: "#/components/schemas/CommitReason"}
         op: {type: string, enum: [put, retract]}
         event: {type: object, additionalProperties: true, nullable: true, description: As sent; null for a retraction., x-go-type: json.RawMessage}
     RowHistory:
@@ -1262,7 +1308,10 @@ components:
       type: object
       required: [op, before, after, cause]
       properties:
-        version: {type: integer, format: uint64, description: Only in a row's history.}
+        version: {type: integer, format: uint64, description: "Only in a row's history, as are `at`, `by` and `reason`."}
+        at: {$ref: "#/components/schemas/CommitTime"}
+        by: {$ref: "#/components/schemas/CommitAuthor"}
+        reason: {$ref: "#/components/schemas/CommitReason"}
         op: {type: string, enum: [insert, update, delete]}
         before: {type: object, nullable: true, allOf: [{$ref: "#/components/schemas/Row"}]}
         after: {type: object, nullable: true, allOf: [{$ref: "#/components/schemas/Row"}]}
@@ -1277,9 +1326,12 @@ components:
       items: {$ref: "#/components/schemas/Change"}
     CommitMarker:
       type: object
-      required: [version, watermark, changes]
+      required: [version, at, by, reason, watermark, changes]
       properties:
         version: {$ref: "#/components/schemas/Version"}
+        at: {$ref: "#/components/schemas/CommitTime"}
+        by: {$ref: "#/components/schemas/CommitAuthor"}
+        reason: {$ref: "#/components/schemas/CommitReason"}
         watermark: {$ref: "#/components/schemas/Watermark"}
         changes: {type: integer, description: How many `change` events this stream was sent for the commit.}
         snapshot: {type: boolean, description: True if they are all the rows.}
@@ -1301,9 +1353,12 @@ components:
           x-go-type: json.RawMessage
           items:
             type: object
-            required: [version, watermark, changes]
+            required: [version, at, by, reason, watermark, changes]
             properties:
               version: {$ref: "#/components/schemas/Version"}
+              at: {$ref: "#/components/schemas/CommitTime"}
+              by: {$ref: "#/components/schemas/CommitAuthor"}
+              reason: {$ref: "#/components/schemas/CommitReason"}
               watermark: {$ref: "#/components/schemas/Watermark"}
               changes: {$ref: "#/components/schemas/Changes"}
         next: {$ref: "#/components/schemas/Next"}

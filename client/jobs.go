@@ -120,9 +120,18 @@ func (c *Client) DeleteJob(ctx context.Context, name string) error {
 // Export writes a whole job to w. It retries only until the export begins, so after an
 // error w may hold a part, which Import refuses.
 func (c *Client) Export(ctx context.Context, job string, w io.Writer) error {
+	return c.export(ctx, job, w, &gen.ExportJobParams{})
+}
+
+// ExportWithoutStamps is [Client.Export] without each commit's [Stamp], so that the same writes give the same bytes.
+func (c *Client) ExportWithoutStamps(ctx context.Context, job string, w io.Writer) error {
+	return c.export(ctx, job, w, &gen.ExportJobParams{Audit: new(false)})
+}
+
+func (c *Client) export(ctx context.Context, job string, w io.Writer, params *gen.ExportJobParams) error {
 	var body io.ReadCloser
 	err := c.retry(ctx, func() (err error) {
-		body, err = open(ctx, func(ctx context.Context) (*http.Response, error) { return c.api.ExportJob(ctx, job) })
+		body, err = open(ctx, func(ctx context.Context) (*http.Response, error) { return c.api.ExportJob(ctx, job, params) })
 		return err
 	})
 	if err != nil {

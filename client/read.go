@@ -20,6 +20,8 @@ type Filter struct {
 	Phase    Phase
 	// AsOf is an earlier version to read, or nil for the current one.
 	AsOf *uint64
+	// AsOfTime is, instead of AsOf, a time on the server's clock. The last version by then is read.
+	AsOfTime string
 }
 
 // Results ranges over the rows of one version, by end, start and key. As with each
@@ -28,7 +30,8 @@ func (c *Client) Results(ctx context.Context, job string, filter Filter) iter.Se
 	return list[Row](ctx, c, func(ctx context.Context, cursor *string) (*http.Response, error) {
 		return c.api.GetResults(ctx, job, &gen.GetResultsParams{
 			Key: keyParameter(filter.Key), From: optional(filter.From), To: optional(filter.To),
-			Phase: optional(gen.Phase(filter.Phase)), AsOf: filter.AsOf, Limit: new(pageItems), Cursor: cursor,
+			Phase: optional(gen.Phase(filter.Phase)), AsOf: filter.AsOf, AsOfTime: optional(filter.AsOfTime),
+			Limit: new(pageItems), Cursor: cursor,
 		})
 	})
 }
@@ -74,6 +77,7 @@ type EventChange struct {
 	Op      Op     `json:"op"`
 	// Event is the event as it was sent, or null.
 	Event json.RawMessage `json:"event"`
+	Stamp
 }
 
 // EventHistory ranges over the changes to one event, oldest first. Where inputs have

@@ -40,6 +40,15 @@ const (
 	OpRetract Op = "retract"
 )
 
+// Stamp says when a commit was made, by whom and why.
+type Stamp struct {
+	// At is nil in a snapshot and in a dry run, and if the commit has expired or was imported without it.
+	At *Time `json:"at,omitempty"`
+	// By is the name of the token that the write came with, if any.
+	By     string `json:"by,omitempty"`
+	Reason string `json:"reason,omitempty"`
+}
+
 // Change is what one commit did to one row.
 type Change struct {
 	// Version is that of the commit, or 0 in a dry run.
@@ -51,4 +60,6 @@ type Change struct {
 	After *Row `json:"after"`
 	// Cause is the IDs of the changed events. It is empty if only the phase moved.
 	Cause []string `json:"cause"`
+	// Stamp is that of the commit.
+	Stamp
 }

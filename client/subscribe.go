@@ -26,6 +26,7 @@ type Commit struct {
 	// Reset marks a snapshot that came because the position could not be served: it
 	// has expired, or the job was replaced. Its Version may be below the last one.
 	Reset bool `json:"reset,omitempty"`
+	Stamp
 }
 
 // SubscribeOptions adjusts a subscription. The zero value gives every commit from the first.
@@ -152,6 +153,7 @@ func (c *Commit) complete(marker serverEvent) error {
 		Watermark *Time
 		Changes   int
 		Snapshot  bool
+		Stamp
 	}
 	if err := json.Unmarshal(marker.data, &m); err != nil {
 		return fmt.Errorf("a commit cannot be read: %w", err)
@@ -163,8 +165,10 @@ func (c *Commit) complete(marker serverEvent) error {
 	c.Version = m.Version
 	c.Watermark = m.Watermark
 	c.Snapshot = m.Snapshot
+	c.Stamp = m.Stamp
 	for i := range c.Changes {
 		c.Changes[i].Version = m.Version
+		c.Changes[i].Stamp = m.Stamp
 	}
 	return nil
 }

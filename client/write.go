@@ -22,6 +22,8 @@ type WriteOptions struct {
 	IdempotencyKey string
 	// DryRun commits nothing, and fills in the receipt's Changes.
 	DryRun bool
+	// Reason says why the write is made. It is kept in the commit's [Stamp].
+	Reason string
 }
 
 // key returns the idempotency key for one call. It is quoted, so that any text makes a valid
@@ -59,6 +61,8 @@ type Refusal struct {
 	// Version and Event are set by [Client.Refused] and by a [Producer].
 	Version uint64          `json:"version,omitempty"`
 	Event   json.RawMessage `json:"event,omitempty"`
+	// Stamp is set by [Client.Refused].
+	Stamp
 }
 
 // Batch is the events of one request.
@@ -72,7 +76,9 @@ type Batch struct {
 
 // Send commits one batch. Refused lines are not an error: check the receipt's Refused.
 func (c *Client) Send(ctx context.Context, job string, batch Batch, options WriteOptions) (*Receipt, error) {
-	params := &gen.PostEventsParams{Input: optional(options.Input), DryRun: optional(options.DryRun), IdempotencyKey: options.key()}
+	params := &gen.PostEventsParams{
+		Input: optional(options.Input), DryRun: optional(options.DryRun), Reason: optional(options.Reason), IdempotencyKey: options.key(),
+	}
 	if batch.SkipInvalid {
 		params.OnInvalid = new(gen.PostEventsParamsOnInvalidSkip)
 	}
@@ -99,7 +105,9 @@ func (c *Client) Retract(ctx context.Context, job string, events []Retraction, o
 		changes[i] = change{"retract", event}
 	}
 	body, _ := json.Marshal(map[string][]change{"changes": changes}) // Plain data always encodes.
-	params := &gen.PostTransactionParams{Input: optional(options.Input), DryRun: optional(options.DryRun), IdempotencyKey: options.key()}
+	params := &gen.PostTransactionParams{
+		Input: optional(options.Input), DryRun: optional(options.DryRun), Reason: optional(options.Reason), IdempotencyKey: options.key(),
+	}
 	return c.write(ctx, options, func(ctx context.Context) (*http.Response, error) {
 		return c.api.PostTransactionWithBody(ctx, job, params, jsonType, bytes.NewReader(body))
 	})
@@ -108,7 +116,9 @@ func (c *Client) Retract(ctx context.Context, job string, events []Retraction, o
 // AdvanceWatermark moves the watermark of one input, or by default of all, to a time.
 func (c *Client) AdvanceWatermark(ctx context.Context, job, to string, options WriteOptions) (*Receipt, error) {
 	text, _ := json.Marshal(to) // Plain data always encodes.
-	params := &gen.AdvanceWatermarkParams{DryRun: optional(options.DryRun), IdempotencyKey: options.key()}
+	params := &gen.AdvanceWatermarkParams{
+		DryRun: optional(options.DryRun), Reason: optional(options.Reason), IdempotencyKey: options.key(),
+	}
 	return c.write(ctx, options, func(ctx context.Context) (*http.Response, error) {
 		return c.api.AdvanceWatermark(ctx, job, params, gen.Advance{To: text, Input: optional(options.Input)})
 	})

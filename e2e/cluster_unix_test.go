@@ -255,8 +255,8 @@ func compareWithSingleServer(t *testing.T, flags ...string) {
 		c.wipe(node)
 		c.start(node)
 	}
-	export := c.must("GET "+minutes+"/export", "")
-	equal(t, "the cluster's export is the single server's", export == single.get(minutes+"/export"), true)
+	export := c.must("GET "+minutes+"/export?audit=false", "")
+	equal(t, "the cluster's export is the single server's", export == single.get(minutes+"/export?audit=false"), true)
 	single.expect(http.StatusCreated, "PUT /v1/jobs/back/import", export)
 	sameRows(t, "the job that came back", single.rows("/v1/jobs/back"), c.rows(minutes))
 

@@ -229,7 +229,7 @@ func killRepeatedly(t *testing.T, flags ...string) {
 				for n := range p.acknowledged {
 					steady.write("POST "+job+"/events", crashBatch(seed, n), fmt.Sprint("Idempotency-Key: ", n))
 				}
-				equal(t, "the export of "+job+" is that of a steady server", r.get(job+"/export") == steady.get(job+"/export"), true)
+				equal(t, "the export of "+job+" is that of a steady server", r.get(job+"/export?audit=false") == steady.get(job+"/export?audit=false"), true)
 				t.Logf("%s: %d batches", job, p.acknowledged)
 			}
 			t.Logf("finished: %+v", r.finished)

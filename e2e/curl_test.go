@@ -55,6 +55,11 @@ func transcript(page string) (script, output string) {
 	return script, output
 }
 
+var commitTime = regexp.MustCompile(`"at":"[^"]+"`)
+
+// withoutCommitTimes blanks the times of the commits in some JSON, which differ from one run to the next.
+func withoutCommitTimes(text string) string { return commitTime.ReplaceAllString(text, `"at":""`) }
+
 func TestDocumentedExamples(t *testing.T) {
 	t.Parallel()
 	for _, name := range []string{
@@ -72,7 +77,7 @@ func TestDocumentedExamples(t *testing.T) {
 			_, err = os.ReadDir(cmd.Dir) // so that the test cache sees the files that curl sends
 			check(t, err)
 			got, err := cmd.CombinedOutput()
-			if err != nil || string(got) != want {
+			if err != nil || withoutCommitTimes(string(got)) != withoutCommitTimes(want) {
 				t.Errorf("the example printed (error: %v):\n%s\nand the page shows:\n%s", err, got, want)
 			}
 		})

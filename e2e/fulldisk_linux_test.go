@@ -57,5 +57,5 @@ func TestAFullDisk(t *testing.T) {
 		}
 	}
 	s.kill()
-	equal(t, "the export is a steady server's", startServer(t, data).get(job+"/export") == steady.get(job+"/export"), true)
+	equal(t, "the export is a steady server's", startServer(t, data).get(job+"/export?audit=false") == steady.get(job+"/export?audit=false"), true)
 }

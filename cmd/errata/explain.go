@@ -83,9 +83,24 @@ func (c *explainCommand) explainEvent(s *session) error {
 	if len(history) == 0 {
 		return fault.New(fault.NotFound, "the job has accepted no event %s", fault.Quote(id))
 	}
-	return printSlice(s.format, layout[client.EventChange]{[]string{"version", "op", "event"}, func(e client.EventChange) []string {
+	changes := layout[client.EventChange]{[]string{"version", "op", "event"}, func(e client.EventChange) []string {
 		return texts(e.Version, e.Op, jsonText(e.Event))
-	}}, history)
+	}}
+	if s.format == formatTable {
+		changes = withStamps(changes, history, func(e client.EventChange) client.Stamp { return e.Stamp })
+	}
+	return printSlice(s.format, changes, history)
+}
+
+// withStamps adds the columns at, by and reason to the layout of a history, if any of its commits has an author or a reason.
+func withStamps[T any](l layout[T], history []T, stampOf func(T) client.Stamp) layout[T] {
+	if !slices.ContainsFunc(history, func(item T) bool { return stampOf(item).By+stampOf(item).Reason != "" }) {
+		return l
+	}
+	return layout[T]{slices.Concat(l.header, []string{"at", "by", "reason"}), func(item T) []string {
+		stamp := stampOf(item)
+		return append(l.cells(item), timeCell(stamp.At), stamp.By, stamp.Reason)
+	}}
 }
 
 // explainRows reads everything as of one version.
@@ -173,6 +188,7 @@ func printSections(job *spec.Spec, explanations []explanation) error {
 		if e.Row != nil {
 			rows = append(rows, *e.Row)
 		}
+		changes := withStamps(changeLayout(job), e.History, func(c client.Change) client.Stamp { return c.Stamp })
 		title := "\nRow"
 		if i == 0 {
 			title = title[1:]
@@ -180,7 +196,7 @@ func printSections(job *spec.Spec, explanations []explanation) error {
 		if err := cmp.Or(
 			printLine(title), printSlice(formatTable, rowLayout(job), rows),
 			printLine("\nEvents"), printSlice(formatTable, events, e.Events),
-			printLine("\nHistory"), printSlice(formatTable, changeLayout(job), e.History),
+			printLine("\nHistory"), printSlice(formatTable, changes, e.History),
 		); err != nil {
 			return err
 		}

@@ -18,6 +18,7 @@ type sendCommand struct {
 	BatchBytes     int      `default:"${batch_bytes}" help:"A batch ends at this size."`
 	SkipInvalid    bool     `help:"Refuse invalid lines one by one, and go on."`
 	IdempotencyKey string   `placeholder:"KEY" help:"Name this send, so that the same command can be repeated without applying a batch twice."`
+	Reason         string   `placeholder:"TEXT" help:"Why, to be kept with each commit."`
 }
 
 func (*sendCommand) Help() string {
@@ -55,7 +56,7 @@ func (c *sendCommand) Run(s *session) error {
 	}
 	u := upload{
 		to: remoteJob{s, c.Job}, limits: batchLimits{events: c.Batch, bytes: c.BatchBytes},
-		skipInvalid: c.SkipInvalid, key: c.IdempotencyKey, live: c.IdempotencyKey == "",
+		skipInvalid: c.SkipInvalid, key: c.IdempotencyKey, reason: c.Reason, live: c.IdempotencyKey == "",
 	}
 	err := u.send(s.ctx, sources)
 	if err != nil && u.total.Batches == 0 {

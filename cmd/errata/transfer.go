@@ -8,15 +8,20 @@ import (
 )
 
 type exportCommand struct {
-	Job  string `arg:"" help:"The job's name."`
-	File string `arg:"" help:"The file to write, which appears only once it is whole, or - for standard output."`
+	Job   string `arg:"" help:"The job's name."`
+	File  string `arg:"" help:"The file to write, which appears only once it is whole, or - for standard output."`
+	Audit bool   `negatable:"" default:"true" help:"Keep when each commit was made, by whom and why. Without that, the same writes give the same file."`
 }
 
 func (c *exportCommand) Run(s *session) error {
+	download := s.client.Export
+	if !c.Audit {
+		download = s.client.ExportWithoutStamps
+	}
 	export := func(w io.Writer) error {
 		bar := newProgress(c.Job, -1)
 		defer func() { _ = bar.Finish() }()
-		return s.client.Export(s.ctx, c.Job, io.MultiWriter(w, bar))
+		return download(s.ctx, c.Job, io.MultiWriter(w, bar))
 	}
 	if c.File != "-" {
 		return writeAtomically(c.File, export)

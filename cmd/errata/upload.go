@@ -84,6 +84,7 @@ type upload struct {
 	to          destination
 	limits      batchLimits
 	skipInvalid bool
+	reason      string
 	// key starts each batch's idempotency key. If it is empty, the destination chooses.
 	key string
 	// live lets a slow stream end a batch early, which makes the bounds of batches a matter of timing.
@@ -134,7 +135,7 @@ func (u *upload) sendFile(ctx context.Context, s source) error {
 		if err != nil {
 			return locate(file.name, nil, err)
 		}
-		options := client.WriteOptions{Input: s.input}
+		options := client.WriteOptions{Input: s.input, Reason: u.reason}
 		if u.key != "" {
 			options.IdempotencyKey = fmt.Sprint(u.key, "/", u.total.Batches+1)
 		}

@@ -7,6 +7,7 @@ type writeFlags struct {
 	Input          string `placeholder:"NAME" help:"One of the job's inputs."`
 	IdempotencyKey string `placeholder:"KEY" help:"Name this write, so that a repeat of the command gets the first receipt."`
 	DryRun         bool   `help:"Commit nothing. In JSON, the receipt has the changes that the write would make."`
+	Reason         string `placeholder:"TEXT" help:"Why, to be kept with the commit."`
 }
 
 type retractCommand struct {

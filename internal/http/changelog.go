@@ -137,6 +137,7 @@ func (p *commitPage) add(entry *bridge.Entry) {
 		p.separate()
 		p.text = strconv.AppendUint(append(p.text, `{"version":`...), entry.Version, 10)
 		p.text = instant.AppendJSON(append(p.text, `,"watermark":`...), entry.Watermark)
+		p.text = entry.Stamp.AppendFields(p.text)
 		p.text = append(p.text, `,"changes":[`...)
 	}
 	for i := range entry.Changes {

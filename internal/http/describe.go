@@ -12,6 +12,7 @@ import (
 	"github.com/errata-stream/errata/internal/http/gen"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/stamp"
 )
 
 // The functions of this file turn the library's values into the API's.
@@ -88,7 +89,7 @@ func describeRefusal(r *errata.Refusal) gen.Refusal {
 func describeRefusedLine(r *errata.Refusal) gen.RefusedLine {
 	return gen.RefusedLine{
 		Version: r.Version, Line: r.Line, ID: r.ID, Code: string(r.Code), Field: optional(r.Field), Detail: r.Detail,
-		Event: r.Event,
+		Event: r.Event, At: optionalTime(r.At), By: optional(r.By), Reason: optional(r.Reason),
 	}
 }
 
@@ -97,7 +98,9 @@ func describeEvent(e *errata.Event) gen.Event {
 }
 
 func describeEventChange(c *errata.EventChange) gen.EventChange {
-	described := gen.EventChange{Version: c.Version, Op: gen.EventChangeOp(c.Op)}
+	described := gen.EventChange{
+		Version: c.Version, Op: gen.EventChangeOp(c.Op), At: optionalTime(c.At), By: optional(c.By), Reason: optional(c.Reason),
+	}
 	if c.Event != nil {
 		described.Event = &c.Event
 	}
@@ -112,7 +115,7 @@ func describeQueryRow(r *errata.QueryRow) gen.QueryRow {
 	return described
 }
 
-// appendChange appends a change exactly as the changelog writes it, and then its version if it has one.
+// appendChange appends a change exactly as the changelog writes it, and then its version and stamp if it has a version.
 func appendChange(c *errata.Change, dst []byte) []byte {
 	changed := c.After
 	if changed == nil {
@@ -130,7 +133,11 @@ func appendChange(c *errata.Change, dst []byte) []byte {
 	}
 	dst = append(dst[:len(dst)-1], `,"version":`...)
 	dst = strconv.AppendUint(dst, c.Version, 10)
-	return append(dst, '}')
+	stamped := stamp.Stamp{At: instant.None, By: c.By, Reason: c.Reason}
+	if c.At != nil {
+		stamped.At = c.At.UnixMilli()
+	}
+	return append(stamped.AppendFields(dst), '}')
 }
 
 // imageOf returns what a row holds, or the image of an absent row for nil.

@@ -30,8 +30,12 @@ func (s *server) GetMembers(w http.ResponseWriter, r *http.Request, name string,
 		if err != nil {
 			return err
 		}
-		members := job.Members(errata.Window{Key: value(p.Key), Start: *start, End: *end}, errata.MemberOptions{AsOf: p.AsOf})
-		page, err := readAsOf(s, r, name, p.AsOf, func() (*errata.Page[errata.Event], error) {
+		asOf, err := versionParameters(r, job, p.AsOf, p.AsOfTime)
+		if err != nil {
+			return err
+		}
+		members := job.Members(errata.Window{Key: value(p.Key), Start: *start, End: *end}, errata.MemberOptions{AsOf: asOf})
+		page, err := readAsOf(s, r, name, asOf, func() (*errata.Page[errata.Event], error) {
 			return readPage(r.Context(), members, p.Limit, p.Cursor)
 		})
 		if err != nil {

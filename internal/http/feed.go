@@ -9,6 +9,7 @@ import (
 	"github.com/errata-stream/errata/internal/bridge"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/stamp"
 )
 
 // Every stream reads the changelog from disk at its own pace, so none can slow the job's writer.
@@ -38,9 +39,8 @@ type frame struct {
 	end int // It is the offset in the piece's text at which the event ends.
 	// key is that of a change's row.
 	key row.Key
-	// version is 0 for a change. For the marker that ends a commit, version and watermark are the commit's.
-	version   uint64
-	watermark int64
+	// marker is nil for a change.
+	marker *commitMarker
 }
 
 func appendChangeFrame(dst []byte, change *row.Change, windows *row.WindowTexts) []byte {
@@ -53,6 +53,7 @@ func appendChangeFrame(dst []byte, change *row.Change, windows *row.WindowTexts)
 type commitMarker struct {
 	version   uint64
 	watermark int64
+	stamp     stamp.Stamp
 	changes   int // It counts the changes that the stream was sent for the commit.
 	snapshot  bool
 }
@@ -63,6 +64,7 @@ func appendCommitFrame(dst []byte, changelog bridge.Changelog, marker commitMark
 	dst = strconv.AppendUint(append(dst, "\ndata: {\"version\":"...), marker.version, 10)
 	dst = instant.AppendJSON(append(dst, `,"watermark":`...), marker.watermark)
 	dst = strconv.AppendInt(append(dst, `,"changes":`...), int64(marker.changes), 10)
+	dst = marker.stamp.AppendFields(dst)
 	if marker.snapshot {
 		dst = append(dst, `,"snapshot":true`...)
 	}
@@ -106,8 +108,9 @@ func (p *piece) render(changelog bridge.Changelog, at bridge.Offset) {
 		}
 		changes += len(entry.Changes)
 		if entry.Ends {
-			p.text = appendCommitFrame(p.text, changelog, commitMarker{version: entry.Version, watermark: entry.Watermark, changes: changes})
-			p.frames = append(p.frames, frame{end: len(p.text), version: entry.Version, watermark: entry.Watermark})
+			marker := commitMarker{version: entry.Version, watermark: entry.Watermark, stamp: entry.Stamp, changes: changes}
+			p.text = appendCommitFrame(p.text, changelog, marker)
+			p.frames = append(p.frames, frame{end: len(p.text), marker: &marker})
 			changes = 0
 		}
 	}

@@ -40,7 +40,7 @@ func parameterFault(err error) error {
 		return fault.New(fault.InvalidRequest, "%v", err)
 	}
 	switch e.ParamName {
-	case "dry_run", "snapshot":
+	case "dry_run", "snapshot", "audit":
 		return badParameter(e.ParamName, "must be given once, as true or false")
 	case "limit", "as_of":
 		return badParameter(e.ParamName, "must be given once, as a whole number that is not negative")
@@ -125,4 +125,20 @@ func spanParameters(job *errata.Job, startName string, givenStart *string, endNa
 	}
 	end, err = timeParameter(job, endName, givenEnd)
 	return start, end, err
+}
+
+// versionParameters returns the version that as_of or as_of_time asks for, or nil for the latest.
+func versionParameters(r *http.Request, job *errata.Job, asOf *gen.AsOf, asOfTime *gen.AsOfTime) (*uint64, error) {
+	if asOfTime == nil {
+		return asOf, nil
+	}
+	if asOf != nil {
+		return nil, badParameter("as_of_time", "cannot be given with as_of")
+	}
+	at, err := timeParameter(job, "as_of_time", asOfTime)
+	if err != nil {
+		return nil, err
+	}
+	version, err := job.VersionAt(detached(r), *at)
+	return &version, err
 }

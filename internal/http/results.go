@@ -22,7 +22,7 @@ const versionHeader = "Errata-Version"
 
 func (s *server) GetResults(w http.ResponseWriter, r *http.Request, name string, p gen.GetResultsParams) {
 	serveJob(s, w, r, name, p, func(job *errata.Job) error {
-		filter, err := rowFilter(job, &p)
+		filter, err := rowFilter(r, job, &p)
 		if err != nil {
 			return err
 		}
@@ -59,12 +59,16 @@ func resultsFormat(r *http.Request, given *gen.GetResultsParamsFormat) gen.GetRe
 	return gen.GetResultsParamsFormatJSON
 }
 
-func rowFilter(job *errata.Job, p *gen.GetResultsParams) (errata.Filter, error) {
+func rowFilter(r *http.Request, job *errata.Job, p *gen.GetResultsParams) (errata.Filter, error) {
 	from, to, err := spanParameters(job, "from", p.From, "to", p.To)
 	if err != nil {
 		return errata.Filter{}, err
 	}
-	filter := errata.Filter{Key: value(p.Key), From: from, To: to, Phase: errata.Phase(value(p.Phase)), AsOf: p.AsOf}
+	asOf, err := versionParameters(r, job, p.AsOf, p.AsOfTime)
+	if err != nil {
+		return errata.Filter{}, err
+	}
+	filter := errata.Filter{Key: value(p.Key), From: from, To: to, Phase: errata.Phase(value(p.Phase)), AsOf: asOf}
 	if p.Phase != nil && filter.Phase == "" {
 		// To the library an empty phase selects all. Here it is refused like any unknown one.
 		filter.Phase = "unknown"

@@ -23,6 +23,18 @@ func (r right) String() string {
 	return [...]string{"no token", "the read token", "the write token", "the admin token"}[r]
 }
 
+// tokenName returns the name of the token that gives a right, or "" for no token.
+func (r right) tokenName() string { return [...]string{"", "read", "write", "admin"}[r] }
+
+// callerKey is the key, in a request's context, of the name of the token that it came with.
+type callerKey struct{}
+
+// callerOf returns the name of a request's token, or "" if it needed none.
+func callerOf(r *http.Request) string {
+	name, _ := r.Context().Value(callerKey{}).(string)
+	return name
+}
+
 const (
 	jobRoute       = "/v1/jobs/{job}"
 	changelogRoute = jobRoute + "/changelog"

@@ -9,6 +9,7 @@ import (
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/http/gen"
 	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/stamp"
 )
 
 const (
@@ -154,7 +155,7 @@ func (st *stream) sendSnapshot() error {
 	if err != nil {
 		return err
 	}
-	marker := commitMarker{version: rows.Version, watermark: rows.Watermark, snapshot: true}
+	marker := commitMarker{version: rows.Version, watermark: rows.Watermark, stamp: stamp.None, snapshot: true}
 	var text []byte
 	var windows row.WindowTexts
 	for some, err := range rows.All {
@@ -229,8 +230,10 @@ func (st *stream) sendPiece(p *piece) error {
 	start := 0
 	for _, f := range p.frames {
 		switch {
-		case f.version != 0: // The piece's own marker counts the changes of all keys.
-			st.text = appendCommitFrame(st.text, st.changelog, commitMarker{version: f.version, watermark: f.watermark, changes: st.changes})
+		case f.marker != nil: // The piece's own marker counts the changes of all keys.
+			marker := *f.marker
+			marker.changes = st.changes
+			st.text = appendCommitFrame(st.text, st.changelog, marker)
 			st.changes = 0
 		case f.key.HasPrefix(st.prefix):
 			st.text = append(st.text, p.text[start:f.end]...)

@@ -6,11 +6,13 @@ import (
 	"strconv"
 
 	"github.com/errata-stream/errata"
+	"github.com/errata-stream/errata/internal/http/gen"
 )
 
-func (s *server) ExportJob(w http.ResponseWriter, r *http.Request, name string) {
-	serveJob(s, w, r, name, noParams{}, func(job *errata.Job) error {
-		return job.Export(detached(r), exportWriter{deadlineWriter{w}, job.Name()})
+func (s *server) ExportJob(w http.ResponseWriter, r *http.Request, name string, p gen.ExportJobParams) {
+	serveJob(s, w, r, name, p, func(job *errata.Job) error {
+		options := errata.ExportOptions{WithoutStamps: p.Audit != nil && !*p.Audit}
+		return job.Export(detached(r), exportWriter{deadlineWriter{w}, job.Name()}, options)
 	})
 }
 

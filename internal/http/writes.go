@@ -13,14 +13,20 @@ import (
 	"github.com/errata-stream/errata/internal/http/gen"
 )
 
-// writeOptions translates the parameters that every write takes. The request's body is given as
+// writeParams are the parameters that every write takes. Those of a transaction are just these.
+type writeParams = gen.PostTransactionParams
+
+// writeOptions translates the parameters of a write. The request's body is given as
 // sent only if the library is given something decoded from it, and is else nil.
-func (s *server) writeOptions(r *http.Request, input *string, dryRun *bool, key *string, sent []byte) errata.WriteOptions {
-	options := errata.WriteOptions{Input: value(input), DryRun: value(dryRun), IdempotencyKey: unquoteKey(value(key))}
+func (s *server) writeOptions(r *http.Request, p writeParams, sent []byte) errata.WriteOptions {
+	options := errata.WriteOptions{
+		Input: value(p.Input), DryRun: value(p.DryRun), IdempotencyKey: unquoteKey(value(p.IdempotencyKey)),
+		By: callerOf(r), Reason: value(p.Reason),
+	}
 	bridge.Set(&options, &bridge.Request{
 		MaxBytes: s.MaxRequestBytes,
 		Reserve:  func(bytes int64) error { return reserve(r, bytes) },
-		HasKey:   key != nil,
+		HasKey:   p.IdempotencyKey != nil,
 		Sent:     sent,
 	})
 	return options
@@ -65,7 +71,7 @@ func (s *server) PostEvents(w http.ResponseWriter, r *http.Request, name string,
 			Decimal:     value(p.Decimal),
 			SkipInvalid: value(p.OnInvalid) == gen.PostEventsParamsOnInvalidSkip,
 		}
-		options := s.writeOptions(r, p.Input, p.DryRun, p.IdempotencyKey, nil)
+		options := s.writeOptions(r, writeParams{Input: p.Input, DryRun: p.DryRun, Reason: p.Reason, IdempotencyKey: p.IdempotencyKey}, nil)
 		receipt, err := job.Send(r.Context(), batch, options)
 		if err != nil {
 			return err // The job's writer may still read the body, so its buffer is not used again.
@@ -81,7 +87,7 @@ func (s *server) PostTransaction(w http.ResponseWriter, r *http.Request, name st
 		if err != nil {
 			return err
 		}
-		options := s.writeOptions(r, p.Input, p.DryRun, p.IdempotencyKey, sent)
+		options := s.writeOptions(r, p, sent)
 		receipt, err := job.Transact(r.Context(), text, options)
 		if err != nil {
 			return err
@@ -92,7 +98,7 @@ func (s *server) PostTransaction(w http.ResponseWriter, r *http.Request, name st
 
 func (s *server) RetractEvent(w http.ResponseWriter, r *http.Request, name, id string, p gen.RetractEventParams) {
 	serveJob(s, w, r, name, p, func(job *errata.Job) error {
-		options := s.writeOptions(r, p.Input, p.DryRun, p.IdempotencyKey, nil)
+		options := s.writeOptions(r, writeParams{Input: p.Input, DryRun: p.DryRun, Reason: p.Reason, IdempotencyKey: p.IdempotencyKey}, nil)
 		receipt, err := job.Retract(r.Context(), errata.Retraction{ID: id, Revision: value(p.Revision)}, options)
 		if err != nil {
 			return err
@@ -143,7 +149,7 @@ func (s *server) advance(w http.ResponseWriter, r *http.Request, job *errata.Job
 	if to == nil {
 		return badParameter("to", `is required, as in {"to": "2024-01-31T10:00:00Z"}`)
 	}
-	options := s.writeOptions(r, input, p.DryRun, p.IdempotencyKey, sent)
+	options := s.writeOptions(r, writeParams{Input: input, DryRun: p.DryRun, Reason: p.Reason, IdempotencyKey: p.IdempotencyKey}, sent)
 	receipt, err := move(r.Context(), *to, options)
 	if err != nil {
 		return err

@@ -62,7 +62,7 @@ func (f *fixture) play(from, before, lines int) {
 
 func exportOf(j *Job) ([]byte, error) {
 	var export bytes.Buffer
-	err := j.Reader().Export(context.Background(), &export, func(uint64) {})
+	err := j.Reader().Export(context.Background(), &export, read.ExportOptions{WithoutStamps: true})
 	return export.Bytes(), err
 }
 

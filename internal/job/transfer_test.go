@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/read"
 )
 
 func (f *fixture) imported(name string, export []byte) *fixture {
@@ -68,7 +69,7 @@ func TestAnExportIsOfOneVersionWhileWritesAndRetentionGoOn(t *testing.T) {
 		_, err := f.Checkpoint()
 		check(t, err)
 		next += 10
-	}), func(version uint64) { equal(t, "version", version, 40) }))
+	}), read.ExportOptions{WithoutStamps: true, Begin: func(version uint64) { equal(t, "version", version, 40) }}))
 	equal(t, "retention passed the version", f.Reader().Floor() > 40, true)
 	equal(t, "the export", bytes.Equal(got, want), true)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/journal"
 	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/stamp"
 	"github.com/errata-stream/errata/internal/store"
 )
 
@@ -26,6 +27,7 @@ func After(version uint64) Position { return Position{Version: version + 1} }
 type Entry struct {
 	Version   uint64
 	Watermark int64
+	Stamp     stamp.Stamp
 	Changes   []row.Change
 	// Ends is whether the commit has no more changes after these.
 	Ends bool
@@ -79,7 +81,7 @@ type entryDecoder struct {
 
 // entryOf decodes the parts that belong to the next commit.
 func (d *entryDecoder) entryOf(c *store.Commit) (Entry, error) {
-	entry := Entry{Version: c.State.Version, Watermark: c.State.Watermark}
+	entry := Entry{Version: c.State.Version, Watermark: c.State.Watermark, Stamp: c.Stamp()}
 	entry.Changes = make([]row.Change, 0, d.expectedChanges(c))
 	first := d.next.Index
 	for len(d.parts) > 0 && d.parts[0].Position == d.next {
@@ -200,7 +202,7 @@ func (r *Reader) snapshotAt(ctx context.Context, version uint64) ([]Commit, erro
 	if err != nil {
 		return nil, err
 	}
-	c := Commit{Entry: Entry{Version: version, Watermark: listing.Watermark, Ends: true}, Snapshot: true}
+	c := Commit{Entry: Entry{Version: version, Watermark: listing.Watermark, Stamp: stamp.None, Ends: true}, Snapshot: true}
 	for rows, err := range listing.All(ctx) {
 		if err != nil {
 			return nil, err

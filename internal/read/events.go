@@ -14,6 +14,7 @@ import (
 	"github.com/errata-stream/errata/internal/journal"
 	"github.com/errata-stream/errata/internal/resolve"
 	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/stamp"
 	"github.com/errata-stream/errata/internal/store"
 )
 
@@ -146,6 +147,7 @@ func (r *Reader) Probe(ctx context.Context, input int, key row.Key, t int64) (Pr
 type Refused struct {
 	store.Refusal
 	Version uint64
+	Stamp   stamp.Stamp
 	// Raw is the line as it was sent.
 	Raw       []byte
 	Malformed bool // Raw is not JSON.
@@ -159,6 +161,7 @@ func (r *Reader) Refused(from uint64, limit int) (list []Refused, more bool, err
 		if err != nil {
 			return err
 		}
+		stamps := stamps{store: j.Store, floor: head.Floor}
 		size := 0
 		for _, refusal := range refusals {
 			if len(list) == limit || size >= maxPageBytes {
@@ -169,7 +172,12 @@ func (r *Reader) Refused(from uint64, limit int) (list []Refused, more bool, err
 			if err != nil {
 				return err
 			}
-			list = append(list, Refused{Refusal: refusal, Version: l.Version, Raw: bytes.Clone(l.Sent()), Malformed: l.Form == event.Malformed})
+			refused := Refused{Refusal: refusal, Version: l.Version, Raw: bytes.Clone(l.Sent()), Malformed: l.Form == event.Malformed}
+			refused.Stamp, err = stamps.of(l.Version)
+			if err != nil {
+				return err
+			}
+			list = append(list, refused)
 			size += len(l.Raw)
 		}
 		return nil

@@ -13,11 +13,13 @@ import (
 	"github.com/errata-stream/errata/internal/journal"
 	"github.com/errata-stream/errata/internal/resolve"
 	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/stamp"
 )
 
 // Revision is one change to an event.
 type Revision struct {
 	Seq, Version uint64
+	Stamp        stamp.Stamp
 	// Raw is nil for a retraction.
 	Raw []byte
 }
@@ -40,6 +42,7 @@ func (r *Reader) EventHistory(ctx context.Context, id string, from uint64, limit
 	}
 	first, _ := slices.BinarySearch(seqs, from)
 	err = r.job.View(func(j *journal.Reader) error {
+		stamps := stamps{store: j.Store, floor: r.Floor()}
 		size := 0
 		for _, seq := range seqs[first:] {
 			if len(list) == limit || size >= maxPageBytes {
@@ -56,6 +59,10 @@ func (r *Reader) EventHistory(ctx context.Context, id string, from uint64, limit
 			revision := Revision{Seq: seq, Version: l.Version}
 			if l.Op == event.Put {
 				revision.Raw = bytes.Clone(l.Raw)
+			}
+			revision.Stamp, err = stamps.of(revision.Version)
+			if err != nil {
+				return err
 			}
 			list = append(list, revision)
 			size += len(revision.Raw)
@@ -95,6 +102,7 @@ func retainedSeqs(e *engine.Engine, j *journal.Reader, id []byte) ([]uint64, err
 type VersionedChange struct {
 	Position
 	row.Change
+	Stamp stamp.Stamp
 }
 
 // RowHistory returns the first emitted changes to the rows of a key prefix that lie within a
@@ -117,7 +125,7 @@ func (r *Reader) RowHistory(key row.Key, span row.Span, from Position, limit int
 		}
 		for _, entry := range entries {
 			for i := range entry.Changes {
-				c := VersionedChange{Position{Version: entry.Version, Index: at.Index + i}, entry.Changes[i]}
+				c := VersionedChange{Position{Version: entry.Version, Index: at.Index + i}, entry.Changes[i], entry.Stamp}
 				if !wanted(&c) {
 					continue
 				}
@@ -128,7 +136,7 @@ func (r *Reader) RowHistory(key row.Key, span row.Span, from Position, limit int
 				c.Before.Result = c.Before.Clone()
 				c.After.Result = c.After.Clone()
 				list = append(list, c)
-				size += len(c.Before.Values) + len(c.After.Values) + 16*len(c.Cause)
+				size += len(c.Before.Values) + len(c.After.Values) + 16*len(c.Cause) + len(c.Stamp.Reason)
 			}
 			at.Index = 0 // Only the first entry can start within a commit.
 		}
@@ -143,28 +151,32 @@ func (r *Reader) versionsOf(span row.Span) (first, last uint64, err error) {
 	now := r.job.Head().State
 	lateness := r.job.Spec().Lateness
 	err = r.job.View(func(j *journal.Reader) (err error) {
-		first, err = firstVersion(j, &now, func(s *engine.State) bool { return s.Highest >= span.Start })
+		first, err = firstVersion(&now, func(version uint64) (bool, error) {
+			state, err := j.StateAt(version)
+			return state.Highest >= span.Start, err
+		})
 		if err != nil {
 			return err
 		}
-		last, err = firstVersion(j, &now, func(s *engine.State) bool { return s.Horizon(lateness) >= span.End })
+		last, err = firstVersion(&now, func(version uint64) (bool, error) {
+			state, err := j.StateAt(version)
+			return state.Horizon(lateness) >= span.End, err
+		})
 		return err
 	})
 	return first, min(last, now.Version), err
 }
 
-// firstVersion returns the first retained version whose state has reached something, or the
-// version after the latest if none has.
-func firstVersion(j *journal.Reader, now *engine.State, reached func(*engine.State) bool) (uint64, error) {
+// firstVersion returns the first retained version that has reached something, or the version after
+// the latest if none has.
+func firstVersion(now *engine.State, hasReached func(version uint64) (bool, error)) (uint64, error) {
 	var failure error
 	earliest := now.Floor + 1
-	before := sort.Search(int(now.Version-now.Floor), func(i int) bool {
-		if failure != nil {
-			return true
+	before := sort.Search(int(now.Version-now.Floor), func(i int) (reached bool) {
+		if failure == nil {
+			reached, failure = hasReached(earliest + uint64(i))
 		}
-		var state engine.State
-		state, failure = j.StateAt(earliest + uint64(i))
-		return failure != nil || reached(&state)
+		return reached || failure != nil
 	})
 	return earliest + uint64(before), failure
 }

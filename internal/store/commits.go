@@ -6,6 +6,8 @@ import (
 
 	"github.com/errata-stream/errata/internal/codec"
 	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/stamp"
 	"github.com/errata-stream/errata/internal/store/kv"
 )
 
@@ -19,6 +21,10 @@ type Commit struct {
 	// Fingerprint identifies the request that the key came with.
 	Fingerprint []byte
 	Warnings    []string
+	// By and Reason are empty if the write gave none.
+	By, Reason string
+	// IsUndated is whether Now only stands in for a clock that an export left out.
+	IsUndated bool
 
 	// These fields are what came of it.
 	State engine.State
@@ -32,6 +38,32 @@ type Commit struct {
 
 // FirstSeq returns the sequence number of the commit's first line.
 func (c *Commit) FirstSeq() uint64 { return c.State.NextSeq - uint64(len(c.Outcomes)) }
+
+// Stamp says when the commit was made, by whom and why.
+func (c *Commit) Stamp() stamp.Stamp {
+	if c.Kind == engine.Carry { // It stands for many commits, and its clock is only a bound on their events.
+		return stamp.None
+	}
+	s := stamp.Stamp{At: c.Now, By: c.By, Reason: c.Reason}
+	if c.IsUndated {
+		s.At = instant.None
+	}
+	return s
+}
+
+// These are the tags of a commit's optional fields, which a commit that lacks them does not pay for.
+const (
+	byTag      = 1
+	reasonTag  = 2
+	undatedTag = 3
+)
+
+func appendOptional(dst []byte, tag uint64, text string) []byte {
+	if text == "" {
+		return dst
+	}
+	return codec.AppendBytes(codec.AppendUint(dst, tag), text)
+}
 
 func appendCommit(dst []byte, c *Commit) []byte {
 	dst = append(dst, byte(c.Kind))
@@ -49,11 +81,14 @@ func appendCommit(dst []byte, c *Commit) []byte {
 	for _, outcome := range c.Outcomes {
 		dst = append(dst, byte(outcome))
 	}
+	dst = appendOptional(dst, byTag, c.By)
+	dst = appendOptional(dst, reasonTag, c.Reason)
+	if c.IsUndated {
+		dst = codec.AppendBytes(codec.AppendUint(dst, undatedTag), "")
+	}
 	return dst
 }
 
-// decodeCommit refuses a commit that has more after its outcomes. That is the place for optional
-// fields, which a commit that lacks them does not pay for.
 func decodeCommit(value []byte) (*Commit, error) {
 	d := codec.NewDecoder(value)
 	c := &Commit{
@@ -77,7 +112,21 @@ func decodeCommit(value []byte) (*Commit, error) {
 			d.Fail()
 		}
 	}
-	if d.More() || c.Kind > engine.Upgrade {
+	isKnown := c.Kind <= engine.Upgrade
+	for isKnown && d.More() {
+		switch d.Uint() {
+		case byTag:
+			c.By = d.Text()
+		case reasonTag:
+			c.Reason = d.Text()
+		case undatedTag:
+			d.Bytes()
+			c.IsUndated = true
+		default:
+			isKnown = false
+		}
+	}
+	if !isKnown {
 		return nil, fmt.Errorf("version %d has a kind or a field that this server does not know: %w", c.State.Version, ErrNewerFormat)
 	}
 	return c, d.Err()

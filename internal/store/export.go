@@ -42,6 +42,8 @@ type Export struct {
 	Rules rules.History
 	Base  *Checkpoint
 	Stretch
+	// WithoutStamps leaves out when the commits were made, by whom and why.
+	WithoutStamps bool
 	// View runs read in a read transaction of the job's store.
 	View func(read func(*Reader) error) error
 }
@@ -150,8 +152,8 @@ func (x *Export) writeTable(w *frameWriter, t table) error {
 	for keys.from != nil {
 		err := x.View(func(r *Reader) (err error) {
 			keys, err = r.scanRange(t, keys, exportStepBytes, func(key, value []byte) (err error) {
-				if t == commitTable {
-					value, err = withoutClock(r, value)
+				if t == commitTable && x.WithoutStamps {
+					value, err = withoutStamp(r, value)
 				}
 				payload = append(payload[:0], byte(t))
 				payload = codec.AppendBytes(payload, key)
@@ -171,19 +173,33 @@ func (x *Export) writeTable(w *frameWriter, t table) error {
 	return nil
 }
 
-// withoutClock takes the time of its arrival out of an encoded commit, so that the same commands
-// export to the same bytes. The time stays if it mattered, which is when an event was ahead of it.
-func withoutClock(r *Reader, value []byte) ([]byte, error) {
+// withoutStamp takes the stamp out of an encoded commit, so that the same commands export to the same bytes.
+func withoutStamp(r *Reader, value []byte) ([]byte, error) {
 	c, err := decodeCommit(value)
-	if err != nil || c.State.Highest > c.Now {
-		return value, err
+	if err != nil {
+		return nil, err
 	}
-	if slices.Contains(c.Outcomes, engine.Refused) {
-		refusals, err := r.Refusals(c.FirstSeq(), c.State.NextSeq, len(c.Outcomes))
-		if err != nil || slices.ContainsFunc(refusals, func(r Refusal) bool { return r.Code == fault.Future }) {
-			return value, err
-		}
+	mattered, err := clockMattered(r, c)
+	if err != nil {
+		return nil, err
 	}
-	c.Now = instant.None
+	if !mattered {
+		c.Now = instant.None
+	}
+	c.By = ""
+	c.Reason = ""
+	c.IsUndated = false
 	return appendCommit(nil, c), nil
+}
+
+// clockMattered reports whether an event was ahead of a commit's clock. A fork then needs that clock.
+func clockMattered(r *Reader, c *Commit) (bool, error) {
+	if c.State.Highest > c.Now {
+		return true, nil
+	}
+	if !slices.Contains(c.Outcomes, engine.Refused) {
+		return false, nil
+	}
+	refusals, err := r.Refusals(c.FirstSeq(), c.State.NextSeq, len(c.Outcomes))
+	return slices.ContainsFunc(refusals, func(r Refusal) bool { return r.Code == fault.Future }), err
 }

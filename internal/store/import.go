@@ -276,6 +276,7 @@ func (x *Import) addCommit(w *writeTx, version uint64, value []byte) error {
 	}
 	if c.Now == instant.None {
 		c.Now = max(x.now, c.State.Highest)
+		c.IsUndated = true
 	}
 	// An import has no writer beside it, so the key may be noted from within the transaction.
 	w.update.keys.added += w.store.noteKey(c)

@@ -58,7 +58,7 @@ func TestFolderIsLockedAndDropsHalfMadeFiles(t *testing.T) {
 func TestACommitWithMoreThanIsKnownNeedsANewerServer(t *testing.T) {
 	known := appendCommit(nil, &Commit{State: engine.Initial})
 	for name, value := range map[string][]byte{
-		"a field": append(bytes.Clone(known), 1, 0),
+		"a field": append(bytes.Clone(known), 100, 0),
 		"a kind":  appendCommit(nil, &Commit{Kind: engine.Upgrade + 1, State: engine.Initial}),
 	} {
 		if _, err := decodeCommit(value); !errors.Is(err, ErrNewerFormat) {

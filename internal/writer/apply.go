@@ -183,6 +183,7 @@ func (a applier) accept(effect *engine.Commit) {
 	record := &store.Commit{
 		Kind: a.Kind, To: a.To, Now: a.Now, Inputs: a.Inputs, Idle: a.Idle,
 		IdempotencyKey: a.IdempotencyKey, Fingerprint: a.fingerprint(), Warnings: a.Warnings,
+		By: a.By, Reason: a.Reason, IsUndated: a.IsUndated,
 		State: effect.State, Outcomes: effect.Outcomes, Changes: effect.Changes.Len(), SealedSources: effect.SealedSources,
 	}
 	a.receipt = newReceipt(record)

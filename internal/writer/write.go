@@ -15,6 +15,10 @@ type Write struct {
 	engine.Command
 	// Warnings are stored with the commit, and come back in its receipt.
 	Warnings []string
+	// By and Reason are stored with the commit. Either may be empty.
+	By, Reason string
+	// IsUndated is that of store.Commit, in a command that is replayed.
+	IsUndated bool
 	// IfVersion, unless it is nil, refuses the write if the job is at another version.
 	IfVersion *uint64
 	// IfCursor, unless it is nil, refuses the write if an input has come to another place.

@@ -391,14 +391,29 @@ type Aggregate struct {
 
 // Change defines model for Change.
 type Change struct {
-	After  *Row `json:"after"`
-	Before *Row `json:"before"`
+	After *Row `json:"after"`
+
+	// At The server's clock at the commit. Null in a snapshot, and if the commit has expired or was imported without it.
+	//
+	// Example: 2024-01-31T09:00:00.000Z
+	At     *CommitTime `json:"at"`
+	Before *Row        `json:"before"`
+
+	// By The name of the token that the write came with.
+	//
+	// Example: write
+	By *CommitAuthor `json:"by"`
 
 	// Cause The sorted IDs of the changed events that were or are in the row. Empty if only its phase moved.
 	Cause []string `json:"cause"`
 	Op    ChangeOp `json:"op"`
 
-	// Version Only in a row's history.
+	// Reason The write's `reason`.
+	//
+	// Example: refund for ticket 812
+	Reason *CommitReason `json:"reason"`
+
+	// Version Only in a row's history, as are `at`, `by` and `reason`.
 	Version *uint64 `json:"version,omitempty"`
 }
 
@@ -422,6 +437,21 @@ type ChangelogPage struct {
 
 // Changes Deletes first, then inserts and updates, each in row order. A receipt has them only in a dry run.
 type Changes = json.RawMessage
+
+// CommitAuthor The name of the token that the write came with.
+//
+// Example: write
+type CommitAuthor = string
+
+// CommitReason The write's `reason`.
+//
+// Example: refund for ticket 812
+type CommitReason = string
+
+// CommitTime The server's clock at the commit. Null in a snapshot, and if the commit has expired or was imported without it.
+//
+// Example: 2024-01-31T09:00:00.000Z
+type CommitTime = string
 
 // Duration In `ms`, `s`, `m`, `h` and `d` (24 hours).
 //
@@ -463,9 +493,24 @@ type EventBody = json.RawMessage
 
 // EventChange defines model for EventChange.
 type EventChange struct {
+	// At The server's clock at the commit. Null in a snapshot, and if the commit has expired or was imported without it.
+	//
+	// Example: 2024-01-31T09:00:00.000Z
+	At *CommitTime `json:"at"`
+
+	// By The name of the token that the write came with.
+	//
+	// Example: write
+	By *CommitAuthor `json:"by"`
+
 	// Event As sent; null for a retraction.
 	Event *json.RawMessage `json:"event"`
 	Op    EventChangeOp    `json:"op"`
+
+	// Reason The write's `reason`.
+	//
+	// Example: refund for ticket 812
+	Reason *CommitReason `json:"reason"`
 
 	// Version Each accepted write takes the next, from 1.
 	//
@@ -867,6 +912,16 @@ type Refusal struct {
 
 // RefusedLine defines model for RefusedLine.
 type RefusedLine struct {
+	// At The server's clock at the commit. Null in a snapshot, and if the commit has expired or was imported without it.
+	//
+	// Example: 2024-01-31T09:00:00.000Z
+	At *CommitTime `json:"at"`
+
+	// By The name of the token that the write came with.
+	//
+	// Example: write
+	By *CommitAuthor `json:"by"`
+
 	// Code Example: late
 	Code   string `json:"code"`
 	Detail string `json:"detail"`
@@ -878,6 +933,11 @@ type RefusedLine struct {
 	// ID Empty if none could be read.
 	ID   string `json:"id"`
 	Line int    `json:"line"`
+
+	// Reason The write's `reason`.
+	//
+	// Example: refund for ticket 812
+	Reason *CommitReason `json:"reason"`
 
 	// Version Each accepted write takes the next, from 1.
 	//
@@ -1120,6 +1180,9 @@ type AdvancedInput = string
 // AsOf defines model for AsOf.
 type AsOf = uint64
 
+// AsOfTime defines model for AsOfTime.
+type AsOfTime = string
+
 // Cursor defines model for Cursor.
 type Cursor = string
 
@@ -1146,6 +1209,9 @@ type KeyPrefix = []string
 
 // Limit defines model for Limit.
 type Limit = int
+
+// Reason defines model for Reason.
+type Reason = string
 
 // Events defines model for Events.
 type Events = EventList
@@ -1210,6 +1276,9 @@ type PostEventsParams struct {
 	// DryRun Give the receipt and the `changes` that the write would make, and commit nothing.
 	DryRun *DryRun `form:"dry_run,omitempty" json:"dry_run,omitempty"`
 
+	// Reason Why the write is made, in up to 1,024 bytes. It is kept with the commit.
+	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
+
 	// IdempotencyKey Up to 1,024 bytes, quoted or bare. A repeat of the request gets the first receipt, with
 	// `duplicate`, and takes no version. Another request with the key gets 422 `idempotency_conflict`.
 	IdempotencyKey *IdempotencyKey `json:"Idempotency-Key,omitempty"`
@@ -1228,6 +1297,12 @@ type GetEventHistoryParams struct {
 
 	// Cursor The `next` of the page before. Send the other parameters again with it.
 	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
+}
+
+// ExportJobParams defines parameters for ExportJob.
+type ExportJobParams struct {
+	// Audit With false, each commit's `at`, `by` and `reason` are left out, so that the same history gives the same bytes.
+	Audit *bool `form:"audit,omitempty" json:"audit,omitempty"`
 }
 
 // GetRowHistoryParams defines parameters for GetRowHistory.
@@ -1257,6 +1332,9 @@ type GetMembersParams struct {
 
 	// AsOf Read this version instead of the latest.
 	AsOf *AsOf `form:"as_of,omitempty" json:"as_of,omitempty"`
+
+	// AsOfTime Instead of `as_of`, read the last version that was committed at or before this time.
+	AsOfTime *AsOfTime `form:"as_of_time,omitempty" json:"as_of_time,omitempty"`
 
 	// Limit The most items on a page. A page of very large items may end sooner, with `next`.
 	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
@@ -1289,6 +1367,9 @@ type GetResultsParams struct {
 	// AsOf Read this version instead of the latest.
 	AsOf *AsOf `form:"as_of,omitempty" json:"as_of,omitempty"`
 
+	// AsOfTime Instead of `as_of`, read the last version that was committed at or before this time.
+	AsOfTime *AsOfTime `form:"as_of_time,omitempty" json:"as_of_time,omitempty"`
+
 	// Format Overrides the `Accept` header.
 	Format *GetResultsParamsFormat `form:"format,omitempty" json:"format,omitempty"`
 
@@ -1310,6 +1391,9 @@ type PostTransactionParams struct {
 	// DryRun Give the receipt and the `changes` that the write would make, and commit nothing.
 	DryRun *DryRun `form:"dry_run,omitempty" json:"dry_run,omitempty"`
 
+	// Reason Why the write is made, in up to 1,024 bytes. It is kept with the commit.
+	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
+
 	// IdempotencyKey Up to 1,024 bytes, quoted or bare. A repeat of the request gets the first receipt, with
 	// `duplicate`, and takes no version. Another request with the key gets 422 `idempotency_conflict`.
 	IdempotencyKey *IdempotencyKey `json:"Idempotency-Key,omitempty"`
@@ -1322,6 +1406,9 @@ type AdvanceWatermarkParams struct {
 
 	// DryRun Give the receipt and the `changes` that the write would make, and commit nothing.
 	DryRun *DryRun `form:"dry_run,omitempty" json:"dry_run,omitempty"`
+
+	// Reason Why the write is made, in up to 1,024 bytes. It is kept with the commit.
+	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
 
 	// IdempotencyKey Up to 1,024 bytes, quoted or bare. A repeat of the request gets the first receipt, with
 	// `duplicate`, and takes no version. Another request with the key gets 422 `idempotency_conflict`.
@@ -1557,10 +1644,10 @@ type ClientInterface interface {
 
 	// ExportJob Stream the whole job, as of its latest version
 	//
-	// Writes go on meanwhile. The same history gives the same bytes. Sinks are left out.
+	// Writes go on meanwhile. Sinks are left out.
 	//
 	// Corresponds with GET /v1/jobs/{job}/export (the `ExportJob` operationId).
-	ExportJob(ctx context.Context, job JobName, reqEditors ...RequestEditorFn) (*http.Response, error)
+	ExportJob(ctx context.Context, job JobName, params *ExportJobParams, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// GetRowHistory List the emitted changes to a key's rows within a span, oldest first
 	//
@@ -1896,11 +1983,11 @@ func (c *Client) GetEventHistory(ctx context.Context, job JobName, id EventID, p
 
 // ExportJob Stream the whole job, as of its latest version
 //
-// Writes go on meanwhile. The same history gives the same bytes. Sinks are left out.
+// Writes go on meanwhile. Sinks are left out.
 //
 // Corresponds with GET /v1/jobs/{job}/export (the `ExportJob` operationId).
-func (c *Client) ExportJob(ctx context.Context, job JobName, reqEditors ...RequestEditorFn) (*http.Response, error) {
-	req, err := NewExportJobRequest(c.Server, job)
+func (c *Client) ExportJob(ctx context.Context, job JobName, params *ExportJobParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewExportJobRequest(c.Server, job, params)
 	if err != nil {
 		return nil, err
 	}
@@ -2555,6 +2642,18 @@ func NewPostEventsRequestWithBody(server string, job JobName, params *PostEvents
 
 		}
 
+		if params.Reason != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "reason", *params.Reason, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
 		if encoded := queryValues.Encode(); encoded != "" {
 			rawQueryFragments = append(rawQueryFragments, encoded)
 		}
@@ -2679,7 +2778,7 @@ func NewGetEventHistoryRequest(server string, job JobName, id EventID, params *G
 }
 
 // NewExportJobRequest constructs an http.Request for the ExportJob method
-func NewExportJobRequest(server string, job JobName) (*http.Request, error) {
+func NewExportJobRequest(server string, job JobName, params *ExportJobParams) (*http.Request, error) {
 	var err error
 
 	var pathParam0 string
@@ -2702,6 +2801,33 @@ func NewExportJobRequest(server string, job JobName) (*http.Request, error) {
 	queryURL, err := serverURL.Parse(operationPath)
 	if err != nil {
 		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.Audit != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "audit", *params.Audit, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "boolean", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
 	}
 
 	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
@@ -2923,6 +3049,18 @@ func NewGetMembersRequest(server string, job JobName, params *GetMembersParams) 
 		if params.AsOf != nil {
 
 			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "as_of", *params.AsOf, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: "uint64"}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.AsOfTime != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "as_of_time", *params.AsOfTime, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
 				return nil, err
 			} else {
 				for _, qp := range strings.Split(queryFrag, "&") {
@@ -3185,6 +3323,18 @@ func NewGetResultsRequest(server string, job JobName, params *GetResultsParams) 
 
 		}
 
+		if params.AsOfTime != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "as_of_time", *params.AsOfTime, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
 		if params.Format != nil {
 
 			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "format", *params.Format, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
@@ -3305,6 +3455,18 @@ func NewPostTransactionRequestWithBody(server string, job JobName, params *PostT
 
 		}
 
+		if params.Reason != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "reason", *params.Reason, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
 		if encoded := queryValues.Encode(); encoded != "" {
 			rawQueryFragments = append(rawQueryFragments, encoded)
 		}
@@ -3397,6 +3559,18 @@ func NewAdvanceWatermarkRequestWithBody(server string, job JobName, params *Adva
 		if params.DryRun != nil {
 
 			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "dry_run", *params.DryRun, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "boolean", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Reason != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "reason", *params.Reason, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
 				return nil, err
 			} else {
 				for _, qp := range strings.Split(queryFrag, "&") {
@@ -3625,12 +3799,12 @@ type ClientWithResponsesInterface interface {
 
 	// ExportJobWithResponse Stream the whole job, as of its latest version
 	//
-	// Writes go on meanwhile. The same history gives the same bytes. Sinks are left out.
+	// Writes go on meanwhile. Sinks are left out.
 	//
 	// Returns a wrapper object for the known response body format(s).
 	//
 	// Corresponds with GET /v1/jobs/{job}/export (the `ExportJob` operationId).
-	ExportJobWithResponse(ctx context.Context, job JobName, reqEditors ...RequestEditorFn) (*ExportJobResponse, error)
+	ExportJobWithResponse(ctx context.Context, job JobName, params *ExportJobParams, reqEditors ...RequestEditorFn) (*ExportJobResponse, error)
 
 	// GetRowHistoryWithResponse List the emitted changes to a key's rows within a span, oldest first
 	//
@@ -4723,13 +4897,13 @@ func (c *ClientWithResponses) GetEventHistoryWithResponse(ctx context.Context, j
 
 // ExportJobWithResponse Stream the whole job, as of its latest version
 //
-// Writes go on meanwhile. The same history gives the same bytes. Sinks are left out.
+// Writes go on meanwhile. Sinks are left out.
 //
 // Returns a wrapper object for the known response body format(s).
 //
 // Corresponds with GET /v1/jobs/{job}/export (the `ExportJob` operationId).
-func (c *ClientWithResponses) ExportJobWithResponse(ctx context.Context, job JobName, reqEditors ...RequestEditorFn) (*ExportJobResponse, error) {
-	rsp, err := c.ExportJob(ctx, job, reqEditors...)
+func (c *ClientWithResponses) ExportJobWithResponse(ctx context.Context, job JobName, params *ExportJobParams, reqEditors ...RequestEditorFn) (*ExportJobResponse, error) {
+	rsp, err := c.ExportJob(ctx, job, params, reqEditors...)
 	if err != nil {
 		return nil, err
 	}

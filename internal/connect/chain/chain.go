@@ -59,7 +59,7 @@ func (s *Source) Read(ctx context.Context, cursor uint64, events *connect.GroupR
 		if commit.Watermark != instant.None && answer.Lateness != spec.Forever {
 			command.To -= answer.Lateness
 		}
-		return &writer.Write{Command: command}
+		return &writer.Write{Command: command, Reason: commit.Stamp.Reason}
 	})
 }
 

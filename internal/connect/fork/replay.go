@@ -75,6 +75,7 @@ func writeOf(c *upstream.Command, events *connect.GroupReader, inputs inputMatch
 			Inputs: inputs.set(c.Inputs), Idle: inputs.set(c.Idle),
 		},
 		IfVersion: new(c.State.Version - 1), IdempotencyKey: c.IdempotencyKey, Fingerprint: func() []byte { return c.Fingerprint },
+		By: c.By, Reason: c.Reason, IsUndated: c.IsUndated,
 	}
 	switch c.Kind {
 	case engine.Follow:

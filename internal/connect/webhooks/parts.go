@@ -77,6 +77,7 @@ func (s *series) startOfBody(part, parts int) []byte {
 	body := row.AppendText([]byte(`{"job":`), s.changelog.Job)
 	body = strconv.AppendUint(append(body, `,"version":`...), s.commit.Version, 10)
 	body = instant.AppendJSON(append(body, `,"watermark":`...), s.commit.Watermark)
+	body = s.commit.Stamp.AppendFields(body)
 	if s.commit.Snapshot {
 		body = append(body, `,"snapshot":true`...)
 	}

@@ -389,14 +389,29 @@ type Aggregate struct {
 
 // Change defines model for Change.
 type Change struct {
-	After  *Row `json:"after"`
-	Before *Row `json:"before"`
+	After *Row `json:"after"`
+
+	// At The server's clock at the commit. Null in a snapshot, and if the commit has expired or was imported without it.
+	//
+	// Example: 2024-01-31T09:00:00.000Z
+	At     *CommitTime `json:"at"`
+	Before *Row        `json:"before"`
+
+	// By The name of the token that the write came with.
+	//
+	// Example: write
+	By *CommitAuthor `json:"by"`
 
 	// Cause The sorted IDs of the changed events that were or are in the row. Empty if only its phase moved.
 	Cause []string `json:"cause"`
 	Op    ChangeOp `json:"op"`
 
-	// Version Only in a row's history.
+	// Reason The write's `reason`.
+	//
+	// Example: refund for ticket 812
+	Reason *CommitReason `json:"reason"`
+
+	// Version Only in a row's history, as are `at`, `by` and `reason`.
 	Version *uint64 `json:"version,omitempty"`
 }
 
@@ -429,10 +444,30 @@ type Checkpoint struct {
 	Version Version `json:"version"`
 }
 
+// CommitAuthor The name of the token that the write came with.
+//
+// Example: write
+type CommitAuthor = string
+
 // CommitMarker defines model for CommitMarker.
 type CommitMarker struct {
+	// At The server's clock at the commit. Null in a snapshot, and if the commit has expired or was imported without it.
+	//
+	// Example: 2024-01-31T09:00:00.000Z
+	At *CommitTime `json:"at"`
+
+	// By The name of the token that the write came with.
+	//
+	// Example: write
+	By *CommitAuthor `json:"by"`
+
 	// Changes How many `change` events this stream was sent for the commit.
 	Changes int `json:"changes"`
+
+	// Reason The write's `reason`.
+	//
+	// Example: refund for ticket 812
+	Reason *CommitReason `json:"reason"`
 
 	// Snapshot True if they are all the rows.
 	Snapshot *bool `json:"snapshot,omitempty"`
@@ -448,8 +483,28 @@ type CommitMarker struct {
 	Watermark *Watermark `json:"watermark"`
 }
 
+// CommitReason The write's `reason`.
+//
+// Example: refund for ticket 812
+type CommitReason = string
+
+// CommitTime The server's clock at the commit. Null in a snapshot, and if the commit has expired or was imported without it.
+//
+// Example: 2024-01-31T09:00:00.000Z
+type CommitTime = string
+
 // Delivery The body that a webhook is sent.
 type Delivery struct {
+	// At The server's clock at the commit. Null in a snapshot, and if the commit has expired or was imported without it.
+	//
+	// Example: 2024-01-31T09:00:00.000Z
+	At *CommitTime `json:"at"`
+
+	// By The name of the token that the write came with.
+	//
+	// Example: write
+	By *CommitAuthor `json:"by"`
+
 	// Changes Deletes first, then inserts and updates, each in row order. A receipt has them only in a dry run.
 	Changes Changes `json:"changes"`
 	Job     string  `json:"job"`
@@ -459,6 +514,11 @@ type Delivery struct {
 
 	// Parts How many parts the commit has. Absent if it is whole.
 	Parts *int `json:"parts,omitempty"`
+
+	// Reason The write's `reason`.
+	//
+	// Example: refund for ticket 812
+	Reason *CommitReason `json:"reason"`
 
 	// Snapshot True if the changes are all the rows, since retention has deleted the versions before.
 	Snapshot *bool `json:"snapshot,omitempty"`
@@ -514,9 +574,24 @@ type EventBody = json.RawMessage
 
 // EventChange defines model for EventChange.
 type EventChange struct {
+	// At The server's clock at the commit. Null in a snapshot, and if the commit has expired or was imported without it.
+	//
+	// Example: 2024-01-31T09:00:00.000Z
+	At *CommitTime `json:"at"`
+
+	// By The name of the token that the write came with.
+	//
+	// Example: write
+	By *CommitAuthor `json:"by"`
+
 	// Event As sent; null for a retraction.
 	Event *json.RawMessage `json:"event"`
 	Op    EventChangeOp    `json:"op"`
+
+	// Reason The write's `reason`.
+	//
+	// Example: refund for ticket 812
+	Reason *CommitReason `json:"reason"`
 
 	// Version Each accepted write takes the next, from 1.
 	//
@@ -953,6 +1028,16 @@ type Refusal struct {
 
 // RefusedLine defines model for RefusedLine.
 type RefusedLine struct {
+	// At The server's clock at the commit. Null in a snapshot, and if the commit has expired or was imported without it.
+	//
+	// Example: 2024-01-31T09:00:00.000Z
+	At *CommitTime `json:"at"`
+
+	// By The name of the token that the write came with.
+	//
+	// Example: write
+	By *CommitAuthor `json:"by"`
+
 	// Code Example: late
 	Code   string `json:"code"`
 	Detail string `json:"detail"`
@@ -964,6 +1049,11 @@ type RefusedLine struct {
 	// ID Empty if none could be read.
 	ID   string `json:"id"`
 	Line int    `json:"line"`
+
+	// Reason The write's `reason`.
+	//
+	// Example: refund for ticket 812
+	Reason *CommitReason `json:"reason"`
 
 	// Version Each accepted write takes the next, from 1.
 	//
@@ -1213,6 +1303,9 @@ type AdvancedInput = string
 // AsOf defines model for AsOf.
 type AsOf = uint64
 
+// AsOfTime defines model for AsOfTime.
+type AsOfTime = string
+
 // Cursor defines model for Cursor.
 type Cursor = string
 
@@ -1239,6 +1332,9 @@ type KeyPrefix = []string
 
 // Limit defines model for Limit.
 type Limit = int
+
+// Reason defines model for Reason.
+type Reason = string
 
 // Events defines model for Events.
 type Events = EventList
@@ -1315,6 +1411,9 @@ type PostEventsParams struct {
 	// DryRun Give the receipt and the `changes` that the write would make, and commit nothing.
 	DryRun *DryRun `form:"dry_run,omitempty" json:"dry_run,omitempty"`
 
+	// Reason Why the write is made, in up to 1,024 bytes. It is kept with the commit.
+	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
+
 	// IdempotencyKey Up to 1,024 bytes, quoted or bare. A repeat of the request gets the first receipt, with
 	// `duplicate`, and takes no version. Another request with the key gets 422 `idempotency_conflict`.
 	IdempotencyKey *IdempotencyKey `json:"Idempotency-Key,omitempty"`
@@ -1333,6 +1432,9 @@ type RetractEventParams struct {
 
 	// DryRun Give the receipt and the `changes` that the write would make, and commit nothing.
 	DryRun *DryRun `form:"dry_run,omitempty" json:"dry_run,omitempty"`
+
+	// Reason Why the write is made, in up to 1,024 bytes. It is kept with the commit.
+	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
 
 	// IdempotencyKey Up to 1,024 bytes, quoted or bare. A repeat of the request gets the first receipt, with
 	// `duplicate`, and takes no version. Another request with the key gets 422 `idempotency_conflict`.
@@ -1357,6 +1459,12 @@ type GetEventHistoryParams struct {
 	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
 }
 
+// ExportJobParams defines parameters for ExportJob.
+type ExportJobParams struct {
+	// Audit With false, each commit's `at`, `by` and `reason` are left out, so that the same history gives the same bytes.
+	Audit *bool `form:"audit,omitempty" json:"audit,omitempty"`
+}
+
 // ForgetParams defines parameters for Forget.
 type ForgetParams struct {
 	// Input The input to move, unless the body names one. By default, all that are not from a job.
@@ -1364,6 +1472,9 @@ type ForgetParams struct {
 
 	// DryRun Give the receipt and the `changes` that the write would make, and commit nothing.
 	DryRun *DryRun `form:"dry_run,omitempty" json:"dry_run,omitempty"`
+
+	// Reason Why the write is made, in up to 1,024 bytes. It is kept with the commit.
+	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
 
 	// IdempotencyKey Up to 1,024 bytes, quoted or bare. A repeat of the request gets the first receipt, with
 	// `duplicate`, and takes no version. Another request with the key gets 422 `idempotency_conflict`.
@@ -1408,6 +1519,9 @@ type GetMembersParams struct {
 	// AsOf Read this version instead of the latest.
 	AsOf *AsOf `form:"as_of,omitempty" json:"as_of,omitempty"`
 
+	// AsOfTime Instead of `as_of`, read the last version that was committed at or before this time.
+	AsOfTime *AsOfTime `form:"as_of_time,omitempty" json:"as_of_time,omitempty"`
+
 	// Limit The most items on a page. A page of very large items may end sooner, with `next`.
 	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
 
@@ -1439,6 +1553,9 @@ type GetResultsParams struct {
 	// AsOf Read this version instead of the latest.
 	AsOf *AsOf `form:"as_of,omitempty" json:"as_of,omitempty"`
 
+	// AsOfTime Instead of `as_of`, read the last version that was committed at or before this time.
+	AsOfTime *AsOfTime `form:"as_of_time,omitempty" json:"as_of_time,omitempty"`
+
 	// Format Overrides the `Accept` header.
 	Format *GetResultsParamsFormat `form:"format,omitempty" json:"format,omitempty"`
 
@@ -1460,6 +1577,9 @@ type PostTransactionParams struct {
 	// DryRun Give the receipt and the `changes` that the write would make, and commit nothing.
 	DryRun *DryRun `form:"dry_run,omitempty" json:"dry_run,omitempty"`
 
+	// Reason Why the write is made, in up to 1,024 bytes. It is kept with the commit.
+	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
+
 	// IdempotencyKey Up to 1,024 bytes, quoted or bare. A repeat of the request gets the first receipt, with
 	// `duplicate`, and takes no version. Another request with the key gets 422 `idempotency_conflict`.
 	IdempotencyKey *IdempotencyKey `json:"Idempotency-Key,omitempty"`
@@ -1472,6 +1592,9 @@ type AdvanceWatermarkParams struct {
 
 	// DryRun Give the receipt and the `changes` that the write would make, and commit nothing.
 	DryRun *DryRun `form:"dry_run,omitempty" json:"dry_run,omitempty"`
+
+	// Reason Why the write is made, in up to 1,024 bytes. It is kept with the commit.
+	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
 
 	// IdempotencyKey Up to 1,024 bytes, quoted or bare. A repeat of the request gets the first receipt, with
 	// `duplicate`, and takes no version. Another request with the key gets 422 `idempotency_conflict`.
@@ -1560,7 +1683,7 @@ type ServerInterface interface {
 	GetEventHistory(w http.ResponseWriter, r *http.Request, job JobName, id EventID, params GetEventHistoryParams)
 	// ExportJob Stream the whole job, as of its latest version
 	// (GET /v1/jobs/{job}/export)
-	ExportJob(w http.ResponseWriter, r *http.Request, job JobName)
+	ExportJob(w http.ResponseWriter, r *http.Request, job JobName, params ExportJobParams)
 	// Forget Move the watermark forward, then seal
 	// (POST /v1/jobs/{job}/forget)
 	Forget(w http.ResponseWriter, r *http.Request, job JobName, params ForgetParams)
@@ -1697,7 +1820,7 @@ func (_ Unimplemented) GetEventHistory(w http.ResponseWriter, r *http.Request, j
 
 // ExportJob Stream the whole job, as of its latest version
 // (GET /v1/jobs/{job}/export)
-func (_ Unimplemented) ExportJob(w http.ResponseWriter, r *http.Request, job JobName) {
+func (_ Unimplemented) ExportJob(w http.ResponseWriter, r *http.Request, job JobName, params ExportJobParams) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -2274,6 +2397,19 @@ func (siw *ServerInterfaceWrapper) PostEvents(w http.ResponseWriter, r *http.Req
 		return
 	}
 
+	// ------------- Optional query parameter "reason" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "reason", r.URL.Query(), &params.Reason, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "reason"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "reason", Err: err})
+		}
+		return
+	}
+
 	headers := r.Header
 
 	// ------------- Optional header parameter "Idempotency-Key" -------------
@@ -2368,6 +2504,19 @@ func (siw *ServerInterfaceWrapper) RetractEvent(w http.ResponseWriter, r *http.R
 			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "dry_run"})
 		} else {
 			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "dry_run", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "reason" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "reason", r.URL.Query(), &params.Reason, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "reason"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "reason", Err: err})
 		}
 		return
 	}
@@ -2547,8 +2696,24 @@ func (siw *ServerInterfaceWrapper) ExportJob(w http.ResponseWriter, r *http.Requ
 		return
 	}
 
+	// Parameter object where we will unmarshal all parameters from the context
+	var params ExportJobParams
+
+	// ------------- Optional query parameter "audit" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "audit", r.URL.Query(), &params.Audit, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "audit"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "audit", Err: err})
+		}
+		return
+	}
+
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		siw.Handler.ExportJob(w, r, job)
+		siw.Handler.ExportJob(w, r, job, params)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -2598,6 +2763,19 @@ func (siw *ServerInterfaceWrapper) Forget(w http.ResponseWriter, r *http.Request
 			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "dry_run"})
 		} else {
 			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "dry_run", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "reason" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "reason", r.URL.Query(), &params.Reason, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "reason"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "reason", Err: err})
 		}
 		return
 	}
@@ -2918,6 +3096,19 @@ func (siw *ServerInterfaceWrapper) GetMembers(w http.ResponseWriter, r *http.Req
 		return
 	}
 
+	// ------------- Optional query parameter "as_of_time" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "as_of_time", r.URL.Query(), &params.AsOfTime, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "as_of_time"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "as_of_time", Err: err})
+		}
+		return
+	}
+
 	// ------------- Optional query parameter "limit" -------------
 
 	err = runtime.BindQueryParameterWithOptions("form", true, false, "limit", r.URL.Query(), &params.Limit, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
@@ -3119,6 +3310,19 @@ func (siw *ServerInterfaceWrapper) GetResults(w http.ResponseWriter, r *http.Req
 		return
 	}
 
+	// ------------- Optional query parameter "as_of_time" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "as_of_time", r.URL.Query(), &params.AsOfTime, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "as_of_time"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "as_of_time", Err: err})
+		}
+		return
+	}
+
 	// ------------- Optional query parameter "format" -------------
 
 	err = runtime.BindQueryParameterWithOptions("form", true, false, "format", r.URL.Query(), &params.Format, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
@@ -3213,6 +3417,19 @@ func (siw *ServerInterfaceWrapper) PostTransaction(w http.ResponseWriter, r *htt
 		return
 	}
 
+	// ------------- Optional query parameter "reason" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "reason", r.URL.Query(), &params.Reason, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "reason"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "reason", Err: err})
+		}
+		return
+	}
+
 	headers := r.Header
 
 	// ------------- Optional header parameter "Idempotency-Key" -------------
@@ -3285,6 +3502,19 @@ func (siw *ServerInterfaceWrapper) AdvanceWatermark(w http.ResponseWriter, r *ht
 			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "dry_run"})
 		} else {
 			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "dry_run", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "reason" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "reason", r.URL.Query(), &params.Reason, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "reason"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "reason", Err: err})
 		}
 		return
 	}
