@@ -27,6 +27,8 @@ type Receipt struct {
 
 	// Duplicate says that an earlier write with the same idempotency key made the commit.
 	Duplicate bool
+	// Restated says that the write changed a final row.
+	Restated bool
 	// Refusals has the first 100 refused lines. [Job.Refused] has them all.
 	Refusals []Refusal
 	// Warnings are likely mistakes in the events, such as a field that none of them has.
@@ -64,6 +66,7 @@ func newReceipt(r *writer.Receipt) *Receipt {
 		Filtered:  r.Lines[engine.Filtered],
 		Refused:   r.Lines[engine.Refused],
 		Duplicate: r.Duplicate,
+		Restated:  r.Restated,
 		Warnings:  slices.Clone(r.Warnings),
 	}
 	for _, refusal := range r.Refusals {

@@ -32,6 +32,8 @@ type Spec struct {
 	Trigger   TriggerSpec    `json:"trigger,omitzero"`
 	// Emit says which rows the changelog carries: "all", which is the default, "fired" or "final".
 	Emit string `json:"emit,omitzero"`
+	// Restate lets a write with [WriteOptions.Restate] change final rows.
+	Restate bool `json:"restate,omitzero"`
 	// Cleanup is "auto", which is the default, or "manual" to seal events only by [Job.Forget].
 	Cleanup string `json:"cleanup,omitzero"`
 	// Timezone is the IANA zone of calendars and of times that name none. By default, UTC.

@@ -15,9 +15,13 @@ type Stamp struct {
 	// By and Reason are those of the write's options.
 	By     string `json:"by,omitempty"`
 	Reason string `json:"reason,omitempty"`
+	// Restated says that the commit changed a final row.
+	Restated bool `json:"restated,omitempty"`
 }
 
-func newStamp(s stamp.Stamp) Stamp { return Stamp{At: optionalTime(s.At), By: s.By, Reason: s.Reason} }
+func newStamp(s stamp.Stamp) Stamp {
+	return Stamp{At: optionalTime(s.At), By: s.By, Reason: s.Reason, Restated: s.Restated}
+}
 
 const maxStampTextBytes = 1024
 

@@ -3,6 +3,7 @@ package errata
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"time"
 
 	"github.com/errata-stream/errata/internal/connect"
@@ -59,7 +60,7 @@ type InputStatus struct {
 
 	// From is the job whose rows are the input's events, or "". Version is the last version
 	// taken from that job, Lag counts the commits still to take, and LastError says why they
-	// cannot be taken.
+	// cannot be taken, or that a restatement could not be followed.
 	From      string
 	Version   uint64
 	Lag       uint64
@@ -139,6 +140,9 @@ func newInputStatus(input job.InputStatus) InputStatus {
 	}
 	if input.Err != nil {
 		status.LastError = input.Err.Error()
+	} else if input.MissedRestatement != 0 {
+		status.LastError = fmt.Sprintf("version %d of job %s changed rows that reach final ones here, which were not restated: "+
+			`the refused list has the changes, and a fork with "restate": true takes them`, input.MissedRestatement, input.From)
 	}
 	return status
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -19,6 +20,10 @@ const maxIdempotencyKeyBytes = 1024
 // submit hands a write to the job's writer, and waits for its receipt. The content is the bytes
 // that the write was read from, by which a repeat is recognised.
 func (j *Job) submit(ctx context.Context, write *writer.Write, options *WriteOptions, content []byte) (*Receipt, error) {
+	if options.Restate && strings.TrimSpace(options.Reason) == "" {
+		return nil, badArgument("reason", "is required with restate: say why final rows are changed")
+	}
+	write.Restate = options.Restate
 	hasKey := options.IdempotencyKey != ""
 	if request := bridge.Get(&options.requestSlot); request != nil {
 		hasKey = request.HasKey
@@ -52,7 +57,10 @@ func (j *Job) submit(ctx context.Context, write *writer.Write, options *WriteOpt
 func fingerprint(command *engine.Command, content []byte) []byte {
 	head := [2]byte{byte(command.Kind)}
 	if command.SkipInvalid {
-		head[1] = 1
+		head[1] |= 1
+	}
+	if command.Restate {
+		head[1] |= 2
 	}
 	digest := sha256.New()
 	digest.Write(head[:])

@@ -29,6 +29,8 @@ type WriteOptions struct {
 	IdempotencyKey string
 	// DryRun commits nothing, and fills in the receipt's Changes.
 	DryRun bool
+	// Restate lets the write change final rows, in a job whose spec has Restate. It needs a Reason.
+	Restate bool
 	// By and Reason say who makes the write and why. They are kept in the commit's [Stamp], and
 	// each has at most 1,024 bytes.
 	By, Reason string
@@ -224,8 +226,8 @@ func transactionWrite(t event.Transaction) *writer.Write {
 }
 
 // AdvanceWatermark moves the watermark of the input that the options name to a time. By default
-// it moves those of all inputs that are not from a job. Rows that this makes final never change
-// again.
+// it moves those of all inputs that are not from a job. Rows that this makes final change again only
+// if they are restated.
 func (j *Job) AdvanceWatermark(ctx context.Context, to time.Time, options WriteOptions) (*Receipt, error) {
 	return call(ctx, j.db, func() (*Receipt, error) { return j.advance(ctx, engine.Advance, to, &options) })
 }

@@ -248,6 +248,7 @@ paths:
           schema: {type: string, pattern: "^[.,]$"}
         - $ref: "#/components/parameters/DryRun"
         - $ref: "#/components/parameters/Reason"
+        - $ref: "#/components/parameters/Restate"
         - $ref: "#/components/parameters/IdempotencyKey"
       requestBody:
         required: true
@@ -318,6 +319,7 @@ paths:
           schema: {type: string}
         - $ref: "#/components/parameters/DryRun"
         - $ref: "#/components/parameters/Reason"
+        - $ref: "#/components/parameters/Restate"
         - $ref: "#/components/parameters/IdempotencyKey"
       responses:
         "200": {$ref: "#/components/responses/Receipt"}
@@ -337,6 +339,7 @@ paths:
         - $ref: "#/components/parameters/InputName"
         - $ref: "#/components/parameters/DryRun"
         - $ref: "#/components/parameters/Reason"
+        - $ref: "#/components/parameters/Restate"
         - $ref: "#/components/parameters/IdempotencyKey"
       requestBody:
         required: true
@@ -358,6 +361,7 @@ paths:
         - $ref: "#/components/parameters/AdvancedInput"
         - $ref: "#/components/parameters/DryRun"
         - $ref: "#/components/parameters/Reason"
+        - $ref: "#/components/parameters/Restate"
         - $ref: "#/components/parameters/IdempotencyKey"
       requestBody: {$ref: "#/components/requestBodies/Advance"}
       responses:
@@ -375,6 +379,7 @@ paths:
         - $ref: "#/components/parameters/AdvancedInput"
         - $ref: "#/components/parameters/DryRun"
         - $ref: "#/components/parameters/Reason"
+        - $ref: "#/components/parameters/Restate"
         - $ref: "#/components/parameters/IdempotencyKey"
       requestBody: {$ref: "#/components/requestBodies/Advance"}
       responses:
@@ -677,6 +682,13 @@ components:
       in: query
       description: Why the write is made, in up to 1,024 bytes. It is kept with the commit.
       schema: {type: string}
+    Restate:
+      name: restate
+      in: query
+      description: |
+        Let the write change final rows. It needs a `reason`, a job whose spec has `restate` and, if there are
+        tokens, the admin token.
+      schema: {type: boolean, default: false}
     DryRun:
       name: dry_run
       in: query
@@ -750,6 +762,9 @@ components:
       nullable: true
       description: The server's clock at the commit. Null in a snapshot, and if the commit has expired or was imported without it.
       example: "2024-01-31T09:00:00.000Z"
+    Restated:
+      type: boolean
+      description: True if the commit changed a final row, and otherwise absent.
     CommitAuthor:
       type: string
       nullable: true
@@ -822,6 +837,7 @@ components:
           type: string
           enum: [all, fired, final]
           description: Which rows the changelog carries, by default `all`. `fired` is the closing and final ones.
+        restate: {type: boolean, description: Whether a write with `restate` may change final rows. By default false.}
         cleanup:
           type: string
           enum: [auto, manual]
@@ -938,6 +954,7 @@ components:
         at: {$ref: "#/components/schemas/CommitTime"}
         by: {$ref: "#/components/schemas/CommitAuthor"}
         reason: {$ref: "#/components/schemas/CommitReason"}
+        restated: {$ref: "#/components/schemas/Restated"}
         watermark: {$ref: "#/components/schemas/Watermark"}
         changes: {$ref: "#/components/schemas/Changes"}
         snapshot: {type: boolean, description: "True if the changes are all the rows, since retention has deleted the versions before."}
@@ -1148,6 +1165,7 @@ components:
         filtered: {type: integer}
         refused: {type: integer}
         duplicate: {type: boolean}
+        restated: {$ref: "#/components/schemas/Restated"}
         refusals: {type: array, description: The first 100., items: {$ref: "#/components/schemas/Refusal"}}
         warnings: {type: array, items: {type: string}}
         changes: {$ref: "#/components/schemas/Changes"}
@@ -1172,6 +1190,7 @@ components:
         at: {$ref: "#/components/schemas/CommitTime"}
         by: {$ref: "#/components/schemas/CommitAuthor"}
         reason: {$ref: "#/components/schemas/CommitReason"}
+        restated: {$ref: "#/components/schemas/Restated"}
         line: {type: integer}
         id: {type: string, description: Empty if none could be read.}
         code: {type: string, example: late}
@@ -1261,6 +1280,7 @@ components:
         at: {$ref: "#/components/schemas/CommitTime"}
         by: {$ref: "#/components/schemas/CommitAuthor"}
         reason: {$ref: "#/components/schemas/CommitReason"}
+        restated: {$ref: "#/components/schemas/Restated"}
         op: {type: string, enum: [put, retract]}
         event: {type: object, additionalProperties: true, nullable: true, description: As sent; null for a retraction., x-go-type: json.RawMessage}
     RowHistory:
@@ -1312,6 +1332,7 @@ components:
         at: {$ref: "#/components/schemas/CommitTime"}
         by: {$ref: "#/components/schemas/CommitAuthor"}
         reason: {$ref: "#/components/schemas/CommitReason"}
+        restated: {$ref: "#/components/schemas/Restated"}
         op: {type: string, enum: [insert, update, delete]}
         before: {type: object, nullable: true, allOf: [{$ref: "#/components/schemas/Row"}]}
         after: {type: object, nullable: true, allOf: [{$ref: "#/components/schemas/Row"}]}
@@ -1332,6 +1353,7 @@ components:
         at: {$ref: "#/components/schemas/CommitTime"}
         by: {$ref: "#/components/schemas/CommitAuthor"}
         reason: {$ref: "#/components/schemas/CommitReason"}
+        restated: {$ref: "#/components/schemas/Restated"}
         watermark: {$ref: "#/components/schemas/Watermark"}
         changes: {type: integer, description: How many `change` events this stream was sent for the commit.}
         snapshot: {type: boolean, description: True if they are all the rows.}
@@ -1359,6 +1381,7 @@ components:
               at: {$ref: "#/components/schemas/CommitTime"}
               by: {$ref: "#/components/schemas/CommitAuthor"}
               reason: {$ref: "#/components/schemas/CommitReason"}
+              restated: {$ref: "#/components/schemas/Restated"}
               watermark: {$ref: "#/components/schemas/Watermark"}
               changes: {$ref: "#/components/schemas/Changes"}
         next: {$ref: "#/components/schemas/Next"}

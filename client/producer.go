@@ -37,8 +37,9 @@ func (e *RefusedError) Error() string {
 type ProducerOptions struct {
 	// Input is one of the job's inputs. It is needed if there are several.
 	Input string
-	// Reason is that of each batch.
-	Reason string
+	// Reason and Restate are those of each batch's [WriteOptions].
+	Reason  string
+	Restate bool
 	// MaxEvents and MaxBytes bound a batch. The defaults are 5,000 and 4 MiB.
 	MaxEvents, MaxBytes int
 	// Linger is how long a batch waits for more events. The default is 100 ms. With a
@@ -145,7 +146,7 @@ func (p *Producer) send() error {
 	}
 	p.key = cmp.Or(p.key, rand.Text())
 	receipt, err := p.client.Send(p.ctx, p.job, Batch{Body: p.body, SkipInvalid: true},
-		WriteOptions{Input: p.options.Input, IdempotencyKey: p.key, Reason: p.options.Reason})
+		WriteOptions{Input: p.options.Input, IdempotencyKey: p.key, Reason: p.options.Reason, Restate: p.options.Restate})
 	if err != nil {
 		if isTransient(err) && p.ctx.Err() == nil {
 			p.sendAfter(longestWait)

@@ -47,6 +47,8 @@ type Stamp struct {
 	// By is the name of the token that the write came with, if any.
 	By     string `json:"by,omitempty"`
 	Reason string `json:"reason,omitempty"`
+	// Restated is whether the commit changed a final row.
+	Restated bool `json:"restated,omitempty"`
 }
 
 // Change is what one commit did to one row.

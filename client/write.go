@@ -24,6 +24,8 @@ type WriteOptions struct {
 	DryRun bool
 	// Reason says why the write is made. It is kept in the commit's [Stamp].
 	Reason string
+	// Restate lets the write change final rows, in a job whose spec allows that. It needs a Reason.
+	Restate bool
 }
 
 // key returns the idempotency key for one call. It is quoted, so that any text makes a valid
@@ -44,6 +46,8 @@ type Receipt struct {
 	Refused   int    `json:"refused"`
 	// Duplicate is whether an earlier request with the same key made the commit.
 	Duplicate bool `json:"duplicate"`
+	// Restated is whether the write changed a final row.
+	Restated bool `json:"restated,omitempty"`
 	// Refusals has the first 100 refused lines. [Client.Refused] has them all.
 	Refusals []Refusal `json:"refusals"`
 	Warnings []string  `json:"warnings"`
@@ -77,7 +81,8 @@ type Batch struct {
 // Send commits one batch. Refused lines are not an error: check the receipt's Refused.
 func (c *Client) Send(ctx context.Context, job string, batch Batch, options WriteOptions) (*Receipt, error) {
 	params := &gen.PostEventsParams{
-		Input: optional(options.Input), DryRun: optional(options.DryRun), Reason: optional(options.Reason), IdempotencyKey: options.key(),
+		Input: optional(options.Input), DryRun: optional(options.DryRun), Reason: optional(options.Reason), Restate: optional(options.Restate),
+		IdempotencyKey: options.key(),
 	}
 	if batch.SkipInvalid {
 		params.OnInvalid = new(gen.PostEventsParamsOnInvalidSkip)
@@ -106,7 +111,8 @@ func (c *Client) Retract(ctx context.Context, job string, events []Retraction, o
 	}
 	body, _ := json.Marshal(map[string][]change{"changes": changes}) // Plain data always encodes.
 	params := &gen.PostTransactionParams{
-		Input: optional(options.Input), DryRun: optional(options.DryRun), Reason: optional(options.Reason), IdempotencyKey: options.key(),
+		Input: optional(options.Input), DryRun: optional(options.DryRun), Reason: optional(options.Reason), Restate: optional(options.Restate),
+		IdempotencyKey: options.key(),
 	}
 	return c.write(ctx, options, func(ctx context.Context) (*http.Response, error) {
 		return c.api.PostTransactionWithBody(ctx, job, params, jsonType, bytes.NewReader(body))
@@ -117,7 +123,8 @@ func (c *Client) Retract(ctx context.Context, job string, events []Retraction, o
 func (c *Client) AdvanceWatermark(ctx context.Context, job, to string, options WriteOptions) (*Receipt, error) {
 	text, _ := json.Marshal(to) // Plain data always encodes.
 	params := &gen.AdvanceWatermarkParams{
-		DryRun: optional(options.DryRun), Reason: optional(options.Reason), IdempotencyKey: options.key(),
+		DryRun: optional(options.DryRun), Reason: optional(options.Reason), Restate: optional(options.Restate),
+		IdempotencyKey: options.key(),
 	}
 	return c.write(ctx, options, func(ctx context.Context) (*http.Response, error) {
 		return c.api.AdvanceWatermark(ctx, job, params, gen.Advance{To: text, Input: optional(options.Input)})

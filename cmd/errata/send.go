@@ -19,6 +19,7 @@ type sendCommand struct {
 	SkipInvalid    bool     `help:"Refuse invalid lines one by one, and go on."`
 	IdempotencyKey string   `placeholder:"KEY" help:"Name this send, so that the same command can be repeated without applying a batch twice."`
 	Reason         string   `placeholder:"TEXT" help:"Why, to be kept with each commit."`
+	Restate        bool     `help:"Let the events change final rows. This needs --reason."`
 }
 
 func (*sendCommand) Help() string {
@@ -56,7 +57,7 @@ func (c *sendCommand) Run(s *session) error {
 	}
 	u := upload{
 		to: remoteJob{s, c.Job}, limits: batchLimits{events: c.Batch, bytes: c.BatchBytes},
-		skipInvalid: c.SkipInvalid, key: c.IdempotencyKey, reason: c.Reason, live: c.IdempotencyKey == "",
+		skipInvalid: c.SkipInvalid, key: c.IdempotencyKey, reason: c.Reason, restate: c.Restate, live: c.IdempotencyKey == "",
 	}
 	err := u.send(s.ctx, sources)
 	if err != nil && u.total.Batches == 0 {

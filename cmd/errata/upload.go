@@ -85,6 +85,7 @@ type upload struct {
 	limits      batchLimits
 	skipInvalid bool
 	reason      string
+	restate     bool
 	// key starts each batch's idempotency key. If it is empty, the destination chooses.
 	key string
 	// live lets a slow stream end a batch early, which makes the bounds of batches a matter of timing.
@@ -135,7 +136,7 @@ func (u *upload) sendFile(ctx context.Context, s source) error {
 		if err != nil {
 			return locate(file.name, nil, err)
 		}
-		options := client.WriteOptions{Input: s.input, Reason: u.reason}
+		options := client.WriteOptions{Input: s.input, Reason: u.reason, Restate: u.restate}
 		if u.key != "" {
 			options.IdempotencyKey = fmt.Sprint(u.key, "/", u.total.Batches+1)
 		}

@@ -8,6 +8,7 @@ type writeFlags struct {
 	IdempotencyKey string `placeholder:"KEY" help:"Name this write, so that a repeat of the command gets the first receipt."`
 	DryRun         bool   `help:"Commit nothing. In JSON, the receipt has the changes that the write would make."`
 	Reason         string `placeholder:"TEXT" help:"Why, to be kept with the commit."`
+	Restate        bool   `help:"Let it change final rows. This needs --reason."`
 }
 
 type retractCommand struct {
@@ -32,7 +33,7 @@ func (c *retractCommand) Run(s *session) error {
 
 type watermarkCommand struct {
 	Job   string     `arg:"" help:"The job's name."`
-	Time  string     `arg:"" help:"A time, written as the job's events' times are. Rows that it makes final never change again."`
+	Time  string     `arg:"" help:"A time, written as the job's events' times are. Rows that it makes final change again only if they are restated."`
 	Write writeFlags `embed:""`
 }
 

@@ -51,7 +51,7 @@ func openEngine(t *testing.T, text string) *bareEngine {
 func (b *bareEngine) input(name string) int { return slices.Index(b.spec.InputNames(), name) }
 
 func (b *bareEngine) command(w wire.Write) (*engine.Command, error) {
-	cmd := &engine.Command{To: int64(w.To), Now: time.Now().UnixMilli(), DryRun: w.DryRun, SkipInvalid: w.SkipInvalid}
+	cmd := &engine.Command{To: int64(w.To), Now: time.Now().UnixMilli(), DryRun: w.DryRun, SkipInvalid: w.SkipInvalid, Restate: w.Restate}
 	reader, body := event.NewSchema(b.spec, b.plan.Columns()).NewReader(), []byte(requestBody(w))
 	switch w.Kind {
 	case wire.Batch:
@@ -106,7 +106,7 @@ func (b *bareEngine) Write(w wire.Write) (wire.Receipt, *wire.Problem) {
 	r := wire.Receipt{
 		Version: c.State.Version, Watermark: wire.Time(c.State.Watermark), Inserted: n[engine.Inserted],
 		Replaced: n[engine.Replaced], Retracted: n[engine.Retracted], Unchanged: n[engine.Unchanged],
-		Filtered: n[engine.Filtered], Refused: n[engine.Refused],
+		Filtered: n[engine.Filtered], Refused: n[engine.Refused], Restated: c.Restated,
 	}
 	for _, refusal := range c.Refusals[:min(len(c.Refusals), wire.MaxReceiptRefusals)] {
 		r.Refusals = append(r.Refusals, wire.Refusal{Line: refusal.Err.Line, ID: refusal.Err.ID, Code: string(refusal.Err.Code)})

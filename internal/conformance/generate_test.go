@@ -32,13 +32,15 @@ var (
 type generator struct {
 	*rand.Rand
 	shape
-	tick    wire.Time // the step of the grid
-	key     []string  // the fields of the inputs' key
-	joined  bool
-	inputs  []*producer
-	in      *producer // whose turn it is
-	written int
-	clock   wire.Time // what times scatter around
+	tick   wire.Time // the step of the grid
+	key    []string  // the fields of the inputs' key
+	joined bool
+	// restates is whether the spec allows restatements, which many writes then are.
+	restates bool
+	inputs   []*producer
+	in       *producer // whose turn it is
+	written  int
+	clock    wire.Time // what times scatter around
 }
 
 // producer is what has been sent to one input.
@@ -68,6 +70,9 @@ func pick[T any](g *generator, from ...T) T { return from[g.IntN(len(from))] }
 func (g *generator) oneIn(n int) bool { return g.IntN(n) == 0 }
 
 func (g *generator) time() wire.Time {
+	if g.restates && g.oneIn(6) {
+		return g.clock - wire.Time(g.IntN(3*g.spread))*g.tick
+	}
 	return g.clock + wire.Time(g.IntN(g.spread)-g.spread/2)*g.tick + pick(g, 0, 0, 0, 0, 0, 0, -1, g.tick/2)
 }
 
@@ -124,7 +129,7 @@ func (g *generator) write() wire.Write {
 	if g.oneIn(g.pace) {
 		g.clock += wire.Time(g.IntN(6)) * g.tick
 	}
-	w := wire.Write{DryRun: g.oneIn(10)}
+	w := wire.Write{DryRun: g.oneIn(10), Restate: g.restates && g.oneIn(2)}
 	w.Kind = pick(g, wire.Batch, wire.Batch, wire.Batch, wire.Batch, wire.Batch, wire.Batch,
 		wire.Transaction, wire.Transaction, wire.Transaction, wire.Watermark, wire.Watermark, wire.Forget)
 	switch w.Kind {

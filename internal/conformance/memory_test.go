@@ -156,9 +156,7 @@ func (m *memory) record(lines []event.Line, c *engine.Commit) {
 	for _, r := range c.Refusals {
 		m.refused = append(m.refused, wire.Refusal{Version: c.State.Version, Line: r.Err.Line, ID: r.Err.ID, Code: string(r.Err.Code)})
 	}
-	for _, change := range c.Changes.List() {
-		if change.After.Phase == row.Final {
-			m.final = append(m.final, row.Row{Identity: change.Identity, Image: change.After})
-		}
+	for change := range c.Locked {
+		m.final = append(m.final, row.Row{Identity: change.Identity, Image: change.After})
 	}
 }

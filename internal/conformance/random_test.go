@@ -190,8 +190,33 @@ func TestEngineAgreesWithModelOnTwoInputs(t *testing.T) {
 }
 
 func TestServiceAgreesWithModelOnTwoInputs(t *testing.T) {
-	const kindsOfWindow = 7 // the first choices
 	eachHistoryOfTwoInputs(t, 3_000_000, kindsOfWindow, playOnService)
+}
+
+// eachRestatingHistory has count histories for each kind of join, and for one input.
+func eachRestatingHistory(t *testing.T, firstSeed uint64, count int, test func(t *testing.T, h history)) {
+	for kind, join := range joinChoices {
+		for i := range count * *scale {
+			seed := firstSeed + uint64(i*len(joinChoices)+kind)
+			t.Run(fmt.Sprintf("%s-%d", cmp.Or(join, "plain"), seed), func(t *testing.T) {
+				t.Parallel()
+				g := newGenerator(seed, sparse)
+				g.restates = true
+				if join != "" {
+					g.nameInputs("a", "b")
+				}
+				test(t, newHistory(t, g, g.spec(windowChoices[i%len(windowChoices)], join), g.mixed))
+			})
+		}
+	}
+}
+
+func TestEngineAgreesWithModelOnRestatements(t *testing.T) {
+	eachRestatingHistory(t, 4_000_000, longtest.Size(kindsOfWindow, len(windowChoices)), playOnEngine)
+}
+
+func TestServiceAgreesWithModelOnRestatements(t *testing.T) {
+	eachRestatingHistory(t, 5_000_000, longtest.Size(3, kindsOfWindow), playOnService)
 }
 
 func TestDeepTreesAgreeWithModel(t *testing.T) {

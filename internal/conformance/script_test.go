@@ -38,7 +38,8 @@ func run(t *testing.T, sys system, d *datadriven.TestData) string {
 	switch d.Cmd {
 	case "batch", "transaction":
 		return receiptText(sys.Write(wire.Write{
-			Kind: wire.Kind(d.Cmd), Input: inputArg(d), Lines: parseLines(t, d.Input), DryRun: d.HasArg("dry-run"), SkipInvalid: d.HasArg("skip-invalid"),
+			Kind: wire.Kind(d.Cmd), Input: inputArg(d), Lines: parseLines(t, d.Input),
+			DryRun: d.HasArg("dry-run"), SkipInvalid: d.HasArg("skip-invalid"), Restate: d.HasArg("restate"),
 		}))
 	case "watermark", "forget":
 		return receiptText(sys.Write(wire.Write{Kind: wire.Kind(d.Cmd), Input: inputArg(d), To: timeArg(t, d, "to"), DryRun: d.HasArg("dry-run")}))

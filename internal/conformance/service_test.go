@@ -4,13 +4,17 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
 	"os"
+	"reflect"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/errata-stream/errata"
 	"github.com/errata-stream/errata/httpapi"
@@ -60,12 +64,34 @@ func (s *service) stop() {
 // Restart goes on, after a crash, from a copy of the folder made before the stop.
 func (s *service) Restart(crash bool) {
 	if crash {
-		copied := s.t.TempDir()
-		check(s.t, os.CopyFS(copied, os.DirFS(s.dir)))
-		s.dir = copied
+		s.dir = steadyCopy(s.t, s.dir)
 	}
 	s.stop()
 	s.start()
+}
+
+// steadyCopy copies a data folder that is in use. A job's chores could tear a copy in a way that no
+// crash does, so it reads the jobs' files until they are the same twice in a row.
+func steadyCopy(t *testing.T, dir string) string {
+	files := readJobFiles(t, dir)
+	for again := readJobFiles(t, dir); !reflect.DeepEqual(files, again); again = readJobFiles(t, dir) {
+		files = again
+	}
+	copied := t.TempDir()
+	check(t, os.CopyFS(copied, files))
+	return copied
+}
+
+func readJobFiles(t *testing.T, dir string) fstest.MapFS {
+	names, err := fs.Glob(os.DirFS(dir), "jobs/*.db")
+	check(t, err)
+	files := fstest.MapFS{}
+	for _, name := range names {
+		content, err := fs.ReadFile(os.DirFS(dir), name)
+		check(t, err)
+		files[name] = &fstest.MapFile{Data: content}
+	}
+	return files
 }
 
 func (s *service) send(method, path, body string) *http.Response {
@@ -113,6 +139,9 @@ func (s *service) Write(w wire.Write) (wire.Receipt, *wire.Problem) {
 	if w.SkipInvalid {
 		path += "&on_invalid=skip"
 	}
+	if w.Restate {
+		path += "&restate=true&reason=test"
+	}
 	if w.Kind == wire.Batch && w.Input != "" {
 		path += "&input=" + w.Input
 	}
@@ -121,7 +150,7 @@ func (s *service) Write(w wire.Write) (wire.Receipt, *wire.Problem) {
 		return r, problem
 	}
 	log := mustCall[struct{ Commits []wire.Receipt }](s, http.MethodGet, fmt.Sprintf("/changelog?format=json&after=%d", r.Version-1), "")
-	if len(log.Commits) != 1 || log.Commits[0].Version != r.Version || log.Commits[0].Watermark != r.Watermark {
+	if len(log.Commits) != 1 || log.Commits[0].Version != r.Version || log.Commits[0].Watermark != r.Watermark || log.Commits[0].Restated != r.Restated {
 		s.t.Fatalf("after the receipt %s the changelog ends with %s", r, log.Commits)
 	}
 	r.Changes = log.Commits[0].Changes
@@ -216,9 +245,11 @@ func (s *service) changelog() string {
 		if id, _, named := strings.Cut(line, "@"); named && strings.HasPrefix(id, "id: ") {
 			line, inLast = id+"\n", id == last
 		}
-		text.WriteString(line)
+		text.WriteString(commitTime.ReplaceAllString(line, ""))
 		if inLast && line == "\n" {
 			return text.String()
 		}
 	}
 }
+
+var commitTime = regexp.MustCompile(`"at":"[^"]*"`)

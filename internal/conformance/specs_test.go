@@ -16,6 +16,9 @@ type windowChoice struct {
 	zone, date string        // the history passes this date, on which the zone's clocks change
 }
 
+// kindsOfWindow is how many of the first choices it takes to have each kind.
+const kindsOfWindow = 7
+
 var windowChoices = []windowChoice{
 	{settings: `"tumbling","size":"10s"`},
 	{settings: `"session","gap":"3s"`},
@@ -87,6 +90,9 @@ func (g *generator) spec(w windowChoice, join string) string {
 	if date, err := time.Parse(time.DateOnly, w.date); err == nil {
 		g.tick = wire.Time(w.tick.Milliseconds())
 		g.clock, more = wire.Time(date.UnixMilli())-20*g.tick, fmt.Sprintf(`,"timezone":%q`, w.zone)
+	}
+	if g.restates {
+		more += `,"restate":true`
 	}
 	g.joined = join != ""
 	if g.joined {

@@ -37,7 +37,7 @@ func (c *Cold) Spill(sizes cold.Sizes, keepBytes int64) error {
 	c.access.Forget()
 	err := c.access.Read(func() {
 		c.ledger.Keep()
-		c.table.Settle(c.job.State.Watermark)
+		c.table.Settle(&c.job.State)
 	})
 	if err != nil {
 		return err

@@ -36,6 +36,7 @@ import (
 	"github.com/errata-stream/errata/internal/engine/window"
 	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/rules"
 	"github.com/errata-stream/errata/internal/spec"
@@ -62,7 +63,7 @@ type members interface {
 	Locate(member *cold.Member) Pair
 }
 
-// Engine holds one job's active events and the rows that are not final. It is not safe for
+// Engine holds one job's active events and the rows that are not locked. It is not safe for
 // concurrent use, even to read.
 //
 // A method that takes a facts.Set may fail with a *facts.Missing, and then has changed nothing.
@@ -137,6 +138,7 @@ func (e *Engine) Prepare() { e.ledger.PrepareSearch() }
 // that it is. It costs far less than an Apply that fails. With exhaustive, it also asks for all that
 // the command's lines could come to need by their effects on each other.
 func (e *Engine) Foresee(ctx context.Context, cmd *Command, known *facts.Set, exhaustive bool) error {
+	defer e.takeRightsOf(cmd)()
 	lookup := facts.NewLookup(known, e.access)
 	lookup.Exhaustive = exhaustive
 	var backlog error
@@ -147,6 +149,12 @@ func (e *Engine) Foresee(ctx context.Context, cmd *Command, known *facts.Set, ex
 		}
 	})
 	return cmp.Or(err, backlog, lookup.Err(e.job, cmd.Lines))
+}
+
+// takeRightsOf tells the parts whether a command may restate, until end is called.
+func (e *Engine) takeRightsOf(cmd *Command) (end func()) {
+	e.job.IsRestating = cmd.Restate && e.job.Spec.Restate
+	return func() { e.job.IsRestating = false }
 }
 
 // foreseeState guesses the state that a command leads to, and reads what that would expire and the
@@ -162,7 +170,7 @@ func (e *Engine) foreseeState(cmd *Command, lookup *facts.Lookup) error {
 	}
 	// By then Apply has named the true state, whose rows a guess must not replace.
 	if !lookup.Exhaustive {
-		next.SealedThrough = e.sealedThrough(cmd, &next)
+		e.lockAndSeal(cmd, &next)
 		e.table.ReadyFor(&next, true)
 	}
 	return nil
@@ -189,6 +197,7 @@ func (e *Engine) Apply(ctx context.Context, cmd *Command, known *facts.Set) (*Co
 	if e.Cold.HasExpiredBacklog() {
 		return nil, ErrBacklog
 	}
+	defer e.takeRightsOf(cmd)()
 	leave := e.table.Within(ctx)
 	defer leave()
 	e.access.Forget()
@@ -213,7 +222,7 @@ func (e *Engine) Apply(ctx context.Context, cmd *Command, known *facts.Set) (*Co
 		commit.State.SealedThrough = e.job.State.SealedThrough
 		return commit, nil
 	}
-	e.keep(commit.State.Watermark)
+	e.keep(&commit.State)
 	// The limit lasts until Seal. A join takes none, since a backlog of pairs holds its checkpoints up.
 	if e.join == nil {
 		e.table.LimitSealing(cmd.MaxSealedRows)
@@ -227,19 +236,22 @@ func (e *Engine) Seal(commit *Commit) error {
 	return e.access.Read(func() {
 		counted := e.seal(commit)
 		e.table.LimitSealing(0)
-		countFinalRows(commit)
+		countLockedRows(commit)
 		commit.State.SealedEvents += uint64(counted)
 		e.job.State = commit.State
 	})
 }
 
-// sealedThrough returns the SealedThrough of the next state, given its watermark and its retention.
-func (e *Engine) sealedThrough(cmd *Command, next *State) int64 {
-	through := next.SealedThrough
-	if cmd.Kind == Forget || !e.job.Spec.ManualSeal {
-		through = next.Horizon(e.job.Spec.Lateness)
+// lockAndSeal says which rows the next state locks and which events it seals, given its watermark and its retention.
+func (e *Engine) lockAndSeal(cmd *Command, next *State) {
+	next.RestatableAfter = instant.Never
+	if e.job.Spec.Restate { // What is locked stays so.
+		next.RestatableAfter = max(e.job.LockedThrough(), next.ExpiredThrough)
 	}
-	return max(through, next.ExpiredThrough)
+	if cmd.Kind == Forget || !e.job.Spec.ManualSeal {
+		next.SealedThrough = next.LockedThrough(e.job.Spec.Lateness)
+	}
+	next.SealedThrough = max(next.SealedThrough, next.ExpiredThrough)
 }
 
 // nextState returns the state that a command starts from: the current one, with the command's
@@ -278,31 +290,33 @@ func (e *Engine) complete(cmd *Command, commit *Commit, lookup *facts.Lookup) er
 	if err := e.retention.advance(next, cmd.Now, lookup); err != nil || lookup.Misses() > 0 {
 		return err
 	}
-	next.SealedThrough = e.sealedThrough(cmd, next)
+	e.lockAndSeal(cmd, next)
+	noteMissedRestatement(cmd, commit)
 	if e.table.ReadyFor(next, true) {
-		commit.Changes = e.changes(cmd.Lines, next.Watermark, lookup)
+		e.listChanges(commit, cmd.Lines, lookup)
+		commit.Restated = e.job.IsRestating && restates(commit.Changes.Hot, e.job.Horizon())
 	}
 	return nil
 }
 
-// changes returns what the staged lines and a watermark do to the emitted rows.
-func (e *Engine) changes(lines []event.Line, watermark int64, lookup *facts.Lookup) Changes {
+// listChanges gives a commit what its staged lines and its state do to the rows.
+func (e *Engine) listChanges(commit *Commit, lines []event.Line, lookup *facts.Lookup) {
 	marks := func(wanted core.WantedMarks) []core.Mark {
 		return e.members.Marks(e.ledger.NetEdits(lines, lookup), wanted)
 	}
-	return e.table.Changes(watermark, rows.Causes{Marks: marks, Events: e.events})
+	commit.Changes, commit.LockedLater = e.table.Changes(&commit.State, rows.Causes{Marks: marks, Events: e.events})
 }
 
 // rollback ends a staged command by undoing it.
 func (e *Engine) rollback() {
 	e.ledger.Rollback()
-	e.table.Settle(e.job.State.Watermark)
+	e.table.Settle(&e.job.State)
 }
 
-// keep ends a staged command by keeping it, and takes the rows to a watermark.
-func (e *Engine) keep(watermark int64) {
+// keep ends a staged command by keeping it, and takes the rows to a state.
+func (e *Engine) keep(next *State) {
 	e.ledger.Keep()
-	e.table.Settle(watermark)
+	e.table.Settle(next)
 }
 
 // seal takes the engine to a commit's state, within a Read, and returns what members.Seal counts. The
@@ -373,7 +387,7 @@ func (e *Engine) RedoPair(p Pair, left, right *event.Line) error {
 func (e *Engine) Reach(state State) ([]Sealed, error) {
 	commit := &Commit{State: state}
 	err := e.access.Read(func() {
-		e.keep(state.Watermark)
+		e.keep(&state)
 		if e.table.ReadyFor(&state, false) {
 			e.seal(commit)
 		}
@@ -391,12 +405,12 @@ func (e *Engine) Rerun(lines []event.Line, outcomes []Outcome, state State, know
 		if e.access.Failed() || !e.table.ReadyFor(&state, true) {
 			return
 		}
-		commit.Changes = e.changes(lines, state.Watermark, lookup)
+		e.listChanges(commit, lines, lookup)
 		if lookup.Misses() > 0 {
 			e.rollback()
 			return
 		}
-		e.keep(state.Watermark)
+		e.keep(&state)
 		e.seal(commit)
 	})
 	return commit, cmp.Or(err, lookup.Err(e.job, lines))

@@ -36,6 +36,8 @@ type Status struct {
 	State
 	ActiveEvents          uint64
 	OpenRows, ClosingRows uint64
+	// FinalRows includes the State's LockedRows.
+	FinalRows uint64
 	// SealedEvents is the State's, or 0 while that has wrapped below zero. It does in an asof
 	// join, where the commit that sealed an event expires before the one that took it back.
 	SealedEvents uint64
@@ -48,6 +50,7 @@ func (r *Reader) Status() Status {
 		ActiveEvents: uint64(r.ledger.Active()),
 		OpenRows:     r.Count(row.Open),
 		ClosingRows:  r.Count(row.Closing),
+		FinalRows:    r.Count(row.Final) + r.job.State.LockedRows,
 		SealedEvents: uint64(max(int64(r.job.State.SealedEvents), 0)),
 	}
 }

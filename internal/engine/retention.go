@@ -8,7 +8,6 @@ import (
 	"github.com/errata-stream/errata/internal/engine/rows"
 	"github.com/errata-stream/errata/internal/engine/window"
 	"github.com/errata-stream/errata/internal/instant"
-	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/seqset"
 	"github.com/errata-stream/errata/internal/spec"
 )
@@ -34,7 +33,7 @@ func (r *retention) expires(watermark int64) bool {
 }
 
 // advance brings the next state's retention up to its watermark. It leaves the rows and events
-// that the commit itself makes final or seals to count. If it misses a fact, the state is of no use.
+// that the commit itself locks or seals to count. If it misses a fact, the state is of no use.
 //
 // The counts of what expires are read from the lists of sealed members, and strays are looked for
 // among the active events. So it fails with ErrBacklog if a backlog would mislead either.
@@ -60,18 +59,18 @@ func (r *retention) advance(next *State, now int64, lookup *facts.Lookup) error 
 			expiry, _ = lookup.Expiry(facts.Expiry{Through: next.ExpiredThrough, Floor: floor})
 		}
 	}
-	next.FinalRows -= expiry.Rows
+	next.LockedRows -= expiry.Rows
 	next.SealedEvents -= r.members.CountExpired(expiry)
 	next.Floor = expiry.Floor
 	next.FloorSeq = expiry.FloorSeq
 	return nil
 }
 
-// countFinalRows adds to a commit's state the rows that it made final, unless they expire at once.
-func countFinalRows(commit *Commit) {
-	for change := range commit.Changes.All() {
-		if change.After.Phase == row.Final && change.End > commit.State.ExpiredThrough {
-			commit.State.FinalRows++
+// countLockedRows adds to a commit's state the rows that it locked, unless they expire at once.
+func countLockedRows(commit *Commit) {
+	for change := range commit.Locked {
+		if change.End > commit.State.ExpiredThrough {
+			commit.State.LockedRows++
 		}
 	}
 }

@@ -38,13 +38,16 @@ func (e *Engine) TakeOver(ctx context.Context, from *Engine, state State, known 
 		if theirErr != nil || ownErr != nil || !slices.Equal(theirs, own) {
 			return nil, false, cmp.Or(theirErr, ownErr, ErrFinalSession)
 		}
+		if restates(differences, state.Horizon(job.Lateness)) {
+			return nil, false, ErrFinalSession
+		}
 		lookup := facts.NewLookup(known, e.access)
 		err := checkNewSessions(differences, state.Horizon(job.Lateness), lookup)
 		if err := cmp.Or(lookup.Err(e.job, nil), err); err != nil {
 			return nil, false, err
 		}
 	}
-	commit := &Commit{State: state, Changes: Changes{Hot: emitted(differences, job.Emit)}}
+	commit := &Commit{State: state, Changes: Changes{Hot: emitted(differences, job.Emit)}, LockedLater: new(Changes)}
 	if err := e.access.Read(func() { e.table.ReadyFor(&state, false) }); err != nil {
 		return nil, false, err
 	}
@@ -55,7 +58,7 @@ func (e *Engine) TakeOver(ctx context.Context, from *Engine, state State, known 
 func (e *Engine) reachUnsealed(state State) error {
 	state.SealedThrough = instant.None
 	return e.access.Read(func() {
-		e.keep(state.Watermark)
+		e.keep(&state)
 		if e.table.ReadyFor(&state, false) {
 			e.table.Advance(&state, nil)
 		}
@@ -63,7 +66,7 @@ func (e *Engine) reachUnsealed(state State) error {
 }
 
 // CompareRows returns the changes that lead from the rows of one engine to those of another, in the
-// order of rows. Final rows are left out.
+// order of rows. Locked rows are left out.
 func CompareRows(ctx context.Context, from, to *Engine) (changes []row.Change, _ error) {
 	page := Everything
 	// Each page looks at all the hot rows, so the pages are large.

@@ -107,28 +107,28 @@ func newGuard(a *Access) *guard {
 	return g
 }
 
-// check refuses a request for a route, or returns the name of its token. That is "" if it needs none.
-func (g *guard) check(w http.ResponseWriter, r *http.Request, to route) (caller string, _ error) {
+// check refuses a request for a route, or returns its caller.
+func (g *guard) check(w http.ResponseWriter, r *http.Request, to route) (caller, error) {
 	if len(g.digests) == 0 {
-		return "", g.checkWithoutToken(r)
+		return caller{mayRestate: true}, g.checkWithoutToken(r)
 	}
 	needed := to.needs()
 	if needed == public {
-		return "", nil
+		return caller{}, nil
 	}
 	token := presentedToken(r, to)
 	granted := g.rightOf(token)
 	switch {
 	case token == "":
 		w.Header().Set("WWW-Authenticate", `Bearer realm="errata"`)
-		return "", fault.New(fault.Unauthorized, `this request needs %s: send it as "Authorization: Bearer TOKEN"`, needed)
+		return caller{}, fault.New(fault.Unauthorized, `this request needs %s: send it as "Authorization: Bearer TOKEN"`, needed)
 	case granted == public:
 		w.Header().Set("WWW-Authenticate", `Bearer realm="errata", error="invalid_token"`)
-		return "", fault.New(fault.Unauthorized, "the token is not one of this server's: send %s", needed)
+		return caller{}, fault.New(fault.Unauthorized, "the token is not one of this server's: send %s", needed)
 	case granted < needed:
-		return "", fault.New(fault.Forbidden, "this request needs %s, and came with %s", needed, granted)
+		return caller{}, fault.New(fault.Forbidden, "this request needs %s, and came with %s", needed, granted)
 	}
-	return granted.tokenName(), nil
+	return granted.holder(), nil
 }
 
 // presentedToken returns the token that a request came with, or "". The changelog takes one in

@@ -82,7 +82,7 @@ func (s *server) admit(router *chi.Mux) func(http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			to := findRoute(router, r)
 			body := newUpload(w, r, uploadTimeout, s.budgets.memory.newReservation(to.job))
-			caller, err := guard.check(w, r, to)
+			sender, err := guard.check(w, r, to)
 			if err == nil && to.method == http.MethodGet && listingRoutes[to.pattern] {
 				listing := s.budgets.listings.newReservation(to.job)
 				defer listing.release()
@@ -94,7 +94,7 @@ func (s *server) admit(router *chi.Mux) func(http.Handler) http.Handler {
 				return
 			}
 			defer body.memory.release()
-			ctx := context.WithValue(r.Context(), callerKey{}, caller)
+			ctx := context.WithValue(r.Context(), callerKey{}, sender)
 			if to.needs() == writing {
 				var cancel func()
 				ctx, cancel = withGrace(ctx, writeGrace)

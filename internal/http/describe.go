@@ -75,7 +75,7 @@ func describeSink(s *errata.SinkStatus) gen.SinkStatus {
 
 func describeReceipt(r *errata.Receipt) gen.Receipt {
 	return gen.Receipt{
-		Version: r.Version, Watermark: optionalTime(r.Watermark), Duplicate: r.Duplicate,
+		Version: r.Version, Watermark: optionalTime(r.Watermark), Duplicate: r.Duplicate, Restated: optional(r.Restated),
 		Inserted: r.Inserted, Replaced: r.Replaced, Retracted: r.Retracted,
 		Unchanged: r.Unchanged, Filtered: r.Filtered, Refused: r.Refused,
 		Refusals: describeEach(r.Refusals, describeRefusal), Warnings: append([]string{}, r.Warnings...),
@@ -89,7 +89,7 @@ func describeRefusal(r *errata.Refusal) gen.Refusal {
 func describeRefusedLine(r *errata.Refusal) gen.RefusedLine {
 	return gen.RefusedLine{
 		Version: r.Version, Line: r.Line, ID: r.ID, Code: string(r.Code), Field: optional(r.Field), Detail: r.Detail,
-		Event: r.Event, At: optionalTime(r.At), By: optional(r.By), Reason: optional(r.Reason),
+		Event: r.Event, At: optionalTime(r.At), By: optional(r.By), Reason: optional(r.Reason), Restated: optional(r.Restated),
 	}
 }
 
@@ -100,6 +100,7 @@ func describeEvent(e *errata.Event) gen.Event {
 func describeEventChange(c *errata.EventChange) gen.EventChange {
 	described := gen.EventChange{
 		Version: c.Version, Op: gen.EventChangeOp(c.Op), At: optionalTime(c.At), By: optional(c.By), Reason: optional(c.Reason),
+		Restated: optional(c.Restated),
 	}
 	if c.Event != nil {
 		described.Event = &c.Event
@@ -133,7 +134,7 @@ func appendChange(c *errata.Change, dst []byte) []byte {
 	}
 	dst = append(dst[:len(dst)-1], `,"version":`...)
 	dst = strconv.AppendUint(dst, c.Version, 10)
-	stamped := stamp.Stamp{At: instant.None, By: c.By, Reason: c.Reason}
+	stamped := stamp.Stamp{At: instant.None, By: c.By, Reason: c.Reason, Restated: c.Restated}
 	if c.At != nil {
 		stamped.At = c.At.UnixMilli()
 	}

@@ -23,16 +23,24 @@ func (r right) String() string {
 	return [...]string{"no token", "the read token", "the write token", "the admin token"}[r]
 }
 
-// tokenName returns the name of the token that gives a right, or "" for no token.
-func (r right) tokenName() string { return [...]string{"", "read", "write", "admin"}[r] }
+// caller is who has sent a request.
+type caller struct {
+	// name is that of the request's token, or "" if it needed none.
+	name       string
+	mayRestate bool
+}
 
-// callerKey is the key, in a request's context, of the name of the token that it came with.
+// holder returns the caller who has the token of a right.
+func (r right) holder() caller {
+	return caller{name: [...]string{"", "read", "write", "admin"}[r], mayRestate: r == admin}
+}
+
+// callerKey is the key of the caller in a request's context.
 type callerKey struct{}
 
-// callerOf returns the name of a request's token, or "" if it needed none.
-func callerOf(r *http.Request) string {
-	name, _ := r.Context().Value(callerKey{}).(string)
-	return name
+func callerOf(r *http.Request) caller {
+	found, _ := r.Context().Value(callerKey{}).(caller)
+	return found
 }
 
 const (

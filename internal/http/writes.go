@@ -10,6 +10,7 @@ import (
 
 	"github.com/errata-stream/errata"
 	"github.com/errata-stream/errata/internal/bridge"
+	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/http/gen"
 )
 
@@ -18,10 +19,13 @@ type writeParams = gen.PostTransactionParams
 
 // writeOptions translates the parameters of a write. The request's body is given as
 // sent only if the library is given something decoded from it, and is else nil.
-func (s *server) writeOptions(r *http.Request, p writeParams, sent []byte) errata.WriteOptions {
+func (s *server) writeOptions(r *http.Request, p writeParams, sent []byte) (errata.WriteOptions, error) {
+	if value(p.Restate) && !callerOf(r).mayRestate {
+		return errata.WriteOptions{}, fault.New(fault.Forbidden, "a restatement needs %s", admin)
+	}
 	options := errata.WriteOptions{
 		Input: value(p.Input), DryRun: value(p.DryRun), IdempotencyKey: unquoteKey(value(p.IdempotencyKey)),
-		By: callerOf(r), Reason: value(p.Reason),
+		By: callerOf(r).name, Reason: value(p.Reason), Restate: value(p.Restate),
 	}
 	bridge.Set(&options, &bridge.Request{
 		MaxBytes: s.MaxRequestBytes,
@@ -29,7 +33,7 @@ func (s *server) writeOptions(r *http.Request, p writeParams, sent []byte) errat
 		HasKey:   p.IdempotencyKey != nil,
 		Sent:     sent,
 	})
-	return options
+	return options, nil
 }
 
 // unquoteKey reads an Idempotency-Key header, which clients write with or without quotes.
@@ -71,7 +75,11 @@ func (s *server) PostEvents(w http.ResponseWriter, r *http.Request, name string,
 			Decimal:     value(p.Decimal),
 			SkipInvalid: value(p.OnInvalid) == gen.PostEventsParamsOnInvalidSkip,
 		}
-		options := s.writeOptions(r, writeParams{Input: p.Input, DryRun: p.DryRun, Reason: p.Reason, IdempotencyKey: p.IdempotencyKey}, nil)
+		params := writeParams{Input: p.Input, DryRun: p.DryRun, Reason: p.Reason, Restate: p.Restate, IdempotencyKey: p.IdempotencyKey}
+		options, err := s.writeOptions(r, params, nil)
+		if err != nil {
+			return err
+		}
 		receipt, err := job.Send(r.Context(), batch, options)
 		if err != nil {
 			return err // The job's writer may still read the body, so its buffer is not used again.
@@ -87,7 +95,10 @@ func (s *server) PostTransaction(w http.ResponseWriter, r *http.Request, name st
 		if err != nil {
 			return err
 		}
-		options := s.writeOptions(r, p, sent)
+		options, err := s.writeOptions(r, p, sent)
+		if err != nil {
+			return err
+		}
 		receipt, err := job.Transact(r.Context(), text, options)
 		if err != nil {
 			return err
@@ -98,7 +109,11 @@ func (s *server) PostTransaction(w http.ResponseWriter, r *http.Request, name st
 
 func (s *server) RetractEvent(w http.ResponseWriter, r *http.Request, name, id string, p gen.RetractEventParams) {
 	serveJob(s, w, r, name, p, func(job *errata.Job) error {
-		options := s.writeOptions(r, writeParams{Input: p.Input, DryRun: p.DryRun, Reason: p.Reason, IdempotencyKey: p.IdempotencyKey}, nil)
+		params := writeParams{Input: p.Input, DryRun: p.DryRun, Reason: p.Reason, Restate: p.Restate, IdempotencyKey: p.IdempotencyKey}
+		options, err := s.writeOptions(r, params, nil)
+		if err != nil {
+			return err
+		}
 		receipt, err := job.Retract(r.Context(), errata.Retraction{ID: id, Revision: value(p.Revision)}, options)
 		if err != nil {
 			return err
@@ -149,7 +164,11 @@ func (s *server) advance(w http.ResponseWriter, r *http.Request, job *errata.Job
 	if to == nil {
 		return badParameter("to", `is required, as in {"to": "2024-01-31T10:00:00Z"}`)
 	}
-	options := s.writeOptions(r, writeParams{Input: input, DryRun: p.DryRun, Reason: p.Reason, IdempotencyKey: p.IdempotencyKey}, sent)
+	params := writeParams{Input: input, DryRun: p.DryRun, Reason: p.Reason, Restate: p.Restate, IdempotencyKey: p.IdempotencyKey}
+	options, err := s.writeOptions(r, params, sent)
+	if err != nil {
+		return err
+	}
 	receipt, err := move(r.Context(), *to, options)
 	if err != nil {
 		return err

@@ -143,15 +143,15 @@ func (d *directory) checkInputs(name string, s *spec.Spec) error {
 	return d.checkLateness(s)
 }
 
-// checkLateness refuses a job that would make rows final, and reads one whose rows never are.
+// checkLateness refuses a job that would lock rows, and reads one whose rows are never final.
 func (d *directory) checkLateness(s *spec.Spec) error {
 	ctx, cancel := context.WithTimeout(context.Background(), upstream.Timeout)
 	defer cancel()
 	for _, from := range upstreamsOf(s) {
 		// A job that does not answer is passed over. The chain then refuses its late changes one by one.
 		answer, err := d.upstream(from).Ask(ctx, upstream.Question{For: upstream.AskSpec})
-		if err == nil && answer.Lateness == spec.Forever && s.Lateness != spec.Forever {
-			return fault.InField(fault.InvalidSpec, "lateness", `must be "forever", since any row of job %s can still change`, from)
+		if err == nil && answer.Lateness == spec.Forever && s.Lateness != spec.Forever && !s.Restate {
+			return fault.InField(fault.InvalidSpec, "lateness", `must be "forever", or the job needs "restate": true, since any row of job %s can still change`, from)
 		}
 	}
 	return nil

@@ -21,6 +21,7 @@ var historySpecs = map[string]string{
 	"retained": historySpec(`"window":{"type":"session","gap":"700ms"},"retention":"6s"`, "v"),
 	"asof":     historySpec(`"window":{"type":"tumbling","size":"2s"},"join":{"type":"asof","left":"a","right":"b"},"retention":"9s"`, "b.v"),
 	"sessions": historySpec(`"window":{"type":"session","gap":"2s"},"join":{"type":"left","left":"a","right":"b","after":"1s"},"retention":"3s"`, "b.v"),
+	"restated": historySpec(`"window":{"type":"session","gap":"700ms"},"retention":"6s","restate":true`, "v"),
 }
 
 func historySpec(settings, field string) string {
@@ -29,7 +30,7 @@ func historySpec(settings, field string) string {
 }
 
 // seededWrite returns the nth batch of a history, with its own idempotency key. Some
-// lines correct earlier ones, and some are late.
+// lines correct earlier ones, and some are late. Most batches restate, if the job allows that.
 func seededWrite(j *Job, n, lines int) (*writer.Write, error) {
 	random := rand.New(rand.NewPCG(1, uint64(n)))
 	var body []byte
@@ -47,7 +48,8 @@ func seededWrite(j *Job, n, lines int) (*writer.Write, error) {
 		body = fmt.Appendf(body, `{"id":"e%d","k":"k%d","time":%d,"v":%d}`+"\n", id, random.IntN(lines), at, random.IntN(100))
 	}
 	batch, err := j.NewEventReader().Input(n%2).ReadBatch(body, false)
-	return &writer.Write{Command: engine.Command{Kind: engine.Batch, Lines: batch.Lines}, IdempotencyKey: fmt.Sprint("write-", n)}, err
+	command := engine.Command{Kind: engine.Batch, Lines: batch.Lines, Restate: j.Spec().Restate && n%3 > 0}
+	return &writer.Write{Command: command, IdempotencyKey: fmt.Sprint("write-", n)}, err
 }
 
 // play makes the writes of a history, from one and before another.

@@ -135,7 +135,7 @@ func (v *verifier) compareCold(c *store.Checkpoint, budget *spill.Budget) error 
 	}
 	gotStatus, wantStatus := stored.Status(), r.Engine.Status()
 	sameCounts := gotStatus.ActiveEvents == wantStatus.ActiveEvents && gotStatus.OpenRows == wantStatus.OpenRows &&
-		gotStatus.ClosingRows == wantStatus.ClosingRows
+		gotStatus.ClosingRows == wantStatus.ClosingRows && gotStatus.FinalRows == wantStatus.FinalRows
 	if len(differences) > 0 || got != want || !sameCounts {
 		return fmt.Errorf("%w: the cold state of version %d differs from its replay", store.ErrDamaged, c.State.Version)
 	}

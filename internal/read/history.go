@@ -146,7 +146,7 @@ func (r *Reader) RowHistory(key row.Key, span row.Span, from Position, limit int
 }
 
 // versionsOf returns the retained versions that can have changed a row within a span: from the
-// first that had an event so late, to the first in which the whole span was final.
+// first that had an event so late, to the first in which the whole span was locked.
 func (r *Reader) versionsOf(span row.Span) (first, last uint64, err error) {
 	now := r.job.Head().State
 	lateness := r.job.Spec().Lateness
@@ -160,7 +160,7 @@ func (r *Reader) versionsOf(span row.Span) (first, last uint64, err error) {
 		}
 		last, err = firstVersion(&now, func(version uint64) (bool, error) {
 			state, err := j.StateAt(version)
-			return state.Horizon(lateness) >= span.End, err
+			return state.LockedThrough(lateness) >= span.End, err
 		})
 		return err
 	})

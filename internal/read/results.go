@@ -12,20 +12,20 @@ import (
 	"github.com/errata-stream/errata/internal/store"
 )
 
-// firstLiveRows is how many rows that are not final a listing takes at its start. Most have no more,
+// firstLiveRows is how many rows that are not locked a listing takes at its start. Most have no more,
 // and then need nothing else of the engine.
 const firstLiveRows = 1024
 
 // Listing is the rows that a filter selects at one version. It reads them as they are needed: the
-// final ones from the file, since they never change, and the others from the engine.
+// locked ones from the file, since they never change, and the others from the engine.
 type Listing struct {
 	Version   uint64
 	Watermark int64
 
 	reader *Reader
 	filter row.Filter
-	// horizon is the latest end of a row that was final at the version. The others all end later.
-	horizon int64
+	// lockedThrough is the latest end of a row that was locked at the version. The others all end later.
+	lockedThrough int64
 	// live selects those others, whatever their phases, and first is the start of them.
 	live  engine.Page
 	first run
@@ -82,15 +82,21 @@ func (l *Listing) begin(ctx context.Context, e *engine.Engine) error {
 	status := e.Status()
 	l.Version = status.Version
 	l.Watermark = status.Watermark
-	l.horizon = status.Horizon(job.Lateness)
-	l.live = engine.Page{Key: l.filter.Key, Span: l.filter.Span, After: row.EndOf(l.horizon), LastEnd: e.LastEnd(), Limit: firstLiveRows}
+	l.lockedThrough = status.LockedThrough(job.Lateness)
+	horizon := status.Horizon(job.Lateness)
+	l.live = engine.Page{Key: l.filter.Key, Span: l.filter.Span, After: row.EndOf(l.lockedThrough), LastEnd: e.LastEnd(), Limit: firstLiveRows}
 	switch {
-	case l.filter.MinPhase == row.Final:
+	case l.filter.MinPhase == row.Final && horizon == l.lockedThrough:
 		return nil
+	case l.filter.MinPhase == row.Final:
+		l.live.LastEnd = horizon
 	case l.filter.MaxPhase == row.Open:
 		l.live.After = row.EndOf(l.Watermark)
 	case l.filter.MinPhase == row.Closing && job.TriggerCount == 0:
 		l.live.LastEnd = l.Watermark
+	}
+	if l.filter.MaxPhase == row.Closing {
+		l.live.After = row.EndOf(horizon)
 	}
 	rows, err := e.LiveRows(ctx, l.live)
 	l.first = runOf(rows, l.live.Limit)
@@ -128,7 +134,7 @@ func (l *Listing) read(ctx context.Context, after *row.Identity, limit int) ([]r
 	if after == nil {
 		after = &store.Beginning
 	}
-	rows, err := l.finalRows(store.RowRange{Filter: l.filter, After: *after, Horizon: l.horizon}, limit)
+	rows, err := l.lockedRows(store.RowRange{Filter: l.filter, After: *after, Horizon: l.lockedThrough}, limit)
 	next := l.first
 	for err == nil {
 		for _, r := range next.rows {
@@ -150,7 +156,7 @@ func (l *Listing) read(ctx context.Context, after *row.Identity, limit int) ([]r
 	return nil, err
 }
 
-func (l *Listing) finalRows(wanted store.RowRange, limit int) (rows []row.Row, _ error) {
+func (l *Listing) lockedRows(wanted store.RowRange, limit int) (rows []row.Row, _ error) {
 	// Rows that have expired may still be in the file.
 	if expired := l.reader.job.Head().ExpiredThrough; wanted.After.End <= expired {
 		wanted.After = row.EndOf(expired)
@@ -162,17 +168,17 @@ func (l *Listing) finalRows(wanted store.RowRange, limit int) (rows []row.Row, _
 	return rows, err
 }
 
-// liveRows returns a page of the rows that were not final at the listing's version. For as long as
+// liveRows returns a page of the rows that were not locked at the listing's version. For as long as
 // the job's engine watches that version, they are its current rows with the changes undone.
 // Otherwise they are those of an engine that is built for the version.
 func (l *Listing) liveRows(ctx context.Context, page engine.Page) (run, error) {
 	r := l.reader
 	var current, changed []row.Row
-	var horizon int64
+	var lockedThrough int64
 	var isKnown bool
 	err := r.job.Inspect(ctx, func(e *engine.Engine, _ journal.View) (err error) {
 		status := e.Status()
-		horizon = status.Horizon(r.job.Spec().Lateness)
+		lockedThrough = status.LockedThrough(r.job.Spec().Lateness)
 		if status.Version == l.Version {
 			r.watches.add(e)
 		}
@@ -194,8 +200,8 @@ func (l *Listing) liveRows(ctx context.Context, page engine.Page) (run, error) {
 		return run{}, err
 	}
 	anyPhase := row.Filter{Key: page.Key, Span: page.Span, MinPhase: row.Open, MaxPhase: row.Final}
-	finalSince, err := l.finalRows(store.RowRange{Filter: anyPhase, After: page.After, Horizon: min(horizon, page.LastEnd)}, page.Limit)
-	current = append(finalSince, current[:min(len(current), page.Limit-len(finalSince))]...)
+	lockedSince, err := l.lockedRows(store.RowRange{Filter: anyPhase, After: page.After, Horizon: min(lockedThrough, page.LastEnd)}, page.Limit)
+	current = append(lockedSince, current[:min(len(current), page.Limit-len(lockedSince))]...)
 	return l.undo(runOf(current, page.Limit), runOf(changed, page.Limit)), err
 }
 

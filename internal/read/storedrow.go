@@ -27,7 +27,7 @@ func (s *storedRow) checkExists(live bool) error {
 		return nil
 	}
 	expired := s.id.End <= s.job.Head().ExpiredThrough
-	if !expired && s.id.End <= s.state.Horizon(s.job.Spec().Lateness) {
+	if !expired && s.id.End <= s.state.LockedThrough(s.job.Spec().Lateness) {
 		final, err := s.journal.Store.HasFinalRow(s.id)
 		if final || err != nil {
 			return err

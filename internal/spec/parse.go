@@ -76,6 +76,7 @@ func parse(text []byte, functions *function.Registry, rulesOf func(*object) rule
 	s.LatenessText = cmp.Or(strings.Trim(string(o.take("lateness")), `"`), "0s")
 	s.TriggerCount = parseTrigger(o.child("trigger"))
 	s.Emit = firstEmittedPhase[oneOf(o, "emit", "all", "all", "fired", "final")]
+	s.Restate = o.flag("restate")
 	s.ManualSeal = oneOf(o, "cleanup", "auto", "auto", "manual") == "manual"
 	s.Aggregates = parseAggregates(o.child("aggregates"), functions)
 	s.Sinks = parseSinks(o)

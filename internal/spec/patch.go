@@ -14,7 +14,7 @@ import (
 )
 
 // changeable matches the settings that cannot change a row.
-var changeable = regexp.MustCompile(`^(retention|sinks\..*|(input|inputs\..*)\.(table|watermark\.(idle|max_future|max_jump)))$`)
+var changeable = regexp.MustCompile(`^(retention|restate|sinks\..*|(input|inputs\..*)\.(table|watermark\.(idle|max_future|max_jump)))$`)
 
 // idSetting matches the path of an input's id.
 var idSetting = regexp.MustCompile(`^(input|inputs\..+)\.id$`)
@@ -49,7 +49,7 @@ func (s *Spec) checkRowsStay(patched *Spec) error {
 		mayChange := changeable.MatchString(path) && !isMapped
 		if s.meaning[path] != patched.meaning[path] && !mayChange {
 			return fault.InField(fault.InvalidSpec, path, "cannot be changed, since results depend on it: "+
-				"fork the job instead. PATCH takes retention, sinks, an input's table, and a watermark's idle, max_future and max_jump")
+				"fork the job instead. PATCH takes retention, restate, sinks, an input's table, and a watermark's idle, max_future and max_jump")
 		}
 	}
 	return nil

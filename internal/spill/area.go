@@ -21,7 +21,7 @@ import (
 
 // layout numbers the encodings of all cold state. Raise it when any of them changes. Cold state of
 // another layout is dropped and built again from the journal, so it never needs a migration.
-const layout = 2
+const layout = 3
 
 // Area is where some engines keep their cold state. It and they are for one goroutine at a time.
 type Area struct {

@@ -12,6 +12,8 @@ type Stamp struct {
 	At int64
 	// By and Reason are empty if the write gave none.
 	By, Reason string
+	// Restated is whether the commit changed a final row.
+	Restated bool
 }
 
 // None is the stamp of a snapshot, and of a commit that retention has deleted.
@@ -21,7 +23,11 @@ var None = Stamp{At: instant.None}
 func (s Stamp) AppendFields(dst []byte) []byte {
 	dst = instant.AppendJSON(append(dst, `,"at":`...), s.At)
 	dst = appendTextOrNull(append(dst, `,"by":`...), s.By)
-	return appendTextOrNull(append(dst, `,"reason":`...), s.Reason)
+	dst = appendTextOrNull(append(dst, `,"reason":`...), s.Reason)
+	if s.Restated {
+		dst = append(dst, `,"restated":true`...)
+	}
+	return dst
 }
 
 func appendTextOrNull(dst []byte, text string) []byte {

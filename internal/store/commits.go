@@ -17,6 +17,7 @@ type Commit struct {
 	Kind           engine.Kind
 	To, Now        int64
 	Inputs, Idle   engine.InputSet
+	Restate        bool
 	IdempotencyKey string
 	// Fingerprint identifies the request that the key came with.
 	Fingerprint []byte
@@ -34,6 +35,8 @@ type Commit struct {
 	Changes int
 	// SealedSources is, in a join, how many more of the inputs' events are sealed.
 	SealedSources int64
+	// Restated is whether the commit changed a final row.
+	Restated bool
 }
 
 // FirstSeq returns the sequence number of the commit's first line.
@@ -44,7 +47,7 @@ func (c *Commit) Stamp() stamp.Stamp {
 	if c.Kind == engine.Carry { // It stands for many commits, and its clock is only a bound on their events.
 		return stamp.None
 	}
-	s := stamp.Stamp{At: c.Now, By: c.By, Reason: c.Reason}
+	s := stamp.Stamp{At: c.Now, By: c.By, Reason: c.Reason, Restated: c.Restated}
 	if c.IsUndated {
 		s.At = instant.None
 	}
@@ -53,9 +56,11 @@ func (c *Commit) Stamp() stamp.Stamp {
 
 // These are the tags of a commit's optional fields, which a commit that lacks them does not pay for.
 const (
-	byTag      = 1
-	reasonTag  = 2
-	undatedTag = 3
+	byTag       = 1
+	reasonTag   = 2
+	undatedTag  = 3
+	restateTag  = 4
+	restatedTag = 5
 )
 
 func appendOptional(dst []byte, tag uint64, text string) []byte {
@@ -63,6 +68,14 @@ func appendOptional(dst []byte, tag uint64, text string) []byte {
 		return dst
 	}
 	return codec.AppendBytes(codec.AppendUint(dst, tag), text)
+}
+
+// appendFlag appends an optional field that is empty, and tells by being there.
+func appendFlag(dst []byte, tag uint64, isSet bool) []byte {
+	if !isSet {
+		return dst
+	}
+	return codec.AppendBytes(codec.AppendUint(dst, tag), "")
 }
 
 func appendCommit(dst []byte, c *Commit) []byte {
@@ -83,10 +96,9 @@ func appendCommit(dst []byte, c *Commit) []byte {
 	}
 	dst = appendOptional(dst, byTag, c.By)
 	dst = appendOptional(dst, reasonTag, c.Reason)
-	if c.IsUndated {
-		dst = codec.AppendBytes(codec.AppendUint(dst, undatedTag), "")
-	}
-	return dst
+	dst = appendFlag(dst, undatedTag, c.IsUndated)
+	dst = appendFlag(dst, restateTag, c.Restate)
+	return appendFlag(dst, restatedTag, c.Restated)
 }
 
 func decodeCommit(value []byte) (*Commit, error) {
@@ -114,22 +126,31 @@ func decodeCommit(value []byte) (*Commit, error) {
 	}
 	isKnown := c.Kind <= engine.Upgrade
 	for isKnown && d.More() {
-		switch d.Uint() {
-		case byTag:
-			c.By = d.Text()
-		case reasonTag:
-			c.Reason = d.Text()
-		case undatedTag:
-			d.Bytes()
-			c.IsUndated = true
-		default:
-			isKnown = false
-		}
+		isKnown = c.setOptional(d.Uint(), d.Text())
 	}
 	if !isKnown {
 		return nil, fmt.Errorf("version %d has a kind or a field that this server does not know: %w", c.State.Version, ErrNewerFormat)
 	}
 	return c, d.Err()
+}
+
+// setOptional sets the field of a tag, and reports whether there is one.
+func (c *Commit) setOptional(tag uint64, text string) (isKnown bool) {
+	switch tag {
+	case byTag:
+		c.By = text
+	case reasonTag:
+		c.Reason = text
+	case undatedTag:
+		c.IsUndated = true
+	case restateTag:
+		c.Restate = true
+	case restatedTag:
+		c.Restated = true
+	default:
+		return false
+	}
+	return true
 }
 
 func (e *encoder) encodeCommit(c *Commit) error {

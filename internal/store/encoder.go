@@ -63,7 +63,7 @@ func (e *encoder) encode(t table, v appended) error {
 	case causeTable:
 		return e.encodeCauses(v.effect.State.Version, e.causesOf(v.effect))
 	case rowTable:
-		return e.encodeFinalRows(&v.effect.Changes)
+		return e.encodeLockedRows(v.effect)
 	case memberTable:
 		return e.encodeSealed(v.effect.Sealed)
 	case pairingTable:

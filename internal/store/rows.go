@@ -11,14 +11,11 @@ import (
 	"github.com/errata-stream/errata/internal/store/bloom"
 )
 
-// The row table has the final rows. Rows become final in row order, and none appears behind the
-// horizon later, so the table grows only at its end.
+// The row table has the locked rows. Rows are locked in row order, and none appears among
+// them later, so the table grows only at its end.
 
-func (e *encoder) encodeFinalRows(changes *engine.Changes) error {
-	for c := range changes.All() {
-		if c.After.Phase != row.Final {
-			continue
-		}
+func (e *encoder) encodeLockedRows(effect *engine.Commit) error {
+	for c := range effect.Locked {
 		e.key = appendRowKey(e.key[:0], c.Identity)
 		e.value = appendImage(e.value[:0], c.After)
 		if err := e.add(rowTable, e.key, e.value); err != nil {

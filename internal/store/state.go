@@ -5,11 +5,17 @@ import (
 
 	"github.com/errata-stream/errata/internal/codec"
 	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/instant"
 )
 
-// withTables is added to a state's number of inputs if each input is followed by its table.
-// A job has fewer inputs than this.
-const withTables = 64
+// These are added to a state's number of inputs, which is less than the first, if the state has
+// more than those of format 1 do.
+const (
+	// withTables has each input followed by its table.
+	withTables = 64
+	// withRestating has each input end in its MissedRestatement, and the state in its RestatableAfter.
+	withRestating = 128
+)
 
 func appendState(dst []byte, s *engine.State) []byte {
 	dst = codec.AppendUint(dst, s.Version)
@@ -19,7 +25,7 @@ func appendState(dst []byte, s *engine.State) []byte {
 	dst = codec.AppendInt(dst, s.SealedThrough)
 	dst = codec.AppendUint(dst, s.SealedEvents)
 	dst = codec.AppendUint(dst, s.RefusedEvents)
-	dst = codec.AppendUint(dst, s.FinalRows)
+	dst = codec.AppendUint(dst, s.LockedRows)
 	dst = codec.AppendInt(dst, s.ExpiredThrough)
 	dst = codec.AppendUint(dst, s.Floor)
 	dst = codec.AppendUint(dst, s.FloorSeq)
@@ -30,6 +36,11 @@ func appendState(dst []byte, s *engine.State) []byte {
 	if hasTables {
 		count += withTables
 	}
+	hasRestating := s.RestatableAfter != instant.Never ||
+		slices.ContainsFunc(s.Inputs, func(in engine.InputState) bool { return in.MissedRestatement != 0 })
+	if hasRestating {
+		count += withRestating
+	}
 	dst = codec.AppendLen(dst, count)
 	for _, in := range s.Inputs {
 		dst = codec.AppendInt(dst, in.Watermark)
@@ -38,6 +49,12 @@ func appendState(dst []byte, s *engine.State) []byte {
 		if hasTables {
 			dst = codec.AppendBytes(dst, in.Table)
 		}
+		if hasRestating {
+			dst = codec.AppendUint(dst, in.MissedRestatement)
+		}
+	}
+	if hasRestating {
+		dst = codec.AppendInt(dst, s.RestatableAfter)
 	}
 	return dst
 }
@@ -51,7 +68,7 @@ func decodeState(d *codec.Decoder) engine.State {
 		SealedThrough:  d.Int(),
 		SealedEvents:   d.Uint(),
 		RefusedEvents:  d.Uint(),
-		FinalRows:      d.Uint(),
+		LockedRows:     d.Uint(),
 		ExpiredThrough: d.Int(),
 		Floor:          d.Uint(),
 		FloorSeq:       d.Uint(),
@@ -60,10 +77,17 @@ func decodeState(d *codec.Decoder) engine.State {
 	count := d.Uint()
 	for range count % withTables {
 		in := engine.InputState{Watermark: d.Int(), Highest: d.Int(), Cursor: d.Uint()}
-		if count >= withTables {
+		if count&withTables != 0 {
 			in.Table = d.Text()
 		}
+		if count&withRestating != 0 {
+			in.MissedRestatement = d.Uint()
+		}
 		s.Inputs = append(s.Inputs, in)
+	}
+	s.RestatableAfter = instant.Never
+	if count&withRestating != 0 {
+		s.RestatableAfter = d.Int()
 	}
 	return s
 }

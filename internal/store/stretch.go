@@ -33,11 +33,11 @@ func (s Stretch) keys(t table) keyRange {
 	case refusedTable:
 		return keyRange{codec.UintKey(s.From.NextSeq), codec.UintKey(s.To.NextSeq)}
 	case rowTable:
-		after := s.From.Horizon(s.Lateness)
+		after := s.From.LockedThrough(s.Lateness)
 		if s.Expired != instant.None { // An expired session is remembered for one more gap.
 			after = max(after, s.Expired-s.Gap)
 		}
-		return keyRange{timeKey(after + 1), timeKey(s.To.Horizon(s.Lateness) + 1)}
+		return keyRange{timeKey(after + 1), timeKey(s.To.LockedThrough(s.Lateness) + 1)}
 	default:
 		after := max(s.From.SealedThrough, s.Expired)
 		return keyRange{timeKey(after + 1), timeKey(s.To.SealedThrough + 1)}

@@ -105,6 +105,8 @@ func (a applier) checkConditions() error {
 	case a.IfVersion != nil && *a.IfVersion != state.Version:
 		return fault.InField(fault.VersionMismatch, "if_version",
 			"the job is at version %d, not %d: read it again and decide anew", state.Version, *a.IfVersion)
+	case a.Restate && !a.job.spec.Restate && !a.Replayed && a.Kind != engine.Follow:
+		return fault.InField(fault.InvalidRequest, "restate", `needs a job whose spec has "restate": true, and job %s does not`, a.name)
 	case !a.job.specs.Latest().Schema.HasRead(a.Lines):
 		return fault.New(fault.Unavailable, "the write was not made, since job %s took new rules while it was read: send it again", a.name)
 	case a.IfCursor != nil && state.Input(a.IfCursor.Input).Cursor != a.IfCursor.Position:
@@ -181,10 +183,11 @@ func (a applier) refuseEachLine(why *fault.Error) (*engine.Commit, error) {
 // accept makes the receipt of what the engine did and, unless that was a dry run, passes it on to be persisted.
 func (a applier) accept(effect *engine.Commit) {
 	record := &store.Commit{
-		Kind: a.Kind, To: a.To, Now: a.Now, Inputs: a.Inputs, Idle: a.Idle,
+		Kind: a.Kind, To: a.To, Now: a.Now, Inputs: a.Inputs, Idle: a.Idle, Restate: a.Restate,
 		IdempotencyKey: a.IdempotencyKey, Fingerprint: a.fingerprint(), Warnings: a.Warnings,
 		By: a.By, Reason: a.Reason, IsUndated: a.IsUndated,
 		State: effect.State, Outcomes: effect.Outcomes, Changes: effect.Changes.Len(), SealedSources: effect.SealedSources,
+		Restated: effect.Restated,
 	}
 	a.receipt = newReceipt(record)
 	for _, refusal := range effect.Refusals[:min(len(effect.Refusals), MaxReceiptRefusals)] {

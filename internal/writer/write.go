@@ -49,14 +49,16 @@ type Receipt struct {
 	Lines [engine.Outcomes]int
 	// Duplicate is whether this is the receipt of an earlier write with the same idempotency key.
 	Duplicate bool
-	Refusals  []store.Refusal
-	Warnings  []string
+	// Restated is whether the write changed a final row.
+	Restated bool
+	Refusals []store.Refusal
+	Warnings []string
 	// Changes is set only for a dry run.
 	Changes []row.Change
 }
 
 func newReceipt(c *store.Commit) *Receipt {
-	r := &Receipt{Version: c.State.Version, Watermark: c.State.Watermark, Warnings: c.Warnings}
+	r := &Receipt{Version: c.State.Version, Watermark: c.State.Watermark, Warnings: c.Warnings, Restated: c.Restated}
 	for _, outcome := range c.Outcomes {
 		r.Lines[outcome.Counted()]++
 	}

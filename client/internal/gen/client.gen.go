@@ -413,6 +413,9 @@ type Change struct {
 	// Example: refund for ticket 812
 	Reason *CommitReason `json:"reason"`
 
+	// Restated True if the commit changed a final row, and otherwise absent.
+	Restated *Restated `json:"restated,omitempty"`
+
 	// Version Only in a row's history, as are `at`, `by` and `reason`.
 	Version *uint64 `json:"version,omitempty"`
 }
@@ -511,6 +514,9 @@ type EventChange struct {
 	//
 	// Example: refund for ticket 812
 	Reason *CommitReason `json:"reason"`
+
+	// Restated True if the commit changed a final row, and otherwise absent.
+	Restated *Restated `json:"restated,omitempty"`
 
 	// Version Each accepted write takes the next, from 1.
 	//
@@ -878,9 +884,12 @@ type Receipt struct {
 	Inserted  int      `json:"inserted"`
 
 	// Refusals The first 100.
-	Refusals  []Refusal `json:"refusals"`
-	Refused   int       `json:"refused"`
-	Replaced  int       `json:"replaced"`
+	Refusals []Refusal `json:"refusals"`
+	Refused  int       `json:"refused"`
+	Replaced int       `json:"replaced"`
+
+	// Restated True if the commit changed a final row, and otherwise absent.
+	Restated  *Restated `json:"restated,omitempty"`
 	Retracted int       `json:"retracted"`
 	Unchanged int       `json:"unchanged"`
 
@@ -939,6 +948,9 @@ type RefusedLine struct {
 	// Example: refund for ticket 812
 	Reason *CommitReason `json:"reason"`
 
+	// Restated True if the commit changed a final row, and otherwise absent.
+	Restated *Restated `json:"restated,omitempty"`
+
 	// Version Each accepted write takes the next, from 1.
 	//
 	// Example: 7
@@ -951,6 +963,9 @@ type RefusedList struct {
 	Next    *Next         `json:"next,omitempty"`
 	Refused []RefusedLine `json:"refused"`
 }
+
+// Restated True if the commit changed a final row, and otherwise absent.
+type Restated = bool
 
 // Results defines model for Results.
 type Results struct {
@@ -1213,6 +1228,9 @@ type Limit = int
 // Reason defines model for Reason.
 type Reason = string
 
+// Restate defines model for Restate.
+type Restate = bool
+
 // Events defines model for Events.
 type Events = EventList
 
@@ -1278,6 +1296,10 @@ type PostEventsParams struct {
 
 	// Reason Why the write is made, in up to 1,024 bytes. It is kept with the commit.
 	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
+
+	// Restate Let the write change final rows. It needs a `reason`, a job whose spec has `restate` and, if there are
+	// tokens, the admin token.
+	Restate *Restate `form:"restate,omitempty" json:"restate,omitempty"`
 
 	// IdempotencyKey Up to 1,024 bytes, quoted or bare. A repeat of the request gets the first receipt, with
 	// `duplicate`, and takes no version. Another request with the key gets 422 `idempotency_conflict`.
@@ -1394,6 +1416,10 @@ type PostTransactionParams struct {
 	// Reason Why the write is made, in up to 1,024 bytes. It is kept with the commit.
 	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
 
+	// Restate Let the write change final rows. It needs a `reason`, a job whose spec has `restate` and, if there are
+	// tokens, the admin token.
+	Restate *Restate `form:"restate,omitempty" json:"restate,omitempty"`
+
 	// IdempotencyKey Up to 1,024 bytes, quoted or bare. A repeat of the request gets the first receipt, with
 	// `duplicate`, and takes no version. Another request with the key gets 422 `idempotency_conflict`.
 	IdempotencyKey *IdempotencyKey `json:"Idempotency-Key,omitempty"`
@@ -1409,6 +1435,10 @@ type AdvanceWatermarkParams struct {
 
 	// Reason Why the write is made, in up to 1,024 bytes. It is kept with the commit.
 	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
+
+	// Restate Let the write change final rows. It needs a `reason`, a job whose spec has `restate` and, if there are
+	// tokens, the admin token.
+	Restate *Restate `form:"restate,omitempty" json:"restate,omitempty"`
 
 	// IdempotencyKey Up to 1,024 bytes, quoted or bare. A repeat of the request gets the first receipt, with
 	// `duplicate`, and takes no version. Another request with the key gets 422 `idempotency_conflict`.
@@ -2654,6 +2684,18 @@ func NewPostEventsRequestWithBody(server string, job JobName, params *PostEvents
 
 		}
 
+		if params.Restate != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "restate", *params.Restate, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "boolean", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
 		if encoded := queryValues.Encode(); encoded != "" {
 			rawQueryFragments = append(rawQueryFragments, encoded)
 		}
@@ -3467,6 +3509,18 @@ func NewPostTransactionRequestWithBody(server string, job JobName, params *PostT
 
 		}
 
+		if params.Restate != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "restate", *params.Restate, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "boolean", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
 		if encoded := queryValues.Encode(); encoded != "" {
 			rawQueryFragments = append(rawQueryFragments, encoded)
 		}
@@ -3571,6 +3625,18 @@ func NewAdvanceWatermarkRequestWithBody(server string, job JobName, params *Adva
 		if params.Reason != nil {
 
 			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "reason", *params.Reason, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Restate != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "restate", *params.Restate, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "boolean", Format: ""}); err != nil {
 				return nil, err
 			} else {
 				for _, qp := range strings.Split(queryFrag, "&") {

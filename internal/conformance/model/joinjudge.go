@@ -8,7 +8,7 @@ import (
 
 // judgeJoined is judge for a join, where a change is late if it could reach a final window.
 func (j *Job) judgeJoined(edits []edit, after map[string]*event) *wire.Problem {
-	was := j.finalGroups(j.events)
+	was := j.protectedGroups(j.events)
 	for _, d := range edits {
 		old := j.events[d.id]
 		if old == nil && d.put == nil && d.revision == nil {
@@ -29,7 +29,7 @@ func (j *Job) judgeJoined(edits []edit, after map[string]*event) *wire.Problem {
 			return &wire.Problem{Code: "invalid_event", ID: edits[0].id}
 		}
 	}
-	is := j.finalGroups(after)
+	is := j.protectedGroups(after)
 	if lost := altered(was, is); len(lost) > 0 && lost[0].End > j.expired {
 		panic("a change that is not late altered the final row " + lost[0].String())
 	}
@@ -86,11 +86,11 @@ func (j *Job) lateAt(final []group, e *event, t wire.Time) *wire.Problem {
 	w.IDs = nil
 	late := &wire.Problem{Code: "late", ID: e.id, Window: &w}
 	switch {
-	case j.finalAt(j.watermark, w):
+	case j.protects(w):
 		return late
 	case j.spec.Window.Type != "session":
 		return nil
-	case j.spec.Join.Key != nil && j.finalAt(j.watermark, wire.Window{End: t + 1}):
+	case j.spec.Join.Key != nil && j.protects(wire.Window{End: t + 1}):
 		return late
 	}
 	return j.lateLanding(final, nil, &event{id: e.id, key: e.key, time: t})

@@ -7,7 +7,7 @@ import (
 	"github.com/errata-stream/errata/internal/conformance/wire"
 )
 
-// judge refuses edits unless the final rows have the same events after them as
+// judge refuses edits unless the protected rows have the same events after them as
 // before. What else it does only picks the reason when there are several: edit by
 // edit, the old version, then the guards, then where the new version lands.
 func (j *Job) judge(edits []edit) *wire.Problem {
@@ -18,8 +18,8 @@ func (j *Job) judge(edits []edit) *wire.Problem {
 	if j.spec.Join != nil {
 		return j.judgeJoined(edits, after)
 	}
-	was := j.finalGroups(j.events)
-	is := j.finalGroups(after)
+	was := j.protectedGroups(j.events)
+	is := j.protectedGroups(after)
 	for _, d := range edits {
 		old := j.events[d.id]
 		if old == nil && d.put == nil && d.revision == nil {
@@ -49,12 +49,12 @@ func (j *Job) judge(edits []edit) *wire.Problem {
 	return nil
 }
 
-func (j *Job) finalGroups(events map[string]*event) []group {
+func (j *Job) protectedGroups(events map[string]*event) []group {
 	if j.watermark == wire.None {
 		return nil
 	}
 	groups := j.spec.Window.groups(j.members(events))
-	return slices.DeleteFunc(groups, func(g group) bool { return !j.finalAt(j.watermark, g.Window) })
+	return slices.DeleteFunc(groups, func(g group) bool { return !j.protects(g.Window) })
 }
 
 // altered returns the groups that are not among the others, with the same events.
@@ -85,6 +85,9 @@ func (j *Job) lateLanding(was, is []group, e *event) *wire.Problem {
 	}
 	for _, g := range slices.Concat(j.deleted, was) {
 		if e.time < g.End && slices.Equal(e.key, g.Key) {
+			if !j.spec.Window.reaches(e, g.Window) && j.spec.Restate && g.End > j.expired {
+				continue // The put is late all the same, for the final session that it would create.
+			}
 			if !j.spec.Window.reaches(e, g.Window) {
 				g.Window = j.spec.Window.own(e)[0]
 			}

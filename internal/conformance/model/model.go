@@ -25,6 +25,9 @@ type Job struct {
 	journal    []entry
 	changelog  []wire.Change
 
+	// restating is whether the write in progress asks to restate.
+	restating bool
+
 	// expired is the time by which deleted rows end.
 	expired wire.Time
 	// deleted is those rows, without their events.
@@ -106,6 +109,14 @@ func (j *Job) groups() []group {
 
 func (j *Job) finalAt(watermark wire.Time, w wire.Window) bool {
 	return watermark >= w.End+j.spec.Lateness.ms()
+}
+
+// protects reports whether the write in progress may not change a window.
+func (j *Job) protects(w wire.Window) bool {
+	if j.restating {
+		return w.End <= j.expired
+	}
+	return j.finalAt(j.watermark, w)
 }
 
 func (j *Job) phase(g group) string {

@@ -25,6 +25,7 @@ type spec struct {
 		Count int
 	}
 	Emit, Cleanup string
+	Restate       bool
 	Aggregates    aggregates
 }
 

@@ -39,6 +39,7 @@ func (j *Job) Write(w wire.Write) (wire.Receipt, *wire.Problem) {
 	next := j.clone()
 	next.version, next.sealings = j.version+1, append(next.sealings, 0)
 	r := wire.Receipt{Version: next.version}
+	next.restating = w.Restate
 	var problem *wire.Problem
 	switch w.Kind {
 	case wire.Batch:
@@ -52,12 +53,14 @@ func (j *Job) Write(w wire.Write) (wire.Receipt, *wire.Problem) {
 		return wire.Receipt{}, problem
 	}
 	next.moveWatermarks()
-	if w.Kind == wire.Forget || j.spec.Cleanup != "manual" {
+	next.restating = false
+	if !j.spec.Restate && (w.Kind == wire.Forget || j.spec.Cleanup != "manual") {
 		next.sealedAt = next.watermark
 	}
 	r.Watermark = next.watermark
 	r.Changes = changes(j, next)
 	for _, c := range r.Changes {
+		r.Restated = r.Restated || j.finalAt(j.watermark, cmp.Or(c.Before, c.After).Window)
 		c.Version = next.version
 		next.changelog = append(next.changelog, c)
 	}

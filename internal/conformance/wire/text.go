@@ -58,11 +58,17 @@ func (w Write) String() string {
 	if w.SkipInvalid {
 		text += " skip-invalid"
 	}
+	if w.Restate {
+		text += " restate"
+	}
 	return text + "\n" + Lines(w.Lines)
 }
 
 func (r Receipt) String() string {
 	text := fmt.Sprintf("v%d W=%s", r.Version, r.Watermark)
+	if r.Restated {
+		text += " restated"
+	}
 	names := []string{"inserted", "replaced", "retracted", "unchanged", "filtered", "refused"}
 	for i, n := range []int{r.Inserted, r.Replaced, r.Retracted, r.Unchanged, r.Filtered, r.Refused} {
 		if n != 0 {

@@ -48,6 +48,7 @@ type Write struct {
 	To          Time
 	DryRun      bool
 	SkipInvalid bool
+	Restate     bool
 }
 
 // Line puts an event, given as JSON, or else retracts an ID, perhaps at a revision. Only
@@ -61,6 +62,7 @@ type Receipt struct {
 	Inserted, Replaced, Retracted, Unchanged, Filtered, Refused int
 	Refusals                                                    []Refusal
 	Changes                                                     []Change
+	Restated                                                    bool
 }
 
 // MaxReceiptRefusals is how many refusals a receipt lists.

@@ -52,9 +52,10 @@ func (s *Source) Read(ctx context.Context, cursor uint64, events *connect.GroupR
 		command := engine.Command{
 			Kind: engine.Follow, Lines: events.Input(s.input).ReadChanges(commit.Changes), SkipInvalid: true,
 			Inputs: engine.SetOf(s.input), Cursor: commit.Version,
+			Restate: commit.Stamp.Restated || answer.Lateness == spec.Forever,
 		}
 		// The upstream job's lateness is taken off, so that nothing which can still change there is final here.
-		// If that lateness is Forever, so is this job's, and nothing is ever final.
+		// If that lateness is Forever, this job either has no final rows or restates them.
 		command.To = commit.Watermark
 		if commit.Watermark != instant.None && answer.Lateness != spec.Forever {
 			command.To -= answer.Lateness

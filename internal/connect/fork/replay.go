@@ -71,7 +71,7 @@ func nextCommands(ctx context.Context, job *writer.Writer, from source) ([]upstr
 func writeOf(c *upstream.Command, events *connect.GroupReader, inputs inputMatch) *writer.Write {
 	w := &writer.Write{
 		Command: engine.Command{
-			Kind: c.Kind, To: c.To, Now: c.Now, Replayed: true, SkipInvalid: true,
+			Kind: c.Kind, To: c.To, Now: c.Now, Restate: c.Restate, Replayed: true, SkipInvalid: true,
 			Inputs: inputs.set(c.Inputs), Idle: inputs.set(c.Idle),
 		},
 		IfVersion: new(c.State.Version - 1), IdempotencyKey: c.IdempotencyKey, Fingerprint: func() []byte { return c.Fingerprint },

@@ -42,6 +42,8 @@ type Command struct {
 	To int64
 	// Now is the server's clock. It bounds the times of events and the automatic watermark.
 	Now int64
+	// Restate lets the lines change final rows, if the spec allows that and they are not locked.
+	Restate bool
 	// DryRun asks for the commit that the command would make, and leaves the engine as it was.
 	DryRun bool
 	// MaxRows is how many rows or pairs the lines may change. If it is 0, MaxChangedRows applies.

@@ -1,6 +1,8 @@
 package core
 
 import (
+	"cmp"
+
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
@@ -14,6 +16,11 @@ type Commit struct {
 	Refusals []Refusal
 	// Changes include every row that became final.
 	Changes Changes
+	// Restated is whether any of them is to a row that was final already, or would have been.
+	Restated bool
+	// LockedLater is nil if the rows that became locked are just those that became final. Otherwise it
+	// has an insert of each.
+	LockedLater *Changes
 	// SharesCauses is whether the store may keep each cause once for all the changes that have it.
 	SharesCauses bool
 	// Sealed lists the members that left the engine, in the order of their rows. Those that the commit
@@ -26,6 +33,15 @@ type Commit struct {
 	SealedSources int64
 	// Pairings are in the order of their keys.
 	Pairings []Pairing
+}
+
+// Locked yields the rows that the commit has locked, in order, as the After of changes. Each is valid until the next.
+func (c *Commit) Locked(yield func(*row.Change) bool) {
+	for change := range cmp.Or(c.LockedLater, &c.Changes).All() {
+		if change.After.Phase == row.Final && !yield(change) {
+			return
+		}
+	}
 }
 
 // Outcome is what became of a line. The values are stored.
@@ -122,7 +138,7 @@ type Tie struct {
 
 // Expiry is what retention deletes when State.ExpiredThrough moves.
 type Expiry struct {
-	// Rows counts final rows, and Events their sealed members, which in a join are pairs.
+	// Rows counts locked rows, and Events their sealed members, which in a join are pairs.
 	Rows, Events uint64
 	// Sources is the sum of the SealedSources of the commits that expire.
 	Sources int64

@@ -39,13 +39,24 @@ const (
 
 // Late returns the LineError for a change to an event that reaches the final window w of a key.
 func (j *Job) Late(id []byte, relation Relation, key row.Key, w row.Span) error {
-	err := fault.New(fault.Late, "event %s %s the window %s, which is final: the watermark is %s and the lateness %s. "+
-		"To restate it, fork the job with more lateness",
-		fault.Quote(id), relation, w, instant.Format(j.State.Watermark), j.Spec.LatenessText)
+	err := fault.New(fault.Late, "event %s %s the window %s, which is final: the watermark is %s and the lateness %s. %s",
+		fault.Quote(id), relation, w, instant.Format(j.State.Watermark), j.Spec.LatenessText, j.howToRestate(w))
 	err.Final = &fault.FinalRow{
 		Key: key.Parts(), Start: w.Start, End: w.End, Watermark: j.State.Watermark, Lateness: j.Spec.LatenessText,
 	}
 	return LineError{err}
+}
+
+func (j *Job) howToRestate(w row.Span) string {
+	switch {
+	case w.End <= j.State.ExpiredThrough:
+		return "Retention has expired it, so it cannot be restated"
+	case j.Spec.Restate && !j.IsRestating && w.End > j.LockedThrough():
+		return "To restate it, send it with restate=true and a reason"
+	case j.Spec.Restate && j.State.ExpiredThrough >= j.LockedThrough():
+		return "It is too near what retention has expired to be restated"
+	}
+	return `To restate it, fork the job with "restate": true, and send it there with restate=true and a reason`
 }
 
 // OutdatedError fails a commit from upstream in which changes to rows are invalid, since

@@ -16,11 +16,14 @@ type State struct {
 	Highest int64
 	// SealedThrough says which events are sealed: those whose last window ends by then.
 	SealedThrough int64
-	// SealedEvents and FinalRows count what retention has not deleted.
+	// RestatableAfter is the time after which those final rows end that can be restated. It is
+	// instant.Never in a job that does not allow that.
+	RestatableAfter int64
+	// SealedEvents and LockedRows count what retention has not deleted.
 	SealedEvents uint64
 	// RefusedEvents counts every line that was ever refused.
 	RefusedEvents uint64
-	FinalRows     uint64
+	LockedRows    uint64
 	// Inputs has the state of each input, or is empty before the first commit. States share
 	// the list, so it is never modified once its commit is made.
 	Inputs []InputState
@@ -42,12 +45,14 @@ type InputState struct {
 	Cursor uint64
 	// Table is the database table of the first captured change that the input accepted, or "".
 	Table string
+	// MissedRestatement is the last upstream version that restated rows and had a change refused as late, or 0.
+	MissedRestatement uint64
 }
 
 // Initial is the state of a new job.
 var Initial = State{
 	Watermark: instant.None, Highest: instant.None, SealedThrough: instant.None,
-	ExpiredThrough: instant.None, KeepUntil: instant.None,
+	ExpiredThrough: instant.None, KeepUntil: instant.None, RestatableAfter: instant.Never,
 }
 
 // Input returns the state of an input.
@@ -64,6 +69,12 @@ func (s *State) Horizon(lateness int64) int64 {
 		return instant.None
 	}
 	return s.Watermark - lateness
+}
+
+// LockedThrough returns the time by which locked rows end, or instant.None. A final row is locked
+// once not even a restatement can change it. It then leaves the engine, and only the file has it.
+func (s *State) LockedThrough(lateness int64) int64 {
+	return min(s.Horizon(lateness), s.RestatableAfter)
 }
 
 // Allows returns how far an input lets the job's watermark go, or instant.None.
@@ -91,10 +102,28 @@ func (s *State) Slowest(job *spec.Spec, idle InputSet) int {
 type Job struct {
 	Spec  *spec.Spec
 	State State
+	// IsRestating is whether the command in progress may change the final rows that are not locked.
+	IsRestating bool
 }
 
 // Horizon returns the time by which final rows end, or instant.None.
 func (j *Job) Horizon() int64 { return j.State.Horizon(j.Spec.Lateness) }
+
+// LockedThrough returns the time by which locked rows end, or instant.None.
+func (j *Job) LockedThrough() int64 { return j.State.LockedThrough(j.Spec.Lateness) }
+
+// LateThrough returns the time by which those rows end that the command in progress may not change.
+func (j *Job) LateThrough() int64 {
+	if j.IsRestating {
+		return j.LockedThrough()
+	}
+	return j.Horizon()
+}
+
+// LocksLater reports whether the step to a next state may lock other rows than it makes final.
+func (j *Job) LocksLater(next *State) bool {
+	return j.State.RestatableAfter != instant.Never || next.RestatableAfter != instant.Never
+}
 
 // NextVersion returns the version that the command in progress will have.
 func (j *Job) NextVersion() uint64 { return j.State.Version + 1 }

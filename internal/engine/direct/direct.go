@@ -99,7 +99,7 @@ func (m *Members) Backlog() int64 {
 
 func (m *Members) HasWindows(uint8) bool { return true }
 
-func (m *Members) LateBefore() int64 { return m.job.Horizon() }
+func (m *Members) LateBefore() int64 { return m.job.LateThrough() }
 
 func (m *Members) CheckPut(index int, put core.Header, lookup *facts.Lookup) error {
 	if err, checked := m.oldPuts[index]; checked {
@@ -135,7 +135,7 @@ func (m *Members) Retains(ev core.Header, lookup *facts.Lookup) bool {
 
 func (m *Members) AsksBefore() int64 {
 	if m.job.Spec.Window.Type == spec.Session {
-		return m.job.Horizon()
+		return m.job.LateThrough()
 	}
 	return instant.None // The windows of a grid follow from a time alone.
 }
@@ -174,7 +174,7 @@ func (m *Members) Prepare(index int, _ active.Ref, _ bool) error {
 
 func (m *Members) Try(e core.Edit) error {
 	m.Apply(e)
-	horizon := m.job.Horizon()
+	horizon := m.job.LateThrough()
 	for _, ref := range [...]active.Ref{e.Added, e.Removed} {
 		if ref == 0 || m.events.Get(ref).Time() >= horizon {
 			continue

@@ -54,7 +54,7 @@ func (a *attempt) Prepare(index int, old active.Ref, insists bool) error {
 // isBehindHorizon reports whether a line adds or removes an event from before the horizon.
 func (a *attempt) isBehindHorizon(index int, old active.Ref) bool {
 	line := &a.cmd.Lines[index]
-	horizon := a.job.Horizon()
+	horizon := a.job.LateThrough()
 	return line.Op == event.Put && line.Time < horizon || old != 0 && a.sides.events.Get(old).Time() < horizon
 }
 

@@ -26,7 +26,7 @@ type checker struct {
 func (c *checker) HasWindows(input uint8) bool { return !c.sides.isRightInput(input) }
 
 func (c *checker) LateBefore() int64 {
-	horizon := c.job.Horizon()
+	horizon := c.job.LateThrough()
 	if horizon == instant.None {
 		return instant.None
 	}
@@ -67,7 +67,7 @@ func (c *checker) finalReached(ev core.Header, lookup *facts.Lookup) (w row.Span
 		return c.finalAt(ev.Key, ev.Time, lookup)
 	case c.sides.spec.Type != spec.AsOf:
 		return c.finalAt(ev.Key, ev.Time-c.sides.spec.After, lookup)
-	case ev.Time >= c.job.Horizon() || row.Key(ev.Key).HasEmptyPart():
+	case ev.Time >= c.job.LateThrough() || row.Key(ev.Key).HasEmptyPart():
 		return row.Span{}, false
 	}
 	// The event is late if it is, or would be, what the next left event is paired with, and that
@@ -109,7 +109,7 @@ func (c *checker) nextLeft(name []byte, t int64, lookup *facts.Lookup) (left int
 
 // finalAt returns a final window that a pair whose left event has a key and a time could be in.
 func (c *checker) finalAt(name []byte, t int64, lookup *facts.Lookup) (w row.Span, found bool) {
-	horizon := c.job.Horizon()
+	horizon := c.job.LateThrough()
 	if t >= horizon {
 		return row.Span{}, false
 	}

@@ -74,8 +74,8 @@ func (c *coldKeys) change(k *key, work func(cold.Timeline)) {
 	}
 	c.bytes -= k.cold.Bytes()
 	work(cold.Timeline{Hot: &k.members, Cold: k.cold, Key: k.Number})
-	horizon := c.rows.reached.horizon
-	k.cold.DeleteRows(func(r cold.Row) bool { return r.End <= horizon }) // Final rows are never thawed.
+	locked := c.rows.reached.locked
+	k.cold.DeleteRows(func(r cold.Row) bool { return r.End <= locked }) // Locked rows are never thawed.
 	k.dirty = true
 	if k.cold.IsEmpty() {
 		c.forget(k)
@@ -193,7 +193,7 @@ func (c *coldKeys) partsNeededBy(t int64, seq uint64) func(*cold.Part) bool {
 
 // rowsNeededBy returns the cold rows, in a key's directory, that a member at a time can change.
 func (c *coldKeys) rowsNeededBy(k *key, t int64) []cold.Row {
-	rows := k.cold.RowsAfter(max(t, c.rows.reached.horizon))
+	rows := k.cold.RowsAfter(max(t, c.rows.reached.locked))
 	if len(rows) == 0 {
 		return nil
 	}
@@ -254,7 +254,7 @@ func (c *coldKeys) thawFirst(k *key, span row.Span, count int) (hotBefore int64)
 
 // rowsAfter returns a key's first cold rows that end after a time: at least count, if it has as many.
 func (c *coldKeys) rowsAfter(k *key, time int64, count int) []cold.Row {
-	time = max(time, c.rows.reached.horizon)
+	time = max(time, c.rows.reached.locked)
 	from := c.layout.reach(max(time, instant.Min)).Start
 	for !c.access.Failed() {
 		rows := k.cold.RowsAfter(time)

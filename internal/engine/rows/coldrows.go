@@ -20,8 +20,7 @@ type coldRows struct {
 
 	// reached is how far the job has come, as far as the fields below know.
 	reached progress
-	// counts has the number of rows in each phase. A final row counts until it is sealed.
-	counts [row.Final + 1]int64
+	counts  rowCounts
 	// Each of these is no later than the first end of a row that is after the same field of reached.
 	// Most commands stay before them all, and so read no row.
 	next progress
@@ -34,18 +33,32 @@ type coldRows struct {
 	key, value []byte
 }
 
-// progress is the three times that pass over the ends of rows.
-type progress struct{ watermark, horizon, sealed int64 }
+// progress is the times that pass over the ends of rows. None is later than the one before.
+type progress struct{ watermark, horizon, locked, sealed int64 }
+
+// rowCounts has the number of rows in each phase. Locked rows count only under unsealed, until they are sealed.
+type rowCounts [unsealed + 1]int64
+
+const unsealed = row.Final + 1
+
+// classOf returns the index in rowCounts of a row with an end and a count.
+func (c *coldRows) classOf(end, count int64, at progress) row.Phase {
+	if end <= at.locked {
+		return unsealed
+	}
+	return PhaseOf(c.job.Spec, end, count, at.watermark)
+}
 
 func (c *coldRows) progressOf(s *core.State) progress {
-	return progress{watermark: s.Watermark, horizon: s.Horizon(c.job.Spec.Lateness), sealed: s.SealedThrough}
+	lateness := c.job.Spec.Lateness
+	return progress{watermark: s.Watermark, horizon: s.Horizon(lateness), locked: s.LockedThrough(lateness), sealed: s.SealedThrough}
 }
 
 func newColdRows(job *core.Job, access *cold.Access) coldRows {
 	return coldRows{
 		job: job, access: access, firstEnd: instant.Never,
-		reached: progress{instant.None, instant.None, instant.None},
-		next:    progress{instant.Never, instant.Never, instant.Never},
+		reached: progress{instant.None, instant.None, instant.None, instant.None},
+		next:    progress{instant.Never, instant.Never, instant.Never, instant.Never},
 	}
 }
 
@@ -58,7 +71,7 @@ type coldRow struct {
 	result row.Result
 }
 
-func (c *coldRows) isEmpty() bool { return c.counts == [row.Final + 1]int64{} }
+func (c *coldRows) isEmpty() bool { return c.counts == rowCounts{} }
 
 func (c *coldRows) phaseAt(r *coldRow, watermark int64) row.Phase {
 	return PhaseOf(c.job.Spec, r.End, r.count, watermark)
@@ -95,7 +108,7 @@ func (c *coldRows) put(r *coldRow) {
 	c.value = codec.AppendBytes(c.value, r.result.Values)
 	c.value = codec.AppendBytes(c.value, r.result.Errors)
 	c.access.Put(c.keyOf(cold.Rows, r.Identity), c.value)
-	c.counts[c.phaseAt(r, c.reached.watermark)]++
+	c.counts[c.classOf(r.End, r.count, c.reached)]++
 	c.crossing = nil
 	c.firstEnd = min(c.firstEnd, r.End)
 	lower := func(next *int64, reached int64) {
@@ -105,16 +118,16 @@ func (c *coldRows) put(r *coldRow) {
 	}
 	lower(&c.next.watermark, c.reached.watermark)
 	lower(&c.next.horizon, c.reached.horizon)
+	lower(&c.next.locked, c.reached.locked)
 	lower(&c.next.sealed, c.reached.sealed)
 }
 
 // take removes a row that is thawed or sealed, and returns its phase.
 func (c *coldRows) take(id row.Identity, count int64) row.Phase {
 	c.access.Delete(c.keyOf(cold.Rows, id))
-	phase := PhaseOf(c.job.Spec, id.End, count, c.reached.watermark)
-	c.counts[phase]--
+	c.counts[c.classOf(id.End, count, c.reached)]--
 	c.crossing = nil
-	return phase
+	return PhaseOf(c.job.Spec, id.End, count, c.reached.watermark)
 }
 
 func (c *coldRows) decode(key, value []byte) coldRow {
@@ -173,8 +186,11 @@ type crossing struct {
 	// changes are those of the emitted rows, in order, if they were asked for.
 	changes     core.PhaseChanges
 	withChanges bool
+	// locked has an insert of each row that becomes locked, if listsLocked is set.
+	locked      core.PhaseChanges
+	listsLocked bool
 	// counts and next are the next values of those fields of coldRows.
-	counts [row.Final + 1]int64
+	counts rowCounts
 	next   progress
 	// sealed counts the members that become sealed, and retained those of them that do not expire at once.
 	sealed, retained int64
@@ -183,20 +199,22 @@ type crossing struct {
 // prepare makes sure that the crossing to a state has been read, and reports whether it has.
 func (c *coldRows) prepare(s *core.State, withChanges bool) bool {
 	to := c.progressOf(s)
-	if x := c.crossing; x != nil && x.to == to && x.expired == s.ExpiredThrough && x.withChanges == withChanges {
+	listsLocked := withChanges && c.job.LocksLater(s)
+	if x := c.crossing; x != nil && x.to == to && x.expired == s.ExpiredThrough && x.withChanges == withChanges && x.listsLocked == listsLocked {
 		return true
 	}
-	x := &crossing{to: to, expired: s.ExpiredThrough, withChanges: withChanges, counts: c.counts, next: c.next}
-	passesRows := to.watermark >= c.next.watermark || to.horizon >= c.next.horizon || to.sealed >= c.next.sealed
+	x := &crossing{to: to, expired: s.ExpiredThrough, withChanges: withChanges, listsLocked: listsLocked, counts: c.counts, next: c.next}
+	passesRows := to.watermark >= c.next.watermark || to.horizon >= c.next.horizon || to.locked >= c.next.locked || to.sealed >= c.next.sealed
 	if passesRows && !c.access.IsReading() {
 		state := *s
 		c.access.Postpone(func() { c.prepare(&state, withChanges) })
 		return false
 	}
 	if passesRows {
-		// The three ranges may overlap, and are read in the order of time so that each row is met once.
+		// The ranges may overlap, and are read in the order of time so that each row is met once.
 		done := instant.None
 		x.next.sealed = c.cross(x, &done, c.reached.sealed, to.sealed, c.next.sealed)
+		x.next.locked = c.cross(x, &done, c.reached.locked, to.locked, c.next.locked)
 		x.next.horizon = c.cross(x, &done, c.reached.horizon, to.horizon, c.next.horizon)
 		x.next.watermark = c.cross(x, &done, c.reached.watermark, to.watermark, c.next.watermark)
 		if c.access.Failed() {
@@ -236,8 +254,11 @@ func (c *coldRows) crossRow(x *crossing, r *coldRow) {
 	}
 	before := c.image(r, c.reached.watermark)
 	after := c.image(r, x.to.watermark)
-	x.counts[before.Phase]--
-	x.counts[after.Phase]++
+	x.counts[c.classOf(r.End, r.count, c.reached)]--
+	x.counts[c.classOf(r.End, r.count, x.to)]++
+	if x.listsLocked && c.reached.locked < r.End && r.End <= x.to.locked {
+		x.locked.Add(r.Identity, row.Absent, after)
+	}
 	emit := c.job.Spec.Emit
 	if !x.withChanges || before.Phase == after.Phase || after.Phase < emit {
 		return
@@ -271,5 +292,6 @@ func (c *coldRows) numbers() []*int64 {
 	return []*int64{
 		&c.reached.watermark, &c.reached.horizon, &c.reached.sealed, &c.next.watermark, &c.next.horizon, &c.next.sealed,
 		&c.firstEnd, &c.counts[row.Open], &c.counts[row.Closing], &c.counts[row.Final],
+		&c.reached.locked, &c.next.locked, &c.counts[unsealed],
 	}
 }

@@ -1,9 +1,12 @@
 // Package rows is the last part of the engine. It files members under their keys, and keeps the
-// rows that are not final. A member is an event or, in a join, a pair. The package does not know
+// rows that are not locked. A member is an event or, in a join, a pair. The package does not know
 // which, and it knows nothing of IDs, revisions or outcomes.
 //
 // Each key has a timeline of its members, and a row's values are a fold over its span of that
 // timeline. A layout, which is a grid or sessions, says which rows a member is in.
+//
+// Most jobs lock a row as soon as it is final. One that allows restatements keeps its final rows here,
+// hot or cold, until they expire. A restatement is then an ordinary change that passes fewer checks.
 //
 // A command goes through a Table in these steps:
 //
@@ -12,7 +15,7 @@
 //  2. Changes compares each touched row with its note. So a command costs what it changes. Rows of
 //     different keys may be computed at once, so computing a row changes nothing of another key.
 //  3. Settle gives the touched rows their new phases, and drops the notes.
-//  4. Advance takes out the members of the final rows that are sealed, or leaves that to the backlog.
+//  4. Advance takes out the members of the locked rows that are sealed, or leaves that to the backlog.
 //
 // A command is undone by the opposite calls of Add and Remove, and then Settle.
 //

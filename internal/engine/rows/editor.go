@@ -42,7 +42,7 @@ func (e *editor) file(k *key, w row.Span, counted agg.Set) *liveRow {
 	return r
 }
 
-// unfile takes a row that is empty or final from its key, and frees its states.
+// unfile takes a row that is empty or locked from its key, and frees its states.
 func (e *editor) unfile(r *liveRow) {
 	r.key.rows.remove(e.slot(r.Span))
 	e.release(r)

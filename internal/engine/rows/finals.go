@@ -14,7 +14,7 @@ import (
 	"github.com/errata-stream/errata/internal/row"
 )
 
-// finals keeps the final rows whose members are still in the table, and takes those members out
+// finals keeps the locked rows whose members are still in the table, and takes those members out
 // once they are sealed.
 //
 // If they are few and hot, that happens in the commit that seals them. Otherwise the commit only
@@ -42,7 +42,7 @@ type finals struct {
 	maxAtOnce int
 }
 
-// finalRow is a final row whose members are still in the table.
+// finalRow is a locked row whose members are still in the table.
 type finalRow struct {
 	rowName
 	// members counts those whose last row it is, or is unknownCount.
@@ -51,7 +51,7 @@ type finalRow struct {
 
 const unknownCount = -1
 
-// add takes a row that has become final. hasExactCount is false if the row's count may be too low.
+// add takes a row that has been locked. hasExactCount is false if the row's count may be too low.
 func (f *finals) add(r *liveRow, hasExactCount bool) {
 	final := finalRow{rowName: r.nameIn(r.Span), members: unknownCount}
 	if hasExactCount && !f.overlaps {
@@ -115,7 +115,7 @@ func (f *finals) backlogFrom() int64 {
 	if f.inBacklog > 0 {
 		first = f.unsealed[0].End
 	}
-	if f.coldRows.counts[row.Final] > 0 && f.coldRows.firstEnd <= f.coldRows.reached.sealed {
+	if f.coldRows.counts[unsealed] > 0 && f.coldRows.firstEnd <= f.coldRows.reached.sealed {
 		first = min(first, f.coldRows.firstEnd)
 	}
 	return first

@@ -149,7 +149,7 @@ func (g *gridLayout) findOrCreate(k *key, w row.Span) *liveRow {
 
 func (g *gridLayout) finalAt(_ []byte, t int64, _ *facts.Lookup) (row.Span, bool) {
 	w := g.grid.First(t)
-	return w, w.End <= g.job.Horizon()
+	return w, w.End <= g.job.LateThrough()
 }
 
 // bornFinal finds nothing, since finalAt knows all the windows of a time in advance.

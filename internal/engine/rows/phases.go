@@ -18,8 +18,10 @@ import (
 type phases struct {
 	job   *core.Job
 	queue timers.Queue[liveRow, *liveRow]
-	// counts has the number of open and of closing rows.
-	counts [row.Final]uint64
+	// restatable has the final rows by their ends, until they are locked. queue has the others.
+	restatable timers.Queue[liveRow, *liveRow]
+	// counts has the number of rows in each phase.
+	counts [row.Final + 1]uint64
 	// spare is memory that takeDue uses again.
 	spare []*liveRow
 }
@@ -52,8 +54,20 @@ func (p *phases) dueAt(r *liveRow) int64 {
 	return r.End + p.job.Spec.Lateness
 }
 
-// takeDue passes on the rows whose phase a watermark may change. Each must then be given to set.
-func (p *phases) takeDue(watermark int64, visit func(*liveRow)) {
+// isLocked reports whether a row is locked in a state.
+func (p *phases) isLocked(r *liveRow, s *core.State) bool {
+	return r.count > 0 && r.End <= s.LockedThrough(p.job.Spec.Lateness)
+}
+
+// takeDue passes on the rows that a state may lock, or give another phase. Each must then be given to set.
+func (p *phases) takeDue(s *core.State, visit func(*liveRow)) {
+	locked := s.LockedThrough(p.job.Spec.Lateness)
+	for rows := p.restatable.PopThrough(locked); rows != nil; rows = p.restatable.PopThrough(locked) {
+		for _, r := range rows {
+			visit(r)
+		}
+	}
+	watermark := s.Watermark
 	due := p.spare
 	for rows := p.queue.PopThrough(watermark); rows != nil; rows = p.queue.PopThrough(watermark) {
 		due = append(due, rows...)
@@ -83,18 +97,27 @@ func (p *phases) nextChange() int64 {
 	}
 }
 
-// set gives a row the phase that it has at a watermark, and schedules the next change.
+// set gives a row the phase that it has at a watermark, and schedules the next change. A row that
+// leaves the table is given row.Absent.
 func (p *phases) set(r *liveRow, phase row.Phase, watermark int64) {
 	if r.phase != row.Absent {
 		p.counts[r.phase]--
 	}
-	r.phase = phase
-	if phase == row.Absent || phase == row.Final {
+	if r.phase == row.Final {
+		p.restatable.Cancel(r)
+	} else if phase == row.Absent || phase == row.Final {
 		p.queue.Cancel(r)
+	}
+	r.phase = phase
+	if phase == row.Absent {
 		return
 	}
 	p.counts[phase]++
-	p.schedule(r, watermark)
+	if phase == row.Final {
+		p.restatable.ScheduleBy(r, r.End)
+	} else {
+		p.schedule(r, watermark)
+	}
 }
 
 // schedule makes sure that a row is looked at by the time it is due. Sessions end at any millisecond, so

@@ -22,7 +22,7 @@ type Reader struct{ table *Table }
 // Reader returns a reader of the table, which sees its later changes too.
 func (t *Table) Reader() Reader { return Reader{t} }
 
-// Count returns the number of rows that are open, or that are closing.
+// Count returns the number of rows in a phase that are not locked.
 func (r Reader) Count(phase row.Phase) uint64 {
 	return r.table.phases.counts[phase] + uint64(r.table.coldRows.counts[phase])
 }
@@ -43,12 +43,12 @@ var Everything = Page{Span: row.Always, LastEnd: instant.Never, After: row.EndOf
 
 func (p *Page) selects(id row.Identity) bool { return id.Overlaps(p.Span) && id.Key.HasPrefix(p.Key) }
 
-// LiveRows returns a page of the rows that are not final.
+// LiveRows returns a page of the rows that are not locked.
 func (r Reader) LiveRows(ctx context.Context, page Page) (rows []row.Row, _ error) {
 	t := r.table
 	leave := t.Within(ctx)
 	defer leave()
-	if first := max(page.Span.Start, t.coldRows.reached.horizon); page.After.End <= first {
+	if first := max(page.Span.Start, t.coldRows.reached.locked); page.After.End <= first {
 		page.After = row.EndOf(first)
 	}
 	err := t.access.Read(func() {
@@ -181,7 +181,7 @@ func (r Reader) ChangedRows(version uint64, page Page) (rows []row.Row, watched 
 	return rows, true
 }
 
-// HasLiveRow reports whether a row exists and is not final.
+// HasLiveRow reports whether a row exists and is not locked.
 func (r Reader) HasLiveRow(id row.Identity) (found bool, _ error) {
 	t := r.table
 	err := t.access.Read(func() {
@@ -191,14 +191,14 @@ func (r Reader) HasLiveRow(id row.Identity) (found bool, _ error) {
 		}
 		live := k.rows.get(t.edit.slot(id.Span))
 		found = live != nil && live.Span == id.Span
-		if !found && k.cold != nil && id.End > t.coldRows.reached.horizon {
+		if !found && k.cold != nil && id.End > t.coldRows.reached.locked {
 			found = t.access.Get(t.coldRows.keyOf(cold.Rows, id)) != nil
 		}
 	})
 	return found, err
 }
 
-// Unsealed returns the final rows whose members are still in the table, in order.
+// Unsealed returns the locked rows whose members are still in the table, in order.
 func (r Reader) Unsealed() (rows []row.Identity, _ error) {
 	t := r.table
 	for _, name := range t.finals.unsealed {
@@ -206,11 +206,11 @@ func (r Reader) Unsealed() (rows []row.Identity, _ error) {
 	}
 	err := t.access.Read(func() {
 		t.coldRows.scan(t.finals.last, "", func(found *coldRow) bool {
-			isFinal := found.End <= t.coldRows.reached.horizon
-			if isFinal {
+			isLocked := found.End <= t.coldRows.reached.locked
+			if isLocked {
 				rows = append(rows, found.Identity)
 			}
-			return isFinal
+			return isLocked
 		})
 	})
 	slices.SortFunc(rows, row.Identity.Compare)

@@ -51,7 +51,7 @@ func (k *key) Init() {
 // keyTable finds the keys of a Table.
 type keyTable = keytable.Table[key, *key]
 
-// liveRow is a row that is not final. It is filed under its key while its count is above zero,
+// liveRow is a row that is not locked. It is filed under its key while its count is above zero,
 // and never again after that.
 type liveRow struct {
 	row.Span

@@ -10,7 +10,7 @@ import (
 )
 
 // sessionLayout makes rows of sessions. A key's sessions never overlap, and its live ones all
-// come after its final ones.
+// come after its locked ones.
 type sessionLayout struct {
 	job      *core.Job
 	edit     *editor
@@ -125,17 +125,26 @@ func (s *sessionLayout) moveStart(r *liveRow, start int64) {
 	}
 }
 
-// isInLiveSession reports whether a time is within one of a key's live sessions.
-func (s *sessionLayout) isInLiveSession(name []byte, t int64) bool {
+// firstReached returns the first of a key's live sessions that a member at a time is in or would join, or nil.
+func (s *sessionLayout) firstReached(name []byte, t int64) *liveRow {
 	k := s.keys.Find(name)
 	if k == nil {
-		return false
+		return nil
 	}
 	r, _ := s.overlapping(k, s.sessions.Own(t))
+	return r
+}
+
+// isInLiveSession reports whether a time is within one of a key's live sessions.
+func (s *sessionLayout) isInLiveSession(name []byte, t int64) bool {
+	r := s.firstReached(name, t)
 	return r != nil && r.Holds(t)
 }
 
 func (s *sessionLayout) finalAt(name []byte, t int64, lookup *facts.Lookup) (row.Span, bool) {
+	if r := s.firstReached(name, t); r != nil && r.phase == row.Final && !s.job.IsRestating {
+		return r.Span, true
+	}
 	if !lookup.Exhaustive && s.isInLiveSession(name, t) {
 		return row.Span{}, false
 	}
@@ -143,8 +152,8 @@ func (s *sessionLayout) finalAt(name []byte, t int64, lookup *facts.Lookup) (row
 	if t+s.job.Spec.Window.Gap < s.job.State.ExpiredThrough { // It could join a session that has been deleted.
 		return own, true
 	}
-	// A member before the end of a final session either joins that session, or is in an earlier
-	// one, which is final too.
+	// A member before the end of a locked session either joins that session, or is in an earlier
+	// one, which is locked too.
 	w, found := lookup.FinalAfter(row.Key(name), t)
 	if !w.Overlaps(own) {
 		w = own
@@ -153,7 +162,7 @@ func (s *sessionLayout) finalAt(name []byte, t int64, lookup *facts.Lookup) (row
 }
 
 func (s *sessionLayout) bornFinal(k *key, t int64) (row.Span, bool) {
-	if r, _ := s.overlapping(k, s.sessions.Own(t)); r != nil && r.End <= s.job.Horizon() {
+	if r, _ := s.overlapping(k, s.sessions.Own(t)); r != nil && r.End <= s.job.LateThrough() {
 		return r.Span, true
 	}
 	return row.Span{}, false

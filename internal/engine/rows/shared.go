@@ -209,7 +209,7 @@ func (s *sharedStates) isWorthStoring(r *liveRow, set agg.Set) bool {
 	return s.overlap == 1 || set.Bytes()*s.overlap <= r.count*memberBytes
 }
 
-// release follows the end of a row, which is empty or final.
+// release follows the end of a row, which is empty or locked.
 func (s *sharedStates) release(k *key, w row.Span) {
 	at, found := k.states.find(w)
 	if !found {

@@ -2,6 +2,7 @@ package rows
 
 import (
 	"context"
+	"slices"
 
 	"github.com/errata-stream/errata/internal/engine/active"
 	"github.com/errata-stream/errata/internal/engine/agg"
@@ -19,7 +20,7 @@ import (
 	"github.com/errata-stream/errata/internal/row"
 )
 
-// Table is the rows of one job that are not final, and their members by key.
+// Table is the rows of one job that are not locked, and their members by key.
 type Table struct {
 	job    *core.Job
 	bounds window.Bounds
@@ -147,7 +148,7 @@ func (t *Table) FinalAt(name []byte, time int64, lookup *facts.Lookup) (w row.Sp
 // BornFinal returns a row that would be final from the start, and that adding or removing a
 // member of a key at a time has just made.
 func (t *Table) BornFinal(number uint32, time int64) (w row.Span, found bool) {
-	if time >= t.job.Horizon() {
+	if time >= t.job.LateThrough() {
 		return row.Span{}, false
 	}
 	return t.layout.bornFinal(t.keys.At(number), time)
@@ -173,35 +174,51 @@ func (t *Table) ReadyFor(next *core.State, withChanges bool) bool {
 	return t.coldRows.prepare(next, withChanges)
 }
 
-// Changes returns the net difference that the command in progress and a watermark make to the
-// emitted rows.
-func (t *Table) Changes(watermark int64, causes Causes) core.Changes {
+// Changes returns the net difference that the command in progress and the next state make to the
+// emitted rows, and the commit's LockedLater.
+func (t *Table) Changes(next *core.State, causes Causes) (changes core.Changes, lockedLater *core.Changes) {
 	t.pools.divide()
-	t.phases.takeDue(watermark, t.edit.touch)
-	return core.Changes{Hot: t.differ.changes(watermark, causes), Cold: t.coldRows.crossing.changes}
+	t.phases.takeDue(next, t.edit.touch)
+	changes = core.Changes{Hot: t.differ.changes(next.Watermark, causes), Cold: t.coldRows.crossing.changes}
+	if t.job.LocksLater(next) {
+		lockedLater = &core.Changes{Hot: t.lockedBy(next), Cold: t.coldRows.crossing.locked}
+	}
+	return changes, lockedLater
 }
 
-// Settle ends a command. It gives every row the phase that it has at a watermark, and takes the
-// final ones out of the table. Their members stay until Advance.
-func (t *Table) Settle(watermark int64) {
+// lockedBy returns an insert of each touched row that a state locks, in the order of rows.
+func (t *Table) lockedBy(next *core.State) (inserts []row.Change) {
+	for _, n := range t.edit.notes {
+		if t.phases.isLocked(n.row, next) {
+			inserts = append(inserts, row.Change{Identity: n.row.identity(), After: t.values.image(n.row, row.Final)})
+		}
+	}
+	slices.SortFunc(inserts, func(a, b row.Change) int { return a.Compare(b.Identity) })
+	return inserts
+}
+
+// Settle ends a command. It gives every row the phase that it has in a state, and takes the
+// locked ones out of the table. Their members stay until Advance.
+func (t *Table) Settle(s *core.State) {
 	t.pools.divide()
-	t.phases.takeDue(watermark, t.edit.touch)
+	t.phases.takeDue(s, t.edit.touch)
 	notes := t.edit.notes
 	sorted := len(t.finals.unsealed)
 	for i := range notes {
 		if i%prefetch.Group == 0 {
 			prefetchSettling(notes[i:min(i+prefetch.Group, len(notes))])
 		}
-		t.settleRow(&notes[i], watermark)
+		t.settleRow(&notes[i], s)
 	}
 	t.edit.notes = reuse.Emptied(notes)
-	// The rows that became final earlier also end earlier.
+	// The rows that were locked earlier also end earlier.
 	sortRows(t.finals.unsealed[sorted:], func(f *finalRow) rowName { return f.rowName })
 }
 
-func (t *Table) settleRow(n *note, watermark int64) {
+func (t *Table) settleRow(n *note, s *core.State) {
 	r := n.row
-	phase := t.phases.at(r, watermark)
+	phase := t.phases.at(r, s.Watermark)
+	isLocked := t.phases.isLocked(r, s)
 	isNew := n.before.Phase == row.Absent || n.span != r.Span
 	if isNew && phase != row.Absent && t.edit.past.wants(r.End) {
 		t.edit.past.save(r.identity(), row.Image{})
@@ -209,28 +226,28 @@ func (t *Table) settleRow(n *note, watermark int64) {
 	switch {
 	case phase < t.job.Spec.Emit:
 		r.merged = nil
-	case phase != row.Final && !r.reported: // This is a recovery, which reports no changes.
+	case !isLocked && !r.reported: // This is a recovery, which reports no changes.
 		t.values.refreshCount(r)
 	}
 	hasExactCount := r.reported || !t.values.lazy
 	r.touched = false
 	r.reported = false
-	t.phases.set(r, phase, watermark)
-	if (phase == row.Absent || phase == row.Final) && r.key.states != nil {
-		t.values.shared.release(r.key, r.Span)
-	}
-	switch phase {
-	case row.Absent:
-		if t.coldKeys.unloaded == 0 { // Otherwise an empty key stays, as a note that the store does not have it.
-			t.coldKeys.dropIfEmpty(r.key)
-		}
-	case row.Final:
-		t.finals.add(r, hasExactCount)
-		t.edit.unfile(r)
-	default:
+	if phase != row.Absent && !isLocked {
+		t.phases.set(r, phase, s.Watermark)
 		if invariant.Enabled {
 			t.checkCount(r)
 		}
+		return
+	}
+	t.phases.set(r, row.Absent, s.Watermark)
+	if r.key.states != nil {
+		t.values.shared.release(r.key, r.Span)
+	}
+	if isLocked {
+		t.finals.add(r, hasExactCount)
+		t.edit.unfile(r)
+	} else if t.coldKeys.unloaded == 0 { // Otherwise an empty key stays, as a note that the store does not have it.
+		t.coldKeys.dropIfEmpty(r.key)
 	}
 }
 

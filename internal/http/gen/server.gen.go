@@ -411,6 +411,9 @@ type Change struct {
 	// Example: refund for ticket 812
 	Reason *CommitReason `json:"reason"`
 
+	// Restated True if the commit changed a final row, and otherwise absent.
+	Restated *Restated `json:"restated,omitempty"`
+
 	// Version Only in a row's history, as are `at`, `by` and `reason`.
 	Version *uint64 `json:"version,omitempty"`
 }
@@ -469,6 +472,9 @@ type CommitMarker struct {
 	// Example: refund for ticket 812
 	Reason *CommitReason `json:"reason"`
 
+	// Restated True if the commit changed a final row, and otherwise absent.
+	Restated *Restated `json:"restated,omitempty"`
+
 	// Snapshot True if they are all the rows.
 	Snapshot *bool `json:"snapshot,omitempty"`
 
@@ -519,6 +525,9 @@ type Delivery struct {
 	//
 	// Example: refund for ticket 812
 	Reason *CommitReason `json:"reason"`
+
+	// Restated True if the commit changed a final row, and otherwise absent.
+	Restated *Restated `json:"restated,omitempty"`
 
 	// Snapshot True if the changes are all the rows, since retention has deleted the versions before.
 	Snapshot *bool `json:"snapshot,omitempty"`
@@ -592,6 +601,9 @@ type EventChange struct {
 	//
 	// Example: refund for ticket 812
 	Reason *CommitReason `json:"reason"`
+
+	// Restated True if the commit changed a final row, and otherwise absent.
+	Restated *Restated `json:"restated,omitempty"`
 
 	// Version Each accepted write takes the next, from 1.
 	//
@@ -994,9 +1006,12 @@ type Receipt struct {
 	Inserted  int      `json:"inserted"`
 
 	// Refusals The first 100.
-	Refusals  []Refusal `json:"refusals"`
-	Refused   int       `json:"refused"`
-	Replaced  int       `json:"replaced"`
+	Refusals []Refusal `json:"refusals"`
+	Refused  int       `json:"refused"`
+	Replaced int       `json:"replaced"`
+
+	// Restated True if the commit changed a final row, and otherwise absent.
+	Restated  *Restated `json:"restated,omitempty"`
 	Retracted int       `json:"retracted"`
 	Unchanged int       `json:"unchanged"`
 
@@ -1055,6 +1070,9 @@ type RefusedLine struct {
 	// Example: refund for ticket 812
 	Reason *CommitReason `json:"reason"`
 
+	// Restated True if the commit changed a final row, and otherwise absent.
+	Restated *Restated `json:"restated,omitempty"`
+
 	// Version Each accepted write takes the next, from 1.
 	//
 	// Example: 7
@@ -1074,6 +1092,9 @@ type Reset struct {
 	Code   string `json:"code"`
 	Detail string `json:"detail"`
 }
+
+// Restated True if the commit changed a final row, and otherwise absent.
+type Restated = bool
 
 // Results defines model for Results.
 type Results struct {
@@ -1336,6 +1357,9 @@ type Limit = int
 // Reason defines model for Reason.
 type Reason = string
 
+// Restate defines model for Restate.
+type Restate = bool
+
 // Events defines model for Events.
 type Events = EventList
 
@@ -1414,6 +1438,10 @@ type PostEventsParams struct {
 	// Reason Why the write is made, in up to 1,024 bytes. It is kept with the commit.
 	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
 
+	// Restate Let the write change final rows. It needs a `reason`, a job whose spec has `restate` and, if there are
+	// tokens, the admin token.
+	Restate *Restate `form:"restate,omitempty" json:"restate,omitempty"`
+
 	// IdempotencyKey Up to 1,024 bytes, quoted or bare. A repeat of the request gets the first receipt, with
 	// `duplicate`, and takes no version. Another request with the key gets 422 `idempotency_conflict`.
 	IdempotencyKey *IdempotencyKey `json:"Idempotency-Key,omitempty"`
@@ -1435,6 +1463,10 @@ type RetractEventParams struct {
 
 	// Reason Why the write is made, in up to 1,024 bytes. It is kept with the commit.
 	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
+
+	// Restate Let the write change final rows. It needs a `reason`, a job whose spec has `restate` and, if there are
+	// tokens, the admin token.
+	Restate *Restate `form:"restate,omitempty" json:"restate,omitempty"`
 
 	// IdempotencyKey Up to 1,024 bytes, quoted or bare. A repeat of the request gets the first receipt, with
 	// `duplicate`, and takes no version. Another request with the key gets 422 `idempotency_conflict`.
@@ -1475,6 +1507,10 @@ type ForgetParams struct {
 
 	// Reason Why the write is made, in up to 1,024 bytes. It is kept with the commit.
 	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
+
+	// Restate Let the write change final rows. It needs a `reason`, a job whose spec has `restate` and, if there are
+	// tokens, the admin token.
+	Restate *Restate `form:"restate,omitempty" json:"restate,omitempty"`
 
 	// IdempotencyKey Up to 1,024 bytes, quoted or bare. A repeat of the request gets the first receipt, with
 	// `duplicate`, and takes no version. Another request with the key gets 422 `idempotency_conflict`.
@@ -1580,6 +1616,10 @@ type PostTransactionParams struct {
 	// Reason Why the write is made, in up to 1,024 bytes. It is kept with the commit.
 	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
 
+	// Restate Let the write change final rows. It needs a `reason`, a job whose spec has `restate` and, if there are
+	// tokens, the admin token.
+	Restate *Restate `form:"restate,omitempty" json:"restate,omitempty"`
+
 	// IdempotencyKey Up to 1,024 bytes, quoted or bare. A repeat of the request gets the first receipt, with
 	// `duplicate`, and takes no version. Another request with the key gets 422 `idempotency_conflict`.
 	IdempotencyKey *IdempotencyKey `json:"Idempotency-Key,omitempty"`
@@ -1595,6 +1635,10 @@ type AdvanceWatermarkParams struct {
 
 	// Reason Why the write is made, in up to 1,024 bytes. It is kept with the commit.
 	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
+
+	// Restate Let the write change final rows. It needs a `reason`, a job whose spec has `restate` and, if there are
+	// tokens, the admin token.
+	Restate *Restate `form:"restate,omitempty" json:"restate,omitempty"`
 
 	// IdempotencyKey Up to 1,024 bytes, quoted or bare. A repeat of the request gets the first receipt, with
 	// `duplicate`, and takes no version. Another request with the key gets 422 `idempotency_conflict`.
@@ -2410,6 +2454,19 @@ func (siw *ServerInterfaceWrapper) PostEvents(w http.ResponseWriter, r *http.Req
 		return
 	}
 
+	// ------------- Optional query parameter "restate" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "restate", r.URL.Query(), &params.Restate, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "restate"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "restate", Err: err})
+		}
+		return
+	}
+
 	headers := r.Header
 
 	// ------------- Optional header parameter "Idempotency-Key" -------------
@@ -2517,6 +2574,19 @@ func (siw *ServerInterfaceWrapper) RetractEvent(w http.ResponseWriter, r *http.R
 			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "reason"})
 		} else {
 			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "reason", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "restate" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "restate", r.URL.Query(), &params.Restate, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "restate"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "restate", Err: err})
 		}
 		return
 	}
@@ -2776,6 +2846,19 @@ func (siw *ServerInterfaceWrapper) Forget(w http.ResponseWriter, r *http.Request
 			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "reason"})
 		} else {
 			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "reason", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "restate" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "restate", r.URL.Query(), &params.Restate, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "restate"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "restate", Err: err})
 		}
 		return
 	}
@@ -3430,6 +3513,19 @@ func (siw *ServerInterfaceWrapper) PostTransaction(w http.ResponseWriter, r *htt
 		return
 	}
 
+	// ------------- Optional query parameter "restate" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "restate", r.URL.Query(), &params.Restate, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "restate"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "restate", Err: err})
+		}
+		return
+	}
+
 	headers := r.Header
 
 	// ------------- Optional header parameter "Idempotency-Key" -------------
@@ -3515,6 +3611,19 @@ func (siw *ServerInterfaceWrapper) AdvanceWatermark(w http.ResponseWriter, r *ht
 			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "reason"})
 		} else {
 			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "reason", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "restate" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "restate", r.URL.Query(), &params.Restate, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "restate"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "restate", Err: err})
 		}
 		return
 	}
