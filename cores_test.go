@@ -62,6 +62,7 @@ func outputOn(t *testing.T, cores int, settings string, bodies [][]byte) (change
 	commits := collect(t, job.Changelog(t.Context(), errata.ChangelogOptions{}))
 	for i := range commits {
 		commits[i].Position = "" // It names the job's incarnation, which is random.
+		commits[i].Stamp = errata.Stamp{}
 	}
 	changelog, err = json.Marshal(commits)
 	check(t, err)

@@ -181,6 +181,7 @@ func everyCall(ctx context.Context, db *errata.DB, job *errata.Job) map[string]f
 		"Refused":          func() error { return errorOf(drain(job.Refused().All(ctx))) },
 		"Lateness":         func() error { return errorOf(job.Lateness(ctx, errata.Probe{})) },
 		"Query":            func() error { return errorOf(job.Query(ctx, errata.Query{})) },
+		"VersionAt":        func() error { return errorOf(job.VersionAt(ctx, time.Now())) },
 		"Changelog":        func() error { return errorOf(drain(job.Changelog(ctx, errata.ChangelogOptions{}))) },
 	}
 }

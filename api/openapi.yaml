@@ -611,7 +611,7 @@ paths:
 
                 event: commit
                 id: 1@c41f09e2
-                data: {"version":1,"watermark":null,"changes":1}
+                data: {"version":1,"watermark":null,"changes":1,"at":"2024-01-31T09:12:44.180Z","by":null,"reason":null}
             application/json:
               schema: {$ref: "#/components/schemas/ChangelogPage"}
         default: {$ref: "#/components/responses/Problem"}

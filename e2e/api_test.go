@@ -94,7 +94,7 @@ func TestEveryOperation(t *testing.T) {
 		{"GET $JOB/lateness?time=3", "", 200, `"accepted":false`},
 		{"GET $JOB/refused", "", 200, `"event":"not JSON"`},
 		{"GET $JOB/changelog?format=json&limit=2", "", 200, `"next":"2@`},
-		{"GET $JOB/events/b/history", "", 200, `{"event":null,"op":"retract","version":2}`},
+		{"GET $JOB/events/b/history", "", 200, `"event":null,"op":"retract","reason":null,"version":2}`},
 		{"GET $JOB/history?key=ada&start=0&end=10", "", 200, `"cause":["b"],"version":2`},
 		{"POST $JOB/query", `{"to": 10, "group_by": ["user"]}`, 200, `[{"count":1,"key":["ada"],"values":{"total":0.1}}]`},
 		{"POST $JOB/fork", `{"name": "copy"}`, 201, `"total":6`},

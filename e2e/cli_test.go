@@ -162,7 +162,7 @@ func TestCLIReads(t *testing.T) {
 	equal(t, "a query", c.output(`query j {"from":0} --group-by k -f csv`), "k,count,sum\n\"'=a,\"\"b\"\"\",1,\n")
 	contains(t, "a row that is gone", c.output("explain j --key x --start 0 --end 10"), `{"row":null,"events":[],"history":[{"version":1`)
 	contains(t, "a row as CSV", c.output("explain j --at 0 -f csv"), "\nevent,,")
-	contains(t, "an event", c.output("explain j --event a"), `{"version":2,"op":"retract","event":null}`)
+	contains(t, "an event", c.output("explain j --event a"), `{"version":2,"op":"retract","event":null,"at":"`)
 	contains(t, "the job", c.output("jobs show j -f table"), `"size": "10s"`)
 
 	c.exits(0, "send j", `{"k":"\u001b[2J\u009b\u202e","time":3}`)

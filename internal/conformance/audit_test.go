@@ -20,7 +20,8 @@ func (h history) expectAtEnd(t *testing.T, what, got, want string) {
 }
 
 // reread holds what a service says of each past version to what was read then, less
-// the final rows that retention has deleted since.
+// the rows that were locked then and that retention has deleted since. A job that restates
+// locks no row before it expires.
 func (h history) reread(t *testing.T, s *service) {
 	expired, floor := h.model.Expired()
 	for _, u := range h.turns {
@@ -34,7 +35,9 @@ func (h history) reread(t *testing.T, s *service) {
 		if problem != nil {
 			t.Fatalf("%s: %s", what, problem)
 		}
-		kept := slices.DeleteFunc(slices.Clone(u.rows), func(r wire.Row) bool { return r.Phase == "final" && r.End <= expired })
+		kept := slices.DeleteFunc(slices.Clone(u.rows), func(r wire.Row) bool {
+			return !h.g.restates && r.Phase == "final" && r.End <= expired
+		})
 		h.expectAtEnd(t, what, wire.Lines(got.Rows), wire.Lines(kept))
 		if u.row.End > expired {
 			h.expectAtEnd(t, fmt.Sprintf("the members of %s as of v%d", u.row, v), membersText(s.members(u.row, asOf(v))), u.want.members)

@@ -15,7 +15,10 @@ import (
 	"github.com/errata-stream/errata/internal/http/gen"
 )
 
-var framePattern = regexp.MustCompile(`event: (reset)|"op":"(\w+)"|id: (\d+)@\w+\n.*("changes":\d+[^}]*)|: (heartbeat)`)
+var framePattern = regexp.MustCompile(`event: (reset)|"op":"(\w+)"|id: (\d+)@\w+\n.*("changes":\d+).*?(,"snapshot":true)?}\n|: (heartbeat)`)
+
+// bubbleStamp is the stamp of a commit that is made at the start of a bubble, with no token and no reason.
+const bubbleStamp = `"at":"2000-01-01T00:00:00.000Z","by":null,"reason":null`
 
 // listen streams the changelog until meanwhile has run, and returns the frames in short.
 func (c client) listen(query, lastEventID string, meanwhile func()) string {
@@ -77,7 +80,8 @@ func TestChangelogPagesAndTheirCursors(t *testing.T) {
 	bubble.Test(t, func(t *testing.T) {
 		c := fourRows(t)
 		first := get[gen.ChangelogPage](c, "/changelog?format=json&limit=1&key=none")
-		equal(t, "first page", string(first.Commits), `[{"version":1,"watermark":null,"changes":[]}]`)
+		equal(t, "first page", string(first.Commits),
+			`[{"version":1,"watermark":null,`+bubbleStamp+`,"changes":[]}]`)
 		path := "/changelog?format=json&cursor=" + *first.Next
 		second := get[gen.ChangelogPage](c, path)
 		equal(t, "updates", strings.Count(string(second.Commits), `"op":"update"`), 2)
@@ -107,7 +111,7 @@ func TestManyStreamsCountALargeCommit(t *testing.T) {
 					want /= 2
 				}
 				equal(t, "changes", strings.Count(w.Body.String(), "event: change\n"), want)
-				equal(t, "marker", strings.HasSuffix(w.Body.String(), `"changes":`+strconv.Itoa(want)+"}\n\n"), true)
+				equal(t, "marker", strings.HasSuffix(w.Body.String(), `"changes":`+strconv.Itoa(want)+","+bubbleStamp+"}\n\n"), true)
 			})
 		}
 		c.post("/events", body.String())

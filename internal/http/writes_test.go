@@ -9,6 +9,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/errata-stream/errata/internal/bubble"
 	"github.com/errata-stream/errata/internal/http/gen"
 )
 
@@ -101,12 +102,14 @@ func TestSkippedLinesGoToTheRefusedList(t *testing.T) {
 }
 
 func TestDryRunLeavesNoTrace(t *testing.T) {
-	c := newClient(t)
-	dry := c.post("/events?dry_run=true", put("a", "x", 1, 2), "Idempotency-Key", "k")
-	equal(t, "sums", get[results](c, "/results").sums(), "[]")
-	equal(t, "duplicate", c.post("/events", put("a", "x", 1, 2), "Idempotency-Key", "k").Duplicate, false)
-	equal(t, "changelog", string(get[gen.ChangelogPage](c, "/changelog?format=json").Commits),
-		`[{"version":1,"watermark":null,"changes":`+string(*dry.Changes)+`}]`)
+	bubble.Test(t, func(t *testing.T) {
+		c := newClient(t)
+		dry := c.post("/events?dry_run=true", put("a", "x", 1, 2), "Idempotency-Key", "k")
+		equal(t, "sums", get[results](c, "/results").sums(), "[]")
+		equal(t, "duplicate", c.post("/events", put("a", "x", 1, 2), "Idempotency-Key", "k").Duplicate, false)
+		equal(t, "changelog", string(get[gen.ChangelogPage](c, "/changelog?format=json").Commits),
+			`[{"version":1,"watermark":null,`+bubbleStamp+`,"changes":`+string(*dry.Changes)+`}]`)
+	})
 }
 
 func TestIdempotencyKey(t *testing.T) {

@@ -75,7 +75,7 @@ func (f *fixture) export() []byte {
 	return export
 }
 
-// readEverything returns all that the reads of a job show.
+// readEverything returns all that the reads of a job show, but for the times of its commits.
 func readEverything(j *Job) (text []byte, err error) {
 	status, err := j.Status()
 	if err != nil {
@@ -95,10 +95,14 @@ func readEverything(j *Job) (text []byte, err error) {
 			return nil, err
 		}
 		for _, entry := range entries {
+			entry.Stamp.At = 0
 			text = fmt.Append(text, entry)
 		}
 	}
 	refused, _, err := j.Reader().Refused(0, 1e6)
+	for i := range refused {
+		refused[i].Stamp.At = 0
+	}
 	return fmt.Append(text, refused), err
 }
 

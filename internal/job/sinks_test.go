@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -105,9 +106,12 @@ func TestSinkDeliversEachCommit(t *testing.T) {
 	j.advance(2000)
 	j.caughtUp()
 	got := r.take(t, 1, 2)
-	equal(t, "the first body", string(got[0].body), `{"job":"j","version":1,"watermark":null,"changes":[{"op":"insert","before":null,"after":`+
+	undated := func(body []byte) string {
+		return regexp.MustCompile(`"at":"[^"]+"`).ReplaceAllString(string(body), "AT")
+	}
+	equal(t, "the first body", undated(got[0].body), `{"job":"j","version":1,"watermark":null,AT,"by":null,"reason":null,"changes":[{"op":"insert","before":null,"after":`+
 		`{"key":["x"],"start":"1970-01-01T00:00:00.000Z","end":"1970-01-01T00:00:10.000Z","phase":"open","count":1,"values":{"v":5}},"cause":["a"]}]}`)
-	equal(t, "the second", string(got[1].body), `{"job":"j","version":2,"watermark":"1970-01-01T00:00:02.000Z","changes":[]}`)
+	equal(t, "the second", undated(got[1].body), `{"job":"j","version":2,"watermark":"1970-01-01T00:00:02.000Z",AT,"by":null,"reason":null,"changes":[]}`)
 	equal(t, "the key", got[1].header.Get("Idempotency-Key"), "2@"+j.Incarnation())
 	equal(t, "signed", got[1].signedWith(t, "key"), true)
 
@@ -211,7 +215,7 @@ func TestLateSinkStartsWithASnapshot(t *testing.T) {
 func TestSnapshotGoesInSignedParts(t *testing.T) {
 	r, j := newReceiver(t), newFolder(t, loopback).newJob("j", `{"retention":"10s","input":{"time_unit":"s"},"window":{"type":"sliding","size":"40s","slide":"10s"}}`)
 	j.fillRounds(0, 20)
-	check(t, j.Patch(fmt.Appendf(nil, `{"sinks":[{"url":%q,"secret":"key","max_bytes":400}]}`, r.url)))
+	check(t, j.Patch(fmt.Appendf(nil, `{"sinks":[{"url":%q,"secret":"key","max_bytes":450}]}`, r.url)))
 	j.caughtUp()
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -221,7 +225,7 @@ func TestSnapshotGoesInSignedParts(t *testing.T) {
 			rows += len(part.Changes)
 			ids[part.header.Get("Webhook-Id")] = true
 		}
-		equal(t, "small and signed", len(part.body) <= 400 && part.signedWith(t, "key"), true)
+		equal(t, "small and signed", len(part.body) <= 450 && part.signedWith(t, "key"), true)
 	}
 	equal(t, "the snapshot's rows", rows, len(j.rows(new(j.Reader().Floor()))))
 	equal(t, "it has several parts, each with an ID of its own", len(ids) > 1 && len(ids) == rows, true)

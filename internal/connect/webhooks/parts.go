@@ -36,7 +36,11 @@ func newSeries(changelog connect.Changelog, commit read.Commit, settings *connec
 		limit = settings.MaxBytes
 	}
 	if limit > 0 || settings.Where != nil {
-		sum := sha256.Sum256(fmt.Appendf(nil, "%d %t %s", limit, commit.Snapshot, settings.WhereSource()))
+		basis := fmt.Appendf(nil, "%d %t %s", limit, commit.Snapshot, settings.WhereSource())
+		if limit > 0 { // A server that sends no stamp has more room in each part, so its parts need other IDs.
+			basis = commit.Stamp.AppendFields(basis)
+		}
+		sum := sha256.Sum256(basis)
 		s.tag = fmt.Sprintf("%x", sum[:8])
 	}
 	return s
