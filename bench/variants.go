@@ -57,7 +57,8 @@ func (b *bench) variants() error {
 func (b *bench) overlap() error {
 	w := workload{
 		shape:  shape{lines: max(b.Events/10, 1), keys: 100, perMs: 1},
-		window: `{"type": "sliding", "size": "6m", "slide": "1s"}`, aggregates: growingAggregates, inFlight: usualInFlight,
+		window: `{"type": "sliding", "size": "6m", "slide": "1s"}`, aggregates: growingAggregates,
+		inFlight: 2, // A batch spans 10 s, so one that three others overtook would be late.
 	}
 	path, err := b.input(w.shape)
 	if err != nil {
