@@ -62,13 +62,14 @@ func batches(path string, lines, valid int) iter.Seq2[[]byte, error] {
 		buffers := make([][]byte, valid+1)
 		// Each read is a little longer than the last piece, so that few bytes are read twice.
 		wanted := lines * maxMeanLineBytes
-		for offset, turn := int64(0), 0; ; turn = (turn + 1) % len(buffers) {
+		for offset, turn := int64(0), 0; ; {
 			buffer := slices.Grow(buffers[turn][:0], wanted)[:wanted]
 			buffers[turn] = buffer
 			read, err := file.ReadAt(buffer, offset)
 			size, whole := prefixOfLines(buffer[:read], lines)
 			if !whole && err == nil {
-				err = errors.New("the lines of the input vary too much in length")
+				wanted *= 2
+				continue
 			}
 			wanted = size + size/8 + maxMeanLineBytes
 			if errors.Is(err, io.EOF) {
@@ -78,6 +79,7 @@ func batches(path string, lines, valid int) iter.Seq2[[]byte, error] {
 				return
 			}
 			offset += int64(size)
+			turn = (turn + 1) % len(buffers)
 		}
 	}
 }
