@@ -60,4 +60,4 @@ export function apply(change: Schemas["Change"]): string {
 export const row: Schemas["Row"] = { key: [], start: "", end: "", phase: "open", count: 1, values: { total: 12.5 } };
 export const insert: Schemas["Change"] = { op: "insert", before: null, after: row, cause: ["a"] };
 export const group: Schemas["QueryRow"] = { key: [], count: 1, values: { total: 12.5 } };
-export const put: Schemas["EventChange"] = { version: 1, op: "put", event: { id: "a" } };
+export const put: Schemas["EventChange"] = { version: 1, at: null, by: null, reason: null, op: "put", event: { id: "a" } };
