@@ -128,9 +128,12 @@ func (c *coldWork) step() (err error) {
 		c.job.checkpoint.outdated = true
 	}
 	c.lines = 0
-	// What a merge writes would only wait behind the queue.
-	if err == nil && e.Area.Files.IsSettled() {
-		c.due, err = e.Tidy(bytes)
+	// Merging gets what the queue leaves of the step. It must not wait for an empty queue, which
+	// a job that spills with each write never has.
+	e.Area.Files.Collect()
+	room := bytes - int(e.Area.Files.Bytes())
+	if err == nil && room > 0 {
+		c.due, err = e.Tidy(room)
 	}
 	if err != nil {
 		return err
