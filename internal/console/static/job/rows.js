@@ -1,7 +1,7 @@
 // The chart, the timeline and the table, which show the same filtered rows.
 /** @import {Context} from "./page.js" */
 /** @import {Entry} from "../data/snapshot.js" */
-import { rowTotal } from "../data/jobs.js";
+import { jobs, rowTotal } from "../data/jobs.js";
 import { paced } from "../lib/async.js";
 import { h, update } from "../lib/dom.js";
 import { count, keyName, plural, timeText } from "../lib/format.js";
@@ -72,6 +72,8 @@ export function rowsTab(context, signal) {
     grid.show(entries, names);
   }
   replica.changed.listen(redraw, signal);
+  // The job's total of rows comes with its status, which may arrive after the rows do.
+  jobs.changed.listen(() => scope.hidden || update(loaded, scopeText(context, replica.entries().length)), signal);
   queueMicrotask(redraw); // once it is in the document, and has a width
   return h("div", { class: "stack" }, scope, h("div", { class: "actions filters" }, key, phase, total), nothing, content);
 }
