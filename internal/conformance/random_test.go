@@ -133,19 +133,26 @@ func eachHistory(t *testing.T, firstSeed uint64, sparseCount, denseCount int, te
 	}
 }
 
-// eachHistoryOfTwoInputs has count histories for each kind of join, and for none.
-func eachHistoryOfTwoInputs(t *testing.T, firstSeed uint64, count int, test func(t *testing.T, h history)) {
+// eachHistoryByJoin has count histories for each kind of join, and for none, whose tests are named noJoin.
+// setUp adjusts the generator of each.
+func eachHistoryByJoin(t *testing.T, firstSeed uint64, count int, noJoin string, setUp func(g *generator, join string), test func(t *testing.T, h history)) {
 	for kind, join := range joinChoices {
 		for i := range count * *scale {
 			seed := firstSeed + uint64(i*len(joinChoices)+kind)
-			t.Run(fmt.Sprintf("%s-%d", cmp.Or(join, "union"), seed), func(t *testing.T) {
+			t.Run(fmt.Sprintf("%s-%d", cmp.Or(join, noJoin), seed), func(t *testing.T) {
 				t.Parallel()
 				g := newGenerator(seed, sparse)
-				g.nameInputs("a", "b")
+				setUp(g, join)
 				test(t, newHistory(t, g, g.spec(windowChoices[i%len(windowChoices)], join), g.mixed))
 			})
 		}
 	}
+}
+
+// eachHistoryOfTwoInputs has count histories for each kind of join, and for none.
+func eachHistoryOfTwoInputs(t *testing.T, firstSeed uint64, count int, test func(t *testing.T, h history)) {
+	setUp := func(g *generator, _ string) { g.nameInputs("a", "b") }
+	eachHistoryByJoin(t, firstSeed, count, "union", setUp, test)
 }
 
 func playOnEngine(t *testing.T, h history) {
@@ -195,20 +202,13 @@ func TestServiceAgreesWithModelOnTwoInputs(t *testing.T) {
 
 // eachRestatingHistory has count histories for each kind of join, and for one input.
 func eachRestatingHistory(t *testing.T, firstSeed uint64, count int, test func(t *testing.T, h history)) {
-	for kind, join := range joinChoices {
-		for i := range count * *scale {
-			seed := firstSeed + uint64(i*len(joinChoices)+kind)
-			t.Run(fmt.Sprintf("%s-%d", cmp.Or(join, "plain"), seed), func(t *testing.T) {
-				t.Parallel()
-				g := newGenerator(seed, sparse)
-				g.restates = true
-				if join != "" {
-					g.nameInputs("a", "b")
-				}
-				test(t, newHistory(t, g, g.spec(windowChoices[i%len(windowChoices)], join), g.mixed))
-			})
+	setUp := func(g *generator, join string) {
+		g.restates = true
+		if join != "" {
+			g.nameInputs("a", "b")
 		}
 	}
+	eachHistoryByJoin(t, firstSeed, count, "plain", setUp, test)
 }
 
 func TestEngineAgreesWithModelOnRestatements(t *testing.T) {

@@ -5,8 +5,8 @@ import (
 	"sync"
 )
 
-// The buffers that bodies are read into, and that the changelog is rendered into, are pooled. A fresh one for each batch would have the
-// garbage collector run many times a second.
+// The buffers that bodies are read into, and that the changelog is rendered into, are pooled.
+// A fresh one for each batch would have the garbage collector run many times a second.
 
 const (
 	minBufferBytes = 1 << 10

@@ -117,7 +117,8 @@ func (r *Reader) pair(p engine.Pair) (left, right *event.Line, err error) {
 	return &first.Line, &second.Line, err
 }
 
-// MayKnow gives false for each line whose ID the journal surely lacks, and gives facts.Set.IsNew.
+// MayKnow gives false for each line whose ID the journal surely lacks. isNew is true for each
+// such line whose ID is also in no other line, as facts.Set.IsNew needs.
 func (r *Reader) MayKnow(lines []event.Line) (known, isNew []bool) {
 	return r.Store.MayKnow(lines, r.Screened)
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/errata-stream/errata/internal/row"
 )
 
-// Stamp is a commit's.
+// Stamp is the audit record of one commit.
 type Stamp struct {
 	// At is the server's clock, or instant.None if that is not known.
 	At int64

@@ -17,7 +17,7 @@ type Write struct {
 	Warnings []string
 	// By and Reason are stored with the commit. Either may be empty.
 	By, Reason string
-	// IsUndated is that of store.Commit, in a command that is replayed.
+	// IsUndated marks a replayed command whose commit time an export left out, so that Now is only a stand-in.
 	IsUndated bool
 	// IfVersion, unless it is nil, refuses the write if the job is at another version.
 	IfVersion *uint64

@@ -163,7 +163,8 @@ func (l *Ledger) store(line *event.Line, index int, id active.ID, seq uint64, ol
 	return e
 }
 
-// reindex makes an edit to the ledger's own indexes of the active events. isNew is that of facts.Lookup.
+// reindex makes an edit to the ledger's own indexes of the active events. With isNew, no other line
+// names the added event, so its entry in the ID table can wait until an ID is looked for.
 func (l *Ledger) reindex(e core.Edit, isNew bool) {
 	if e.Removed != 0 {
 		removed := l.events.Get(e.Removed)
