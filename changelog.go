@@ -3,6 +3,7 @@ package errata
 import (
 	"cmp"
 	"context"
+	"errors"
 	"iter"
 	"strconv"
 	"strings"
@@ -12,6 +13,8 @@ import (
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/job"
 	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/spec"
+	"github.com/errata-stream/errata/internal/writer"
 )
 
 // Commit is all that one version changed, or a snapshot.
@@ -31,8 +34,8 @@ type Commit struct {
 // ChangelogOptions adjusts [Job.Changelog]. The zero value gives every commit so far.
 type ChangelogOptions struct {
 	// After is a position, or a bare version, to start after. Only a position notices a job
-	// that was deleted and made again. If the changelog cannot go on from there, the error has
-	// [CodeCursorExpired]: start again with a Snapshot.
+	// that was deleted and made again. If the changelog cannot go on from there, as after a
+	// migration or an erasure, the error has [CodeCursorExpired]: start again with a Snapshot.
 	After string
 	// Snapshot starts with the current rows, if After is empty.
 	Snapshot bool
@@ -81,18 +84,27 @@ func (c changelog) KeyPrefix(parts []string) (row.Key, error) { return keyPrefix
 
 func (c changelog) Watch() (uint64, <-chan struct{}, error) { return c.job.Reader().Watch() }
 
-func (c changelog) Subscribe() *bridge.Subscription { return c.job.Reader().Audience.Subscribe() }
+func (c changelog) Subscribe() *bridge.Subscription { return c.job.Readers().Audience.Subscribe() }
 
 func (c changelog) Read(at bridge.Offset) ([]bridge.Entry, bridge.Offset, error) {
-	return c.job.Reader().Changelog(at)
+	for {
+		entries, next, err := c.job.Reader().Changelog(at)
+		if !errors.Is(err, writer.ErrChanged) {
+			return entries, next, err
+		}
+	}
 }
 
 func (c changelog) Snapshot(ctx context.Context, prefix row.Key) (*bridge.Rows, error) {
-	emitted := row.All
-	emitted.Key = prefix
-	emitted.MinPhase = c.job.Spec().Emit
-	return readRows(ctx, c.job, emitted, nil, nil)
+	return readRows(ctx, c.job, nil, nil, func(s *spec.Spec) (row.Filter, error) {
+		emitted := row.All
+		emitted.Key = prefix
+		emitted.MinPhase = s.Emit
+		return emitted, nil
+	})
 }
+
+func (c changelog) CheckUnbroken(after uint64) error { return c.job.Reader().CheckUnbroken(after) }
 
 func (c changelog) ParsePosition(field, text string) (uint64, error) {
 	number, incarnation, hasIncarnation := strings.Cut(text, "@")
@@ -116,7 +128,7 @@ func (c changelog) ParsePosition(field, text string) (uint64, error) {
 	case version > latest:
 		return 0, expired("version %d is past the latest, %d", version, latest)
 	}
-	return version, nil
+	return version, c.CheckUnbroken(version)
 }
 
 // snapshotCommit returns the current rows under a key prefix as one commit of inserts.

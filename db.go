@@ -201,14 +201,20 @@ func (db *DB) DeleteJob(ctx context.Context, name string) error {
 	return db.do(ctx, func() error { return db.jobs.Delete(name) })
 }
 
+// ImportOptions adjusts [DB.Import]. The zero value is ready to use.
+type ImportOptions struct {
+	// WithSinks keeps the sinks of an export that has them, which then go on from where they were.
+	WithSinks bool
+}
+
 // Import creates a job from what [Job.Export] wrote, or else creates nothing. It does not read
 // the export if the name cannot be used.
-func (db *DB) Import(ctx context.Context, name string, export io.Reader) (*Job, error) {
+func (db *DB) Import(ctx context.Context, name string, export io.Reader, options ImportOptions) (*Job, error) {
 	imported, err := call(ctx, db, func() (*job.Job, error) {
 		if err := db.jobs.CheckImportName(name); err != nil {
 			return nil, err
 		}
-		return db.jobs.Import(ctx, name, export)
+		return db.jobs.Import(ctx, name, export, options.WithSinks)
 	})
 	if err != nil {
 		return nil, err
@@ -234,10 +240,11 @@ func (db *DB) do(ctx context.Context, body func() error) error {
 	return nil
 }
 
-// call is [DB.do] for a body that has a result.
+// call is [DB.do] for a body that has a result. If its job is migrated, erased or upgraded before the body
+// has had any effect, the body is run again.
 func call[T any](ctx context.Context, db *DB, body func() (T, error)) (result T, _ error) {
 	err := db.do(ctx, func() (err error) {
-		result, err = body()
+		result, err = untilUnchanged(body)
 		return err
 	})
 	if err != nil {
@@ -245,6 +252,16 @@ func call[T any](ctx context.Context, db *DB, body func() (T, error)) (result T,
 		return none, err
 	}
 	return result, nil
+}
+
+// untilUnchanged runs a body again for as long as it fails with writer.ErrChanged.
+func untilUnchanged[T any](body func() (T, error)) (T, error) {
+	for {
+		result, err := body()
+		if !errors.Is(err, writer.ErrChanged) {
+			return result, err
+		}
+	}
 }
 
 // publicError returns an *Error for an internal error, or the context's own error.

@@ -86,7 +86,7 @@ func TestDeletedJobIsNotItsSuccessor(t *testing.T) {
 	}
 	_, err = old.Status(t.Context())
 	_ = refused(t, err, errata.CodeUnknownJob)
-	_, _, err = old.Fork(t.Context(), "fork", nil)
+	_, _, err = old.Fork(t.Context(), "fork", errata.ForkOptions{})
 	_ = refused(t, err, errata.CodeUnknownJob)
 	equal(t, "the successor's version", status(t, successor).Version, 0)
 	_, err = drain(successor.Changelog(t.Context(), errata.ChangelogOptions{After: position}))
@@ -107,7 +107,7 @@ func TestPatchForkAndStatus(t *testing.T) {
 		spec json.Marshaler
 		want string
 	}{"wider": {wider, `x@0={"sum":3}`}, "same": {nil, `x@0={"sum":1} x@10={"sum":2}`}} {
-		fork, created, err := job.Fork(t.Context(), name, test.spec)
+		fork, created, err := job.Fork(t.Context(), name, errata.ForkOptions{Spec: test.spec})
 		check(t, err)
 		equal(t, "created", created, true)
 		check(t, fork.WaitForReplay(t.Context()))
@@ -138,12 +138,12 @@ func TestExportAndImport(t *testing.T) {
 	equal(t, "the writer's error", errors.Is(job.Export(t.Context(), brokenWriter{}, errata.ExportOptions{}), io.ErrClosedPipe), true)
 
 	other := openDB(t)
-	_, err := other.Import(t.Context(), "copy", bytes.NewReader(export.Bytes()[:export.Len()-1]))
+	_, err := other.Import(t.Context(), "copy", bytes.NewReader(export.Bytes()[:export.Len()-1]), errata.ImportOptions{})
 	_ = refused(t, err, errata.CodeInvalidRequest)
-	imported, err := other.Import(t.Context(), "copy", &export)
+	imported, err := other.Import(t.Context(), "copy", &export, errata.ImportOptions{})
 	check(t, err)
 	equal(t, "the copy's rows", rows(t, imported, errata.Filter{}), `x@0={"sum":1.5}`)
-	_, err = other.Import(t.Context(), "copy", nil)
+	_, err = other.Import(t.Context(), "copy", nil, errata.ImportOptions{})
 	_ = refused(t, err, errata.CodeJobExists)
 }
 
@@ -159,10 +159,19 @@ func everyCall(ctx context.Context, db *errata.DB, job *errata.Job) map[string]f
 		"Job":              func() error { return errorOf(db.Job(ctx, "j")) },
 		"Jobs":             func() error { return errorOf(db.Jobs(ctx)) },
 		"DeleteJob":        func() error { return db.DeleteJob(ctx, "other") },
-		"Import":           func() error { return errorOf(db.Import(ctx, "copy", strings.NewReader(""))) },
+		"Import":           func() error { return errorOf(db.Import(ctx, "copy", strings.NewReader(""), errata.ImportOptions{})) },
 		"Status":           func() error { return errorOf(job.Status(ctx)) },
 		"Patch":            func() error { return job.Patch(ctx, errata.Spec{}) },
-		"Fork":             func() error { return made(job.Fork(ctx, "fork", nil)) },
+		"Fork":             func() error { return made(job.Fork(ctx, "fork", errata.ForkOptions{})) },
+		"Amend":            func() error { return errorOf(job.Amend(ctx, errata.Amendment{Where: "false", Retract: true}, plain)) },
+		"Migrate":          func() error { return job.Migrate(ctx, sumSpec, errata.TaskOptions{}) },
+		"PreviewMigration": func() error { return errorOf(job.PreviewMigration(ctx, sumSpec)) },
+		"Erase": func() error {
+			return job.Erase(ctx, errata.Erasure{Where: "false"}, errata.TaskOptions{Reason: "asked"})
+		},
+		"PreviewErasure":   func() error { return errorOf(job.PreviewErasure(ctx, errata.Erasure{Where: "false"})) },
+		"WaitForTask":      func() error { return job.WaitForTask(ctx) },
+		"CancelTask":       func() error { return job.CancelTask(ctx) },
 		"WaitForReplay":    func() error { return job.WaitForReplay(ctx) },
 		"Checkpoint":       func() error { return errorOf(job.Checkpoint(ctx)) },
 		"Export":           func() error { return job.Export(ctx, io.Discard, errata.ExportOptions{}) },
@@ -233,7 +242,7 @@ func TestCloseDuringEveryCall(t *testing.T) {
 		running.Go(func() {
 			err := call()
 			started.Done()
-			for err == nil || errors.Is(err, usual[name]) {
+			for err == nil || errors.Is(err, usual[name]) || errors.Is(err, errata.CodeTaskRunning) {
 				time.Sleep(time.Millisecond)
 				err = call()
 			}

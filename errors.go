@@ -27,6 +27,7 @@ const (
 	CodeVersionMismatch     Code = "version_mismatch"
 	CodeJobExists           Code = "job_exists"
 	CodeJobInUse            Code = "job_in_use"
+	CodeTaskRunning         Code = "task_running"
 	CodeCursorExpired       Code = "cursor_expired"
 	CodeTooLarge            Code = "too_large"
 	CodeIdempotencyConflict Code = "idempotency_conflict"

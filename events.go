@@ -83,13 +83,15 @@ type MemberOptions struct {
 // Members lists the events of the row that has exactly this window, by time and ID.
 func (j *Job) Members(window Window, options MemberOptions) List[Event] {
 	read := func(ctx context.Context, cursor string, limit int) (*Page[Event], error) {
-		key, err := wholeKey(j.job.Spec(), window.Key)
-		if err != nil {
-			return nil, err
-		}
-		id := row.Identity{Span: row.Span{Start: boundOf(window.Start), End: boundOf(window.End)}, Key: key}
 		return j.eventPage("members", cursor, func(version *uint64, after engine.Position) (read.EventPage, error) {
-			return j.job.Reader().Members(ctx, id, cmp.Or(version, options.AsOf), after, limit)
+			version = cmp.Or(version, options.AsOf)
+			reader := j.job.Readers().At(version)
+			key, err := wholeKey(reader.Spec(), window.Key)
+			if err != nil {
+				return read.EventPage{}, err
+			}
+			id := row.Identity{Span: row.Span{Start: boundOf(window.Start), End: boundOf(window.End)}, Key: key}
+			return reader.Members(ctx, id, version, after, limit)
 		})
 	}
 	return List[Event]{db: j.db, read: read}
@@ -165,11 +167,12 @@ func (j *Job) Lateness(ctx context.Context, probe Probe) (*Lateness, error) {
 		if err != nil {
 			return nil, err
 		}
-		input, key, err := probe.locate(j.job.Spec())
+		reader := j.job.Reader()
+		input, key, err := probe.locate(reader.Spec())
 		if err != nil {
 			return nil, err
 		}
-		found, err := j.job.Reader().Probe(ctx, input, key, milliseconds)
+		found, err := reader.Probe(ctx, input, key, milliseconds)
 		if err != nil {
 			return nil, err
 		}

@@ -158,7 +158,7 @@ func ExampleJob_Export() {
 	if err := job.Export(ctx, &export, errata.ExportOptions{}); err != nil {
 		log.Fatal(err)
 	}
-	copied, err := db.Import(ctx, "copy", &export)
+	copied, err := db.Import(ctx, "copy", &export, errata.ImportOptions{})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -42,7 +42,10 @@ func (j *Job) Status(ctx context.Context) (*Status, error) {
 
 // Patch changes the job's spec by a JSON merge patch (RFC 7396), which is a [json.RawMessage]
 // or a [Spec] that has only what is to change. It refuses to change a setting that rows depend
-// on. [Job.Fork] is for those.
+// on. [Job.Migrate] is for those.
+//
+// To set Restate in a job that has final rows takes a migration, which Patch starts and waits a while for.
+// [Job.WaitForTask] waits for the rest.
 func (j *Job) Patch(ctx context.Context, patch json.Marshaler) error {
 	return j.db.do(ctx, func() error {
 		text, _, err := readDocument(patch, fault.InvalidSpec, "patch")
@@ -53,14 +56,33 @@ func (j *Job) Patch(ctx context.Context, patch json.Marshaler) error {
 	})
 }
 
-// Fork creates a job that replays this one's commits so far under another spec. The spec is a
-// whole one, as for [DB.CreateJob], or nil for this job's own without its sinks. If the name is
-// that of such a fork already, Fork returns it, and created is false.
+// ForkStart says what a fork is made of.
+type ForkStart string
+
+// The starts of a fork.
+const (
+	// FromHistory replays the source's writes, each of which the fork judges anew.
+	FromHistory ForkStart = "history"
+	// FromCurrent copies the source, and migrates the copy. See [Job.Migrate].
+	FromCurrent ForkStart = "current"
+)
+
+// ForkOptions adjusts [Job.Fork]. The zero value is ready to use.
+type ForkOptions struct {
+	// Spec is a whole one, as for [DB.CreateJob]. By default it is the source's without its sinks.
+	Spec json.Marshaler
+	// Start is by default FromHistory, or FromCurrent if the source has been migrated.
+	Start ForkStart
+}
+
+// Fork creates a job of this one's writes so far, under another spec. If the name is that of such a fork
+// already, Fork returns it, and created is false.
 //
-// The replay runs in the background, and the fork takes writes once it has ended. See
-// [Job.WaitForReplay].
-func (j *Job) Fork(ctx context.Context, name string, spec json.Marshaler) (_ *Job, created bool, _ error) {
+// A replay runs in the background, and the fork takes writes once it has ended. See [Job.WaitForReplay].
+// A fork [FromCurrent] is complete when the call returns.
+func (j *Job) Fork(ctx context.Context, name string, options ForkOptions) (_ *Job, created bool, _ error) {
 	made, err := call(ctx, j.db, func() (fork *job.Job, err error) {
+		spec := options.Spec
 		if isAbsent(spec) {
 			spec = bridge.Text(j.job.Spec().WithoutSinks())
 		}
@@ -68,7 +90,7 @@ func (j *Job) Fork(ctx context.Context, name string, spec json.Marshaler) (_ *Jo
 		if err != nil {
 			return nil, err
 		}
-		fork, created, err = j.db.jobs.Fork(j.job, name, parsed)
+		fork, created, err = j.db.jobs.Fork(ctx, j.job, name, parsed, job.ForkStart(options.Start))
 		return fork, err
 	})
 	if err != nil {
@@ -107,12 +129,17 @@ func (j *Job) Checkpoint(ctx context.Context) (version uint64, _ error) {
 type ExportOptions struct {
 	// WithoutStamps leaves out each commit's [Stamp], so that the same writes give the same bytes.
 	WithoutStamps bool
+	// WithSinks keeps the job's sinks, with their secrets and the places that they have reached.
+	WithSinks bool
 }
 
-// Export writes the whole job, without its sinks, for [DB.Import]. Writes to the job go on
+// Export writes the whole job for [DB.Import]. Writes to the job go on
 // meanwhile. After an error w may hold a part of the export, which Import refuses.
 func (j *Job) Export(ctx context.Context, w io.Writer, options ExportOptions) error {
 	export := read.ExportOptions{WithoutStamps: options.WithoutStamps}
+	if options.WithSinks {
+		export.SinkCursors = j.job.SinkCursors()
+	}
 	if told, ok := w.(bridge.ExportWriter); ok {
 		export.Begin = told.BeginExport
 	}

@@ -58,7 +58,7 @@ func sequence[T any](ctx context.Context, db *DB, each func(ctx context.Context,
 func (l List[T]) readPages(ctx context.Context, visit func(T) bool) error {
 	cursor := ""
 	for {
-		page, err := l.read(ctx, cursor, maxPageItems)
+		page, err := untilUnchanged(func() (*Page[T], error) { return l.read(ctx, cursor, maxPageItems) })
 		if err != nil {
 			return err
 		}

@@ -49,11 +49,12 @@ type QueryRow struct {
 // Query computes aggregates over the job's current events, sealed ones included.
 func (j *Job) Query(ctx context.Context, query Query) (*QueryResult, error) {
 	return call(ctx, j.db, func() (*QueryResult, error) {
-		checked, err := query.check(j.job.Spec())
+		reader := j.job.Reader()
+		checked, err := query.check(reader.Spec())
 		if err != nil {
 			return nil, err
 		}
-		found, err := j.job.Reader().Query(ctx, checked)
+		found, err := reader.Query(ctx, checked)
 		if err != nil {
 			return nil, err
 		}

@@ -6,7 +6,9 @@ import (
 
 	"github.com/errata-stream/errata/internal/bridge"
 	"github.com/errata-stream/errata/internal/job"
+	"github.com/errata-stream/errata/internal/read"
 	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/spec"
 )
 
 // Filter selects rows. The zero value selects all the current ones.
@@ -77,38 +79,51 @@ type rowCursor struct {
 }
 
 // selectRows returns the rows that a filter selects. A cursor brings its own version.
-func selectRows(ctx context.Context, j *job.Job, filter Filter, cursor string) (_ *bridge.Rows, err error) {
-	selection := row.All
-	selection.Key, err = keyPrefix(j.Spec(), filter.Key)
-	if err != nil {
-		return nil, err
-	}
-	selection.Span, err = spanOf("from", filter.From, "to", filter.To)
-	if err != nil {
-		return nil, err
-	}
-	if filter.Phase != "" {
-		phase := row.ParsePhase(string(filter.Phase))
-		if phase == row.Absent {
-			return nil, badArgument("phase", "must be open, closing or final")
-		}
-		selection.MinPhase = phase
-		selection.MaxPhase = phase
-	}
+func selectRows(ctx context.Context, j *job.Job, filter Filter, cursor string) (*bridge.Rows, error) {
 	if cursor == "" {
-		return readRows(ctx, j, selection, filter.AsOf, nil)
+		return readRows(ctx, j, filter.AsOf, nil, filter.selection)
 	}
 	at, err := decodeCursor[rowCursor](j, resultsList, cursor)
 	if err != nil {
 		return nil, err
 	}
-	return readRows(ctx, j, selection, &at.Version, &row.Identity{Span: at.Span, Key: row.Key(at.Key)})
+	return readRows(ctx, j, &at.Version, &row.Identity{Span: at.Span, Key: row.Key(at.Key)}, filter.selection)
 }
 
-// readRows returns the rows of a version, or of the latest one for nil. Their page starts after
-// a row, or at the first one for nil.
-func readRows(ctx context.Context, j *job.Job, selection row.Filter, version *uint64, after *row.Identity) (*bridge.Rows, error) {
-	listing, err := j.Reader().Results(ctx, selection, version)
+// selection returns the filter as it applies to the rows of a spec.
+func (filter *Filter) selection(s *spec.Spec) (selection row.Filter, err error) {
+	selection = row.All
+	selection.Key, err = keyPrefix(s, filter.Key)
+	if err != nil {
+		return selection, err
+	}
+	selection.Span, err = spanOf("from", filter.From, "to", filter.To)
+	if err != nil {
+		return selection, err
+	}
+	if filter.Phase != "" {
+		phase := row.ParsePhase(string(filter.Phase))
+		if phase == row.Absent {
+			return selection, badArgument("phase", "must be open, closing or final")
+		}
+		selection.MinPhase = phase
+		selection.MaxPhase = phase
+	}
+	return selection, nil
+}
+
+// readRows returns the rows of a version, or of the latest one for nil, that a function selects under the spec
+// of that version. Their page starts after a row, or at the first one for nil.
+func readRows(ctx context.Context, j *job.Job, version *uint64, after *row.Identity, selects func(*spec.Spec) (row.Filter, error)) (*bridge.Rows, error) {
+	var reader *read.Reader
+	listing, err := untilUnchanged(func() (*read.Listing, error) {
+		reader = j.Readers().At(version)
+		selection, err := selects(reader.Spec())
+		if err != nil {
+			return nil, err
+		}
+		return reader.Results(ctx, selection, version)
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -122,6 +137,6 @@ func readRows(ctx context.Context, j *job.Job, selection row.Filter, version *ui
 	}
 	return &bridge.Rows{
 		Version: listing.Version, Position: j.EventID(listing.Version), Watermark: listing.Watermark,
-		Page: page, All: listing.All(ctx),
+		Spec: reader.Spec(), Page: page, All: listing.All(ctx),
 	}, nil
 }

@@ -29,7 +29,9 @@ type Spec struct {
 	Lateness time.Duration `json:"lateness,omitzero"`
 	// Retention is how long final rows and their history are kept. By default, for ever.
 	Retention *time.Duration `json:"retention,omitzero"`
-	Trigger   TriggerSpec    `json:"trigger,omitzero"`
+	// RowRetention keeps final rows longer than Retention keeps their events. It may be [Forever].
+	RowRetention *time.Duration `json:"row_retention,omitzero"`
+	Trigger      TriggerSpec    `json:"trigger,omitzero"`
 	// Emit says which rows the changelog carries: "all", which is the default, "fired" or "final".
 	Emit string `json:"emit,omitzero"`
 	// Restate lets a write with [WriteOptions.Restate] change final rows.

@@ -45,6 +45,27 @@ type Status struct {
 	Sinks  []SinkStatus
 	// Fork is nil unless the job is a fork.
 	Fork *ForkStatus
+	// Task is the job's last, or nil if it has had none.
+	Task *Task
+	// Migrations and Erasures are all that the job has had, oldest first.
+	Migrations []MigrationRecord
+	Erasures   []ErasureRecord
+}
+
+// MigrationRecord is the commit of a migration.
+type MigrationRecord struct {
+	Version uint64
+	Stamp
+	// EarlierSpec is the spec of the versions before it, less its sinks.
+	EarlierSpec json.RawMessage
+}
+
+// ErasureRecord is all that remains of an erasure.
+type ErasureRecord struct {
+	Version uint64
+	Stamp
+	// Events counts the events that it removed.
+	Events uint64
 }
 
 // InputStatus is how far one input has come.
@@ -106,7 +127,7 @@ type ForkStatus struct {
 }
 
 func newStatus(j *job.Job, s *job.Status) *Status {
-	spec := j.Spec()
+	spec := s.Spec
 	status := &Status{
 		Name:          j.Name(),
 		Spec:          bytes.Clone(spec.Shown),
@@ -120,6 +141,13 @@ func newStatus(j *job.Job, s *job.Status) *Status {
 		WaitingFor:    s.WaitingFor,
 		ZoneRules:     string(s.ZoneRules),
 		Warnings:      append(spec.Warnings(time.Now()), s.Fork.Warnings()...),
+	}
+	status.Task = newTask(s.Task)
+	for _, m := range s.Lineage.Migrations {
+		status.Migrations = append(status.Migrations, MigrationRecord{Version: m.Version, Stamp: newStamp(m.Stamp), EarlierSpec: bytes.Clone(m.EarlierSpec)})
+	}
+	for _, e := range s.Lineage.Erasures {
+		status.Erasures = append(status.Erasures, ErasureRecord{Version: e.Version, Stamp: newStamp(e.Stamp), Events: e.Events})
 	}
 	for _, input := range s.Inputs {
 		status.Inputs = append(status.Inputs, newInputStatus(input))

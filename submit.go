@@ -62,6 +62,9 @@ func fingerprint(command *engine.Command, content []byte) []byte {
 	if command.Restate {
 		head[1] |= 2
 	}
+	if command.Amends {
+		head[1] |= 4
+	}
 	digest := sha256.New()
 	digest.Write(head[:])
 	// The same content may go to another input. All lines of a batch have the same one.
@@ -81,7 +84,7 @@ const maxGrowth = 8
 // make a long value of a short one. So the reader fails once it has made several times the limit
 // on a body. Outside a server that limit is the server's default, or the size of a larger body.
 // The reader also fails once the context has ended.
-func (j *Job) newReader(ctx context.Context, options *WriteOptions, bodyBytes int) *event.Reader {
+func (j *Job) newReader(ctx context.Context, settings *writer.Settings, options *WriteOptions, bodyBytes int) *event.Reader {
 	maxBytes := max(bridge.DefaultMaxRequestBytes, int64(bodyBytes))
 	reserve := func(int64) error { return nil }
 	if request := bridge.Get(&options.requestSlot); request != nil {
@@ -94,7 +97,7 @@ func (j *Job) newReader(ctx context.Context, options *WriteOptions, bodyBytes in
 		valueLimit = min(valueLimit, max(memory, maxBytes))
 	}
 	reserved := newReservation(reserve)
-	return j.job.NewEventReader().Limit(func(g event.Growth) error {
+	return settings.NewReader().Limit(func(g event.Growth) error {
 		switch {
 		case ctx.Err() != nil:
 			return writer.ErrGivenUp

@@ -96,18 +96,19 @@ func (o *WriteOptions) own(body []byte) []byte {
 
 // send commits a batch whose body nobody else will change.
 func (j *Job) send(ctx context.Context, batch Batch, options *WriteOptions) (*Receipt, error) {
-	input, err := checkBatch(j.job.Spec(), options.Input, batch.Decimal)
+	settings := j.job.Settings()
+	input, err := checkBatch(settings.Spec, options.Input, batch.Decimal)
 	if err != nil {
 		return nil, err
 	}
 	decoded, err := intake.Decode(intake.Request{
-		Job: j.job.Spec(), Input: input, Header: batch.header(), Body: batch.Body, Decimal: spec.Decimal(batch.Decimal),
+		Job: settings.Spec, Input: input, Header: batch.header(), Body: batch.Body, Decimal: spec.Decimal(batch.Decimal),
 	})
 	if err != nil {
 		return nil, err
 	}
 	lines := spareLines.Get().(*[]event.Line)
-	reader := j.newReader(ctx, options, len(batch.Body)).Input(input)
+	reader := j.newReader(ctx, settings, options, len(batch.Body)).Input(input)
 	reader.Lines = *lines
 	read, err := decoded.Read(reader, batch.SkipInvalid)
 	if err != nil {
@@ -115,7 +116,7 @@ func (j *Job) send(ctx context.Context, batch Batch, options *WriteOptions) (*Re
 	}
 	write := &writer.Write{
 		Command:  engine.Command{Kind: engine.Batch, Lines: read.Lines, SkipInvalid: batch.SkipInvalid},
-		Warnings: read.Warnings,
+		Warnings: read.Warnings, Under: settings,
 	}
 	receipt, err := j.submit(ctx, write, options, decoded.Content)
 	if err != nil {
@@ -163,11 +164,12 @@ type Retraction struct {
 // withdraws several in one commit.
 func (j *Job) Retract(ctx context.Context, retraction Retraction, options WriteOptions) (*Receipt, error) {
 	return call(ctx, j.db, func() (*Receipt, error) {
-		read, err := j.job.NewEventReader().Retraction(options.Input, retraction.ID, retraction.Revision)
+		settings := j.job.Settings()
+		read, err := settings.NewReader().Retraction(options.Input, retraction.ID, retraction.Revision)
 		if err != nil {
 			return nil, err
 		}
-		return j.submit(ctx, transactionWrite(read), &options, read.Lines[0].Raw)
+		return j.submit(ctx, transactionWrite(read, settings), &options, read.Lines[0].Raw)
 	})
 }
 
@@ -210,18 +212,19 @@ func (j *Job) Transact(ctx context.Context, transaction json.Marshaler, options 
 		if err != nil {
 			return nil, err
 		}
-		read, err := j.newReader(ctx, &options, len(text)).ReadTransaction(options.own(text), options.Input)
+		settings := j.job.Settings()
+		read, err := j.newReader(ctx, settings, &options, len(text)).ReadTransaction(options.own(text), options.Input)
 		if err != nil {
 			return nil, err
 		}
-		return j.submit(ctx, transactionWrite(read), &options, given)
+		return j.submit(ctx, transactionWrite(read, settings), &options, given)
 	})
 }
 
-func transactionWrite(t event.Transaction) *writer.Write {
+func transactionWrite(t event.Transaction, settings *writer.Settings) *writer.Write {
 	return &writer.Write{
 		Command:  engine.Command{Kind: engine.Transaction, Lines: t.Lines},
-		Warnings: t.Warnings, IfVersion: t.IfVersion,
+		Warnings: t.Warnings, IfVersion: t.IfVersion, Under: settings,
 	}
 }
 
@@ -243,9 +246,10 @@ func (j *Job) advance(ctx context.Context, kind engine.Kind, to time.Time, optio
 	if err != nil {
 		return nil, err
 	}
+	settings := j.job.Settings()
 	command := engine.Command{Kind: kind, To: milliseconds}
 	if options.Input != "" {
-		input, refusal := j.job.Spec().WritableInput(options.Input)
+		input, refusal := settings.Spec.WritableInput(options.Input)
 		if refusal != nil {
 			return nil, refusal
 		}
@@ -254,5 +258,5 @@ func (j *Job) advance(ctx context.Context, kind engine.Kind, to time.Time, optio
 	// The fingerprint is over this text and is stored, so the text must not change. It is what
 	// the HTTP API would take for a body with this time and the input as a parameter.
 	content := `{"to":` + strconv.Quote(instant.Format(milliseconds)) + `}` + options.Input
-	return j.submit(ctx, &writer.Write{Command: command}, options, []byte(content))
+	return j.submit(ctx, &writer.Write{Command: command, Under: settings}, options, []byte(content))
 }

@@ -272,14 +272,14 @@ func TestJoinsChainsForksAndImports(t *testing.T) {
 	source := create(t, db, "source", setSpec)
 	put(t, source, []event{{ID: "a", Time: 1, Value: 5}, {ID: "b", Time: 2, Value: 7}})
 
-	fork, _, err := source.Fork(t.Context(), "fork", json.RawMessage(strings.Replace(setSpec, "set@1", "highest@1", 1)))
+	fork, _, err := source.Fork(t.Context(), "fork", errata.ForkOptions{Spec: json.RawMessage(strings.Replace(setSpec, "set@1", "highest@1", 1))})
 	must(t, err)
 	must(t, fork.WaitForReplay(t.Context()))
 	expectRows(t, fork, `{"a":7}`)
 
 	var export bytes.Buffer
 	must(t, source.Export(t.Context(), &export, errata.ExportOptions{}))
-	imported, err := db.Import(t.Context(), "imported", &export)
+	imported, err := db.Import(t.Context(), "imported", &export, errata.ImportOptions{})
 	must(t, err)
 	expectRows(t, imported, `{"a":{"size":2}}`)
 
@@ -345,9 +345,9 @@ func TestAJobWaitsForItsMissingFunction(t *testing.T) {
 	put(t, plain, event{ID: "a", Time: 1})
 	_, _, err = db.CreateJob(t.Context(), "new", json.RawMessage(setSpec))
 	expectRefusal("a new job", err, errata.CodeInvalidSpec, "")
-	_, _, err = plain.Fork(t.Context(), "fork", json.RawMessage(setSpec))
+	_, _, err = plain.Fork(t.Context(), "fork", errata.ForkOptions{Spec: json.RawMessage(setSpec)})
 	expectRefusal("a fork", err, errata.CodeInvalidSpec, "")
-	_, err = db.Import(t.Context(), "imported", &export)
+	_, err = db.Import(t.Context(), "imported", &export, errata.ImportOptions{})
 	expectRefusal("an import", err, errata.CodeInvalidSpec, "")
 	_, err = plain.Query(t.Context(), errata.Query{Aggregates: json.RawMessage(`{"a":{"fn":"set@1","field":"v"}}`)})
 	expectRefusal("a query", err, errata.CodeInvalidSpec, "")

@@ -120,8 +120,10 @@ paths:
       tags: [jobs]
       summary: Change the settings that no row depends on
       description: |
-        A JSON merge patch of the spec, in which null removes a setting. Only `retention`, `sinks`, an input's `table` and a
-        watermark's `idle`, `max_future` and `max_jump` can change; any other change is `invalid_spec`.
+        A JSON merge patch of the spec, in which null removes a setting. Only `retention`, `row_retention`, `restate`, `sinks`,
+        an input's `table` and a watermark's `idle`, `max_future` and `max_jump` can change; any other change is `invalid_spec`,
+        and needs `/migrate`. Setting `restate` in a job that has final rows starts a migration, which the answer waits up to
+        ten seconds for.
       requestBody:
         required: true
         content:
@@ -151,6 +153,8 @@ paths:
         after that, `fork` in the new job's status shows the progress. Until it is done, the new job
         answers writes with 503. A repeat of the request gives 200. If the new spec refuses changes that
         the source accepted, the status counts them in `fork.lost_changes`, and has `warnings`.
+
+        With `"start": "current"` the new job is instead a migrated copy, and the answer waits until it is whole.
       requestBody:
         required: true
         content:
@@ -160,6 +164,69 @@ paths:
         "200": {$ref: "#/components/responses/Job"}
         "201": {$ref: "#/components/responses/Job"}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/jobs/{job}/migrate:
+    parameters:
+      - $ref: "#/components/parameters/JobName"
+    post:
+      operationId: migrateJob
+      tags: [jobs]
+      summary: Give the job another spec, while writes go on
+      description: |
+        All rows are computed again from each ID's last put, filtered ones included, and none is late. `task` in the job's
+        status shows the progress. Readers of the changelog then get a reset. While a task runs, another is 409 `task_running`.
+      parameters:
+        - $ref: "#/components/parameters/TaskDryRun"
+        - $ref: "#/components/parameters/Reason"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Migration"}
+      responses:
+        "200":
+          description: What the migration would do.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/MigrationPreview"}
+        "202": {$ref: "#/components/responses/Job"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/jobs/{job}/erase:
+    parameters:
+      - $ref: "#/components/parameters/JobName"
+    post:
+      operationId: eraseEvents
+      tags: [jobs]
+      summary: Remove events from all rows and all history, for good
+      description: It needs a `reason`, and reaches the jobs that read this one. `task` in the job's status shows the progress.
+      parameters:
+        - $ref: "#/components/parameters/TaskDryRun"
+        - $ref: "#/components/parameters/Reason"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Erasure"}
+      responses:
+        "200":
+          description: What the erasure would do.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/ErasurePreview"}
+        "202": {$ref: "#/components/responses/Job"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/jobs/{job}/task:
+    parameters:
+      - $ref: "#/components/parameters/JobName"
+    delete:
+      operationId: cancelTask
+      tags: [jobs]
+      summary: Cancel the migration or the erasure that is running
+      description: |
+        The task is then `failed`, and has changed nothing. If it had already taken effect, it is `done`. With none running,
+        the answer is 404 `not_found`.
+      responses:
+        "200": {$ref: "#/components/responses/Job"}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/jobs/{job}/export:
     parameters:
       - $ref: "#/components/parameters/JobName"
@@ -167,8 +234,12 @@ paths:
       operationId: exportJob
       tags: [jobs]
       summary: Stream the whole job, as of its latest version
-      description: Writes go on meanwhile. Sinks are left out.
+      description: Writes go on meanwhile.
       parameters:
+        - name: sinks
+          in: query
+          description: Keep the sinks, with their secrets and the places that they have reached. It needs the admin token.
+          schema: {type: boolean, default: false}
         - name: audit
           in: query
           description: With false, each commit's `at`, `by` and `reason` are left out, so that the same history gives the same bytes.
@@ -194,6 +265,11 @@ paths:
       description: |
         The body has no limit on its size, and may be gzip or zstd. One that is cut short or altered is
         400 `invalid_request` and creates nothing. If the name is taken, the answer is 409 `job_exists`.
+      parameters:
+        - name: sinks
+          in: query
+          description: Keep the sinks of an export that has them, which then go on from where they were.
+          schema: {type: boolean, default: false}
       requestBody:
         required: true
         content:
@@ -346,6 +422,29 @@ paths:
         content:
           application/json:
             schema: {$ref: "#/components/schemas/Transaction"}
+      responses:
+        "200": {$ref: "#/components/responses/Receipt"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/jobs/{job}/amend:
+    parameters:
+      - $ref: "#/components/parameters/JobName"
+    post:
+      operationId: amend
+      tags: [writing]
+      summary: Change or retract all the events that match, in one commit
+      description: |
+        It is judged as a transaction is, but skips the test of revisions. Past 250,000 events it is 413 `too_large`.
+      parameters:
+        - $ref: "#/components/parameters/InputName"
+        - $ref: "#/components/parameters/DryRun"
+        - $ref: "#/components/parameters/Reason"
+        - $ref: "#/components/parameters/Restate"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Amendment"}
       responses:
         "200": {$ref: "#/components/responses/Receipt"}
         default: {$ref: "#/components/responses/Problem"}
@@ -694,6 +793,11 @@ components:
       in: query
       description: Give the receipt and the `changes` that the write would make, and commit nothing.
       schema: {type: boolean, default: false}
+    TaskDryRun:
+      name: dry_run
+      in: query
+      description: Answer with what the task would do, once that has been worked out, and change nothing.
+      schema: {type: boolean, default: false}
     IdempotencyKey:
       name: Idempotency-Key
       in: header
@@ -740,7 +844,7 @@ components:
         | 404 | `unknown_job`, `not_found` |
         | 405 | `method_not_allowed` |
         | 408 | `timeout` |
-        | 409 | `late`, `future`, `unknown_event`, `watermark_regression`, `version_mismatch`, `job_exists`, `job_in_use` |
+        | 409 | `late`, `future`, `unknown_event`, `watermark_regression`, `version_mismatch`, `job_exists`, `job_in_use`, `task_running` |
         | 410 | `cursor_expired` |
         | 413 | `too_large` |
         | 422 | `idempotency_conflict` |
@@ -832,6 +936,7 @@ components:
         window: {$ref: "#/components/schemas/Window"}
         lateness: {type: string, example: 6h, description: "A duration, or `forever` for rows that never become final."}
         retention: {$ref: "#/components/schemas/Duration"}
+        row_retention: {type: string, description: "A duration of at least `retention`, or `forever`: how long final rows are kept without their events.", example: 3650d}
         trigger: {$ref: "#/components/schemas/Trigger"}
         emit:
           type: string
@@ -1016,8 +1121,79 @@ components:
       properties:
         name: {type: string}
         spec: {$ref: "#/components/schemas/Spec"}
-      description: The spec is a whole one, and by default the source's, less its sinks. It must have the source's inputs.
+        start:
+          type: string
+          enum: [history, current]
+          description: By default `history`, or `current` if the source has been migrated.
+      description: The spec is a whole one, and by default the source's, less its sinks. A replay of history needs the source's inputs.
       example: {name: visits-restated, spec: {input: {key: [user]}, window: {type: tumbling, size: 1h}, lateness: 30d}}
+    Migration:
+      type: object
+      additionalProperties: false
+      required: [spec]
+      description: The spec is a whole one. If it has no `sinks`, or has them as the status shows them, the job keeps its own.
+      properties:
+        spec: {$ref: "#/components/schemas/Spec"}
+      example: {spec: {input: {key: [user]}, window: {type: tumbling, size: 1h}}}
+    MigrationPreview:
+      type: object
+      required: [differences, version, rows, changes]
+      properties:
+        differences: {type: array, items: {type: string}, description: The dotted paths of the settings that would change.}
+        version: {$ref: "#/components/schemas/Version"}
+        rows: {$ref: "#/components/schemas/RowDifference"}
+        changes: {$ref: "#/components/schemas/Changes"}
+      description: It counts all rows, and lists the first 100 changes.
+    RowDifference:
+      type: object
+      required: [inserted, updated, deleted, unchanged]
+      properties:
+        inserted: {type: integer, format: uint64}
+        updated: {type: integer, format: uint64}
+        deleted: {type: integer, format: uint64}
+        unchanged: {type: integer, format: uint64}
+    MigrationRecord:
+      type: object
+      required: [version, at, by, reason, earlier_spec]
+      properties:
+        version: {$ref: "#/components/schemas/Version"}
+        at: {$ref: "#/components/schemas/CommitTime"}
+        by: {$ref: "#/components/schemas/CommitAuthor"}
+        reason: {$ref: "#/components/schemas/CommitReason"}
+        earlier_spec: {$ref: "#/components/schemas/Spec"}
+    Erasure:
+      type: object
+      additionalProperties: false
+      description: It needs at least one field, and an event must meet all that it has.
+      properties:
+        key: {type: array, items: {type: string}, description: The first parts of the inputs' key.}
+        ids: {type: array, items: {type: string}}
+        where: {$ref: "#/components/schemas/Expression"}
+      example: {key: [c7]}
+    ErasurePreview:
+      type: object
+      required: [events]
+      properties:
+        events: {type: integer, format: uint64}
+    ErasureRecord:
+      type: object
+      required: [version, at, by, reason, events]
+      properties:
+        version: {$ref: "#/components/schemas/Version"}
+        at: {$ref: "#/components/schemas/CommitTime"}
+        by: {$ref: "#/components/schemas/CommitAuthor"}
+        reason: {$ref: "#/components/schemas/CommitReason"}
+        events: {type: integer, format: uint64, description: How many it removed.}
+    Task:
+      type: object
+      description: The job's last migration or erasure.
+      required: [kind, state, done, total, detail]
+      properties:
+        kind: {type: string, enum: [migrate, erase]}
+        state: {type: string, enum: [running, done, failed]}
+        done: {type: integer, format: uint64}
+        total: {type: integer, format: uint64, description: A measure of the work. It grows while writes come.}
+        detail: {type: string, description: "What it has done, what it waits for or why it has failed."}
     ForkProgress:
       type: object
       required: [from, state, replayed, total]
@@ -1050,6 +1226,9 @@ components:
         warnings: {$ref: "#/components/schemas/Warnings"}
         zone_rules: {type: string, x-go-type-skip-optional-pointer: true, description: The version of the IANA time zone rules that the job follows., example: 2026f}
         fork: {$ref: "#/components/schemas/ForkProgress"}
+        task: {$ref: "#/components/schemas/Task"}
+        migrations: {type: array, x-go-type-skip-optional-pointer: true, items: {$ref: "#/components/schemas/MigrationRecord"}}
+        erasures: {type: array, x-go-type-skip-optional-pointer: true, items: {$ref: "#/components/schemas/ErasureRecord"}}
         node: {type: string, description: "In a cluster, the URL of the node that owns the job."}
         inputs: {type: array, x-go-type-skip-optional-pointer: true, items: {$ref: "#/components/schemas/InputStatus"}}
         sinks: {type: array, x-go-type-skip-optional-pointer: true, items: {$ref: "#/components/schemas/SinkStatus"}}
@@ -1113,6 +1292,22 @@ components:
       additionalProperties: true
       x-go-type: json.RawMessage
       example: {id: a, time: "2024-01-31T09:30:00Z", user: ada, amount: 12.5}
+    Amendment:
+      type: object
+      additionalProperties: false
+      description: It needs at least one of `key`, `from`, `to` and `where`, and either `set` or `retract`.
+      properties:
+        key: {type: array, items: {type: string}, description: The first parts of the input's key.}
+        from: {x-go-type: json.RawMessage, oneOf: [{type: string}, {type: number}]}
+        to: {x-go-type: json.RawMessage, oneOf: [{type: string}, {type: number}]}
+        where: {$ref: "#/components/schemas/Expression"}
+        set:
+          type: object
+          description: The new values of fields. It cannot have the ID, the revision or a mapped field.
+          additionalProperties: {$ref: "#/components/schemas/Expression"}
+        retract: {type: boolean}
+        if_version: {$ref: "#/components/schemas/Version"}
+      example: {key: [c7], from: "2025-10-01", to: "2025-11-01", where: "sdk == '2.1'", set: {tokens: tokens / 2}}
     Transaction:
       type: object
       additionalProperties: false

@@ -130,6 +130,15 @@ func (c *Client) fetch(ctx context.Context, send request) (text []byte, err erro
 	return text, err
 }
 
+// fetchPatiently is fetch without the timeout, for a request whose work grows with its job.
+func (c *Client) fetchPatiently(ctx context.Context, send request) (text []byte, err error) {
+	err = c.retry(ctx, func() (err error) {
+		text, err = attempt(ctx, send)
+		return err
+	})
+	return text, err
+}
+
 // decode parses the result of fetch or attempt as JSON, or passes its error on.
 func decode[T any](text []byte, err error) (*T, error) {
 	if err != nil {

@@ -28,6 +28,8 @@ const (
 	CodeFuture              Code = "future"
 	CodeUnknownEvent        Code = "unknown_event"
 	CodeWatermarkRegression Code = "watermark_regression"
+	CodeVersionMismatch     Code = "version_mismatch"
+	CodeTaskRunning         Code = "task_running"
 	CodeJobExists           Code = "job_exists"
 	CodeJobInUse            Code = "job_in_use"
 	CodeCursorExpired       Code = "cursor_expired"

@@ -30,11 +30,17 @@ type Job struct {
 	ZoneRules string `json:"zone_rules,omitempty"`
 	// Warnings are likely mistakes in the job's spec, and what a fork lost of its source.
 	Warnings []string `json:"warnings,omitempty"`
+	// Fork is nil unless the job is a fork, and Task until it has had a migration or an erasure.
+	Fork *ForkStatus `json:"fork,omitempty"`
+	Task *Task       `json:"task,omitempty"`
+	// Migrations and Erasures are all that the job has had, oldest first.
+	Migrations []MigrationRecord `json:"migrations,omitempty"`
+	Erasures   []ErasureRecord   `json:"erasures,omitempty"`
 	// Position is Version with the job's incarnation, for [SubscribeOptions].After. Only [Client.Job] sets it.
 	Position string `json:"-"`
 	// Unavailable says why a listed job is out of service. Of the fields above, it has only Name.
 	Unavailable string `json:"-"`
-	// Raw is the server's whole description, which also covers inputs, sinks and forks.
+	// Raw is the server's whole description, which also covers inputs and sinks.
 	Raw json.RawMessage `json:"-"`
 }
 
@@ -51,6 +57,14 @@ func decodeJob(text []byte, err error) (*Job, error) {
 func (c *Client) CreateJob(ctx context.Context, name string, spec json.RawMessage) (*Job, error) {
 	return decodeJob(c.fetch(ctx, func(ctx context.Context) (*http.Response, error) {
 		return c.api.CreateJobWithBody(ctx, name, jsonType, bytes.NewReader(spec))
+	}))
+}
+
+// PatchJob changes settings that no row depends on, by a JSON merge patch of the spec. [Client.Migrate] is for
+// the others. A patch that sets restate may leave a task running.
+func (c *Client) PatchJob(ctx context.Context, name string, patch json.RawMessage) (*Job, error) {
+	return decodeJob(c.fetch(ctx, func(ctx context.Context) (*http.Response, error) {
+		return c.api.PatchJobWithBody(ctx, name, jsonType, bytes.NewReader(patch))
 	}))
 }
 
@@ -120,15 +134,23 @@ func (c *Client) DeleteJob(ctx context.Context, name string) error {
 // Export writes a whole job to w. It retries only until the export begins, so after an
 // error w may hold a part, which Import refuses.
 func (c *Client) Export(ctx context.Context, job string, w io.Writer) error {
-	return c.export(ctx, job, w, &gen.ExportJobParams{})
+	return c.ExportWith(ctx, job, w, ExportOptions{})
 }
 
-// ExportWithoutStamps is [Client.Export] without each commit's [Stamp], so that the same writes give the same bytes.
-func (c *Client) ExportWithoutStamps(ctx context.Context, job string, w io.Writer) error {
-	return c.export(ctx, job, w, &gen.ExportJobParams{Audit: new(false)})
+// ExportOptions adjusts [Client.ExportWith].
+type ExportOptions struct {
+	// WithoutStamps leaves out each commit's [Stamp], so that the same writes give the same bytes.
+	WithoutStamps bool
+	// WithSinks keeps the job's sinks, with their secrets and the places that they have reached.
+	WithSinks bool
 }
 
-func (c *Client) export(ctx context.Context, job string, w io.Writer, params *gen.ExportJobParams) error {
+// ExportWith is [Client.Export] with options.
+func (c *Client) ExportWith(ctx context.Context, job string, w io.Writer, options ExportOptions) error {
+	params := &gen.ExportJobParams{Sinks: optional(options.WithSinks)}
+	if options.WithoutStamps {
+		params.Audit = new(false)
+	}
 	var body io.ReadCloser
 	err := c.retry(ctx, func() (err error) {
 		body, err = open(ctx, func(ctx context.Context) (*http.Response, error) { return c.api.ExportJob(ctx, job, params) })
@@ -146,7 +168,19 @@ func (c *Client) export(ctx context.Context, job string, w io.Writer, params *ge
 
 // Import creates a job from an export, or creates nothing. It reads r once, so it does not retry.
 func (c *Client) Import(ctx context.Context, job string, r io.Reader) (*Job, error) {
+	return c.ImportWith(ctx, job, r, ImportOptions{})
+}
+
+// ImportOptions adjusts [Client.ImportWith].
+type ImportOptions struct {
+	// WithSinks keeps the sinks of an export that has them, which then go on from where they were.
+	WithSinks bool
+}
+
+// ImportWith is [Client.Import] with options.
+func (c *Client) ImportWith(ctx context.Context, job string, r io.Reader, options ImportOptions) (*Job, error) {
+	params := &gen.ImportJobParams{Sinks: optional(options.WithSinks)}
 	return decodeJob(attempt(ctx, func(ctx context.Context) (*http.Response, error) {
-		return c.api.ImportJobWithBody(ctx, job, "application/octet-stream", io.NopCloser(r))
+		return c.api.ImportJobWithBody(ctx, job, params, "application/octet-stream", io.NopCloser(r))
 	}))
 }

@@ -34,6 +34,13 @@ func (o WriteOptions) key() *string {
 	return new(strconv.QuoteToASCII(cmp.Or(o.IdempotencyKey, rand.Text())))
 }
 
+// params returns the parameters for one call that every write takes.
+func (o WriteOptions) params() gen.PostTransactionParams {
+	return gen.PostTransactionParams{
+		Input: optional(o.Input), DryRun: optional(o.DryRun), Reason: optional(o.Reason), Restate: optional(o.Restate), IdempotencyKey: o.key(),
+	}
+}
+
 // Receipt tells what a write did. The counts are of lines.
 type Receipt struct {
 	Version   uint64 `json:"version"`
@@ -101,21 +108,80 @@ type Retraction struct {
 
 // Retract withdraws events, all or none.
 func (c *Client) Retract(ctx context.Context, job string, events []Retraction, options WriteOptions) (*Receipt, error) {
-	type change struct {
-		Op string `json:"op"`
-		Retraction
-	}
-	changes := make([]change, len(events))
+	changes := make([]TransactionChange, len(events))
 	for i, event := range events {
-		changes[i] = change{"retract", event}
+		changes[i] = TransactionChange{Op: "retract", ID: event.ID, Revision: event.Revision}
 	}
-	body, _ := json.Marshal(map[string][]change{"changes": changes}) // Plain data always encodes.
-	params := &gen.PostTransactionParams{
-		Input: optional(options.Input), DryRun: optional(options.DryRun), Reason: optional(options.Reason), Restate: optional(options.Restate),
-		IdempotencyKey: options.key(),
+	return c.Transact(ctx, job, Transaction{Changes: changes}, options)
+}
+
+// Transaction is puts and retractions that commit together or not at all.
+type Transaction struct {
+	// Changes names each ID at most once.
+	Changes []TransactionChange `json:"changes"`
+	// IfVersion, unless it is nil, commits only if the job is at that version. Otherwise the
+	// call fails with [CodeVersionMismatch].
+	IfVersion *uint64 `json:"if_version,omitempty"`
+}
+
+// TransactionChange is one put or retraction.
+type TransactionChange struct {
+	// Op is "put" or "retract".
+	Op string `json:"op"`
+	// Input overrides the input that the options name.
+	Input string `json:"input,omitempty"`
+	// Event is what a put puts.
+	Event json.RawMessage `json:"event,omitempty"`
+	// ID and Revision are those of a [Retraction].
+	ID       string `json:"id,omitempty"`
+	Revision string `json:"revision,omitempty"`
+}
+
+// MarshalJSON returns the transaction as the server takes it.
+func (t Transaction) MarshalJSON() ([]byte, error) {
+	type fields Transaction // It lacks this method, which would otherwise call itself.
+	t.Changes = append([]TransactionChange{}, t.Changes...)
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false) // Events are stored as they are written.
+	err := encoder.Encode(fields(t))
+	return bytes.TrimSpace(text.Bytes()), err
+}
+
+// Transact commits a [Transaction], or its JSON as a [json.RawMessage]. If one change is refused, the call
+// fails and nothing is committed.
+func (c *Client) Transact(ctx context.Context, job string, transaction json.Marshaler, options WriteOptions) (*Receipt, error) {
+	body, err := transaction.MarshalJSON()
+	if err != nil {
+		return nil, err
 	}
+	params := options.params()
 	return c.write(ctx, options, func(ctx context.Context) (*http.Response, error) {
-		return c.api.PostTransactionWithBody(ctx, job, params, jsonType, bytes.NewReader(body))
+		return c.api.PostTransactionWithBody(ctx, job, &params, jsonType, bytes.NewReader(body))
+	})
+}
+
+// Amendment changes or retracts all the events that match. It needs at least one of Key, From, To and Where.
+type Amendment struct {
+	// Key is the first parts of the input's key.
+	Key []string `json:"key,omitempty"`
+	// From and To select the events from one time and before another.
+	From  string `json:"from,omitempty"`
+	To    string `json:"to,omitempty"`
+	Where string `json:"where,omitempty"`
+	// Set has an expression for each field that is to change. Retract is instead of it.
+	Set     map[string]string `json:"set,omitempty"`
+	Retract bool              `json:"retract,omitempty"`
+	// IfVersion is as in a [Transaction].
+	IfVersion *uint64 `json:"if_version,omitempty"`
+}
+
+// Amend changes all the events that match, in one commit, or else changes none.
+func (c *Client) Amend(ctx context.Context, job string, amendment Amendment, options WriteOptions) (*Receipt, error) {
+	body, _ := json.Marshal(amendment) // Plain data always encodes.
+	params := gen.AmendParams(options.params())
+	return c.write(ctx, options, func(ctx context.Context) (*http.Response, error) {
+		return c.api.AmendWithBody(ctx, job, &params, jsonType, bytes.NewReader(body))
 	})
 }
 

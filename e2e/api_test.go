@@ -125,11 +125,28 @@ func TestEveryOperation(t *testing.T) {
 	} {
 		contains(t, step.request, s.expect(step.status, strings.Replace(step.request, "$JOB", visits, 1), step.body), step.want)
 	}
+	exerciseRewrites(s, "/v1/jobs/restored")
 	for route, operation := range s.contract.operations {
 		if _, done := s.succeeded.Load(operation.OperationID); !done {
 			t.Errorf("%s was not exercised", route)
 		}
 	}
+}
+
+// exerciseRewrites amends, migrates and erases in a job that has the first visits.
+func exerciseRewrites(s *server, job string) {
+	contains(s.t, "an amendment", s.expect(http.StatusOK, "POST "+job+"/amend", `{"key": ["ada"], "set": {"amount": "amount * 2"}}`), `"replaced":2`)
+	contains(s.t, "a preview", s.expect(http.StatusOK, "POST "+job+"/migrate?dry_run=true", `{"spec": {"input": {"key": "user"}}}`), `"inserted":3`)
+	contains(s.t, "a count", s.expect(http.StatusOK, "POST "+job+"/erase?dry_run=true&reason=asked", `{"key": ["ada"]}`), `"events":2`)
+	s.expect(http.StatusNotFound, "DELETE "+job+"/task", "")
+	for isCancelled := false; !isCancelled; s.awaitTask(job) { // The task may end before the request comes.
+		s.expect(http.StatusAccepted, "POST "+job+"/erase?reason=asked", `{"ids": ["a"]}`)
+		answer, err := s.RoundTrip(s.request("DELETE "+job+"/task", ""))
+		check(s.t, err)
+		check(s.t, answer.Body.Close())
+		isCancelled = answer.StatusCode == http.StatusOK
+	}
+	s.expect(http.StatusAccepted, "POST "+job+"/migrate", `{"spec": {"input": {"key": "user"}}}`)
 }
 
 func TestCursorOfDeletedJobGetsResetAndSnapshot(t *testing.T) {

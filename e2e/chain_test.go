@@ -86,6 +86,7 @@ type progress struct {
 	Version       int
 	RefusedEvents int `json:"refused_events"`
 	Inputs, Sinks []follower
+	Task          struct{ State, Detail string }
 }
 
 type follower struct {
@@ -96,6 +97,13 @@ type follower struct {
 
 func (p progress) caughtUp() bool {
 	return !slices.ContainsFunc(slices.Concat(p.Inputs, p.Sinks), func(f follower) bool { return f.Lag > 0 })
+}
+
+// awaitTask returns how a job's task has ended, as its state and its detail.
+func (c *client) awaitTask(job string) string {
+	c.t.Helper()
+	task := c.await(job, func(p progress) bool { return p.Task.State != "running" }).Task
+	return task.State + ": " + task.Detail
 }
 
 // await polls a job's status. A server that never gets there is ended after its patience.

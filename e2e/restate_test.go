@@ -39,7 +39,7 @@ func TestRestatingNeedsTheSettingTheReasonAndTheRight(t *testing.T) {
 	contains(t, "the history", s.expect(http.StatusOK, "GET /v1/jobs/open/history?key=x&start=0&end=10", "", admin), `"by":"admin","reason":"dispute","restated":true`)
 }
 
-func TestPatchLetsLaterRowsBeRestated(t *testing.T) {
+func TestPatchLetsFinalRowsBeRestated(t *testing.T) {
 	t.Parallel()
 	for name, flags := range map[string][]string{"hot": nil, "cold": {"--max-memory", "1"}} {
 		t.Run(name, func(t *testing.T) {
@@ -51,12 +51,12 @@ func TestPatchLetsLaterRowsBeRestated(t *testing.T) {
 			s.write("POST "+job+"/watermark", `{"to":10}`)
 			s.expect(http.StatusOK, "PATCH "+job, `{"restate":true}`)
 			s.write("POST "+job+"/watermark", `{"to":20}`)
-			contains(t, "a row that was locked", s.expect(http.StatusConflict, "DELETE "+job+"/events/a"+restating, ""), "fork the job")
+			s.write("POST "+job+"/events"+restating, `{"id":"a","k":"x","time":1,"v":16}`)
 			s.write("POST "+job+"/events"+restating, `{"id":"b","k":"x","time":11,"v":8}`)
-			const want = "00 final 1; 10 final 8; 20 open 4; "
+			const want = "00 final 16; 10 final 8; 20 open 4; "
 			equal(t, "the rows", s.sums(job+"/results"), want)
-			equal(t, "the final rows", s.sums(job+"/results?phase=final"), "00 final 1; 10 final 8; ")
-			equal(t, "the rows before", s.sums(job+"/results?as_of=3"), "00 final 1; 10 final 2; 20 open 4; ")
+			equal(t, "the final rows", s.sums(job+"/results?phase=final"), "00 final 16; 10 final 8; ")
+			equal(t, "the rows before", s.sums(job+"/results?as_of=4"), "00 final 1; 10 final 2; 20 open 4; ")
 
 			s.expect(http.StatusOK, "PATCH "+job, `{"restate":false}`)
 			s.write("POST "+job+"/watermark", `{"to":21}`)
@@ -67,7 +67,7 @@ func TestPatchLetsLaterRowsBeRestated(t *testing.T) {
 			s.expect(http.StatusCreated, "PUT /v1/jobs/copy/import", s.get(job+"/export"))
 			for _, path := range []string{job, "/v1/jobs/copy"} {
 				equal(t, "the rows once they are locked", s.sums(path+"/results"), want)
-				equal(t, "the rows before", s.sums(path+"/results?as_of=3"), "00 final 1; 10 final 2; 20 open 4; ")
+				equal(t, "the rows before", s.sums(path+"/results?as_of=4"), "00 final 1; 10 final 2; 20 open 4; ")
 			}
 		})
 	}

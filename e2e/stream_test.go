@@ -88,6 +88,9 @@ type replica struct {
 	table
 	version int
 	lastID  string
+	// mayRewrite is whether final rows may change and resets may come. resets counts those.
+	mayRewrite bool
+	resets     int
 }
 
 // follow applies whole commits, through that version.
@@ -104,6 +107,11 @@ func (r *replica) follow(s *stream, through int) {
 			t.Fatalf("the stream ended at version %d of %d", r.version, through)
 		} else if e.name == "change" {
 			pending = append(pending, decode[change](t, e.data))
+			continue
+		}
+		if e.name == "reset" && r.mayRewrite {
+			clear(r.table)
+			r.resets++
 			continue
 		}
 		equal(t, "the event", e.name, "commit")
@@ -130,7 +138,7 @@ func (r *replica) apply(t *testing.T, c change) {
 	held, exists := r.table[id]
 	if exists != (c.Before != nil) || exists && !reflect.DeepEqual(held, *c.Before) {
 		t.Fatalf("after version %d: %s of %+v, but the table holds %+v", r.version, c.Op, c.Before, held)
-	} else if held.Phase == "final" {
+	} else if held.Phase == "final" && !r.mayRewrite {
 		t.Fatalf("after version %d: %s of the final row %+v", r.version, c.Op, held)
 	}
 	delete(r.table, id)

@@ -36,7 +36,7 @@ func readDocument(ctx context.Context, argument string) (json.RawMessage, error)
 			return nil, err
 		}
 		if len(text) > maxDocumentBytes {
-			return nil, fault.New(fault.TooLarge, "%s is over 1 MiB, too large for a spec or a query", name)
+			return nil, fault.New(fault.TooLarge, "%s is over 1 MiB, too large for a spec, a query or a transaction", name)
 		}
 	}
 	text, _, err := charset.Decode(text, "")

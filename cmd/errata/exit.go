@@ -18,6 +18,7 @@ const (
 	exitUsage        = 2
 	exitRefused      = 3
 	exitLinesRefused = 4
+	exitDifferent    = 5
 	exitInterrupted  = 130
 )
 
@@ -30,6 +31,8 @@ type linesRefused int
 func (n linesRefused) Error() string {
 	return fmt.Sprintf("%d line(s) were refused, and the others were applied", int(n))
 }
+
+var errDifferent = errors.New("the server differs from the specs")
 
 // errOutputClosed means that the reader of standard output has had enough.
 var errOutputClosed = errors.New("standard output is closed")
@@ -48,12 +51,14 @@ func report(ctx context.Context, err error) int {
 
 func exitCode(err error) int {
 	switch {
-	case isRefusal(err):
+	case isRefusal(err), errors.As(err, new(*client.TaskError)):
 		return exitRefused
 	case errors.As(err, new(usageError)):
 		return exitUsage
 	case errors.As(err, new(linesRefused)):
 		return exitLinesRefused
+	case errors.Is(err, errDifferent):
+		return exitDifferent
 	}
 	return exitFailed
 }

@@ -20,7 +20,7 @@ const description = `Windowed aggregates that stay exact while events arrive lat
   errata send visits events.csv.gz
   errata results visits
 
-Exit codes: 0 done; 1 failed, and may work later; 2 wrong usage; 3 refused; 4 done, but some lines were refused; 130 interrupted.`
+Exit codes: 0 done; 1 failed, and may work later; 2 wrong usage; 3 refused; 4 done, but some lines were refused; 5 diff found a difference; 130 interrupted.`
 
 type commandLine struct {
 	Connection connection       `embed:""`
@@ -31,13 +31,24 @@ type commandLine struct {
 	Jobs      jobsCommand      `cmd:"" help:"Create, list, show and delete jobs."`
 	Send      sendCommand      `cmd:"" help:"Send events from files or standard input."`
 	Retract   retractCommand   `cmd:"" help:"Withdraw events, all or none."`
+	Transact  transactCommand  `cmd:"" help:"Make several changes, all or none."`
+	Amend     amendCommand     `cmd:"" help:"Change or retract all the events that match, in one commit."`
 	Watermark watermarkCommand `cmd:"" help:"Move a job's watermark forward."`
 	Results   resultsCommand   `cmd:"" help:"Print a job's rows."`
 	Query     queryCommand     `cmd:"" help:"Compute any aggregates over any range of time."`
 	Explain   explainCommand   `cmd:"" help:"Show a row's events and history, or an event's history."`
 	Tail      tailCommand      `cmd:"" help:"Follow the changes to a job's rows."`
+	Apply     applyCommand     `cmd:"" help:"Make the server's jobs match the specs in a file or a folder."`
+	Diff      diffCommand      `cmd:"" help:"Show what apply would do."`
+	Patch     patchCommand     `cmd:"" help:"Change settings that no row depends on."`
+	Migrate   migrateCommand   `cmd:"" help:"Give a job another spec, and compute its rows again."`
+	Fork      forkCommand      `cmd:"" help:"Make a new job of a job's writes so far."`
+	Erase     eraseCommand     `cmd:"" help:"Remove events from all rows and all history, for good."`
+	Task      taskCommand      `cmd:"" help:"Show, wait for or cancel a job's migration or erasure."`
 	Export    exportCommand    `cmd:"" help:"Save a whole job in a file."`
 	Import    importCommand    `cmd:"" help:"Create a job from an export."`
+	Backup    backupCommand    `cmd:"" help:"Save all the jobs of a server in one file."`
+	Restore   restoreCommand   `cmd:"" help:"Create all the jobs of a backup."`
 }
 
 func main() {

@@ -15,7 +15,7 @@ type resultsCommand struct {
 }
 
 func (c *resultsCommand) Run(s *session) error {
-	job, err := s.spec(c.Job)
+	job, err := s.specAt(c.Job, c.AsOf, c.AsOfTime)
 	if err != nil {
 		return err
 	}

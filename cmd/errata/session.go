@@ -94,12 +94,34 @@ func newSession(ctx context.Context, line *commandLine) (s *session, err error) 
 	return s, nil
 }
 
-func (s *session) spec(job string) (*spec.Spec, error) {
+func (s *session) spec(job string) (*spec.Spec, error) { return s.specAt(job, nil, "") }
+
+// specAt returns the spec that a job had at a version or at a time on the server's clock. Either may be absent.
+func (s *session) specAt(job string, version *uint64, at string) (*spec.Spec, error) {
 	found, err := s.client.Job(s.ctx, job)
 	if err != nil {
 		return nil, err
 	}
-	parsed, err := spec.ParseNew(found.Spec, rules.Current, zone.Embedded(), function.Remote)
+	current, err := parseShownSpec(found.Spec)
+	if err != nil {
+		return nil, err
+	}
+	moment, timeErr := current.Times().Parse([]byte(at)) // The server words the error of a time that is wrong.
+	for _, m := range found.Migrations {
+		if version != nil && *version < m.Version || timeErr == nil && m.At != nil && moment < m.At.UnixMilli() {
+			return parseShownSpec(m.EarlierSpec)
+		}
+	}
+	return current, nil
+}
+
+func parseSpec(text []byte) (*spec.Spec, error) {
+	return spec.ParseNew(text, rules.Current, zone.Embedded(), function.Remote)
+}
+
+// parseShownSpec reads a spec that the server has accepted.
+func parseShownSpec(text []byte) (*spec.Spec, error) {
+	parsed, err := parseSpec(text)
 	if err != nil {
 		return nil, errors.New("the job's spec may need a newer errata: " + err.Error())
 	}

@@ -83,13 +83,14 @@ func printChanges(s *session, name string, job *spec.Spec, options client.Subscr
 			return p.end(err)
 		}
 		if commit.Reset {
-			warn("reset: the position has expired or is of another job, so the inserts of version %d replace all rows", commit.Version)
+			warn("reset: the position has expired or is of another job, or the job was migrated or erased from, so the inserts of version %d replace all rows", commit.Version)
 			now, err := s.spec(name)
 			if err != nil {
 				return p.end(err)
 			}
-			if !slices.Equal(changeLayout(now).header, p.header) {
-				return p.end(errors.New("the job was replaced by one with other columns"))
+			hasColumns := s.format == formatTable || s.format == formatCSV
+			if hasColumns && !slices.Equal(changeLayout(now).header, p.header) {
+				return p.end(errors.New("the job has other columns now"))
 			}
 		}
 		for _, change := range commit.Changes {

@@ -5,6 +5,8 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+
+	"github.com/errata-stream/errata/client"
 )
 
 type exportCommand struct {
@@ -14,14 +16,10 @@ type exportCommand struct {
 }
 
 func (c *exportCommand) Run(s *session) error {
-	download := s.client.Export
-	if !c.Audit {
-		download = s.client.ExportWithoutStamps
-	}
 	export := func(w io.Writer) error {
 		bar := newProgress(c.Job, -1)
 		defer func() { _ = bar.Finish() }()
-		return download(s.ctx, c.Job, io.MultiWriter(w, bar))
+		return s.client.ExportWith(s.ctx, c.Job, io.MultiWriter(w, bar), client.ExportOptions{WithoutStamps: !c.Audit})
 	}
 	if c.File != "-" {
 		return writeAtomically(c.File, export)

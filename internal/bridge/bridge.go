@@ -66,6 +66,8 @@ type Job[Filter any] interface {
 
 // Rows is the rows of one version. They share the job's memory, and must not be changed.
 type Rows struct {
+	// Spec is that of the version.
+	Spec      *spec.Spec
 	Version   uint64
 	Position  string
 	Watermark int64 // It is instant.None if the job had no watermark yet.
@@ -83,6 +85,8 @@ type Changelog interface {
 	// ParsePosition returns the version of a position that can be resumed after. Its errors
 	// name the field that the text came in.
 	ParsePosition(field, text string) (uint64, error)
+	// CheckUnbroken refuses to go on after a version that a migration or an erasure has since cut off.
+	CheckUnbroken(after uint64) error
 	// KeyPrefix encodes the first parts of a row's key, and refuses too many.
 	KeyPrefix(parts []string) (row.Key, error)
 	// Snapshot returns those of the current rows under a key prefix that the changelog has emitted.

@@ -32,7 +32,7 @@ const (
 	askAttempts = int(2 * time.Second / retryPause)
 )
 
-// request is the body of a call between nodes, which sets Question, HandOver or Describe. It
+// request is the body of a call between nodes, which sets Question, HandOver, Describe or DropCopy. It
 // travels as gob, so its field names are part of the protocol.
 type request struct {
 	// Question is for a job that runs on the called node.
@@ -41,6 +41,8 @@ type request struct {
 	HandOver, To string
 	// Describe asks for a description of every job that runs on the called node.
 	Describe bool
+	// DropCopy names the stream of a job whose file the called node should delete, if that is outdated.
+	DropCopy string
 }
 
 // reply is the body of the response to a request. Its field names are part of the protocol too.
@@ -118,6 +120,10 @@ func (n *Node) Handler(describe func() map[string][]byte) http.Handler {
 		case asked.Describe:
 			result.Described = n.describeRunning(describe)
 			result.Failing = n.failingJobs()
+		case asked.DropCopy != "":
+			if j := n.local.find(asked.DropCopy); j != nil {
+				err = j.dropCopy(ctx)
+			}
 		default:
 			n.handOver(asked.HandOver, asked.To)
 		}
@@ -136,6 +142,22 @@ func (n *Node) describeRunning(describe func() map[string][]byte) map[string][]b
 	after := n.Running()
 	maps.DeleteFunc(described, func(name string, _ []byte) bool { return !before[name] || !after[name] })
 	return described
+}
+
+// dropCopies has every other live node delete its copy of the file of a stream's job, if that is outdated.
+// A node that is away does so when it is back.
+func (n *Node) dropCopies(ctx context.Context, stream string) error {
+	ctx, cancel := context.WithTimeout(ctx, appendTimeout)
+	defer cancel()
+	for _, to := range n.membership.view().live {
+		if to.ID == n.membership.self.ID {
+			continue
+		}
+		if _, err := n.call(ctx, to, request{DropCopy: stream}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // handOver serves a peer's request for a job. It does nothing if the job cannot move now.

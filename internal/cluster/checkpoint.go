@@ -5,8 +5,10 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"time"
 
@@ -27,16 +29,27 @@ const (
 // upload stores a file as the checkpoint at a position. It returns the payload of the message that
 // will name the checkpoint.
 func (s *jobStream) upload(ctx context.Context, path string, at position) ([]byte, error) {
+	name, err := s.uploadFile(ctx, path, at)
+	return append(at.encode(), name...), err
+}
+
+// uploadFile is uploadObject for the content of a file.
+func (s *jobStream) uploadFile(ctx context.Context, path string, at position) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	defer func() { _ = file.Close() }() // The file was only read.
+	return s.uploadObject(ctx, file, at)
+}
+
+// uploadObject stores an object while the stream is at a position, and returns its name.
+func (s *jobStream) uploadObject(ctx context.Context, content io.Reader, at position) (string, error) {
 	name := objectName(s.name, at) + rand.Text()
-	if err := s.objects.put(ctx, name, file, s.maxPayload()); err != nil {
-		return nil, fmt.Errorf("storing a checkpoint in NATS: %w", err)
+	if err := s.objects.put(ctx, name, content, s.maxPayload()); err != nil {
+		return "", fmt.Errorf("storing a checkpoint in NATS: %w", err)
 	}
-	return append(at.encode(), name...), nil
+	return name, nil
 }
 
 // objectName returns the prefix of the names of the checkpoints at a position. The names of one
@@ -56,15 +69,15 @@ func parseObjectName(name string) (stream string, seq uint64, ok bool) {
 	return parts[1], seq, err == nil
 }
 
-// deleteCheckpoints deletes the stream's checkpoints whose positions are before the given one.
-func (s *jobStream) deleteCheckpoints(ctx context.Context, before position) error {
+// deleteCheckpoints deletes the stream's checkpoints whose positions are before the given one, but for some objects.
+func (s *jobStream) deleteCheckpoints(ctx context.Context, before position, except ...string) error {
 	listing, err := s.objects.list(ctx)
 	if err != nil {
 		return err
 	}
 	for _, name := range listing.names {
 		stream, seq, ok := parseObjectName(name)
-		if !ok || stream != s.name || seq >= before.seq {
+		if !ok || stream != s.name || seq >= before.seq || slices.Contains(except, name) {
 			continue
 		}
 		if err := s.objects.delete(ctx, name); err != nil {
@@ -90,11 +103,13 @@ func (s *jobStream) abandonedCheckpoints(ctx context.Context, objects []string) 
 		if err != nil {
 			return nil, err
 		}
-		object, at, err := message(m.Data).checkpoint()
+		names, at, err := message(m.Data).checkpoint(m.Sequence)
 		if err != nil {
 			return nil, err
 		}
-		named[object] = true
+		for _, name := range names {
+			named[name] = true
+		}
 		newest = at
 		after = m.Sequence
 	}

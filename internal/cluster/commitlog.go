@@ -23,6 +23,8 @@ type commitLog struct {
 	// owning ends when the node stops owning the job, which interrupts every call to NATS.
 	owning     context.Context
 	stopOwning context.CancelFunc
+	// dropCopies has the other nodes delete their copies of the job's file, if those are outdated.
+	dropCopies func(context.Context) error
 	// background counts the checkpoint that is being taken, if there is one.
 	background sync.WaitGroup
 	// appendsBegun numbers the appends as they begin. Confirm reads it without the lock.
@@ -33,10 +35,12 @@ type commitLog struct {
 	*follower
 	// store is the job's file as Open last opened it. Checkpoints copy it.
 	store *store.Store
+	// replacedAt is the sequence number of the last message by which this owner gave the job a new file.
+	replacedAt uint64
 	// lastSucceeded is the number of the latest append that succeeded.
 	lastSucceeded uint64
-	// checkpointing keeps another checkpoint from starting. It is set while one is being taken, and
-	// for good by close.
+	// checkpointing keeps another checkpoint from starting. It is set while one is being taken,
+	// during a replacement, and for good by close.
 	checkpointing bool
 }
 

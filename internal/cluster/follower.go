@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -39,7 +40,7 @@ func (f *follower) catchUp(ctx context.Context) error {
 	}
 	f.upToDate = false
 	err := f.applyTail(ctx)
-	if errors.Is(err, os.ErrNotExist) || errors.Is(err, store.ErrDamaged) || errors.Is(err, errPurged) {
+	if errors.Is(err, os.ErrNotExist) || errors.Is(err, store.ErrDamaged) || errors.Is(err, errPurged) || errors.Is(err, errReplaced) {
 		err = f.download(ctx)
 		if err == nil {
 			err = f.applyTail(ctx)
@@ -52,6 +53,9 @@ func (f *follower) catchUp(ctx context.Context) error {
 // errPurged means that the next message is no longer in the stream. The stream is broken unless a
 // checkpoint covers that message.
 var errPurged = fmt.Errorf("%w: messages are missing", errStreamBroken)
+
+// errReplaced means that the next message gives the job another file.
+var errReplaced = errors.New("the job has a new file")
 
 // applyTail reads the stream from the position that is stored in the file, and applies every whole
 // transaction that it finds.
@@ -114,6 +118,9 @@ func (f *follower) addToTail(t *tail, raw *jetstream.RawStreamMsg) error {
 	if err != nil {
 		return err
 	}
+	if m.kind() == kindReplace {
+		return errReplaced
+	}
 	if invariant.Enabled {
 		checkEpoch(f.end, m.kind(), m.epoch())
 		checkParts(t, m.kind())
@@ -139,13 +146,13 @@ func (f *follower) countBytes(k messageKind, size int) {
 	// Reading one more message costs about as much as reading this many more bytes.
 	const messageBytes = 2 << 10
 	f.bytesSinceCheckpoint += int64(size) + messageBytes
-	if k == kindCheckpoint {
+	if k.isCheckpoint() {
 		f.bytesSinceCheckpoint = 0
 	}
 }
 
-// lastCheckpoint returns the object name and the position of the stream's latest checkpoint.
-func (f *follower) lastCheckpoint(ctx context.Context) (object string, at position, err error) {
+// lastCheckpoint returns the object names and the position of the stream's latest checkpoint.
+func (f *follower) lastCheckpoint(ctx context.Context) (objects []string, at position, err error) {
 	err = retry(ctx, func(ctx context.Context) error {
 		stream, err := f.open(ctx)
 		if err != nil {
@@ -155,32 +162,77 @@ func (f *follower) lastCheckpoint(ctx context.Context) (object string, at positi
 		if err != nil {
 			return err
 		}
-		object, at, err = message(raw.Data).checkpoint()
+		objects, at, err = message(raw.Data).checkpoint(raw.Sequence)
 		return err
 	})
-	return object, at, err
+	return objects, at, err
 }
 
 // download replaces the job's file with the latest checkpoint.
 func (f *follower) download(ctx context.Context) error {
-	object, at, err := f.lastCheckpoint(ctx)
+	objects, at, err := f.lastCheckpoint(ctx)
 	if err != nil {
 		return fmt.Errorf("finding the job's checkpoint: %w", err)
 	}
 	scratch := f.file.Scratch()
 	defer func() { _ = os.Remove(scratch) }()
-	if err := f.fetch(ctx, object, scratch); err != nil {
-		return fmt.Errorf("reading the checkpoint %s: %w", object, err)
+	if err := f.fetch(ctx, objects[0], scratch); err != nil {
+		return fmt.Errorf("reading the checkpoint %s: %w", objects[0], err)
 	}
 	// Committing the position to the downloaded file also syncs it, before the rename.
 	cache, err := store.OpenCache(scratch)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(cache.Apply(nil, at.encode()), cache.Close()); err != nil {
+	if err := errors.Join(f.applyObjects(ctx, cache, objects[1:], at), cache.Close()); err != nil {
 		return err
 	}
 	return os.Rename(scratch, f.file.Path)
+}
+
+// applyObjects takes the steps that some objects have, and stores the position that they lead to.
+func (f *follower) applyObjects(ctx context.Context, cache *store.Cache, objects []string, at position) error {
+	for _, object := range objects {
+		var steps bytes.Buffer
+		if err := f.objects.get(ctx, object, &steps); err != nil {
+			return fmt.Errorf("reading the checkpoint %s: %w", object, err)
+		}
+		if err := cache.Apply([][]byte{steps.Bytes()}, nil); err != nil {
+			return err
+		}
+	}
+	return cache.Apply(nil, at.encode())
+}
+
+// discardIfOutdated deletes the job's file if the stream has a later checkpoint. That may have replaced
+// the file, for the sake of an erasure.
+func (f *follower) discardIfOutdated(ctx context.Context) error {
+	if f.file.Bytes() == 0 {
+		return nil
+	}
+	_, at, err := f.lastCheckpoint(ctx)
+	if err != nil {
+		return err
+	}
+	if f.end == (position{}) {
+		f.end = storedPosition(f.file.Path)
+	}
+	if f.end.seq < at.seq {
+		f.file.Discard()
+		f.upToDate = false
+	}
+	return nil
+}
+
+// storedPosition returns the position that a file has reached, or the zero one if it cannot be read.
+func storedPosition(path string) position {
+	cache, err := store.OpenCache(path)
+	if err != nil {
+		return position{}
+	}
+	defer func() { _ = cache.Close() }() // The file was only read.
+	mark, _ := cache.Mark()
+	return decodePosition(mark)
 }
 
 // fetch copies an object to a local path.

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/errata-stream/errata/internal/store"
 )
@@ -24,7 +25,13 @@ const (
 	// kindCheckpoint carries a position, and then the name of the object that has the job's file as
 	// of that position.
 	kindCheckpoint
+	// kindReplace gives the job another file, and is a checkpoint too. It carries the position before it, and then
+	// the names of some objects, each on a line. The first has a file, and the others have steps to take in that.
+	kindReplace
 )
+
+// isCheckpoint reports whether a message of this kind names objects that have the job's whole file.
+func (k messageKind) isCheckpoint() bool { return k == kindCheckpoint || k == kindReplace }
 
 const (
 	messageFormat = 1
@@ -74,13 +81,17 @@ func (m message) kind() messageKind { return messageKind(m[1]) }
 func (m message) epoch() uint64     { return binary.BigEndian.Uint64(m[2:]) }
 func (m message) payload() []byte   { return m[headerBytes:] }
 
-// checkpoint returns the object that a checkpoint message names, and the position up to which that
-// object has the job's transactions.
-func (m message) checkpoint() (object string, at position, err error) {
+// checkpoint returns the objects that a checkpoint message names, and the position up to which they
+// have the job's transactions. The message was found at seq.
+func (m message) checkpoint(seq uint64) (objects []string, at position, err error) {
 	if len(m) < headerBytes+positionBytes {
-		return "", position{}, errStreamBroken
+		return nil, position{}, errStreamBroken
 	}
-	return string(m.payload()[positionBytes:]), decodePosition(m.payload()), nil
+	at = decodePosition(m.payload())
+	if m.kind() == kindReplace {
+		at, err = m.position(seq, at)
+	}
+	return strings.Split(string(m.payload()[positionBytes:]), "\n"), at, err
 }
 
 // errStreamBroken marks a stream that has lost or changed what it once acknowledged.

@@ -143,7 +143,22 @@ func (j *localJob) reconcile(view peerView, preferred peer) {
 		_ = j.start() // start logs a failure, and a later reconcile tries again.
 	case preferred.ID == self || successor(e, view.live).ID == self:
 		j.follow(view, preferred.ID == self)
+	default:
+		j.notBefore = time.Now().Add(cursorEvery)
+		ctx, cancel := context.WithTimeout(j.node.staying, attemptTimeout)
+		defer cancel()
+		_ = j.follower.discardIfOutdated(ctx) // A later reconcile tries again.
 	}
+}
+
+// dropCopy deletes this node's copy of the job's file if that is outdated. It takes the lock.
+func (j *localJob) dropCopy(ctx context.Context) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.commitLog != nil {
+		return unavailable("this node has yet to learn that it no longer owns job %s", j.name)
+	}
+	return j.follower.discardIfOutdated(ctx)
 }
 
 // takeOver tries to name this node as the owner of a job whose owner is gone. The successor goes
@@ -208,6 +223,7 @@ func (j *localJob) start() error {
 		epoch:      j.entry.revision,
 		owning:     j.node.catalog.whileUnchanged(owning, j.entry),
 		stopOwning: stopOwning,
+		dropCopies: func(ctx context.Context) error { return j.node.dropCopies(ctx, j.stream) },
 	}
 	j.follower.file.Shared = j.commitLog
 	// A node that leaves has no use for a job that it is still downloading.

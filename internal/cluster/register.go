@@ -97,6 +97,15 @@ func (n *Node) Upstreams() (map[string][]string, error) {
 	return graph, nil
 }
 
+// Origins returns the job that each job is a fork of, or "", as far as this node knows.
+func (n *Node) Origins() map[string]string {
+	origins := map[string]string{}
+	for _, e := range n.catalog.all() {
+		origins[e.Name] = e.Origin
+	}
+	return origins
+}
+
 // Sync reads the catalog up to now. If a job of the given name has been deleted, Sync also stops
 // it here, so that the name can be used again.
 func (n *Node) Sync(name string) error {

@@ -34,7 +34,7 @@ type jobStream struct {
 // subject returns the subject for a kind of message. Checkpoints have their own, so that one
 // request finds the latest. The names are stored.
 func (s *jobStream) subject(k messageKind) string {
-	if k == kindCheckpoint {
+	if k.isCheckpoint() {
 		return s.name + ".checkpoint"
 	}
 	return s.name + ".journal"

@@ -120,9 +120,7 @@ func (s *service) fork(name, spec string) *service {
 	j, err := s.db.Job(s.t.Context(), name)
 	check(s.t, err)
 	check(s.t, j.WaitForReplay(s.t.Context()))
-	fork := *s
-	fork.name = name
-	return &fork
+	return s.job(name)
 }
 
 func (h history) forks(t *testing.T, s *service) {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/errata-stream/errata/internal/conformance/wire"
 	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/engine/facts"
 	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/resolve"
@@ -62,21 +63,20 @@ func (m *memory) Latest(id []byte) (*resolve.Past, error) { return m.latest[stri
 // Changes is asked only about captured changes, which no history here has.
 func (m *memory) Changes([]byte, func(*resolve.Past) bool) error { return errors.ErrUnsupported }
 
-func (m *memory) Expiry(from *engine.State, through int64, floor uint64) (gone engine.Expiry, _ error) {
+func (m *memory) Expiry(from *engine.State, to facts.Expiry) (gone engine.Expiry, _ error) {
 	gone.NextKeepUntil = instant.None
-	expires := func(end int64) bool { return from.ExpiredThrough < end && end <= through }
 	for _, r := range m.final {
-		if expires(r.End) {
+		if from.RowsExpiredThrough < r.End && r.End <= to.RowsThrough {
 			gone.Rows++
 		}
 	}
 	for _, s := range m.sealed {
-		if expires(s.Row.End) {
+		if from.ExpiredThrough < s.Row.End && s.Row.End <= to.Through {
 			gone.Events += uint64(len(s.Events))
 		}
 	}
 	for _, s := range m.states {
-		if s.KeepUntil > through && s.Version > max(floor, from.Floor) {
+		if s.KeepUntil > to.Through && s.Version > max(to.Floor, from.Floor) {
 			gone.NextKeepUntil = s.KeepUntil
 			break
 		}

@@ -1,6 +1,13 @@
 package conformance
 
 import (
+	"crypto/rand"
+	"errors"
+	"log/slog"
+	"maps"
+	"slices"
+	"time"
+
 	"bufio"
 	"fmt"
 	"io"
@@ -18,6 +25,8 @@ import (
 
 	"github.com/errata-stream/errata"
 	"github.com/errata-stream/errata/httpapi"
+	"github.com/errata-stream/errata/internal/bridge"
+	"github.com/errata-stream/errata/internal/cluster"
 	"github.com/errata-stream/errata/internal/conformance/wire"
 )
 
@@ -28,6 +37,9 @@ type service struct {
 	options   errata.Options
 	db        *errata.DB
 	server    *httptest.Server
+	// nats is how the service reaches its cluster. It has no URLs on a single server.
+	nats cluster.NATS
+	node *cluster.Node
 }
 
 func openService(t *testing.T, spec string) *service {
@@ -40,7 +52,12 @@ func openColdService(t *testing.T, spec string) *service {
 }
 
 func openServiceWith(t *testing.T, spec string, options errata.Options) *service {
-	s := &service{t: t, name: "test", dir: t.TempDir(), options: options}
+	return openNode(t, spec, options, cluster.NATS{})
+}
+
+// openNode returns a service that is the only node of a cluster, if nats has URLs.
+func openNode(t *testing.T, spec string, options errata.Options, nats cluster.NATS) *service {
+	s := &service{t: t, name: "test", dir: t.TempDir(), options: options, nats: nats}
 	s.start()
 	t.Cleanup(s.stop)
 	mustCall[wire.Status](s, http.MethodPut, "", spec)
@@ -48,6 +65,10 @@ func openServiceWith(t *testing.T, spec string, options errata.Options) *service
 }
 
 func (s *service) start() {
+	if s.nats.URLs != "" {
+		s.startNode()
+		return
+	}
 	db, err := errata.Open(s.t.Context(), s.dir, s.options)
 	check(s.t, err)
 	handler, err := httpapi.NewHandler(s.t.Context(), db, httpapi.Options{})
@@ -56,18 +77,63 @@ func (s *service) start() {
 	s.server = httptest.NewServer(handler)
 }
 
+// startNode returns once the node runs all the cluster's jobs.
+func (s *service) startNode() {
+	node, err := cluster.Dial(cluster.Config{NATS: s.nats, URL: "http://" + rand.Text(), Transport: noPeers{}, Log: slog.New(slog.DiscardHandler)})
+	check(s.t, err)
+	options := s.options
+	bridge.Set(&options, bridge.Startup{Cluster: node})
+	s.node = node
+	s.db, err = errata.Open(s.t.Context(), s.dir, options)
+	check(s.t, err)
+	await(s.t, "the node runs its jobs", func() bool {
+		return node.Ready() == nil && !slices.Contains(slices.Collect(maps.Values(node.Running())), false)
+	})
+	handler, err := httpapi.NewHandler(s.t.Context(), s.db, httpapi.Options{})
+	check(s.t, err)
+	s.server = httptest.NewServer(handler)
+}
+
+// noPeers fails every call to another node.
+type noPeers struct{}
+
+func (noPeers) RoundTrip(*http.Request) (*http.Response, error) { return nil, errors.ErrUnsupported }
+
+// await fails the test unless a condition comes to hold within a minute.
+func await(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for began := time.Now(); !holds(); time.Sleep(2 * time.Millisecond) {
+		if time.Since(began) > time.Minute {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
 func (s *service) stop() {
 	s.server.Close()
+	if s.node != nil {
+		s.node.Leave()
+	}
 	check(s.t, s.db.Close())
 }
 
-// Restart goes on, after a crash, from a copy of the folder made before the stop.
+// Restart goes on, after a crash, from a copy of the folder made before the stop. A node loses its folder instead.
 func (s *service) Restart(crash bool) {
-	if crash {
+	switch {
+	case crash && s.node != nil:
+		s.dir = s.t.TempDir()
+	case crash:
 		s.dir = steadyCopy(s.t, s.dir)
 	}
 	s.stop()
 	s.start()
+}
+
+// job returns another job of the service, until the next restart.
+func (s *service) job(name string) *service {
+	other := *s
+	other.name = name
+	return &other
 }
 
 // steadyCopy copies a data folder that is in use. A job's chores could tear a copy in a way that no
@@ -145,13 +211,18 @@ func (s *service) Write(w wire.Write) (wire.Receipt, *wire.Problem) {
 	if w.Kind == wire.Batch && w.Input != "" {
 		path += "&input=" + w.Input
 	}
-	r, problem := call[wire.Receipt](s, http.MethodPost, path, requestBody(w))
-	if problem != nil || w.DryRun {
+	return s.commit(path, requestBody(w), w.DryRun)
+}
+
+// commit posts a write, and gives its receipt the changes of its commit.
+func (s *service) commit(path, body string, isDryRun bool) (wire.Receipt, *wire.Problem) {
+	r, problem := call[wire.Receipt](s, http.MethodPost, path, body)
+	if problem != nil || isDryRun {
 		return r, problem
 	}
-	log := mustCall[struct{ Commits []wire.Receipt }](s, http.MethodGet, fmt.Sprintf("/changelog?format=json&after=%d", r.Version-1), "")
+	log := mustCall[struct{ Commits []wire.Receipt }](s, http.MethodGet, fmt.Sprintf("/changelog?format=json&limit=1&after=%d", r.Version-1), "")
 	if len(log.Commits) != 1 || log.Commits[0].Version != r.Version || log.Commits[0].Watermark != r.Watermark || log.Commits[0].Restated != r.Restated {
-		s.t.Fatalf("after the receipt %s the changelog ends with %s", r, log.Commits)
+		s.t.Fatalf("after the receipt %s the changelog goes on with %s", r, log.Commits)
 	}
 	r.Changes = log.Commits[0].Changes
 	return r, nil

@@ -113,7 +113,22 @@ func (g *generator) spec(w windowChoice, join string) string {
 		inputs, g.ticks(pick(g, 0, 0, 2, 7)), pick(g, "all", "all", "fired", "final"), pick(g, "auto", "auto", "manual"), more)
 }
 
+// input returns the settings of an input, and decides whether its producer sends revisions.
 func (g *generator) input(p *producer) string {
+	settings := g.inputSettings()
+	p.revised = g.oneIn(3)
+	return withRevision(settings, p.revised)
+}
+
+func withRevision(settings string, isRevised bool) string {
+	if isRevised {
+		settings += `,"revision":"rev"`
+	}
+	return "{" + settings + "}"
+}
+
+// inputSettings returns the members of an input's object, but for its revision.
+func (g *generator) inputSettings() string {
 	input := `"key":["` + strings.Join(g.key, `","`) + `"]` + g.where(3)
 	maps := []string{`,"map":{"level":"n > 2 ? 'h' : 'l'"}`, `,"map":{"v":"n * 19.99","level":"n > 2 ? 'h' : 'l'"}`}
 	if !g.joined || len(g.key) == 1 { // or no key would match
@@ -121,11 +136,7 @@ func (g *generator) input(p *producer) string {
 	}
 	input += pick(g, maps...)
 	input += pick(g, ``, ``, `,"watermark":{"delay":`+g.ticks(4)+`}`, `,"watermark":{"delay":`+g.ticks(9)+`,"max_jump":`+g.ticks(6)+`}`)
-	p.revised = g.oneIn(3)
-	if p.revised {
-		input += `,"revision":"rev"`
-	}
-	return "{" + input + "}"
+	return input
 }
 
 func (g *generator) join(kind string) string {

@@ -30,16 +30,20 @@ func NewTasks(guard func(work func())) *Tasks {
 	return &Tasks{guard: guard, ctx: ctx, end: end}
 }
 
+// Context ends when Stop is called.
+func (t *Tasks) Context() context.Context { return t.ctx }
+
 // Go starts a task, unless Stop has been called. The task must return soon after its context ends.
-func (t *Tasks) Go(task func(context.Context)) {
+func (t *Tasks) Go(task func(context.Context)) (started bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.ctx.Err() != nil {
-		return
+		return false
 	}
 	t.running.Go(func() {
 		t.guard(func() { task(t.ctx) })
 	})
+	return true
 }
 
 // Stop ends the tasks and waits for them. It may be called again.

@@ -19,6 +19,8 @@ const maxValuesPerText = 8
 // up once the job stops, or once their values take more memory than any job may have.
 type GroupReader struct {
 	*event.Reader
+	// Settings is what the events are read under.
+	Settings *writer.Settings
 	// err is why it gave up. Lines that were read since then are invalid for no fault of theirs.
 	err error
 	// textBytes is the size of the events that have been announced.
@@ -26,8 +28,8 @@ type GroupReader struct {
 }
 
 // NewGroupReader returns a reader for one group, which gives up when ctx ends.
-func NewGroupReader(ctx context.Context, job *writer.Writer) *GroupReader {
-	r := &GroupReader{Reader: job.NewReader()}
+func NewGroupReader(ctx context.Context, job *writer.Writer, settings *writer.Settings) *GroupReader {
+	r := &GroupReader{Reader: settings.NewReader(), Settings: settings}
 	limited := job.MemoryLimit() > 0
 	limit := max(job.MemoryLimit(), minGroupValueBytes)
 	r.Limit(func(g event.Growth) error {
@@ -56,6 +58,7 @@ func (r *GroupReader) ReadEach(commits int, read func(commit int) *writer.Write)
 		if r.err != nil {
 			break
 		}
+		next.Under = r.Settings
 		group = append(group, next)
 	}
 	return group, nil

@@ -72,9 +72,11 @@ type SinkStatus struct {
 // Sinks keeps a job's running sinks in step with its spec. It is the job's writer.Sinks.
 type Sinks struct {
 	job    *writer.Writer
-	reader *read.Reader
+	reader *read.Readers
 	tasks  *Tasks
 	kind   SinkKind
+	// generation is that of the job's file when the sinks were started. Only the writer's goroutine uses it.
+	generation int
 	// running is in the order of the spec. The writer's goroutine replaces it, and any may read it.
 	running atomic.Pointer[[]*runningSink]
 }
@@ -83,14 +85,17 @@ type runningSink struct {
 	Sink
 	url string
 	// settings is what the sink was last given. Only the writer's goroutine uses it.
-	settings spec.Sink
-	stop     context.CancelFunc
+	settings   spec.Sink
+	stop       context.CancelFunc
+	joinedLate bool
+	// ended is closed once the sink has stopped.
+	ended chan struct{}
 	// pin is at the stored cursor, from which the sink would go on after a crash.
 	pin *writer.Pin
 }
 
 // NewSinks returns the sinks of a job, of which none runs until the job has been loaded.
-func NewSinks(job *writer.Writer, reader *read.Reader, tasks *Tasks, kind SinkKind) *Sinks {
+func NewSinks(job *writer.Writer, reader *read.Readers, tasks *Tasks, kind SinkKind) *Sinks {
 	s := &Sinks{job: job, reader: reader, tasks: tasks, kind: kind}
 	s.running.Store(new([]*runningSink))
 	return s
@@ -99,28 +104,43 @@ func NewSinks(job *writer.Writer, reader *read.Reader, tasks *Tasks, kind SinkKi
 // Check implements writer.Sinks.
 func (s *Sinks) Check(patched, present *spec.Spec) error { return s.kind.Check(patched, present) }
 
-// Loaded implements writer.Sinks. A sink that already runs keeps its place, and any pause.
+// Loaded implements writer.Sinks. A sink that already runs keeps its place, and any pause. But once the job
+// has a new file the sink starts again from that place, so that it sends nothing more of the old one.
 func (s *Sinks) Loaded(loaded *spec.Spec, cursors map[string]uint64) {
-	s.follow(loaded, false, func(settings Settings) *runningSink {
-		return s.start(settings, cursors[settings.URL.String()], false)
+	var stopped []*runningSink
+	if generation := s.job.CurrentEra().Generation; generation != s.generation {
+		s.generation = generation
+		stopped = *s.running.Load()
+	}
+	s.follow(loaded, false, stopped, func(settings Settings) *runningSink {
+		url := settings.URL.String()
+		if i := indexOf(stopped, url); i >= 0 {
+			return s.start(settings, stopped[i].Delivered(), stopped[i].joinedLate, stopped[i].ended)
+		}
+		return s.start(settings, cursors[url], false, nil)
 	})
+}
+
+func indexOf(sinks []*runningSink, url string) int {
+	return slices.IndexFunc(sinks, func(sink *runningSink) bool { return sink.url == url })
 }
 
 // Patched implements writer.Sinks. Any patch resumes the sinks that have paused.
 func (s *Sinks) Patched(patched *spec.Spec) {
-	s.follow(patched, true, func(settings Settings) *runningSink {
-		return s.start(settings, 0, s.reader.Floor() > 0)
+	s.follow(patched, true, nil, func(settings Settings) *runningSink {
+		return s.start(settings, 0, s.reader.Latest().Floor() > 0, nil)
 	})
 }
 
-// follow makes the running sinks those of a spec. It has start start the ones that are new.
-func (s *Sinks) follow(to *spec.Spec, resume bool, start func(Settings) *runningSink) {
+// follow makes the running sinks those of a spec. It has start start the ones that are new, and
+// those that are to be replaced.
+func (s *Sinks) follow(to *spec.Spec, resume bool, replaced []*runningSink, start func(Settings) *runningSink) {
 	before := *s.running.Load()
 	var after []*runningSink
 	for _, wanted := range to.Sinks {
 		settings := Settings{Sink: wanted, Spec: to}
-		i := slices.IndexFunc(before, func(sink *runningSink) bool { return sink.url == wanted.URL.String() })
-		if i < 0 {
+		i := indexOf(before, wanted.URL.String())
+		if i < 0 || slices.Contains(replaced, before[i]) {
 			after = append(after, start(settings))
 			continue
 		}
@@ -140,21 +160,30 @@ func (s *Sinks) follow(to *spec.Spec, resume bool, start func(Settings) *running
 	s.running.Store(&after)
 }
 
-// start delivers the commits after a cursor. read.Reader.CommitsAfter explains joinedLate.
-func (s *Sinks) start(settings Settings, cursor uint64, joinedLate bool) *runningSink {
+// start delivers the commits after a cursor. read.Readers.CommitsAfter explains joinedLate. If after is
+// not nil, the sink first waits for that to be closed.
+func (s *Sinks) start(settings Settings, cursor uint64, joinedLate bool, after <-chan struct{}) *runningSink {
 	changelog := Changelog{
-		Job: s.job.Name(), Incarnation: s.job.Incarnation(), Log: s.job.Log(), Moved: s.job.CursorMoved,
+		Job: s.job.Name(), Incarnation: s.job.SinkIncarnation(), Log: s.job.Log(), Moved: s.job.CursorMoved,
 		CommitsAfter: func(ctx context.Context, version uint64) ([]read.Commit, error) {
-			return s.reader.CommitsAfter(ctx, version, joinedLate)
+			commits, _, err := s.reader.CommitsAfter(ctx, version, joinedLate)
+			return commits, err
 		},
 	}
 	ctx, stop := context.WithCancel(s.tasks.ctx)
 	sink := &runningSink{
 		Sink: s.kind.Open(changelog, settings, cursor),
 		url:  settings.URL.String(), settings: settings.Sink, stop: stop, pin: s.job.Pins.Add(),
+		joinedLate: joinedLate, ended: make(chan struct{}),
 	}
 	sink.pin.MoveTo(cursor)
-	s.tasks.Go(func(context.Context) { sink.Run(ctx) })
+	s.tasks.Go(func(context.Context) {
+		defer close(sink.ended)
+		if after != nil {
+			<-after
+		}
+		sink.Run(ctx)
+	})
 	return sink
 }
 

@@ -2,7 +2,9 @@ package connect
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -20,10 +22,10 @@ const (
 type Source interface {
 	// String names the source in messages, such as "job visits".
 	fmt.Stringer
-	// Read waits for the commits after a cursor, and returns at least one of them as a write. Each
-	// write has its own cursor as Command.Cursor. The job has stored the given cursor, so the source
-	// may let go of all before it.
-	Read(ctx context.Context, cursor uint64, events *GroupReader) ([]*writer.Write, error)
+	// Read waits for the commits after an input's cursor, and returns at least one of them as a write, unless
+	// it has moved the cursor in another way. Each write has its own cursor as Command.Cursor. The job has
+	// stored the given cursor, so the source may let go of all before it.
+	Read(ctx context.Context, at writer.Cursor, events *GroupReader) ([]*writer.Write, error)
 	// Latest returns the last commit that the source is known to have. It never waits.
 	Latest() uint64
 	// AskLatest is Latest, but counts every commit that the source has acknowledged so far.
@@ -35,14 +37,15 @@ type Source interface {
 // Feed takes the commits of a Source into one input of a job, each exactly once.
 type Feed struct {
 	Source
-	job   *writer.Writer
-	input int
+	job *writer.Writer
+	// input is the name of the input, whose number a migration may change.
+	input string
 	// err is why the last attempt failed, or nil.
 	err atomic.Pointer[error]
 }
 
 // NewFeed returns a feed that has yet to be run.
-func NewFeed(job *writer.Writer, input int, source Source) *Feed {
+func NewFeed(job *writer.Writer, input string, source Source) *Feed {
 	return &Feed{Source: source, job: job, input: input}
 }
 
@@ -59,7 +62,7 @@ func (f *Feed) Run(ctx context.Context) {
 	for ctx.Err() == nil {
 		began := time.Now()
 		err := f.takeSome(ctx)
-		if err == nil || ctx.Err() != nil {
+		if err == nil || ctx.Err() != nil || errors.Is(err, writer.ErrChanged) {
 			f.err.Store(nil)
 			continue
 		}
@@ -77,23 +80,26 @@ func (f *Feed) Run(ctx context.Context) {
 
 // takeSome commits the source's next few commits.
 func (f *Feed) takeSome(ctx context.Context) error {
-	head := f.job.Head()
+	head, settings := f.job.Snapshot()
 	if head.Err != nil {
 		return head.Err
 	}
 	if err := f.job.CheckReplayed(); err != nil {
 		return err
 	}
-	cursor := head.Input(f.input).Cursor
+	input := slices.Index(settings.Spec.InputNames(), f.input)
+	cursor := head.Input(input).Cursor
 	f.clearErrIfCaughtUp(ctx, cursor)
-	writes, err := f.Read(ctx, cursor, NewGroupReader(ctx, f.job))
+	writes, err := f.Read(ctx, writer.Cursor{Input: input, Position: cursor}, NewGroupReader(ctx, f.job, settings))
 	if err != nil {
 		return err
 	}
 	// The writes are queued together, so each must be refused if the one before it was.
 	for _, w := range writes {
-		w.IfCursor = &writer.Cursor{Input: f.input, Position: cursor}
+		w.IfCursor = &writer.Cursor{Input: input, Position: cursor}
 		cursor = w.Cursor
+		// A source whose watermark has gone back may change what it had let become final here.
+		w.Restate = w.Restate || w.To < head.Input(input).Watermark
 	}
 	err = f.job.SubmitAll(writes)
 	if err != nil && fault.From(err).Code == fault.TooLarge {

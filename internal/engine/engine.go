@@ -131,6 +131,14 @@ func (e *Engine) NextPhaseChange() int64 { return e.table.NextPhaseChange() }
 // Expires reports whether a commit at a watermark would move State.ExpiredThrough.
 func (e *Engine) Expires(watermark int64) bool { return e.retention.expires(watermark) }
 
+// TrackUnreadablePairs has a join note, from now on, the pairs that it leaves out because it cannot
+// read them. With nil it stops. Redo does not refuse such a pair, as Apply does.
+func (e *Engine) TrackUnreadablePairs(pairs *UnreadablePairs) {
+	if e.join != nil {
+		e.join.Track(pairs)
+	}
+}
+
 // Prepare does work ahead that the next command is likely to need. It is for when none is waiting.
 func (e *Engine) Prepare() { e.ledger.PrepareSearch() }
 
@@ -244,9 +252,14 @@ func (e *Engine) Seal(commit *Commit) error {
 
 // lockAndSeal says which rows the next state locks and which events it seals, given its watermark and its retention.
 func (e *Engine) lockAndSeal(cmd *Command, next *State) {
-	next.RestatableAfter = instant.Never
-	if e.job.Spec.Restate { // What is locked stays so.
-		next.RestatableAfter = max(e.job.LockedThrough(), next.ExpiredThrough)
+	locked := max(e.job.LockedThrough(), next.ExpiredThrough) // What is locked stays so.
+	switch {
+	case e.job.Spec.Restate:
+		next.RestatableAfter = locked
+	case cmd.LockThrough != nil:
+		next.RestatableAfter = max(locked, *cmd.LockThrough)
+	default:
+		next.RestatableAfter = instant.Never
 	}
 	if cmd.Kind == Forget || !e.job.Spec.ManualSeal {
 		next.SealedThrough = next.LockedThrough(e.job.Spec.Lateness)

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"slices"
 
 	"github.com/zeebo/xxh3"
@@ -52,6 +53,22 @@ func (r *Reader) Status() Status {
 		ClosingRows:  r.Count(row.Closing),
 		FinalRows:    r.Count(row.Final) + r.job.State.LockedRows,
 		SealedEvents: uint64(max(int64(r.job.State.SealedEvents), 0)),
+	}
+}
+
+// AllRows yields the rows after one that are not locked. No command may come meanwhile.
+func (r *Reader) AllRows(ctx context.Context, after row.Identity) row.Pages {
+	return func(yield func([]row.Row, error) bool) {
+		page := Everything
+		page.After = after
+		page.Limit = 1 << 16 // Each page looks at all the hot rows, so the pages are large.
+		for {
+			rows, err := r.LiveRows(ctx, page)
+			if !yield(rows, err) || len(rows) < page.Limit {
+				return
+			}
+			page.After = rows[len(rows)-1].Identity
+		}
 	}
 }
 

@@ -23,13 +23,24 @@ type retention struct {
 	table   *rows.Table
 }
 
-// expires reports whether a commit at a watermark would move State.ExpiredThrough.
+// expires reports whether a commit at a watermark would move State.ExpiredThrough or RowsExpiredThrough.
 func (r *retention) expires(watermark int64) bool {
+	events, rows := r.expiryAt(watermark)
+	return events > r.job.State.ExpiredThrough || rows > r.job.State.RowsExpiredThrough
+}
+
+// expiryAt returns the ExpiredThrough and the RowsExpiredThrough of a commit at a watermark.
+func (r *retention) expiryAt(watermark int64) (events, rows int64) {
 	job := r.job.Spec
-	if job.Retention == spec.Off || watermark == instant.None {
-		return false
+	events = r.job.State.ExpiredThrough
+	rows = r.job.State.RowsExpiredThrough
+	if job.Retention != spec.Off && watermark != instant.None {
+		events = max(events, watermark-job.Lateness-job.Retention)
 	}
-	return watermark-job.Lateness-job.Retention > r.job.State.ExpiredThrough
+	if job.RowRetention != spec.Off && watermark != instant.None {
+		rows = max(rows, watermark-job.Lateness-job.RowRetention)
+	}
+	return events, rows
 }
 
 // advance brings the next state's retention up to its watermark. It leaves the rows and events
@@ -45,18 +56,18 @@ func (r *retention) advance(next *State, now int64, lookup *facts.Lookup) error 
 		return nil
 	}
 	job := r.job.Spec
-	next.ExpiredThrough = next.Horizon(job.Lateness) - job.Retention
+	next.ExpiredThrough, next.RowsExpiredThrough = r.expiryAt(next.Watermark)
 	_, backlogFrom := r.table.Backlog()
 	if backlogFrom <= next.ExpiredThrough {
 		return ErrBacklog
 	}
-	expiry, answered := lookup.Expiry(facts.Expiry{Through: next.ExpiredThrough})
+	expiry, answered := lookup.Expiry(facts.Expiry{Through: next.ExpiredThrough, RowsThrough: next.RowsExpiredThrough})
 	if answered && expiry.NextKeepUntil > r.bounds.LastEnd(next.Watermark)+job.Lateness+job.Retention {
 		if backlogFrom != instant.Never {
 			return ErrBacklog
 		}
 		if floor, found := r.floorPastStrays(expiry, next.ExpiredThrough, lookup); found {
-			expiry, _ = lookup.Expiry(facts.Expiry{Through: next.ExpiredThrough, Floor: floor})
+			expiry, _ = lookup.Expiry(facts.Expiry{Through: next.ExpiredThrough, RowsThrough: next.RowsExpiredThrough, Floor: floor})
 		}
 	}
 	next.LockedRows -= expiry.Rows
@@ -69,7 +80,7 @@ func (r *retention) advance(next *State, now int64, lookup *facts.Lookup) error 
 // countLockedRows adds to a commit's state the rows that it locked, unless they expire at once.
 func countLockedRows(commit *Commit) {
 	for change := range commit.Locked {
-		if change.End > commit.State.ExpiredThrough {
+		if change.End > commit.State.RowsExpiredThrough {
 			commit.State.LockedRows++
 		}
 	}

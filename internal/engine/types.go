@@ -2,6 +2,7 @@ package engine
 
 import (
 	"github.com/errata-stream/errata/internal/engine/core"
+	"github.com/errata-stream/errata/internal/engine/join"
 	"github.com/errata-stream/errata/internal/engine/rows"
 	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/row"
@@ -11,25 +12,26 @@ import (
 // These are the values that go into an engine and come out of it. Package core describes them.
 // They are declared there so that the engine's parts can use them without importing this package.
 type (
-	Command       = core.Command
-	Kind          = core.Kind
-	InputSet      = core.InputSet
-	State         = core.State
-	InputState    = core.InputState
-	Commit        = core.Commit
-	Changes       = core.Changes
-	Outcome       = core.Outcome
-	Refusal       = core.Refusal
-	Sealed        = core.Sealed
-	Member        = core.Member
-	Pair          = core.Pair
-	Pairing       = core.Pairing
-	Run           = core.Run
-	Tie           = core.Tie
-	Expiry        = core.Expiry
-	OutdatedError = core.OutdatedError
-	Position      = event.Position
-	Page          = rows.Page
+	Command         = core.Command
+	Kind            = core.Kind
+	InputSet        = core.InputSet
+	State           = core.State
+	InputState      = core.InputState
+	Commit          = core.Commit
+	Changes         = core.Changes
+	Outcome         = core.Outcome
+	Refusal         = core.Refusal
+	Sealed          = core.Sealed
+	Member          = core.Member
+	Pair            = core.Pair
+	Pairing         = core.Pairing
+	Run             = core.Run
+	Tie             = core.Tie
+	Expiry          = core.Expiry
+	OutdatedError   = core.OutdatedError
+	Position        = event.Position
+	Page            = rows.Page
+	UnreadablePairs = join.UnreadablePairs
 )
 
 // These are the kinds of command.
@@ -54,6 +56,7 @@ const (
 	Refused   = core.Refused
 	Outcomes  = core.Outcomes
 	Noted     = core.Noted
+	Erased    = core.Erased
 )
 
 // MembersPerGroup is how many sealed members of a row are stored together.

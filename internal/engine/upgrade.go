@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -68,54 +67,15 @@ func (e *Engine) reachUnsealed(state State) error {
 // CompareRows returns the changes that lead from the rows of one engine to those of another, in the
 // order of rows. Locked rows are left out.
 func CompareRows(ctx context.Context, from, to *Engine) (changes []row.Change, _ error) {
-	page := Everything
-	// Each page looks at all the hot rows, so the pages are large.
-	page.Limit = 1 << 16
-	for {
-		before, beforeErr := from.LiveRows(ctx, page)
-		after, afterErr := to.LiveRows(ctx, page)
-		if err := cmp.Or(beforeErr, afterErr); err != nil {
+	for c, err := range row.Pairs(from.AllRows(ctx, Everything.After), to.AllRows(ctx, Everything.After)) {
+		if err != nil {
 			return nil, err
 		}
-		// The lists are known to be whole up to the earlier end of those that are full.
-		var ends []row.Identity
-		for _, list := range [...][]row.Row{before, after} {
-			if len(list) == page.Limit {
-				ends = append(ends, list[len(list)-1].Identity)
-			}
-		}
-		if ends == nil {
-			return appendDifferences(changes, before, after), nil
-		}
-		page.After = slices.MinFunc(ends, row.Identity.Compare)
-		isLater := func(r row.Row) bool { return r.Compare(page.After) > 0 }
-		changes = appendDifferences(changes, slices.DeleteFunc(before, isLater), slices.DeleteFunc(after, isLater))
-	}
-}
-
-// appendDifferences appends the changes that lead from one sorted list of rows to another.
-func appendDifferences(changes []row.Change, before, after []row.Row) []row.Change {
-	for len(before) > 0 || len(after) > 0 {
-		var c row.Change
-		if len(after) == 0 || len(before) > 0 && before[0].Compare(after[0].Identity) <= 0 {
-			c.Identity = before[0].Identity
-			c.Before = before[0].Image
-			before = before[1:]
-		}
-		if len(after) > 0 && (c.Before.Phase == row.Absent || c.Identity == after[0].Identity) {
-			c.Identity = after[0].Identity
-			c.After = after[0].Image
-			after = after[1:]
-		}
-		if !sameImage(c.Before, c.After) {
+		if !c.Before.Equal(c.After) {
 			changes = append(changes, c)
 		}
 	}
-	return changes
-}
-
-func sameImage(a, b row.Image) bool {
-	return a.Phase == b.Phase && a.Count == b.Count && bytes.Equal(a.Values, b.Values) && bytes.Equal(a.Errors, b.Errors)
+	return changes, nil
 }
 
 // emitted returns changes as the changelog has them: without the rows that it does not carry, and

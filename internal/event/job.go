@@ -68,19 +68,26 @@ func (r *Reader) RetractionOf(l *Line) Line {
 	return r.Reread(Stored{Raw: append(raw, '}'), Number: l.Number, Form: ByID, Input: l.Input})
 }
 
+// Bare returns a retraction without any of its fields but the ID and the revision.
+func (r *Reader) Bare(retraction *Line) Line {
+	if retraction.Form == ByID {
+		return *retraction
+	}
+	input := r.Input(int(retraction.Input))
+	again := r.Reread(retraction.Stored())
+	bare := Line{Number: retraction.Number, Input: retraction.Input}
+	id := row.AppendText(nil, again.ID[len(again.prefix()):])
+	if input.readRetraction(&bare, id, input.valueOf(&input.revision)) != nil {
+		return r.RetractionOf(retraction)
+	}
+	return bare
+}
+
 // Blank returns a put that has a key and a time, but no ID and no fields.
 func (r *Reader) Blank(input int, key []byte, time int64) Line {
 	s := r.schema.inputs[input]
 	return Line{Key: key, Time: time, Operands: make([]byte, len(s.columns)), Input: s.number, schema: s}
 }
 
-// HasRead reports whether the lines of a request were read under the same rules as this schema's.
-// They were not if the job has been upgraded since.
-func (s *Schema) HasRead(lines []Line) bool {
-	for i := range lines {
-		if l := &lines[i]; l.schema != nil {
-			return l.schema.ruleSets == len(s.job.Rules)
-		}
-	}
-	return true
-}
+// Properties returns the top-level properties that an input reads of its events.
+func (s *Schema) Properties(input int) []string { return s.inputs[input].names }

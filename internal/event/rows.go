@@ -76,15 +76,31 @@ func appendRowEvent(dst []byte, c *row.Change) []byte {
 	dst = append(dst, `,"count":`...)
 	dst = strconv.AppendInt(dst, c.After.Count, 10)
 	for name, value := range entries(c.After.Values) {
-		if reservedRowFields.Match(name) {
-			name = append([]byte("values."), name...)
-		}
 		dst = append(dst, ',')
-		dst = row.AppendText(dst, name)
+		dst = row.AppendText(dst, valueField(name))
 		dst = append(dst, ':')
 		dst = append(dst, value...)
 	}
 	return append(dst, '}')
+}
+
+// valueField returns the field of a row's event that has one of the row's values.
+func valueField(name []byte) []byte {
+	if reservedRowFields.Match(name) {
+		return append([]byte("values."), name...)
+	}
+	return name
+}
+
+// RowFields returns the fields that a job's keys and aggregates give the events of its rows.
+func RowFields(job *spec.Spec) (fields []string) {
+	for i := range job.KeyFields() {
+		fields = append(fields, "key."+strconv.Itoa(i))
+	}
+	for _, a := range job.Aggregates {
+		fields = append(fields, string(valueField([]byte(a.Name))))
+	}
+	return fields
 }
 
 // rowID returns the JSON array of a row's key, start, end and IDs, or its hash if that

@@ -20,13 +20,11 @@ type inputSchema struct {
 	// label is the JSON value of the field inputField, or nil if events do not get that field.
 	label []byte
 	// joined is whether the input is a side of a join.
-	joined bool
-	idMode spec.IDMode
-	times  instant.Parser
-	limits expr.Limits
-	// ruleSets is how many sets of rules the job had run under when the schema was made.
-	ruleSets int
-	columns  []Column
+	joined  bool
+	idMode  spec.IDMode
+	times   instant.Parser
+	limits  expr.Limits
+	columns []Column
 	// names lists the top-level properties that are needed. A property's index here is its slot.
 	names    []string
 	op, time field
@@ -97,13 +95,12 @@ type watchedField struct {
 func newInputSchema(job *spec.Spec, number int, columns []Column) *inputSchema {
 	in := &job.Inputs[number]
 	s := &inputSchema{
-		input:    in,
-		number:   uint8(number),
-		joined:   job.Join != nil,
-		idMode:   in.IDMode,
-		times:    instant.Parser{Unit: in.TimeUnit, Zone: job.Zone, Layout: in.TimeFormat},
-		limits:   job.Limits,
-		ruleSets: len(job.Rules),
+		input:  in,
+		number: uint8(number),
+		joined: job.Join != nil,
+		idMode: in.IDMode,
+		times:  instant.Parser{Unit: in.TimeUnit, Zone: job.Zone, Layout: in.TimeFormat},
+		limits: job.Limits,
 	}
 	if job.Named() {
 		s.prefix = in.Name + ":"

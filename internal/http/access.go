@@ -110,7 +110,7 @@ func newGuard(a *Access) *guard {
 // check refuses a request for a route, or returns its caller.
 func (g *guard) check(w http.ResponseWriter, r *http.Request, to route) (caller, error) {
 	if len(g.digests) == 0 {
-		return caller{mayRestate: true}, g.checkWithoutToken(r)
+		return caller{isAdmin: true}, g.checkWithoutToken(r)
 	}
 	needed := to.needs()
 	if needed == public {

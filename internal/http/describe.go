@@ -35,6 +35,19 @@ func describeJob(s *errata.Status, node string) gen.Job {
 		Inputs:        describeEach(s.Inputs, describeInput),
 		Sinks:         describeEach(s.Sinks, describeSink),
 	}
+	if task := s.Task; task != nil {
+		job.Task = &gen.Task{Kind: gen.TaskKind(task.Kind), State: gen.TaskState(task.State), Done: task.Done, Total: task.Total, Detail: task.Detail}
+	}
+	for _, m := range s.Migrations {
+		job.Migrations = append(job.Migrations, gen.MigrationRecord{
+			Version: m.Version, At: optionalTime(m.At), By: optional(m.By), Reason: optional(m.Reason), EarlierSpec: m.EarlierSpec,
+		})
+	}
+	for _, e := range s.Erasures {
+		job.Erasures = append(job.Erasures, gen.ErasureRecord{
+			Version: e.Version, At: optionalTime(e.At), By: optional(e.By), Reason: optional(e.Reason), Events: e.Events,
+		})
+	}
 	if fork := s.Fork; fork != nil {
 		job.Fork = &gen.ForkProgress{
 			From: fork.From, State: gen.ForkProgressState(fork.State), Replayed: fork.Replayed, Total: fork.Total,

@@ -89,3 +89,11 @@ func (f fields) texts(name string) ([]string, error) {
 	}
 	return list, nil
 }
+
+// decodeField sets a value to a field, unless the body lacks it. what says what the field must be.
+func decodeField[T any](f fields, name string, to *T, what string) error {
+	if f[name] != nil && json.Unmarshal(f[name], to) != nil {
+		return badParameter(name, "must be %s", what)
+	}
+	return nil
+}

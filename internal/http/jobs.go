@@ -88,7 +88,7 @@ func awaitFork(request context.Context, fork *errata.Job) {
 
 func (s *server) ForkJob(w http.ResponseWriter, r *http.Request, name string) {
 	serveJob(s, w, r, name, noParams{}, func(source *errata.Job) error {
-		_, body, err := readObject(r, "name", "spec")
+		_, body, err := readObject(r, "name", "spec", "start")
 		if err != nil {
 			return err
 		}
@@ -96,7 +96,8 @@ func (s *server) ForkJob(w http.ResponseWriter, r *http.Request, name string) {
 			return badParameter("name", "is required, as a string: the name of the new job")
 		}
 		forkName := literal(body["name"])
-		fork, created, err := source.Fork(detached(r), forkName, body.document("spec"))
+		options := errata.ForkOptions{Spec: body.document("spec"), Start: errata.ForkStart(literal(body["start"]))}
+		fork, created, err := source.Fork(detached(r), forkName, options)
 		elsewhere := errors.Is(err, bridge.ErrElsewhere)
 		if err != nil && !elsewhere {
 			return err

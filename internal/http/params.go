@@ -40,7 +40,7 @@ func parameterFault(err error) error {
 		return fault.New(fault.InvalidRequest, "%v", err)
 	}
 	switch e.ParamName {
-	case "dry_run", "snapshot", "audit", "restate":
+	case "dry_run", "snapshot", "audit", "restate", "sinks":
 		return badParameter(e.ParamName, "must be given once, as true or false")
 	case "limit", "as_of":
 		return badParameter(e.ParamName, "must be given once, as a whole number that is not negative")

@@ -31,6 +31,7 @@ var statuses = map[fault.Code]int{
 	fault.Future:              http.StatusConflict,
 	fault.UnknownEvent:        http.StatusConflict,
 	fault.WatermarkRegression: http.StatusConflict,
+	fault.TaskRunning:         http.StatusConflict,
 	fault.VersionMismatch:     http.StatusConflict,
 	fault.JobExists:           http.StatusConflict,
 	fault.JobInUse:            http.StatusConflict,

@@ -39,7 +39,7 @@ func (s *server) GetResults(w http.ResponseWriter, r *http.Request, name string,
 			return err
 		}
 		if format == gen.GetResultsParamsFormatCsv {
-			return streamRows(w, rows, csvType+"; charset=utf-8", csvHeader(bridge.Get(job).Spec()), appendCSVRow)
+			return streamRows(w, rows, csvType+"; charset=utf-8", csvHeader(rows.Spec), appendCSVRow)
 		}
 		return streamRows(w, rows, ndjsonType, nil, appendNDJSONRow)
 	})

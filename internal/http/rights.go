@@ -26,13 +26,13 @@ func (r right) String() string {
 // caller is who has sent a request.
 type caller struct {
 	// name is that of the request's token, or "" if it needed none.
-	name       string
-	mayRestate bool
+	name    string
+	isAdmin bool
 }
 
 // holder returns the caller who has the token of a right.
 func (r right) holder() caller {
-	return caller{name: [...]string{"", "read", "write", "admin"}[r], mayRestate: r == admin}
+	return caller{name: [...]string{"", "read", "write", "admin"}[r], isAdmin: r == admin}
 }
 
 // callerKey is the key of the caller in a request's context.
@@ -62,6 +62,7 @@ var rights = map[[2]string]right{
 	{http.MethodPost, jobRoute + "/events"}:        writing,
 	{http.MethodDelete, jobRoute + "/events/{id}"}: writing,
 	{http.MethodPost, jobRoute + "/transactions"}:  writing,
+	{http.MethodPost, jobRoute + "/amend"}:         writing,
 	{http.MethodPost, jobRoute + "/watermark"}:     writing,
 	{http.MethodPost, jobRoute + "/forget"}:        writing,
 }

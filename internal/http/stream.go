@@ -64,7 +64,7 @@ func (s *server) streamChangelog(w http.ResponseWriter, r *http.Request, name st
 	if err == nil {
 		f := s.feeds.join(st.changelog)
 		defer s.feeds.leave(f)
-		err = st.follow(f, subscription)
+		err = st.follow(f, subscription, listing)
 	}
 	if err != nil && faultOf(err).Code != fault.Internal {
 		return nil // The job has gone or stopped. The client learns why when it connects again.
@@ -178,8 +178,9 @@ func (st *stream) sendSnapshot() error {
 	return sendNow(st.w, appendCommitFrame(nil, st.changelog, marker))
 }
 
-// follow sends the commits as they come, until the client leaves or the server stops.
-func (st *stream) follow(f *feed, subscription *bridge.Subscription) error {
+// follow sends the commits as they come, until the client leaves or the server stops. listing is taken
+// for each snapshot that a migration or an erasure makes necessary.
+func (st *stream) follow(f *feed, subscription *bridge.Subscription, listing *reservation) error {
 	heartbeat := time.NewTicker(heartbeatEvery)
 	defer heartbeat.Stop()
 	// A write to a client that does not read must not outlast the server.
@@ -195,10 +196,7 @@ func (st *stream) follow(f *feed, subscription *bridge.Subscription) error {
 			return err
 		}
 		if at.Version <= latest {
-			p := f.pieceAt(at)
-			err := st.sendPiece(p)
-			at = p.next
-			p.release()
+			at, err = st.sendNext(f, at, listing)
 			if err != nil {
 				return err
 			}
@@ -216,6 +214,28 @@ func (st *stream) follow(f *feed, subscription *bridge.Subscription) error {
 		}
 	}
 	return nil
+}
+
+// sendNext sends the piece at an offset or, if the changelog has been cut off there, a reset and a snapshot. It
+// returns where to go on.
+func (st *stream) sendNext(f *feed, at bridge.Offset, listing *reservation) (bridge.Offset, error) {
+	p := f.pieceAt(at)
+	defer p.release()
+	cut := st.changelog.CheckUnbroken(at.Version - 1) // The feed may have rendered the piece before the cut.
+	if cut == nil {
+		return p.next, st.sendPiece(p)
+	}
+	if err := listing.take(st.client, 1); err != nil {
+		return at, err
+	}
+	defer listing.release()
+	st.reset = faultOf(cut)
+	st.changes = 0
+	if err := st.sendReset(); err != nil {
+		return at, err
+	}
+	err := st.sendSnapshot()
+	return bridge.After(st.after), err
 }
 
 // sendPiece sends the changes of a piece that the stream wants, and the marker of every commit.

@@ -6,12 +6,16 @@ import (
 	"strconv"
 
 	"github.com/errata-stream/errata"
+	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/http/gen"
 )
 
 func (s *server) ExportJob(w http.ResponseWriter, r *http.Request, name string, p gen.ExportJobParams) {
 	serveJob(s, w, r, name, p, func(job *errata.Job) error {
-		options := errata.ExportOptions{WithoutStamps: p.Audit != nil && !*p.Audit}
+		options := errata.ExportOptions{WithoutStamps: p.Audit != nil && !*p.Audit, WithSinks: value(p.Sinks)}
+		if options.WithSinks && !callerOf(r).isAdmin {
+			return fault.New(fault.Forbidden, "an export with sinks has their secrets, and needs %s", admin)
+		}
 		return job.Export(detached(r), exportWriter{deadlineWriter{w}, job.Name()}, options)
 	})
 }
@@ -29,11 +33,11 @@ func (w exportWriter) BeginExport(version uint64) {
 	w.Header().Set(versionHeader, strconv.FormatUint(version, 10))
 }
 
-func (s *server) ImportJob(w http.ResponseWriter, r *http.Request, name string) {
-	serve(s, w, r, noParams{}, func() error {
+func (s *server) ImportJob(w http.ResponseWriter, r *http.Request, name string, p gen.ImportJobParams) {
+	serve(s, w, r, p, func() error {
 		body := &lazyBody{request: r}
 		defer body.close()
-		job, err := s.DB.Import(r.Context(), name, body)
+		job, err := s.DB.Import(r.Context(), name, body, errata.ImportOptions{WithSinks: value(p.Sinks)})
 		if err != nil {
 			if body.opened != nil {
 				uploadOf(r).abandon(s.MaxRequestBytes)

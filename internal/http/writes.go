@@ -8,10 +8,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/errata-stream/errata"
 	"github.com/errata-stream/errata/internal/bridge"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/http/gen"
+	"github.com/errata-stream/errata/internal/instant"
 )
 
 // writeParams are the parameters that every write takes. Those of a transaction are just these.
@@ -20,7 +23,7 @@ type writeParams = gen.PostTransactionParams
 // writeOptions translates the parameters of a write. The request's body is given as
 // sent only if the library is given something decoded from it, and is else nil.
 func (s *server) writeOptions(r *http.Request, p writeParams, sent []byte) (errata.WriteOptions, error) {
-	if value(p.Restate) && !callerOf(r).mayRestate {
+	if value(p.Restate) && !callerOf(r).isAdmin {
 		return errata.WriteOptions{}, fault.New(fault.Forbidden, "a restatement needs %s", admin)
 	}
 	options := errata.WriteOptions{
@@ -105,6 +108,48 @@ func (s *server) PostTransaction(w http.ResponseWriter, r *http.Request, name st
 		}
 		return respondReceipt(w, receipt, options.DryRun)
 	})
+}
+
+func (s *server) Amend(w http.ResponseWriter, r *http.Request, name string, p gen.AmendParams) {
+	serveJob(s, w, r, name, p, func(job *errata.Job) error {
+		sent, body, err := readObject(r, "key", "from", "to", "where", "set", "retract", "if_version")
+		if err != nil {
+			return err
+		}
+		amendment, err := amendmentOf(body, bridge.Get(job).Spec().Times())
+		if err != nil {
+			return err
+		}
+		options, err := s.writeOptions(r, writeParams(p), append(sent, value(p.Input)...))
+		if err != nil {
+			return err
+		}
+		receipt, err := runQuery(s, r, name, func() (*errata.Receipt, error) { return job.Amend(r.Context(), amendment, options) })
+		if err != nil {
+			return err
+		}
+		return respondReceipt(w, receipt, options.DryRun)
+	})
+}
+
+func amendmentOf(body fields, times instant.Parser) (a errata.Amendment, _ error) {
+	var keyErr, spanErr error
+	var set map[string]jsontext.Value
+	a.Key, keyErr = body.texts("key")
+	a.From, a.To, spanErr = querySpan(times, body)
+	err := cmp.Or(keyErr, spanErr,
+		decodeField(body, "where", &a.Where, "an expression in a string"),
+		decodeField(body, "set", &set, "an object of expressions by field"),
+		decodeField(body, "retract", &a.Retract, "true or false"),
+		decodeField(body, "if_version", &a.IfVersion, "a whole number from 0"))
+	a.Set = map[string]errata.Expression{}
+	for field, source := range set { // Any other value than a string is the expression of itself.
+		a.Set[field] = errata.Expression(literal(source))
+		if source.Kind() == 'n' {
+			a.Set[field] = "nil"
+		}
+	}
+	return a, err
 }
 
 func (s *server) RetractEvent(w http.ResponseWriter, r *http.Request, name, id string, p gen.RetractEventParams) {

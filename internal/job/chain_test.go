@@ -2,6 +2,7 @@ package job
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"strings"
@@ -224,7 +225,7 @@ func TestForkOfAChainedJobGoesOnFollowing(t *testing.T) {
 	fork.settlesAt(`x@0 open 9 {"v":9}`)
 	equal(t, "the version", fork.status().Version, 18)
 
-	_, _, err := d.Fork(down.Job, "posted", up.Spec())
+	_, _, err := d.Fork(context.Background(), down.Job, "posted", up.Spec(), FromHistory)
 	refusedFor(t, err, fault.InvalidSpec, "input.from", "as in the source")
 }
 

@@ -126,7 +126,7 @@ func TestWorkThatIsCancelledAtAnyPointChangesNothing(t *testing.T) {
 			f.postTo("l", lefts...)
 			f.advance(map[string]int64{"folds": 3_600_000}[name])
 		}
-		batch, err := f.NewEventReader().Input(1).ReadBatch([]byte(strings.Join(rights, "\n")), false)
+		batch, err := f.Settings().NewReader().Input(1).ReadBatch([]byte(strings.Join(rights, "\n")), false)
 		check(t, err)
 		check(t, f.writer.Inspect(t.Context(), func(e *engine.Engine, view journal.View) error {
 			for asked := int64(0); ; asked += 1 + asked/4 {
@@ -198,7 +198,7 @@ func TestAForkOrAChainThatReadsSlowlyCanBeDeleted(t *testing.T) {
 	d.newJob("chain", `{"input":{"from":"source",`+slowly+`}}`)
 	forked, err := d.config.ParseSpec([]byte(`{"input":{"time_unit":"s",` + slowly + `}}`))
 	check(t, err)
-	_, _, err = d.Fork(source.Job, "fork", forked)
+	_, _, err = d.Fork(context.Background(), source.Job, "fork", forked, FromHistory)
 	check(t, err)
 	for _, name := range []string{"chain", "fork"} {
 		equal(t, "the version of the "+name, d.job(name).status().Version, 0)
@@ -218,7 +218,7 @@ func TestWhatAMapMakesIsBoundedInJoinsChainsAndForks(t *testing.T) {
 		parsed, err := f.registry.config.ParseSpec([]byte(source))
 		check(t, err)
 		if forked {
-			_, _, err = f.registry.Fork(f.Job, name, parsed)
+			_, _, err = f.registry.Fork(context.Background(), f.Job, name, parsed, FromHistory)
 		} else {
 			_, _, err = f.registry.Create(name, parsed)
 		}
@@ -235,7 +235,7 @@ func TestWhatAMapMakesIsBoundedInJoinsChainsAndForks(t *testing.T) {
 		"join":{"type":"asof","left":"l","right":"r","map":{"x":"replace(r.v, 'a', r.v)"}},`+settings, false)
 	join.postTo("l", lines...)
 	before := join.rows(nil)
-	right, err := join.NewEventReader().Input(1).ReadBatch([]byte(lines[0]), false)
+	right, err := join.Settings().NewReader().Input(1).ReadBatch([]byte(lines[0]), false)
 	check(t, err)
 	_, err = join.Submit(t.Context(), &writer.Write{Command: engine.Command{Lines: right.Lines}})
 	refusedFor(t, err, fault.Overloaded, "", "nothing was written")

@@ -56,7 +56,7 @@ func (d *directory) has(name string) bool { return d.find(name) != nil || d.isEl
 func (d *directory) open(files []store.File) []*Job {
 	var opened []*Job
 	_ = eachInParallel(files, func(file store.File) error {
-		j := open(file, d.config)
+		j := open(file, d)
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		d.jobs[file.Job] = j
@@ -155,6 +155,18 @@ func (d *directory) checkLateness(s *spec.Spec) error {
 		}
 	}
 	return nil
+}
+
+// origins returns the job that each fork was made of.
+func (d *directory) origins() map[string]string {
+	if d.config.Cluster != nil {
+		return d.config.Cluster.Origins()
+	}
+	origins := map[string]string{}
+	for _, j := range d.list() {
+		origins[j.Name()] = j.writer.Origin().Job
+	}
+	return origins
 }
 
 func eachInParallel[T any](items []T, do func(T) error) error {

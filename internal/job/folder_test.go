@@ -128,7 +128,7 @@ func retraction(id string) string { return fmt.Sprintf(`{"_op":"retract","id":%q
 func (f *fixture) postTo(input string, lines ...string) {
 	i, refused := f.Spec().WritableInput(input)
 	equal(f.t, "the input's refusal", refused, nil)
-	batch, err := f.NewEventReader().Input(i).ReadBatch([]byte(strings.Join(lines, "\n")), false)
+	batch, err := f.Settings().NewReader().Input(i).ReadBatch([]byte(strings.Join(lines, "\n")), false)
 	check(f.t, err)
 	f.submit(&writer.Write{Command: engine.Command{Kind: engine.Batch, Lines: batch.Lines}})
 }

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -21,7 +22,7 @@ func (f *fixture) replayed(name string) *fixture {
 func (f *fixture) forkAs(name, source string) *fixture {
 	parsed, err := spec.Parse([]byte(source))
 	check(f.t, err)
-	_, _, err = f.registry.Fork(f.Job, name, parsed)
+	_, _, err = f.registry.Fork(context.Background(), f.Job, name, parsed, FromHistory)
 	check(f.t, err)
 	fork := f.replayed(name)
 	check(f.t, fork.status().Fork.Err)
@@ -37,6 +38,7 @@ func (f *fixture) stalledFork(name string) *fixture {
 	j := f.registry.jobs.open([]store.File{file})[0]
 	j.connectSources(f.registry.jobs.upstream, false)
 	j.writer.Start(j.monitor, j.sinks)
+	j.runner.Resume()
 	return &fixture{Job: j, t: f.t}
 }
 

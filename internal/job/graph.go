@@ -17,13 +17,7 @@ func upstreamsOf(s *spec.Spec) []string {
 	if s == nil {
 		return nil
 	}
-	var names []string
-	for _, in := range s.Inputs {
-		if in.From != "" {
-			names = append(names, in.From)
-		}
-	}
-	return names
+	return s.Upstreams()
 }
 
 // checkInputs refuses a new job's input from a job that is missing, or that reads the new one.
@@ -58,14 +52,19 @@ func (g graph) reads(reader, source string) bool {
 	return false
 }
 
-// checkUnread refuses to delete a job that another has an input from.
-func (g graph) checkUnread(name string) error {
-	var readers []string
+// readersOf returns the jobs that have an input from one, by name.
+func (g graph) readersOf(name string) (readers []string) {
 	for _, reader := range slices.Sorted(maps.Keys(g)) {
 		if slices.Contains(g[reader], name) {
 			readers = append(readers, reader)
 		}
 	}
+	return readers
+}
+
+// checkUnread refuses to delete a job that another has an input from.
+func (g graph) checkUnread(name string) error {
+	readers := g.readersOf(name)
 	if len(readers) == 0 {
 		return nil
 	}

@@ -118,7 +118,7 @@ func put(id, key string, ms int64) string {
 }
 
 func (f *fixture) batch(lines ...string) *writer.Write {
-	batch, err := f.NewEventReader().Input(0).ReadBatch([]byte(strings.Join(lines, "\n")), false)
+	batch, err := f.Settings().NewReader().Input(0).ReadBatch([]byte(strings.Join(lines, "\n")), false)
 	check(f.t, err)
 	return &writer.Write{Command: engine.Command{Kind: engine.Batch, Lines: batch.Lines}}
 }

@@ -47,7 +47,7 @@ func seededWrite(j *Job, n, lines int) (*writer.Write, error) {
 		}
 		body = fmt.Appendf(body, `{"id":"e%d","k":"k%d","time":%d,"v":%d}`+"\n", id, random.IntN(lines), at, random.IntN(100))
 	}
-	batch, err := j.NewEventReader().Input(n%2).ReadBatch(body, false)
+	batch, err := j.Settings().NewReader().Input(n%2).ReadBatch(body, false)
 	command := engine.Command{Kind: engine.Batch, Lines: batch.Lines, Restate: j.Spec().Restate && n%3 > 0}
 	return &writer.Write{Command: command, IdempotencyKey: fmt.Sprint("write-", n)}, err
 }

@@ -28,6 +28,8 @@ type Cluster interface {
 	Has(name string) bool
 	// Upstreams returns the jobs that each job has an input from, as of now.
 	Upstreams() (map[string][]string, error)
+	// Origins returns the job that each job is a fork of, or "", as far as this node knows.
+	Origins() map[string]string
 	// Ask puts a question to a job, on whichever node it runs.
 	Ask(context.Context, upstream.Question) (*upstream.Answer, error)
 	// PinnedVersion returns the lowest of the versions that other jobs' Progress has given for one.
@@ -75,7 +77,7 @@ func (h *Host) Progress(file store.File) (map[string]uint64, writer.Condition) {
 	if j == nil {
 		return nil, writer.Stopped
 	}
-	head := j.writer.Head()
+	head, settings := j.writer.Snapshot()
 	if head.Err != nil {
 		return nil, head.Condition
 	}
@@ -89,7 +91,7 @@ func (h *Host) Progress(file store.File) (map[string]uint64, writer.Condition) {
 	if j.writer.CheckReplayed() == nil {
 		note(j.writer.Origin().Job, math.MaxUint64)
 	}
-	for i, in := range j.Spec().Inputs {
+	for i, in := range settings.Spec.Inputs {
 		note(in.From, head.Input(i).Cursor)
 	}
 	return progress, head.Condition

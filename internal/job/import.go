@@ -20,7 +20,7 @@ type importer struct {
 	config *Config
 }
 
-func beginImport(from io.Reader, config *Config) (*importer, error) {
+func beginImport(from io.Reader, config *Config, keepSinks bool) (*importer, error) {
 	export, err := store.BeginImport(from, time.Now().UnixMilli())
 	if err != nil {
 		return nil, err
@@ -29,10 +29,17 @@ func beginImport(from io.Reader, config *Config) (*importer, error) {
 	if _, unregistered := errors.AsType[*spec.UnregisteredError](err); unregistered {
 		return nil, err
 	}
-	if err != nil || len(s.Sinks) > 0 { // No export has sinks.
+	if err != nil || len(s.Sinks) > 0 && export.Sinks == nil {
 		return nil, store.BadExport("its spec does not read")
 	}
-	return &importer{export: export, spec: s, config: config}, nil
+	if export.Sinks != nil && !keepSinks {
+		export.Sinks = nil
+		s, err = journal.ParseStored(s.WithoutSinks(), export.Rules, config.Functions)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &importer{export: export, spec: s, config: config}, config.sinkKind().Check(s, nil)
 }
 
 // fill gives a draft the export's history, and what follows from that: the ID index and the checkpoints.
@@ -42,11 +49,11 @@ func (im *importer) fill(ctx context.Context, draft store.File) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
-	specs, err := journal.LoadSpecs(&s.Meta, im.config.Functions)
-	if err != nil {
+	if err := im.export.Fill(s); err != nil {
 		return err
 	}
-	if err := im.export.Fill(s); err != nil {
+	specs, err := journal.LoadSpecs(&s.Meta, im.config.Functions)
+	if err != nil {
 		return err
 	}
 	return journal.Reindex(ctx, s, specs, im.config.memory)
@@ -55,8 +62,11 @@ func (im *importer) fill(ctx context.Context, draft store.File) (err error) {
 // importFault words a failure of fill. A draft has nothing but the export, so damage is the export's.
 func importFault(err error) error {
 	_, panicked := errors.AsType[*store.PanicError](err)
-	if panicked || errors.Is(err, store.ErrDamaged) || errors.Is(err, store.ErrTrimmed) {
+	if panicked || errors.Is(err, store.ErrDamaged) || errors.Is(err, store.ErrTrimmed) || errors.Is(err, store.ErrNewerFormat) {
 		return store.BadExport("its parts do not agree with each other")
+	}
+	if _, unregistered := errors.AsType[*spec.UnregisteredError](err); unregistered {
+		return err
 	}
 	if fault.From(err).Code == fault.Internal && !errors.Is(err, context.Canceled) {
 		return writer.StorageFault(err)

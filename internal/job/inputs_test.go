@@ -20,7 +20,7 @@ const (
 )
 
 func (f *fixture) postNamed(input int, line string) *writer.Receipt {
-	batch, err := f.NewEventReader().Input(input).ReadBatch([]byte(line), false)
+	batch, err := f.Settings().NewReader().Input(input).ReadBatch([]byte(line), false)
 	check(f.t, err)
 	return f.submit(&writer.Write{Command: engine.Command{Kind: engine.Batch, Lines: batch.Lines}})
 }

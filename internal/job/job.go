@@ -7,18 +7,21 @@ package job
 
 import (
 	"context"
+	"errors"
 	"strconv"
+	"time"
 
+	"github.com/errata-stream/errata/internal/amend"
 	"github.com/errata-stream/errata/internal/connect"
 	"github.com/errata-stream/errata/internal/connect/chain"
 	"github.com/errata-stream/errata/internal/connect/fork"
 	"github.com/errata-stream/errata/internal/connect/upstream"
 	"github.com/errata-stream/errata/internal/engine"
-	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/monitor"
 	"github.com/errata-stream/errata/internal/read"
 	"github.com/errata-stream/errata/internal/spec"
 	"github.com/errata-stream/errata/internal/store"
+	"github.com/errata-stream/errata/internal/task"
 	"github.com/errata-stream/errata/internal/writer"
 )
 
@@ -26,23 +29,26 @@ import (
 type Job struct {
 	config  *Config
 	writer  *writer.Writer
-	reader  *read.Reader
+	readers *read.Readers
 	monitor monitor.Job
 
-	tasks *connect.Tasks
-	sinks *connect.Sinks
+	tasks  *connect.Tasks
+	sinks  *connect.Sinks
+	runner *task.Runner
 	// connectSources sets the rest, before the job is first in service.
-	// feeds is indexed by input, and has nil for an input that clients write to.
-	feeds []*connect.Feed
+	// feeds has the inputs that read other jobs, by name.
+	feeds map[string]*connect.Feed
 	// fork is nil unless the job is a fork.
 	fork *fork.Fork
 }
 
 // open reads a job's settings, which is quick. connectSources, start and stop must follow.
-func open(file store.File, config *Config) *Job {
+func open(file store.File, jobs *directory) *Job {
+	config := jobs.config
 	w := writer.Open(file, config.forWriter(file.Job))
-	j := &Job{config: config, writer: w, reader: read.New(w), tasks: connect.NewTasks(w.Guard)}
-	j.sinks = connect.NewSinks(w, j.reader, j.tasks, config.sinkKind())
+	j := &Job{config: config, writer: w, readers: read.New(w), tasks: connect.NewTasks(w.Guard)}
+	j.sinks = connect.NewSinks(w, j.readers, j.tasks, config.sinkKind())
+	j.runner = task.NewRunner(w, j.readers, j.tasks, surroundings{jobs})
 	var outcomes []string
 	for outcome := range engine.Outcomes {
 		outcomes = append(outcomes, outcome.String())
@@ -60,10 +66,10 @@ func (j *Job) connectSources(find func(name string) upstream.Job, isNew bool) {
 	if origin := j.writer.Origin(); origin.Job != "" {
 		j.fork = fork.New(j.writer, find(origin.Job), j.config.ParseSpec)
 	}
-	j.feeds = make([]*connect.Feed, len(j.Spec().Inputs))
-	for i, in := range j.Spec().Inputs {
+	j.feeds = map[string]*connect.Feed{}
+	for _, in := range j.Spec().Inputs {
 		if in.From != "" {
-			j.feeds[i] = connect.NewFeed(j.writer, i, chain.New(find(in.From), i, isNew))
+			j.feeds[in.Name] = connect.NewFeed(j.writer, in.Name, chain.New(find(in.From), j.writer, j.runner.FollowErasure, isNew))
 		}
 	}
 }
@@ -71,13 +77,11 @@ func (j *Job) connectSources(find func(name string) upstream.Job, isNew bool) {
 // start recovers the job, and then starts to read its sources in the background.
 func (j *Job) start() {
 	j.writer.Start(j.monitor, j.sinks)
+	j.runner.Resume()
 	if j.fork != nil {
 		j.tasks.Go(j.fork.Run)
 	}
 	for _, feed := range j.feeds {
-		if feed == nil {
-			continue
-		}
 		j.tasks.Go(func(ctx context.Context) {
 			select {
 			case <-j.Replayed(): // Until then, a fork's cursors are moved by its replay.
@@ -94,7 +98,7 @@ func (j *Job) stop(reason error, checkpoint bool) error {
 	j.writer.PrepareToStop()
 	j.tasks.Stop()
 	err := j.writer.Stop(reason, checkpoint)
-	j.reader.Close()
+	j.readers.Close()
 	j.monitor.Remove()
 	return err
 }
@@ -105,14 +109,12 @@ func (j *Job) releaseSources() {
 		j.fork.Release()
 	}
 	for _, feed := range j.feeds {
-		if feed != nil {
-			feed.Release()
-		}
+		feed.Release()
 	}
 }
 
 func (j *Job) answer(ctx context.Context, q upstream.Question) (*upstream.Answer, error) {
-	return upstream.Answerer{Job: j.writer, Reader: j.reader, ParseSpec: j.config.ParseSpec}.Answer(ctx, q)
+	return upstream.Answerer{Job: j.writer, Readers: j.readers, IsBusy: j.runner.IsBusy, ParseSpec: j.config.ParseSpec}.Answer(ctx, q)
 }
 
 // Name returns the job's name.
@@ -137,19 +139,61 @@ func (j *Job) Node() string {
 	return j.config.Cluster.URL()
 }
 
-// Reader returns what answers questions about the job.
-func (j *Job) Reader() *read.Reader { return j.reader }
+// Reader returns what answers questions about the job as it is now.
+func (j *Job) Reader() *read.Reader { return j.readers.Latest() }
 
-// NewEventReader returns a reader for the events of one write.
-func (j *Job) NewEventReader() *event.Reader { return j.writer.NewReader() }
+// Readers returns what gives the readers of earlier versions too.
+func (j *Job) Readers() *read.Readers { return j.readers }
+
+// Settings returns what a write is to be read under.
+func (j *Job) Settings() *writer.Settings { return j.writer.Settings() }
+
+// Tasks returns what runs the job's migrations and erasures.
+func (j *Job) Tasks() *task.Runner { return j.runner }
+
+// Amend finds the events that an amendment is for, and passes the write that changes them to submit.
+func (j *Job) Amend(ctx context.Context, a *amend.Amendment, settings *writer.Settings, submit func(*writer.Write) error) error {
+	pin := j.writer.Pins.AddWithRows()
+	defer pin.Release()
+	write, err := a.Write(ctx, j.writer, j.readers, settings)
+	if err != nil {
+		return err
+	}
+	return submit(write)
+}
 
 // Submit returns once a write is durable or refused.
 func (j *Job) Submit(ctx context.Context, w *writer.Write) (*writer.Receipt, error) {
 	return j.writer.Submit(ctx, w)
 }
 
-// Patch changes settings that no row depends on.
-func (j *Job) Patch(patch []byte) error { return j.writer.Patch(patch) }
+// unlockWait is how long Patch waits for a migration.
+const unlockWait = 10 * time.Second
+
+// Patch changes settings that no row depends on. One that lets locked rows be restated starts a migration, and
+// waits a while for that.
+func (j *Job) Patch(patch []byte) error {
+	err := j.runner.Exclusively(func() error { return j.writer.Patch(patch) })
+	unlock, needsMigration := errors.AsType[*writer.UnlockError](err)
+	if !needsMigration {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), unlockWait)
+	defer cancel()
+	if err := j.runner.Start(ctx, task.Request{Spec: unlock.Patched.Source}); err != nil {
+		return err
+	}
+	if err := j.runner.Wait(ctx); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+// SinkCursors returns the last version that was delivered to each sink, by URL.
+func (j *Job) SinkCursors() map[string]uint64 {
+	cursors, _ := j.sinks.Cursors(j.Spec())
+	return cursors
+}
 
 // Checkpoint takes a checkpoint now and returns its version.
 func (j *Job) Checkpoint() (uint64, error) { return j.writer.Checkpoint() }

@@ -63,7 +63,7 @@ func (f *fixture) act(seed, n int) string {
 				body = fmt.Appendf(body, `{"id":"e%d","k":"k%d","time":%d,"v":%d}`+"\n", id, random.IntN(3), at, v)
 			}
 		}
-		batch, err := f.NewEventReader().Input(n%2).ReadBatch(body, true)
+		batch, err := f.Settings().NewReader().Input(n%2).ReadBatch(body, true)
 		if err != nil {
 			return err.Error()
 		}

@@ -7,9 +7,9 @@ import (
 	"io"
 	"sync"
 
-	"github.com/errata-stream/errata/internal/connect/fork"
 	"github.com/errata-stream/errata/internal/connect/upstream"
 	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/rewrite"
 	"github.com/errata-stream/errata/internal/spec"
 	"github.com/errata-stream/errata/internal/store"
 	"github.com/errata-stream/errata/internal/writer"
@@ -140,13 +140,13 @@ func (r *Registry) List() []*Job { return r.jobs.list() }
 // Create makes a job, or returns the one of that name if its spec is equal. If that runs on
 // another node, the error is ErrElsewhere.
 func (r *Registry) Create(name string, s *spec.Spec) (j *Job, created bool, err error) {
-	return r.create(name, s, store.Origin{})
+	return r.create(name, s, store.Origin{}, r.newFile)
 }
 
-// Fork makes a job that replays the source's commits so far, in the background. It returns the
-// job of that name if that is a fork of the source with an equal spec.
-func (r *Registry) Fork(source *Job, name string, s *spec.Spec) (j *Job, created bool, err error) {
-	if err := cmp.Or(source.writer.CheckReplayed(), fork.CheckInputs(source.Spec(), s)); err != nil {
+// Fork makes a job that replays the source's commits so far, in the background, or one that has its current
+// events. It returns the job of that name if that is a fork of the source with an equal spec.
+func (r *Registry) Fork(ctx context.Context, source *Job, name string, s *spec.Spec, start ForkStart) (j *Job, created bool, err error) {
+	if err := spec.CheckName(name); err != nil {
 		return nil, false, err
 	}
 	// The request came to this node by the source's name, so the node may not have heard of the fork's.
@@ -156,27 +156,49 @@ func (r *Registry) Fork(source *Job, name string, s *spec.Spec) (j *Job, created
 		}
 	}
 	// What the fork will read must stay until it has pins of its own.
-	pin := source.writer.Pins.Add()
-	defer pin.Release()
 	for _, from := range upstreamsOf(source.Spec()) {
 		pin := r.jobs.upstream(from).Pin()
 		defer pin.Release()
 	}
-	// A checkpoint that is in flight may not have seen the pin.
-	if err := source.writer.Sync(context.Background()); err != nil {
+	original, err := source.writer.OpenOriginal(ctx)
+	if err != nil {
 		return nil, false, err
 	}
-	head := source.writer.Head()
-	origin := store.Origin{Job: source.Name(), Incarnation: source.Incarnation(), Floor: head.Floor, Through: head.Version}
-	return r.create(name, s, origin)
+	defer original.Close()
+	origin := store.Origin{Job: source.Name(), Incarnation: source.Incarnation(), Floor: original.State.Floor, Through: original.State.Version}
+	start, err = start.check(original, s)
+	if err != nil {
+		return nil, false, err
+	}
+	if start == FromHistory {
+		return r.create(name, s, origin, r.newFile)
+	}
+	origin.Through++ // The fork's own migration takes a version.
+	return r.create(name, s, origin, func(name string, s *spec.Spec, origin store.Origin) (store.File, error) {
+		file, meta := r.folder.NewJob(name, origin)
+		return file, copyMigrated(ctx, original, s, &rewrite.Fork{File: file, Meta: meta})
+	})
 }
 
-func (r *Registry) create(name string, s *spec.Spec, origin store.Origin) (j *Job, created bool, err error) {
+// fileMaker makes the file of a new job, whole or not at all.
+type fileMaker func(name string, s *spec.Spec, origin store.Origin) (store.File, error)
+
+// newFile is the fileMaker of a job that starts empty.
+func (r *Registry) newFile(name string, s *spec.Spec, origin store.Origin) (store.File, error) {
+	file, err := r.folder.Create(name, s, origin)
+	if err != nil {
+		r.config.Log.Error("creating a job failed", "job", name, "error", err)
+		return file, writer.StorageFault(err)
+	}
+	return file, nil
+}
+
+func (r *Registry) create(name string, s *spec.Spec, origin store.Origin, makeFile fileMaker) (j *Job, created bool, err error) {
 	if err := spec.CheckName(name); err != nil {
 		return nil, false, err
 	}
 	err = r.change(name, upstreamsOf(s), func() (err error) {
-		created, err = r.createIfMissing(name, s, origin)
+		created, err = r.createIfMissing(name, s, origin, makeFile)
 		return err
 	})
 	if err != nil {
@@ -195,17 +217,16 @@ func (r *Registry) create(name string, s *spec.Spec, origin store.Origin) (j *Jo
 	return j, created, upstream.CheckSame(j.writer, s, origin)
 }
 
-func (r *Registry) createIfMissing(name string, s *spec.Spec, origin store.Origin) (created bool, err error) {
+func (r *Registry) createIfMissing(name string, s *spec.Spec, origin store.Origin, makeFile fileMaker) (created bool, err error) {
 	if r.jobs.has(name) {
 		return false, nil
 	}
 	if err := cmp.Or(r.jobs.checkInputs(name, s), r.config.sinkKind().Check(s, nil)); err != nil {
 		return false, err
 	}
-	file, err := r.folder.Create(name, s, origin)
+	file, err := makeFile(name, s, origin)
 	if err != nil {
-		r.config.Log.Error("creating a job failed", "job", name, "error", err)
-		return false, writer.StorageFault(err)
+		return false, err
 	}
 	err = r.startNew(file, s, origin)
 	if err != nil && fault.From(err).Code == fault.JobExists { // Another node was first.
@@ -236,12 +257,12 @@ func (r *Registry) CheckImportName(name string) error {
 	return spec.CheckName(name)
 }
 
-// Import makes a job of an export, whole or not at all.
-func (r *Registry) Import(ctx context.Context, name string, export io.Reader) (*Job, error) {
+// Import makes a job of an export, whole or not at all. Any sinks that the export has are left out, unless it is to keep them.
+func (r *Registry) Import(ctx context.Context, name string, export io.Reader, keepSinks bool) (*Job, error) {
 	if err := spec.CheckName(name); err != nil {
 		return nil, err
 	}
-	im, err := beginImport(export, r.config)
+	im, err := beginImport(export, r.config, keepSinks)
 	if err != nil {
 		return nil, err
 	}

@@ -144,7 +144,10 @@ func (s *simulation) run() [][]byte {
 	s.retry(func() error { _, _, err := s.registry.Create("j", parsed); return err })
 	s.write(0, 4)
 	s.on("j", func(j *Job) error { _, err := j.Checkpoint(); return err })
-	s.on("j", func(j *Job) error { _, _, err := s.registry.Fork(j, "fork", parsed); return err })
+	s.on("j", func(j *Job) error {
+		_, _, err := s.registry.Fork(context.Background(), j, "fork", parsed, FromHistory)
+		return err
+	})
 	s.on("fork", func(j *Job) error {
 		<-j.Replayed()
 		if status, err := j.Status(); err != nil || status.Fork.Done {
@@ -158,7 +161,7 @@ func (s *simulation) run() [][]byte {
 	s.restart()
 	backup := s.export("j")
 	s.retry(func() error {
-		_, err := s.registry.Import(s.t.Context(), "copy", bytes.NewReader(backup))
+		_, err := s.registry.Import(s.t.Context(), "copy", bytes.NewReader(backup), false)
 		return ignoring(fault.JobExists, err)
 	})
 	s.write(18, 20)

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -256,7 +257,7 @@ func TestSinkHostMustBeAllowed(t *testing.T) {
 	refusedFor(t, j.Patch([]byte(`{`+sinks+`}`)), fault.InvalidSpec, "sinks.0.url", "--allow-sink-host")
 	withSink, err := spec.Parse([]byte(tens(sinks + ",")))
 	check(t, err)
-	_, _, err = d.Fork(j.Job, "fork", withSink)
+	_, _, err = d.Fork(context.Background(), j.Job, "fork", withSink, FromHistory)
 	refusedFor(t, err, fault.InvalidSpec, "sinks.0.url", "--allow-sink-host")
 
 	d.restart(loopback)

@@ -14,6 +14,8 @@ import (
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/monitor"
 	"github.com/errata-stream/errata/internal/spec"
+	"github.com/errata-stream/errata/internal/store"
+	"github.com/errata-stream/errata/internal/task"
 	"github.com/errata-stream/errata/internal/writer"
 	"github.com/errata-stream/errata/internal/zone"
 )
@@ -24,6 +26,11 @@ const lagPatience = 2 * time.Second
 // Status is a job as of its latest durable version.
 type Status struct {
 	engine.Status
+	// Spec and Lineage are those of the version.
+	Spec    *spec.Spec
+	Lineage *store.Lineage
+	// Task is nil until the job has had one.
+	Task *task.Status
 	// WaitingFor says in words what holds the watermark back.
 	WaitingFor string
 	ZoneRules  zone.Version
@@ -48,14 +55,16 @@ type InputStatus struct {
 
 // statusOf lets refresh correct the inputs' lags before they are put into words.
 func statusOf(j *Job, refresh func([]InputStatus)) (Status, error) {
-	head := j.writer.Head()
+	lastTask := j.runner.Status() // A task that is done must not be shown with the version before its own.
+	head, settings := j.writer.Snapshot()
 	if head.Err != nil {
 		return Status{}, head.Err
 	}
 	s := Status{
+		Spec: settings.Spec, Lineage: settings.Specs.Lineage, Task: lastTask,
 		Status:    head.Status,
-		ZoneRules: j.config.Zones.VersionOf(j.Spec().Rules.Latest().Zone),
-		Inputs:    inputsOf(j, &head.State),
+		ZoneRules: j.config.Zones.VersionOf(settings.Spec.Rules.Latest().Zone),
+		Inputs:    inputsOf(j, settings.Spec, &head.State),
 		Sinks:     j.sinks.Status(head.Version),
 	}
 	if j.fork != nil {
@@ -69,14 +78,13 @@ func statusOf(j *Job, refresh func([]InputStatus)) (Status, error) {
 	return s, nil
 }
 
-func inputsOf(j *Job, state *engine.State) []InputStatus {
-	s := j.Spec()
+func inputsOf(j *Job, s *spec.Spec, state *engine.State) []InputStatus {
 	idle := j.writer.IdleInputs()
 	slowest := state.Slowest(s, idle)
 	list := make([]InputStatus, len(s.Inputs))
 	for i, in := range s.Inputs {
 		list[i] = InputStatus{InputState: state.Input(i), Name: in.Name, From: in.From, Idle: idle.Has(i), Holds: i == slowest}
-		if feed := j.feeds[i]; feed != nil {
+		if feed := j.feeds[in.Name]; feed != nil {
 			list[i].Err = feed.Err()
 			list[i].setLag(feed.Latest())
 		}
@@ -87,11 +95,12 @@ func inputsOf(j *Job, state *engine.State) []InputStatus {
 func (s *InputStatus) setLag(latest uint64) { s.Lag = latest - min(latest, s.Cursor) }
 
 // refreshLags asks all sources at once how far they are.
-func refreshLags(ctx context.Context, feeds []*connect.Feed, inputs []InputStatus) {
+func refreshLags(ctx context.Context, feeds map[string]*connect.Feed, inputs []InputStatus) {
 	ctx, cancel := context.WithTimeout(ctx, lagPatience)
 	defer cancel()
 	var asking sync.WaitGroup
-	for i, feed := range feeds {
+	for i := range inputs {
+		feed := feeds[inputs[i].Name]
 		if feed == nil {
 			continue
 		}
@@ -113,14 +122,14 @@ func waitingFor(j *Job, s *Status) string {
 		return fmt.Sprintf("the replay of job %s, at version %d of %d", s.Fork.Job, s.Version, s.Fork.Through)
 	}
 	i := slices.IndexFunc(s.Inputs, func(in InputStatus) bool { return in.Holds })
-	if i < 0 && writer.HighestAllowed(j.Spec(), &s.State) == instant.None {
+	if i < 0 && writer.HighestAllowed(s.Spec, &s.State) == instant.None {
 		return "the first event"
 	}
 	if i < 0 {
 		return "the clock: every input is idle, so the watermark moves at its pace"
 	}
-	words := inputWaitsFor(j.Name(), &j.Spec().Inputs[i], &s.Inputs[i])
-	if j.Spec().Named() {
+	words := inputWaitsFor(j.Name(), &s.Spec.Inputs[i], &s.Inputs[i])
+	if s.Spec.Named() {
 		return "input " + s.Inputs[i].Name + ", which waits for " + words
 	}
 	return words
@@ -154,7 +163,7 @@ func inputWaitsFor(job string, in *spec.Input, s *InputStatus) string {
 
 // gaugesOf returns what the job reports to its monitor. It never waits.
 func gaugesOf(j *Job) monitor.Gauges {
-	h := j.writer.Head()
+	h, settings := j.writer.Snapshot()
 	if h.Err != nil {
 		return monitor.Gauges{}
 	}
@@ -164,8 +173,8 @@ func gaugesOf(j *Job) monitor.Gauges {
 		OpenRows: h.OpenRows, ClosingRows: h.ClosingRows, FinalRows: h.FinalRows,
 		DiskBytes: j.writer.File().Bytes(),
 	}
-	g.Subscribers, g.SubscriberLag = j.reader.Audience.Measure(h.Version)
-	for _, in := range inputsOf(j, &h.State) {
+	g.Subscribers, g.SubscriberLag = j.readers.Audience.Measure(h.Version)
+	for _, in := range inputsOf(j, settings.Spec, &h.State) {
 		g.Inputs = append(g.Inputs, monitor.Input{Name: in.Name, Watermark: in.Watermark, Chained: in.From != "", Lag: in.Lag})
 	}
 	for _, s := range j.sinks.Status(h.Version) {

@@ -31,7 +31,7 @@ func (c *crowd) hasFailed() bool { return c.writer.Head().Condition.IsLasting() 
 func (c *crowd) send(text []byte, key string, dry bool) *writer.Receipt {
 	for {
 		body := bytes.Clone(text)
-		batch, _ := c.NewEventReader().Input(len(text)%2).ReadBatch(body, true)
+		batch, _ := c.Settings().NewReader().Input(len(text)%2).ReadBatch(body, true)
 		w := &writer.Write{Command: engine.Command{Kind: engine.Batch, Lines: batch.Lines, DryRun: dry}, IdempotencyKey: key}
 		receipt, err := c.Submit(c.t.Context(), w)
 		if err == nil {

@@ -15,7 +15,7 @@ import (
 
 func (f *fixture) imported(name string, export []byte) *fixture {
 	f.t.Helper()
-	j, err := f.registry.Import(f.t.Context(), name, bytes.NewReader(export))
+	j, err := f.registry.Import(f.t.Context(), name, bytes.NewReader(export), false)
 	check(f.t, err)
 	return &fixture{Job: j, t: f.t, registry: f.registry}
 }
@@ -79,7 +79,7 @@ func TestATruncatedOrAlteredExportImportsNothing(t *testing.T) {
 	f.play(0, 12, 2)
 	export := f.export()
 	refuse := func(what string, at int, body io.Reader) {
-		_, err := f.registry.Import(t.Context(), "copy", body)
+		_, err := f.registry.Import(t.Context(), "copy", body, false)
 		if err == nil || fault.From(err).Code != fault.InvalidRequest {
 			t.Fatalf("%s at byte %d: %v", what, at, err)
 		}
@@ -95,8 +95,8 @@ func TestATruncatedOrAlteredExportImportsNothing(t *testing.T) {
 	files, err := os.ReadDir(filepath.Join(f.dir, "jobs"))
 	check(t, err)
 	equal(t, "files, and jobs", []int{len(files), len(f.registry.List())}, []int{1, 1})
-	_, err = f.registry.Import(t.Context(), "j", bytes.NewReader(export))
+	_, err = f.registry.Import(t.Context(), "j", bytes.NewReader(export), false)
 	equal(t, "a name that is taken", fault.From(err).Code, fault.JobExists)
-	_, err = f.registry.Import(t.Context(), "copy", strings.NewReader("errata export 3\n"))
+	_, err = f.registry.Import(t.Context(), "copy", strings.NewReader("errata export 3\n"), false)
 	equal(t, "a newer format", strings.Contains(err.Error(), "run a newer server"), true)
 }

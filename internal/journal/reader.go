@@ -9,6 +9,7 @@ import (
 	"math"
 
 	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/engine/facts"
 	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/resolve"
@@ -83,28 +84,63 @@ type Reader struct {
 	// Screened is what the ID index has already said of the lines that MayKnow will be asked about.
 	Screened store.Screening
 
-	lines   *LineParser
+	specs Specs
+	lines *LineParser
+	// sent is nil until it is needed.
+	sent    *SentParser
 	revised bool // Some input has revisions.
 }
 
-// NewReader returns a reader within a transaction.
+// NewReader returns a reader of an era, within a transaction.
 func NewReader(r *store.Reader, specs Specs) *Reader {
-	schema := func(rules int) *event.Schema { return specs[rules].Schema }
-	return &Reader{Store: r, lines: NewLineParser(specs.History(), schema), revised: specs.Latest().Spec.Revised()}
+	r.UseEra(specs.Era)
+	return &Reader{Store: r, specs: specs, lines: specs.Parser(), revised: specs.Latest().Spec.Revised()}
 }
 
-// Line returns a line that was accepted. Such a line was read once, so a failure to read it
-// again is damage.
+// Era returns the era that the reader reads.
+func (r *Reader) Era() int { return r.specs.Era }
+
+// Line returns a line that is in the ID index. Such a line was read once, so a failure to read it
+// again is damage. But a line of an earlier era that this one cannot read as an event is a retraction here.
 func (r *Reader) Line(seq uint64) (resolve.Past, error) {
 	stored, err := r.Store.Line(seq)
 	if err != nil {
 		return resolve.Past{}, err
 	}
-	l := resolve.Past{Line: r.lines.Parse(stored), Seq: seq, Version: stored.Version}
+	l := resolve.Past{Line: event.Line{Op: event.Invalid}, Seq: seq, Version: stored.Version}
+	if stored.Input != store.NoInput {
+		l.Line = r.lines.Parse(stored)
+	}
+	isReadable := l.Op != event.Invalid && l.ID != nil
+	if !isReadable && r.specs.Lineage.EraOfLine(seq) < r.specs.Era {
+		return r.asRetraction(seq, stored.Input == store.NoInput)
+	}
 	if l.Err != nil {
 		return l, fmt.Errorf("%w: version %d no longer reads: %s", store.ErrDamaged, stored.Version, l.Err.Error())
 	}
 	return l, nil
+}
+
+// asRetraction returns a retraction of the ID of a line. It has the line's revision, unless the line's input is gone.
+func (r *Reader) asRetraction(seq uint64, inputIsGone bool) (resolve.Past, error) {
+	l, err := r.Sent(seq)
+	l.Op = event.Retract
+	if inputIsGone {
+		l.Operands = nil
+	}
+	return l, err
+}
+
+// Sent returns a line as the era read it in which it was sent.
+func (r *Reader) Sent(seq uint64) (resolve.Past, error) {
+	stored, err := r.Store.SentLine(seq)
+	if err != nil {
+		return resolve.Past{}, err
+	}
+	if r.sent == nil {
+		r.sent = r.specs.SentParser()
+	}
+	return resolve.Past{Line: r.sent.Parse(stored), Seq: seq, Version: stored.Version}, nil
 }
 
 // pair returns the lines of a join's pair. The right one is nil if the left one is unmatched.
@@ -147,15 +183,20 @@ func (r *Reader) Recall(e *engine.Engine, id []byte, seq uint64) error {
 	if !e.MayBeCold(id) {
 		return nil
 	}
-	var before *resolve.Past
-	err := r.changesBefore(id, seq, func(l *resolve.Past) bool {
-		before = l
-		return false
-	})
+	before, err := r.ChangeBefore(id, seq)
 	if before == nil || err != nil {
 		return err
 	}
 	return e.Recall(before.Record())
+}
+
+// ChangeBefore returns the last line before a sequence number that changed what is known of an ID, or nil.
+func (r *Reader) ChangeBefore(id []byte, seq uint64) (before *resolve.Past, _ error) {
+	err := r.changesBefore(id, seq, func(l *resolve.Past) bool {
+		before = l
+		return false
+	})
+	return before, err
 }
 
 // Latest returns the line that last changed what is known of an ID, or nil. A retraction that
@@ -174,8 +215,8 @@ func (r *Reader) Latest(id []byte) (*resolve.Past, error) {
 }
 
 // Expiry returns what retention takes beyond what it had taken in one state.
-func (r *Reader) Expiry(from *engine.State, through int64, floor uint64) (engine.Expiry, error) {
-	return r.Store.Expiry(from, through, floor)
+func (r *Reader) Expiry(from *engine.State, to facts.Expiry) (engine.Expiry, error) {
+	return r.Store.Expiry(from, to.Through, to.RowsThrough, to.Floor)
 }
 
 // StateAt returns the state of a version that has not expired.

@@ -21,7 +21,7 @@ const LastVersion = math.MaxUint64
 // LineFunc is shown a line, with its ID filled in, and the line's place in the journal.
 type LineFunc func(l *event.Line, seq uint64)
 
-// Rebuilder makes an engine of what a job has stored: a checkpoint, and the commits after it.
+// Rebuilder makes an engine of what one era of a job has stored: a checkpoint, and the commits after it.
 // It redoes the lines that were accepted without validating them again. Where the job took new
 // rules, it moves the events into a new engine.
 type Rebuilder struct {
@@ -74,7 +74,7 @@ func (r *Rebuilder) findCheckpoint(version uint64, log *slog.Logger) (checkpoint
 // restore takes the engine from a checkpoint to a version. It makes the engine, unless there is one.
 func (r *Rebuilder) restore(from *store.Checkpoint, version uint64) error {
 	if r.Engine == nil {
-		if err := r.start(from, nil); err != nil {
+		if err := r.Start(from); err != nil {
 			return err
 		}
 	}
@@ -89,9 +89,9 @@ func (r *Rebuilder) state() *engine.State { return new(r.Engine.Status().State) 
 // rules returns the index of the rules that the engine runs under.
 func (r *Rebuilder) rules() int { return len(r.Engine.Rules()) - 1 }
 
-// start makes the engine of a checkpoint, and shows its events to loaded, unless that is nil.
-func (r *Rebuilder) start(c *store.Checkpoint, loaded LineFunc) error {
-	if err := r.load(c, r.specs.History().OfRows(c.State.Version), loaded); err != nil {
+// Start makes the engine of a checkpoint.
+func (r *Rebuilder) Start(c *store.Checkpoint) error {
+	if err := r.LoadEvents(c, r.specs.History().OfRows(c.State.Version)); err != nil {
 		return err
 	}
 	if err := r.reach(c.State); err != nil {
@@ -135,14 +135,12 @@ func (r *Rebuilder) Checkpoint() (*store.Checkpoint, error) {
 
 // LoadEvents makes a new engine under the rules of an index, and gives it a checkpoint's events.
 // The caller may redo more lines, and must then give the engine its state.
-func (r *Rebuilder) LoadEvents(c *store.Checkpoint, rules int) error { return r.load(c, rules, nil) }
-
-func (r *Rebuilder) load(c *store.Checkpoint, rules int, loaded LineFunc) error {
+func (r *Rebuilder) LoadEvents(c *store.Checkpoint, rules int) error {
 	if r.Engine != nil {
 		r.Engine.Close()
 	}
-	r.Engine = r.area.NewEngine(r.specs[rules].Spec, r.specs[rules].Plan)
-	err := loadEach(r, c.Active.From(0), func(j *Reader, seq uint64) error { return r.redo(j, seq, engine.Inserted, loaded) })
+	r.Engine = r.area.NewEngine(r.specs.ByRules[rules].Spec, r.specs.ByRules[rules].Plan)
+	err := loadEach(r, c.Active.From(0), func(j *Reader, seq uint64) error { return r.redo(j, seq, engine.Inserted, nil) })
 	if err != nil {
 		return err
 	}
@@ -206,9 +204,9 @@ func (r *Rebuilder) redoLines(j *Reader, c *store.Commit) error {
 	return nil
 }
 
-// takeSilentUpgrades moves the events into an engine of the latest rules that give the same
+// TakeSilentUpgrades moves the events into an engine of the latest rules that give the same
 // rows. An upgrade that changed nothing took no version, so no commit announces it.
-func (r *Rebuilder) takeSilentUpgrades() error {
+func (r *Rebuilder) TakeSilentUpgrades() error {
 	if r.specs.History().OfRows(r.state().Version) == r.rules() {
 		return nil
 	}
@@ -216,7 +214,7 @@ func (r *Rebuilder) takeSilentUpgrades() error {
 	if err != nil {
 		return err
 	}
-	return r.start(c, nil)
+	return r.Start(c)
 }
 
 // hasRulesOf reports whether a commit was made under the rules of the engine.
@@ -225,7 +223,7 @@ func (r *Rebuilder) hasRulesOf(c *store.Commit) bool {
 }
 
 // checkRulesOf checks the next commit, which was made under other rules than the engine's.
-// Unless the commit is an upgrade, its rules must be those that takeSilentUpgrades leads to.
+// Unless the commit is an upgrade, its rules must be those that TakeSilentUpgrades leads to.
 func (r *Rebuilder) checkRulesOf(c *store.Commit) error {
 	history := r.specs.History()
 	if c.Kind != engine.Upgrade && history.OfCommit(c.State.Version) != history.OfRows(r.state().Version) {
@@ -256,7 +254,7 @@ func (r *Rebuilder) replay(reached func(*engine.State) bool) error {
 		if !more {
 			break
 		}
-		if err := r.takeSilentUpgrades(); err != nil {
+		if err := r.TakeSilentUpgrades(); err != nil {
 			return err
 		}
 		if upgrade == nil {
@@ -266,7 +264,7 @@ func (r *Rebuilder) replay(reached func(*engine.State) bool) error {
 			return err
 		}
 	}
-	return r.takeSilentUpgrades()
+	return r.TakeSilentUpgrades()
 }
 
 func (r *Rebuilder) replayUpgrade(c *store.Commit) error {

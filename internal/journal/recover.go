@@ -71,6 +71,6 @@ func (c Recovery) openArea(r *Rebuilder, checkpoint *store.Checkpoint) (err erro
 
 // resume is spill.Resume, under the rules of a checkpoint.
 func resume(s *store.Store, specs Specs, budget *spill.Budget, c *store.Checkpoint) (*spill.Engine, error) {
-	compiled := specs[specs.History().OfRows(c.State.Version)]
+	compiled := specs.ByRules[specs.History().OfRows(c.State.Version)]
 	return spill.Resume(s, budget, c, compiled.Spec, compiled.Plan)
 }

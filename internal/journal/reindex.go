@@ -17,13 +17,17 @@ func Reindex(ctx context.Context, s *store.Store, specs Specs, budget *spill.Bud
 		return err
 	}
 	defer area.Close()
+	start := s.Base().StartOf(LastVersion)
+	if err := indexThrough(ctx, s, specs, start.State.Version); err != nil {
+		return err
+	}
 	noted := 0 // This counts the IDs that the index has yet to store.
 	r := NewRebuilder(ctx, ViewOf(s, specs), specs, area)
 	r.Replayed = func(l *event.Line, seq uint64) {
 		s.NoteID(l.ID, seq)
 		noted++
 	}
-	if err := r.start(s.Base(), r.Replayed); err != nil {
+	if err := r.Start(start); err != nil {
 		return err
 	}
 	for isLast := false; !isLast; {
@@ -55,4 +59,21 @@ func Reindex(ctx context.Context, s *store.Store, specs Specs, budget *spill.Bud
 		noted = 0
 	}
 	return nil
+}
+
+// indexThrough gives the ID index the lines up to a version, with no engine.
+func indexThrough(ctx context.Context, s *store.Store, specs Specs, version uint64) error {
+	parser := specs.SentParser()
+	return NewWalk(ViewOf(s, specs), s.Base()).Through(ctx, version, func(records []Record) error {
+		noted := 0
+		for _, record := range records {
+			for i, line := range record.Lines {
+				if record.IsIndexed(i) {
+					s.NoteID(parser.Parse(line).ID, line.Seq)
+					noted++
+				}
+			}
+		}
+		return s.Update(func(u *store.Update) { u.PaceMerges(noted) })
+	})
 }

@@ -3,6 +3,7 @@ package journal
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/errata-stream/errata/internal/engine/agg"
 	"github.com/errata-stream/errata/internal/event"
@@ -27,25 +28,60 @@ func Compile(s *spec.Spec) Compiled {
 	return Compiled{Spec: s, Plan: plan, Schema: event.NewSchema(s, plan.Columns())}
 }
 
-// Specs has one Compiled for each set of rules that a job has run under, oldest first. A stored
-// line is always read under the rules that it was committed under, so the old ones stay.
-//
-// A Specs is never modified. Its specs may lack later patches, on which no row depends.
-type Specs []Compiled
+// Specs is how one era of a job reads its journal. It is never modified. Its specs may lack later
+// patches, on which no row depends.
+type Specs struct {
+	// ByRules has one Compiled for each set of rules that the era has run under, oldest first. A stored
+	// line is always read under the rules that it was committed under, so the old ones stay.
+	ByRules []Compiled
+	Era     int
+	// Lineage is the whole job's.
+	Lineage *store.Lineage
+	// earlier has the ByRules of each era before the job's current one.
+	earlier [][]Compiled
+}
 
 // Latest returns the spec that new lines are read with.
-func (s Specs) Latest() Compiled { return s[len(s)-1] }
+func (s Specs) Latest() Compiled { return s.ByRules[len(s.ByRules)-1] }
 
-// History returns the sets of rules, in the same order as the specs.
+// History returns the sets of rules, in the same order as ByRules.
 func (s Specs) History() rules.History { return s.Latest().Spec.Rules }
 
-// LoadSpecs compiles the spec of a job's file under each of its sets of rules.
+// With returns the specs of an era that goes on under more rules.
+func (s Specs) With(upgraded Compiled) Specs {
+	s.ByRules = append(slices.Clip(s.ByRules), upgraded)
+	return s
+}
+
+// InEra returns the specs of the same or an earlier era.
+func (s Specs) InEra(era int) Specs {
+	if era != s.Era {
+		s.ByRules = s.earlier[era]
+		s.Era = era
+	}
+	return s
+}
+
+// LoadSpecs compiles the specs of a job's file, and returns those of its current era.
 func LoadSpecs(meta *store.Meta, functions *function.Registry) (Specs, error) {
-	latest, err := ParseStored(meta.Spec, meta.Rules, functions)
+	specs := Specs{Era: meta.Lineage.Era(), Lineage: new(meta.Lineage.Clone())}
+	for _, m := range meta.Lineage.Migrations {
+		byRules, err := compileByRules(m.EarlierSpec, m.EarlierRules, functions)
+		if err != nil {
+			return Specs{}, err
+		}
+		specs.earlier = append(specs.earlier, byRules)
+	}
+	var err error
+	specs.ByRules, err = compileByRules(meta.Spec, meta.Rules, functions)
+	return specs, err
+}
+
+func compileByRules(text []byte, history rules.History, functions *function.Registry) (all []Compiled, _ error) {
+	latest, err := ParseStored(text, history, functions)
 	if err != nil {
 		return nil, unreadableSpec(err)
 	}
-	var all Specs
 	for n := 1; n < len(latest.Rules); n++ {
 		earlier, err := latest.Under(latest.Rules[:n])
 		if err != nil {

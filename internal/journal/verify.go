@@ -8,7 +8,6 @@ import (
 
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/event"
-	"github.com/errata-stream/errata/internal/resolve"
 	"github.com/errata-stream/errata/internal/spill"
 	"github.com/errata-stream/errata/internal/store"
 )
@@ -29,7 +28,7 @@ func Verify(s *store.Store, file store.File, specs Specs, budget *spill.Budget) 
 	area := spill.NewScratch(file, budget)
 	defer area.Close()
 	view := ViewOf(s, specs)
-	v := verifier{rebuilder: NewRebuilder(context.Background(), view, specs, area), view: view, store: s}
+	v := verifier{store: s, audit: s.NewAudit(), area: area}
 	var last engine.State
 	var checkpoint *store.Checkpoint
 	err := view(func(j *Reader) (err error) {
@@ -43,10 +42,7 @@ func Verify(s *store.Store, file store.File, specs Specs, budget *spill.Budget) 
 		return Verified{}, err
 	}
 	v.verified = Verified{Version: last.Version, Lines: last.NextSeq - s.Base().State.NextSeq}
-	v.audit = s.NewAudit(&last)
-	v.rebuilder.Replayed = v.noteID
-	v.rebuilder.Sealed = v.audit.NoteSealed
-	if err := v.rebuilder.start(s.Base(), nil); err != nil {
+	if err := v.reachLastEra(specs, &last); err != nil {
 		return Verified{}, err
 	}
 	if err := v.runThrough(checkpoint.State.Version, &last); err != nil {
@@ -69,13 +65,46 @@ func Verify(s *store.Store, file store.File, specs Specs, budget *spill.Budget) 
 
 // verifier takes an engine through a journal, and shows an audit what each commit makes.
 type verifier struct {
+	// rebuilder and view are those of one era.
 	rebuilder *Rebuilder
 	view      View
+	area      *spill.Area
 	store     *store.Store
 	audit     *store.Audit
 	verified  Verified
 	// through is the version at which the current run of commits stops.
 	through uint64
+}
+
+// reachLastEra verifies every era but the last, and begins that one. The journal has a last state.
+func (v *verifier) reachLastEra(specs Specs, last *engine.State) error {
+	lineage := specs.Lineage
+	era := lineage.EraOf(v.store.Base().State.Version)
+	for ; era < specs.Era; era++ {
+		if err := v.beginEra(specs.InEra(era), last); err != nil {
+			return err
+		}
+		if err := v.runThrough(lineage.FirstVersion(era+1)-1, last); err != nil {
+			return err
+		}
+		v.rebuilder.Engine.Close()
+	}
+	return v.beginEra(specs, last)
+}
+
+func (v *verifier) beginEra(specs Specs, last *engine.State) error {
+	start := v.store.Base().StartOf(specs.Lineage.FirstVersion(specs.Era))
+	v.view = ViewOf(v.store, specs)
+	v.rebuilder = NewRebuilder(context.Background(), v.view, specs, v.area)
+	v.rebuilder.Replayed = v.noteID
+	v.rebuilder.Sealed = v.audit.NoteSealed
+	err := v.view(func(j *Reader) error {
+		return v.audit.BeginEra(j.Store, max(last.ExpiredThrough, start.State.SealedThrough))
+	})
+	if err != nil {
+		return err
+	}
+	return v.rebuilder.Start(start)
 }
 
 // noteID also completes the ID index, through which the engine's cold events are found.
@@ -91,7 +120,7 @@ func (v *verifier) runThrough(version uint64, last *engine.State) error {
 	r := v.rebuilder
 	v.through = version
 	for {
-		if err := r.takeSilentUpgrades(); err != nil {
+		if err := r.TakeSilentUpgrades(); err != nil {
 			return err
 		}
 		if err := r.Engine.Drain(r.ctx, r.Sealed); err != nil {
@@ -153,34 +182,14 @@ func (v *verifier) step() error {
 	switch {
 	case err != nil:
 		return err
-	case next.Kind == engine.Upgrade:
-		return v.rerunUpgrade(next)
-	case !r.hasRulesOf(next):
-		return r.checkRulesOf(next)
+	case r.hasRulesOf(next):
+		return v.view(v.rerunSome)
 	}
-	return v.view(v.rerunSome)
-}
-
-func (v *verifier) rerunUpgrade(c *store.Commit) error {
-	r := v.rebuilder
-	from, err := r.Checkpoint()
+	effect, err := Rerunner{r}.Rerun(v.view, next)
 	if err != nil {
 		return err
 	}
-	old := r.Engine
-	defer old.Close()
-	r.Engine = nil
-	if err := r.redoUpgrade(from, c); err != nil {
-		return err
-	}
-	effect, _, err := resolve.TakeOver(r.ctx, r.Engine.Engine, old.Engine, c.State, v.view.Source)
-	if err != nil {
-		return err
-	}
-	if err := r.reach(c.State); err != nil {
-		return err
-	}
-	return v.view(func(j *Reader) error { return v.note(j, c, effect) })
+	return v.view(func(j *Reader) error { return v.note(j, next, effect) })
 }
 
 // rerunSome reruns commits for as long as they were made under the engine's rules, up to the
@@ -188,54 +197,32 @@ func (v *verifier) rerunUpgrade(c *store.Commit) error {
 func (v *verifier) rerunSome(j *Reader) error {
 	r := v.rebuilder
 	// Nothing writes to the store, so this transaction may stay open while the engine works.
-	sameTransaction := func(read func(resolve.Source) error) error { return read(j) }
+	sameTransaction := func(read func(*Reader) error) error { return read(j) }
 	work := 0
 	return j.Store.Commits(r.state().Version+1, func(c *store.Commit) (bool, error) {
 		if !r.hasRulesOf(c) {
 			return false, nil
 		}
-		lines, err := v.linesOf(j, c)
+		effect, err := Rerunner{r}.Rerun(sameTransaction, c)
 		if err != nil {
 			return false, err
 		}
-		effect, err := resolve.Rerun(r.Engine.Engine, lines, c.Outcomes, c.State, sameTransaction)
-		if err != nil {
-			return false, err
-		}
-		work += 1 + len(lines) + effect.Changes.Len()
+		work += 1 + len(c.Outcomes) + effect.Changes.Len()
 		return work < LinesPerView && c.State.Version < v.through, v.note(j, c, effect)
 	})
-}
-
-// linesOf checks that all of a commit's lines are stored, parses those that changed something, and
-// recalls the events that they remove.
-func (v *verifier) linesOf(j *Reader, c *store.Commit) ([]event.Line, error) {
-	lines := make([]event.Line, len(c.Outcomes))
-	for i, outcome := range c.Outcomes {
-		seq := c.FirstSeq() + uint64(i)
-		if _, err := j.Store.Line(seq); err != nil {
-			return nil, err
-		}
-		if !outcome.Changed() {
-			continue
-		}
-		l, err := j.Line(seq)
-		if err == nil && outcome.Removes() {
-			err = j.Recall(v.rebuilder.Engine.Engine, l.ID, c.FirstSeq())
-		}
-		if err != nil {
-			return nil, err
-		}
-		lines[i] = l.Line
-		v.noteID(&l.Line, seq)
-	}
-	return lines, nil
 }
 
 // note shows the audit a commit and all that it seals. The engine's area is a scratch file, so it may
 // spill while a transaction of the job's is open.
 func (v *verifier) note(j *Reader, c *store.Commit, effect *engine.Commit) error {
 	r := v.rebuilder
+	for _, index := range c.Adopted {
+		l, err := j.Sent(c.FirstSeq() + uint64(index))
+		if err != nil {
+			return err
+		}
+		v.audit.NoteID(l.ID, l.Seq)
+	}
 	if err := v.audit.NoteSealed(effect.Sealed); err != nil {
 		return err
 	}

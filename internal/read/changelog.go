@@ -43,9 +43,31 @@ func (r *Reader) Watch() (version uint64, news <-chan struct{}, err error) {
 	return head.Version, head.Superseded(), head.Err
 }
 
+// CheckUnbroken refuses to go on after a version whose rows a migration or an erasure has since replaced.
+func (r *Reader) CheckUnbroken(after uint64) error {
+	lineage := r.Lineage()
+	reset := lineage.LastReset()
+	if after >= reset {
+		return nil
+	}
+	what := "migrated"
+	if reset == lineage.LastErasure() {
+		what = "erased from"
+	}
+	return fault.New(fault.CursorExpired, "the job was %s at version %d: start again from a snapshot", what, reset)
+}
+
 // Changelog reads some entries, from the position after a version or from one that it has
 // returned. It returns none only at the end.
 func (r *Reader) Changelog(from Position) (entries []Entry, next Position, err error) {
+	if err := r.CheckUnbroken(from.Version - 1); err != nil {
+		return nil, from, err
+	}
+	return r.storedChanges(from)
+}
+
+// storedChanges is Changelog, whatever migrations and erasures came later.
+func (r *Reader) storedChanges(from Position) (entries []Entry, next Position, err error) {
 	next = from
 	through := min(r.job.Head().Version, from.Version+maxReadCommits-1)
 	err = r.job.View(func(j *journal.Reader) error {
@@ -126,30 +148,25 @@ type Commit struct {
 	Snapshot bool
 }
 
-// CommitsAfter waits until there are commits after a version, and returns some of them whole. It
-// is for a consumer that has a pin on the changelog.
-//
-// A consumer at version 0 starts with a snapshot if the first commit has left the disk. With
-// joinedLate it does so in any case: that is for one that was made after retention had cut the
-// job, and that must not see rows which have expired.
-func (r *Reader) CommitsAfter(ctx context.Context, version uint64, joinedLate bool) ([]Commit, error) {
-	if err := r.awaitCommitAfter(ctx, version); err != nil {
-		return nil, err
+// commitsAfter is Readers.CommitsAfter, once there is such a commit.
+func (r *Reader) commitsAfter(ctx context.Context, version uint64, joinedLate bool) ([]Commit, error) {
+	if r.CheckUnbroken(version) != nil {
+		return r.snapshotAt(ctx, nil)
 	}
 	if version > 0 {
-		return r.wholeCommits(version)
+		return r.WholeCommits(version)
 	}
 	// A checkpoint that is in flight may not have seen the consumer's pin.
 	if err := r.job.Sync(ctx); err != nil {
 		return nil, err
 	}
 	if !joinedLate {
-		commits, err := r.wholeCommits(0)
+		commits, err := r.WholeCommits(0)
 		if err == nil || fault.From(err).Code != fault.CursorExpired {
 			return commits, err
 		}
 	}
-	return r.snapshotAt(ctx, r.Floor())
+	return r.snapshotAt(ctx, new(max(r.Floor(), r.Lineage().FirstVersion(r.job.Number))))
 }
 
 func (r *Reader) awaitCommitAfter(ctx context.Context, version uint64) error {
@@ -170,16 +187,16 @@ func (r *Reader) awaitCommitAfter(ctx context.Context, version uint64) error {
 	}
 }
 
-// wholeCommits reads at least one commit after a version that is not the latest.
-func (r *Reader) wholeCommits(version uint64) ([]Commit, error) {
-	entries, next, err := r.Changelog(After(version))
+// WholeCommits reads at least one commit after a version that is not the latest, as it is stored now.
+func (r *Reader) WholeCommits(version uint64) ([]Commit, error) {
+	entries, next, err := r.storedChanges(After(version))
 	if err != nil {
 		return nil, err
 	}
 	first := &entries[0]
 	for !first.Ends {
 		var rest []Entry
-		rest, next, err = r.Changelog(next)
+		rest, next, err = r.storedChanges(next)
 		if err != nil {
 			return nil, err
 		}
@@ -195,14 +212,15 @@ func (r *Reader) wholeCommits(version uint64) ([]Commit, error) {
 	return commits, nil
 }
 
-func (r *Reader) snapshotAt(ctx context.Context, version uint64) ([]Commit, error) {
+// snapshotAt returns the emitted rows of a version of the era, or of the latest one for nil.
+func (r *Reader) snapshotAt(ctx context.Context, version *uint64) ([]Commit, error) {
 	emitted := row.All
 	emitted.MinPhase = r.job.Spec().Emit
-	listing, err := r.Results(ctx, emitted, &version)
+	listing, err := r.Results(ctx, emitted, version)
 	if err != nil {
 		return nil, err
 	}
-	c := Commit{Entry: Entry{Version: version, Watermark: listing.Watermark, Stamp: stamp.None, Ends: true}, Snapshot: true}
+	c := Commit{Entry: Entry{Version: listing.Version, Watermark: listing.Watermark, Stamp: stamp.None, Ends: true}, Snapshot: true}
 	for rows, err := range listing.All(ctx) {
 		if err != nil {
 			return nil, err

@@ -89,7 +89,7 @@ func (r *Reader) ActiveEvents(ctx context.Context, after engine.Position, limit 
 func (r *Reader) Event(ctx context.Context, id string) (Event, error) {
 	var found Event
 	err := r.job.Inspect(ctx, func(e *engine.Engine, view journal.View) error {
-		l, err := currentPut(e, view, []byte(id))
+		l, err := CurrentPut(e, view, []byte(id))
 		if err != nil {
 			return err
 		}
@@ -106,8 +106,8 @@ func (r *Reader) Event(ctx context.Context, id string) (Event, error) {
 	return found, err
 }
 
-// currentPut returns the line that holds the event with an ID, or nil if there is no such event.
-func currentPut(e *engine.Engine, view journal.View, id []byte) (*resolve.Past, error) {
+// CurrentPut returns the line that holds the event with an ID, or nil if there is no such event.
+func CurrentPut(e *engine.Engine, view journal.View, id []byte) (*resolve.Past, error) {
 	var l *resolve.Past
 	err := view(func(j *journal.Reader) (err error) {
 		l, err = j.Latest(id)

@@ -56,9 +56,9 @@ func (r *Reader) EventHistory(ctx context.Context, id string, from uint64, limit
 			if string(l.ID) != id {
 				continue
 			}
-			revision := Revision{Seq: seq, Version: l.Version}
-			if l.Op == event.Put {
-				revision.Raw = bytes.Clone(l.Raw)
+			revision, err := revisionOf(j, &l, &r.job.Head().State)
+			if err != nil {
+				return err
 			}
 			revision.Stamp, err = stamps.of(revision.Version)
 			if err != nil {
@@ -70,6 +70,34 @@ func (r *Reader) EventHistory(ctx context.Context, id string, from uint64, limit
 		return nil
 	})
 	return list, more, err
+}
+
+// revisionOf describes a line, without its stamp, in a job that has reached a state.
+func revisionOf(j *journal.Reader, l *resolve.Past, now *engine.State) (Revision, error) {
+	revision := Revision{Seq: l.Seq, Version: l.Version}
+	sent, err := j.Sent(l.Seq)
+	if err != nil {
+		return revision, err
+	}
+	if l.Op == event.Put || sent.Op == event.Put { // A migration may have changed the filter since.
+		revision.Raw = bytes.Clone(sent.Raw)
+	}
+	if !sent.LooksAssigned() || l.Seq < now.FloorSeq {
+		return revision, nil
+	}
+	// A line that is put again under an assigned ID is stored with the version that the ID is made of.
+	version, err := firstVersion(now, func(version uint64) (bool, error) {
+		state, err := j.StateAt(version)
+		return state.NextSeq > l.Seq, err
+	})
+	if err != nil {
+		return revision, err
+	}
+	c, err := j.Store.Commit(version)
+	if err == nil && c.Amends {
+		revision.Version = version
+	}
+	return revision, err
 }
 
 // retainedSeqs returns, oldest first, the lines that may have changed an ID, back to where
@@ -92,7 +120,7 @@ func retainedSeqs(e *engine.Engine, j *journal.Reader, id []byte) ([]uint64, err
 		if retained {
 			seqs = append(seqs, seq)
 		}
-		return retained && l.Version > state.Floor, err
+		return retained && (l.Version > state.Floor || l.Op == event.Put && l.LooksAssigned() && seq >= state.FloorSeq), err
 	})
 	slices.Reverse(seqs)
 	return seqs, err
@@ -119,7 +147,7 @@ func (r *Reader) RowHistory(key row.Key, span row.Span, from Position, limit int
 	at := Position{Version: max(first, from.Version)}
 	size := 0
 	for at.Version <= last {
-		entries, next, err := r.Changelog(at)
+		entries, next, err := r.storedChanges(at)
 		if err != nil {
 			return nil, false, err
 		}
@@ -150,6 +178,7 @@ func (r *Reader) RowHistory(key row.Key, span row.Span, from Position, limit int
 func (r *Reader) versionsOf(span row.Span) (first, last uint64, err error) {
 	now := r.job.Head().State
 	lateness := r.job.Spec().Lateness
+	eraStart := r.Lineage().FirstVersion(r.job.Number) // A migration unlocks all rows.
 	err = r.job.View(func(j *journal.Reader) (err error) {
 		first, err = firstVersion(&now, func(version uint64) (bool, error) {
 			state, err := j.StateAt(version)
@@ -160,7 +189,7 @@ func (r *Reader) versionsOf(span row.Span) (first, last uint64, err error) {
 		}
 		last, err = firstVersion(&now, func(version uint64) (bool, error) {
 			state, err := j.StateAt(version)
-			return state.LockedThrough(lateness) >= span.End, err
+			return version >= eraStart && state.LockedThrough(lateness) >= span.End, err
 		})
 		return err
 	})

@@ -65,7 +65,7 @@ func postpone(timer **time.Timer, expire func()) {
 // of each row that changes. It ends a watch that has not been used for cacheTime. It is used only
 // within Inspect, and so on one goroutine.
 type watches struct {
-	job *writer.Writer
+	job writer.Era
 	// used is in the order of their times.
 	used   []watch
 	expiry *time.Timer

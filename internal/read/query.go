@@ -42,7 +42,7 @@ type QueryResult struct {
 // Query answers from the events of the latest version, sealed ones too. Writes wait only while
 // it notes which events are active.
 func (r *Reader) Query(ctx context.Context, q *Query) (QueryResult, error) {
-	version, selected, err := r.selectMembers(ctx, q)
+	state, selected, err := r.selectMembers(ctx, q)
 	if err != nil {
 		return QueryResult{}, err
 	}
@@ -60,13 +60,40 @@ func (r *Reader) Query(ctx context.Context, q *Query) (QueryResult, error) {
 		}
 	}
 	groups, err := t.finish(ctx)
-	return QueryResult{Version: version, Groups: groups, Warnings: search.warnings()}, err
+	return QueryResult{Version: state.Version, Groups: groups, Warnings: search.warnings()}, err
+}
+
+// Events returns the latest state, and the lines of events among which are all that it has of a key prefix
+// and a span. In a join it leaves out those that are sealed and were in no pair.
+func (r *Reader) Events(ctx context.Context, key row.Key, span row.Span) (state engine.State, seqs *seqset.Set, err error) {
+	if r.job.Spec().Join == nil {
+		state, selected, err := r.selectMembers(ctx, &Query{Key: key, Span: span})
+		if err != nil {
+			return state, nil, err
+		}
+		return state, &selected.seqs, nil
+	}
+	err = r.versions.atSealed(ctx, nil, row.Always, func(e *engine.Engine) error {
+		state = e.Status().State
+		seqs = e.ActiveSeqs()
+		return nil
+	})
+	add := func(p engine.Pair) {
+		for _, m := range [...]engine.Member{p.Left, p.Right} {
+			if m != engine.Unmatched && span.Holds(m.Time) {
+				seqs.Add(m.Seq)
+			}
+		}
+	}
+	for scan := store.NewSealedScan(&state, "", row.Always, false); err == nil && !scan.Done(); {
+		err = r.job.View(func(j *journal.Reader) error { return cmp.Or(scan.Step(j.Store, add), ctx.Err()) })
+	}
+	return state, seqs, err
 }
 
 // selectMembers finds the members that a query is over, in the engine and then in the file.
-func (r *Reader) selectMembers(ctx context.Context, q *Query) (version uint64, selected *selection, err error) {
+func (r *Reader) selectMembers(ctx context.Context, q *Query) (state engine.State, selected *selection, err error) {
 	job := r.job.Spec()
-	var state engine.State
 	err = r.versions.atSealed(ctx, nil, q.Span, func(e *engine.Engine) error {
 		state = e.Status().State
 		selected = &selection{joined: job.Join != nil}
@@ -79,18 +106,18 @@ func (r *Reader) selectMembers(ctx context.Context, q *Query) (version uint64, s
 		return cmp.Or(err, limit.check(selected.bytes()))
 	})
 	if err != nil {
-		return 0, nil, err
+		return state, nil, err
 	}
 	scan := store.NewSealedScan(&state, q.Key, q.Span, job.Window.Type != spec.Session)
 	for !scan.Done() {
 		if err := cmp.Or(ctx.Err(), queryLimitOf(r.job).check(selected.bytes())); err != nil {
-			return 0, nil, err
+			return state, nil, err
 		}
 		if err := r.job.View(func(j *journal.Reader) error { return scan.Step(j.Store, selected.add) }); err != nil {
-			return 0, nil, err
+			return state, nil, err
 		}
 	}
-	return state.Version, selected, nil
+	return state, selected, nil
 }
 
 // queryLimit is how many bytes a query may hold, by an estimate of the events that wait to be
@@ -98,7 +125,7 @@ func (r *Reader) selectMembers(ctx context.Context, q *Query) (version uint64, s
 type queryLimit int64
 
 // queryLimitOf gives a query a quarter of the memory for active state, within bounds.
-func queryLimitOf(job *writer.Writer) queryLimit {
+func queryLimitOf(job writer.Era) queryLimit {
 	const minBytes, maxBytes = 16 << 20, 1 << 30
 	if job.MemoryLimit() == 0 {
 		return maxBytes

@@ -18,7 +18,7 @@ import (
 // fieldSearch finds the fields of a query that no event has, which is usually a spelling
 // mistake. It stops reading once it has seen them all, so it costs a correct query little.
 type fieldSearch struct {
-	job       *writer.Writer
+	job       writer.Era
 	unseen    []usedField
 	hadEvents bool
 }
@@ -28,7 +28,7 @@ type usedField struct {
 	name, effect string
 }
 
-func newFieldSearch(job *writer.Writer, q *Query) *fieldSearch {
+func newFieldSearch(job writer.Era, q *Query) *fieldSearch {
 	s := &fieldSearch{job: job}
 	s.use(`that part of each group's key is ""`, q.GroupBy...)
 	for _, a := range q.Aggregates {

@@ -16,6 +16,7 @@ import (
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/journal"
 	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/spec"
 	"github.com/errata-stream/errata/internal/spill"
 	"github.com/errata-stream/errata/internal/store"
 	"github.com/errata-stream/errata/internal/writer"
@@ -28,30 +29,95 @@ const (
 	cacheTime = time.Minute
 )
 
-// Reader reads one job. Its methods are safe for concurrent use.
-type Reader struct {
+// Readers gives each read of a job the Reader of the era that it is about. Its methods are safe for concurrent use.
+type Readers struct {
 	job *writer.Writer
-	// Audience counts the readers that follow the changelog.
+	// Audience counts those that follow the changelog.
 	Audience Audience
 
+	// mu guards byEra, whose readers are all of one generation of the job's file.
+	mu    sync.Mutex
+	byEra map[writer.Era]*Reader
+}
+
+// New returns the readers of a job.
+func New(job *writer.Writer) *Readers { return &Readers{job: job, byEra: map[writer.Era]*Reader{}} }
+
+// Latest returns the reader of the current era.
+func (all *Readers) Latest() *Reader { return all.At(nil) }
+
+// At returns the reader of a version, or of the latest one for nil. It frees all that has been kept of a
+// file that the job no longer has.
+func (all *Readers) At(version *uint64) *Reader {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	era := all.job.CurrentEra()
+	if version != nil {
+		era.Number = min(era.Number, all.job.Specs().Lineage.EraOf(*version))
+	}
+	for other, r := range all.byEra {
+		if other.Generation != era.Generation {
+			r.versions.drop()
+			delete(all.byEra, other)
+		}
+	}
+	if all.byEra[era] == nil {
+		all.byEra[era] = &Reader{job: era, versions: versions{job: era}, watches: watches{job: era}}
+	}
+	return all.byEra[era]
+}
+
+// Close frees what is kept for later reads. It follows the stop of the job.
+func (all *Readers) Close() {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	for _, r := range all.byEra {
+		r.versions.drop()
+	}
+}
+
+// CommitsAfter waits until there are commits after a version, and returns some of them whole. It
+// is for a consumer that has a pin on the changelog.
+//
+// A consumer from before a migration or an erasure gets a snapshot of the latest version. One at version 0
+// also starts with a snapshot if the first commit has left the disk. With joinedLate it does so in any
+// case: that is for one that was made after retention had cut the job, and that must not see rows which
+// have expired. The reader is the one that has read the commits.
+func (all *Readers) CommitsAfter(ctx context.Context, version uint64, joinedLate bool) ([]Commit, *Reader, error) {
+	for {
+		if err := all.Latest().awaitCommitAfter(ctx, version); err != nil {
+			return nil, nil, err
+		}
+		r := all.Latest()
+		commits, err := r.commitsAfter(ctx, version, joinedLate)
+		if r.job.Check() == nil {
+			return commits, r, err
+		}
+	}
+}
+
+// Reader reads one era of a job. Its methods are safe for concurrent use, and fail with writer.ErrChanged
+// once the job has been migrated or erased. The reader of an earlier era is only for reads of its versions.
+type Reader struct {
+	job      writer.Era
 	versions versions
 	listings listings
 	watches  watches
 }
 
-// New returns the reader of a job.
-func New(job *writer.Writer) *Reader {
-	return &Reader{job: job, versions: versions{job: job}, watches: watches{job: job}}
-}
+// Spec returns the era's last spec.
+func (r *Reader) Spec() *spec.Spec { return r.job.Spec() }
 
-// Close frees what the reader keeps for later reads. It follows the stop of the job.
-func (r *Reader) Close() { r.versions.drop() }
+// Lineage returns the job's migrations and erasures.
+func (r *Reader) Lineage() *store.Lineage { return r.job.Specs().Lineage }
 
 // CheckpointAt works out the checkpoint of a version that is durable.
 func (r *Reader) CheckpointAt(ctx context.Context, version uint64) (*store.Checkpoint, error) {
 	area := r.job.NewScratch()
 	defer area.Close()
-	rebuilder := journal.NewRebuilder(ctx, r.job.View, r.job.Specs(), area)
+	era := r.job
+	era.Number = min(era.Number, r.Lineage().EraOf(version))
+	rebuilder := journal.NewRebuilder(ctx, era.View, era.Specs(), area)
 	if err := rebuilder.Restore(version, r.job.Log()); err != nil {
 		return nil, err
 	}
@@ -60,7 +126,7 @@ func (r *Reader) CheckpointAt(ctx context.Context, version uint64) (*store.Check
 
 // versions gives reads the engine of any version.
 type versions struct {
-	job *writer.Writer
+	job writer.Era
 
 	// mu guards past, the engine of the earlier version that was read last. There is one at a
 	// time, in a scratch file of its own. expiry drops it when it is not used.

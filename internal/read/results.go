@@ -158,7 +158,7 @@ func (l *Listing) read(ctx context.Context, after *row.Identity, limit int) ([]r
 
 func (l *Listing) lockedRows(wanted store.RowRange, limit int) (rows []row.Row, _ error) {
 	// Rows that have expired may still be in the file.
-	if expired := l.reader.job.Head().ExpiredThrough; wanted.After.End <= expired {
+	if expired := l.reader.job.Head().RowsExpiredThrough; wanted.After.End <= expired {
 		wanted.After = row.EndOf(expired)
 	}
 	err := l.reader.job.View(func(j *journal.Reader) (err error) {

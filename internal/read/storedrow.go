@@ -6,6 +6,7 @@ import (
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/engine/window"
 	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/journal"
 	"github.com/errata-stream/errata/internal/resolve"
 	"github.com/errata-stream/errata/internal/row"
@@ -14,7 +15,7 @@ import (
 
 // storedRow reads what the file has of one row at one version, within a read transaction.
 type storedRow struct {
-	job     *writer.Writer
+	job     writer.Era
 	journal *journal.Reader
 	id      row.Identity
 	// state is that of the version which is read.
@@ -26,14 +27,20 @@ func (s *storedRow) checkExists(live bool) error {
 	if live {
 		return nil
 	}
-	expired := s.id.End <= s.job.Head().ExpiredThrough
-	if !expired && s.id.End <= s.state.LockedThrough(s.job.Spec().Lateness) {
-		final, err := s.journal.Store.HasFinalRow(s.id)
-		if final || err != nil {
-			return err
-		}
+	head := s.job.Head()
+	if s.id.End <= head.RowsExpiredThrough || s.id.End > s.state.LockedThrough(s.job.Spec().Lateness) {
+		return noSuchRow(s.id, s.state.Version)
 	}
-	return noSuchRow(s.id, s.state.Version)
+	final, err := s.journal.Store.HasFinalRow(s.id)
+	switch {
+	case err != nil:
+		return err
+	case !final:
+		return noSuchRow(s.id, s.state.Version)
+	case s.id.End <= head.ExpiredThrough:
+		return fault.New(fault.CursorExpired, "retention has deleted the row's events, and row_retention keeps only the row")
+	}
+	return nil
 }
 
 // sealedAfter returns at least limit of the row's sealed events after a position, if it has as
@@ -42,7 +49,7 @@ func (s *storedRow) sealedAfter(after engine.Position, limit int) ([]engine.Memb
 	specs := s.job.Specs()
 	var members []engine.Member
 	err := s.eachSealed(after.Time, func(filedUnder row.Span, pairs []engine.Pair) (bool, error) {
-		order := event.OrderOf(specs[specs.History().OfSealed(filedUnder.End)].Spec)
+		order := event.OrderOf(specs.ByRules[specs.History().OfSealed(filedUnder.End)].Spec)
 		first, err := s.firstAfter(pairs, order, after)
 		for _, p := range pairs[first:] {
 			members = append(members, p.Left)

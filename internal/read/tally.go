@@ -49,7 +49,7 @@ type unsortedEvent struct {
 	operands []byte
 }
 
-func newTally(job *writer.Writer, q *Query) *tally {
+func newTally(job writer.Era, q *Query) *tally {
 	specs := job.Specs()
 	plan := agg.NewQueryPlan(q.Aggregates)
 	t := &tally{
@@ -60,7 +60,7 @@ func newTally(job *writer.Writer, q *Query) *tally {
 		t.order = t.order.OfPairs()
 	}
 	t.lines = journal.NewLineParser(specs.History(), func(rules int) *event.Schema {
-		return event.NewSchema(regroup(specs[rules].Spec, q), plan.Columns())
+		return event.NewSchema(regroup(specs.ByRules[rules].Spec, q), plan.Columns())
 	})
 	return t
 }

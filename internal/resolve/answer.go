@@ -119,7 +119,7 @@ func (a *answerer) runFrom(q facts.RunFrom) (facts.SealedRun, error) {
 }
 
 func (a *answerer) expiry(q facts.Expiry) (engine.Expiry, error) {
-	return a.source.Expiry(&a.job.State, q.Through, q.Floor)
+	return a.source.Expiry(&a.job.State, q)
 }
 
 func (a *answerer) lastBefore(q facts.LastBefore) (facts.Version, error) {

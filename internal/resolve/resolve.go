@@ -42,9 +42,8 @@ type Source interface {
 	Latest(id []byte) (*Past, error)
 	// Changes visits the lines that changed what is known of an ID, latest first.
 	Changes(id []byte, visit func(*Past) (more bool)) error
-	// Expiry returns what expires beyond a state's own, through a time. The commits up to
-	// the version floor are among that, whatever they could have reached.
-	Expiry(from *engine.State, through int64, floor uint64) (engine.Expiry, error)
+	// Expiry returns what expires beyond a state's own.
+	Expiry(from *engine.State, to facts.Expiry) (engine.Expiry, error)
 	// StateAt returns the state of a version that has not expired.
 	StateAt(version uint64) (engine.State, error)
 	// FinalAfter returns the first final row of a key that ends after t. For

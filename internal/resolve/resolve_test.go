@@ -43,8 +43,8 @@ func newFixture(t *testing.T, text string) *fixture {
 	check(t, err)
 	s, err := store.Open(file)
 	check(t, err)
-	specs := journal.Specs{journal.Compile(job)}
-	return &fixture{Engine: engine.New(specs[0].Spec, specs[0].Plan, nil), t: t, store: s, specs: specs, foresees: true}
+	specs := journal.Specs{ByRules: []journal.Compiled{journal.Compile(job)}, Lineage: new(store.Lineage)}
+	return &fixture{Engine: engine.New(job, specs.Latest().Plan, nil), t: t, store: s, specs: specs, foresees: true}
 }
 
 func (f *fixture) Foresee(ctx context.Context, cmd *engine.Command, known *facts.Set, exhaustive bool) error {
@@ -74,9 +74,9 @@ type countingSource struct {
 	f *fixture
 }
 
-func (s countingSource) Expiry(from *engine.State, through int64, floor uint64) (engine.Expiry, error) {
+func (s countingSource) Expiry(from *engine.State, to facts.Expiry) (engine.Expiry, error) {
 	s.f.expiries++
-	return s.Source.Expiry(from, through, floor)
+	return s.Source.Expiry(from, to)
 }
 
 // send commits a batch, and returns how many of its lines had each outcome.

@@ -20,6 +20,23 @@ func (s *Spec) Differences(other *Spec) []string {
 	return slices.Compact(paths)
 }
 
+// Written returns the JSON of a setting as it is shown, or nil if the spec leaves it out.
+func (s *Spec) Written(path string) []byte { return memberAt(s.Shown, path) }
+
+// memberAt returns what a dotted path reaches in a value, or nil. A name may itself have dots.
+func memberAt(value jsontext.Value, path string) []byte {
+	for name, member := range membersOf(value) {
+		rest, reaches := within(path, name)
+		if reaches && rest != "" {
+			member = memberAt(member, rest)
+		}
+		if reaches && member != nil {
+			return member
+		}
+	}
+	return nil
+}
+
 // comparison holds the meanings of two specs' settings, by path.
 type comparison struct {
 	ours, theirs map[string]string

@@ -151,6 +151,16 @@ func (s *Spec) InputNames() (names []string) {
 	return names
 }
 
+// Upstreams returns the jobs that the spec has an input from.
+func (s *Spec) Upstreams() (names []string) {
+	for _, in := range s.Inputs {
+		if in.From != "" {
+			names = append(names, in.From)
+		}
+	}
+	return names
+}
+
 // FindInput returns the number of the input that a request names. With one input, it
 // need name none.
 func (s *Spec) FindInput(name string) (int, *fault.Error) {

@@ -73,6 +73,7 @@ func parse(text []byte, functions *function.Registry, rulesOf func(*object) rule
 	if s.Lateness == Forever && s.Retention != Off {
 		o.fail("retention", `deletes final rows, and with the lateness "forever" there are none: leave it out, or give a duration as the lateness`)
 	}
+	s.RowRetention = parseRowRetention(o, s.Retention)
 	s.LatenessText = cmp.Or(strings.Trim(string(o.take("lateness")), `"`), "0s")
 	s.TriggerCount = parseTrigger(o.child("trigger"))
 	s.Emit = firstEmittedPhase[oneOf(o, "emit", "all", "all", "fired", "final")]
@@ -125,4 +126,23 @@ func parseLateness(o *object) (ms int64) {
 	}
 	defer recordMeaning(o, "lateness", &ms)
 	return Forever
+}
+
+func parseRowRetention(o *object, retention int64) (ms int64) {
+	const name = "row_retention"
+	if !o.has(name) {
+		return retention
+	}
+	defer recordMeaning(o, name, &ms)
+	ms = Off
+	if string(o.take(name)) != `"forever"` {
+		ms = o.duration(name, Off, 0)
+	}
+	switch {
+	case retention == Off:
+		o.fail(name, "keeps rows longer than their events, and without retention all events are kept: set retention too")
+	case ms != Off && ms < retention:
+		o.fail(name, "must be at least the retention")
+	}
+	return ms
 }

@@ -1,12 +1,14 @@
 package spec
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/errata-stream/errata/internal/fault"
@@ -14,7 +16,7 @@ import (
 )
 
 // changeable matches the settings that cannot change a row.
-var changeable = regexp.MustCompile(`^(retention|restate|sinks\..*|(input|inputs\..*)\.(table|watermark\.(idle|max_future|max_jump)))$`)
+var changeable = regexp.MustCompile(`^(retention|row_retention|restate|sinks\..*|(input|inputs\..*)\.(table|watermark\.(idle|max_future|max_jump)))$`)
 
 // idSetting matches the path of an input's id.
 var idSetting = regexp.MustCompile(`^(input|inputs\..+)\.id$`)
@@ -41,18 +43,29 @@ func (s *Spec) Patch(text []byte) (*Spec, error) {
 
 // checkRowsStay refuses a patched spec that differs in a setting that is not changeable.
 func (s *Spec) checkRowsStay(patched *Spec) error {
+	if paths := s.rowChanges(patched); len(paths) > 0 {
+		return fault.InField(fault.InvalidSpec, paths[0], "cannot be changed by PATCH, since results depend on it: migrate or fork the job instead. "+
+			"PATCH takes retention, row_retention, restate, sinks, an input's table, and a watermark's idle, max_future and max_jump")
+	}
+	return nil
+}
+
+// GivesSameRows reports whether another spec differs only in what Patch can change.
+func (s *Spec) GivesSameRows(other *Spec) bool { return len(s.rowChanges(other)) == 0 }
+
+// rowChanges returns the sorted paths of the settings that differ in another spec, and that are not changeable.
+func (s *Spec) rowChanges(other *Spec) (paths []string) {
 	both := maps.Clone(s.meaning)
-	maps.Copy(both, patched.meaning)
+	maps.Copy(both, other.meaning)
 	for _, path := range slices.Sorted(maps.Keys(both)) {
 		// The path of a mapped field named "table" ends as that of an input's table does.
 		isMapped := strings.HasSuffix(path, ".map.table")
 		mayChange := changeable.MatchString(path) && !isMapped
-		if s.meaning[path] != patched.meaning[path] && !mayChange {
-			return fault.InField(fault.InvalidSpec, path, "cannot be changed, since results depend on it: "+
-				"fork the job instead. PATCH takes retention, restate, sinks, an input's table, and a watermark's idle, max_future and max_jump")
+		if s.meaning[path] != other.meaning[path] && !mayChange {
+			paths = append(paths, path)
 		}
 	}
-	return nil
+	return paths
 }
 
 // checkSecretsStay refuses a patched spec in which a sink has lost its secret. Secrets are never
@@ -66,6 +79,31 @@ func (s *Spec) checkSecretsStay(patched *Spec) error {
 		}
 	}
 	return nil
+}
+
+// PatchTo returns the JSON merge patch that makes this spec's text into another's. It has all of the other's sinks.
+func (s *Spec) PatchTo(other *Spec) []byte {
+	return mergeDifference(s.WithoutSinks(), other.WithSinks())
+}
+
+// mergeDifference returns the merge patch from one value of a spec to another.
+func mergeDifference(from, to jsontext.Value) jsontext.Value {
+	if from.Kind() != '{' || to.Kind() != '{' {
+		return to
+	}
+	old, wanted := membersOf(from), membersOf(to)
+	patch := map[string]jsontext.Value{}
+	for name := range old {
+		patch[name] = jsontext.Value("null")
+	}
+	for name, value := range wanted {
+		patch[name] = mergeDifference(old[name], value)
+		if bytes.Equal(old[name], value) {
+			delete(patch, name)
+		}
+	}
+	text, _ := json.Marshal(patch, json.Deterministic(true)) // The values are valid JSON.
+	return text
 }
 
 // mergePatch applies a JSON merge patch to the value at a path of a spec. It keeps the order of the

@@ -179,6 +179,14 @@ func withoutSecrets(job *object, source []byte) []byte {
 // WithoutSinks returns the text of the spec for a copy of the job, which must not deliver again.
 func (s *Spec) WithoutSinks() []byte { return mergePatch("", s.Source, []byte(`{"sinks":null}`)) }
 
+// WithSinks returns the text of the spec, in which the list of sinks is written even if it is empty.
+func (s *Spec) WithSinks() []byte {
+	if len(s.Sinks) > 0 {
+		return s.Source
+	}
+	return mergePatch("", s.Source, []byte(`{"sinks":[]}`))
+}
+
 // Sink returns the sink that has a URL, or nil.
 func (s *Spec) Sink(address string) *Sink {
 	for i := range s.Sinks {

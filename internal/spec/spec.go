@@ -47,6 +47,8 @@ type Spec struct {
 	Emit row.Phase
 	// Retention is how long history is kept, or Off to keep it all.
 	Retention int64
+	// RowRetention is how long final rows are kept, or Off to keep them all. It is no shorter than Retention.
+	RowRetention int64
 	// Restate is whether a write that asks to may change final rows.
 	Restate bool
 	// ManualSeal is whether events stay in memory until a request seals them.

@@ -24,8 +24,10 @@ type Audit struct {
 	effects []*engine.Commit
 	ids     *idindex.Audit
 
-	// expired is the ExpiredThrough of the last version.
+	// expired is the time by which the rows end whose members the current era need not list.
 	expired int64
+	// lastListed is the last key of that era's member table.
+	lastListed []byte
 	// members digests the lists of members since the last Compare, which can be too long to keep.
 	members entryDigest
 	// A checkpoint may have sealed events among its active ones, and must have those that the file does
@@ -33,9 +35,16 @@ type Audit struct {
 	sealed, unlisted seqset.Set
 }
 
-// NewAudit starts an audit from the store's base through its last state.
-func (s *Store) NewAudit(last *engine.State) *Audit {
-	return &Audit{store: s, ids: s.ids.NewAudit(), expired: max(last.ExpiredThrough, s.Base().State.SealedThrough)}
+// NewAudit starts an audit of a store, from its base on. BeginEra must follow.
+func (s *Store) NewAudit() *Audit { return &Audit{store: s, ids: s.ids.NewAudit()} }
+
+// BeginEra comes before the commits of the reader's era. Retention has taken what ends by a time.
+func (a *Audit) BeginEra(r *Reader, expired int64) (err error) {
+	a.expired = expired
+	a.sealed = seqset.Set{}
+	a.unlisted = seqset.Set{}
+	a.lastListed, err = lastKey(r.tx, memberTable.bucket(r.era))
+	return err
 }
 
 // NoteSealed takes the next lists of sealed members.
@@ -48,9 +57,9 @@ func (a *Audit) NoteSealed(sealed []engine.Sealed) error {
 		}
 	}
 	addAll(&a.sealed, sealed)
-	addAll(&a.unlisted, a.store.notListed(sealed))
+	addAll(&a.unlisted, notListed(sealed, a.lastListed))
 	return newEncoder(func(_ table, key, value []byte) error {
-		if codec.KeyTime(key) <= a.expired || bytes.Compare(key, a.store.lastSealed) > 0 {
+		if codec.KeyTime(key) <= a.expired || bytes.Compare(key, a.lastListed) > 0 {
 			return nil
 		}
 		return a.members.add(key, value)
@@ -115,6 +124,10 @@ func (a *Audit) Compare(r *Reader, s Stretch) error {
 	effects := a.effects
 	a.effects = nil
 	for _, t := range effectTables {
+		if slices.Contains(eraTables, t) && s.To.Version < a.store.Lineage.LastErasure() {
+			a.members = entryDigest{}
+			continue // An erasure leaves nothing locked or sealed before it that has not expired.
+		}
 		keys := s.keys(t)
 		var replayed, stored entryDigest
 		if t == memberTable {
@@ -161,7 +174,11 @@ func (a *Audit) Finish(r *Reader) (damagedCheckpoints int, err error) {
 	if err := r.begin(); err != nil {
 		return 0, err
 	}
-	for _, name := range slices.DeleteFunc(slices.Clone(listBuckets), r.lacks) {
+	names := slices.DeleteFunc(slices.Clone(listBuckets), r.lacks)
+	for era := 1; era <= a.store.Lineage.Era(); era++ {
+		names = append(names, bucketsOfEra(era)...)
+	}
+	for _, name := range names {
 		if err := listIn(r.tx, name).Check(); err != nil {
 			return 0, err
 		}

@@ -26,8 +26,12 @@ type Checkpoint struct {
 	// Cold, unless it is nil, is stored in the same transaction as the checkpoint, which waits for it.
 	Cold *coldstore.Snapshot
 
-	// orphanSeqs has the lines of those pairs. Only decodeCheckpoint sets it.
-	orphanSeqs seqset.Set
+	// Only a store's base has the rest.
+
+	// starts are those of the later eras, oldest first.
+	starts []*Checkpoint
+	// needed has the lines before the base that its active events, its orphans or those starts need.
+	needed seqset.Set
 }
 
 func (c *Checkpoint) encode() []byte {
@@ -55,7 +59,6 @@ func decodeCheckpoint(payload []byte) (*Checkpoint, error) {
 			return nil, kv.Damaged("a checkpoint names a line that comes after it")
 		}
 		c.Orphans = append(c.Orphans, p)
-		addLinesOf(&c.orphanSeqs, p)
 	}
 	for d.More() {
 		page := d.Uint()
@@ -163,12 +166,14 @@ func thinCheckpoints(bucket kv.Bucket, base *Checkpoint, distance uint64) error 
 	return bucket.Delete(newest[2])
 }
 
-// Checkpoint returns the latest sound checkpoint at or before a version, and how many damaged ones
-// it passed over. If there is none it returns the base, which may be of a later version.
+// Checkpoint returns the latest sound checkpoint of a version's era at or before that version, and how
+// many damaged ones it passed over. If there is none it returns the era's start, or else the base,
+// which may be of a later version.
 func (r *Reader) Checkpoint(version uint64) (c *Checkpoint, passed int, err error) {
 	if err := r.begin(); err != nil {
 		return nil, 0, err
 	}
+	start := r.store.Base().StartOf(version)
 	cursor := r.tx.Bucket(checkpointBucket).Cursor()
 	key, value, err := cursor.Seek(codec.UintKey(version))
 	if err == nil && key == nil {
@@ -178,12 +183,17 @@ func (r *Reader) Checkpoint(version uint64) (c *Checkpoint, passed int, err erro
 		if len(key) == codec.PairKeyBytes && codec.KeyUint(key) > version {
 			continue
 		}
-		if c, err := readCheckpoint(key, value); err == nil {
-			return c, passed, nil
+		c, damage := readCheckpoint(key, value)
+		if damage != nil {
+			passed++
+			continue
 		}
-		passed++
+		if c.State.Version < start.State.Version {
+			break
+		}
+		return c, passed, nil
 	}
-	return r.store.Base(), passed, err
+	return start, passed, err
 }
 
 // readCheckpoint checks and decodes what the checkpoints' bucket has under a key.

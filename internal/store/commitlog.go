@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -19,6 +20,23 @@ type CommitLog interface {
 	Commit(tx *Transaction) error
 	// Confirm returns nil if, at some moment during the call, there was no later writer.
 	Confirm() error
+	// BeginReplacement starts to put a file in the place of the job's own. The file is not written
+	// during the call. Close of the result must follow.
+	BeginReplacement(ctx context.Context, path string) (Replacement, error)
+	// Purge deletes all that is left of the files which the job had before its last replacement.
+	Purge(ctx context.Context) error
+}
+
+// Replacement is a file on its way into a commit log. Until Commit it does not count.
+type Replacement interface {
+	// Add takes the Record of the file's next transaction.
+	Add(record []byte) error
+	// Flush does now what Commit would have to do for the transactions so far.
+	Flush() error
+	// Commit makes the file the job's in the commit log. It then has install store the file's mark,
+	// which may be nil, and put the file in place. After an error the outcome is unknown until the next Open.
+	Commit(install func(mark []byte) (*Store, error)) error
+	Close()
 }
 
 // ownFile is the CommitLog of a file that the folder's lock keeps to one process.
@@ -27,6 +45,25 @@ type ownFile struct{}
 func (ownFile) Open(file File) (*Store, error) { return OpenFile(file) }
 func (ownFile) Commit(tx *Transaction) error   { return tx.Store(nil) }
 func (ownFile) Confirm() error                 { return nil }
+
+func (ownFile) Purge(context.Context) error { return nil }
+
+func (ownFile) BeginReplacement(context.Context, string) (Replacement, error) { return renaming{}, nil }
+
+// renaming is the Replacement of an ownFile, which counts once the file has been renamed.
+type renaming struct{}
+
+func (renaming) Add([]byte) error { return nil }
+func (renaming) Flush() error     { return nil }
+func (renaming) Close()           {}
+
+func (renaming) Commit(install func(mark []byte) (*Store, error)) error {
+	_, err := install(nil)
+	return err
+}
+
+// Purge calls Purge of the file's commit log.
+func (f File) Purge(ctx context.Context) error { return f.commitLog().Purge(ctx) }
 
 func (f File) commitLog() CommitLog {
 	if f.Shared == nil {

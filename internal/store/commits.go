@@ -2,6 +2,7 @@ package store
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/errata-stream/errata/internal/codec"
@@ -14,11 +15,11 @@ import (
 // Commit is what the journal keeps of one version, apart from its lines.
 type Commit struct {
 	// These fields are the command's.
-	Kind           engine.Kind
-	To, Now        int64
-	Inputs, Idle   engine.InputSet
-	Restate        bool
-	IdempotencyKey string
+	Kind            engine.Kind
+	To, Now         int64
+	Inputs, Idle    engine.InputSet
+	Restate, Amends bool
+	IdempotencyKey  string
 	// Fingerprint identifies the request that the key came with.
 	Fingerprint []byte
 	Warnings    []string
@@ -37,6 +38,15 @@ type Commit struct {
 	SealedSources int64
 	// Restated is whether the commit changed a final row.
 	Restated bool
+	// Adopted has, in order, the indexes of the lines that changed nothing then, and that a later
+	// migration has taken into account. The ID index has them too.
+	Adopted []int
+}
+
+// IsAdopted reports whether the line at an index is among Adopted.
+func (c *Commit) IsAdopted(line int) bool {
+	_, found := slices.BinarySearch(c.Adopted, line)
+	return found
 }
 
 // FirstSeq returns the sequence number of the commit's first line.
@@ -61,6 +71,8 @@ const (
 	undatedTag  = 3
 	restateTag  = 4
 	restatedTag = 5
+	amendsTag   = 6
+	adoptedTag  = 7
 )
 
 func appendOptional(dst []byte, tag uint64, text string) []byte {
@@ -98,7 +110,33 @@ func appendCommit(dst []byte, c *Commit) []byte {
 	dst = appendOptional(dst, reasonTag, c.Reason)
 	dst = appendFlag(dst, undatedTag, c.IsUndated)
 	dst = appendFlag(dst, restateTag, c.Restate)
-	return appendFlag(dst, restatedTag, c.Restated)
+	dst = appendFlag(dst, restatedTag, c.Restated)
+	dst = appendFlag(dst, amendsTag, c.Amends)
+	return appendOptional(dst, adoptedTag, encodeAdopted(c.Adopted))
+}
+
+// encodeAdopted writes each index as its step from the one before.
+func encodeAdopted(indexes []int) string {
+	var text []byte
+	last := 0
+	for _, index := range indexes {
+		text = codec.AppendLen(text, index-last)
+		last = index
+	}
+	return string(text)
+}
+
+// decodeAdopted leaves out what lies past a commit's lines.
+func decodeAdopted(text string, lines int) (indexes []int) {
+	index := 0
+	for d := codec.NewDecoder([]byte(text)); d.More(); {
+		index += int(d.Uint() % math.MaxInt32)
+		if index >= lines {
+			break
+		}
+		indexes = append(indexes, index)
+	}
+	return indexes
 }
 
 func decodeCommit(value []byte) (*Commit, error) {
@@ -120,7 +158,7 @@ func decodeCommit(value []byte) (*Commit, error) {
 	c.Outcomes = make([]engine.Outcome, len(outcomes))
 	for i, outcome := range outcomes {
 		c.Outcomes[i] = engine.Outcome(outcome)
-		if c.Outcomes[i] > engine.Noted {
+		if c.Outcomes[i] > engine.Erased {
 			d.Fail()
 		}
 	}
@@ -147,6 +185,10 @@ func (c *Commit) setOptional(tag uint64, text string) (isKnown bool) {
 		c.Restate = true
 	case restatedTag:
 		c.Restated = true
+	case amendsTag:
+		c.Amends = true
+	case adoptedTag:
+		c.Adopted = decodeAdopted(text, len(c.Outcomes))
 	default:
 		return false
 	}

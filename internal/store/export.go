@@ -12,7 +12,6 @@ import (
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/rules"
-	"github.com/errata-stream/errata/internal/seqset"
 )
 
 // An export is a job's entries, and not its blocks, index or checkpoints, which depend on how its
@@ -28,24 +27,41 @@ const (
 
 // The kinds of frame, in the order that they come.
 const (
-	specFrame  = 's'
-	rulesFrame = 'r' // An export of format 1 has none.
-	baseFrame  = 'b'
-	lineFrame  = 'l'
-	entryFrame = 'e'
-	endFrame   = 'z'
+	specFrame    = 's'
+	rulesFrame   = 'r' // An export of format 1 has none.
+	sinksFrame   = 'k' // Only an export with sinks has one.
+	lineageFrame = 'm' // Only a job that has been migrated or erased has one.
+	baseFrame    = 'b'
+	startFrame   = 'c' // There is one for each era after that of the base.
+	lineFrame    = 'l'
+	entryFrame   = 'e'
+	eraFrame     = 'n' // It comes before the entries of each era but era 0.
+	endFrame     = 'z'
 )
 
 // Export is a job's history, from a base on.
 type Export struct {
 	Spec  []byte
 	Rules rules.History
-	Base  *Checkpoint
-	Stretch
+	// Sinks is nil unless the spec has sinks.
+	Sinks   *SinkPlaces
+	Lineage Lineage
+	// Base is from AsBase.
+	Base *Checkpoint
+	// Eras has the stretch of each era, from that of the base on.
+	Eras []Stretch
 	// WithoutStamps leaves out when the commits were made, by whom and why.
 	WithoutStamps bool
 	// View runs read in a read transaction of the job's store.
 	View func(read func(*Reader) error) error
+}
+
+// SinkPlaces is where a job's sinks are to go on.
+type SinkPlaces struct {
+	// Incarnation is what the sinks call the job.
+	Incarnation string
+	// Cursors has the last version that was delivered to each, by URL.
+	Cursors map[string]uint64
 }
 
 // frameWriter gathers frames, so that they can be sent while no transaction is open.
@@ -75,12 +91,25 @@ func (x *Export) Write(out io.Writer) error {
 	w.gathered = append([]byte(exportMagic), '0'+exportFormat, '\n')
 	w.add(specFrame, x.Spec)
 	w.add(rulesFrame, appendRules(nil, x.Rules))
+	if x.Sinks != nil {
+		w.add(sinksFrame, appendCursors(codec.AppendBytes(nil, x.Sinks.Incarnation), x.Sinks.Cursors))
+	}
+	lineage := x.Lineage
+	if x.WithoutStamps {
+		lineage = lineage.withoutStamps()
+	}
+	if lineage.Generation() > 0 {
+		w.add(lineageFrame, lineage.encode())
+	}
 	w.add(baseFrame, x.Base.encode())
+	for _, start := range x.Base.starts {
+		w.add(startFrame, start.encode())
+	}
 	if err := x.writeLines(w); err != nil {
 		return err
 	}
-	for _, t := range append([]table{commitTable, refusedTable}, effectTables...) {
-		if err := x.writeTable(w, t); err != nil {
+	for i := range x.Eras {
+		if err := x.writeEra(w, i); err != nil {
 			return err
 		}
 	}
@@ -88,19 +117,32 @@ func (x *Export) Write(out io.Writer) error {
 	return w.send()
 }
 
+// writeEra writes the entries of the era at an index of Eras.
+func (x *Export) writeEra(w *frameWriter, index int) error {
+	era := x.Lineage.EraOf(x.Base.State.Version) + index
+	if era > 0 {
+		w.add(eraFrame, codec.AppendLen(nil, era))
+	}
+	for _, t := range append([]table{commitTable, refusedTable}, effectTables...) {
+		keys := x.Eras[index].keys(t)
+		if t == commitTable && index > 0 { // The commit of a migration is in no stretch.
+			keys.from = codec.UintKey(x.Eras[index].From.Version)
+		}
+		if err := x.writeTable(w, t, era, keys); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // seqs yields the sequence numbers of the lines that the base needs, and of all after it.
 func (x *Export) seqs(yield func(uint64) bool) {
-	var needed seqset.Set
-	needed.AddAll(x.Base.Active.From(0))
-	for _, p := range x.Base.Orphans {
-		addLinesOf(&needed, p)
-	}
-	for seq := range needed.From(0) {
+	for seq := range x.Base.EarlierLines(0) {
 		if !yield(seq) {
 			return
 		}
 	}
-	for seq := x.From.NextSeq; seq < x.To.NextSeq; seq++ {
+	for seq := x.Base.State.NextSeq; seq < x.Eras[len(x.Eras)-1].To.NextSeq; seq++ {
 		if !yield(seq) {
 			return
 		}
@@ -116,7 +158,7 @@ func (x *Export) writeLines(w *frameWriter) error {
 	for more {
 		err := x.View(func(r *Reader) error {
 			for more && len(w.gathered) < exportStepBytes {
-				l, err := r.Line(seq)
+				l, err := r.SentLine(seq)
 				if err != nil {
 					return err
 				}
@@ -146,11 +188,11 @@ func appendExportedLine(dst []byte, l *Line, lastSeq uint64) []byte {
 	return append(dst, l.Raw...)
 }
 
-func (x *Export) writeTable(w *frameWriter, t table) error {
+func (x *Export) writeTable(w *frameWriter, t table, era int, keys keyRange) error {
 	var payload []byte
-	keys := x.keys(t)
 	for keys.from != nil {
 		err := x.View(func(r *Reader) (err error) {
+			r.UseEra(era)
 			keys, err = r.scanRange(t, keys, exportStepBytes, func(key, value []byte) (err error) {
 				if t == commitTable && x.WithoutStamps {
 					value, err = withoutStamp(r, value)

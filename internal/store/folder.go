@@ -147,24 +147,31 @@ func (f *Folder) Create(name string, settings *spec.Spec, origin Origin) (File, 
 }
 
 // Draft makes a job's file under a name that a restart deletes, so that it can be filled before
-// Publish. The incarnation in the name keeps "a" and "A" apart on file systems that would not.
+// Publish.
 func (f *Folder) Draft(name string, settings *spec.Spec, origin Origin) (File, error) {
-	var random [12]byte
-	_, _ = rand.Read(random[:]) // It never fails.
-	meta := &Meta{
-		Name:        name,
-		Incarnation: hex.EncodeToString(random[:4]),
-		Spec:        settings.Source,
-		Rules:       settings.Rules,
-		Origin:      origin,
-		hashSeed:    bloom.Seed(binary.LittleEndian.Uint64(random[4:])),
-	}
-	draft := f.File(name, name+"@"+meta.Incarnation+jobSuffix+partialSuffix)
-	err := draft.create(meta)
+	draft, meta := f.NewJob(name, origin)
+	meta.Spec = settings.Source
+	meta.Rules = settings.Rules
+	draft.Path += partialSuffix
+	err := draft.create(&meta)
 	if err != nil {
 		draft.Discard()
 	}
 	return draft, err
+}
+
+// NewJob returns the file that a new job is to have, and its settings but for the spec and the rules.
+// The incarnation in the file's name keeps "a" and "A" apart on file systems that would not.
+func (f *Folder) NewJob(name string, origin Origin) (File, Meta) {
+	var random [12]byte
+	_, _ = rand.Read(random[:]) // It never fails.
+	meta := Meta{
+		Name:        name,
+		Incarnation: hex.EncodeToString(random[:4]),
+		Origin:      origin,
+		hashSeed:    bloom.Seed(binary.LittleEndian.Uint64(random[4:])),
+	}
+	return f.File(name, name+"@"+meta.Incarnation+jobSuffix), meta
 }
 
 // create makes the file of a new job, and leaves it closed.
@@ -182,7 +189,7 @@ func (f File) create(meta *Meta) error {
 // Publish makes a draft that is closed into its job's file, or else deletes it.
 func (f *Folder) Publish(draft File) (File, error) {
 	file := f.File(draft.Job, strings.TrimSuffix(filepath.Base(draft.Path), partialSuffix))
-	err := f.rename(draft, file)
+	err := draft.renameTo(file)
 	if err != nil {
 		draft.Discard()
 		file.Discard()
@@ -190,15 +197,15 @@ func (f *Folder) Publish(draft File) (File, error) {
 	return file, err
 }
 
-// rename gives a file another's path, durably.
-func (f *Folder) rename(from, to File) error {
+// renameTo gives a file another's path, durably.
+func (f File) renameTo(to File) error {
 	if err := f.faults.at("rename"); err != nil {
 		return err
 	}
-	if err := f.volume.rename(from.Path, to.Path); err != nil {
+	if err := f.volume().rename(f.Path, to.Path); err != nil {
 		return err
 	}
-	return f.sync()
+	return to.syncFolder()
 }
 
 // Compact writes the file of a job that is closed anew, without its free pages.
@@ -219,7 +226,7 @@ func (f *Folder) Compact(file File) error {
 	if err := errors.Join(db.CompactTo(draft.Path), s.Close()); err != nil {
 		return err
 	}
-	return f.rename(draft, file)
+	return draft.renameTo(file)
 }
 
 // Remove deletes the file of a job that is closed.
@@ -230,12 +237,12 @@ func (f *Folder) Remove(file File) error {
 	if err := f.volume.remove(file.Path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return f.sync()
+	return file.syncFolder()
 }
 
-func (f *Folder) sync() error {
+func (f File) syncFolder() error {
 	if err := f.faults.at("sync folder"); err != nil {
 		return err
 	}
-	return f.volume.sync(f.dir)
+	return f.volume().sync(filepath.Dir(f.Path))
 }

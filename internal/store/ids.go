@@ -34,7 +34,10 @@ func (s *Store) NoteID(id []byte, seq uint64) { s.ids.Note(id, seq) }
 
 // PaceMerges has the update do as much upkeep of the ID index as if it had appended the lines that
 // NoteID was given.
-func (u *Update) PaceMerges(noted int) { u.ids.added += noted }
+func (u *Update) PaceMerges(noted int) {
+	u.ids.added += noted
+	u.addAction(func(*writeTx) error { return nil }) // An update with no action has no transaction.
+}
 
 // noteIDs adds the lines of a commit that changed an event to the ID index.
 func (u *Update) noteIDs(c *Commit, lines []event.Line) {

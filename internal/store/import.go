@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
+	"encoding/hex"
 	"errors"
 	"hash"
 	"io"
@@ -111,6 +112,8 @@ type Import struct {
 	Spec []byte
 	// Rules is nil in an export of format 1.
 	Rules rules.History
+	// Sinks is nil in an export without sinks.
+	Sinks *SinkPlaces
 
 	frames frameReader
 	// now stands in for the clock of a commit that has none.
@@ -118,10 +121,11 @@ type Import struct {
 	// lastKeys is the key of each table's last entry.
 	lastKeys [tableCount][]byte
 
-	// lines are read and not yet stored. They are consecutive, are of one version and end at lastSeq.
-	lines   []event.Line
-	version uint64
-	lastSeq uint64
+	// era is that of the next entries.
+	era int
+	// lines are read and not yet stored. last is the line that was read last, if it has a version.
+	lines []Line
+	last  Line
 }
 
 // BeginImport reads as far as the spec and the rules. now stands in for the clock of commits that have none.
@@ -147,7 +151,33 @@ func BeginImport(in io.Reader, now int64) (*Import, error) {
 	if format == "1\n" {
 		return x, nil
 	}
-	return x, x.readRules()
+	if err := x.readRules(); err != nil {
+		return nil, err
+	}
+	return x, x.readSinks()
+}
+
+// isNext reports whether the next frame is of a kind.
+func (x *Import) isNext(kind byte) bool {
+	next, _ := x.frames.in.Peek(1) // After an error, reading the frame fails too.
+	return len(next) == 1 && next[0] == kind
+}
+
+func (x *Import) readSinks() error {
+	if !x.isNext(sinksFrame) {
+		return nil
+	}
+	payload, err := x.frames.expect(sinksFrame, "sinks")
+	if err != nil {
+		return err
+	}
+	d := codec.NewDecoder(payload)
+	x.Sinks = &SinkPlaces{Incarnation: d.Text()}
+	x.Sinks.Cursors, err = decodeCursors(d)
+	if _, notHex := hex.DecodeString(x.Sinks.Incarnation); err != nil || notHex != nil {
+		return BadExport("the places of its sinks are malformed")
+	}
+	return nil
 }
 
 func (x *Import) readRules() error {
@@ -165,29 +195,77 @@ func (x *Import) readRules() error {
 	return nil
 }
 
-func (x *Import) readBase() (*Checkpoint, error) {
-	payload, err := x.frames.expect(baseFrame, "base")
+// readCheckpoint reads the next frame as a checkpoint.
+func (x *Import) readCheckpoint(kind byte, what string) (*Checkpoint, error) {
+	payload, err := x.frames.expect(kind, what)
 	if err != nil {
 		return nil, err
 	}
 	if decodeState(codec.NewDecoder(payload)).NextSeq > maxImportedSeq {
-		return nil, BadExport("it has no base")
+		return nil, BadExport("it has no " + what)
 	}
-	base, err := decodeCheckpoint(payload)
+	c, err := decodeCheckpoint(payload)
 	if err != nil {
-		return nil, BadExport("its base is malformed")
+		return nil, BadExport("its " + what + " is malformed")
 	}
-	return base, nil
+	return c, nil
+}
+
+func (x *Import) readLineage() (Lineage, error) {
+	if !x.isNext(lineageFrame) {
+		return Lineage{}, nil
+	}
+	payload, err := x.frames.expect(lineageFrame, "lineage")
+	if err != nil {
+		return Lineage{}, err
+	}
+	lineage, err := decodeLineage(payload)
+	if err != nil {
+		return Lineage{}, BadExport("its list of migrations is malformed")
+	}
+	return lineage, nil
+}
+
+// storeStarts reads and stores the lineage, the base and the starts of the later eras.
+func (x *Import) storeStarts(s *Store) error {
+	lineage, err := x.readLineage()
+	if err != nil {
+		return err
+	}
+	base, err := x.readCheckpoint(baseFrame, "base")
+	if err != nil {
+		return err
+	}
+	var starts []*Checkpoint
+	for _, m := range lineage.Migrations[lineage.EraOf(base.State.Version):] {
+		start, err := x.readCheckpoint(startFrame, "start of a migration")
+		if err != nil {
+			return err
+		}
+		if start.State.Version != m.Version {
+			return BadExport("its list of migrations is malformed")
+		}
+		starts = append(starts, start)
+	}
+	return s.Update(func(u *Update) {
+		if lineage.Generation() > 0 {
+			u.PutLineage(lineage)
+		}
+		if x.Sinks != nil {
+			u.PutCursors(x.Sinks.Cursors)
+			u.addAction(func(w *writeTx) error { return putMeta(w.tx, sinksKey, []byte(x.Sinks.Incarnation)) })
+		}
+		u.PutBase(base)
+		for _, start := range starts {
+			u.PutStart(start)
+		}
+	})
 }
 
 // Fill stores the rest of the export in a new store. The caller then builds the ID index and the
 // checkpoints. The contents are sound only if it returns nil.
 func (x *Import) Fill(s *Store) error {
-	base, err := x.readBase()
-	if err != nil {
-		return err
-	}
-	if err := s.Update(func(u *Update) { u.PutBase(base) }); err != nil {
+	if err := x.storeStarts(s); err != nil {
 		return err
 	}
 	for x.frames.kind != endFrame {
@@ -200,6 +278,9 @@ func (x *Import) Fill(s *Store) error {
 
 // storeSome reads and stores one transaction's share of frames.
 func (x *Import) storeSome(w *writeTx) error {
+	if err := w.tables.useEra(x.era); err != nil {
+		return err
+	}
 	size := 0
 	for size < importStepBytes && x.frames.kind != endFrame {
 		if err := x.frames.next(); err != nil {
@@ -210,47 +291,48 @@ func (x *Import) storeSome(w *writeTx) error {
 		}
 		size += frameOverheadBytes + x.frames.payload.Len()
 	}
-	return x.storeLines(w)
+	lines := x.lines
+	x.lines = nil
+	return w.encoder.encodeStoredLines(lines)
 }
 
 func (x *Import) storeFrame(w *writeTx) error {
 	d := codec.NewDecoder(x.frames.payload.Bytes())
 	switch x.frames.kind {
 	case lineFrame:
-		return x.addLine(w, d)
+		return x.addLine(d)
 	case entryFrame:
 		return x.addEntry(w, d)
+	case eraFrame:
+		return x.beginEra(w, d.Uint())
 	case endFrame:
 		return nil
 	}
 	return BadExport("a part of it is of no known kind")
 }
 
-func (x *Import) addLine(w *writeTx, d *codec.Decoder) error {
-	step := d.Uint()
-	version := d.Uint()
-	l := event.Line{Number: int32(d.Uint()), Form: event.Form(d.Uint()), Input: uint8(d.Uint())}
-	l.Raw = bytes.Clone(d.Rest())
-	repeatsSeq := step == 0 && x.version != 0 // Only the first line may have a step of 0.
-	if d.Failed() || repeatsSeq || step > maxImportedSeq || version == 0 || l.Form > event.Captured {
-		return BadExport("a line of it is malformed")
+func (x *Import) beginEra(w *writeTx, era uint64) error {
+	if era <= uint64(x.era) || era > uint64(w.store.Lineage.Era()) {
+		return BadExport("its migrations are out of order")
 	}
-	if step != 1 || version != x.version {
-		if err := x.storeLines(w); err != nil {
-			return err
-		}
+	x.era = int(era)
+	for _, t := range eraTables {
+		x.lastKeys[t] = nil
 	}
-	x.lines = append(x.lines, l)
-	x.version = version
-	x.lastSeq += step
-	return nil
+	return w.tables.useEra(x.era)
 }
 
-func (x *Import) storeLines(w *writeTx) error {
-	firstSeq := x.lastSeq + 1 - uint64(len(x.lines))
-	chunks := PackLines(x.lines)
-	x.lines = x.lines[:0]
-	return w.encoder.encodeLines(firstSeq, x.version, chunks)
+func (x *Import) addLine(d *codec.Decoder) error {
+	step := d.Uint()
+	l := Line{Seq: x.last.Seq + step, Version: d.Uint()}
+	l.Stored = event.Stored{Number: int32(d.Uint()), Form: event.Form(d.Uint()), Input: uint8(d.Uint()), Raw: bytes.Clone(d.Rest())}
+	repeatsSeq := step == 0 && x.last.Version != 0 // Only the first line may have a step of 0.
+	if d.Failed() || repeatsSeq || step > maxImportedSeq || l.Version == 0 || l.Form > event.Captured {
+		return BadExport("a line of it is malformed")
+	}
+	x.lines = append(x.lines, l)
+	x.last = l
+	return nil
 }
 
 func (x *Import) addEntry(w *writeTx, d *codec.Decoder) error {

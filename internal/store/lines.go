@@ -97,6 +97,27 @@ type Line struct {
 	event.Stored
 }
 
+// encodeStoredLines adds lines whose sequence numbers rise, and may have gaps.
+func (e *encoder) encodeStoredLines(lines []Line) error {
+	var run []event.Line
+	for i, l := range lines {
+		run = append(run, event.Line{Raw: l.Raw, Number: l.Number, Form: l.Form, Input: l.Input})
+		if i+1 < len(lines) && lines[i+1].continues(l) {
+			continue
+		}
+		if err := e.encodeLines(l.Seq+1-uint64(len(run)), l.Version, PackLines(run)); err != nil {
+			return err
+		}
+		run = run[:0]
+	}
+	return nil
+}
+
+// continues reports whether a line can follow another in a chunk.
+func (l *Line) continues(before Line) bool {
+	return l.Seq == before.Seq+1 && l.Version == before.Version && l.Number >= before.Number
+}
+
 // decodedChunk is a chunk whose lines can be read in any order.
 type decodedChunk struct {
 	firstSeq, version uint64
@@ -178,8 +199,14 @@ func (cache *chunkCache) putFirst(c *decodedChunk, dropAt int) {
 	cache[0] = c
 }
 
-// Line returns a line, which must exist. Lines are cheapest in rising order.
+// Line is SentLine with the number that the line's input has in the reader's era.
 func (r *Reader) Line(seq uint64) (Line, error) {
+	line, err := r.SentLine(seq)
+	return r.store.Lineage.InEra(r.era, line), err
+}
+
+// SentLine returns a line, which must exist. Lines are cheapest in rising order.
+func (r *Reader) SentLine(seq uint64) (Line, error) {
 	if chunk := r.chunks.find(seq); chunk != nil {
 		return chunk.line(seq), nil
 	}

@@ -39,15 +39,14 @@ func appendGroupKey(dst []byte, s *engine.Sealed, from int) []byte {
 	return binary.BigEndian.AppendUint32(dst, uint32((s.Offset+int64(from))/engine.MembersPerGroup))
 }
 
-// notListed returns the end of some lists: the groups that the member table lacked when the store was
-// opened. The table may lag behind the commits, and after a restart the engine lists again all that
-// its checkpoint still had.
-func (s *Store) notListed(sealed []engine.Sealed) []engine.Sealed {
+// notListed returns the end of some lists: the groups after a key of the member table. The table may
+// lag behind the commits, and after a restart the engine lists again all that its checkpoint still had.
+func notListed(sealed []engine.Sealed, lastListed []byte) []engine.Sealed {
 	var key []byte
 	for i, list := range sealed {
 		for from := 0; from < len(list.Events); from += engine.MembersPerGroup {
 			key = appendGroupKey(key[:0], &list, from)
-			if bytes.Compare(key, s.lastSealed) <= 0 {
+			if bytes.Compare(key, lastListed) <= 0 {
 				continue
 			}
 			if from == 0 {
@@ -65,7 +64,7 @@ func (s *Store) notListed(sealed []engine.Sealed) []engine.Sealed {
 // CompleteSealed stores those of the members that a recovery has sealed which the file lacks. No
 // update may be pending.
 func (s *Store) CompleteSealed(sealed []engine.Sealed) error {
-	if len(s.notListed(sealed)) == 0 {
+	if len(notListed(sealed, s.lastSealed)) == 0 {
 		return nil
 	}
 	return s.Update(func(u *Update) { u.AppendSealed(sealed) })

@@ -2,6 +2,8 @@ package store
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 
 	"github.com/errata-stream/errata/internal/codec"
 	"github.com/errata-stream/errata/internal/rules"
@@ -15,6 +17,9 @@ const (
 	formatKey      = "format"
 	jobKey         = "job"
 	rulesKey       = "rules"
+	lineageKey     = "lineage"
+	sinksKey       = "sinks-incarnation"
+	taskKey        = "task"
 	baseKey        = "base"
 	cursorsKey     = "cursors"
 	indexedKey     = "indexed"
@@ -41,11 +46,14 @@ type Meta struct {
 	Name string
 	// Incarnation tells this job from others that had or will have its name.
 	Incarnation string
+	// SinkIncarnation is what the job's sinks call it. That is Incarnation, unless they were imported with the job.
+	SinkIncarnation string
 	// Spec is as it was sent. Update.PutSpec changes it.
 	Spec []byte
 	// Rules is nil in a file of format 1. Update.PutRules changes it.
 	Rules    rules.History
 	Origin   Origin
+	Lineage  Lineage
 	hashSeed bloom.Seed
 }
 
@@ -56,7 +64,7 @@ type Origin struct {
 	Floor, Through uint64
 }
 
-// appendMeta appends all but the rules, which have a key of their own.
+// appendMeta appends all that has no key of its own.
 func appendMeta(dst []byte, m *Meta) []byte {
 	dst = codec.AppendBytes(dst, m.Name)
 	dst = codec.AppendBytes(dst, m.Incarnation)
@@ -82,7 +90,13 @@ func loadMeta(tx kv.Tx) (Meta, error) {
 		Origin:      Origin{Job: d.Text(), Incarnation: d.Text(), Floor: d.Uint(), Through: d.Uint()},
 	}
 	m.Rules, err = loadRules(tx)
-	return m, cmp.Or(err, d.Err())
+	if err != nil {
+		return m, err
+	}
+	imported, sinksErr := getMeta(tx, sinksKey)
+	m.SinkIncarnation = cmp.Or(string(imported), m.Incarnation)
+	m.Lineage, err = loadLineage(tx)
+	return m, cmp.Or(sinksErr, err, d.Err())
 }
 
 // PutSpec replaces the stored spec.
@@ -94,12 +108,16 @@ func (u *Update) PutSpec(spec []byte) {
 
 // PutCursors replaces the last versions that were delivered to the job's sinks, by URL.
 func (u *Update) PutCursors(cursors map[string]uint64) {
-	var payload []byte
-	for url, version := range cursors {
-		payload = codec.AppendBytes(payload, url)
-		payload = codec.AppendUint(payload, version)
-	}
+	payload := appendCursors(nil, cursors)
 	u.addAction(func(w *writeTx) error { return putMeta(w.tx, cursorsKey, payload) })
+}
+
+func appendCursors(dst []byte, cursors map[string]uint64) []byte {
+	for _, url := range slices.Sorted(maps.Keys(cursors)) {
+		dst = codec.AppendBytes(dst, url)
+		dst = codec.AppendUint(dst, cursors[url])
+	}
+	return dst
 }
 
 // Cursors returns what PutCursors stored.
@@ -111,11 +129,27 @@ func (r *Reader) Cursors() (map[string]uint64, error) {
 	if err != nil {
 		return nil, err
 	}
+	return decodeCursors(codec.NewDecoder(payload))
+}
+
+func decodeCursors(d *codec.Decoder) (map[string]uint64, error) {
 	cursors := map[string]uint64{}
-	d := codec.NewDecoder(payload)
 	for d.More() {
 		url := d.Text()
 		cursors[url] = d.Uint()
 	}
 	return cursors, d.Err()
+}
+
+// PutTask replaces the record of the job's last long task.
+func (u *Update) PutTask(task []byte) {
+	u.addAction(func(w *writeTx) error { return putMeta(w.tx, taskKey, task) })
+}
+
+// Task returns what PutTask stored, or nil.
+func (r *Reader) Task() ([]byte, error) {
+	if err := r.begin(); err != nil {
+		return nil, err
+	}
+	return getMeta(r.tx, taskKey)
 }

@@ -68,7 +68,7 @@ func (s *Store) persist(u *Update) (err error) {
 	}
 	defer tx.Rollback()
 	transaction := &Transaction{tx: tx}
-	if s.file.Shared != nil {
+	if s.file.Shared != nil || s.replacement != nil {
 		tx = recordingTx{Tx: tx, steps: &transaction.Record}
 	}
 	w := s.newWriteTx(tx, u)
@@ -84,6 +84,11 @@ func (s *Store) persist(u *Update) (err error) {
 	}
 	if err := s.file.commitLog().Commit(transaction); err != nil {
 		return err
+	}
+	if s.replacement != nil {
+		if err := s.replacement.Add(transaction.Record); err != nil {
+			return err
+		}
 	}
 	p.ids.Publish()
 	p.keys.Publish()
@@ -109,13 +114,13 @@ type writeTx struct {
 
 func (s *Store) newWriteTx(tx kv.Tx, u *Update) *writeTx {
 	p := &s.persister
-	p.tables.begin(tx, s.hashSeed)
+	p.tables.begin(tx, s.hashSeed, s.Lineage.Era())
 	return &writeTx{
 		persister: p,
 		store:     s,
 		update:    u,
 		tx:        tx,
-		reader:    &Reader{store: s, tx: tx},
+		reader:    &Reader{store: s, tx: tx, era: s.Lineage.Era()},
 		encoder:   encoder{add: p.tables.add, addCompressed: p.tables.addCompressed},
 	}
 }

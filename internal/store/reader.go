@@ -12,6 +12,8 @@ import (
 // its View has ended.
 type Reader struct {
 	store *Store
+	// era is the one whose rows and members are read, and whose inputs the lines have.
+	era int
 	// withPending is set if ViewLatest made the reader.
 	withPending bool
 
@@ -37,7 +39,7 @@ type Reader struct {
 // read only up to a version that they know to be.
 func (s *Store) View(read func(*Reader) error) (err error) {
 	defer catchPanic(&err, debug.SetPanicOnFault(true))
-	r := &Reader{store: s}
+	r := &Reader{store: s, era: s.Lineage.Era()}
 	defer r.end()
 	if err := r.begin(); err != nil {
 		return err
@@ -53,7 +55,7 @@ func (s *Store) View(read func(*Reader) error) (err error) {
 // base and trimming show only once they are persisted.
 func (s *Store) ViewLatest(read func(*Reader) error) (err error) {
 	defer catchPanic(&err, debug.SetPanicOnFault(true))
-	r := &Reader{store: s, withPending: true}
+	r := &Reader{store: s, era: s.Lineage.Era(), withPending: true}
 	defer r.end()
 	return read(r)
 }
@@ -84,6 +86,12 @@ func (r *Reader) begin() error {
 	r.keys = keys.At(tx.ID())
 	return nil
 }
+
+// Base returns the store's.
+func (r *Reader) Base() *Checkpoint { return r.store.Base() }
+
+// UseEra has the reader read an earlier era. It is not for one that ViewLatest made.
+func (r *Reader) UseEra(era int) { r.era = era }
 
 // lacks reports whether a bucket is missing because the file still has format 1.
 func (r *Reader) lacks(bucket string) bool {

@@ -29,17 +29,20 @@ func NewRefusal(c *Commit, r engine.Refusal) Refusal {
 
 func (e *encoder) encodeRefusals(c *Commit, refusals []engine.Refusal) error {
 	for _, refusal := range refusals {
-		r := NewRefusal(c, refusal)
-		e.value = codec.AppendLen(e.value[:0], r.Line)
-		e.value = codec.AppendBytes(e.value, r.Code)
-		e.value = codec.AppendBytes(e.value, r.ID)
-		e.value = codec.AppendBytes(e.value, r.Field)
-		e.value = codec.AppendBytes(e.value, r.Detail)
-		if err := e.add(refusedTable, codec.UintKey(r.Seq), e.value); err != nil {
+		if err := e.encodeRefusal(NewRefusal(c, refusal)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (e *encoder) encodeRefusal(r Refusal) error {
+	e.value = codec.AppendLen(e.value[:0], r.Line)
+	e.value = codec.AppendBytes(e.value, r.Code)
+	e.value = codec.AppendBytes(e.value, r.ID)
+	e.value = codec.AppendBytes(e.value, r.Field)
+	e.value = codec.AppendBytes(e.value, r.Detail)
+	return e.add(refusedTable, codec.UintKey(r.Seq), e.value)
 }
 
 // Refusals returns the first refusals whose sequence numbers are at least from and below to.

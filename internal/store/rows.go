@@ -113,8 +113,8 @@ func (r *Reader) scanRows(t table, f row.Filter, from []byte, visit visitor) err
 		earliest := d.Int()
 		return earliest < f.Span.End && (f.Key == "" || bloom.Filter(d.Rest()).MayHave(&probe))
 	}
-	blocks := listIn(r.tx, tableBuckets[t])
-	summaries := listIn(r.tx, summaryBuckets[t])
+	blocks := listIn(r.tx, t.bucket(r.era))
+	summaries := listIn(r.tx, t.summaryBucket(r.era))
 	c := summaries.Seek(from)
 	for ; c.Valid(); c.Next() {
 		if target := skipTarget(c.Link, c.Key, f.Key); target != nil {

@@ -15,6 +15,8 @@ const (
 	withTables = 64
 	// withRestating has each input end in its MissedRestatement, and the state in its RestatableAfter.
 	withRestating = 128
+	// withKeptRows has the state end in its RowsExpiredThrough.
+	withKeptRows = 256
 )
 
 func appendState(dst []byte, s *engine.State) []byte {
@@ -41,6 +43,10 @@ func appendState(dst []byte, s *engine.State) []byte {
 	if hasRestating {
 		count += withRestating
 	}
+	hasKeptRows := s.RowsExpiredThrough != s.ExpiredThrough
+	if hasKeptRows {
+		count += withKeptRows
+	}
 	dst = codec.AppendLen(dst, count)
 	for _, in := range s.Inputs {
 		dst = codec.AppendInt(dst, in.Watermark)
@@ -55,6 +61,9 @@ func appendState(dst []byte, s *engine.State) []byte {
 	}
 	if hasRestating {
 		dst = codec.AppendInt(dst, s.RestatableAfter)
+	}
+	if hasKeptRows {
+		dst = codec.AppendInt(dst, s.RowsExpiredThrough)
 	}
 	return dst
 }
@@ -88,6 +97,10 @@ func decodeState(d *codec.Decoder) engine.State {
 	s.RestatableAfter = instant.Never
 	if count&withRestating != 0 {
 		s.RestatableAfter = d.Int()
+	}
+	s.RowsExpiredThrough = s.ExpiredThrough
+	if count&withKeptRows != 0 {
+		s.RowsExpiredThrough = d.Int()
 	}
 	return s
 }

@@ -61,6 +61,9 @@ type Store struct {
 	Meta
 	file File
 	db   kv.DB
+	// replacement is told of each transaction. It is nil unless the store is a Rewrite that is on its way
+	// into a commit log.
+	replacement Replacement
 	// ids finds lines by their IDs, and keys finds commits by their idempotency keys.
 	ids, keys *idindex.Index
 	// hasOldKeys is whether the file had any of format 1's records of keys when it was opened.
@@ -97,6 +100,11 @@ func initialize(db kv.DB, meta *Meta) error {
 	}
 	if err := putRules(tx, meta.Rules); err != nil {
 		return err
+	}
+	if meta.SinkIncarnation != "" {
+		if err := putMeta(tx, sinksKey, []byte(meta.SinkIncarnation)); err != nil {
+			return err
+		}
 	}
 	if err := putMeta(tx, jobKey, appendMeta(nil, meta)); err != nil {
 		return err
@@ -193,7 +201,7 @@ func (s *Store) load(tx kv.Tx) (err error) {
 	if err != nil {
 		return err
 	}
-	base, err := loadBase(tx)
+	base, err := loadBase(tx, &s.Lineage)
 	if err != nil {
 		return err
 	}
@@ -211,11 +219,17 @@ func (s *Store) load(tx kv.Tx) (err error) {
 		return err
 	}
 	s.wasFormat1 = s.persister.format == 1
-	last := listIn(tx, tableBuckets[memberTable]).Last()
-	if last.Valid() {
-		s.lastSealed = bytes.Clone(last.Key)
+	s.lastSealed, err = lastKey(tx, memberTable.bucket(s.Lineage.Era()))
+	return cmp.Or(err, s.loadKeyIndex(tx))
+}
+
+// lastKey returns the last key of a table's bucket, or nil.
+func lastKey(tx kv.Tx, bucket string) ([]byte, error) {
+	last := listIn(tx, bucket).Last()
+	if !last.Valid() {
+		return nil, last.Err
 	}
-	return cmp.Or(last.Err, s.loadKeyIndex(tx))
+	return bytes.Clone(last.Key), nil
 }
 
 // IndexBytes estimates the memory of the indexes of IDs and of idempotency keys.

@@ -16,6 +16,8 @@ type Stretch struct {
 	Expired int64
 	// Lateness and Gap are those of the job's spec.
 	Lateness, Gap int64
+	// KeptRowsAfter, unless it is nil, adds the rows that end after it and have outlasted their events.
+	KeptRowsAfter *int64
 }
 
 // keyRange is the keys from one on, and before another.
@@ -36,6 +38,9 @@ func (s Stretch) keys(t table) keyRange {
 		after := s.From.LockedThrough(s.Lateness)
 		if s.Expired != instant.None { // An expired session is remembered for one more gap.
 			after = max(after, s.Expired-s.Gap)
+		}
+		if s.KeptRowsAfter != nil {
+			after = min(after, *s.KeptRowsAfter)
 		}
 		return keyRange{timeKey(after + 1), timeKey(s.To.LockedThrough(s.Lateness) + 1)}
 	default:

@@ -1,6 +1,9 @@
 package store
 
 import (
+	"slices"
+	"strconv"
+
 	"github.com/errata-stream/errata/internal/store/block"
 	"github.com/errata-stream/errata/internal/store/record"
 )
@@ -32,6 +35,33 @@ var tableBuckets = [tableCount]string{"commits", "lines", "changes", "refused", 
 var summaryBuckets = [tableCount]string{rowTable: "row-index", pairingTable: "pairing-index"}
 
 func (t table) hasSummaries() bool { return summaryBuckets[t] != "" }
+
+// eraTables are the tables of which each era has its own.
+var eraTables = []table{rowTable, memberTable, pairingTable}
+
+// bucket returns the name of the bucket that has the table's blocks in an era.
+func (t table) bucket(era int) string { return t.nameIn(era, tableBuckets[t]) }
+
+// summaryBucket is bucket for the summaries.
+func (t table) summaryBucket(era int) string { return t.nameIn(era, summaryBuckets[t]) }
+
+func (t table) nameIn(era int, name string) string {
+	if era == 0 || !slices.Contains(eraTables, t) {
+		return name
+	}
+	return name + "-" + strconv.Itoa(era)
+}
+
+// bucketsOfEra returns the buckets of an era's own tables.
+func bucketsOfEra(era int) (names []string) {
+	for _, t := range eraTables {
+		names = append(names, t.bucket(era))
+		if t.hasSummaries() {
+			names = append(names, t.summaryBucket(era))
+		}
+	}
+	return names
+}
 
 // A block is full once its entries reach these sizes. Blocks of rows are smaller, since reading
 // the rows of one key takes a block for each of them.
@@ -84,7 +114,7 @@ func (r *Reader) scan(t table, from []byte, visit visitor) error {
 	if r.lacks(tableBuckets[t]) {
 		return r.scanPending(t, from, nil, visit)
 	}
-	c := listIn(r.tx, tableBuckets[t]).Seek(from)
+	c := listIn(r.tx, t.bucket(r.era)).Seek(from)
 	for ; c.Valid(); c.Next() {
 		if more, err := scanStored(c, from, visit); !more || err != nil {
 			return err

@@ -18,6 +18,8 @@ const reopenBytes = 3 << 10
 type tableWriter struct {
 	tx   kv.Tx
 	seed bloom.Seed
+	// era is the one whose tables are written.
+	era  int
 	open [tableCount]openBlock
 }
 
@@ -29,12 +31,25 @@ type openBlock struct {
 }
 
 // begin readies the writer for a transaction.
-func (w *tableWriter) begin(tx kv.Tx, seed bloom.Seed) {
+func (w *tableWriter) begin(tx kv.Tx, seed bloom.Seed, era int) {
+	w.era = era
 	w.tx = tx
 	w.seed = seed
 	for t := range w.open {
 		w.open[t].mayReopen = true
 	}
+}
+
+// useEra has the next entries go to the tables of an era.
+func (w *tableWriter) useEra(era int) error {
+	for _, t := range eraTables {
+		if err := w.flush(t); err != nil {
+			return err
+		}
+		w.open[t].mayReopen = true
+	}
+	w.era = era
+	return nil
 }
 
 // add appends an entry, whose key must be above all others in the table.
@@ -65,7 +80,7 @@ func (w *tableWriter) addCompressed(t table, key, value []byte) error {
 func (w *tableWriter) reopen(t table) error {
 	open := &w.open[t]
 	open.mayReopen = false
-	blocks := listIn(w.tx, tableBuckets[t])
+	blocks := listIn(w.tx, t.bucket(w.era))
 	last := blocks.Last()
 	if !last.Valid() || len(last.Packed) >= reopenBytes {
 		return last.Err
@@ -77,7 +92,7 @@ func (w *tableWriter) reopen(t table) error {
 	open.Entries = append(open.Entries, entries...)
 	open.LastKey = bytes.Clone(last.Key)
 	if t.hasSummaries() {
-		if err := listIn(w.tx, summaryBuckets[t]).Delete(last.Key); err != nil {
+		if err := listIn(w.tx, t.summaryBucket(w.era)).Delete(last.Key); err != nil {
 			return err
 		}
 	}
@@ -95,11 +110,11 @@ func (w *tableWriter) storeBlock(t table, how record.Compression) error {
 	open.mayReopen = false
 	if t.hasSummaries() {
 		summary := summarizeRows(entries, w.seed)
-		if err := listIn(w.tx, summaryBuckets[t]).Put(open.LastKey, summary, record.Plain); err != nil {
+		if err := listIn(w.tx, t.summaryBucket(w.era)).Put(open.LastKey, summary, record.Plain); err != nil {
 			return err
 		}
 	}
-	return listIn(w.tx, tableBuckets[t]).Put(open.LastKey, entries, how)
+	return listIn(w.tx, t.bucket(w.era)).Put(open.LastKey, entries, how)
 }
 
 // flush puts all of a table's entries in the transaction, so that a Reader sees them.

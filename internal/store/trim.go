@@ -1,7 +1,11 @@
 package store
 
 import (
+	"cmp"
 	"errors"
+	"iter"
+	"slices"
+	"strconv"
 
 	"github.com/errata-stream/errata/internal/codec"
 	"github.com/errata-stream/errata/internal/engine"
@@ -14,18 +18,71 @@ import (
 
 // Retention frees the journal up to a checkpoint, the base, once every event that was sealed by
 // then has expired. Of the lines before the base, only those of its active events and orphan pairs
-// can still be needed. They stay until a later base lets them go.
+// can still be needed, and those that a later era starts with. They stay until a later base lets them go.
 
-func loadBase(tx kv.Tx) (*Checkpoint, error) {
+func loadBase(tx kv.Tx, lineage *Lineage) (*Checkpoint, error) {
+	base := &Checkpoint{State: engine.Initial}
 	payload, err := getMeta(tx, baseKey)
+	if len(payload) > 0 {
+		base, err = decodeCheckpoint(payload)
+	}
 	if err != nil {
 		return nil, err
 	}
-	if len(payload) == 0 {
-		return &Checkpoint{State: engine.Initial}, nil
+	var starts []*Checkpoint
+	for _, m := range lineage.Migrations[lineage.EraOf(base.State.Version):] {
+		payload, err := getMeta(tx, startKey(m.Version))
+		if err != nil {
+			return nil, err
+		}
+		start, err := decodeCheckpoint(payload)
+		if err != nil {
+			return nil, err
+		}
+		starts = append(starts, start)
 	}
-	return decodeCheckpoint(payload)
+	return base.AsBase(starts), nil
 }
+
+// startKey returns the key in the meta bucket of the start of the era that begins with a version.
+func startKey(version uint64) string { return "start-" + strconv.FormatUint(version, 10) }
+
+// AsBase returns the checkpoint as the base of a journal whose eras have some starts.
+func (c *Checkpoint) AsBase(starts []*Checkpoint) *Checkpoint {
+	base := &Checkpoint{State: c.State, Active: c.Active, Orphans: c.Orphans, needed: c.Active.Clone()}
+	for _, p := range c.Orphans {
+		addLinesOf(&base.needed, p)
+	}
+	for _, start := range starts {
+		if start.State.Version <= c.State.Version {
+			continue
+		}
+		base.starts = append(base.starts, start)
+		for seq := range start.Active.From(0) {
+			if seq >= c.State.NextSeq {
+				break
+			}
+			base.needed.Add(seq)
+		}
+	}
+	return base
+}
+
+// Starts returns the starts of the eras after a base.
+func (c *Checkpoint) Starts() []*Checkpoint { return c.starts }
+
+// StartOf returns the start of a version's era if that comes after a base, and else the base.
+func (c *Checkpoint) StartOf(version uint64) *Checkpoint {
+	for _, start := range slices.Backward(c.starts) {
+		if start.State.Version <= version {
+			return start
+		}
+	}
+	return c
+}
+
+// EarlierLines yields the sequence numbers, from one on, of the lines before a base that its journal has.
+func (c *Checkpoint) EarlierLines(from uint64) iter.Seq[uint64] { return c.needed.From(from) }
 
 // Base returns the checkpoint that the journal starts from. It may be called from any goroutine.
 func (s *Store) Base() *Checkpoint { return s.base.Load() }
@@ -36,32 +93,59 @@ func (u *Update) PutBase(c *Checkpoint) {
 }
 
 func (w *writeTx) putBase(c *Checkpoint) error {
-	w.store.base.Store(c)
-	return listIn(w.tx, metaBucket).Put([]byte(baseKey), c.encode(), record.S2)
+	starts := w.store.Base().starts
+	w.store.base.Store(c.AsBase(starts))
+	meta := listIn(w.tx, metaBucket)
+	for _, start := range starts {
+		if start.State.Version > c.State.Version {
+			break
+		}
+		if err := meta.Delete([]byte(startKey(start.State.Version))); err != nil {
+			return err
+		}
+	}
+	return meta.Put([]byte(baseKey), c.encode(), record.S2)
 }
 
-// needs reports whether a journal that starts from this checkpoint must have a line.
-func (c *Checkpoint) needs(seq uint64) bool {
-	return seq >= c.State.NextSeq || c.Active.Has(seq) || c.orphanSeqs.Has(seq)
+// PutStart stores the checkpoint that an era starts from, in place of any that it had.
+func (u *Update) PutStart(c *Checkpoint) {
+	u.addAction(func(w *writeTx) error {
+		base := w.store.Base()
+		starts := slices.DeleteFunc(slices.Clone(base.starts), func(old *Checkpoint) bool { return old.State.Version == c.State.Version })
+		starts = append(starts, c)
+		slices.SortFunc(starts, func(a, b *Checkpoint) int { return cmp.Compare(a.State.Version, b.State.Version) })
+		w.store.base.Store(base.AsBase(starts))
+		return listIn(w.tx, metaBucket).Put([]byte(startKey(c.State.Version)), c.encode(), record.S2)
+	})
 }
+
+// needs reports whether a journal that has this base must have a line.
+func (c *Checkpoint) needs(seq uint64) bool { return seq >= c.State.NextSeq || c.needed.Has(seq) }
 
 // retained is needs, in the form that the ID index takes.
 func (c *Checkpoint) retained() idindex.Retained {
 	return idindex.Retained{From: c.State.NextSeq, Older: c.needs}
 }
 
-// Expiry counts what leaves a state when retention reaches a time: the rows that end by then, their
-// members, and the commits that expire with them. The commits up to floor expire in any case.
-func (r *Reader) Expiry(from *engine.State, through int64, floor uint64) (engine.Expiry, error) {
-	gone := engine.Expiry{Floor: from.Floor, FloorSeq: from.FloorSeq, NextKeepUntil: instant.None}
-	first := timeKey(from.ExpiredThrough + 1)
-	rowsErr := r.scan(rowTable, first, func(key, _ []byte) (bool, error) {
+// CountRows counts the locked rows that end after one time and by another.
+func (r *Reader) CountRows(after, through int64) (count uint64, _ error) {
+	err := r.scan(rowTable, timeKey(after+1), func(key, _ []byte) (bool, error) {
 		if codec.KeyTime(key) > through {
 			return false, nil
 		}
-		gone.Rows++
+		count++
 		return true, nil
 	})
+	return count, err
+}
+
+// Expiry counts what leaves a state when retention reaches a time: the members of the rows that end by
+// then, and the commits that expire with them. The commits up to floor expire in any case. The rows
+// themselves leave through a time of their own.
+func (r *Reader) Expiry(from *engine.State, through, rowsThrough int64, floor uint64) (engine.Expiry, error) {
+	rows, rowsErr := r.CountRows(from.RowsExpiredThrough, rowsThrough)
+	gone := engine.Expiry{Rows: rows, Floor: from.Floor, FloorSeq: from.FloorSeq, NextKeepUntil: instant.None}
+	first := timeKey(from.ExpiredThrough + 1)
 	membersErr := r.scan(memberTable, first, func(key, value []byte) (bool, error) {
 		if codec.KeyTime(key) > through {
 			return false, nil
@@ -80,37 +164,44 @@ func (r *Reader) Expiry(from *engine.State, through int64, floor uint64) (engine
 			gone.Floor = c.State.Version
 			gone.FloorSeq = c.State.NextSeq
 		}
-		gone.Sources += c.SealedSources
+		if c.State.Version > r.store.Lineage.FirstVersion(r.era) { // An era starts with nothing sealed.
+			gone.Sources += c.SealedSources
+		}
 		return true, nil
 	})
 	return gone, errors.Join(rowsErr, membersErr, commitsErr)
 }
 
-// Trim frees the rows that end by a time, with their members, and the journal up to the last
-// checkpoint at or before a version. Only whole blocks are freed.
-func (u *Update) Trim(rowsThrough int64, floor uint64) {
+// Trim frees the rows that end by one time, the members of those that end by another, and the journal up
+// to the last checkpoint at or before a version. Only whole blocks are freed.
+func (u *Update) Trim(rowsThrough, membersThrough int64, floor uint64) {
 	u.addAction(func(w *writeTx) error {
-		if err := trimRows(w.tx, rowsThrough); err != nil {
+		if err := w.trimJournal(floor); err != nil {
 			return err
 		}
-		return w.trimJournal(floor)
+		lineage := &w.store.Lineage
+		for era := range lineage.Era() + 1 {
+			through := [tableCount]int64{rowTable: rowsThrough, memberTable: membersThrough, pairingTable: membersThrough}
+			for _, t := range eraTables {
+				if era < lineage.EraOf(w.store.Base().State.Version) { // No version of the era is left.
+					through[t] = instant.Never - 1
+				}
+				if err := trimTable(w.tx, t, era, through[t]); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
 	})
 }
 
-func trimRows(tx kv.Tx, through int64) error {
+// trimTable frees the blocks of one of the eraTables that have only rows which end by a time.
+func trimTable(tx kv.Tx, t table, era int, through int64) error {
 	end := appendRowKey(nil, row.Identity{Span: row.Span{End: through + 1, Start: instant.None}})
-	for _, t := range [...]table{rowTable, memberTable, pairingTable} {
-		if err := listIn(tx, tableBuckets[t]).DeleteBefore(end, nil); err != nil {
-			return err
-		}
-		if !t.hasSummaries() {
-			continue
-		}
-		if err := listIn(tx, summaryBuckets[t]).DeleteBefore(end, nil); err != nil {
-			return err
-		}
+	if err := listIn(tx, t.bucket(era)).DeleteBefore(end, nil); err != nil || !t.hasSummaries() {
+		return err
 	}
-	return nil
+	return listIn(tx, t.summaryBucket(era)).DeleteBefore(end, nil)
 }
 
 // trimJournal makes the last checkpoint at or before a version the base, if it is a later one.
@@ -120,6 +211,7 @@ func (w *writeTx) trimJournal(floor uint64) error {
 	if err != nil || base.State.Version <= old.State.Version {
 		return err
 	}
+	base = base.AsBase(old.starts)
 	if err := w.deleteOldKeys(old.State.Version+1, base.State.Version); err != nil {
 		return err
 	}
@@ -147,6 +239,6 @@ func blocksNeededBy(base *Checkpoint) func(key []byte) bool {
 		first := next
 		last := codec.KeyUint(key)
 		next = last + 1
-		return base.Active.HasIn(first, last) || base.orphanSeqs.HasIn(first, last)
+		return base.needed.HasIn(first, last)
 	}
 }

@@ -111,7 +111,7 @@ func (u *Update) Append(c *Commit, lines []event.Line, packed func() []Chunk, ef
 
 // AppendSealed adds the lists of members that have left an engine's backlog. It takes no version.
 func (u *Update) AppendSealed(sealed []engine.Sealed) {
-	if sealed := u.store.notListed(sealed); len(sealed) > 0 {
+	if sealed := notListed(sealed, u.store.lastSealed); len(sealed) > 0 {
 		u.append(appended{effect: &engine.Commit{Sealed: sealed}})
 	}
 }

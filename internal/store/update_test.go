@@ -168,9 +168,9 @@ func (h *history) verifyEffects(r *Reader, version uint64) {
 	member := engine.Member{Time: final.Start, Seq: h.commits[version-1].FirstSeq()}
 	h.same("the run", run, engine.Run{LastLeft: final.Start, Right: member})
 
-	from := engine.State{Floor: version - 1, ExpiredThrough: final.Start}
+	from := engine.State{Floor: version - 1, ExpiredThrough: final.Start, RowsExpiredThrough: final.Start}
 	through := min(version+100, h.latest())
-	gone, err := r.Expiry(&from, windowEnd(through), 0)
+	gone, err := r.Expiry(&from, windowEnd(through), windowEnd(through), 0)
 	check(h.t, err)
 	count := through - version + 1
 	h.same("the expiry", []uint64{gone.Rows, gone.Events, gone.Floor}, []uint64{count, count, through})
@@ -302,7 +302,7 @@ func TestViewLatestIsRightBesidePersist(t *testing.T) {
 			checkpoints++
 			u.BeginCheckpoint(&Checkpoint{State: h.state(h.latest())}, 0)
 			h.floor = max(h.latest(), 150) - 150
-			u.Trim(windowEnd(h.floor), h.floor)
+			u.Trim(windowEnd(h.floor), windowEnd(h.floor), h.floor)
 		}
 		u.Close()
 		queue <- u

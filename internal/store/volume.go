@@ -20,11 +20,15 @@ type volume interface {
 	create(path string) (kv.DB, error)
 	// open checks a database, and opens it.
 	open(path string) (kv.DB, error)
+	// reopen is open for a database that this process has just written and closed, and checks nothing.
+	reopen(path string) (kv.DB, error)
 	// size returns the bytes that a file takes, or 0 if it is missing.
 	size(path string) int64
 	// list returns the names of a directory's files, in order.
 	list(dir string) ([]string, error)
 	rename(from, to string) error
+	// link gives a file a second name.
+	link(path, name string) error
 	remove(path string) error
 	// sync makes the changes to a directory's list of files durable.
 	sync(dir string) error
@@ -37,6 +41,8 @@ var boltLayout = boltdb.Layout{Nested: []string{idBucket, keyBucket}}
 
 func (disk) create(path string) (kv.DB, error) { return boltdb.Create(path, boltLayout) }
 func (disk) open(path string) (kv.DB, error)   { return boltdb.Open(path, boltLayout) }
+func (disk) reopen(path string) (kv.DB, error) { return boltdb.OpenUnchecked(path, boltLayout) }
+func (disk) link(path, name string) error      { return os.Link(path, name) }
 func (disk) rename(from, to string) error      { return os.Rename(from, to) }
 func (disk) remove(path string) error          { return os.Remove(path) }
 
@@ -89,6 +95,10 @@ func (m *memory) open(path string) (kv.DB, error) {
 	}
 	return file.Open()
 }
+
+func (m *memory) reopen(path string) (kv.DB, error) { return m.open(path) }
+
+func (m *memory) link(string, string) error { return errors.ErrUnsupported }
 
 func (m *memory) size(path string) int64 {
 	m.mu.Lock()

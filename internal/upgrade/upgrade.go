@@ -49,7 +49,7 @@ type Job struct {
 	// Spec has every patch.
 	Spec  *spec.Spec
 	Specs journal.Specs
-	// Base is where the journal starts.
+	// Base is where the job's era starts, or else its journal.
 	Base *store.Checkpoint
 	View journal.View
 }
@@ -96,7 +96,7 @@ func begin(job Job, old *spill.Engine, next rules.Rules) (*attempt, error) {
 	if err != nil {
 		return nil, err
 	}
-	u.specs = append(slices.Clip(job.Specs), journal.Compile(upgraded))
+	u.specs = job.Specs.With(journal.Compile(upgraded))
 	if next.Edition != job.Spec.Rules.Latest().Edition {
 		u.ties, err = old.SealedTies()
 	}
@@ -157,7 +157,7 @@ func (u *attempt) finish(ctx context.Context) (*Result, error) {
 // under the sequence numbers that seqOf gives. It does not have its state yet.
 func (u *attempt) newEngine(ctx context.Context, lines []event.Line, seqOf func(line int) uint64) (*spill.Engine, error) {
 	r := journal.NewRebuilder(ctx, u.job.View, u.specs, u.old.Area)
-	err := r.LoadEvents(u.from, len(u.specs)-1)
+	err := r.LoadEvents(u.from, len(u.specs.ByRules)-1)
 	for i := 0; i < len(lines) && err == nil; i++ {
 		err = u.job.View(func(j *journal.Reader) error { return j.Recall(r.Engine.Engine, lines[i].ID, u.from.State.NextSeq) })
 		if err == nil {

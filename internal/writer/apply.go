@@ -43,6 +43,11 @@ func (a applier) run() error {
 	if a.err != nil {
 		return nil
 	}
+	if a.Complete != nil {
+		if err := a.Complete(a.job.engine.Engine, a.job.viewLatest); err != nil {
+			return a.refuseOrFail(err)
+		}
+	}
 	if !a.Replayed {
 		a.Now = time.Now().UnixMilli()
 		a.Idle = a.idle.read(a.job.spec).inputs
@@ -53,6 +58,11 @@ func (a applier) run() error {
 		return err
 	}
 
+	var err error
+	a.LockThrough, err = a.job.lockBound()
+	if err != nil {
+		return err
+	}
 	effect, err := a.apply()
 	a.job.engine.Measure()
 	a.job.cold.wrote(len(a.Lines))
@@ -65,11 +75,18 @@ func (a applier) run() error {
 		a.err = fault.New(fault.TooLarge, "the dry run would list more changes and causes than there is memory for: try fewer lines, or an earlier watermark")
 	case err == nil:
 		a.accept(effect)
-	case isRefusal(err):
-		a.err = err
 	default:
+		return a.refuseOrFail(err)
+	}
+	return nil
+}
+
+// refuseOrFail refuses the write with an error that is a verdict on it, and returns any other.
+func (a applier) refuseOrFail(err error) error {
+	if !isRefusal(err) {
 		return err
 	}
+	a.err = err
 	return nil
 }
 
@@ -102,13 +119,13 @@ func (a applier) answerRepeat() (repeated bool, err error) {
 func (a applier) checkConditions() error {
 	state := a.job.engine.Status().State
 	switch {
+	case a.Under != nil && !a.Under.ReadsAs(a.job.specs):
+		return ErrChanged
 	case a.IfVersion != nil && *a.IfVersion != state.Version:
 		return fault.InField(fault.VersionMismatch, "if_version",
 			"the job is at version %d, not %d: read it again and decide anew", state.Version, *a.IfVersion)
 	case a.Restate && !a.job.spec.Restate && !a.Replayed && a.Kind != engine.Follow:
 		return fault.InField(fault.InvalidRequest, "restate", `needs a job whose spec has "restate": true, and job %s does not`, a.name)
-	case !a.job.specs.Latest().Schema.HasRead(a.Lines):
-		return fault.New(fault.Unavailable, "the write was not made, since job %s took new rules while it was read: send it again", a.name)
 	case a.IfCursor != nil && state.Input(a.IfCursor.Input).Cursor != a.IfCursor.Position:
 		return fault.New(fault.Unavailable, "an earlier commit from upstream was not stored")
 	}
@@ -182,13 +199,8 @@ func (a applier) refuseEachLine(why *fault.Error) (*engine.Commit, error) {
 
 // accept makes the receipt of what the engine did and, unless that was a dry run, passes it on to be persisted.
 func (a applier) accept(effect *engine.Commit) {
-	record := &store.Commit{
-		Kind: a.Kind, To: a.To, Now: a.Now, Inputs: a.Inputs, Idle: a.Idle, Restate: a.Restate,
-		IdempotencyKey: a.IdempotencyKey, Fingerprint: a.fingerprint(), Warnings: a.Warnings,
-		By: a.By, Reason: a.Reason, IsUndated: a.IsUndated,
-		State: effect.State, Outcomes: effect.Outcomes, Changes: effect.Changes.Len(), SealedSources: effect.SealedSources,
-		Restated: effect.Restated,
-	}
+	record := RecordOf(a.Write, effect)
+	record.Fingerprint = a.fingerprint()
 	a.receipt = newReceipt(record)
 	for _, refusal := range effect.Refusals[:min(len(effect.Refusals), MaxReceiptRefusals)] {
 		a.receipt.Refusals = append(a.receipt.Refusals, store.NewRefusal(record, refusal))

@@ -37,7 +37,7 @@ type chores struct {
 
 func (c *chores) run() time.Duration {
 	wait := maxSleep
-	for _, chore := range [...]func() time.Duration{c.upgradeIfDue, c.stepIfDue, c.storeCursorsIfDue, c.checkpointIfDue, c.coldStepIfDue} {
+	for _, chore := range [...]func() time.Duration{c.upgradeIfDue, c.stepIfDue, c.lockIfDue, c.storeCursorsIfDue, c.checkpointIfDue, c.coldStepIfDue} {
 		if c.loop.checkWritable() != nil {
 			return ReloadPause
 		}
@@ -94,6 +94,24 @@ func (c *chores) stepIfDue() time.Duration {
 		c.loop.step(to)
 	}
 	return minIdleStep
+}
+
+// lockIfDue makes a commit that locks some of the final rows which a rewrite has left unlocked. Each
+// write does so too.
+func (c *chores) lockIfDue() time.Duration {
+	l := c.loop
+	status := l.job.engine.Status()
+	if !l.job.hasRowsToLock() || status.FinalRows == status.LockedRows || l.w.CheckReplayed() != nil {
+		return maxSleep
+	}
+	if !c.mayStore() {
+		return ReloadPause
+	}
+	if !l.job.engine.Cold.HasBacklog() { // Otherwise the steps of sealing bring the next turn.
+		l.step(status.Watermark)
+		return 0
+	}
+	return maxSleep
 }
 
 func (c *chores) storeCursorsIfDue() time.Duration {
@@ -201,7 +219,8 @@ func (c *chores) trim(u *store.Update, state *engine.State) {
 		pinned = min(pinned, w.config.RemotePin())
 	}
 	// An expired session is remembered for one more gap, so that no event joins it.
-	u.Trim(state.ExpiredThrough-c.loop.job.spec.Window.Gap, min(state.Floor, pinned))
+	members := state.ExpiredThrough - c.loop.job.spec.Window.Gap
+	u.Trim(min(members, state.RowsExpiredThrough), members, min(state.Floor, pinned))
 }
 
 // upgradeIfDue gives the job the server's rules, if it has older ones.
@@ -253,7 +272,7 @@ func (c *chores) upgrade(next rules.Rules) error {
 	if err := job.pipeline.drain(); err != nil {
 		return err
 	}
-	old := upgrade.Job{Spec: job.spec, Specs: job.specs, Base: job.store.Base(), View: w.View}
+	old := upgrade.Job{Spec: job.spec, Specs: job.specs, Base: job.store.Base().StartOf(journal.LastVersion), View: w.View}
 	result, err := upgrade.Run(w.work, old, job.engine, next)
 	if err != nil {
 		return err

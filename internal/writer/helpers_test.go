@@ -85,7 +85,7 @@ func put(id string, ms int64) string {
 }
 
 func (f *fixture) batch(lines ...string) *Write {
-	batch, err := f.NewReader().Input(0).ReadBatch([]byte(strings.Join(lines, "\n")), false)
+	batch, err := f.Settings().NewReader().Input(0).ReadBatch([]byte(strings.Join(lines, "\n")), false)
 	check(f.t, err)
 	return &Write{Command: engine.Command{Kind: engine.Batch, Lines: batch.Lines}}
 }

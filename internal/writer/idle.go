@@ -87,7 +87,8 @@ type idleness struct {
 
 func (c *idleClock) read(job *spec.Spec) idleness {
 	idle := idleness{allFor: instant.Never, nextIn: maxSleep.Milliseconds()}
-	for i, last := range *c.lastEvents.Load() {
+	lastEvents := *c.lastEvents.Load()
+	for i, last := range lastEvents[:min(len(lastEvents), len(job.Inputs))] { // A migration may have come between the two.
 		auto := job.Inputs[i].Watermark
 		if auto == nil || auto.Idle == spec.Off {
 			continue

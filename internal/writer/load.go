@@ -7,7 +7,9 @@ import (
 
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/function"
+	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/journal"
+	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/spec"
 	"github.com/errata-stream/errata/internal/spill"
 	"github.com/errata-stream/errata/internal/store"
@@ -92,4 +94,35 @@ func (j *loaded) viewLatest(read func(*journal.Reader) error) error {
 // isCheckpointed reports whether a checkpoint would have nothing to add.
 func (j *loaded) isCheckpointed() bool {
 	return j.engine.Status().Version == j.checkpoint.state.Version && !j.checkpoint.outdated
+}
+
+// A commit locks at most about this many of the final rows that were left unlocked, or of their members.
+const maxLockedRows, maxLockedMembers = 1 << 14, 1 << 18
+
+// hasRowsToLock reports whether the job has left final rows unlocked that it does not let writes restate. It
+// has after a migration or an erasure, and after a patch that clears restate.
+func (j *loaded) hasRowsToLock() bool {
+	return !j.spec.Restate && j.engine.Status().RestatableAfter != instant.Never
+}
+
+// lockBound returns the engine.Command.LockThrough of the next commit.
+func (j *loaded) lockBound() (*int64, error) {
+	if !j.hasRowsToLock() {
+		return nil, nil
+	}
+	state := j.engine.Status().State
+	page := engine.Everything
+	page.After = row.EndOf(state.LockedThrough(j.spec.Lateness))
+	page.LastEnd = state.Horizon(j.spec.Lateness)
+	page.Limit = maxLockedRows
+	rows, err := j.engine.LiveRows(context.Background(), page)
+	members := int64(0)
+	for i, r := range rows {
+		members += r.Count
+		// Only a join seals its members within the commit.
+		if i+1 == maxLockedRows || members >= maxLockedMembers && j.spec.Join != nil {
+			return &r.End, nil
+		}
+	}
+	return nil, err
 }

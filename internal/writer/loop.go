@@ -283,6 +283,12 @@ func (l *loop) recover(job *loaded) {
 		_ = l.w.triage.outOfService(err)
 		return
 	}
+	l.serve(job, cursors)
+	l.w.log.Info("job loaded", "version", job.pipeline.version, "active_events", job.engine.Status().ActiveEvents, "took", job.took)
+}
+
+// serve puts a job in service that has its engine. cursors are those that its file has.
+func (l *loop) serve(job *loaded, cursors map[string]uint64) {
 	status := job.engine.Status()
 	job.pipeline = startPipeline(job.store, status.Version, &l.w.triage, l.monitor)
 	l.job = job
@@ -293,7 +299,23 @@ func (l *loop) recover(job *loaded) {
 	l.w.life.serve(job.store, status)
 	l.sinks.Loaded(job.spec, cursors)
 	l.w.cursorsMoved.Store(len(job.spec.Sinks) > 0) // Storing them may be what failed.
-	l.w.log.Info("job loaded", "version", status.Version, "active_events", status.ActiveEvents, "took", job.took)
+}
+
+// install puts the job in service with a successor's file and engine.
+func (l *loop) install(successor *Successor, cursors map[string]uint64) error {
+	l.w.life.enter(Reloading, nil)
+	err := successor.Rewrite.Install(func() error { return cmp.Or(l.unload(), l.w.closeErr) })
+	if err != nil {
+		l.w.triage.logFailure("replacing the job's file failed", err)
+		_ = successor.Rewrite.Close() // It may have the job's path by now, which the next load must be able to open.
+		return StorageFault(err)
+	}
+	job := &loaded{store: successor.Rewrite.Store, specs: successor.Specs, spec: successor.Specs.Latest().Spec, engine: successor.Engine}
+	job.cold = coldWork{job: job}
+	job.checkpoint = lastCheckpoint{state: job.engine.Status().State, at: time.Now(), outdated: true}
+	l.serve(job, cursors)
+	l.chores.lockIfDue()
+	return nil
 }
 
 // stopOrder tells the writer to stop.

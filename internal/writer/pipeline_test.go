@@ -224,7 +224,7 @@ func TestACommitFromUpstreamIsNeverRefusedLineByLine(t *testing.T) {
 	}
 	for _, replayed := range []bool{false, true} {
 		tooLarge := newRequest(t.Context(), &Write{Command: engine.Command{
-			Kind: engine.Follow, Lines: f.NewReader().Input(0).ReadChanges(changes),
+			Kind: engine.Follow, Lines: f.Settings().NewReader().Input(0).ReadChanges(changes),
 			SkipInvalid: true, Replayed: replayed, Cursor: 1, MaxRows: 1,
 		}})
 		err := f.onWriter(func(l *loop) error {

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/journal"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/store"
 )
@@ -13,6 +14,12 @@ import (
 type Write struct {
 	// The writer fills in the command's Now, Idle and limits when the write's turn comes.
 	engine.Command
+	// Under, unless it is nil, is the settings that the write was read under. If they no longer hold, the
+	// write is refused with ErrChanged.
+	Under *Settings
+	// Complete, unless it is nil, sets the write's Lines and Chunks when its turn has come. It is given
+	// what Inspect gives, and other writes wait meanwhile.
+	Complete func(*engine.Engine, journal.View) error
 	// Warnings are stored with the commit, and come back in its receipt.
 	Warnings []string
 	// By and Reason are stored with the commit. Either may be empty.
@@ -30,6 +37,16 @@ type Write struct {
 	Fingerprint func() []byte
 	// Chunks is the lines as the journal is to store them. If it is nil, the lines are packed as new ones.
 	Chunks []store.Chunk
+}
+
+// RecordOf returns what the journal keeps of a write that had an effect, but for its fingerprint.
+func RecordOf(w *Write, effect *engine.Commit) *store.Commit {
+	return &store.Commit{
+		Kind: w.Kind, To: w.To, Now: w.Now, Inputs: w.Inputs, Idle: w.Idle, Restate: w.Restate, Amends: w.Amends,
+		IdempotencyKey: w.IdempotencyKey, Warnings: w.Warnings, By: w.By, Reason: w.Reason, IsUndated: w.IsUndated,
+		State: effect.State, Outcomes: effect.Outcomes, Changes: effect.Changes.Len(), SealedSources: effect.SealedSources,
+		Restated: effect.Restated,
+	}
 }
 
 // Cursor is how far one input has read its source.

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/errata-stream/errata/internal/engine"
-	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/function"
 	"github.com/errata-stream/errata/internal/invariant"
@@ -47,7 +46,7 @@ type Config struct {
 type Sinks interface {
 	// Check refuses a patched spec whose sinks cannot take the place of the present one's.
 	Check(patched, present *spec.Spec) error
-	// Loaded is told the spec and the cursors that a load found in the file.
+	// Loaded is told the spec and the cursors that a load found in the file, which may be a new one.
 	Loaded(s *spec.Spec, cursors map[string]uint64)
 	// Patched is told a patched spec, once that is stored.
 	Patched(s *spec.Spec)
@@ -70,14 +69,13 @@ type Writer struct {
 	shortage atomic.Pointer[string]
 	idle     idleClock
 
-	// Open sets these three. They stay empty in a job whose file never opened.
+	// Open sets these. They stay empty in a job whose file never opened.
 	// opened is the job's file, until Start hands it to the writer's goroutine.
-	opened      *loaded
-	incarnation string
-	origin      store.Origin
-	// spec and specs are the writer's own, as of the last load, patch or upgrade.
-	spec  atomic.Pointer[spec.Spec]
-	specs atomic.Pointer[journal.Specs]
+	opened                       *loaded
+	incarnation, sinkIncarnation string
+	origin                       store.Origin
+	// settings are the writer's own, as of the last load, patch or upgrade. They are nil if the file never opened.
+	settings atomic.Pointer[Settings]
 
 	queue chan *request
 	calls chan *call
@@ -115,6 +113,7 @@ func Open(file store.File, config Config) *Writer {
 	}
 	w.opened = opened
 	w.incarnation = opened.store.Incarnation
+	w.sinkIncarnation = opened.store.SinkIncarnation
 	w.origin = opened.store.Origin
 	w.showSpecs(opened)
 	return w
@@ -150,8 +149,7 @@ func (w *Writer) Stop(reason error, checkpoint bool) error {
 
 // showSpecs gives other goroutines the specs of a loaded job.
 func (w *Writer) showSpecs(job *loaded) {
-	w.specs.Store(new(job.specs))
-	w.spec.Store(job.spec)
+	w.settings.Store(&Settings{Spec: job.spec, Specs: job.specs})
 }
 
 // Name returns the job's name.
@@ -166,20 +164,45 @@ func (w *Writer) Log() *slog.Logger { return w.log }
 // Incarnation tells this job from others that had or will have its name.
 func (w *Writer) Incarnation() string { return w.incarnation }
 
+// SinkIncarnation returns what the job's sinks call it.
+func (w *Writer) SinkIncarnation() string { return w.sinkIncarnation }
+
 // Origin returns what the job is a fork of. It has no Job if the job is no fork.
 func (w *Writer) Origin() store.Origin { return w.origin }
 
+// Settings returns the job's, or nil if its file never opened.
+func (w *Writer) Settings() *Settings { return w.settings.Load() }
+
 // Spec returns the job's spec, or nil if its file never opened.
-func (w *Writer) Spec() *spec.Spec { return w.spec.Load() }
+func (w *Writer) Spec() *spec.Spec {
+	if settings := w.Settings(); settings != nil {
+		return settings.Spec
+	}
+	return nil
+}
 
-// Specs returns the job's spec under each set of rules that it has had.
-func (w *Writer) Specs() journal.Specs { return *w.specs.Load() }
+// Specs returns the specs of the job's current era.
+func (w *Writer) Specs() journal.Specs { return w.Settings().Specs }
 
-// NewReader returns a reader for the events of one write.
-func (w *Writer) NewReader() *event.Reader { return w.Specs().Latest().Schema.NewReader() }
+// Budget returns the memory that the job shares with others.
+func (w *Writer) Budget() *spill.Budget { return w.config.Memory }
+
+// Functions returns the registered aggregates, or nil.
+func (w *Writer) Functions() *function.Registry { return w.config.Functions }
 
 // Head returns the job's latest durable version and its condition. It never waits.
 func (w *Writer) Head() *Head { return w.life.head() }
+
+// Snapshot returns the Head together with the settings of its era.
+func (w *Writer) Snapshot() (*Head, *Settings) {
+	for {
+		head, settings := w.Head(), w.Settings()
+		if head.Err != nil || settings.Specs.Lineage.EraOf(head.Version) == settings.Specs.Era {
+			return head, settings
+		}
+		<-head.Superseded() // A migration has shown its settings, and is about to show its version.
+	}
+}
 
 // MemoryLimit returns the bytes that all jobs' state may take, or 0 for no limit.
 func (w *Writer) MemoryLimit() int64 { return w.config.Memory.Limit }
@@ -243,7 +266,7 @@ func (w *Writer) Submit(ctx context.Context, write *Write) (*Receipt, error) {
 	ctx, end := w.WhileWorking(ctx)
 	defer end()
 	r := newRequest(ctx, write)
-	if s := w.Head().store; s != nil {
+	if s := w.Head().store; s != nil && write.Complete == nil {
 		r.screened = s.Screen(write.Lines)
 	}
 	select {
@@ -254,7 +277,7 @@ func (w *Writer) Submit(ctx context.Context, write *Write) (*Receipt, error) {
 	}
 	// This goroutine hashes and compresses the lines while the writer applies them.
 	r.fingerprint()
-	if !write.DryRun {
+	if !write.DryRun && write.Complete == nil {
 		r.packed()
 	}
 	return w.await(r)
@@ -399,6 +422,12 @@ func (w *Writer) Patch(patch []byte) error {
 	return err
 }
 
+// UnlockError is Patch's error for a patch that sets restate in a job which has locked rows. Only a
+// migration to the patched spec can unlock them.
+type UnlockError struct{ Patched *spec.Spec }
+
+func (*UnlockError) Error() string { return "the patch needs a migration" }
+
 // applyPatch stores a patched spec and puts it to use. It returns the write that applies a
 // shorter retention, or nil.
 func applyPatch(l *loop, patch []byte) (*request, error) {
@@ -415,6 +444,10 @@ func applyPatch(l *loop, patch []byte) (*request, error) {
 		return nil, err
 	}
 	job := l.job
+	state := job.engine.Status().State
+	if patched.Restate && state.LockedThrough(patched.Lateness) > state.ExpiredThrough {
+		return nil, &UnlockError{patched}
+	}
 	cursors, stored := l.sinks.Cursors(patched)
 	fill := func(u *store.Update) {
 		u.PutCursors(cursors)
@@ -427,7 +460,6 @@ func applyPatch(l *loop, patch []byte) (*request, error) {
 	job.engine.SetSpec(patched)
 	w.showSpecs(job)
 	l.sinks.Patched(patched)
-	state := job.engine.Status().State
 	w.idle.restart(patched, &state)
 	if !job.engine.Expires(state.Watermark) {
 		return nil, nil
@@ -464,6 +496,30 @@ func (w *Writer) Upgrade() {
 		l.chores.upgradeIfDue()
 		return nil
 	}})
+}
+
+// Task returns the record that PutTask stored last, or nil.
+func (w *Writer) Task() (record []byte, _ error) {
+	err := w.View(func(j *journal.Reader) (err error) {
+		record, err = j.Store.Task()
+		return err
+	})
+	return record, err
+}
+
+// PutTask stores the record of the job's long task.
+func (w *Writer) PutTask(ctx context.Context, record []byte) error {
+	c := &call{run: func(l *loop) error {
+		if err := l.checkWritable(); err != nil {
+			return err
+		}
+		l.job.pipeline.chore(func(u *store.Update) { u.PutTask(record) }, nil)
+		return nil
+	}}
+	if err := w.do(ctx, c); err != nil {
+		return err
+	}
+	return c.after.wait()
 }
 
 // CursorMoved has the writer store the sinks' cursors soon.

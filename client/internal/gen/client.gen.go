@@ -54,6 +54,24 @@ func (e EventChangeOp) Valid() bool {
 	}
 }
 
+// Defines values for ForkStart.
+const (
+	ForkStartCurrent ForkStart = "current"
+	ForkStartHistory ForkStart = "history"
+)
+
+// Valid indicates whether the value is a known member of the ForkStart enum.
+func (e ForkStart) Valid() bool {
+	switch e {
+	case ForkStartCurrent:
+		return true
+	case ForkStartHistory:
+		return true
+	default:
+		return false
+	}
+}
+
 // Defines values for ForkProgressState.
 const (
 	ForkProgressStateDone      ForkProgressState = "done"
@@ -177,6 +195,45 @@ const (
 func (e SinkType) Valid() bool {
 	switch e {
 	case SinkTypeWebhook:
+		return true
+	default:
+		return false
+	}
+}
+
+// Defines values for TaskKind.
+const (
+	TaskKindErase   TaskKind = "erase"
+	TaskKindMigrate TaskKind = "migrate"
+)
+
+// Valid indicates whether the value is a known member of the TaskKind enum.
+func (e TaskKind) Valid() bool {
+	switch e {
+	case TaskKindErase:
+		return true
+	case TaskKindMigrate:
+		return true
+	default:
+		return false
+	}
+}
+
+// Defines values for TaskState.
+const (
+	TaskStateDone    TaskState = "done"
+	TaskStateFailed  TaskState = "failed"
+	TaskStateRunning TaskState = "running"
+)
+
+// Valid indicates whether the value is a known member of the TaskState enum.
+func (e TaskState) Valid() bool {
+	switch e {
+	case TaskStateDone:
+		return true
+	case TaskStateFailed:
+		return true
+	case TaskStateRunning:
 		return true
 	default:
 		return false
@@ -389,6 +446,31 @@ type Aggregate struct {
 	Where *Expression `json:"where,omitempty"`
 }
 
+// Amendment It needs at least one of `key`, `from`, `to` and `where`, and either `set` or `retract`.
+//
+// Example: {"from":"2025-10-01","key":["c7"],"set":{"tokens":"tokens / 2"},"to":"2025-11-01","where":"sdk == '2.1'"}
+type Amendment struct {
+	From *json.RawMessage `json:"from,omitempty"`
+
+	// IfVersion Each accepted write takes the next, from 1.
+	//
+	// Example: 7
+	IfVersion *Version `json:"if_version,omitempty"`
+
+	// Key The first parts of the input's key.
+	Key     *[]string `json:"key,omitempty"`
+	Retract *bool     `json:"retract,omitempty"`
+
+	// Set The new values of fields. It cannot have the ID, the revision or a mapped field.
+	Set *map[string]Expression `json:"set,omitempty"`
+	To  *json.RawMessage       `json:"to,omitempty"`
+
+	// Where In expr-lang's syntax, with exact arithmetic; at most 4 KiB. JSON that is not a string stands for itself.
+	//
+	// Example: status != 'test'
+	Where *Expression `json:"where,omitempty"`
+}
+
 // Change defines model for Change.
 type Change struct {
 	After *Row `json:"after"`
@@ -460,6 +542,52 @@ type CommitTime = string
 //
 // Example: 1h30m
 type Duration = string
+
+// Erasure It needs at least one field, and an event must meet all that it has.
+//
+// Example: {"key":["c7"]}
+type Erasure struct {
+	Ids *[]string `json:"ids,omitempty"`
+
+	// Key The first parts of the inputs' key.
+	Key *[]string `json:"key,omitempty"`
+
+	// Where In expr-lang's syntax, with exact arithmetic; at most 4 KiB. JSON that is not a string stands for itself.
+	//
+	// Example: status != 'test'
+	Where *Expression `json:"where,omitempty"`
+}
+
+// ErasurePreview defines model for ErasurePreview.
+type ErasurePreview struct {
+	Events uint64 `json:"events"`
+}
+
+// ErasureRecord defines model for ErasureRecord.
+type ErasureRecord struct {
+	// At The server's clock at the commit. Null in a snapshot, and if the commit has expired or was imported without it.
+	//
+	// Example: 2024-01-31T09:00:00.000Z
+	At *CommitTime `json:"at"`
+
+	// By The name of the token that the write came with.
+	//
+	// Example: write
+	By *CommitAuthor `json:"by"`
+
+	// Events How many it removed.
+	Events uint64 `json:"events"`
+
+	// Reason The write's `reason`.
+	//
+	// Example: refund for ticket 812
+	Reason *CommitReason `json:"reason"`
+
+	// Version Each accepted write takes the next, from 1.
+	//
+	// Example: 7
+	Version Version `json:"version"`
+}
 
 // Errors Why custom aggregates failed, by name. Their values are null.
 type Errors = json.RawMessage
@@ -566,6 +694,24 @@ type FinalWindow struct {
 	// Example: 2024-01-31T09:00:00.000Z
 	Start Time `json:"start"`
 }
+
+// Fork The spec is a whole one, and by default the source's, less its sinks. A replay of history needs the source's inputs.
+//
+// Example: {"name":"visits-restated","spec":{"input":{"key":["user"]},"lateness":"30d","window":{"size":"1h","type":"tumbling"}}}
+type Fork struct {
+	Name string `json:"name"`
+
+	// Spec What a job computes. It is shown as it was written, less its sinks' secrets.
+	//
+	// Example: {"aggregates":{"total":{"field":"amount","fn":"sum"}},"input":{"key":["user"],"watermark":{"delay":"1m"}},"lateness":"6h","window":{"size":"1h","type":"tumbling"}}
+	Spec *Spec `json:"spec,omitempty"`
+
+	// Start By default `history`, or `current` if the source has been migrated.
+	Start *ForkStart `json:"start,omitempty"`
+}
+
+// ForkStart By default `history`, or `current` if the source has been migrated.
+type ForkStart string
 
 // ForkProgress defines model for ForkProgress.
 type ForkProgress struct {
@@ -697,9 +843,11 @@ type InputStatus struct {
 
 // Job defines model for Job.
 type Job struct {
-	ActiveEvents uint64        `json:"active_events"`
-	Fork         *ForkProgress `json:"fork,omitempty"`
-	Inputs       []InputStatus `json:"inputs,omitempty"`
+	ActiveEvents uint64            `json:"active_events"`
+	Erasures     []ErasureRecord   `json:"erasures,omitempty"`
+	Fork         *ForkProgress     `json:"fork,omitempty"`
+	Inputs       []InputStatus     `json:"inputs,omitempty"`
+	Migrations   []MigrationRecord `json:"migrations,omitempty"`
 
 	// Name Example: visits
 	Name string `json:"name"`
@@ -715,6 +863,9 @@ type Job struct {
 	//
 	// Example: {"aggregates":{"total":{"field":"amount","fn":"sum"}},"input":{"key":["user"],"watermark":{"delay":"1m"}},"lateness":"6h","window":{"size":"1h","type":"tumbling"}}
 	Spec Spec `json:"spec"`
+
+	// Task The job's last migration or erasure.
+	Task *Task `json:"task,omitempty"`
 
 	// Version Each accepted write takes the next, from 1.
 	//
@@ -782,6 +933,59 @@ type Join struct {
 
 // JoinType By default `inner`.
 type JoinType string
+
+// Migration The spec is a whole one. If it has no `sinks`, or has them as the status shows them, the job keeps its own.
+//
+// Example: {"spec":{"input":{"key":["user"]},"window":{"size":"1h","type":"tumbling"}}}
+type Migration struct {
+	// Spec What a job computes. It is shown as it was written, less its sinks' secrets.
+	//
+	// Example: {"aggregates":{"total":{"field":"amount","fn":"sum"}},"input":{"key":["user"],"watermark":{"delay":"1m"}},"lateness":"6h","window":{"size":"1h","type":"tumbling"}}
+	Spec Spec `json:"spec"`
+}
+
+// MigrationPreview It counts all rows, and lists the first 100 changes.
+type MigrationPreview struct {
+	// Changes Deletes first, then inserts and updates, each in row order. A receipt has them only in a dry run.
+	Changes Changes `json:"changes"`
+
+	// Differences The dotted paths of the settings that would change.
+	Differences []string      `json:"differences"`
+	Rows        RowDifference `json:"rows"`
+
+	// Version Each accepted write takes the next, from 1.
+	//
+	// Example: 7
+	Version Version `json:"version"`
+}
+
+// MigrationRecord defines model for MigrationRecord.
+type MigrationRecord struct {
+	// At The server's clock at the commit. Null in a snapshot, and if the commit has expired or was imported without it.
+	//
+	// Example: 2024-01-31T09:00:00.000Z
+	At *CommitTime `json:"at"`
+
+	// By The name of the token that the write came with.
+	//
+	// Example: write
+	By *CommitAuthor `json:"by"`
+
+	// EarlierSpec What a job computes. It is shown as it was written, less its sinks' secrets.
+	//
+	// Example: {"aggregates":{"total":{"field":"amount","fn":"sum"}},"input":{"key":["user"],"watermark":{"delay":"1m"}},"lateness":"6h","window":{"size":"1h","type":"tumbling"}}
+	EarlierSpec Spec `json:"earlier_spec"`
+
+	// Reason The write's `reason`.
+	//
+	// Example: refund for ticket 812
+	Reason *CommitReason `json:"reason"`
+
+	// Version Each accepted write takes the next, from 1.
+	//
+	// Example: 7
+	Version Version `json:"version"`
+}
 
 // Next The `cursor` for the next page. Absent on the last.
 type Next = string
@@ -1024,6 +1228,14 @@ type RowCounts struct {
 	Open    uint64 `json:"open"`
 }
 
+// RowDifference defines model for RowDifference.
+type RowDifference struct {
+	Deleted   uint64 `json:"deleted"`
+	Inserted  uint64 `json:"inserted"`
+	Unchanged uint64 `json:"unchanged"`
+	Updated   uint64 `json:"updated"`
+}
+
 // RowHistory defines model for RowHistory.
 type RowHistory struct {
 	// Changes Deletes first, then inserts and updates, each in row order. A receipt has them only in a dry run.
@@ -1087,6 +1299,24 @@ type SinkStatus struct {
 //
 // Example: {"aggregates":{"total":{"field":"amount","fn":"sum"}},"input":{"key":["user"],"watermark":{"delay":"1m"}},"lateness":"6h","window":{"size":"1h","type":"tumbling"}}
 type Spec = json.RawMessage
+
+// Task The job's last migration or erasure.
+type Task struct {
+	// Detail What it has done, what it waits for or why it has failed.
+	Detail string    `json:"detail"`
+	Done   uint64    `json:"done"`
+	Kind   TaskKind  `json:"kind"`
+	State  TaskState `json:"state"`
+
+	// Total A measure of the work. It grows while writes come.
+	Total uint64 `json:"total"`
+}
+
+// TaskKind defines model for Task.Kind.
+type TaskKind string
+
+// TaskState defines model for Task.State.
+type TaskState string
 
 // Time RFC 3339 in UTC, with three decimals.
 //
@@ -1231,6 +1461,9 @@ type Reason = string
 // Restate defines model for Restate.
 type Restate = bool
 
+// TaskDryRun defines model for TaskDryRun.
+type TaskDryRun = bool
+
 // Events defines model for Events.
 type Events = EventList
 
@@ -1241,6 +1474,29 @@ type ListJobsParams struct {
 
 	// Cursor The `next` of the page before. Send the other parameters again with it.
 	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
+}
+
+// PatchJobJSONBody defines body for PatchJob for application/json ContentType.
+type PatchJobJSONBody = json.RawMessage
+
+// AmendParams defines parameters for Amend.
+type AmendParams struct {
+	// Input One of the job's `inputs`. A write needs it if there are several.
+	Input *InputName `form:"input,omitempty" json:"input,omitempty"`
+
+	// DryRun Give the receipt and the `changes` that the write would make, and commit nothing.
+	DryRun *DryRun `form:"dry_run,omitempty" json:"dry_run,omitempty"`
+
+	// Reason Why the write is made, in up to 1,024 bytes. It is kept with the commit.
+	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
+
+	// Restate Let the write change final rows. It needs a `reason`, a job whose spec has `restate` and, if there are
+	// tokens, the admin token.
+	Restate *Restate `form:"restate,omitempty" json:"restate,omitempty"`
+
+	// IdempotencyKey Up to 1,024 bytes, quoted or bare. A repeat of the request gets the first receipt, with
+	// `duplicate`, and takes no version. Another request with the key gets 422 `idempotency_conflict`.
+	IdempotencyKey *IdempotencyKey `json:"Idempotency-Key,omitempty"`
 }
 
 // GetChangelogParams defines parameters for GetChangelog.
@@ -1270,6 +1526,15 @@ type GetChangelogParams struct {
 
 // GetChangelogParamsFormat defines parameters for GetChangelog.
 type GetChangelogParamsFormat string
+
+// EraseEventsParams defines parameters for EraseEvents.
+type EraseEventsParams struct {
+	// DryRun Answer with what the task would do, once that has been worked out, and change nothing.
+	DryRun *TaskDryRun `form:"dry_run,omitempty" json:"dry_run,omitempty"`
+
+	// Reason Why the write is made, in up to 1,024 bytes. It is kept with the commit.
+	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
+}
 
 // PostEventsApplicationCloudeventsPlusJSONBody defines body for PostEvents for application/cloudevents+json ContentType.
 type PostEventsApplicationCloudeventsPlusJSONBody = json.RawMessage
@@ -1323,6 +1588,9 @@ type GetEventHistoryParams struct {
 
 // ExportJobParams defines parameters for ExportJob.
 type ExportJobParams struct {
+	// Sinks Keep the sinks, with their secrets and the places that they have reached. It needs the admin token.
+	Sinks *bool `form:"sinks,omitempty" json:"sinks,omitempty"`
+
 	// Audit With false, each commit's `at`, `by` and `reason` are left out, so that the same history gives the same bytes.
 	Audit *bool `form:"audit,omitempty" json:"audit,omitempty"`
 }
@@ -1345,6 +1613,12 @@ type GetRowHistoryParams struct {
 	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
 }
 
+// ImportJobParams defines parameters for ImportJob.
+type ImportJobParams struct {
+	// Sinks Keep the sinks of an export that has them, which then go on from where they were.
+	Sinks *bool `form:"sinks,omitempty" json:"sinks,omitempty"`
+}
+
 // GetMembersParams defines parameters for GetMembers.
 type GetMembersParams struct {
 	// Key Once for each part of the key.
@@ -1363,6 +1637,15 @@ type GetMembersParams struct {
 
 	// Cursor The `next` of the page before. Send the other parameters again with it.
 	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
+}
+
+// MigrateJobParams defines parameters for MigrateJob.
+type MigrateJobParams struct {
+	// DryRun Answer with what the task would do, once that has been worked out, and change nothing.
+	DryRun *TaskDryRun `form:"dry_run,omitempty" json:"dry_run,omitempty"`
+
+	// Reason Why the write is made, in up to 1,024 bytes. It is kept with the commit.
+	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
 }
 
 // ListRefusedParams defines parameters for ListRefused.
@@ -1445,8 +1728,17 @@ type AdvanceWatermarkParams struct {
 	IdempotencyKey *IdempotencyKey `json:"Idempotency-Key,omitempty"`
 }
 
+// PatchJobJSONRequestBody defines body for PatchJob for application/json ContentType.
+type PatchJobJSONRequestBody = PatchJobJSONBody
+
 // CreateJobJSONRequestBody defines body for CreateJob for application/json ContentType.
 type CreateJobJSONRequestBody = Spec
+
+// AmendJSONRequestBody defines body for Amend for application/json ContentType.
+type AmendJSONRequestBody = Amendment
+
+// EraseEventsJSONRequestBody defines body for EraseEvents for application/json ContentType.
+type EraseEventsJSONRequestBody = Erasure
 
 // PostEventsApplicationCloudeventsPlusJSONRequestBody defines body for PostEvents for application/cloudevents+json ContentType.
 type PostEventsApplicationCloudeventsPlusJSONRequestBody = PostEventsApplicationCloudeventsPlusJSONBody
@@ -1456,6 +1748,12 @@ type PostEventsApplicationCloudeventsBatchPlusJSONRequestBody = PostEventsApplic
 
 // PostEventsJSONRequestBody defines body for PostEvents for application/json ContentType.
 type PostEventsJSONRequestBody = PostEventsJSONBody
+
+// ForkJobJSONRequestBody defines body for ForkJob for application/json ContentType.
+type ForkJobJSONRequestBody = Fork
+
+// MigrateJobJSONRequestBody defines body for MigrateJob for application/json ContentType.
+type MigrateJobJSONRequestBody = Migration
 
 // QueryJSONRequestBody defines body for Query for application/json ContentType.
 type QueryJSONRequestBody = Query
@@ -1557,6 +1855,30 @@ type ClientInterface interface {
 	// Corresponds with GET /v1/jobs/{job} (the `GetJob` operationId).
 	GetJob(ctx context.Context, job JobName, reqEditors ...RequestEditorFn) (*http.Response, error)
 
+	// PatchJobWithBody Change the settings that no row depends on
+	//
+	// A JSON merge patch of the spec, in which null removes a setting. Only `retention`, `row_retention`, `restate`, `sinks`,
+	// an input's `table` and a watermark's `idle`, `max_future` and `max_jump` can change; any other change is `invalid_spec`,
+	// and needs `/migrate`. Setting `restate` in a job that has final rows starts a migration, which the answer waits up to
+	// ten seconds for.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with PATCH /v1/jobs/{job} (the `PatchJob` operationId).
+	PatchJobWithBody(ctx context.Context, job JobName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// PatchJob Change the settings that no row depends on
+	//
+	// A JSON merge patch of the spec, in which null removes a setting. Only `retention`, `row_retention`, `restate`, `sinks`,
+	// an input's `table` and a watermark's `idle`, `max_future` and `max_jump` can change; any other change is `invalid_spec`,
+	// and needs `/migrate`. Setting `restate` in a job that has final rows starts a migration, which the answer waits up to
+	// ten seconds for.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with PATCH /v1/jobs/{job} (the `PatchJob` operationId).
+	PatchJob(ctx context.Context, job JobName, body PatchJobJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
 	// CreateJobWithBody Create a job
 	//
 	// Safe to repeat. If the job exists with a spec that means something else, the answer is 409
@@ -1579,6 +1901,24 @@ type ClientInterface interface {
 	// Corresponds with PUT /v1/jobs/{job} (the `CreateJob` operationId).
 	CreateJob(ctx context.Context, job JobName, body CreateJobJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 
+	// AmendWithBody Change or retract all the events that match, in one commit
+	//
+	// It is judged as a transaction is, but skips the test of revisions. Past 250,000 events it is 413 `too_large`.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /v1/jobs/{job}/amend (the `Amend` operationId).
+	AmendWithBody(ctx context.Context, job JobName, params *AmendParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// Amend Change or retract all the events that match, in one commit
+	//
+	// It is judged as a transaction is, but skips the test of revisions. Past 250,000 events it is 413 `too_large`.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /v1/jobs/{job}/amend (the `Amend` operationId).
+	Amend(ctx context.Context, job JobName, params *AmendParams, body AmendJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
 	// GetChangelog Follow the changes, as server-sent events or in pages
 	//
 	// Each commit is its `change` events (a Change each) and then one `commit` event (a
@@ -1594,6 +1934,24 @@ type ClientInterface interface {
 	//
 	// Corresponds with GET /v1/jobs/{job}/changelog (the `GetChangelog` operationId).
 	GetChangelog(ctx context.Context, job JobName, params *GetChangelogParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// EraseEventsWithBody Remove events from all rows and all history, for good
+	//
+	// It needs a `reason`, and reaches the jobs that read this one. `task` in the job's status shows the progress.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /v1/jobs/{job}/erase (the `EraseEvents` operationId).
+	EraseEventsWithBody(ctx context.Context, job JobName, params *EraseEventsParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// EraseEvents Remove events from all rows and all history, for good
+	//
+	// It needs a `reason`, and reaches the jobs that read this one. `task` in the job's status shows the progress.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /v1/jobs/{job}/erase (the `EraseEvents` operationId).
+	EraseEvents(ctx context.Context, job JobName, params *EraseEventsParams, body EraseEventsJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// PostEventsWithBody Put and retract events
 	//
@@ -1674,10 +2032,38 @@ type ClientInterface interface {
 
 	// ExportJob Stream the whole job, as of its latest version
 	//
-	// Writes go on meanwhile. Sinks are left out.
+	// Writes go on meanwhile.
 	//
 	// Corresponds with GET /v1/jobs/{job}/export (the `ExportJob` operationId).
 	ExportJob(ctx context.Context, job JobName, params *ExportJobParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ForkJobWithBody Replay the job's writes so far into a new job, under another spec
+	//
+	// Lines that were refused are replayed too. The answer waits up to two seconds for the replay;
+	// after that, `fork` in the new job's status shows the progress. Until it is done, the new job
+	// answers writes with 503. A repeat of the request gives 200. If the new spec refuses changes that
+	// the source accepted, the status counts them in `fork.lost_changes`, and has `warnings`.
+	//
+	// With `"start": "current"` the new job is instead a migrated copy, and the answer waits until it is whole.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /v1/jobs/{job}/fork (the `ForkJob` operationId).
+	ForkJobWithBody(ctx context.Context, job JobName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ForkJob Replay the job's writes so far into a new job, under another spec
+	//
+	// Lines that were refused are replayed too. The answer waits up to two seconds for the replay;
+	// after that, `fork` in the new job's status shows the progress. Until it is done, the new job
+	// answers writes with 503. A repeat of the request gives 200. If the new spec refuses changes that
+	// the source accepted, the status counts them in `fork.lost_changes`, and has `warnings`.
+	//
+	// With `"start": "current"` the new job is instead a migrated copy, and the answer waits until it is whole.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /v1/jobs/{job}/fork (the `ForkJob` operationId).
+	ForkJob(ctx context.Context, job JobName, body ForkJobJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// GetRowHistory List the emitted changes to a key's rows within a span, oldest first
 	//
@@ -1692,7 +2078,7 @@ type ClientInterface interface {
 	// Takes any type of body and a specified content type.
 	//
 	// Corresponds with PUT /v1/jobs/{job}/import (the `ImportJob` operationId).
-	ImportJobWithBody(ctx context.Context, job JobName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+	ImportJobWithBody(ctx context.Context, job JobName, params *ImportJobParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// GetMembers List a row's events by time and ID, sealed ones too
 	//
@@ -1700,6 +2086,26 @@ type ClientInterface interface {
 	//
 	// Corresponds with GET /v1/jobs/{job}/members (the `GetMembers` operationId).
 	GetMembers(ctx context.Context, job JobName, params *GetMembersParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// MigrateJobWithBody Give the job another spec, while writes go on
+	//
+	// All rows are computed again from each ID's last put, filtered ones included, and none is late. `task` in the job's
+	// status shows the progress. Readers of the changelog then get a reset. While a task runs, another is 409 `task_running`.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /v1/jobs/{job}/migrate (the `MigrateJob` operationId).
+	MigrateJobWithBody(ctx context.Context, job JobName, params *MigrateJobParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// MigrateJob Give the job another spec, while writes go on
+	//
+	// All rows are computed again from each ID's last put, filtered ones included, and none is late. `task` in the job's
+	// status shows the progress. Readers of the changelog then get a reset. While a task runs, another is 409 `task_running`.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /v1/jobs/{job}/migrate (the `MigrateJob` operationId).
+	MigrateJob(ctx context.Context, job JobName, params *MigrateJobParams, body MigrateJobJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// QueryWithBody Compute any aggregates over any range of time, sealed events included
 	//
@@ -1727,6 +2133,14 @@ type ClientInterface interface {
 	//
 	// Corresponds with GET /v1/jobs/{job}/results (the `GetResults` operationId).
 	GetResults(ctx context.Context, job JobName, params *GetResultsParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// CancelTask Cancel the migration or the erasure that is running
+	//
+	// The task is then `failed`, and has changed nothing. If it had already taken effect, it is `done`. With none running,
+	// the answer is 404 `not_found`.
+	//
+	// Corresponds with DELETE /v1/jobs/{job}/task (the `CancelTask` operationId).
+	CancelTask(ctx context.Context, job JobName, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// PostTransactionWithBody Make several changes, all or none
 	//
@@ -1816,6 +2230,50 @@ func (c *Client) GetJob(ctx context.Context, job JobName, reqEditors ...RequestE
 	return c.Client.Do(req)
 }
 
+// PatchJobWithBody Change the settings that no row depends on
+//
+// A JSON merge patch of the spec, in which null removes a setting. Only `retention`, `row_retention`, `restate`, `sinks`,
+// an input's `table` and a watermark's `idle`, `max_future` and `max_jump` can change; any other change is `invalid_spec`,
+// and needs `/migrate`. Setting `restate` in a job that has final rows starts a migration, which the answer waits up to
+// ten seconds for.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with PATCH /v1/jobs/{job} (the `PatchJob` operationId).
+func (c *Client) PatchJobWithBody(ctx context.Context, job JobName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewPatchJobRequestWithBody(c.Server, job, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// PatchJob Change the settings that no row depends on
+//
+// A JSON merge patch of the spec, in which null removes a setting. Only `retention`, `row_retention`, `restate`, `sinks`,
+// an input's `table` and a watermark's `idle`, `max_future` and `max_jump` can change; any other change is `invalid_spec`,
+// and needs `/migrate`. Setting `restate` in a job that has final rows starts a migration, which the answer waits up to
+// ten seconds for.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with PATCH /v1/jobs/{job} (the `PatchJob` operationId).
+func (c *Client) PatchJob(ctx context.Context, job JobName, body PatchJobJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewPatchJobRequest(c.Server, job, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
 // CreateJobWithBody Create a job
 //
 // Safe to repeat. If the job exists with a spec that means something else, the answer is 409
@@ -1858,6 +2316,44 @@ func (c *Client) CreateJob(ctx context.Context, job JobName, body CreateJobJSONR
 	return c.Client.Do(req)
 }
 
+// AmendWithBody Change or retract all the events that match, in one commit
+//
+// It is judged as a transaction is, but skips the test of revisions. Past 250,000 events it is 413 `too_large`.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /v1/jobs/{job}/amend (the `Amend` operationId).
+func (c *Client) AmendWithBody(ctx context.Context, job JobName, params *AmendParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewAmendRequestWithBody(c.Server, job, params, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// Amend Change or retract all the events that match, in one commit
+//
+// It is judged as a transaction is, but skips the test of revisions. Past 250,000 events it is 413 `too_large`.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /v1/jobs/{job}/amend (the `Amend` operationId).
+func (c *Client) Amend(ctx context.Context, job JobName, params *AmendParams, body AmendJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewAmendRequest(c.Server, job, params, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
 // GetChangelog Follow the changes, as server-sent events or in pages
 //
 // Each commit is its `change` events (a Change each) and then one `commit` event (a
@@ -1874,6 +2370,44 @@ func (c *Client) CreateJob(ctx context.Context, job JobName, body CreateJobJSONR
 // Corresponds with GET /v1/jobs/{job}/changelog (the `GetChangelog` operationId).
 func (c *Client) GetChangelog(ctx context.Context, job JobName, params *GetChangelogParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewGetChangelogRequest(c.Server, job, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// EraseEventsWithBody Remove events from all rows and all history, for good
+//
+// It needs a `reason`, and reaches the jobs that read this one. `task` in the job's status shows the progress.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /v1/jobs/{job}/erase (the `EraseEvents` operationId).
+func (c *Client) EraseEventsWithBody(ctx context.Context, job JobName, params *EraseEventsParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewEraseEventsRequestWithBody(c.Server, job, params, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// EraseEvents Remove events from all rows and all history, for good
+//
+// It needs a `reason`, and reaches the jobs that read this one. `task` in the job's status shows the progress.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /v1/jobs/{job}/erase (the `EraseEvents` operationId).
+func (c *Client) EraseEvents(ctx context.Context, job JobName, params *EraseEventsParams, body EraseEventsJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewEraseEventsRequest(c.Server, job, params, body)
 	if err != nil {
 		return nil, err
 	}
@@ -2013,11 +2547,59 @@ func (c *Client) GetEventHistory(ctx context.Context, job JobName, id EventID, p
 
 // ExportJob Stream the whole job, as of its latest version
 //
-// Writes go on meanwhile. Sinks are left out.
+// Writes go on meanwhile.
 //
 // Corresponds with GET /v1/jobs/{job}/export (the `ExportJob` operationId).
 func (c *Client) ExportJob(ctx context.Context, job JobName, params *ExportJobParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewExportJobRequest(c.Server, job, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ForkJobWithBody Replay the job's writes so far into a new job, under another spec
+//
+// Lines that were refused are replayed too. The answer waits up to two seconds for the replay;
+// after that, `fork` in the new job's status shows the progress. Until it is done, the new job
+// answers writes with 503. A repeat of the request gives 200. If the new spec refuses changes that
+// the source accepted, the status counts them in `fork.lost_changes`, and has `warnings`.
+//
+// With `"start": "current"` the new job is instead a migrated copy, and the answer waits until it is whole.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /v1/jobs/{job}/fork (the `ForkJob` operationId).
+func (c *Client) ForkJobWithBody(ctx context.Context, job JobName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewForkJobRequestWithBody(c.Server, job, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ForkJob Replay the job's writes so far into a new job, under another spec
+//
+// Lines that were refused are replayed too. The answer waits up to two seconds for the replay;
+// after that, `fork` in the new job's status shows the progress. Until it is done, the new job
+// answers writes with 503. A repeat of the request gives 200. If the new spec refuses changes that
+// the source accepted, the status counts them in `fork.lost_changes`, and has `warnings`.
+//
+// With `"start": "current"` the new job is instead a migrated copy, and the answer waits until it is whole.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /v1/jobs/{job}/fork (the `ForkJob` operationId).
+func (c *Client) ForkJob(ctx context.Context, job JobName, body ForkJobJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewForkJobRequest(c.Server, job, body)
 	if err != nil {
 		return nil, err
 	}
@@ -2051,8 +2633,8 @@ func (c *Client) GetRowHistory(ctx context.Context, job JobName, params *GetRowH
 // Takes any type of body and a specified content type.
 //
 // Corresponds with PUT /v1/jobs/{job}/import (the `ImportJob` operationId).
-func (c *Client) ImportJobWithBody(ctx context.Context, job JobName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
-	req, err := NewImportJobRequestWithBody(c.Server, job, contentType, body)
+func (c *Client) ImportJobWithBody(ctx context.Context, job JobName, params *ImportJobParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewImportJobRequestWithBody(c.Server, job, params, contentType, body)
 	if err != nil {
 		return nil, err
 	}
@@ -2070,6 +2652,46 @@ func (c *Client) ImportJobWithBody(ctx context.Context, job JobName, contentType
 // Corresponds with GET /v1/jobs/{job}/members (the `GetMembers` operationId).
 func (c *Client) GetMembers(ctx context.Context, job JobName, params *GetMembersParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewGetMembersRequest(c.Server, job, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// MigrateJobWithBody Give the job another spec, while writes go on
+//
+// All rows are computed again from each ID's last put, filtered ones included, and none is late. `task` in the job's
+// status shows the progress. Readers of the changelog then get a reset. While a task runs, another is 409 `task_running`.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /v1/jobs/{job}/migrate (the `MigrateJob` operationId).
+func (c *Client) MigrateJobWithBody(ctx context.Context, job JobName, params *MigrateJobParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewMigrateJobRequestWithBody(c.Server, job, params, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// MigrateJob Give the job another spec, while writes go on
+//
+// All rows are computed again from each ID's last put, filtered ones included, and none is late. `task` in the job's
+// status shows the progress. Readers of the changelog then get a reset. While a task runs, another is 409 `task_running`.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /v1/jobs/{job}/migrate (the `MigrateJob` operationId).
+func (c *Client) MigrateJob(ctx context.Context, job JobName, params *MigrateJobParams, body MigrateJobJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewMigrateJobRequest(c.Server, job, params, body)
 	if err != nil {
 		return nil, err
 	}
@@ -2137,6 +2759,24 @@ func (c *Client) ListRefused(ctx context.Context, job JobName, params *ListRefus
 // Corresponds with GET /v1/jobs/{job}/results (the `GetResults` operationId).
 func (c *Client) GetResults(ctx context.Context, job JobName, params *GetResultsParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewGetResultsRequest(c.Server, job, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// CancelTask Cancel the migration or the erasure that is running
+//
+// The task is then `failed`, and has changed nothing. If it had already taken effect, it is `done`. With none running,
+// the answer is 404 `not_found`.
+//
+// Corresponds with DELETE /v1/jobs/{job}/task (the `CancelTask` operationId).
+func (c *Client) CancelTask(ctx context.Context, job JobName, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewCancelTaskRequest(c.Server, job)
 	if err != nil {
 		return nil, err
 	}
@@ -2361,6 +3001,53 @@ func NewGetJobRequest(server string, job JobName) (*http.Request, error) {
 	return req, nil
 }
 
+// NewPatchJobRequest calls the generic PatchJob builder with application/json body
+func NewPatchJobRequest(server string, job JobName, body PatchJobJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewPatchJobRequestWithBody(server, job, "application/json", bodyReader)
+}
+
+// NewPatchJobRequestWithBody constructs an http.Request for the PatchJob method, with any body, and a specified content type
+func NewPatchJobRequestWithBody(server string, job JobName, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "job", job, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/jobs/" + pathParam0
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPatch, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	return req, nil
+}
+
 // NewCreateJobRequest calls the generic CreateJob builder with application/json body
 func NewCreateJobRequest(server string, job JobName, body CreateJobJSONRequestBody) (*http.Request, error) {
 	var bodyReader io.Reader
@@ -2404,6 +3091,131 @@ func NewCreateJobRequestWithBody(server string, job JobName, contentType string,
 	}
 
 	req.Header.Add("Content-Type", contentType)
+
+	return req, nil
+}
+
+// NewAmendRequest calls the generic Amend builder with application/json body
+func NewAmendRequest(server string, job JobName, params *AmendParams, body AmendJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewAmendRequestWithBody(server, job, params, "application/json", bodyReader)
+}
+
+// NewAmendRequestWithBody constructs an http.Request for the Amend method, with any body, and a specified content type
+func NewAmendRequestWithBody(server string, job JobName, params *AmendParams, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "job", job, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/jobs/" + pathParam0 + "/amend"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.Input != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "input", *params.Input, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.DryRun != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "dry_run", *params.DryRun, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "boolean", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Reason != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "reason", *params.Reason, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Restate != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "restate", *params.Restate, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "boolean", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	if params != nil {
+
+		if params.IdempotencyKey != nil {
+			var headerParam0 string
+
+			headerParam0, err = runtime.StyleParamWithOptions("simple", false, "Idempotency-Key", *params.IdempotencyKey, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+			if err != nil {
+				return nil, err
+			}
+
+			req.Header.Set("Idempotency-Key", headerParam0)
+		}
+
+	}
 
 	return req, nil
 }
@@ -2552,6 +3364,92 @@ func NewGetChangelogRequest(server string, job JobName, params *GetChangelogPara
 		}
 
 	}
+
+	return req, nil
+}
+
+// NewEraseEventsRequest calls the generic EraseEvents builder with application/json body
+func NewEraseEventsRequest(server string, job JobName, params *EraseEventsParams, body EraseEventsJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewEraseEventsRequestWithBody(server, job, params, "application/json", bodyReader)
+}
+
+// NewEraseEventsRequestWithBody constructs an http.Request for the EraseEvents method, with any body, and a specified content type
+func NewEraseEventsRequestWithBody(server string, job JobName, params *EraseEventsParams, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "job", job, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/jobs/" + pathParam0 + "/erase"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.DryRun != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "dry_run", *params.DryRun, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "boolean", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Reason != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "reason", *params.Reason, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
 
 	return req, nil
 }
@@ -2854,6 +3752,18 @@ func NewExportJobRequest(server string, job JobName, params *ExportJobParams) (*
 		// per the OpenAPI spec (e.g. "color=blue,black,brown").
 		var rawQueryFragments []string
 
+		if params.Sinks != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "sinks", *params.Sinks, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "boolean", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
 		if params.Audit != nil {
 
 			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "audit", *params.Audit, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "boolean", Format: ""}); err != nil {
@@ -2876,6 +3786,53 @@ func NewExportJobRequest(server string, job JobName, params *ExportJobParams) (*
 	if err != nil {
 		return nil, err
 	}
+
+	return req, nil
+}
+
+// NewForkJobRequest calls the generic ForkJob builder with application/json body
+func NewForkJobRequest(server string, job JobName, body ForkJobJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewForkJobRequestWithBody(server, job, "application/json", bodyReader)
+}
+
+// NewForkJobRequestWithBody constructs an http.Request for the ForkJob method, with any body, and a specified content type
+func NewForkJobRequestWithBody(server string, job JobName, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "job", job, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/jobs/" + pathParam0 + "/fork"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
 
 	return req, nil
 }
@@ -2990,7 +3947,7 @@ func NewGetRowHistoryRequest(server string, job JobName, params *GetRowHistoryPa
 }
 
 // NewImportJobRequestWithBody constructs an http.Request for the ImportJob method, with any body, and a specified content type
-func NewImportJobRequestWithBody(server string, job JobName, contentType string, body io.Reader) (*http.Request, error) {
+func NewImportJobRequestWithBody(server string, job JobName, params *ImportJobParams, contentType string, body io.Reader) (*http.Request, error) {
 	var err error
 
 	var pathParam0 string
@@ -3013,6 +3970,33 @@ func NewImportJobRequestWithBody(server string, job JobName, contentType string,
 	queryURL, err := serverURL.Parse(operationPath)
 	if err != nil {
 		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.Sinks != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "sinks", *params.Sinks, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "boolean", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
 	}
 
 	req, err := http.NewRequest(http.MethodPut, queryURL.String(), body)
@@ -3146,6 +4130,92 @@ func NewGetMembersRequest(server string, job JobName, params *GetMembersParams) 
 	if err != nil {
 		return nil, err
 	}
+
+	return req, nil
+}
+
+// NewMigrateJobRequest calls the generic MigrateJob builder with application/json body
+func NewMigrateJobRequest(server string, job JobName, params *MigrateJobParams, body MigrateJobJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewMigrateJobRequestWithBody(server, job, params, "application/json", bodyReader)
+}
+
+// NewMigrateJobRequestWithBody constructs an http.Request for the MigrateJob method, with any body, and a specified content type
+func NewMigrateJobRequestWithBody(server string, job JobName, params *MigrateJobParams, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "job", job, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/jobs/" + pathParam0 + "/migrate"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.DryRun != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "dry_run", *params.DryRun, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "boolean", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Reason != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "reason", *params.Reason, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
 
 	return req, nil
 }
@@ -3420,6 +4490,40 @@ func NewGetResultsRequest(server string, job JobName, params *GetResultsParams) 
 	}
 
 	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewCancelTaskRequest constructs an http.Request for the CancelTask method
+func NewCancelTaskRequest(server string, job JobName) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "job", job, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/jobs/" + pathParam0 + "/task"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodDelete, queryURL.String(), nil)
 	if err != nil {
 		return nil, err
 	}
@@ -3744,6 +4848,30 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with GET /v1/jobs/{job} (the `GetJob` operationId).
 	GetJobWithResponse(ctx context.Context, job JobName, reqEditors ...RequestEditorFn) (*GetJobResponse, error)
 
+	// PatchJobWithBodyWithResponse Change the settings that no row depends on
+	//
+	// A JSON merge patch of the spec, in which null removes a setting. Only `retention`, `row_retention`, `restate`, `sinks`,
+	// an input's `table` and a watermark's `idle`, `max_future` and `max_jump` can change; any other change is `invalid_spec`,
+	// and needs `/migrate`. Setting `restate` in a job that has final rows starts a migration, which the answer waits up to
+	// ten seconds for.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with PATCH /v1/jobs/{job} (the `PatchJob` operationId).
+	PatchJobWithBodyWithResponse(ctx context.Context, job JobName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*PatchJobResponse, error)
+
+	// PatchJobWithResponse Change the settings that no row depends on
+	//
+	// A JSON merge patch of the spec, in which null removes a setting. Only `retention`, `row_retention`, `restate`, `sinks`,
+	// an input's `table` and a watermark's `idle`, `max_future` and `max_jump` can change; any other change is `invalid_spec`,
+	// and needs `/migrate`. Setting `restate` in a job that has final rows starts a migration, which the answer waits up to
+	// ten seconds for.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with PATCH /v1/jobs/{job} (the `PatchJob` operationId).
+	PatchJobWithResponse(ctx context.Context, job JobName, body PatchJobJSONRequestBody, reqEditors ...RequestEditorFn) (*PatchJobResponse, error)
+
 	// CreateJobWithBodyWithResponse Create a job
 	//
 	// Safe to repeat. If the job exists with a spec that means something else, the answer is 409
@@ -3766,6 +4894,24 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with PUT /v1/jobs/{job} (the `CreateJob` operationId).
 	CreateJobWithResponse(ctx context.Context, job JobName, body CreateJobJSONRequestBody, reqEditors ...RequestEditorFn) (*CreateJobResponse, error)
 
+	// AmendWithBodyWithResponse Change or retract all the events that match, in one commit
+	//
+	// It is judged as a transaction is, but skips the test of revisions. Past 250,000 events it is 413 `too_large`.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/jobs/{job}/amend (the `Amend` operationId).
+	AmendWithBodyWithResponse(ctx context.Context, job JobName, params *AmendParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*AmendResponse, error)
+
+	// AmendWithResponse Change or retract all the events that match, in one commit
+	//
+	// It is judged as a transaction is, but skips the test of revisions. Past 250,000 events it is 413 `too_large`.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/jobs/{job}/amend (the `Amend` operationId).
+	AmendWithResponse(ctx context.Context, job JobName, params *AmendParams, body AmendJSONRequestBody, reqEditors ...RequestEditorFn) (*AmendResponse, error)
+
 	// GetChangelogWithResponse Follow the changes, as server-sent events or in pages
 	//
 	// Each commit is its `change` events (a Change each) and then one `commit` event (a
@@ -3783,6 +4929,24 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with GET /v1/jobs/{job}/changelog (the `GetChangelog` operationId).
 	GetChangelogWithResponse(ctx context.Context, job JobName, params *GetChangelogParams, reqEditors ...RequestEditorFn) (*GetChangelogResponse, error)
+
+	// EraseEventsWithBodyWithResponse Remove events from all rows and all history, for good
+	//
+	// It needs a `reason`, and reaches the jobs that read this one. `task` in the job's status shows the progress.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/jobs/{job}/erase (the `EraseEvents` operationId).
+	EraseEventsWithBodyWithResponse(ctx context.Context, job JobName, params *EraseEventsParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*EraseEventsResponse, error)
+
+	// EraseEventsWithResponse Remove events from all rows and all history, for good
+	//
+	// It needs a `reason`, and reaches the jobs that read this one. `task` in the job's status shows the progress.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/jobs/{job}/erase (the `EraseEvents` operationId).
+	EraseEventsWithResponse(ctx context.Context, job JobName, params *EraseEventsParams, body EraseEventsJSONRequestBody, reqEditors ...RequestEditorFn) (*EraseEventsResponse, error)
 
 	// PostEventsWithBodyWithResponse Put and retract events
 	//
@@ -3865,12 +5029,40 @@ type ClientWithResponsesInterface interface {
 
 	// ExportJobWithResponse Stream the whole job, as of its latest version
 	//
-	// Writes go on meanwhile. Sinks are left out.
+	// Writes go on meanwhile.
 	//
 	// Returns a wrapper object for the known response body format(s).
 	//
 	// Corresponds with GET /v1/jobs/{job}/export (the `ExportJob` operationId).
 	ExportJobWithResponse(ctx context.Context, job JobName, params *ExportJobParams, reqEditors ...RequestEditorFn) (*ExportJobResponse, error)
+
+	// ForkJobWithBodyWithResponse Replay the job's writes so far into a new job, under another spec
+	//
+	// Lines that were refused are replayed too. The answer waits up to two seconds for the replay;
+	// after that, `fork` in the new job's status shows the progress. Until it is done, the new job
+	// answers writes with 503. A repeat of the request gives 200. If the new spec refuses changes that
+	// the source accepted, the status counts them in `fork.lost_changes`, and has `warnings`.
+	//
+	// With `"start": "current"` the new job is instead a migrated copy, and the answer waits until it is whole.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/jobs/{job}/fork (the `ForkJob` operationId).
+	ForkJobWithBodyWithResponse(ctx context.Context, job JobName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*ForkJobResponse, error)
+
+	// ForkJobWithResponse Replay the job's writes so far into a new job, under another spec
+	//
+	// Lines that were refused are replayed too. The answer waits up to two seconds for the replay;
+	// after that, `fork` in the new job's status shows the progress. Until it is done, the new job
+	// answers writes with 503. A repeat of the request gives 200. If the new spec refuses changes that
+	// the source accepted, the status counts them in `fork.lost_changes`, and has `warnings`.
+	//
+	// With `"start": "current"` the new job is instead a migrated copy, and the answer waits until it is whole.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/jobs/{job}/fork (the `ForkJob` operationId).
+	ForkJobWithResponse(ctx context.Context, job JobName, body ForkJobJSONRequestBody, reqEditors ...RequestEditorFn) (*ForkJobResponse, error)
 
 	// GetRowHistoryWithResponse List the emitted changes to a key's rows within a span, oldest first
 	//
@@ -3887,7 +5079,7 @@ type ClientWithResponsesInterface interface {
 	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
 	//
 	// Corresponds with PUT /v1/jobs/{job}/import (the `ImportJob` operationId).
-	ImportJobWithBodyWithResponse(ctx context.Context, job JobName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*ImportJobResponse, error)
+	ImportJobWithBodyWithResponse(ctx context.Context, job JobName, params *ImportJobParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*ImportJobResponse, error)
 
 	// GetMembersWithResponse List a row's events by time and ID, sealed ones too
 	//
@@ -3897,6 +5089,26 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with GET /v1/jobs/{job}/members (the `GetMembers` operationId).
 	GetMembersWithResponse(ctx context.Context, job JobName, params *GetMembersParams, reqEditors ...RequestEditorFn) (*GetMembersResponse, error)
+
+	// MigrateJobWithBodyWithResponse Give the job another spec, while writes go on
+	//
+	// All rows are computed again from each ID's last put, filtered ones included, and none is late. `task` in the job's
+	// status shows the progress. Readers of the changelog then get a reset. While a task runs, another is 409 `task_running`.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/jobs/{job}/migrate (the `MigrateJob` operationId).
+	MigrateJobWithBodyWithResponse(ctx context.Context, job JobName, params *MigrateJobParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*MigrateJobResponse, error)
+
+	// MigrateJobWithResponse Give the job another spec, while writes go on
+	//
+	// All rows are computed again from each ID's last put, filtered ones included, and none is late. `task` in the job's
+	// status shows the progress. Readers of the changelog then get a reset. While a task runs, another is 409 `task_running`.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/jobs/{job}/migrate (the `MigrateJob` operationId).
+	MigrateJobWithResponse(ctx context.Context, job JobName, params *MigrateJobParams, body MigrateJobJSONRequestBody, reqEditors ...RequestEditorFn) (*MigrateJobResponse, error)
 
 	// QueryWithBodyWithResponse Compute any aggregates over any range of time, sealed events included
 	//
@@ -3928,6 +5140,16 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with GET /v1/jobs/{job}/results (the `GetResults` operationId).
 	GetResultsWithResponse(ctx context.Context, job JobName, params *GetResultsParams, reqEditors ...RequestEditorFn) (*GetResultsResponse, error)
+
+	// CancelTaskWithResponse Cancel the migration or the erasure that is running
+	//
+	// The task is then `failed`, and has changed nothing. If it had already taken effect, it is `done`. With none running,
+	// the answer is 404 `not_found`.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with DELETE /v1/jobs/{job}/task (the `CancelTask` operationId).
+	CancelTaskWithResponse(ctx context.Context, job JobName, reqEditors ...RequestEditorFn) (*CancelTaskResponse, error)
 
 	// PostTransactionWithBodyWithResponse Make several changes, all or none
 	//
@@ -4114,6 +5336,54 @@ func (r GetJobResponse) ContentType() string {
 	return ""
 }
 
+type PatchJobResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Job
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r PatchJobResponse) GetJSON200() *Job {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r PatchJobResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r PatchJobResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r PatchJobResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r PatchJobResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r PatchJobResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 type CreateJobResponse struct {
 	Body         []byte
 	HTTPResponse *http.Response
@@ -4169,6 +5439,54 @@ func (r CreateJobResponse) ContentType() string {
 	return ""
 }
 
+type AmendResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Receipt
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r AmendResponse) GetJSON200() *Receipt {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r AmendResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r AmendResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r AmendResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r AmendResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r AmendResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 type GetChangelogResponse struct {
 	Body         []byte
 	HTTPResponse *http.Response
@@ -4211,6 +5529,61 @@ func (r GetChangelogResponse) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r GetChangelogResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type EraseEventsResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *ErasurePreview
+	// JSON202 the response for an HTTP 202 `application/json` response
+	JSON202 *Job
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r EraseEventsResponse) GetJSON200() *ErasurePreview {
+	return r.JSON200
+}
+
+// GetJSON202 returns the response for an HTTP 202 `application/json` response
+func (r EraseEventsResponse) GetJSON202() *Job {
+	return r.JSON202
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r EraseEventsResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r EraseEventsResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r EraseEventsResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r EraseEventsResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r EraseEventsResponse) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -4361,6 +5734,61 @@ func (r ExportJobResponse) ContentType() string {
 	return ""
 }
 
+type ForkJobResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Job
+	// JSON201 the response for an HTTP 201 `application/json` response
+	JSON201 *Job
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ForkJobResponse) GetJSON200() *Job {
+	return r.JSON200
+}
+
+// GetJSON201 returns the response for an HTTP 201 `application/json` response
+func (r ForkJobResponse) GetJSON201() *Job {
+	return r.JSON201
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ForkJobResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ForkJobResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ForkJobResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ForkJobResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ForkJobResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 type GetRowHistoryResponse struct {
 	Body         []byte
 	HTTPResponse *http.Response
@@ -4499,6 +5927,61 @@ func (r GetMembersResponse) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r GetMembersResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type MigrateJobResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *MigrationPreview
+	// JSON202 the response for an HTTP 202 `application/json` response
+	JSON202 *Job
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r MigrateJobResponse) GetJSON200() *MigrationPreview {
+	return r.JSON200
+}
+
+// GetJSON202 returns the response for an HTTP 202 `application/json` response
+func (r MigrateJobResponse) GetJSON202() *Job {
+	return r.JSON202
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r MigrateJobResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r MigrateJobResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r MigrateJobResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r MigrateJobResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r MigrateJobResponse) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -4657,6 +6140,54 @@ func (r GetResultsResponse) ContentType() string {
 	return ""
 }
 
+type CancelTaskResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Job
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r CancelTaskResponse) GetJSON200() *Job {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r CancelTaskResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r CancelTaskResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r CancelTaskResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r CancelTaskResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r CancelTaskResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 type PostTransactionResponse struct {
 	Body         []byte
 	HTTPResponse *http.Response
@@ -4794,6 +6325,42 @@ func (c *ClientWithResponses) GetJobWithResponse(ctx context.Context, job JobNam
 	return ParseGetJobResponse(rsp)
 }
 
+// PatchJobWithBodyWithResponse Change the settings that no row depends on
+//
+// A JSON merge patch of the spec, in which null removes a setting. Only `retention`, `row_retention`, `restate`, `sinks`,
+// an input's `table` and a watermark's `idle`, `max_future` and `max_jump` can change; any other change is `invalid_spec`,
+// and needs `/migrate`. Setting `restate` in a job that has final rows starts a migration, which the answer waits up to
+// ten seconds for.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with PATCH /v1/jobs/{job} (the `PatchJob` operationId).
+func (c *ClientWithResponses) PatchJobWithBodyWithResponse(ctx context.Context, job JobName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*PatchJobResponse, error) {
+	rsp, err := c.PatchJobWithBody(ctx, job, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParsePatchJobResponse(rsp)
+}
+
+// PatchJobWithResponse Change the settings that no row depends on
+//
+// A JSON merge patch of the spec, in which null removes a setting. Only `retention`, `row_retention`, `restate`, `sinks`,
+// an input's `table` and a watermark's `idle`, `max_future` and `max_jump` can change; any other change is `invalid_spec`,
+// and needs `/migrate`. Setting `restate` in a job that has final rows starts a migration, which the answer waits up to
+// ten seconds for.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with PATCH /v1/jobs/{job} (the `PatchJob` operationId).
+func (c *ClientWithResponses) PatchJobWithResponse(ctx context.Context, job JobName, body PatchJobJSONRequestBody, reqEditors ...RequestEditorFn) (*PatchJobResponse, error) {
+	rsp, err := c.PatchJob(ctx, job, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParsePatchJobResponse(rsp)
+}
+
 // CreateJobWithBodyWithResponse Create a job
 //
 // Safe to repeat. If the job exists with a spec that means something else, the answer is 409
@@ -4828,6 +6395,36 @@ func (c *ClientWithResponses) CreateJobWithResponse(ctx context.Context, job Job
 	return ParseCreateJobResponse(rsp)
 }
 
+// AmendWithBodyWithResponse Change or retract all the events that match, in one commit
+//
+// It is judged as a transaction is, but skips the test of revisions. Past 250,000 events it is 413 `too_large`.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/jobs/{job}/amend (the `Amend` operationId).
+func (c *ClientWithResponses) AmendWithBodyWithResponse(ctx context.Context, job JobName, params *AmendParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*AmendResponse, error) {
+	rsp, err := c.AmendWithBody(ctx, job, params, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseAmendResponse(rsp)
+}
+
+// AmendWithResponse Change or retract all the events that match, in one commit
+//
+// It is judged as a transaction is, but skips the test of revisions. Past 250,000 events it is 413 `too_large`.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/jobs/{job}/amend (the `Amend` operationId).
+func (c *ClientWithResponses) AmendWithResponse(ctx context.Context, job JobName, params *AmendParams, body AmendJSONRequestBody, reqEditors ...RequestEditorFn) (*AmendResponse, error) {
+	rsp, err := c.Amend(ctx, job, params, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseAmendResponse(rsp)
+}
+
 // GetChangelogWithResponse Follow the changes, as server-sent events or in pages
 //
 // Each commit is its `change` events (a Change each) and then one `commit` event (a
@@ -4850,6 +6447,36 @@ func (c *ClientWithResponses) GetChangelogWithResponse(ctx context.Context, job 
 		return nil, err
 	}
 	return ParseGetChangelogResponse(rsp)
+}
+
+// EraseEventsWithBodyWithResponse Remove events from all rows and all history, for good
+//
+// It needs a `reason`, and reaches the jobs that read this one. `task` in the job's status shows the progress.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/jobs/{job}/erase (the `EraseEvents` operationId).
+func (c *ClientWithResponses) EraseEventsWithBodyWithResponse(ctx context.Context, job JobName, params *EraseEventsParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*EraseEventsResponse, error) {
+	rsp, err := c.EraseEventsWithBody(ctx, job, params, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseEraseEventsResponse(rsp)
+}
+
+// EraseEventsWithResponse Remove events from all rows and all history, for good
+//
+// It needs a `reason`, and reaches the jobs that read this one. `task` in the job's status shows the progress.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/jobs/{job}/erase (the `EraseEvents` operationId).
+func (c *ClientWithResponses) EraseEventsWithResponse(ctx context.Context, job JobName, params *EraseEventsParams, body EraseEventsJSONRequestBody, reqEditors ...RequestEditorFn) (*EraseEventsResponse, error) {
+	rsp, err := c.EraseEvents(ctx, job, params, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseEraseEventsResponse(rsp)
 }
 
 // PostEventsWithBodyWithResponse Put and retract events
@@ -4963,7 +6590,7 @@ func (c *ClientWithResponses) GetEventHistoryWithResponse(ctx context.Context, j
 
 // ExportJobWithResponse Stream the whole job, as of its latest version
 //
-// Writes go on meanwhile. Sinks are left out.
+// Writes go on meanwhile.
 //
 // Returns a wrapper object for the known response body format(s).
 //
@@ -4974,6 +6601,46 @@ func (c *ClientWithResponses) ExportJobWithResponse(ctx context.Context, job Job
 		return nil, err
 	}
 	return ParseExportJobResponse(rsp)
+}
+
+// ForkJobWithBodyWithResponse Replay the job's writes so far into a new job, under another spec
+//
+// Lines that were refused are replayed too. The answer waits up to two seconds for the replay;
+// after that, `fork` in the new job's status shows the progress. Until it is done, the new job
+// answers writes with 503. A repeat of the request gives 200. If the new spec refuses changes that
+// the source accepted, the status counts them in `fork.lost_changes`, and has `warnings`.
+//
+// With `"start": "current"` the new job is instead a migrated copy, and the answer waits until it is whole.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/jobs/{job}/fork (the `ForkJob` operationId).
+func (c *ClientWithResponses) ForkJobWithBodyWithResponse(ctx context.Context, job JobName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*ForkJobResponse, error) {
+	rsp, err := c.ForkJobWithBody(ctx, job, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseForkJobResponse(rsp)
+}
+
+// ForkJobWithResponse Replay the job's writes so far into a new job, under another spec
+//
+// Lines that were refused are replayed too. The answer waits up to two seconds for the replay;
+// after that, `fork` in the new job's status shows the progress. Until it is done, the new job
+// answers writes with 503. A repeat of the request gives 200. If the new spec refuses changes that
+// the source accepted, the status counts them in `fork.lost_changes`, and has `warnings`.
+//
+// With `"start": "current"` the new job is instead a migrated copy, and the answer waits until it is whole.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/jobs/{job}/fork (the `ForkJob` operationId).
+func (c *ClientWithResponses) ForkJobWithResponse(ctx context.Context, job JobName, body ForkJobJSONRequestBody, reqEditors ...RequestEditorFn) (*ForkJobResponse, error) {
+	rsp, err := c.ForkJob(ctx, job, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseForkJobResponse(rsp)
 }
 
 // GetRowHistoryWithResponse List the emitted changes to a key's rows within a span, oldest first
@@ -4997,8 +6664,8 @@ func (c *ClientWithResponses) GetRowHistoryWithResponse(ctx context.Context, job
 // Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
 //
 // Corresponds with PUT /v1/jobs/{job}/import (the `ImportJob` operationId).
-func (c *ClientWithResponses) ImportJobWithBodyWithResponse(ctx context.Context, job JobName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*ImportJobResponse, error) {
-	rsp, err := c.ImportJobWithBody(ctx, job, contentType, body, reqEditors...)
+func (c *ClientWithResponses) ImportJobWithBodyWithResponse(ctx context.Context, job JobName, params *ImportJobParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*ImportJobResponse, error) {
+	rsp, err := c.ImportJobWithBody(ctx, job, params, contentType, body, reqEditors...)
 	if err != nil {
 		return nil, err
 	}
@@ -5018,6 +6685,38 @@ func (c *ClientWithResponses) GetMembersWithResponse(ctx context.Context, job Jo
 		return nil, err
 	}
 	return ParseGetMembersResponse(rsp)
+}
+
+// MigrateJobWithBodyWithResponse Give the job another spec, while writes go on
+//
+// All rows are computed again from each ID's last put, filtered ones included, and none is late. `task` in the job's
+// status shows the progress. Readers of the changelog then get a reset. While a task runs, another is 409 `task_running`.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/jobs/{job}/migrate (the `MigrateJob` operationId).
+func (c *ClientWithResponses) MigrateJobWithBodyWithResponse(ctx context.Context, job JobName, params *MigrateJobParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*MigrateJobResponse, error) {
+	rsp, err := c.MigrateJobWithBody(ctx, job, params, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseMigrateJobResponse(rsp)
+}
+
+// MigrateJobWithResponse Give the job another spec, while writes go on
+//
+// All rows are computed again from each ID's last put, filtered ones included, and none is late. `task` in the job's
+// status shows the progress. Readers of the changelog then get a reset. While a task runs, another is 409 `task_running`.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/jobs/{job}/migrate (the `MigrateJob` operationId).
+func (c *ClientWithResponses) MigrateJobWithResponse(ctx context.Context, job JobName, params *MigrateJobParams, body MigrateJobJSONRequestBody, reqEditors ...RequestEditorFn) (*MigrateJobResponse, error) {
+	rsp, err := c.MigrateJob(ctx, job, params, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseMigrateJobResponse(rsp)
 }
 
 // QueryWithBodyWithResponse Compute any aggregates over any range of time, sealed events included
@@ -5073,6 +6772,22 @@ func (c *ClientWithResponses) GetResultsWithResponse(ctx context.Context, job Jo
 		return nil, err
 	}
 	return ParseGetResultsResponse(rsp)
+}
+
+// CancelTaskWithResponse Cancel the migration or the erasure that is running
+//
+// The task is then `failed`, and has changed nothing. If it had already taken effect, it is `done`. With none running,
+// the answer is 404 `not_found`.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with DELETE /v1/jobs/{job}/task (the `CancelTask` operationId).
+func (c *ClientWithResponses) CancelTaskWithResponse(ctx context.Context, job JobName, reqEditors ...RequestEditorFn) (*CancelTaskResponse, error) {
+	rsp, err := c.CancelTask(ctx, job, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseCancelTaskResponse(rsp)
 }
 
 // PostTransactionWithBodyWithResponse Make several changes, all or none
@@ -5247,6 +6962,39 @@ func ParseGetJobResponse(rsp *http.Response) (*GetJobResponse, error) {
 	return response, nil
 }
 
+// ParsePatchJobResponse parses an HTTP response from a PatchJobWithResponse call
+func ParsePatchJobResponse(rsp *http.Response) (*PatchJobResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &PatchJobResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Job
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
 // ParseCreateJobResponse parses an HTTP response from a CreateJobWithResponse call
 func ParseCreateJobResponse(rsp *http.Response) (*CreateJobResponse, error) {
 	bodyBytes, err := io.ReadAll(rsp.Body)
@@ -5274,6 +7022,39 @@ func ParseCreateJobResponse(rsp *http.Response) (*CreateJobResponse, error) {
 			return nil, err
 		}
 		response.JSON201 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseAmendResponse parses an HTTP response from a AmendWithResponse call
+func ParseAmendResponse(rsp *http.Response) (*AmendResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &AmendResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Receipt
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
 
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
 		var dest Problem
@@ -5317,6 +7098,46 @@ func ParseGetChangelogResponse(rsp *http.Response) (*GetChangelogResponse, error
 
 	case rsp.StatusCode == 200:
 		// Content-type (text/event-stream) unsupported
+
+	}
+
+	return response, nil
+}
+
+// ParseEraseEventsResponse parses an HTTP response from a EraseEventsWithResponse call
+func ParseEraseEventsResponse(rsp *http.Response) (*EraseEventsResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &EraseEventsResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest ErasurePreview
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 202:
+		var dest Job
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON202 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
 
 	}
 
@@ -5428,6 +7249,46 @@ func ParseExportJobResponse(rsp *http.Response) (*ExportJobResponse, error) {
 	return response, nil
 }
 
+// ParseForkJobResponse parses an HTTP response from a ForkJobWithResponse call
+func ParseForkJobResponse(rsp *http.Response) (*ForkJobResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ForkJobResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Job
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 201:
+		var dest Job
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON201 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
 // ParseGetRowHistoryResponse parses an HTTP response from a GetRowHistoryWithResponse call
 func ParseGetRowHistoryResponse(rsp *http.Response) (*GetRowHistoryResponse, error) {
 	bodyBytes, err := io.ReadAll(rsp.Body)
@@ -5514,6 +7375,46 @@ func ParseGetMembersResponse(rsp *http.Response) (*GetMembersResponse, error) {
 			return nil, err
 		}
 		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseMigrateJobResponse parses an HTTP response from a MigrateJobWithResponse call
+func ParseMigrateJobResponse(rsp *http.Response) (*MigrateJobResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &MigrateJobResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest MigrationPreview
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 202:
+		var dest Job
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON202 = &dest
 
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
 		var dest Problem
@@ -5644,6 +7545,39 @@ func ParseGetResultsResponse(rsp *http.Response) (*GetResultsResponse, error) {
 			headers.ErrataVersion = &value
 		}
 		response.Headers200 = &headers
+	}
+
+	return response, nil
+}
+
+// ParseCancelTaskResponse parses an HTTP response from a CancelTaskWithResponse call
+func ParseCancelTaskResponse(rsp *http.Response) (*CancelTaskResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &CancelTaskResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Job
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
 	}
 
 	return response, nil

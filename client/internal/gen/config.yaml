@@ -9,4 +9,5 @@ output-options:
   name-normalizer: ToCamelCaseWithInitialisms
   include-operation-ids:
     [listJobs, createJob, getJob, deleteJob, exportJob, importJob, postEvents, postTransaction, advanceWatermark,
-     getResults, getMembers, getEventHistory, getRowHistory, query, listRefused, getChangelog]
+     getResults, getMembers, getEventHistory, getRowHistory, query, listRefused, getChangelog,
+     patchJob, forkJob, migrateJob, eraseEvents, cancelTask, amend]

@@ -70,8 +70,8 @@ func changes(before, after *Job) []wire.Change {
 	}
 
 	var list []wire.Change
-	was := before.emitted()
-	is := after.emitted()
+	was := before.Emitted()
+	is := after.Emitted()
 	for _, r := range was {
 		if find(is, r.Window) == nil {
 			list = append(list, wire.Change{Op: "delete", Before: &r, Cause: cause(r.Window)})
@@ -89,7 +89,8 @@ func changes(before, after *Job) []wire.Change {
 	return list
 }
 
-func (j *Job) emitted() []wire.Row {
+// Emitted returns the rows that the changelog has given, and that have not expired.
+func (j *Job) Emitted() []wire.Row {
 	return slices.DeleteFunc(j.Results(), func(r wire.Row) bool { return !j.spec.emits(r.Phase) })
 }
 

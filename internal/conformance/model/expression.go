@@ -76,7 +76,23 @@ var mappings = map[string]mapping{
 		}
 		return value{kind: failed}
 	},
+	"coalesce(n, 0) > 2 ? 0 : 3": func(f fields) value {
+		if f.nAbove(2) {
+			return numberOf(new(big.Rat))
+		}
+		return numberOf(big.NewRat(3, 1))
+	},
+	"time - 3":          func(f fields) value { return numberOf(new(big.Rat).Sub(f["time"].number, big.NewRat(3, 1))) },
 	"n > 2 ? 'h' : 'l'": func(f fields) value { return value{kind: text, text: f.level()} },
+}
+
+// constant returns the mapping of an expression that is a text in single quotes, or nil.
+func constant(source string) mapping {
+	quoted, isText := strings.CutPrefix(source, "'")
+	if !isText {
+		return nil
+	}
+	return func(fields) value { return value{kind: text, text: strings.TrimSuffix(quoted, "'")} }
 }
 
 func (f fields) level() string {

@@ -24,8 +24,8 @@ func (j *Job) judgeJoined(edits []edit, after map[string]*event) *wire.Problem {
 			return problem
 		}
 	}
-	for _, p := range j.members(after) {
-		if p.unreadable {
+	for _, p := range j.pairsAndHeld(after) {
+		if p.unreadable && !slices.Contains(j.pairsAndHeld(j.events), p) {
 			return &wire.Problem{Code: "invalid_event", ID: edits[0].id}
 		}
 	}

@@ -24,6 +24,8 @@ type Job struct {
 	tombstones map[string]tombstone
 	journal    []entry
 	changelog  []wire.Change
+	// lastPuts has each ID's last put, even if that was filtered, or has been retracted or deleted since.
+	lastPuts map[string]lastPut
 
 	// restating is whether the write in progress asks to restate.
 	restating bool
@@ -32,6 +34,8 @@ type Job struct {
 	expired wire.Time
 	// deleted is those rows, without their events.
 	deleted []group
+	// kept is those of them that row_retention still keeps.
+	kept []wire.Row
 	// floor is the last version that is deleted.
 	floor uint64
 	// keepUntil has, for each version, the expiry time that deletes it.
@@ -48,7 +52,7 @@ type Job struct {
 // New returns a job with no commits.
 func New(specJSON string) (*Job, error) {
 	j := &Job{
-		spec: &spec{}, events: map[string]*event{}, tombstones: map[string]tombstone{},
+		spec: &spec{}, events: map[string]*event{}, tombstones: map[string]tombstone{}, lastPuts: map[string]lastPut{},
 		watermark: wire.None, sealedAt: wire.None, expired: wire.None, inputs: map[string]progress{}, sealed: map[*event]bool{},
 	}
 	if err := strictDecoder([]byte(specJSON)).Decode(j.spec); err != nil {
@@ -73,6 +77,8 @@ func (j *Job) clone() *Job {
 	c.events = maps.Clone(j.events)
 	c.refused = slices.Clone(j.refused)
 	c.tombstones = maps.Clone(j.tombstones)
+	c.lastPuts = maps.Clone(j.lastPuts)
+	c.kept = slices.Clone(j.kept)
 	c.journal = slices.Clip(j.journal)
 	c.changelog = slices.Clip(j.changelog)
 	c.inputs = maps.Clone(j.inputs)
@@ -99,6 +105,12 @@ func (j *Job) members(events map[string]*event) []*event {
 	if j.spec.Join == nil {
 		return slices.Collect(maps.Values(events))
 	}
+	// No write can make a pair that cannot be read, but an erasure can uncover one.
+	return slices.DeleteFunc(j.pairsAndHeld(events), func(p *event) bool { return p.unreadable })
+}
+
+// pairsAndHeld returns the pairs that pass a join's where, and those that sessions hold.
+func (j *Job) pairsAndHeld(events map[string]*event) []*event {
 	return append(slices.DeleteFunc(j.spec.pairs(events), func(p *event) bool { return p.filtered }), j.held...)
 }
 
@@ -130,7 +142,10 @@ func (j *Job) phase(g group) string {
 }
 
 // Results returns every row, in row order.
-func (j *Job) Results() []wire.Row {
+func (j *Job) Results() []wire.Row { return slices.Concat(j.kept, j.computedRows()) }
+
+// computedRows returns the rows that have their events.
+func (j *Job) computedRows() []wire.Row {
 	var rows []wire.Row
 	for _, g := range j.groups() {
 		r := j.spec.Aggregates.row(g)
@@ -198,6 +213,7 @@ func (j *Job) Status() wire.Status {
 	if j.spec.Join != nil {
 		s.Sealed = j.sealedCount()
 	}
+	s.Rows.Final = len(j.kept)
 	counts := map[string]*int{"open": &s.Rows.Open, "closing": &s.Rows.Closing, "final": &s.Rows.Final}
 	for _, g := range j.groups() {
 		*counts[j.phase(g)]++

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -10,8 +11,7 @@ import (
 // Expired returns the time by which deleted rows end, and the last deleted version.
 func (j *Job) Expired() (through wire.Time, version uint64) { return j.expired, j.floor }
 
-// expire ends a commit: it seals a join's events, deletes what is past retention, and
-// notes how long the commit lasts: as long as the last window that it could have reached.
+// expire ends a commit: it seals a join's events, and deletes what is past retention.
 func (j *Job) expire() {
 	j.sealSources(j.sealedAt)
 	if j.spec.Retention == nil {
@@ -24,11 +24,32 @@ func (j *Job) expire() {
 		j.sealSources(j.expired + j.spec.Lateness.ms())
 		j.expireSources(slices.Clone(j.held))
 	}
+	j.expireKeptRows()
+	j.noteKeepUntil()
+}
+
+// noteKeepUntil notes how long the last commit lasts: as long as the last window that it could have reached.
+func (j *Job) noteKeepUntil() {
 	until := wire.None
 	if present := max(j.watermark, min(j.highest(), now())); present != wire.None {
 		until = j.spec.Window.lastEnd(present)
 	}
+	if len(j.keepUntil) > 0 { // A migration may have shortened the windows.
+		until = max(until, j.keepUntil[len(j.keepUntil)-1])
+	}
 	j.keepUntil = append(slices.Clip(j.keepUntil), until)
+}
+
+// rowsExpired returns the time by which the rows end that are not kept. The spec must have a retention.
+func (j *Job) rowsExpired() wire.Time {
+	if j.watermark == wire.None {
+		return wire.None
+	}
+	return j.watermark - j.spec.Lateness.ms() - cmp.Or(j.spec.RowRetention, j.spec.Retention).ms()
+}
+
+func (j *Job) expireKeptRows() {
+	j.kept = slices.DeleteFunc(j.kept, func(r wire.Row) bool { return r.End <= j.rowsExpired() })
 }
 
 func (j *Job) expireThrough(through wire.Time) {
@@ -36,6 +57,9 @@ func (j *Job) expireThrough(through wire.Time) {
 	for _, g := range j.groups() {
 		if g.End <= through {
 			j.deleted = append(slices.Clip(j.deleted), group{Window: g.Window})
+			kept := j.spec.Aggregates.row(g)
+			kept.Phase = "final"
+			j.kept = append(j.kept, kept)
 			continue
 		}
 		members = append(members, g.events...)

@@ -20,7 +20,9 @@ type spec struct {
 	Timezone  string
 	Lateness  duration
 	Retention *duration
-	Trigger   struct {
+	// RowRetention is nil if rows go with their events.
+	RowRetention *duration `json:"row_retention"`
+	Trigger      struct {
 		Type  string
 		Count int
 	}

@@ -35,19 +35,20 @@ func (j *Job) advance(w wire.Write) *wire.Problem {
 	return problem
 }
 
-// moveWatermarks follows a commit's last line. No input is ever idle.
-func (j *Job) moveWatermarks() {
-	j.watermark = math.MaxInt64
+// moveWatermarks follows a commit's last line. No input is ever idle, and only events move one by its delay.
+func (j *Job) moveWatermarks(hasEvents bool) {
+	lowest := wire.Time(math.MaxInt64)
 	for name, p := range j.inputs {
-		if auto := j.spec.Inputs[name].Watermark; auto != nil && p.highest != wire.None {
+		if auto := j.spec.Inputs[name].Watermark; hasEvents && auto != nil && p.highest != wire.None {
 			p.watermark = max(p.watermark, min(p.highest, now())-auto.Delay.ms())
 			j.inputs[name] = p
 		}
 		if join := j.spec.Join; join != nil && name == join.Right && p.watermark != wire.None {
 			p.watermark -= join.After.ms()
 		}
-		j.watermark = min(j.watermark, p.watermark)
+		lowest = min(lowest, p.watermark)
 	}
+	j.watermark = max(j.watermark, lowest) // A migration may have added an input that is behind.
 }
 
 func (j *Job) tooFarAhead(e *event) bool {

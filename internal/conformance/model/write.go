@@ -19,6 +19,8 @@ type edit struct {
 	revision *big.Rat
 	// filtered is the put that this retraction stands for, or nil.
 	filtered *event
+	// amends is whether the edit skips the test of revisions.
+	amends bool
 }
 
 func (d edit) applyTo(events map[string]*event) {
@@ -36,23 +38,27 @@ type tombstone struct {
 
 // Write carries out a write, or refuses it and changes nothing.
 func (j *Job) Write(w wire.Write) (wire.Receipt, *wire.Problem) {
+	return j.write(w, func(next *Job, r *wire.Receipt) *wire.Problem {
+		switch w.Kind {
+		case wire.Batch:
+			return next.batch(w, r)
+		case wire.Transaction:
+			return next.commit(next.edits(w), r)
+		}
+		return next.advance(w)
+	})
+}
+
+// write makes a commit with the options of w. change is given the job at the commit's version.
+func (j *Job) write(w wire.Write, change func(next *Job, r *wire.Receipt) *wire.Problem) (wire.Receipt, *wire.Problem) {
 	next := j.clone()
 	next.version, next.sealings = j.version+1, append(next.sealings, 0)
 	r := wire.Receipt{Version: next.version}
 	next.restating = w.Restate
-	var problem *wire.Problem
-	switch w.Kind {
-	case wire.Batch:
-		problem = next.batch(w, &r)
-	case wire.Transaction:
-		problem = next.commit(next.edits(w), &r)
-	case wire.Watermark, wire.Forget:
-		problem = next.advance(w)
-	}
-	if problem != nil {
+	if problem := change(next, &r); problem != nil {
 		return wire.Receipt{}, problem
 	}
-	next.moveWatermarks()
+	next.moveWatermarks(w.Kind != wire.Watermark && w.Kind != wire.Forget)
 	next.restating = false
 	if !j.spec.Restate && (w.Kind == wire.Forget || j.spec.Cleanup != "manual") {
 		next.sealedAt = next.watermark
@@ -99,6 +105,9 @@ func (j *Job) batch(w wire.Write, r *wire.Receipt) *wire.Problem {
 		if problem.Code == "invalid_event" && !w.SkipInvalid {
 			return problem
 		}
+		if problem.Code == "unknown_event" { // The event may be one that is filtered out.
+			j.noteLast(d)
+		}
 		refusal := wire.Refusal{Line: i + 1, ID: d.id, Code: problem.Code}
 		r.Refused++
 		if r.Refused <= wire.MaxReceiptRefusals {
@@ -115,7 +124,7 @@ func (j *Job) commit(edits []edit, r *wire.Receipt) *wire.Problem {
 	if i := slices.IndexFunc(edits, func(d edit) bool { return d.invalid }); i >= 0 {
 		return &wire.Problem{Code: "invalid_event", ID: edits[i].id}
 	}
-	var net []edit
+	var net, uncounted []edit
 	reached := maps.Clone(j.inputs)
 	for _, d := range edits {
 		if d.filtered != nil && !j.tooFarAhead(d.filtered) {
@@ -124,6 +133,9 @@ func (j *Job) commit(edits []edit, r *wire.Receipt) *wire.Problem {
 		switch old := j.events[d.id]; {
 		case d.filtered != nil && old == nil && (j.stale(d) || d.revision == nil || d.filtered.fields["id"].text == ""):
 			r.Filtered++
+			if !j.stale(d) {
+				uncounted = append(uncounted, d)
+			}
 		case j.stale(d), d.put != nil && same(old, d.put):
 			r.Unchanged++
 		default:
@@ -138,6 +150,9 @@ func (j *Job) commit(edits []edit, r *wire.Receipt) *wire.Problem {
 	for _, d := range net {
 		j.apply(d, r)
 	}
+	for _, d := range slices.Concat(net, uncounted) {
+		j.noteLast(d)
+	}
 	return nil
 }
 
@@ -148,7 +163,7 @@ func (j *Job) stale(d edit) bool {
 		stored = old.revision
 		winsTie = d.put == nil && d.filtered == nil
 	}
-	if stored == nil || d.revision == nil {
+	if stored == nil || d.revision == nil || d.amends {
 		return false
 	}
 	order := d.revision.Cmp(stored)

@@ -148,3 +148,23 @@ type Query struct {
 	// Aggregates is in JSON.
 	Aggregates string
 }
+
+// Amendment changes or retracts the events of an input that match.
+type Amendment struct {
+	Input string
+	// Key is a prefix, and From and To bound the events' times.
+	Key      []string
+	From, To Time
+	// Where is "" if all those events match.
+	Where string
+	// Field gets the value of the expression Value. If it is "", the events are retracted.
+	Field, Value    string
+	DryRun, Restate bool
+}
+
+// Erasure says which events to erase. They must match all that it has.
+type Erasure struct {
+	Key   []string `json:"key,omitempty"`
+	IDs   []string `json:"ids,omitempty"`
+	Where string   `json:"where,omitempty"`
+}

@@ -1,5 +1,6 @@
 // Package chain makes one job's rows the events of another. The reading job gets one commit
-// for each commit of its upstream job, and its cursor is the upstream version.
+// for each commit of its upstream job, and its cursor is the upstream version. After a migration or an
+// erasure upstream it gets one commit that takes it to a snapshot.
 package chain
 
 import (
@@ -9,15 +10,19 @@ import (
 	"github.com/errata-stream/errata/internal/connect"
 	"github.com/errata-stream/errata/internal/connect/upstream"
 	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/rewrite"
 	"github.com/errata-stream/errata/internal/spec"
+	"github.com/errata-stream/errata/internal/store"
 	"github.com/errata-stream/errata/internal/writer"
 )
 
 // Source is the connect.Source of an input that reads another job.
 type Source struct {
 	from  upstream.Job
-	input int
+	job   *writer.Writer
+	erase Eraser
 	pin   *writer.Pin
 	// joinedLate is whether the reading job was made after retention had cut the upstream one.
 	joinedLate bool
@@ -25,10 +30,13 @@ type Source struct {
 	answered atomic.Uint64
 }
 
-// New returns the source of an input, and pins the upstream job's history. isNew is whether the
+// Eraser carries out an erasure in the reading job, and returns once that is done.
+type Eraser func(context.Context, rewrite.Order) error
+
+// New returns the source of an input of a job, and pins the upstream job's history. isNew is whether the
 // reading job has just been created. Any other may have been reading since the first commit.
-func New(from upstream.Job, input int, isNew bool) *Source {
-	s := &Source{from: from, input: input, pin: from.Pin()}
+func New(from upstream.Job, job *writer.Writer, erase Eraser, isNew bool) *Source {
+	s := &Source{from: from, job: job, erase: erase, pin: from.Pin()}
 	s.joinedLate = isNew && from.Local != nil && from.Local.Head().Floor > 0
 	return s
 }
@@ -36,22 +44,22 @@ func New(from upstream.Job, input int, isNew bool) *Source {
 func (s *Source) String() string { return "job " + s.from.Name }
 
 // Read implements connect.Source.
-func (s *Source) Read(ctx context.Context, cursor uint64, events *connect.GroupReader) ([]*writer.Write, error) {
-	s.pin.MoveTo(cursor)
-	answer, err := s.from.Ask(ctx, upstream.Question{For: upstream.AskChanges, After: cursor, Late: s.joinedLate})
+func (s *Source) Read(ctx context.Context, at writer.Cursor, events *connect.GroupReader) ([]*writer.Write, error) {
+	s.pin.MoveTo(at.Position)
+	answer, err := s.from.Ask(ctx, upstream.Question{For: upstream.AskChanges, After: at.Position, Late: s.joinedLate})
 	if err != nil {
 		return nil, err
 	}
 	s.answered.Store(answer.Version)
-	return events.ReadEach(len(answer.Commits), func(i int) *writer.Write {
+	writes, err := events.ReadEach(len(answer.Commits), func(i int) *writer.Write {
 		commit := &answer.Commits[i]
 		for i := range commit.Changes {
 			const boundsBytes = 64
 			events.Announce(len(commit.Changes[i].Key) + len(commit.Changes[i].After.Values) + boundsBytes)
 		}
 		command := engine.Command{
-			Kind: engine.Follow, Lines: events.Input(s.input).ReadChanges(commit.Changes), SkipInvalid: true,
-			Inputs: engine.SetOf(s.input), Cursor: commit.Version,
+			Kind: engine.Follow, Lines: events.Input(at.Input).ReadChanges(commit.Changes), SkipInvalid: true,
+			Inputs: engine.SetOf(at.Input), Cursor: commit.Version,
 			Restate: commit.Stamp.Restated || answer.Lateness == spec.Forever,
 		}
 		// The upstream job's lateness is taken off, so that nothing which can still change there is final here.
@@ -62,6 +70,36 @@ func (s *Source) Read(ctx context.Context, cursor uint64, events *connect.GroupR
 		}
 		return &writer.Write{Command: command, Reason: commit.Stamp.Reason}
 	})
+	if err != nil || !answer.Commits[0].Snapshot || at.Position == 0 {
+		return writes, err
+	}
+	return s.followSnapshot(ctx, at, answer, writes[0])
+}
+
+// followSnapshot takes an input that has events to a snapshot, which is given as the write of all its rows.
+func (s *Source) followSnapshot(ctx context.Context, at writer.Cursor, answer *upstream.Answer, write *writer.Write) ([]*writer.Write, error) {
+	original, err := s.job.OpenOriginal(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer original.Close()
+	if !write.Under.ReadsAs(original.Specs) {
+		return nil, writer.ErrChanged
+	}
+	c := newComparison(original, at.Input, write.Lines, answer)
+	if answer.Erasure.Version > at.Position {
+		c.upstream = &upstreamHistory{job: s.from, floor: answer.Floor, reader: original.NewReader().Input(at.Input)}
+	}
+	if err := c.readJournal(ctx); err != nil {
+		return nil, err
+	}
+	write.Lines = c.difference()
+	write.Restate = true
+	if !c.hasErased {
+		return []*writer.Write{write}, nil
+	}
+	match := func(line store.Line, _ *event.Line, _ bool) (bool, error) { return c.erased.Has(line.Seq), nil }
+	return nil, s.erase(ctx, rewrite.Order{Match: match, Stamp: answer.Erasure.Stamp, Follow: write})
 }
 
 // Latest implements connect.Source. It is exact on a single server.

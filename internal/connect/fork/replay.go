@@ -13,7 +13,7 @@ import (
 
 // replay sends a fork the commands of its source that it lacks.
 func replay(ctx context.Context, job *writer.Writer, from source) error {
-	answer, err := from.ask(ctx, upstream.Question{For: upstream.AskSpec})
+	answer, err := from.ask(ctx, upstream.Question{For: upstream.AskSpec, Through: job.Origin().Through})
 	if err != nil {
 		return err
 	}
@@ -34,7 +34,7 @@ func replay(ctx context.Context, job *writer.Writer, from source) error {
 		if err != nil {
 			return err
 		}
-		events := connect.NewGroupReader(ctx, job)
+		events := connect.NewGroupReader(ctx, job, job.Settings())
 		writes, err := events.ReadEach(len(commands), func(i int) *writer.Write {
 			return writeOf(&commands[i], events, inputs)
 		})
@@ -71,7 +71,7 @@ func nextCommands(ctx context.Context, job *writer.Writer, from source) ([]upstr
 func writeOf(c *upstream.Command, events *connect.GroupReader, inputs inputMatch) *writer.Write {
 	w := &writer.Write{
 		Command: engine.Command{
-			Kind: c.Kind, To: c.To, Now: c.Now, Restate: c.Restate, Replayed: true, SkipInvalid: true,
+			Kind: c.Kind, To: c.To, Now: c.Now, Restate: c.Restate, Amends: c.Amends, Replayed: true, SkipInvalid: true,
 			Inputs: inputs.set(c.Inputs), Idle: inputs.set(c.Idle),
 		},
 		IfVersion: new(c.State.Version - 1), IdempotencyKey: c.IdempotencyKey, Fingerprint: func() []byte { return c.Fingerprint },
@@ -88,7 +88,7 @@ func writeOf(c *upstream.Command, events *connect.GroupReader, inputs inputMatch
 		stored.Input = uint8(inputs[stored.Input])
 		events.Announce(len(stored.Raw))
 		line := events.Reread(stored.Stored)
-		if c.Kind == engine.Carry {
+		if c.Kind == engine.Carry || c.Amends {
 			line.ID = line.Name(stored.Version)
 		}
 		w.Lines = append(w.Lines, line)

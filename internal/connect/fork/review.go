@@ -160,9 +160,12 @@ func (r reviewer) ask(ctx context.Context, q upstream.Question) (*upstream.Answe
 // error beside a review of what could be compared.
 func (r reviewer) review(ctx context.Context) (*Review, error) {
 	review := new(Review)
+	if r.fork.Specs().Lineage.EraOf(r.fork.Origin().Through) > 0 {
+		return review, nil // The fork started from its source's current events, and refused none.
+	}
 	theirs, sourceErr := r.sourceSpec(ctx)
 	if sourceErr == nil {
-		review.DroppedWindow = theirs.Window.Type != spec.NoWindow && r.fork.Spec().Window.Type == spec.NoWindow
+		review.DroppedWindow = theirs.Window.Type != spec.NoWindow && r.fork.Specs().InEra(0).Latest().Spec.Window.Type == spec.NoWindow
 	}
 	for seq := uint64(0); ctx.Err() == nil; {
 		own, refusals, err := r.nextRefusals(seq)
@@ -191,7 +194,7 @@ func (r reviewer) review(ctx context.Context) (*Review, error) {
 }
 
 func (r reviewer) sourceSpec(ctx context.Context) (*spec.Spec, error) {
-	answer, err := r.ask(ctx, upstream.Question{For: upstream.AskSpec})
+	answer, err := r.ask(ctx, upstream.Question{For: upstream.AskSpec, Through: r.fork.Origin().Through})
 	if err == nil {
 		return r.source.parseSpec(answer.Spec)
 	}

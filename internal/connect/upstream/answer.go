@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"context"
+	"math"
 	"time"
 
 	"github.com/errata-stream/errata/internal/engine"
@@ -21,8 +22,10 @@ const (
 
 // Answerer answers the questions that are put to one job.
 type Answerer struct {
-	Job    *writer.Writer
-	Reader *read.Reader
+	Job     *writer.Writer
+	Readers *read.Readers
+	// IsBusy reports whether the job has a long task running.
+	IsBusy func() bool
 	// ParseSpec reads the spec of a new job.
 	ParseSpec func([]byte) (*spec.Spec, error)
 }
@@ -43,10 +46,20 @@ func (a Answerer) Answer(ctx context.Context, q Question) (answer *Answer, err e
 	answer = &Answer{Lateness: a.Job.Spec().Lateness}
 	switch q.For {
 	case AskSpec:
-		answer.Spec = a.Job.Spec().Shown
+		answer.Spec = a.Readers.At(versionOrLatest(q.Through)).Spec().Shown
 	case AskChanges:
-		answer.Commits, err = a.Reader.CommitsAfter(ctx, q.After, q.Late)
-		dropCauses(answer.Commits)
+		var reader *read.Reader
+		answer.Commits, reader, err = a.Readers.CommitsAfter(ctx, q.After, q.Late)
+		if err == nil {
+			a.describeCommits(answer, reader)
+		}
+	case AskHistory:
+		reader := a.Readers.Latest()
+		answer.Commits, err = reader.WholeCommits(q.After)
+		a.describeCommits(answer, reader)
+	case AskReader:
+		answer.Spec = a.Job.Spec().Shown
+		answer.Reader = a.asReaderOf(q.Source)
 	case AskCommands:
 		answer.Commands, err = a.commandsAfter(q.After, q.Through)
 	case AskCarried:
@@ -58,6 +71,38 @@ func (a Answerer) Answer(ctx context.Context, q Question) (answer *Answer, err e
 	}
 	answer.Version = a.Job.Head().Version
 	return answer, err
+}
+
+func versionOrLatest(version uint64) *uint64 {
+	if version == 0 {
+		return nil
+	}
+	return &version
+}
+
+// describeCommits completes an answer with commits that a reader has read.
+func (a Answerer) describeCommits(answer *Answer, reader *read.Reader) {
+	dropCauses(answer.Commits)
+	answer.Lateness = reader.Spec().Lateness
+	head := a.Job.Head()
+	answer.Floor = head.Floor
+	answer.RowsExpiredThrough = head.RowsExpiredThrough
+	if erasures := reader.Lineage().Erasures; len(erasures) > 0 {
+		answer.Erasure = erasures[len(erasures)-1]
+	}
+}
+
+func (a Answerer) asReaderOf(source string) Reader {
+	head, settings := a.Job.Snapshot()
+	job := settings.Spec
+	// The task that follows an erasure moves the cursor before it ends, so that is read first.
+	r := Reader{Cursor: math.MaxUint64, Horizon: head.Horizon(job.Lateness), IsBusy: a.IsBusy()}
+	for i, in := range job.Inputs {
+		if in.From == source {
+			r.Cursor = min(r.Cursor, head.Input(i).Cursor)
+		}
+	}
+	return r
 }
 
 // dropCauses leaves out what a chain has no use for, and what may be far larger than the rest once
@@ -95,19 +140,25 @@ func commandOf(r *store.Reader, c *store.Commit) (Command, error) {
 		command.Kind = engine.Step
 		command.Outcomes = nil
 	}
-	for seq := command.FirstSeq(); seq < c.State.NextSeq; seq++ {
-		line, err := r.Line(seq)
+	outcomes := command.Outcomes
+	command.Outcomes = nil
+	for i, outcome := range outcomes {
+		if outcome == engine.Erased {
+			continue
+		}
+		line, err := r.SentLine(c.FirstSeq() + uint64(i))
 		if err != nil {
 			return command, err
 		}
 		command.Lines = append(command.Lines, line)
+		command.Outcomes = append(command.Outcomes, outcome)
 	}
 	return command, nil
 }
 
 // carried returns the one command that brings a new job to a version of this one.
 func (a Answerer) carried(ctx context.Context, version uint64) ([]Command, error) {
-	checkpoint, err := a.Reader.CheckpointAt(ctx, version)
+	checkpoint, err := a.Readers.Latest().CheckpointAt(ctx, version)
 	if err != nil {
 		return nil, err
 	}
@@ -115,7 +166,7 @@ func (a Answerer) carried(ctx context.Context, version uint64) ([]Command, error
 	now := min(state.Highest, time.Now().UnixMilli())
 	command := Command{Commit: store.Commit{Kind: engine.Carry, To: state.Watermark, Now: now, State: state}}
 	err = journal.Each(a.Job.View, checkpoint.Active.From(0), func(j *journal.Reader, seq uint64) error {
-		line, err := j.Store.Line(seq)
+		line, err := j.Store.SentLine(seq)
 		command.Lines = append(command.Lines, line)
 		return err
 	})

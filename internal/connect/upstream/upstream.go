@@ -16,7 +16,7 @@ type Asking uint8
 
 // The kinds of question.
 const (
-	// AskSpec asks for the job's spec.
+	// AskSpec asks for the job's spec or, if Through is not 0, for the one that it had at that version.
 	AskSpec Asking = iota
 	// AskChanges asks for the changes of the next few commits after the version After, once there are any.
 	AskChanges
@@ -28,6 +28,10 @@ const (
 	AskVersion
 	// AskSame asks whether the job is the one that Spec and Origin would make. If not, the answer is an error.
 	AskSame
+	// AskHistory is AskChanges for commits that exist, as they are stored now. It never gives a snapshot.
+	AskHistory
+	// AskReader asks for the job's spec, and for how it stands as a reader of the job named Source.
+	AskReader
 )
 
 // Timeout is for a question whose answer a request waits for.
@@ -41,10 +45,11 @@ type Question struct {
 	Incarnation    string
 	For            Asking
 	After, Through uint64
-	// Late is what read.Reader.CommitsAfter calls joinedLate.
+	// Late is what read.Readers.CommitsAfter calls joinedLate.
 	Late   bool
 	Spec   []byte
 	Origin store.Origin
+	Source string
 }
 
 // Answer always has Version and Lateness. Of the rest it has what the question asked for.
@@ -54,6 +59,21 @@ type Answer struct {
 	Spec     []byte
 	Commits  []read.Commit
 	Commands []Command
+	// These come with Commits. Erasure is the job's last, or the zero one.
+	Erasure            store.Erasure
+	Floor              uint64
+	RowsExpiredThrough int64
+	Reader             Reader
+}
+
+// Reader is how a job stands that reads another.
+type Reader struct {
+	// Cursor is the last version that all its inputs from that job have taken.
+	Cursor uint64
+	// Horizon is the time by which its final rows end, or instant.None.
+	Horizon int64
+	// IsBusy is whether it has a long task running.
+	IsBusy bool
 }
 
 // Command is a commit and its lines.

@@ -44,6 +44,11 @@ type Command struct {
 	Now int64
 	// Restate lets the lines change final rows, if the spec allows that and they are not locked.
 	Restate bool
+	// Amends marks a Transaction that an amendment made of stored events. Its lines skip the test of
+	// revisions, and have their IDs even if those were assigned.
+	Amends bool
+	// LockThrough, unless it is nil, leaves the final rows that end after it for later commands to lock.
+	LockThrough *int64
 	// DryRun asks for the commit that the command would make, and leaves the engine as it was.
 	DryRun bool
 	// MaxRows is how many rows or pairs the lines may change. If it is 0, MaxChangedRows applies.

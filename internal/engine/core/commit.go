@@ -61,11 +61,13 @@ const (
 	// Noted is the outcome of a filtered line whose revision is kept, so that an older put
 	// stays out. A receipt counts it as Filtered.
 	Noted = Outcomes
+	// Erased replaces the outcome of a line that an erasure has emptied. A receipt counts it as Filtered.
+	Erased = Noted + 1
 )
 
 // Counted returns the outcome that a receipt counts a line under.
 func (o Outcome) Counted() Outcome {
-	if o == Noted {
+	if o == Noted || o == Erased {
 		return Filtered
 	}
 	return o

@@ -50,13 +50,13 @@ func (j *Job) Late(id []byte, relation Relation, key row.Key, w row.Span) error 
 func (j *Job) howToRestate(w row.Span) string {
 	switch {
 	case w.End <= j.State.ExpiredThrough:
-		return "Retention has expired it, so it cannot be restated"
+		return "Retention has deleted its events, so it cannot be restated"
 	case j.Spec.Restate && !j.IsRestating && w.End > j.LockedThrough():
 		return "To restate it, send it with restate=true and a reason"
 	case j.Spec.Restate && j.State.ExpiredThrough >= j.LockedThrough():
 		return "It is too near what retention has expired to be restated"
 	}
-	return `To restate it, fork the job with "restate": true, and send it there with restate=true and a reason`
+	return `To restate it, PATCH the job with "restate": true, and then send it with restate=true and a reason`
 }
 
 // OutdatedError fails a commit from upstream in which changes to rows are invalid, since

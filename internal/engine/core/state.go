@@ -17,7 +17,7 @@ type State struct {
 	// SealedThrough says which events are sealed: those whose last window ends by then.
 	SealedThrough int64
 	// RestatableAfter is the time after which those final rows end that can be restated. It is
-	// instant.Never in a job that does not allow that.
+	// instant.Never in a job that does not allow that, once it has locked all its final rows.
 	RestatableAfter int64
 	// SealedEvents and LockedRows count what retention has not deleted.
 	SealedEvents uint64
@@ -28,10 +28,13 @@ type State struct {
 	// the list, so it is never modified once its commit is made.
 	Inputs []InputState
 
-	// Retention has deleted the rows that end by ExpiredThrough, the events that
-	// are in no others, and the commits up to version Floor, which end at FloorSeq.
+	// Retention has deleted the events whose rows all end by ExpiredThrough, and the commits up to
+	// version Floor, which end at FloorSeq.
 	ExpiredThrough  int64
 	Floor, FloorSeq uint64
+	// RowsExpiredThrough is the time by which the rows end that it has deleted. It is ExpiredThrough,
+	// unless the job keeps rows longer than their events.
+	RowsExpiredThrough int64
 	// KeepUntil is the end of the last window that this commit could have reached,
 	// events from the future aside. The commit expires with that window.
 	KeepUntil int64
@@ -52,7 +55,7 @@ type InputState struct {
 // Initial is the state of a new job.
 var Initial = State{
 	Watermark: instant.None, Highest: instant.None, SealedThrough: instant.None,
-	ExpiredThrough: instant.None, KeepUntil: instant.None, RestatableAfter: instant.Never,
+	ExpiredThrough: instant.None, RowsExpiredThrough: instant.None, KeepUntil: instant.None, RestatableAfter: instant.Never,
 }
 
 // Input returns the state of an input.

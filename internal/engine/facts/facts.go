@@ -149,7 +149,9 @@ type SealedRun struct {
 // to version Floor are among that, whatever windows they could have reached.
 type Expiry struct {
 	Through int64
-	Floor   uint64
+	// RowsThrough is where State.RowsExpiredThrough moves to.
+	RowsThrough int64
+	Floor       uint64
 }
 
 // LastBefore asks for the last version after From whose watermark is before a time.

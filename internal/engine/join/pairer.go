@@ -16,10 +16,12 @@ import (
 
 // pairer applies edits to the sides, and keeps the pairs equal to those of the events.
 type pairer struct {
-	job   *core.Job
-	sides *sides
-	cold  *coldSides
-	pairs *pairs
+	// unreadable is nil unless such pairs are being tracked.
+	unreadable *UnreadablePairs
+	job        *core.Job
+	sides      *sides
+	cold       *coldSides
+	pairs      *pairs
 
 	// The remaining fields are about the command in progress, and end resets them.
 
@@ -182,6 +184,11 @@ func (p *pairer) set(k *key, left, right active.Ref, made bool) {
 	if invariant.Enabled && !made && change.rowKey == 0 && !p.gaveUp && !p.cold.access.InUse {
 		joined, unreadable := p.pairs.read(k.Name, p.sides.half(left), p.sides.half(right))
 		invariant.Check(unreadable != nil || joined.Op == event.Filtered, "join 2", "a pair of %q was not stored", p.sides.half(left).id)
+	}
+	if p.unreadable != nil && change.rowKey == 0 {
+		if _, why := p.pairs.read(k.Name, p.sides.half(left), p.sides.half(right)); why != nil {
+			p.unreadable.note(p.sides.half(left), p.sides.half(right), why, made)
+		}
 	}
 	if p.logging {
 		p.log = append(p.log, change)

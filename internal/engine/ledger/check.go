@@ -32,7 +32,7 @@ type checker struct {
 func (l *Ledger) newChecker(cmd *core.Command, next *core.State, lookup *facts.Lookup) checker {
 	return checker{
 		ledger: l, job: l.job, cmd: cmd, lookup: lookup, next: next,
-		ranked:     l.job.Spec.Revised() && cmd.Kind != core.Upgrade,
+		ranked:     l.job.Spec.Revised() && cmd.Kind != core.Upgrade && !cmd.Amends,
 		lateBefore: l.next.LateBefore(),
 	}
 }

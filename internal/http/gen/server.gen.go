@@ -52,6 +52,24 @@ func (e EventChangeOp) Valid() bool {
 	}
 }
 
+// Defines values for ForkStart.
+const (
+	ForkStartCurrent ForkStart = "current"
+	ForkStartHistory ForkStart = "history"
+)
+
+// Valid indicates whether the value is a known member of the ForkStart enum.
+func (e ForkStart) Valid() bool {
+	switch e {
+	case ForkStartCurrent:
+		return true
+	case ForkStartHistory:
+		return true
+	default:
+		return false
+	}
+}
+
 // Defines values for ForkProgressState.
 const (
 	ForkProgressStateDone      ForkProgressState = "done"
@@ -175,6 +193,45 @@ const (
 func (e SinkType) Valid() bool {
 	switch e {
 	case SinkTypeWebhook:
+		return true
+	default:
+		return false
+	}
+}
+
+// Defines values for TaskKind.
+const (
+	TaskKindErase   TaskKind = "erase"
+	TaskKindMigrate TaskKind = "migrate"
+)
+
+// Valid indicates whether the value is a known member of the TaskKind enum.
+func (e TaskKind) Valid() bool {
+	switch e {
+	case TaskKindErase:
+		return true
+	case TaskKindMigrate:
+		return true
+	default:
+		return false
+	}
+}
+
+// Defines values for TaskState.
+const (
+	TaskStateDone    TaskState = "done"
+	TaskStateFailed  TaskState = "failed"
+	TaskStateRunning TaskState = "running"
+)
+
+// Valid indicates whether the value is a known member of the TaskState enum.
+func (e TaskState) Valid() bool {
+	switch e {
+	case TaskStateDone:
+		return true
+	case TaskStateFailed:
+		return true
+	case TaskStateRunning:
 		return true
 	default:
 		return false
@@ -387,6 +444,31 @@ type Aggregate struct {
 	Where *Expression `json:"where,omitempty"`
 }
 
+// Amendment It needs at least one of `key`, `from`, `to` and `where`, and either `set` or `retract`.
+//
+// Example: {"from":"2025-10-01","key":["c7"],"set":{"tokens":"tokens / 2"},"to":"2025-11-01","where":"sdk == '2.1'"}
+type Amendment struct {
+	From *json.RawMessage `json:"from,omitempty"`
+
+	// IfVersion Each accepted write takes the next, from 1.
+	//
+	// Example: 7
+	IfVersion *Version `json:"if_version,omitempty"`
+
+	// Key The first parts of the input's key.
+	Key     *[]string `json:"key,omitempty"`
+	Retract *bool     `json:"retract,omitempty"`
+
+	// Set The new values of fields. It cannot have the ID, the revision or a mapped field.
+	Set *map[string]Expression `json:"set,omitempty"`
+	To  *json.RawMessage       `json:"to,omitempty"`
+
+	// Where In expr-lang's syntax, with exact arithmetic; at most 4 KiB. JSON that is not a string stands for itself.
+	//
+	// Example: status != 'test'
+	Where *Expression `json:"where,omitempty"`
+}
+
 // Change defines model for Change.
 type Change struct {
 	After *Row `json:"after"`
@@ -548,6 +630,52 @@ type Delivery struct {
 // Example: 1h30m
 type Duration = string
 
+// Erasure It needs at least one field, and an event must meet all that it has.
+//
+// Example: {"key":["c7"]}
+type Erasure struct {
+	Ids *[]string `json:"ids,omitempty"`
+
+	// Key The first parts of the inputs' key.
+	Key *[]string `json:"key,omitempty"`
+
+	// Where In expr-lang's syntax, with exact arithmetic; at most 4 KiB. JSON that is not a string stands for itself.
+	//
+	// Example: status != 'test'
+	Where *Expression `json:"where,omitempty"`
+}
+
+// ErasurePreview defines model for ErasurePreview.
+type ErasurePreview struct {
+	Events uint64 `json:"events"`
+}
+
+// ErasureRecord defines model for ErasureRecord.
+type ErasureRecord struct {
+	// At The server's clock at the commit. Null in a snapshot, and if the commit has expired or was imported without it.
+	//
+	// Example: 2024-01-31T09:00:00.000Z
+	At *CommitTime `json:"at"`
+
+	// By The name of the token that the write came with.
+	//
+	// Example: write
+	By *CommitAuthor `json:"by"`
+
+	// Events How many it removed.
+	Events uint64 `json:"events"`
+
+	// Reason The write's `reason`.
+	//
+	// Example: refund for ticket 812
+	Reason *CommitReason `json:"reason"`
+
+	// Version Each accepted write takes the next, from 1.
+	//
+	// Example: 7
+	Version Version `json:"version"`
+}
+
 // Errors Why custom aggregates failed, by name. Their values are null.
 type Errors = json.RawMessage
 
@@ -654,7 +782,7 @@ type FinalWindow struct {
 	Start Time `json:"start"`
 }
 
-// Fork The spec is a whole one, and by default the source's, less its sinks. It must have the source's inputs.
+// Fork The spec is a whole one, and by default the source's, less its sinks. A replay of history needs the source's inputs.
 //
 // Example: {"name":"visits-restated","spec":{"input":{"key":["user"]},"lateness":"30d","window":{"size":"1h","type":"tumbling"}}}
 type Fork struct {
@@ -664,7 +792,13 @@ type Fork struct {
 	//
 	// Example: {"aggregates":{"total":{"field":"amount","fn":"sum"}},"input":{"key":["user"],"watermark":{"delay":"1m"}},"lateness":"6h","window":{"size":"1h","type":"tumbling"}}
 	Spec *Spec `json:"spec,omitempty"`
+
+	// Start By default `history`, or `current` if the source has been migrated.
+	Start *ForkStart `json:"start,omitempty"`
 }
+
+// ForkStart By default `history`, or `current` if the source has been migrated.
+type ForkStart string
 
 // ForkProgress defines model for ForkProgress.
 type ForkProgress struct {
@@ -802,9 +936,11 @@ type InputStatus struct {
 
 // Job defines model for Job.
 type Job struct {
-	ActiveEvents uint64        `json:"active_events"`
-	Fork         *ForkProgress `json:"fork,omitempty"`
-	Inputs       []InputStatus `json:"inputs,omitempty"`
+	ActiveEvents uint64            `json:"active_events"`
+	Erasures     []ErasureRecord   `json:"erasures,omitempty"`
+	Fork         *ForkProgress     `json:"fork,omitempty"`
+	Inputs       []InputStatus     `json:"inputs,omitempty"`
+	Migrations   []MigrationRecord `json:"migrations,omitempty"`
 
 	// Name Example: visits
 	Name string `json:"name"`
@@ -820,6 +956,9 @@ type Job struct {
 	//
 	// Example: {"aggregates":{"total":{"field":"amount","fn":"sum"}},"input":{"key":["user"],"watermark":{"delay":"1m"}},"lateness":"6h","window":{"size":"1h","type":"tumbling"}}
 	Spec Spec `json:"spec"`
+
+	// Task The job's last migration or erasure.
+	Task *Task `json:"task,omitempty"`
 
 	// Version Each accepted write takes the next, from 1.
 	//
@@ -903,6 +1042,59 @@ type Lateness struct {
 
 	// WithinLateness Whether `time + lateness >= watermark`.
 	WithinLateness bool `json:"within_lateness"`
+}
+
+// Migration The spec is a whole one. If it has no `sinks`, or has them as the status shows them, the job keeps its own.
+//
+// Example: {"spec":{"input":{"key":["user"]},"window":{"size":"1h","type":"tumbling"}}}
+type Migration struct {
+	// Spec What a job computes. It is shown as it was written, less its sinks' secrets.
+	//
+	// Example: {"aggregates":{"total":{"field":"amount","fn":"sum"}},"input":{"key":["user"],"watermark":{"delay":"1m"}},"lateness":"6h","window":{"size":"1h","type":"tumbling"}}
+	Spec Spec `json:"spec"`
+}
+
+// MigrationPreview It counts all rows, and lists the first 100 changes.
+type MigrationPreview struct {
+	// Changes Deletes first, then inserts and updates, each in row order. A receipt has them only in a dry run.
+	Changes Changes `json:"changes"`
+
+	// Differences The dotted paths of the settings that would change.
+	Differences []string      `json:"differences"`
+	Rows        RowDifference `json:"rows"`
+
+	// Version Each accepted write takes the next, from 1.
+	//
+	// Example: 7
+	Version Version `json:"version"`
+}
+
+// MigrationRecord defines model for MigrationRecord.
+type MigrationRecord struct {
+	// At The server's clock at the commit. Null in a snapshot, and if the commit has expired or was imported without it.
+	//
+	// Example: 2024-01-31T09:00:00.000Z
+	At *CommitTime `json:"at"`
+
+	// By The name of the token that the write came with.
+	//
+	// Example: write
+	By *CommitAuthor `json:"by"`
+
+	// EarlierSpec What a job computes. It is shown as it was written, less its sinks' secrets.
+	//
+	// Example: {"aggregates":{"total":{"field":"amount","fn":"sum"}},"input":{"key":["user"],"watermark":{"delay":"1m"}},"lateness":"6h","window":{"size":"1h","type":"tumbling"}}
+	EarlierSpec Spec `json:"earlier_spec"`
+
+	// Reason The write's `reason`.
+	//
+	// Example: refund for ticket 812
+	Reason *CommitReason `json:"reason"`
+
+	// Version Each accepted write takes the next, from 1.
+	//
+	// Example: 7
+	Version Version `json:"version"`
 }
 
 // Next The `cursor` for the next page. Absent on the last.
@@ -1153,6 +1345,14 @@ type RowCounts struct {
 	Open    uint64 `json:"open"`
 }
 
+// RowDifference defines model for RowDifference.
+type RowDifference struct {
+	Deleted   uint64 `json:"deleted"`
+	Inserted  uint64 `json:"inserted"`
+	Unchanged uint64 `json:"unchanged"`
+	Updated   uint64 `json:"updated"`
+}
+
 // RowHistory defines model for RowHistory.
 type RowHistory struct {
 	// Changes Deletes first, then inserts and updates, each in row order. A receipt has them only in a dry run.
@@ -1216,6 +1416,24 @@ type SinkStatus struct {
 //
 // Example: {"aggregates":{"total":{"field":"amount","fn":"sum"}},"input":{"key":["user"],"watermark":{"delay":"1m"}},"lateness":"6h","window":{"size":"1h","type":"tumbling"}}
 type Spec = json.RawMessage
+
+// Task The job's last migration or erasure.
+type Task struct {
+	// Detail What it has done, what it waits for or why it has failed.
+	Detail string    `json:"detail"`
+	Done   uint64    `json:"done"`
+	Kind   TaskKind  `json:"kind"`
+	State  TaskState `json:"state"`
+
+	// Total A measure of the work. It grows while writes come.
+	Total uint64 `json:"total"`
+}
+
+// TaskKind defines model for Task.Kind.
+type TaskKind string
+
+// TaskState defines model for Task.State.
+type TaskState string
 
 // Time RFC 3339 in UTC, with three decimals.
 //
@@ -1360,6 +1578,9 @@ type Reason = string
 // Restate defines model for Restate.
 type Restate = bool
 
+// TaskDryRun defines model for TaskDryRun.
+type TaskDryRun = bool
+
 // Events defines model for Events.
 type Events = EventList
 
@@ -1374,6 +1595,26 @@ type ListJobsParams struct {
 
 // PatchJobJSONBody defines body for PatchJob for application/json ContentType.
 type PatchJobJSONBody = json.RawMessage
+
+// AmendParams defines parameters for Amend.
+type AmendParams struct {
+	// Input One of the job's `inputs`. A write needs it if there are several.
+	Input *InputName `form:"input,omitempty" json:"input,omitempty"`
+
+	// DryRun Give the receipt and the `changes` that the write would make, and commit nothing.
+	DryRun *DryRun `form:"dry_run,omitempty" json:"dry_run,omitempty"`
+
+	// Reason Why the write is made, in up to 1,024 bytes. It is kept with the commit.
+	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
+
+	// Restate Let the write change final rows. It needs a `reason`, a job whose spec has `restate` and, if there are
+	// tokens, the admin token.
+	Restate *Restate `form:"restate,omitempty" json:"restate,omitempty"`
+
+	// IdempotencyKey Up to 1,024 bytes, quoted or bare. A repeat of the request gets the first receipt, with
+	// `duplicate`, and takes no version. Another request with the key gets 422 `idempotency_conflict`.
+	IdempotencyKey *IdempotencyKey `json:"Idempotency-Key,omitempty"`
+}
 
 // GetChangelogParams defines parameters for GetChangelog.
 type GetChangelogParams struct {
@@ -1402,6 +1643,15 @@ type GetChangelogParams struct {
 
 // GetChangelogParamsFormat defines parameters for GetChangelog.
 type GetChangelogParamsFormat string
+
+// EraseEventsParams defines parameters for EraseEvents.
+type EraseEventsParams struct {
+	// DryRun Answer with what the task would do, once that has been worked out, and change nothing.
+	DryRun *TaskDryRun `form:"dry_run,omitempty" json:"dry_run,omitempty"`
+
+	// Reason Why the write is made, in up to 1,024 bytes. It is kept with the commit.
+	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
+}
 
 // ListEventsParams defines parameters for ListEvents.
 type ListEventsParams struct {
@@ -1493,6 +1743,9 @@ type GetEventHistoryParams struct {
 
 // ExportJobParams defines parameters for ExportJob.
 type ExportJobParams struct {
+	// Sinks Keep the sinks, with their secrets and the places that they have reached. It needs the admin token.
+	Sinks *bool `form:"sinks,omitempty" json:"sinks,omitempty"`
+
 	// Audit With false, each commit's `at`, `by` and `reason` are left out, so that the same history gives the same bytes.
 	Audit *bool `form:"audit,omitempty" json:"audit,omitempty"`
 }
@@ -1535,6 +1788,12 @@ type GetRowHistoryParams struct {
 	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
 }
 
+// ImportJobParams defines parameters for ImportJob.
+type ImportJobParams struct {
+	// Sinks Keep the sinks of an export that has them, which then go on from where they were.
+	Sinks *bool `form:"sinks,omitempty" json:"sinks,omitempty"`
+}
+
 // ProbeLatenessParams defines parameters for ProbeLateness.
 type ProbeLatenessParams struct {
 	// Input One of the job's `inputs`. A write needs it if there are several.
@@ -1563,6 +1822,15 @@ type GetMembersParams struct {
 
 	// Cursor The `next` of the page before. Send the other parameters again with it.
 	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
+}
+
+// MigrateJobParams defines parameters for MigrateJob.
+type MigrateJobParams struct {
+	// DryRun Answer with what the task would do, once that has been worked out, and change nothing.
+	DryRun *TaskDryRun `form:"dry_run,omitempty" json:"dry_run,omitempty"`
+
+	// Reason Why the write is made, in up to 1,024 bytes. It is kept with the commit.
+	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
 }
 
 // ListRefusedParams defines parameters for ListRefused.
@@ -1651,6 +1919,12 @@ type PatchJobJSONRequestBody = PatchJobJSONBody
 // CreateJobJSONRequestBody defines body for CreateJob for application/json ContentType.
 type CreateJobJSONRequestBody = Spec
 
+// AmendJSONRequestBody defines body for Amend for application/json ContentType.
+type AmendJSONRequestBody = Amendment
+
+// EraseEventsJSONRequestBody defines body for EraseEvents for application/json ContentType.
+type EraseEventsJSONRequestBody = Erasure
+
 // PostEventsApplicationCloudeventsPlusJSONRequestBody defines body for PostEvents for application/cloudevents+json ContentType.
 type PostEventsApplicationCloudeventsPlusJSONRequestBody = PostEventsApplicationCloudeventsPlusJSONBody
 
@@ -1665,6 +1939,9 @@ type ForgetJSONRequestBody = Advance
 
 // ForkJobJSONRequestBody defines body for ForkJob for application/json ContentType.
 type ForkJobJSONRequestBody = Fork
+
+// MigrateJobJSONRequestBody defines body for MigrateJob for application/json ContentType.
+type MigrateJobJSONRequestBody = Migration
 
 // QueryJSONRequestBody defines body for Query for application/json ContentType.
 type QueryJSONRequestBody = Query
@@ -1704,12 +1981,18 @@ type ServerInterface interface {
 	// CreateJob Create a job
 	// (PUT /v1/jobs/{job})
 	CreateJob(w http.ResponseWriter, r *http.Request, job JobName)
+	// Amend Change or retract all the events that match, in one commit
+	// (POST /v1/jobs/{job}/amend)
+	Amend(w http.ResponseWriter, r *http.Request, job JobName, params AmendParams)
 	// GetChangelog Follow the changes, as server-sent events or in pages
 	// (GET /v1/jobs/{job}/changelog)
 	GetChangelog(w http.ResponseWriter, r *http.Request, job JobName, params GetChangelogParams)
 	// TakeCheckpoint Take a checkpoint now
 	// (POST /v1/jobs/{job}/checkpoint)
 	TakeCheckpoint(w http.ResponseWriter, r *http.Request, job JobName)
+	// EraseEvents Remove events from all rows and all history, for good
+	// (POST /v1/jobs/{job}/erase)
+	EraseEvents(w http.ResponseWriter, r *http.Request, job JobName, params EraseEventsParams)
 	// ListEvents List the active events by time and ID
 	// (GET /v1/jobs/{job}/events)
 	ListEvents(w http.ResponseWriter, r *http.Request, job JobName, params ListEventsParams)
@@ -1739,13 +2022,16 @@ type ServerInterface interface {
 	GetRowHistory(w http.ResponseWriter, r *http.Request, job JobName, params GetRowHistoryParams)
 	// ImportJob Create a job from an export
 	// (PUT /v1/jobs/{job}/import)
-	ImportJob(w http.ResponseWriter, r *http.Request, job JobName)
+	ImportJob(w http.ResponseWriter, r *http.Request, job JobName, params ImportJobParams)
 	// ProbeLateness Ask whether a new event would be accepted
 	// (GET /v1/jobs/{job}/lateness)
 	ProbeLateness(w http.ResponseWriter, r *http.Request, job JobName, params ProbeLatenessParams)
 	// GetMembers List a row's events by time and ID, sealed ones too
 	// (GET /v1/jobs/{job}/members)
 	GetMembers(w http.ResponseWriter, r *http.Request, job JobName, params GetMembersParams)
+	// MigrateJob Give the job another spec, while writes go on
+	// (POST /v1/jobs/{job}/migrate)
+	MigrateJob(w http.ResponseWriter, r *http.Request, job JobName, params MigrateJobParams)
 	// Query Compute any aggregates over any range of time, sealed events included
 	// (POST /v1/jobs/{job}/query)
 	Query(w http.ResponseWriter, r *http.Request, job JobName)
@@ -1755,6 +2041,9 @@ type ServerInterface interface {
 	// GetResults Read rows, ordered by end, start and key
 	// (GET /v1/jobs/{job}/results)
 	GetResults(w http.ResponseWriter, r *http.Request, job JobName, params GetResultsParams)
+	// CancelTask Cancel the migration or the erasure that is running
+	// (DELETE /v1/jobs/{job}/task)
+	CancelTask(w http.ResponseWriter, r *http.Request, job JobName)
 	// PostTransaction Make several changes, all or none
 	// (POST /v1/jobs/{job}/transactions)
 	PostTransaction(w http.ResponseWriter, r *http.Request, job JobName, params PostTransactionParams)
@@ -1820,6 +2109,12 @@ func (_ Unimplemented) CreateJob(w http.ResponseWriter, r *http.Request, job Job
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
+// Amend Change or retract all the events that match, in one commit
+// (POST /v1/jobs/{job}/amend)
+func (_ Unimplemented) Amend(w http.ResponseWriter, r *http.Request, job JobName, params AmendParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
 // GetChangelog Follow the changes, as server-sent events or in pages
 // (GET /v1/jobs/{job}/changelog)
 func (_ Unimplemented) GetChangelog(w http.ResponseWriter, r *http.Request, job JobName, params GetChangelogParams) {
@@ -1829,6 +2124,12 @@ func (_ Unimplemented) GetChangelog(w http.ResponseWriter, r *http.Request, job 
 // TakeCheckpoint Take a checkpoint now
 // (POST /v1/jobs/{job}/checkpoint)
 func (_ Unimplemented) TakeCheckpoint(w http.ResponseWriter, r *http.Request, job JobName) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// EraseEvents Remove events from all rows and all history, for good
+// (POST /v1/jobs/{job}/erase)
+func (_ Unimplemented) EraseEvents(w http.ResponseWriter, r *http.Request, job JobName, params EraseEventsParams) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -1888,7 +2189,7 @@ func (_ Unimplemented) GetRowHistory(w http.ResponseWriter, r *http.Request, job
 
 // ImportJob Create a job from an export
 // (PUT /v1/jobs/{job}/import)
-func (_ Unimplemented) ImportJob(w http.ResponseWriter, r *http.Request, job JobName) {
+func (_ Unimplemented) ImportJob(w http.ResponseWriter, r *http.Request, job JobName, params ImportJobParams) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -1901,6 +2202,12 @@ func (_ Unimplemented) ProbeLateness(w http.ResponseWriter, r *http.Request, job
 // GetMembers List a row's events by time and ID, sealed ones too
 // (GET /v1/jobs/{job}/members)
 func (_ Unimplemented) GetMembers(w http.ResponseWriter, r *http.Request, job JobName, params GetMembersParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// MigrateJob Give the job another spec, while writes go on
+// (POST /v1/jobs/{job}/migrate)
+func (_ Unimplemented) MigrateJob(w http.ResponseWriter, r *http.Request, job JobName, params MigrateJobParams) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -1919,6 +2226,12 @@ func (_ Unimplemented) ListRefused(w http.ResponseWriter, r *http.Request, job J
 // GetResults Read rows, ordered by end, start and key
 // (GET /v1/jobs/{job}/results)
 func (_ Unimplemented) GetResults(w http.ResponseWriter, r *http.Request, job JobName, params GetResultsParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// CancelTask Cancel the migration or the erasure that is running
+// (DELETE /v1/jobs/{job}/task)
+func (_ Unimplemented) CancelTask(w http.ResponseWriter, r *http.Request, job JobName) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -2149,6 +2462,108 @@ func (siw *ServerInterfaceWrapper) CreateJob(w http.ResponseWriter, r *http.Requ
 	handler.ServeHTTP(w, r)
 }
 
+// Amend operation middleware
+func (siw *ServerInterfaceWrapper) Amend(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "job" -------------
+	var job JobName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "job", chi.URLParam(r, "job"), &job, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "job", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params AmendParams
+
+	// ------------- Optional query parameter "input" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "input", r.URL.Query(), &params.Input, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "input"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "input", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "dry_run" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "dry_run", r.URL.Query(), &params.DryRun, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "dry_run"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "dry_run", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "reason" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "reason", r.URL.Query(), &params.Reason, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "reason"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "reason", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "restate" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "restate", r.URL.Query(), &params.Restate, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "restate"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "restate", Err: err})
+		}
+		return
+	}
+
+	headers := r.Header
+
+	// ------------- Optional header parameter "Idempotency-Key" -------------
+	if valueList, found := headers[http.CanonicalHeaderKey("Idempotency-Key")]; found {
+		var IdempotencyKey IdempotencyKey
+		n := len(valueList)
+		if n != 1 {
+			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "Idempotency-Key", Count: n})
+			return
+		}
+
+		err = runtime.BindStyledParameterWithOptions("simple", "Idempotency-Key", valueList[0], &IdempotencyKey, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""})
+		if err != nil {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "Idempotency-Key", Err: err})
+			return
+		}
+
+		params.IdempotencyKey = &IdempotencyKey
+
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.Amend(w, r, job, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // GetChangelog operation middleware
 func (siw *ServerInterfaceWrapper) GetChangelog(w http.ResponseWriter, r *http.Request) {
 
@@ -2307,6 +2722,61 @@ func (siw *ServerInterfaceWrapper) TakeCheckpoint(w http.ResponseWriter, r *http
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.TakeCheckpoint(w, r, job)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// EraseEvents operation middleware
+func (siw *ServerInterfaceWrapper) EraseEvents(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "job" -------------
+	var job JobName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "job", chi.URLParam(r, "job"), &job, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "job", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params EraseEventsParams
+
+	// ------------- Optional query parameter "dry_run" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "dry_run", r.URL.Query(), &params.DryRun, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "dry_run"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "dry_run", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "reason" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "reason", r.URL.Query(), &params.Reason, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "reason"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "reason", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.EraseEvents(w, r, job, params)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -2769,6 +3239,19 @@ func (siw *ServerInterfaceWrapper) ExportJob(w http.ResponseWriter, r *http.Requ
 	// Parameter object where we will unmarshal all parameters from the context
 	var params ExportJobParams
 
+	// ------------- Optional query parameter "sinks" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "sinks", r.URL.Query(), &params.Sinks, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "sinks"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "sinks", Err: err})
+		}
+		return
+	}
+
 	// ------------- Optional query parameter "audit" -------------
 
 	err = runtime.BindQueryParameterWithOptions("form", true, false, "audit", r.URL.Query(), &params.Audit, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
@@ -3030,8 +3513,24 @@ func (siw *ServerInterfaceWrapper) ImportJob(w http.ResponseWriter, r *http.Requ
 		return
 	}
 
+	// Parameter object where we will unmarshal all parameters from the context
+	var params ImportJobParams
+
+	// ------------- Optional query parameter "sinks" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "sinks", r.URL.Query(), &params.Sinks, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "sinks"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "sinks", Err: err})
+		}
+		return
+	}
+
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		siw.Handler.ImportJob(w, r, job)
+		siw.Handler.ImportJob(w, r, job, params)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -3220,6 +3719,61 @@ func (siw *ServerInterfaceWrapper) GetMembers(w http.ResponseWriter, r *http.Req
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.GetMembers(w, r, job, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// MigrateJob operation middleware
+func (siw *ServerInterfaceWrapper) MigrateJob(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "job" -------------
+	var job JobName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "job", chi.URLParam(r, "job"), &job, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "job", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params MigrateJobParams
+
+	// ------------- Optional query parameter "dry_run" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "dry_run", r.URL.Query(), &params.DryRun, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "dry_run"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "dry_run", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "reason" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "reason", r.URL.Query(), &params.Reason, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "reason"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "reason", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.MigrateJob(w, r, job, params)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -3447,6 +4001,32 @@ func (siw *ServerInterfaceWrapper) GetResults(w http.ResponseWriter, r *http.Req
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.GetResults(w, r, job, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// CancelTask operation middleware
+func (siw *ServerInterfaceWrapper) CancelTask(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "job" -------------
+	var job JobName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "job", chi.URLParam(r, "job"), &job, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "job", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.CancelTask(w, r, job)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -3805,6 +4385,15 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 		r.Post(options.BaseURL+"/v1/jobs/{job}/fork", wrapper.ForkJob)
 	})
 	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/jobs/{job}/migrate", wrapper.MigrateJob)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/jobs/{job}/erase", wrapper.EraseEvents)
+	})
+	r.Group(func(r chi.Router) {
+		r.Delete(options.BaseURL+"/v1/jobs/{job}/task", wrapper.CancelTask)
+	})
+	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/v1/jobs/{job}/export", wrapper.ExportJob)
 	})
 	r.Group(func(r chi.Router) {
@@ -3827,6 +4416,9 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 	})
 	r.Group(func(r chi.Router) {
 		r.Post(options.BaseURL+"/v1/jobs/{job}/transactions", wrapper.PostTransaction)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/jobs/{job}/amend", wrapper.Amend)
 	})
 	r.Group(func(r chi.Router) {
 		r.Post(options.BaseURL+"/v1/jobs/{job}/watermark", wrapper.AdvanceWatermark)

@@ -55,9 +55,10 @@ type DB struct {
 }
 
 // Create makes an empty database, at a path that has none.
-func Create(path string, layout Layout) (*DB, error) { return openUnchecked(path, layout) }
+func Create(path string, layout Layout) (*DB, error) { return OpenUnchecked(path, layout) }
 
-func openUnchecked(path string, layout Layout) (_ *DB, err error) {
+// OpenUnchecked is Open for a file that is known to be sound and synced.
+func OpenUnchecked(path string, layout Layout) (_ *DB, err error) {
 	defer guard(&err, debug.SetPanicOnFault(true))
 	options := &bolt.Options{Timeout: lockWait, FreelistType: bolt.FreelistMapType}
 	if runtime.GOOS != "windows" { // Windows would make the file as large as its mapping.
@@ -86,7 +87,7 @@ func Open(path string, layout Layout) (*DB, error) {
 	if err := pages.SyncLastCommit(); err != nil {
 		return nil, err
 	}
-	db, err := openUnchecked(path, layout)
+	db, err := OpenUnchecked(path, layout)
 	if err != nil {
 		return nil, err
 	}
