@@ -235,7 +235,10 @@ func TestCloseDuringEveryCall(t *testing.T) {
 	job := createJob(t, db, sumSpec)
 	put(t, job, reading{"a", "x", 1, "1"})
 	// These calls are refused while the DB is open, too.
-	usual := map[string]errata.Code{"DeleteJob": errata.CodeUnknownJob, "Import": errata.CodeInvalidRequest, "Retract": errata.CodeUnknownEvent}
+	usual := map[string]errata.Code{
+		"DeleteJob": errata.CodeUnknownJob, "Import": errata.CodeInvalidRequest, "Retract": errata.CodeUnknownEvent,
+		"CancelTask": errata.CodeNotFound, "WaitForTask": errata.CodeInvalidRequest,
+	}
 	var started, running sync.WaitGroup
 	for name, call := range everyCall(t.Context(), db, job) {
 		started.Add(1)

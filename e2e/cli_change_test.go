@@ -43,8 +43,8 @@ func TestCLIAppliesSpecs(t *testing.T) {
 	c.file("specs/usage.yaml", strings.Replace(usageYAML, "key: k", "key: k, map: {v: v * 10}", 1))
 	plan, _ := c.exits(5, "diff specs --format csv", "")
 	contains(t, "the difference", plan, "usage,migrate,input.map,")
-	c.complains(2, "apply specs", "", "add --migrate")
-	c.complains(2, "apply specs --migrate", "", `PATCH it with "restate": true first`)
+	c.complains(3, "apply specs", "", "add --migrate")
+	c.complains(3, "apply specs --migrate", "", `PATCH it with "restate": true first`)
 	equal(t, "the rows after a failure", s.sums(usageJob+"/results"), "00 final 1; 10 final 2; 20 open 4; ")
 
 	c.file("specs/totals.yml", totalsYAML+"restate: true\n")
@@ -53,7 +53,7 @@ func TestCLIAppliesSpecs(t *testing.T) {
 	equal(t, "the chained rows", s.sums(totalsJob+"/results"), "00 final 30; 20 open 40; ")
 	equal(t, "no difference at last", c.output("diff specs"), "")
 	c.file("specs/totals.yml", "window: {type: weekly}")
-	c.complains(2, "diff specs", "", "totals.yml")
+	c.complains(3, "diff specs", "", "totals.yml")
 }
 
 func TestCLIChangesThePast(t *testing.T) {
@@ -76,7 +76,7 @@ func TestCLIChangesThePast(t *testing.T) {
 	equal(t, "a count", c.output("erase usage --key y --dry-run --reason asked --format csv"), "events\n2\n")
 	contains(t, "an erasure", c.output("erase usage --key y --reason asked"), "erase there too: wide")
 	contains(t, "the task", c.output("task usage --format csv"), "erase,done,")
-	c.complains(2, "task usage --cancel", "", "no task running")
+	c.complains(3, "task usage --cancel", "", "no task running")
 	equal(t, "the chained rows", s.sums(totalsJob+"/results"), "00 final 2; ")
 }
 
@@ -118,7 +118,7 @@ func TestCLIBacksUpAndRestoresAServer(t *testing.T) {
 
 	s = startServer(t, t.TempDir(), flags...)
 	c.env[0] = "ERRATA_URL=" + s.url
-	c.complains(2, "restore specs/README.md", "", "not a whole backup")
+	c.complains(3, "restore specs/README.md", "", "not a whole backup")
 	c.output("restore all.zip")
 	c.complains(3, "restore all.zip", "", "--skip-existing")
 	c.output("restore all.zip --skip-existing")

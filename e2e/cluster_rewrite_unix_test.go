@@ -57,7 +57,6 @@ func TestClusterErasesAndMigratesThroughAFailover(t *testing.T) {
 	c.await("no node's folder has the customer", func() bool {
 		return len(filesWithErasedText(t, c.data(0)))+len(filesWithErasedText(t, c.data(1)))+len(filesWithErasedText(t, c.data(2))) == 0
 	})
-	t.Log("files of NATS:", filesWithErasedText(t, c.dir))
 
 	owner := c.owner(erasable)
 	c.must("PATCH "+carrier, `{"restate": true}`)

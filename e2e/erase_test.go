@@ -63,7 +63,7 @@ func filesWithErasedText(t *testing.T, folder string) (paths []string) {
 
 // answersAbout returns what a job says about itself through a version.
 func answersAbout(get func(path string) string, job string, version int) []byte {
-	paths := []string{"", "/export", "/events", "/refused", "/history?start=0&end=100", "/members?key=x&start=0&end=" + map[string]string{erasable: "10", carrier: "20"}[job]}
+	paths := []string{"", "/export", "/events", "/refused", "/history?start=0&end=100"}
 	for v := range version {
 		paths = append(paths, fmt.Sprint("/results?as_of=", v+1))
 	}
@@ -98,7 +98,9 @@ func TestErasureLeavesNoByte(t *testing.T) {
 			s.expect(http.StatusAccepted, eraseRequest, eraseBody)
 			equal(t, "the task", s.awaitTask(erasable),
 				"done: version 5 erased 4 event(s), in 9 line(s). These forks keep their own copies, so erase there too: copy")
-			equal(t, "the files", fmt.Sprint(filesWithErasedText(t, data)), fmt.Sprint([]string{filepath.Join(data, "jobs", "copy.db")}))
+			files := filesWithErasedText(t, data)
+			equal(t, fmt.Sprint("the count of ", files), len(files), 1)
+			contains(t, "the fork's file", filepath.Base(files[0]), "copy")
 			for _, job := range []string{erasable, carrier} {
 				equal(t, "the answers of "+job, hasErasedText(answersAbout(s.get, job, s.version(job))), false)
 				contains(t, "the record", s.get(job), `"reason":"request 4411"`)

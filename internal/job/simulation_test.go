@@ -19,7 +19,10 @@ import (
 	"github.com/errata-stream/errata/internal/longtest"
 	"github.com/errata-stream/errata/internal/metrics"
 	"github.com/errata-stream/errata/internal/read"
+	"github.com/errata-stream/errata/internal/rewrite"
+	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/spec"
+	"github.com/errata-stream/errata/internal/task"
 )
 
 // simulation is a client that repeats each request until it succeeds, as the API tells
@@ -194,6 +197,86 @@ func failEachStep(t *testing.T, config Config) {
 			t.Fatalf("failing step %d of %d changed the outcome", n, steps)
 		}
 	}
+}
+
+// runTask repeats a request for a task until the job's lineage has that many migrations and erasures. A task
+// that is reported as failed must have changed nothing.
+func (s *simulation) runTask(request task.Request, generation int) {
+	s.on("j", func(j *Job) error {
+		generationOf := func() int { return j.Settings().Specs.Lineage.Generation() }
+		if err := j.writer.Sync(s.t.Context()); err != nil {
+			return err
+		}
+		if !j.Tasks().IsBusy() && generationOf() < generation {
+			if err := j.Tasks().Start(s.t.Context(), request); err != nil {
+				return err
+			}
+		}
+		err := j.Tasks().Wait(s.t.Context())
+		if status := j.Tasks().Status(); status.State == task.Failed && j.writer.Sync(s.t.Context()) == nil {
+			equal(s.t, "the generation after "+status.Detail, generationOf(), generation-1)
+		}
+		return err
+	})
+	clear(s.seen)
+}
+
+// rewrite returns the rows of a job that has been migrated and has had an erasure, between writes.
+func (s *simulation) rewrite() (rows string) {
+	parsed, err := spec.Parse([]byte(historySpec(`"window":{"type":"session","gap":"1s"}`, "v")))
+	check(s.t, err)
+	s.restart()
+	defer func() { check(s.t, s.registry.Close()) }()
+	s.retry(func() error { _, _, err := s.registry.Create("j", parsed); return err })
+	write := func(from, before int) {
+		for n := from; n < before; n++ {
+			s.on("j", func(j *Job) error {
+				w, err := seededWrite(j, n, 6)
+				check(s.t, err)
+				return errorOf(j.Submit(s.t.Context(), w))
+			})
+		}
+	}
+	write(0, 10)
+	s.runTask(task.Request{Spec: []byte(historySpec(`"window":{"type":"tumbling","size":"1s"}`, "v"))}, 1)
+	write(10, 12)
+	s.runTask(task.Request{Erase: &rewrite.Criteria{Key: []string{"k1"}}}, 2)
+	write(12, 13)
+	s.restart()
+	s.on("j", func(j *Job) error {
+		listing, err := j.Reader().Results(s.t.Context(), row.All, nil)
+		if err != nil {
+			return err
+		}
+		rows = ""
+		for some, err := range listing.All(s.t.Context()) {
+			if err != nil {
+				return err
+			}
+			rows += fmt.Sprint(some)
+		}
+		return nil
+	})
+	return rows
+}
+
+func errorOf[T any](_ T, err error) error { return err }
+
+func TestEveryStepOfATaskCanFail(t *testing.T) {
+	inHotAndCold(t, func(t *testing.T, config Config) {
+		simulate := func(failAt, failures int64) (rows string, steps int64) {
+			bubble.Test(t, func(t *testing.T) {
+				s := &simulation{t: t, dir: t.TempDir(), config: config, failAt: failAt, failures: failures, seen: map[uint64]string{}}
+				rows, steps = s.rewrite(), s.steps.Load()
+			})
+			return rows, steps
+		}
+		want, steps := simulate(0, 0)
+		for n := int64(1); n <= steps && !t.Failed(); n += max(1, steps/int64(longtest.Size(40, 300))) {
+			got, _ := simulate(n, 1+n%3)
+			equal(t, fmt.Sprintf("the rows after step %d of %d failed", n, steps), got, want)
+		}
+	})
 }
 
 func TestAFullDiskRefusesWritesUntilThereIsRoom(t *testing.T) {
