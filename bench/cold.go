@@ -33,10 +33,14 @@ type coldRun struct {
 
 func report(name string, value float64) { fmt.Printf("%-64s %12.2f\n", name, value) }
 
+// historySpec returns the spec of a job that takes a history, with some more settings.
+func (b *bench) historySpec(settings string) string {
+	return fmt.Sprintf(`{"input": {"id": "id", "key": ["key"]}, %s, "emit": %q, "aggregates": %s}`, settings, b.Emit, aggregates)
+}
+
 // withHistory sends a history to a job under a limit of memory, and then measures more.
 func (b *bench) withHistory(h *history, limit, window string, measure func(coldRun) error) error {
-	spec := fmt.Sprintf(`{"input": {"id": "id", "key": ["key"]}, %s, "emit": %q, "aggregates": %s}`, window, b.Emit, aggregates)
-	return b.withJob(spec, func(s *server) error {
+	return b.withJob(b.historySpec(window), func(s *server) error {
 		run := coldRun{history: h, bench: b, server: s}
 		if err := run.load(); err != nil {
 			return err
@@ -192,19 +196,23 @@ func (r coldRun) correctSome(maxima []int, cached bool) error {
 
 // closeMonth closes the month and then makes it final, beside a writer of the next month's events. It
 // goes on until all the month's events are sealed.
-func (r coldRun) closeMonth() error {
+func (r coldRun) closeMonth() error { return r.besideWrites(r.advanceAndSeal) }
+
+// besideWrites does some work while events are written that start three days after the history, and
+// reports the longest wait of those writes.
+func (r coldRun) besideWrites(work func() error) error {
 	const linesPerWrite = 100
-	s := r.server
 	var longest time.Duration
-	closing, closed := context.WithCancel(context.Background())
-	var work errgroup.Group
-	work.Go(func() error {
-		for event := r.events; closing.Err() == nil; event += linesPerWrite {
-			// These events start three days after the month, and so stay open.
+	working, done := context.WithCancel(context.Background())
+	var writing errgroup.Group
+	writing.Go(func() error {
+		for working.Err() == nil {
 			next := history{events: r.events, keys: r.keys, spanMs: r.spanMs + 3*24*hourMs}
-			body := next.batch(nil, event, event+linesPerWrite)
+			first := r.events + r.later
+			r.later += linesPerWrite
+			body := next.batch(nil, first, first+linesPerWrite)
 			began := time.Now()
-			if err := s.write("/events", body); err != nil {
+			if err := r.server.write("/events", body); err != nil {
 				return err
 			}
 			longest = max(longest, time.Since(began))
@@ -212,9 +220,9 @@ func (r coldRun) closeMonth() error {
 		}
 		return nil
 	})
-	err := r.advanceAndSeal()
-	closed()
-	err = errors.Join(err, work.Wait())
+	err := work()
+	done()
+	err = errors.Join(err, writing.Wait())
 	report("longest wait of another write meanwhile, ms", milliseconds(longest))
 	return err
 }

@@ -35,6 +35,10 @@ type history struct {
 	spanMs, windowMs int64
 	// inTurn takes the keys in turn, and not at random.
 	inTurn bool
+	// later counts the events after the history that have been sent.
+	later int
+	// query follows the path of each write.
+	query string
 	// corrected has the events that have been given another value, or -1 if they were retracted.
 	corrected map[int]int64
 }
@@ -102,7 +106,7 @@ func (h *history) post(s *server, from, end int) (float64, error) {
 		body := h.batch((<-buffers)[:0], first, min(first+batchLines, end))
 		posts.Go(func() error {
 			defer func() { buffers <- body }()
-			return s.write("/events", body)
+			return s.write("/events"+h.query, body)
 		})
 	}
 	err := posts.Wait()
@@ -120,7 +124,7 @@ func (h *history) correct(s *server, event int, value int64) (time.Duration, err
 	}
 	h.corrected[event] = value
 	began := time.Now()
-	receipt, err := ask[gen.Receipt](s, http.MethodPost, jobPath+"/events", line)
+	receipt, err := ask[gen.Receipt](s, http.MethodPost, jobPath+"/events"+h.query, line)
 	if err == nil && receipt.Replaced+receipt.Retracted != 1 {
 		err = fmt.Errorf("the line %s corrected nothing", line)
 	}

@@ -17,7 +17,7 @@ import (
 
 type options struct {
 	Parts    []string      `arg:"" optional:"" help:"What to measure; by default, all of ${parts}."`
-	Events   int           `default:"5000000" help:"Lines in each input; scale takes ten times as many, and month twenty."`
+	Events   int           `default:"5000000" help:"Lines in each input; scale takes ten times as many, and the two months twenty."`
 	Runs     int           `default:"3" help:"Runs to take each median of."`
 	Seed     uint64        `default:"1" help:"The seed of the inputs."`
 	Emit     string        `default:"fired" enum:"all,fired,final" help:"The emit of the jobs that outgrow their memory."`
@@ -49,6 +49,7 @@ var parts = []part{
 	{"small", (*bench).smallWrites}, {"latency", (*bench).latency}, {"one-correction", (*bench).oneCorrection},
 	{"join", (*bench).join}, {"cluster", (*bench).cluster},
 	{"month", (*bench).month}, {"many-rows", (*bench).manyRows}, {"many-keys", (*bench).manyKeys}, {"small-budget", (*bench).smallBudget},
+	{"restated-month", (*bench).restatedMonth}, {"rewrites", (*bench).rewrites},
 }
 
 func main() {

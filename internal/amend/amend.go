@@ -77,11 +77,20 @@ func (a *Amendment) Write(ctx context.Context, job *writer.Writer, readers *read
 	if err != nil {
 		return nil, err
 	}
-	err = journal.Each(era.View, seqs.From(0), func(j *journal.Reader, seq uint64) error { return cmp.Or(s.note(j, seq), ctx.Err()) })
+	walk := journal.NewWalkAfter(era.View, state)
+	if settings.Spec.Join != nil && max(a.Span.Start, state.ExpiredThrough) < state.SealedThrough {
+		// Only the journal has a sealed event of a join that is in no row.
+		err = era.View(func(j *journal.Reader) error {
+			walk = journal.NewWalk(era.View, j.Store.Base())
+			return nil
+		})
+	} else {
+		err = journal.Each(era.View, seqs.From(0), func(j *journal.Reader, seq uint64) error { return cmp.Or(s.note(j, seq), ctx.Err()) })
+	}
 	if err != nil {
 		return nil, err
 	}
-	if err := s.follow(ctx, era.View, &state, job.Head().Version); err != nil {
+	if err := s.follow(ctx, era.View, walk, job.Head().Version); err != nil {
 		return nil, err
 	}
 	write := &writer.Write{Command: engine.Command{Kind: engine.Transaction, Amends: true}, Under: settings}
@@ -89,7 +98,7 @@ func (a *Amendment) Write(ctx context.Context, job *writer.Writer, readers *read
 		if era.Check() != nil {
 			return writer.ErrChanged
 		}
-		if err := s.follow(context.Background(), view, &state, e.Status().Version); err != nil {
+		if err := s.follow(context.Background(), view, journal.NewWalkAfter(view, walk.State), e.Status().Version); err != nil {
 			return err
 		}
 		return s.complete(write, e, view)
@@ -150,22 +159,19 @@ func (s *search) amend(l *resolve.Past) (change amended, matches bool, _ *fault.
 	return change, true, nil
 }
 
-// follow takes the commits after a state, through a version, and moves the state along.
-func (s *search) follow(ctx context.Context, view journal.View, state *engine.State, through uint64) error {
-	walk := journal.NewWalkAfter(view, *state)
-	err := walk.Through(ctx, through, func(records []journal.Record) error {
+// follow takes what a walk gives through a version.
+func (s *search) follow(ctx context.Context, view journal.View, walk *journal.Walk, through uint64) error {
+	return walk.Through(ctx, through, func(records []journal.Record) error {
 		var changed []uint64
 		for _, record := range records {
 			for i, line := range record.Lines {
-				if record.Commit.Outcomes[i].Changed() {
+				if record.IsIndexed(i) {
 					changed = append(changed, line.Seq)
 				}
 			}
 		}
 		return journal.Each(view, slices.Values(changed), s.note)
 	})
-	*state = walk.State
-	return err
 }
 
 // complete gives a write the lines, in the order that their events were sent in.

@@ -232,7 +232,11 @@ func (e *Erasure) keepUp() error {
 // copyKeptRows goes on copying the era's rows that have outlasted their events.
 func (e *Erasure) copyKeptRows() error {
 	through := e.history.Engine.Status().ExpiredThrough
-	copied, err := e.file.CopyRows(e.era, e.era, e.original.State.RowsExpiredThrough, through, e.order.WholeKey)
+	after := e.original.State.RowsExpiredThrough
+	if e.order.WholeKey != nil { // Otherwise any row that has expired may have something of an erased event.
+		after = rememberedAfter(e.original.Spec, &e.original.State)
+	}
+	copied, err := e.file.CopyRows(e.era, e.era, after, through, e.order.WholeKey)
 	e.keptRows += copied
 	return err
 }

@@ -150,7 +150,7 @@ func (m *Migration) keepUp() error {
 	if err := m.file.CopyEra(o.Specs.Era, state.LockedThrough(m.old.Lateness), state.SealedThrough); err != nil || !m.sameRows {
 		return err
 	}
-	copied, err := m.file.CopyRows(o.Specs.Era, m.specs.Era, o.State.RowsExpiredThrough, state.ExpiredThrough, nil)
+	copied, err := m.file.CopyRows(o.Specs.Era, m.specs.Era, rememberedAfter(m.old, &o.State), state.ExpiredThrough, nil)
 	m.keptRows += copied
 	return err
 }

@@ -188,6 +188,15 @@ func (d *draft) awaitSealing(ctx context.Context) error {
 	})
 }
 
+// rememberedAfter returns the time after which the locked rows end that a job still needs. An expired session
+// is remembered for one more gap, so that no event joins it.
+func rememberedAfter(job *spec.Spec, state *engine.State) int64 {
+	if state.RowsExpiredThrough == instant.None {
+		return instant.None
+	}
+	return min(state.RowsExpiredThrough, state.ExpiredThrough-job.Window.Gap)
+}
+
 // countKept returns how many of the rows that have been copied to the last era end after a time.
 func (d *draft) countKept(copied uint64, after int64) (uint64, error) {
 	var expired uint64

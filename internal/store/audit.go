@@ -123,6 +123,9 @@ func (a *Audit) compareCheckpoint(tx kv.Tx, state *engine.State, replayed func()
 func (a *Audit) Compare(r *Reader, s Stretch) error {
 	effects := a.effects
 	a.effects = nil
+	if s.From.Version < a.store.Lineage.LastErasure() { // An erasure may drop the sessions that have expired.
+		s.Gap = 0
+	}
 	for _, t := range effectTables {
 		if slices.Contains(eraTables, t) && s.To.Version < a.store.Lineage.LastErasure() {
 			a.members = entryDigest{}

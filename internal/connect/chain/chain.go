@@ -60,7 +60,8 @@ func (s *Source) Read(ctx context.Context, at writer.Cursor, events *connect.Gro
 		command := engine.Command{
 			Kind: engine.Follow, Lines: events.Input(at.Input).ReadChanges(commit.Changes), SkipInvalid: true,
 			Inputs: engine.SetOf(at.Input), Cursor: commit.Version,
-			Restate: commit.Stamp.Restated || answer.Lateness == spec.Forever,
+			// A migration to a longer lateness opens rows there again that are final here.
+			Restate: commit.Stamp.Restated || answer.Lateness == spec.Forever || s.job.Spec().Restate,
 		}
 		// The upstream job's lateness is taken off, so that nothing which can still change there is final here.
 		// If that lateness is Forever, this job either has no final rows or restates them.
