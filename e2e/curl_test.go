@@ -65,7 +65,7 @@ func TestDocumentedExamples(t *testing.T) {
 	for _, name := range []string{
 		"README.md", "docs/jobs.md", "docs/input.md", "docs/expressions.md",
 		"examples/billing/README.md", "examples/visits/README.md", "examples/sensors/README.md",
-		"docs/streams.md", "examples/orders/README.md", "examples/rollup/README.md",
+		"docs/streams.md", "docs/changing.md", "examples/orders/README.md", "examples/rollup/README.md",
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
