@@ -32,6 +32,11 @@ type serverJob struct{ public *Job }
 
 func (s serverJob) Spec() *spec.Spec { return s.public.job.Spec() }
 
+func (s serverJob) Highest() (int64, error) {
+	status, err := s.public.job.Status()
+	return status.Highest, err
+}
+
 func (s serverJob) Confirm() error { return s.public.job.Confirm() }
 
 func (s serverJob) Changelog() bridge.Changelog { return changelog{s.public.job} }

@@ -13,6 +13,7 @@ import (
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/job"
 	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/rowview"
 	"github.com/errata-stream/errata/internal/spec"
 	"github.com/errata-stream/errata/internal/writer"
 )
@@ -96,12 +97,12 @@ func (c changelog) Read(at bridge.Offset) ([]bridge.Entry, bridge.Offset, error)
 }
 
 func (c changelog) Snapshot(ctx context.Context, prefix row.Key) (*bridge.Rows, error) {
-	return readRows(ctx, c.job, nil, nil, func(s *spec.Spec) (row.Filter, error) {
+	return readRows(ctx, c.job, rowRequest{view: func(s *spec.Spec) (*rowview.View, error) {
 		emitted := row.All
 		emitted.Key = prefix
 		emitted.MinPhase = s.Emit
-		return emitted, nil
-	})
+		return rowview.New(s, emitted, rowview.Options{})
+	}})
 }
 
 func (c changelog) CheckUnbroken(after uint64) error { return c.job.Reader().CheckUnbroken(after) }

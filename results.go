@@ -2,12 +2,14 @@ package errata
 
 import (
 	"context"
+	"iter"
 	"time"
 
 	"github.com/errata-stream/errata/internal/bridge"
 	"github.com/errata-stream/errata/internal/job"
 	"github.com/errata-stream/errata/internal/read"
 	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/rowview"
 	"github.com/errata-stream/errata/internal/spec"
 )
 
@@ -17,10 +19,24 @@ type Filter struct {
 	Key []string
 	// From and To select the rows that overlap this span. Either may be nil.
 	From, To *time.Time
+	// FromNow and ToNow take the place of From and To. They count from the clock when the first page is read,
+	// so the last day starts at -24 * time.Hour.
+	FromNow, ToNow *time.Duration
 	// Phase selects the rows of one phase.
 	Phase Phase
 	// AsOf is an earlier version, or nil for the latest.
 	AsOf *uint64
+
+	// Fill is "empty" or "previous" to add a row with count 0 for each window that a key lacks.
+	Fill string
+	// Where selects rows by their keys' fields, count and values. A page may then be short, and still have a next.
+	Where Expression
+	// Order ranks the rows of each window by some of those names, each after a "-" for descending.
+	// Top, unless it is 0, keeps only that many of each window.
+	Order []string
+	Top   int
+	// Timezone is the zone that the rows' bounds are given in, by default UTC.
+	Timezone string
 }
 
 // Results lists the rows of one version, by end, start and key.
@@ -36,7 +52,7 @@ func (j *Job) Results(filter Filter) List[Row] {
 		}
 		page := &Page[Row]{Items: make([]Row, len(rows)), Next: next, Version: selected.Version}
 		for i, r := range rows {
-			page.Items[i] = newRow(r.Identity, r.Image)
+			page.Items[i] = rowIn(selected.Zone, &r)
 		}
 		return page, nil
 	}
@@ -46,9 +62,17 @@ func (j *Job) Results(filter Filter) List[Row] {
 		if err != nil {
 			return err
 		}
-		return visitRows(ctx, selected, func(r *row.Row) bool { return visit(newRow(r.Identity, r.Image)) })
+		return visitRows(ctx, selected, func(r *row.Row) bool { return visit(rowIn(selected.Zone, r)) })
 	}
 	return List[Row]{db: j.db, read: read, readAll: readAll}
+}
+
+// rowIn returns a row with its bounds in a zone.
+func rowIn(zone *time.Location, r *row.Row) Row {
+	result := newRow(r.Identity, r.Image)
+	result.Start = result.Start.In(zone)
+	result.End = result.End.In(zone)
+	return result
 }
 
 // visitRows visits every row until visit returns false or the context ends.
@@ -71,33 +95,76 @@ func visitRows(ctx context.Context, selected *bridge.Rows, visit func(*row.Row) 
 
 const resultsList = "results"
 
-// rowCursor is the last row of a page, and the version of the whole list.
+// rowCursor is the place after a page, and what is the same for the whole list.
 type rowCursor struct {
 	Version uint64
-	Span    row.Span
-	Key     []byte // It is not always UTF-8, which a JSON string must be.
+	// Now is the clock at the first page, in milliseconds.
+	Now int64 `json:",omitempty"`
+	rowview.Cursor
+}
+
+// rowRequest is how to read some rows.
+type rowRequest struct {
+	// version is nil for the latest, and at is nil for the first page.
+	version *uint64
+	at      *rowview.Cursor
+	now     int64
+	// view returns what to read under the spec of the version.
+	view func(*spec.Spec) (*rowview.View, error)
 }
 
 // selectRows returns the rows that a filter selects. A cursor brings its own version.
 func selectRows(ctx context.Context, j *job.Job, filter Filter, cursor string) (*bridge.Rows, error) {
-	if cursor == "" {
-		return readRows(ctx, j, filter.AsOf, nil, filter.selection)
+	request := rowRequest{version: filter.AsOf}
+	if filter.FromNow != nil || filter.ToNow != nil {
+		request.now = time.Now().UnixMilli()
 	}
-	at, err := decodeCursor[rowCursor](j, resultsList, cursor)
+	if cursor != "" {
+		at, err := decodeCursor[rowCursor](j, resultsList, cursor)
+		if err != nil {
+			return nil, err
+		}
+		request = rowRequest{version: &at.Version, at: &at.Cursor, now: at.Now}
+	}
+	request.view = func(s *spec.Spec) (*rowview.View, error) {
+		selection, err := filter.selection(s, timeOf(request.now))
+		if err != nil {
+			return nil, err
+		}
+		return rowview.New(s, selection, rowview.Options{Where: string(filter.Where), Order: filter.Order, Top: filter.Top, Fill: filter.Fill})
+	}
+	zone := time.UTC
+	if filter.Timezone != "" {
+		found, err := j.Zones().Find(filter.Timezone)
+		if err != nil {
+			return nil, badArgument("tz", "%v", err)
+		}
+		zone = found.Location
+	}
+	rows, err := readRows(ctx, j, request)
 	if err != nil {
 		return nil, err
 	}
-	return readRows(ctx, j, &at.Version, &row.Identity{Span: at.Span, Key: row.Key(at.Key)}, filter.selection)
+	rows.Zone = zone
+	return rows, nil
 }
 
 // selection returns the filter as it applies to the rows of a spec.
-func (filter *Filter) selection(s *spec.Spec) (selection row.Filter, err error) {
+func (filter *Filter) selection(s *spec.Spec, now time.Time) (selection row.Filter, err error) {
 	selection = row.All
 	selection.Key, err = keyPrefix(s, filter.Key)
 	if err != nil {
 		return selection, err
 	}
-	selection.Span, err = spanOf("from", filter.From, "to", filter.To)
+	from := filter.From
+	if filter.FromNow != nil {
+		from = new(now.Add(*filter.FromNow))
+	}
+	to := filter.To
+	if filter.ToNow != nil {
+		to = new(now.Add(*filter.ToNow))
+	}
+	selection.Span, err = spanOf("from", from, "to", to)
 	if err != nil {
 		return selection, err
 	}
@@ -112,31 +179,36 @@ func (filter *Filter) selection(s *spec.Spec) (selection row.Filter, err error) 
 	return selection, nil
 }
 
-// readRows returns the rows of a version, or of the latest one for nil, that a function selects under the spec
-// of that version. Their page starts after a row, or at the first one for nil.
-func readRows(ctx context.Context, j *job.Job, version *uint64, after *row.Identity, selects func(*spec.Spec) (row.Filter, error)) (*bridge.Rows, error) {
+// readRows returns the rows of one version.
+func readRows(ctx context.Context, j *job.Job, request rowRequest) (*bridge.Rows, error) {
 	var reader *read.Reader
-	listing, err := untilUnchanged(func() (*read.Listing, error) {
-		reader = j.Readers().At(version)
-		selection, err := selects(reader.Spec())
+	var view *rowview.View
+	listing, err := untilUnchanged(func() (_ *read.Listing, err error) {
+		reader = j.Readers().At(request.version)
+		view, err = request.view(reader.Spec())
 		if err != nil {
 			return nil, err
 		}
-		return reader.Results(ctx, selection, version)
+		return reader.Results(ctx, view.Needs(), request.version)
 	})
 	if err != nil {
 		return nil, err
 	}
+	source := rowview.Source{
+		After:     func(id *row.Identity) iter.Seq2[[]row.Row, error] { return listing.After(ctx, id) },
+		Page:      func(after *row.Identity, limit int) ([]row.Row, bool, error) { return listing.Page(ctx, after, limit) },
+		Watermark: listing.Watermark, ExpiredThrough: listing.ExpiredThrough(),
+	}
 	page := func(limit int) ([]row.Row, string, error) {
-		rows, more, err := listing.Page(ctx, after, limit)
-		if err != nil || !more {
+		rows, next, err := view.Page(source, request.at, limit)
+		if next == nil {
 			return rows, "", err
 		}
-		last := rows[len(rows)-1]
-		return rows, encodeCursor(j, resultsList, rowCursor{listing.Version, last.Span, []byte(last.Key)}), nil
+		listing.Keep()
+		return rows, encodeCursor(j, resultsList, rowCursor{listing.Version, request.now, *next}), nil
 	}
 	return &bridge.Rows{
 		Version: listing.Version, Position: j.EventID(listing.Version), Watermark: listing.Watermark,
-		Spec: reader.Spec(), Page: page, All: listing.All(ctx),
+		Spec: reader.Spec(), Zone: time.UTC, Page: page, All: view.All(source),
 	}, nil
 }

@@ -54,7 +54,7 @@ type Expression string
 
 // InputSpec says how events are read. In a field's name, "a.b" reaches into a nested object.
 type InputSpec struct {
-	// From names a job whose emitted rows are the events. Such an input takes only Key, Where and Map.
+	// From names a job whose emitted rows are the events. Such an input takes only Key, Where, Map and Each.
 	From string `json:"from,omitzero"`
 	// Format is the envelope of the events: "plain", which is the default, "cloudevents" or "debezium".
 	Format string `json:"format,omitzero"`
@@ -84,6 +84,12 @@ type InputSpec struct {
 	// Where keeps only the events for which it is true, and Map adds or overrides fields.
 	Where Expression            `json:"where,omitzero"`
 	Map   map[string]Expression `json:"map,omitzero"`
+	// Each gives a list. The event then counts once for each item, which the other settings see as "_item".
+	Each Expression `json:"each,omitzero"`
+	// OnRepeat is "replace", which is the default, or "ignore" to keep an ID's first put in batches.
+	OnRepeat string `json:"on_repeat,omitzero"`
+	// TimeDefault is "arrival" to give an event without a time that of its commit.
+	TimeDefault string `json:"time_default,omitzero"`
 	// Watermark makes the watermark follow the events. Without it, only [Job.AdvanceWatermark] moves it.
 	Watermark *WatermarkSpec `json:"watermark,omitzero"`
 }
@@ -132,8 +138,18 @@ type WindowSpec struct {
 	// unit, whose boundaries no session crosses.
 	Gap time.Duration `json:"gap,omitzero"`
 	Cut string        `json:"cut,omitzero"`
-	// Unit is of a calendar window: "day", "week", "month", "quarter" or "year".
+	// Unit is of a calendar window: "hour", "day", "week", "month", "quarter" or "year".
 	Unit string `json:"unit,omitzero"`
+	// Every is a calendar window's length in units, and SlideUnits how many lie between two starts.
+	Every      int `json:"every,omitzero"`
+	SlideUnits int `json:"-"`
+	// Anchor is a local date or time at which a calendar window starts. AnchorField and TimezoneField
+	// are fields of the key that give each key its own anchor and zone.
+	Anchor        string `json:"anchor,omitzero"`
+	AnchorField   string `json:"anchor_field,omitzero"`
+	TimezoneField string `json:"timezone_field,omitzero"`
+	// Carry is how long after a key's last event its level gives rows without events. It may be [Forever].
+	Carry time.Duration `json:"carry,omitzero"`
 }
 
 // TriggerSpec says when an open row becomes a closing one.
@@ -164,6 +180,13 @@ type AggregateSpec struct {
 	Weight string `json:"weight,omitzero"`
 	// Q is the fraction of a quantile, from 0 to 1, such as "0.99".
 	Q json.Number `json:"q,omitzero"`
+	// Method is of a quantile: "lower", which is the default, "nearest" or "linear".
+	Method string `json:"method,omitzero"`
+	// By is a field by which first and last order the events.
+	By string `json:"by,omitzero"`
+	// Delta makes a level the sum of the field so far. Per is an integral's unit of time, by default a second.
+	Delta bool          `json:"delta,omitzero"`
+	Per   time.Duration `json:"per,omitzero"`
 	// Init, Step, Merge and Finish are the parts of a custom aggregate.
 	Init   Expression `json:"init,omitzero"`
 	Step   Expression `json:"step,omitzero"`
@@ -219,6 +242,7 @@ func specOptions() jsonv2.Options {
 	return jsonv2.JoinOptions(jsonv2.Deterministic(true), jsonv2.WithMarshalers(jsonv2.JoinMarshalers(
 		jsonv2.MarshalFunc(marshalDuration),
 		jsonv2.MarshalFunc(marshalInput),
+		jsonv2.MarshalFunc(marshalWindow),
 		jsonv2.MarshalFunc(func(number json.Number) ([]byte, error) { return json.Marshal(number) }),
 	)))
 }
@@ -235,6 +259,30 @@ func marshalDuration(d time.Duration) ([]byte, error) {
 		return json.Marshal("-" + instant.FormatDuration(-d.Milliseconds()))
 	}
 	return json.Marshal(instant.FormatDuration(d.Milliseconds()))
+}
+
+// marshalWindow writes a window, in whose JSON a slide may be a number and a carry may be true.
+func marshalWindow(window WindowSpec) ([]byte, error) {
+	type Settings WindowSpec // It is another type, so that this function is not called again.
+	written := struct {
+		Settings
+		Slide any `json:"slide,omitzero"`
+		Carry any `json:"carry,omitzero"`
+	}{Settings: Settings(window)}
+	switch {
+	case window.Slide != 0 && window.SlideUnits != 0:
+		return nil, errors.New("a window takes only one of Slide and SlideUnits")
+	case window.Slide != 0:
+		written.Slide = window.Slide
+	case window.SlideUnits != 0:
+		written.Slide = window.SlideUnits
+	}
+	if window.Carry == Forever {
+		written.Carry = true
+	} else if window.Carry != 0 {
+		written.Carry = window.Carry
+	}
+	return jsonv2.Marshal(written, specOptions())
 }
 
 // marshalInput writes an input, in whose JSON the one setting "id" stands for three fields.

@@ -27,6 +27,8 @@ func fill(value reflect.Value) {
 	case errata.InputSpec: // Its three ways to set "id" exclude each other.
 		defer value.FieldByName("CompositeID").SetZero()
 		defer value.FieldByName("AssignIDs").SetZero()
+	case errata.WindowSpec: // So do its two ways to set "slide".
+		defer value.FieldByName("SlideUnits").SetZero()
 	}
 	switch value.Kind() {
 	case reflect.String:

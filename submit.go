@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -12,6 +13,8 @@ import (
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/journal"
+	"github.com/errata-stream/errata/internal/spec"
 	"github.com/errata-stream/errata/internal/writer"
 )
 
@@ -45,11 +48,30 @@ func (j *Job) submit(ctx context.Context, write *writer.Write, options *WriteOpt
 	write.By = options.By
 	write.Reason = options.Reason
 	write.DryRun = options.DryRun
+	timeArrivals(write)
 	receipt, err := j.job.Submit(ctx, write)
 	if err != nil {
 		return nil, err
 	}
 	return newReceipt(receipt), nil
+}
+
+// timeArrivals has the events of a write that lack their times get that of its commit.
+func timeArrivals(write *writer.Write) {
+	hasDefault := slices.ContainsFunc(write.Under.Spec.Inputs, func(in spec.Input) bool { return in.TimesArrivals })
+	if !hasDefault || !slices.ContainsFunc(write.Lines, func(l event.Line) bool { return l.LacksTime }) {
+		return
+	}
+	write.Complete = func(*engine.Engine, journal.View) error {
+		reader := write.Under.NewReader()
+		write.Lines = slices.Clone(write.Lines) // The fingerprint may be reading them.
+		for i := range write.Lines {
+			if line := &write.Lines[i]; line.LacksTime && line.Op != event.Invalid {
+				*line = reader.WithTime(line, write.Now)
+			}
+		}
+		return nil
+	}
 }
 
 // fingerprint tells a repeat of a write from another write under the same idempotency key. It

@@ -494,21 +494,46 @@ paths:
       summary: Read rows, ordered by end, start and key
       description: |
         Every row is here, whatever `emit` is. All pages of one listing show one version. CSV and
-        NDJSON stream all selected rows, with no `limit` or `cursor`.
+        NDJSON stream all selected rows, with no `limit` or `cursor`. Gaps are filled first, then rows
+        are filtered, and then ranked. With `where` or `top`, a page may be short and still have `next`.
       parameters:
         - $ref: "#/components/parameters/KeyPrefix"
         - name: from
           in: query
-          description: Only rows that end after this time.
+          description: Only rows that end after this time. It may be relative to the server's clock, as `-24h` or `now`.
           schema: {type: string}
           example: "2024-01-31T00:00:00Z"
         - name: to
           in: query
-          description: Only rows that start before this time.
+          description: Only rows that start before this time, which may be relative too.
           schema: {type: string}
         - name: phase
           in: query
           schema: {$ref: "#/components/schemas/Phase"}
+        - name: where
+          in: query
+          description: An expression over the key's fields, `count`, `phase`, `start`, `end` and the aggregates.
+          schema: {type: string}
+        - name: order
+          in: query
+          description: |
+            Orders the rows of each window by `count`, fields of the key or aggregates, each after a `-` for
+            descending. Repeat it, or put commas between the names.
+          schema: {type: array, items: {type: string}}
+        - name: top
+          in: query
+          description: With `order`, only the first so many rows of each window.
+          schema: {type: integer, minimum: 1}
+        - name: fill
+          in: query
+          description: |
+            Adds a row with `count` 0 for each window that a key lacks, from `from` to `to`, or else between its
+            first and last rows. The row has the values of no events, or those of the key's previous row.
+          schema: {type: string, enum: [empty, previous]}
+        - name: tz
+          in: query
+          description: The time zone that `start` and `end` are written in, such as `Europe/Berlin`.
+          schema: {type: string}
         - $ref: "#/components/parameters/AsOf"
         - $ref: "#/components/parameters/AsOfTime"
         - name: format
@@ -964,7 +989,7 @@ components:
       properties:
         from:
           type: string
-          description: A job whose emitted rows are the events. Such an input takes only `key`, `where` and `map`.
+          description: A job whose emitted rows are the events. Such an input takes only `key`, `where`, `map` and `each`.
         format:
           type: string
           enum: [plain, cloudevents, debezium]
@@ -1006,6 +1031,15 @@ components:
           description: Fields to add or override.
           maxProperties: 100
           additionalProperties: {$ref: "#/components/schemas/Expression"}
+        each: {$ref: "#/components/schemas/Expression"}
+        on_repeat:
+          type: string
+          enum: [replace, ignore]
+          description: With `ignore`, a batch's put of an ID that has an event changes nothing.
+        time_default:
+          type: string
+          enum: [arrival]
+          description: Gives an event without a time that of its arrival.
         watermark:
           type: object
           description: With `delay`, the watermark follows the events. The other settings need it.
@@ -1073,19 +1107,31 @@ components:
       type: object
       description: |
         `tumbling` takes `size` and `offset`; `sliding` also `slide`; `cumulating` also `step`.
-        `session` takes `gap` and `cut`, and `calendar` takes `unit`. In a job with no window, each
+        `session` takes `gap` and `cut`, and `calendar` takes `unit`, `every`, `slide`, `anchor`,
+        `anchor_field` and `timezone_field`. All but `session` take `carry`. In a job with no window, each
         event is a row.
       additionalProperties: false
       required: [type]
       properties:
         type: {type: string, enum: [tumbling, sliding, session, cumulating, calendar]}
         size: {$ref: "#/components/schemas/Duration"}
-        slide: {$ref: "#/components/schemas/Duration"}
+        slide:
+          description: From one start to the next. It is a duration, or in a calendar a number of units.
+          x-go-type: json.RawMessage
+          oneOf: [{$ref: "#/components/schemas/Duration"}, {type: integer, minimum: 1}]
         offset: {$ref: "#/components/schemas/Duration"}
         step: {$ref: "#/components/schemas/Duration"}
         gap: {$ref: "#/components/schemas/Duration"}
         cut: {type: string, description: A duration or a calendar unit whose boundaries no session crosses.}
-        unit: {type: string, enum: [day, week, month, quarter, year]}
+        unit: {type: string, enum: [hour, day, week, month, quarter, year]}
+        every: {type: integer, minimum: 1, maximum: 10000, description: "A calendar window's length in units, by default 1."}
+        anchor: {type: string, description: A local date or time at which one calendar window starts.}
+        anchor_field: {type: string, description: A field of the key that has the key's own anchor.}
+        timezone_field: {type: string, description: A field of the key that has the key's own time zone.}
+        carry:
+          description: Gives a key rows without events while a level is not 0, for ever or for so long after its last event.
+          x-go-type: json.RawMessage
+          oneOf: [{type: boolean}, {$ref: "#/components/schemas/Duration"}]
     Trigger:
       type: object
       additionalProperties: false
@@ -1102,7 +1148,7 @@ components:
           description: |
             One of the built-in functions that `x-extensible-enum` lists, or a function that the server's
             program has registered, with its version, such as `hll@1`.
-          x-extensible-enum: [count, sum, min, max, avg, variance, stddev, distinct, top_k, quantile, first, last, custom]
+          x-extensible-enum: [count, sum, min, max, avg, variance, stddev, distinct, top_k, quantile, first, last, custom, integral, time_avg, peak, increase]
         field: {type: string, description: "Optional for `count`, and not for `custom`."}
         fields: {type: array, items: {type: string}, description: For a registered function that takes several fields.}
         options: {description: "For a registered function that takes options: any JSON that it accepts.", x-go-type: json.RawMessage}
@@ -1110,6 +1156,10 @@ components:
         k: {type: integer, minimum: 1, maximum: 10000, description: For `top_k`.}
         weight: {type: string, description: "For `top_k`: a field to sum, instead of counting events."}
         q: {type: number, minimum: 0, maximum: 1, description: For `quantile`., x-go-type: json.Number}
+        method: {type: string, enum: [lower, nearest, linear], description: "For `quantile`, by default `lower`."}
+        by: {type: string, description: "For `first` and `last`: a field, holding a number or a time, that orders the events."}
+        delta: {type: boolean, description: "For `integral`, `time_avg` and `peak`: the level is the sum of the field so far."}
+        per: {$ref: "#/components/schemas/Duration"}
         init: {$ref: "#/components/schemas/Expression"}
         step: {$ref: "#/components/schemas/Expression"}
         merge: {$ref: "#/components/schemas/Expression"}

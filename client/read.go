@@ -15,13 +15,24 @@ import (
 type Filter struct {
 	// Key selects the rows whose keys start with these parts.
 	Key []string
-	// From and To select the rows whose windows overlap this span.
+	// From and To select the rows whose windows overlap this span. Each may be relative to the server's clock, as "-24h".
 	From, To string
 	Phase    Phase
 	// AsOf is an earlier version to read, or nil for the current one.
 	AsOf *uint64
 	// AsOfTime is, instead of AsOf, a time on the server's clock. The last version by then is read.
 	AsOfTime string
+
+	// Fill is "empty" or "previous" to add a row with count 0 for each window that a key lacks.
+	Fill string
+	// Where is an expression over the key's fields, count and the aggregates.
+	Where string
+	// Order ranks the rows of each window by some of those names, each after a "-" for descending.
+	// Top, unless it is 0, keeps only that many of each window.
+	Order []string
+	Top   int
+	// Timezone is the zone whose offsets the rows' bounds have, by default UTC.
+	Timezone string
 }
 
 // Results ranges over the rows of one version, by end, start and key. As with each
@@ -31,6 +42,8 @@ func (c *Client) Results(ctx context.Context, job string, filter Filter) iter.Se
 		return c.api.GetResults(ctx, job, &gen.GetResultsParams{
 			Key: keyParameter(filter.Key), From: optional(filter.From), To: optional(filter.To),
 			Phase: optional(gen.Phase(filter.Phase)), AsOf: filter.AsOf, AsOfTime: optional(filter.AsOfTime),
+			Fill: optional(gen.GetResultsParamsFill(filter.Fill)), Where: optional(filter.Where),
+			Order: keyParameter(filter.Order), Top: optional(filter.Top), Tz: optional(filter.Timezone),
 			Limit: new(pageItems), Cursor: cursor,
 		})
 	})

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// Time is a time in UTC that prints as the server's do. The zero value is a valid time,
+// Time is a time that prints as the server's do, in UTC. The zero value is a valid time,
 // so one that may be absent is a pointer.
 type Time struct{ time.Time }
 

@@ -240,10 +240,16 @@ func TestCLITailsALiveSend(t *testing.T) {
 
 func TestCLIDocumentedExamples(t *testing.T) {
 	t.Parallel()
-	page, err := os.ReadFile("../docs/cli.md")
+	for _, path := range []string{"../docs/cli.md", "../docs/recipes.md"} {
+		newCLI(t, startServer(t, t.TempDir()).url).follow(path)
+	}
+}
+
+// follow runs the commands on a page, which must print what it shows.
+func (c *cli) follow(path string) {
+	t := c.t
+	page, err := os.ReadFile(path)
 	check(t, err)
-	s := startServer(t, t.TempDir())
-	c := newCLI(t, s.url)
 	script, want := transcript(string(page))
 	cmd := command(t, "sh", "-ec", script)
 	c.env = append(c.env, "PATH="+filepath.Dir(c.binary)+":"+os.Getenv("PATH"))

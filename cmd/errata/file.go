@@ -9,6 +9,8 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/errata-stream/errata/internal/intake"
 )
 
 // inputFile is a file or standard input. A read that waits ends with the context.
@@ -17,6 +19,37 @@ type inputFile struct {
 	name  string
 	size  int64 // It is -1 for a stream.
 	close func()
+	// regular is the file itself, or nil for a stream.
+	regular *os.File
+}
+
+// isParquet looks at the file's first bytes, and leaves them to be read.
+func (f *inputFile) isParquet() (bool, error) {
+	buffered := bufio.NewReader(f.Reader)
+	f.Reader = buffered
+	// The byte after the magic starts a page's header or the footer, and is no part of a table's text.
+	start, err := peek(buffered, len(intake.ParquetMagic)+1)
+	rest, hasMagic := bytes.CutPrefix(start, []byte(intake.ParquetMagic))
+	return hasMagic && len(rest) == 1 && rest[0] < ' ' && !bytes.ContainsAny(rest, whitespace), err
+}
+
+// readerAt lets the file be read in any order. It first copies a stream, which is unread, to a temporary file.
+func (f *inputFile) readerAt() (io.ReaderAt, error) {
+	if f.regular != nil {
+		return f.regular, nil
+	}
+	spool, err := os.CreateTemp("", "errata-input-")
+	if err != nil {
+		return nil, err
+	}
+	closeStream := f.close
+	f.close = func() {
+		closeStream()
+		_ = spool.Close()
+		_ = os.Remove(spool.Name())
+	}
+	f.size, err = io.Copy(spool, f.Reader)
+	return spool, err
 }
 
 // openFile opens a file, or standard input for the path "-".
@@ -31,7 +64,7 @@ func openFile(ctx context.Context, path string) (*inputFile, error) {
 		name = path
 	}
 	if info, err := f.Stat(); err == nil && info.Mode().IsRegular() {
-		return &inputFile{f, name, info.Size(), func() { _ = f.Close() }}, nil
+		return &inputFile{f, name, info.Size(), func() { _ = f.Close() }, f}, nil
 	}
 	r, w := io.Pipe()
 	go func() {
@@ -44,7 +77,7 @@ func openFile(ctx context.Context, path string) (*inputFile, error) {
 		_ = r.Close()
 		_ = f.Close()
 	}
-	return &inputFile{r, name, -1, closeAll}, nil
+	return &inputFile{r, name, -1, closeAll, nil}, nil
 }
 
 // decompress undoes gzip or zstd, if the first bytes are those of either.

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"iter"
 	"log/slog"
 	"os"
@@ -9,6 +11,7 @@ import (
 
 	"github.com/errata-stream/errata"
 	"github.com/errata-stream/errata/client"
+	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/spec"
 )
 
@@ -56,10 +59,38 @@ func (l localJob) send(ctx context.Context, batch client.Batch, options client.W
 	return receipt, nil
 }
 
-// rows ranges over all the job's rows.
-func (l localJob) rows(ctx context.Context) iter.Seq2[client.Row, error] {
+// filter returns what some flags select.
+func (l localJob) filter(flags rowFlags) (filter errata.Filter, err error) {
+	filter = errata.Filter{
+		Key: flags.Key, Fill: flags.Fill, Where: errata.Expression(flags.Where), Order: flags.Order, Top: flags.Top, Timezone: flags.Zone,
+	}
+	filter.From, err = l.bound("--from", flags.From)
+	if err != nil {
+		return filter, err
+	}
+	filter.To, err = l.bound("--to", flags.To)
+	return filter, err
+}
+
+// bound returns the time in a flag, or nil for "".
+func (l localJob) bound(flag, text string) (*time.Time, error) {
+	if text == "" {
+		return nil, nil
+	}
+	if fromNow, isRelative := instant.ParseRelative(text); isRelative {
+		return new(time.Now().Add(fromNow)), nil
+	}
+	milliseconds, err := l.parsed.Times().Parse([]byte(text))
+	if err != nil {
+		return nil, usageError{fmt.Errorf("%s %s %w", flag, jsonText(text), err)}
+	}
+	return new(time.UnixMilli(milliseconds)), nil
+}
+
+// rows ranges over the rows that a filter selects.
+func (l localJob) rows(ctx context.Context, filter errata.Filter) iter.Seq2[client.Row, error] {
 	return func(yield func(client.Row, error) bool) {
-		for row, err := range l.job.Results(errata.Filter{}).All(ctx) {
+		for row, err := range l.job.Results(filter).All(ctx) {
 			if !yield(*clientRow(&row), err) {
 				return
 			}
@@ -67,8 +98,8 @@ func (l localJob) rows(ctx context.Context) iter.Seq2[client.Row, error] {
 	}
 }
 
-// changes ranges over the job's whole changelog.
-func (l localJob) changes(ctx context.Context) iter.Seq2[client.Change, error] {
+// changes ranges over the job's whole changelog, but for the rows that start after a time.
+func (l localJob) changes(ctx context.Context, lastStart int64) iter.Seq2[client.Change, error] {
 	return func(yield func(client.Change, error) bool) {
 		for commit, err := range l.job.Changelog(ctx, errata.ChangelogOptions{}) {
 			if err != nil {
@@ -77,7 +108,7 @@ func (l localJob) changes(ctx context.Context) iter.Seq2[client.Change, error] {
 			}
 			for _, c := range commit.Changes {
 				change := client.Change{Version: c.Version, Op: client.Op(c.Op), Before: clientRow(c.Before), After: clientRow(c.After), Cause: c.Cause}
-				if !yield(change, nil) {
+				if cmp.Or(c.After, c.Before).Start.UnixMilli() <= lastStart && !yield(change, nil) {
 					return
 				}
 			}

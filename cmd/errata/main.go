@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -24,7 +25,7 @@ Exit codes: 0 done; 1 failed, and may work later; 2 wrong usage; 3 refused; 4 do
 
 type commandLine struct {
 	Connection connection       `embed:""`
-	Format     format           `short:"f" enum:"auto,table,json,ndjson,csv" default:"auto" help:"table, json, ndjson or csv. auto is a table on a terminal, and else ndjson."`
+	Format     format           `short:"f" enum:"auto,table,json,ndjson,csv,parquet" default:"auto" help:"table, json, ndjson, csv or, for rows, parquet. auto is a table on a terminal, and else ndjson."`
 	Version    kong.VersionFlag `help:"Print the version."`
 
 	Run       runCommand       `cmd:"" help:"Run a job over files, with no server, and print its rows."`
@@ -51,6 +52,20 @@ type commandLine struct {
 	Restore   restoreCommand   `cmd:"" help:"Create all the jobs of a backup."`
 }
 
+// checkFormat refuses Parquet where it cannot be written, before the command has done anything.
+func (line *commandLine) checkFormat() error {
+	printsRows := line.Results.Job != "" || line.Run.Spec != "" && !line.Run.Changelog
+	switch {
+	case line.Format != formatParquet:
+		return nil
+	case !printsRows:
+		return errors.New("--format parquet is only for the rows of results and run")
+	case isTerminal(os.Stdout):
+		return errors.New("--format parquet is not text: redirect it, as in > rows.parquet")
+	}
+	return nil
+}
+
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	context.AfterFunc(ctx, stop) // A second signal then ends the process at once.
@@ -71,6 +86,9 @@ func execute(ctx context.Context, args []string) int {
 	parsed, err := parser.Parse(args)
 	if err != nil {
 		return report(ctx, usageError{fmt.Errorf("%w (see --help)", err)})
+	}
+	if err := line.checkFormat(); err != nil {
+		return report(ctx, usageError{err})
 	}
 	s, err := newSession(ctx, &line)
 	if err == nil {

@@ -25,6 +25,8 @@ const (
 	formatJSON   format = "json"
 	formatNDJSON format = "ndjson"
 	formatCSV    format = "csv"
+	// formatParquet is only for rows.
+	formatParquet format = "parquet"
 )
 
 // maxPendingRows is how many rows of a table are measured before any is printed.

@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/errata-stream/errata"
+	"github.com/errata-stream/errata/internal/bridge"
+	"github.com/errata-stream/errata/internal/engine/window"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/rules"
 	"github.com/errata-stream/errata/internal/spec"
@@ -27,6 +30,7 @@ type runCommand struct {
 	Batch       *int     `placeholder:"N" help:"Replay as a stream: commit every N events, and let the spec's watermark move each time."`
 	KeepOpen    bool     `help:"Do not make all rows final at the end."`
 	SkipInvalid bool     `help:"Refuse invalid lines one by one, and go on."`
+	Rows        rowFlags `embed:""`
 	Zoneinfo    string   `env:"ERRATA_ZONEINFO" placeholder:"FOLDER" help:"Time zone rules, such as /usr/share/zoneinfo, to use if they are newer than the built-in ones."`
 }
 
@@ -41,6 +45,9 @@ func (*runCommand) Help() string {
 func (c *runCommand) Validate() error {
 	if c.Batch != nil && *c.Batch < 1 {
 		return errors.New("--batch must be at least 1")
+	}
+	if c.Changelog && !reflect.ValueOf(c.Rows).IsZero() {
+		return errors.New("--changelog prints every change, and takes no flag that selects rows")
 	}
 	return nil
 }
@@ -98,6 +105,13 @@ func (c *runCommand) runJob(s *session, local localJob, sources []source) error 
 		return err
 	}
 	warnAbout("the spec", status.Warnings)
+	filter, err := local.filter(c.Rows)
+	if err != nil {
+		return err
+	}
+	if _, err := local.job.Results(filter).Page(s.ctx, "", 1); err != nil { // A mistake should show before the files are read.
+		return err
+	}
 	u := upload{to: local, skipInvalid: c.SkipInvalid, limits: batchLimits{events: defaultBatchEvents, bytes: defaultBatchBytes}}
 	if c.Batch != nil {
 		u.limits.events = *c.Batch
@@ -105,13 +119,20 @@ func (c *runCommand) runJob(s *session, local localJob, sources []source) error 
 	if err := u.send(s.ctx, sources); err != nil {
 		return err
 	}
-	if err := c.finish(s.ctx, local); err != nil {
+	lastStart, err := c.lastStart(local, filter)
+	if err != nil {
 		return err
 	}
+	if err := c.finish(s.ctx, local, lastStart); err != nil {
+		return err
+	}
+	if filter.To == nil && lastStart != instant.Never && (filter.From == nil || filter.From.UnixMilli() <= lastStart) {
+		filter.To = new(time.UnixMilli(lastStart + 1))
+	}
 	if c.Changelog {
-		err = printAll(s.format, changeLayout(local.parsed), local.changes(s.ctx))
+		err = printAll(s.format, changeLayout(local.parsed), local.changes(s.ctx, lastStart))
 	} else {
-		err = printAll(s.format, rowLayout(local.parsed), local.rows(s.ctx))
+		err = printRows(s.format, local.parsed, local.rows(s.ctx, filter))
 	}
 	if err != nil && !errors.Is(err, errOutputClosed) {
 		return err
@@ -119,11 +140,39 @@ func (c *runCommand) runJob(s *session, local localJob, sources []source) error 
 	return u.refused()
 }
 
-// finish moves the watermark to the end of time. With --keep-open it moves it only to where one
+// lastStart returns the time by which the rows start that the run is about. Carried rows would go on for ever, so
+// they end with the last event's window, or at --to. Without carry it is instant.Never.
+func (c *runCommand) lastStart(local localJob, filter errata.Filter) (int64, error) {
+	if local.parsed.Window.Carry == 0 {
+		return instant.Never, nil
+	}
+	highest, err := bridge.Get(local.job).Highest()
+	if filter.To != nil {
+		highest = max(highest, filter.To.UnixMilli()-1)
+	}
+	if highest == instant.None {
+		return instant.Never, err
+	}
+	return highest, err
+}
+
+// endOf returns a watermark that makes the rows final which start by a time.
+func endOf(job *spec.Spec, lastStart int64) int64 {
+	if lastStart == instant.Never {
+		return instant.Max
+	}
+	end := window.NewBounds(job).LastEnd(lastStart) + job.Lateness
+	if job.Join != nil {
+		end += job.Join.After
+	}
+	return min(end, instant.Max)
+}
+
+// finish moves the watermark past the rows that start by a time. With --keep-open it moves it only to where one
 // batch of all the files would have left it.
-func (c *runCommand) finish(ctx context.Context, local localJob) error {
+func (c *runCommand) finish(ctx context.Context, local localJob, lastStart int64) error {
 	if !c.KeepOpen {
-		_, err := local.job.AdvanceWatermark(ctx, time.UnixMilli(instant.Max), errata.WriteOptions{})
+		_, err := local.job.AdvanceWatermark(ctx, time.UnixMilli(endOf(local.parsed, lastStart)), errata.WriteOptions{})
 		return err
 	}
 	if c.Batch != nil { // The spec's own delay has applied all along.

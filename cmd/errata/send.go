@@ -23,7 +23,7 @@ type sendCommand struct {
 }
 
 func (*sendCommand) Help() string {
-	return `A file is NDJSON, a JSON array, JSON objects one after the other, CSV or TSV, and may be gzip or zstd.
+	return `A file is NDJSON, a JSON array, JSON objects one after the other, CSV or TSV, each of which may be gzip or zstd, or Parquet.
 Each batch is one commit, and is retried under its own idempotency key. An invalid line stops the send before its batch.
 
   errata send visits views.ndjson.gz

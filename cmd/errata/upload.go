@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/schollz/progressbar/v3"
+
 	"github.com/errata-stream/errata/client"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/intake"
@@ -117,14 +119,10 @@ func (u *upload) sendFile(ctx context.Context, s source) error {
 	if err != nil {
 		return err
 	}
-	defer file.close()
+	defer func() { file.close() }()
 	bar := newProgress(file.name, file.size)
 	defer func() { _ = bar.Finish() }()
-	limits := u.limits
-	if u.live && file.size < 0 {
-		limits.linger = streamLinger
-	}
-	next, err := cutFile(ctx, meter{file, bar}, limits, func() (intake.Fields, error) { return u.fields(s.input) })
+	next, err := u.cut(ctx, file, s.input, bar)
 	if err != nil {
 		return locate(file.name, nil, err)
 	}
@@ -150,6 +148,21 @@ func (u *upload) sendFile(ctx context.Context, s source) error {
 			warn("%s", note)
 		}
 	}
+}
+
+func (u *upload) cut(ctx context.Context, file *inputFile, input string, bar *progressbar.ProgressBar) (nextBatch, error) {
+	isParquet, err := file.isParquet()
+	if err != nil {
+		return nil, err
+	}
+	if isParquet {
+		return cutParquet(file, u.limits, bar)
+	}
+	limits := u.limits
+	if u.live && file.size < 0 {
+		limits.linger = streamLinger
+	}
+	return cutFile(ctx, meter{file, bar}, limits, func() (intake.Fields, error) { return u.fields(input) })
 }
 
 func (u *upload) fields(input string) (intake.Fields, error) {

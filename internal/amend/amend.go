@@ -114,7 +114,7 @@ func (s *search) note(j *journal.Reader, seq uint64) error {
 	}
 	s.bytes -= len(s.found[string(l.ID)].Raw)
 	delete(s.found, string(l.ID))
-	if l.Op != event.Put || int(l.Input) != s.Input || !s.Span.Holds(l.Time) || !row.Key(l.Key).HasPrefix(s.Key) {
+	if l.Op != event.Put || int(l.Input) != s.Input || !s.reaches(&l.Line) {
 		return nil
 	}
 	change, matches, why := s.amend(&l)
@@ -130,6 +130,16 @@ func (s *search) note(j *journal.Reader, seq uint64) error {
 		return fault.New(fault.TooLarge, "the events that match are over the limit of 250,000 or of 256 MiB: amend them in parts, by key or by time")
 	}
 	return nil
+}
+
+// reaches reports whether an event, or one of its items, has the amendment's key and is within its span.
+func (a *Amendment) reaches(put *event.Line) bool {
+	for _, item := range put.Items() {
+		if a.Span.Holds(item.Time) && row.Key(item.Key).HasPrefix(a.Key) {
+			return true
+		}
+	}
+	return false
 }
 
 // amend returns the line that changes an event, if that passes the where.

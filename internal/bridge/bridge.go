@@ -14,6 +14,7 @@ import (
 	"context"
 	"iter"
 	"log/slog"
+	"time"
 
 	"github.com/errata-stream/errata/internal/job"
 	"github.com/errata-stream/errata/internal/monitor"
@@ -54,6 +55,8 @@ type DB interface {
 type Job[Filter any] interface {
 	// Spec returns the job's spec, which says how the times in a request are written.
 	Spec() *spec.Spec
+	// Highest returns the highest time of any event that the job has accepted, or instant.None.
+	Highest() (int64, error)
 	// Confirm returns nil unless another node may have taken the job over.
 	Confirm() error
 	// CheckBatch returns what Send would say of these settings, before a body is read in vain.
@@ -71,6 +74,8 @@ type Rows struct {
 	Version   uint64
 	Position  string
 	Watermark int64 // It is instant.None if the job had no watermark yet.
+	// Zone is the one that the reader wants the rows' bounds in.
+	Zone *time.Location
 	// Page returns at most limit rows after the cursor, and the next page's cursor or "".
 	Page func(limit int) (rows []row.Row, next string, err error)
 	// All yields every row, some at a time, and stops after an error.

@@ -4,7 +4,7 @@
 // a slow model that shares no code with them. Each must give the answers in the
 // scripts in testdata, and all must agree on seeded random histories. The
 // service must also agree with the model on past versions, queries, histories and forks.
-// Other histories mix in amendments, migrations and erasures, on a single server and on a cluster.
+// Some histories have calendars of their own, levels and items. Others mix in amendments, migrations and erasures, on a single server and on a cluster.
 // The engine and the service also answer with nearly all their state cold.
 // The flag -histories multiplies how many are run.
 //

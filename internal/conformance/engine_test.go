@@ -147,15 +147,17 @@ func (b *bareEngine) Members(w wire.Window) (members []wire.Member, _ *wire.Prob
 	}
 	b.drain()
 	b.checkActiveEvents()
+	exists := false
 	for _, r := range b.rows() {
 		if r.Start == int64(w.Start) && r.End == int64(w.End) && r.Key.HasPrefix(row.KeyOf(w.Key...)) {
 			members = append(members, b.membersOf(r.Identity)...)
+			exists = true
 		}
 	}
-	if members == nil {
+	if !exists {
 		return nil, &wire.Problem{Code: string(fault.NotFound)}
 	}
-	if b.spec.Join != nil || b.spec.Window.Type == spec.NoWindow {
+	if b.spec.Join != nil || b.spec.HasEach() || b.spec.Window.Type == spec.NoWindow {
 		slices.SortFunc(members, b.inMemberOrder)
 		members = slices.CompactFunc(members, func(x, y wire.Member) bool { return b.inMemberOrder(x, y) == 0 })
 	}
@@ -184,7 +186,8 @@ func (b *bareEngine) sourcesOf(id row.Identity) (sources []engine.Member) {
 	for _, s := range b.past.sealed {
 		for i, left := range s.Events {
 			if s.Row.Key == id.Key && id.Holds(left.Time) {
-				sources = append(sources, left, s.Rights[i])
+				sources = append(sources, left)
+				sources = append(sources, s.Rights[min(i, len(s.Rights)):min(i+1, len(s.Rights))]...)
 			}
 		}
 	}
@@ -198,7 +201,7 @@ func (b *bareEngine) membersOf(id row.Identity) (members []wire.Member) {
 			ID: string(l.ID), Time: wire.Time(l.Time), Key: row.Key(l.Key).Parts(), Sealed: sealed, Event: l.Raw,
 		})
 	}
-	if b.spec.Join != nil {
+	if b.spec.Join != nil || b.spec.HasEach() {
 		active := slices.Collect(b.engine.ActiveSeqs().From(0))
 		for _, m := range b.sourcesOf(id) {
 			add(m.Seq, !slices.Contains(active, m.Seq))
@@ -231,6 +234,9 @@ func (b *bareEngine) Refused() []wire.Refusal {
 }
 
 func (b *bareEngine) Status() wire.Status {
+	if b.spec.HasEach() { // An event is active until its last item has left the backlog.
+		b.drain()
+	}
 	s := b.engine.Status()
 	status := wire.Status{
 		Version: s.Version, Watermark: wire.Time(s.Watermark),
@@ -264,7 +270,7 @@ func (b *bareEngine) Checkpoint() {
 	}
 	orphans, err := b.engine.OrphanPairs()
 	check(b.t, err)
-	b.past.steps = []step{{slices.Sorted(b.engine.ActiveSeqs().From(0)), orphans, b.engine.Status().State}}
+	b.past.steps = []step{{slices.Sorted(b.engine.ActiveSeqs().From(0)), orphans, b.engine.KeptLevels(), b.engine.Status().State}}
 }
 
 func (b *bareEngine) Restart(crash bool) {
@@ -277,6 +283,9 @@ func (b *bareEngine) Restart(crash bool) {
 		b.store = b.past.cold.store.clone()
 	}
 	b.engine = engine.New(b.spec, b.plan, b.store)
+	if len(steps) > 0 {
+		b.engine.LoadLevels(steps[0].levels)
+	}
 	if b.past.cold != nil {
 		var active seqset.Set
 		active.AddAll(slices.Values(steps[0].seqs))

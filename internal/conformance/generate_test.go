@@ -37,10 +37,15 @@ type generator struct {
 	joined bool
 	// restates is whether the spec allows restatements, which many writes then are.
 	restates bool
-	inputs   []*producer
-	in       *producer // whose turn it is
-	written  int
-	clock    wire.Time // what times scatter around
+	// rewrites is whether the history has migrations and erasures.
+	rewrites bool
+	// meters is whether the spec has levels. itemFields has the fields that it reads from items, if it has each.
+	meters     bool
+	itemFields []string
+	inputs     []*producer
+	in         *producer // whose turn it is
+	written    int
+	clock      wire.Time // what times scatter around
 }
 
 // producer is what has been sent to one input.
@@ -145,7 +150,7 @@ func (g *generator) write() wire.Write {
 			}
 		}
 		if w.SkipInvalid || g.oneIn(40) {
-			w.Lines = slices.Insert(w.Lines, g.IntN(len(w.Lines)), wire.Line{Put: `{"id":"bad","time":` + g.time().String() + `,"k":"x","v":"ten"}`})
+			w.Lines = slices.Insert(w.Lines, g.IntN(len(w.Lines)), wire.Line{Put: g.badEvent()})
 		}
 	case wire.Transaction:
 		named := map[string]bool{}
@@ -164,6 +169,15 @@ func (g *generator) write() wire.Write {
 		}
 	}
 	return w
+}
+
+// badEvent returns an event whose v is no number.
+func (g *generator) badEvent() string {
+	fields := `"time":` + g.time().String() + `,"k":` + g.keys[0] + `,"v":"ten"`
+	if g.itemFields != nil {
+		fields += `,"items":[{` + fields + `}]`
+	}
+	return `{"id":"bad",` + fields + `}`
 }
 
 // id returns mostly a new ID or a recent one, and sometimes one that may be sealed.
@@ -207,6 +221,17 @@ func (g *generator) burst(id string) []wire.Line {
 }
 
 func (g *generator) fields() []string {
+	if g.itemFields == nil {
+		return g.ownFields()
+	}
+	var items []string
+	for range pick(g, 0, 1, 1, 2, 2, 2, 3, 4) {
+		items = append(items, "{"+strings.Join(g.ownFields()[:3], ",")+"}")
+	}
+	return append(g.ownFields(), `"items":[`+strings.Join(items, ",")+"]")
+}
+
+func (g *generator) ownFields() []string {
 	return []string{
 		`"time":` + g.exactTime(),
 		`"k":` + pick(g, g.keys...),

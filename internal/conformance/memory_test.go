@@ -31,9 +31,10 @@ type memory struct {
 
 // step is lines to redo, and the state that they lead to.
 type step struct {
-	seqs  []uint64
-	held  []engine.Pair
-	state engine.State
+	seqs   []uint64
+	held   []engine.Pair
+	levels []engine.KeptLevels
+	state  engine.State
 }
 
 func (m *memory) view(read func(resolve.Source) error) error { return read(m) }

@@ -50,8 +50,9 @@ type answers struct{ receipt, results, members, probe string }
 func newHistory(t *testing.T, g *generator, spec string, writes iter.Seq[wire.Write]) history {
 	m := openModel(t, spec)
 	h := history{spec: spec, model: m, g: g}
-	key := []string{"x", "h"}[:len(g.key)]
-	seen := []wire.Window{{Key: []string{"x", "h"}[:m.KeyLength()], End: 10_000}}
+	parts := []string{strings.Trim(g.keys[0], `"`), "h"}
+	key := parts[:len(g.key)]
+	seen := []wire.Window{{Key: parts[:m.KeyLength()], End: 10_000}}
 	for w := range writes {
 		u := turn{write: w, probe: probe{pick(g, g.inputs...).name, key, g.time()}}
 		if g.oneIn(5) {
@@ -167,6 +168,7 @@ func playOnService(t *testing.T, h history) {
 		open = openColdService
 	}
 	s := open(t, h.spec)
+	s.hasEach = h.g.itemFields != nil
 	h.play(t, s)
 	h.reread(t, s)
 	h.query(t, s)

@@ -54,6 +54,9 @@ func (g *generator) rejoin(s settings) {
 
 func (g *generator) rewindow(s settings) {
 	choices := slices.DeleteFunc(slices.Clone(windowChoices), func(w windowChoice) bool { return w.tick != 0 })
+	if g.itemFields != nil { // The model does not know the rows of items without a window.
+		choices = slices.DeleteFunc(choices, func(w windowChoice) bool { return w.settings == "" })
+	}
 	if g.tick != 1000 {
 		choices = []windowChoice{
 			{settings: `"tumbling","size":` + g.ticks(10)}, {settings: `"session","gap":` + g.ticks(3)}, {settings: `"calendar","unit":"month"`},
@@ -63,8 +66,9 @@ func (g *generator) rewindow(s settings) {
 	delete(s, "aggregates")
 	delete(s, "trigger")
 	if w := pick(g, choices...); w.settings != "" {
-		s["window"] = []byte(`{"type":` + w.settings + `}`)
-		s["aggregates"] = []byte(g.aggregates(3))
+		window, aggregates := g.window(w, 3)
+		s["window"] = []byte(window)
+		s["aggregates"] = []byte(aggregates)
 	}
 }
 

@@ -306,10 +306,15 @@ func eachSaga(t *testing.T, firstSeed uint64, count int, open func(t *testing.T,
 				t.Parallel()
 				g := newGenerator(seed, sparse)
 				g.restates = g.oneIn(2)
+				window := windowChoices[(i+k)%len(windowChoices)]
+				g.rewrites = true
+				g.meters = g.oneIn(3)
 				if kind != "plain" {
 					g.nameInputs("a", "b")
+				} else if g.oneIn(2) && window.settings != "" {
+					g.itemFields = []string{"v"}
 				}
-				spec := g.spec(windowChoices[(i+k)%len(windowChoices)], strings.TrimPrefix(kind, "plain"))
+				spec := g.spec(window, strings.TrimPrefix(kind, "plain"))
 				if strings.Contains(spec, "retention") && g.oneIn(2) {
 					spec = strings.Replace(spec, `"retention"`, `"row_retention":`+g.ticks(25)+`,"retention"`, 1)
 				}

@@ -32,6 +32,7 @@ import (
 
 // service is a job behind the HTTP API, with its store on disk.
 type service struct {
+	hasEach   bool
 	t         *testing.T
 	name, dir string
 	options   errata.Options
@@ -274,8 +275,14 @@ func (s *service) mustList(path string, query url.Values) page {
 
 func (s *service) Results() []wire.Row     { return s.mustList("/results", url.Values{}).Rows }
 func (s *service) Refused() []wire.Refusal { return s.mustList("/refused", url.Values{}).Refused }
-func (s *service) Status() wire.Status     { return mustCall[wire.Status](s, http.MethodGet, "", "") }
-func (s *service) Checkpoint()             { mustCall[wire.Status](s, http.MethodPost, "/checkpoint", "") }
+func (s *service) Status() wire.Status {
+	if s.hasEach { // An event is active until its last item has left the backlog, which this waits for.
+		s.mustList("/events", url.Values{})
+	}
+	return mustCall[wire.Status](s, http.MethodGet, "", "")
+}
+
+func (s *service) Checkpoint() { mustCall[wire.Status](s, http.MethodPost, "/checkpoint", "") }
 
 func (s *service) Members(w wire.Window) ([]wire.Member, *wire.Problem) {
 	return s.members(w, url.Values{})

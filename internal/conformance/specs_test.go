@@ -3,6 +3,7 @@ package conformance
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -46,9 +47,16 @@ var aggregateChoices = []string{
 	`"sum","field":"n"`, `"variance","field":"v"`, `"stddev","field":"v"`,
 	`"distinct","field":"v"`, `"top_k","field":"n","k":2`, `"top_k","field":"note","k":3,"weight":"v"`,
 	`"quantile","field":"v","q":0.9`, `"quantile","field":"n","q":0.5`, `"first","field":"v"`, `"last","field":"v"`,
+	`"quantile","field":"v","q":0.75,"method":"nearest"`, `"quantile","field":"v","q":0.3,"method":"linear"`,
+	`"first","field":"v","by":"n"`, `"last","field":"note","by":"n"`,
 	`"custom","init":"0","step":"coalesce(n, 0) - acc","finish":"acc * 2"`,
 	`"custom","init":"''","step":"concat(acc, n > 2 ? 'h' : 'l')","merge":"concat(a, b)"`,
 	`"custom","init":"0","step":"acc + 12 / (4 - coalesce(n, 1))","merge":"a + b"`, // fails on n = 4
+}
+
+var levelChoices = []string{
+	`"integral","field":"v"`, `"integral","field":"n","delta":true,"per":"1h"`, `"time_avg","field":"n"`, `"time_avg","field":"v","delta":true`,
+	`"peak","field":"n"`, `"peak","field":"v","delta":true`, `"increase","field":"n"`, `"increase","field":"v"`,
 }
 
 // joinChoices are the ways to have two inputs: "" is with no join.
@@ -81,6 +89,30 @@ func (g *generator) aggregates(n int) string {
 	return "{" + strings.Join(list, ",") + "}"
 }
 
+// levels returns some functions of a level, each after a comma, if the spec is to have any.
+func (g *generator) levels() (list string) {
+	if !g.meters {
+		return ""
+	}
+	for _, i := range g.Perm(len(levelChoices))[:pick(g, 1, 1, 3)] {
+		list += fmt.Sprintf(`,"l%d":{"fn":%s%s}`, i, g.ofOneSide(levelChoices[i]), g.ofOneSide(g.where(4)))
+	}
+	return list
+}
+
+// window returns the settings of a window and its aggregates.
+func (g *generator) window(w windowChoice, aggregateCount int) (window, aggregates string) {
+	window = `{"type":` + w.settings
+	if g.meters && !strings.Contains(w.settings, "session") {
+		window += pick(g, ``, `,"carry":true`, `,"carry":true`, `,"carry":`+g.ticks(17))
+	}
+	aggregates = strings.TrimSuffix(g.aggregates(aggregateCount), "}") + g.levels() + "}"
+	if slices.Contains(g.itemFields, "v") {
+		aggregates = strings.ReplaceAll(aggregates, `"v"`, `"_item.v"`)
+	}
+	return window + "}", aggregates
+}
+
 func (g *generator) ticks(n int) string { return fmt.Sprintf(`"%ds"`, g.tick*wire.Time(n)/1000) }
 
 // spec returns a spec with that window, and sets the generator's scale of time to suit.
@@ -96,15 +128,23 @@ func (g *generator) spec(w windowChoice, join string) string {
 	}
 	g.joined = join != ""
 	if g.joined {
-		more += `,"join":` + g.join(join)
+		settings := g.join(join)
+		for strings.Contains(w.settings, "_field") && strings.Contains(settings, `"key"`) { // The key has the calendar.
+			settings = g.join(join)
+		}
+		more += `,"join":` + settings
 	}
 	if w.settings != "" {
-		more += `,"window":{"type":` + w.settings + `},"aggregates":` + g.aggregates(pick(g, 7, 7, 1)) + pick(g, ``, `,"trigger":{"type":"count","count":3}`)
+		window, aggregates := g.window(w, pick(g, 7, 7, 1))
+		more += `,"window":` + window + `,"aggregates":` + aggregates + pick(g, ``, `,"trigger":{"type":"count","count":3}`)
 	}
-	if g.oneIn(3) {
+	if g.oneIn(3) && !(g.meters && g.rewrites) { // The model does not know which levels a task may keep.
 		more += `,"retention":` + g.ticks(pick(g, 1, 5, 15))
 	}
 	g.key = pick(g, []string{"k"}, []string{"k"}, []string{"k", "level"})
+	if slices.Contains(g.itemFields, "k") {
+		g.key[0] = "_item.k"
+	}
 	inputs := `"input":` + g.input(g.inputs[0])
 	if len(g.inputs) > 1 {
 		inputs = fmt.Sprintf(`"inputs":{"a":%s,"b":%s}`, g.input(g.inputs[0]), g.input(g.inputs[1]))
@@ -117,6 +157,9 @@ func (g *generator) spec(w windowChoice, join string) string {
 func (g *generator) input(p *producer) string {
 	settings := g.inputSettings()
 	p.revised = g.oneIn(3)
+	if g.meters && !p.revised && g.oneIn(6) {
+		settings += `,"on_repeat":"ignore"`
+	}
 	return withRevision(settings, p.revised)
 }
 
@@ -135,6 +178,12 @@ func (g *generator) inputSettings() string {
 		maps = append(maps, ``, ``)
 	}
 	input += pick(g, maps...)
+	if g.itemFields != nil {
+		input += `,"each":"items"`
+	}
+	if slices.Contains(g.itemFields, "time") {
+		input += `,"time":"_item.time"`
+	}
 	input += pick(g, ``, ``, `,"watermark":{"delay":`+g.ticks(4)+`}`, `,"watermark":{"delay":`+g.ticks(9)+`,"max_jump":`+g.ticks(6)+`}`)
 	return input
 }

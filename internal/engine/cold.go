@@ -25,7 +25,8 @@ type Cold struct {
 	members members
 	table   *rows.Table
 	bounds  window.Bounds
-	isJoin  bool
+	// waitsForBacklog is whether the active events do not tell what the backlog is.
+	waitsForBacklog bool
 }
 
 // InUse reports whether the store may have any of the engine's state.
@@ -109,33 +110,26 @@ func (c *Cold) SealSome(members int) (sealed []Sealed, _ error) {
 }
 
 // CanCheckpoint reports whether an engine that is built from the active events would have the same
-// backlog. It would lack the rest of a row that is partly sealed. It would lack any pair of a join's
-// backlog too, since the events of those have left already.
+// backlog. It would lack the rest of a row that is partly sealed. With pairs, items or levels,
+// the active events tell nothing of a backlog.
 func (c *Cold) CanCheckpoint() bool {
-	hasPairs := c.isJoin && c.HasBacklog()
-	return !c.table.IsInsideRow() && !hasPairs
+	isWaiting := c.waitsForBacklog && c.HasBacklog()
+	return !c.table.IsInsideRow() && !isWaiting
 }
 
 // Header returns what Resume needs beside the store and a checkpoint. It must follow Spill, at a time
 // when CanCheckpoint is true.
 func (c *Cold) Header() []byte {
-	header := c.ledger.Times().Append(nil)
-	for _, number := range c.members.Numbers() {
-		header = codec.AppendInt(header, *number)
-	}
-	return header
+	return c.members.AppendHeader(c.ledger.Times().Append(nil))
 }
 
 // Resume takes a new engine to a checkpoint, if its store is as it was when that header was made.
-// The engine keeps the set of the active events.
+// It must have been given the kept levels. It keeps the set of the active events.
 func (c *Cold) Resume(state State, active seqset.Set, header []byte) error {
 	in := codec.NewDecoder(header)
 	c.ledger.Times().Decode(in)
-	for _, number := range c.members.Numbers() {
-		*number = in.Int()
-	}
+	c.members.Resume(in)
 	c.ledger.Resume(active)
-	c.table.Resume()
 	c.job.State = state
 	c.access.InUse = true
 	return in.Err()

@@ -4,10 +4,10 @@
 //
 // It is a line of parts, each of which sees only the next:
 //
-//	ledger  ->  direct or join  ->  rows
+//	ledger  ->  direct, each or join  ->  rows
 //
 // The ledger owns the active events, and decides what becomes of each line. The middle part makes
-// members of events: the events themselves, or their pairs. The rows group members into windows.
+// members of events: the events themselves, their items or their pairs. The rows group members into windows.
 // This package connects the three, and adds what concerns a job as a whole: its watermark and its
 // retention. Package facts says how the parts learn of the journal, and package cold how they keep
 // state on disk.
@@ -23,11 +23,13 @@ import (
 	"errors"
 	"iter"
 
+	"github.com/errata-stream/errata/internal/codec"
 	"github.com/errata-stream/errata/internal/engine/active"
 	"github.com/errata-stream/errata/internal/engine/agg"
 	"github.com/errata-stream/errata/internal/engine/cold"
 	"github.com/errata-stream/errata/internal/engine/core"
 	"github.com/errata-stream/errata/internal/engine/direct"
+	"github.com/errata-stream/errata/internal/engine/each"
 	"github.com/errata-stream/errata/internal/engine/facts"
 	"github.com/errata-stream/errata/internal/engine/join"
 	"github.com/errata-stream/errata/internal/engine/ledger"
@@ -54,11 +56,12 @@ type members interface {
 	CountExpired(expiry Expiry) uint64
 	// SealSome takes out and lists about so many members of the backlog.
 	SealSome(members int, release func([]timeline.Entry)) []Sealed
-	// Spill, SpillSome, HasCold and Numbers are those of rows.Table, for this part and the next together.
+	// Spill, SpillSome, HasCold, AppendHeader and Resume are those of rows.Table, for this part and the next together.
 	Spill(sizes cold.Sizes, keepBytes int64)
 	SpillSome(sizes cold.Sizes, work int, evict func(*timeline.Entry)) (worked bool)
 	HasCold() bool
-	Numbers() []*int64
+	AppendHeader(dst []byte) []byte
+	Resume(in *codec.Decoder)
 	// Locate returns the places in the journal of a member's events.
 	Locate(member *cold.Member) Pair
 }
@@ -94,10 +97,13 @@ func New(s *spec.Spec, plan *agg.Plan, store cold.Store) *Engine {
 	events := active.NewSet()
 	access := cold.NewAccess(store)
 	e := &Engine{job: job, plan: plan, access: access, blank: event.NewSchema(s, plan.Columns()).NewReader()}
-	if s.Join != nil {
+	switch {
+	case s.Join != nil:
 		e.join, e.table = join.New(job, plan, events, access)
 		e.members = e.join
-	} else {
+	case s.HasEach():
+		e.members, e.table = each.New(job, plan, events, access)
+	default:
 		e.table = rows.New(job, plan, events, event.OrderOf(s), access)
 		e.members = direct.New(job, events.View(), e.table)
 	}
@@ -105,11 +111,11 @@ func New(s *spec.Spec, plan *agg.Plan, store cold.Store) *Engine {
 	e.retention = retention{job: job, bounds: window.NewBounds(s), active: e.ledger.Seqs(), members: e.members, table: e.table}
 	e.Cold = Cold{
 		job: job, access: access, ledger: e.ledger, members: e.members, table: e.table,
-		bounds: e.retention.bounds, isJoin: e.join != nil,
+		bounds: e.retention.bounds, waitsForBacklog: s.Join != nil || s.HasEach() || s.HasLevels(),
 	}
 	e.Reader = Reader{
 		Reader: e.table.Reader(), job: job, access: access, order: event.OrderOf(s), events: events.View(),
-		ledger: e.ledger, members: e.members, join: e.join,
+		ledger: e.ledger, members: e.members, table: e.table, join: e.join,
 	}
 	return e
 }
@@ -231,8 +237,8 @@ func (e *Engine) Apply(ctx context.Context, cmd *Command, known *facts.Set) (*Co
 		return commit, nil
 	}
 	e.keep(&commit.State)
-	// The limit lasts until Seal. A join takes none, since a backlog of pairs holds its checkpoints up.
-	if e.join == nil {
+	// The limit lasts until Seal. A job takes none if a backlog holds its checkpoints up.
+	if !e.Cold.waitsForBacklog {
 		e.table.LimitSealing(cmd.MaxSealedRows)
 	}
 	return commit, nil
@@ -306,10 +312,11 @@ func (e *Engine) complete(cmd *Command, commit *Commit, lookup *facts.Lookup) er
 	e.lockAndSeal(cmd, next)
 	noteMissedRestatement(cmd, commit)
 	if e.table.ReadyFor(next, true) {
+		_ = e.table.LimitCarrying(cmp.Or(cmd.MaxRows, MaxChangedRows)) // There was no limit before.
 		e.listChanges(commit, cmd.Lines, lookup)
 		commit.Restated = e.job.IsRestating && restates(commit.Changes.Hot, e.job.Horizon())
 	}
-	return nil
+	return e.table.LimitCarrying(0)
 }
 
 // listChanges gives a commit what its staged lines and its state do to the rows.
@@ -373,11 +380,22 @@ func (e *Engine) Retains(change *facts.Record, known *facts.Set) (retained bool,
 	return retained, cmp.Or(err, lookup.Err(e.job, nil))
 }
 
-// Everything in an engine follows from its State and its active events, and in a join from its
-// orphan pairs. So a checkpoint is only the places of those in the journal, and does not depend
+// Everything in an engine follows from its State and its active events, from its kept levels, and in a
+// join from its orphan pairs. So a checkpoint is only the places of those in the journal, and does not depend
 // on how they are kept. To restore an engine, Redo a checkpoint's events and pairs and Reach its
 // state, then do the same for the changes and the state of each later commit. Cold.Resume is a
 // quicker way to the same checkpoint.
+
+// LoadLevels gives a new engine the kept levels of a checkpoint.
+func (e *Engine) LoadLevels(levels []KeptLevels) { e.table.LoadLevels(levels) }
+
+// ReachWithinLimits is Reach for a state that no commit has had under this spec. It fails, and the engine must be
+// dropped, if that makes more carried rows than a command may.
+func (e *Engine) ReachWithinLimits(state State) error {
+	_ = e.table.LimitCarrying(MaxChangedRows) // There was no limit before.
+	_, err := e.Reach(state)
+	return cmp.Or(e.table.LimitCarrying(0), err)
+}
 
 // Recall makes the event of a change in the journal hot, if it is active.
 func (e *Engine) Recall(change *facts.Record) error {

@@ -29,6 +29,7 @@ type Reader struct {
 	events  active.View
 	ledger  *ledger.Ledger
 	members members
+	table   *rows.Table
 	join    *join.Join // It is nil if the job has no join.
 }
 
@@ -79,7 +80,7 @@ func (r *Reader) Rules() rules.History { return r.job.Spec.Rules }
 func (r *Reader) Bytes() int64 { return r.ledger.Bytes() }
 
 // IndexBytes estimates the memory that the engine takes beside Bytes, and that no spill frees.
-func (r *Reader) IndexBytes() int64 { return r.ledger.IndexBytes() }
+func (r *Reader) IndexBytes() int64 { return r.ledger.IndexBytes() + r.table.LevelBytes() }
 
 // HotEvents returns how many events are in memory.
 func (r *Reader) HotEvents() int { return r.events.Len() }
@@ -177,8 +178,8 @@ func (r *Reader) Pairs(id row.Identity) (pairs []Pair, err error) {
 // ActiveIn visits the active members within a span whose keys start with a prefix, in no
 // particular order. Without a join, each has only a Left.
 func (r *Reader) ActiveIn(prefix row.Key, span row.Span, visit func(Pair)) error {
-	// The index of times is far quicker to read than the members, but it has no keys and no pairs.
-	if r.access.InUse && prefix == "" && r.join == nil {
+	// The index of times is far quicker to read than the members, but it has no keys, pairs or items.
+	if r.access.InUse && prefix == "" && r.join == nil && !r.job.Spec.HasEach() {
 		last := func() int64 { return span.End - 1 }
 		return r.access.Read(func() {
 			r.ledger.Times().Visit(span.Start, last, r.ledger.Seqs(), func(m Member) { visit(Pair{Left: m, Right: Unmatched}) })

@@ -27,6 +27,7 @@ type (
 	Pairing         = core.Pairing
 	Run             = core.Run
 	Tie             = core.Tie
+	KeptLevels      = core.KeptLevels
 	Expiry          = core.Expiry
 	OutdatedError   = core.OutdatedError
 	Position        = event.Position

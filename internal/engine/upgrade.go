@@ -50,7 +50,14 @@ func (e *Engine) TakeOver(ctx context.Context, from *Engine, state State, known 
 	if err := e.access.Read(func() { e.table.ReadyFor(&state, false) }); err != nil {
 		return nil, false, err
 	}
-	return commit, len(differences) > 0, e.Seal(commit)
+	err = e.Seal(commit)
+	// The only members that this can seal are those which the predecessor had sealed before their events.
+	commit.Sealed = nil
+	if job.HasEach() {
+		commit.State.SealedEvents = state.SealedEvents
+		e.job.State = commit.State
+	}
+	return commit, len(differences) > 0, err
 }
 
 // reachUnsealed gives the rows the phases that they have in a state, and seals nothing.

@@ -76,6 +76,8 @@ type Line struct {
 	Form   Form
 	// Input is the index of the line's input in the spec.
 	Input uint8
+	// LacksTime is whether the event has yet to be given the time of its commit, by Reader.WithTime.
+	LacksTime bool
 
 	// capture is nil unless the line is a database's change.
 	capture *capture

@@ -72,16 +72,24 @@ func (r *InputReader) evaluate(mapping int) *fault.Error {
 // filterAndMap runs the where and the map on a put. It marks the line as Filtered if the where
 // leaves it out.
 func (r *InputReader) filterAndMap(l *Line) *fault.Error {
-	if r.where != nil {
-		ok, err := r.satisfies(r.where)
-		if err != nil {
-			return err
-		}
-		if !ok {
-			l.Op = Filtered
-			return nil
-		}
+	if err := r.filter(l); err != nil || l.Op == Filtered {
+		return err
 	}
+	return r.mapAll()
+}
+
+func (r *InputReader) filter(l *Line) *fault.Error {
+	if r.where == nil {
+		return nil
+	}
+	passes, err := r.satisfies(r.where)
+	if err == nil && !passes {
+		l.Op = Filtered
+	}
+	return err
+}
+
+func (r *InputReader) mapAll() *fault.Error {
 	for mapping := range r.maps {
 		if err := r.evaluate(mapping); err != nil {
 			return err
@@ -99,6 +107,9 @@ func (r *InputReader) appendWhole(dst []byte) []byte {
 	}
 	for i, name := range r.mapNames {
 		fields[name] = r.mapped[i]
+	}
+	if r.each != nil {
+		fields[spec.ItemField] = r.found[r.itemSlot]
 	}
 	if r.label != nil {
 		fields[inputField] = r.label

@@ -1,6 +1,7 @@
 package event
 
 import (
+	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/spec"
 )
@@ -86,7 +87,18 @@ func (r *Reader) Bare(retraction *Line) Line {
 // Blank returns a put that has a key and a time, but no ID and no fields.
 func (r *Reader) Blank(input int, key []byte, time int64) Line {
 	s := r.schema.inputs[input]
-	return Line{Key: key, Time: time, Operands: make([]byte, len(s.columns)), Input: s.number, schema: s}
+	blank := Line{Key: key, Time: time, Operands: make([]byte, len(s.columns)), Input: s.number, schema: s}
+	if s.hasItems {
+		blank.Operands = appendItem(appendOperand(nil, nil), &blank)
+	}
+	return blank
+}
+
+// WithTime returns a line that lacks its time, with a time written into its event.
+func (r *Reader) WithTime(l *Line, time int64) Line {
+	stored := l.Stored()
+	stored.Raw = withField(stored.Raw, r.schema.job.Inputs[l.Input].Time, instant.AppendJSON(nil, time))
+	return r.Reread(stored)
 }
 
 // Properties returns the top-level properties that an input reads of its events.

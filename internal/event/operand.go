@@ -2,9 +2,11 @@ package event
 
 import (
 	"encoding/binary"
+	"errors"
 
 	"github.com/errata-stream/errata/internal/expr"
 	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/num"
 	operands "github.com/errata-stream/errata/internal/operand"
 )
@@ -28,7 +30,13 @@ const (
 	Whole
 	// Revision is a Rank. If any input has revisions, this is the first column.
 	Revision
+	// Ordinal is a number, or a time as its milliseconds.
+	Ordinal
+	// Time is the event's own time, as its milliseconds with all their decimals.
+	Time
 )
+
+func (k Kind) isNumeric() bool { return k == Number || k >= Ordinal }
 
 // Column is one field that aggregates use. Aggregates that read the same field in the same way
 // share a column.
@@ -48,6 +56,10 @@ type Operand = operands.Operand
 // maxOperandBytes limits the memory that one event's key and operands take.
 const maxOperandBytes = 8 << 20
 
+func errOperandsTooLarge() *fault.Error {
+	return fault.New(fault.InvalidEvent, "the values that the job takes from the event are over the limit of 8 MiB")
+}
+
 // appendOperand packs one operand, as a length and that many bytes. An absent operand has length 0.
 // Equal values pack to equal bytes.
 func appendOperand(dst, payload []byte) []byte {
@@ -60,7 +72,7 @@ func UnpackOperands(dst []Operand, columns []Column, packed []byte) {
 		o := &dst[i]
 		o.Text, packed = CutOperand(packed)
 		o.Present = len(o.Text) > 0
-		if o.Present && columns[i].Kind == Number {
+		if o.Present && columns[i].Kind.isNumeric() {
 			o.Number = num.Unpack(o.Text)
 		}
 	}
@@ -94,7 +106,7 @@ func (r *InputReader) appendOperands() *fault.Error {
 		}
 		r.scratch = appendOperand(r.scratch, r.payload)
 		if len(r.scratch) > maxOperandBytes {
-			return fault.New(fault.InvalidEvent, "the values that the job takes from the event are over the limit of 8 MiB")
+			return errOperandsTooLarge()
 		}
 	}
 	return nil
@@ -159,10 +171,16 @@ func (r *InputReader) readOperand(kind Kind, f *field) *fault.Error {
 		var failure *fault.Error
 		r.payload, failure = r.appendRank(r.payload, value, true)
 		return failure
+	case kind == Time:
+		r.payload = millisecondsOf(r.at).Pack(r.payload)
 	case isAbsent(value) || isBlank(value) && kind != Argument:
 	case kind == Number:
 		var d num.Decimal
 		d, err = num.Parse(literal(value))
+		r.payload = d.Pack(r.payload)
+	case kind == Ordinal:
+		var d num.Decimal
+		d, err = r.readOrdinal(literal(value))
 		r.payload = d.Pack(r.payload)
 	case kind == Text:
 		var text []byte
@@ -175,4 +193,23 @@ func (r *InputReader) readOperand(kind Kind, f *field) *fault.Error {
 		return invalidValue(f.name, value, err)
 	}
 	return nil
+}
+
+func millisecondsOf(t instant.Reading) num.Decimal {
+	const nanoDigits = 6
+	if t.Nanos == 0 {
+		return num.Int(t.Time)
+	}
+	return num.Int(t.Time).Add(num.Int(int64(t.Nanos)).Shift(-nanoDigits))
+}
+
+func (r *InputReader) readOrdinal(text []byte) (num.Decimal, error) {
+	if d, err := num.Parse(text); !errors.Is(err, num.ErrSyntax) {
+		return d, err
+	}
+	t, err := r.times.Read(text)
+	if err != nil {
+		return num.Decimal{}, errors.New("is not a number or a time, by which events could be ordered")
+	}
+	return millisecondsOf(t), nil
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/spec"
 )
@@ -37,7 +38,10 @@ func (s *joinSide) addColumn(c Column, slot int) {
 // side's events must keep for that.
 func newPairSchema(job *spec.Spec, columns []Column) *pairSchema {
 	whole := slices.ContainsFunc(columns, func(c Column) bool { return c.Kind == Whole })
-	s := &pairSchema{inputSchema: &inputSchema{limits: job.Limits}, whole: whole}
+	s := &pairSchema{inputSchema: &inputSchema{limits: job.Limits, times: job.Times()}, whole: whole}
+	if job.Window.IsByKey() {
+		s.byKey = job
+	}
 	for i, in := range job.Inputs {
 		s.sides[i].addColumn(Column{Kind: Revision}, -1)
 		if s.whole {
@@ -69,16 +73,17 @@ func newPairSchema(job *spec.Spec, columns []Column) *pairSchema {
 	return s
 }
 
-// Pair reads the joined event of a pair, from the pair's key and the operands of its two events.
+// Pair reads the joined event of a pair, from the pair's key and time and the operands of its two events.
 // right is nil if the left event has no partner. The line has only its Op, Key and Operands, which
 // are valid until the next call. It is Filtered if the join's where leaves the pair out.
-func (r *Reader) Pair(key, left, right []byte) (l Line, err *fault.Error) {
+func (r *Reader) Pair(key []byte, at instant.Reading, left, right []byte) (l Line, err *fault.Error) {
 	s := r.schema.pairs
 	join := r.schema.job.Join
 	if r.pairs == nil {
 		r.pairs = s.newReader(&r.meter)
 	}
 	p := r.pairs
+	p.at = at
 	clear(p.found)
 	clear(p.mapped)
 	s.sides[join.Left].unpack(p.found, left)

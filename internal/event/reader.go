@@ -45,6 +45,10 @@ type InputReader struct {
 	capture *capture
 	// retracting is whether the current line is a retraction.
 	retracting bool
+	// at is the time of the current event or pair.
+	at instant.Reading
+	// isRereading is whether the current line is a stored one, which is given no time that it lacks.
+	isRereading bool
 
 	// The other fields cover all the lines read so far. They serve the limits and the warnings.
 	puts, invalidLines int
@@ -85,7 +89,9 @@ func (r *InputReader) reread(form Form, number int32, raw []byte) Line {
 	if _, err := r.readObject(l.Raw); err != nil || form == Malformed {
 		l.fail(fault.New(fault.InvalidEvent, "it was malformed as it was sent"))
 	} else {
+		r.isRereading = true
 		r.interpret(&l)
+		r.isRereading = false
 	}
 	return l
 }
@@ -179,6 +185,12 @@ func (r *InputReader) interpret(l *Line) {
 	r.retracting = l.Op == Retract
 	if err == nil && l.Op == Put {
 		r.notePut()
+		if r.hasItems {
+			if err := r.interpretItems(l); err != nil {
+				l.fail(err)
+			}
+			return
+		}
 		err = r.filterAndMap(l)
 	}
 	switch {
@@ -217,6 +229,8 @@ func (r *InputReader) readFiltered(l *Line) {
 		if t, err := r.readTime(value); err == nil {
 			l.Time = t.Time
 		}
+	} else {
+		l.LacksTime = r.defaultsTime()
 	}
 	if r.idMode == spec.IDAssigned || r.readID(l) != nil {
 		l.ID = nil
@@ -337,9 +351,16 @@ func (r *InputReader) setID(l *Line, id []byte) {
 	}
 }
 
+// defaultsTime reports whether the current event is to get the time of its commit if it has none.
+func (r *InputReader) defaultsTime() bool { return r.input.TimesArrivals && !r.isRereading }
+
 // readPut sets the time, the key and the operands of a put from the current event.
 func (r *InputReader) readPut(l *Line) *fault.Error {
 	value := r.valueOf(&r.time)
+	if isBlank(value) && r.defaultsTime() { // Any time will do for reading the rest.
+		l.LacksTime = true
+		value = instant.AppendJSON(nil, 0)
+	}
 	if isBlank(value) {
 		return fault.InField(fault.InvalidEvent, r.time.name,
 			"is missing or empty, and the event's time is read from it (the job's %s names the field)", r.input.Path("time"))
@@ -348,6 +369,7 @@ func (r *InputReader) readPut(l *Line) *fault.Error {
 	if err != nil {
 		return invalidValue(r.time.name, value, err)
 	}
+	r.at = t
 	l.Time = t.Time
 	l.Nanos = t.Nanos
 	if t.Occurs != instant.Once {
@@ -386,6 +408,9 @@ func (r *InputReader) appendKey() *fault.Error {
 		}
 		r.scratch = row.AppendPart(r.scratch, part)
 	}
+	if r.byKey != nil {
+		return r.byKey.CheckCalendar(r.byKey.CalendarOf(row.Key(r.scratch)))
+	}
 	return nil
 }
 
@@ -406,6 +431,10 @@ func (r *InputReader) copyToArena(b []byte) []byte {
 // notePut counts a put, and stops watching the fields that it has.
 func (r *InputReader) notePut() {
 	r.puts++
+	r.noteFields()
+}
+
+func (r *InputReader) noteFields() {
 	if len(r.unseen) > 0 {
 		r.unseen = slices.DeleteFunc(r.unseen, func(w watchedField) bool { return r.valueOf(&w.field) != nil })
 	}

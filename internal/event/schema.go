@@ -33,8 +33,13 @@ type inputSchema struct {
 	id, key  []field
 	// operands has one element for each column.
 	operands []operand
-	// where is nil if the input has none.
-	where *expression
+	// where and each are nil if the input has none. itemSlot is the slot of the current item.
+	where, each *expression
+	itemSlot    int
+	// hasItems is whether the operands of a put are its items.
+	hasItems bool
+	// byKey is the job if the keys that are read here have their own calendars, and is nil otherwise.
+	byKey *spec.Spec
 	// maps computes the mapped fields, whose names are in mapNames.
 	maps []expression
 	// conditions has the distinct wheres of the columns.
@@ -107,6 +112,14 @@ func newInputSchema(job *spec.Spec, number int, columns []Column) *inputSchema {
 	}
 	if job.Named() && job.Join == nil {
 		s.label = row.AppendText(nil, in.Name)
+	}
+	s.hasItems = job.HasEach()
+	if job.Window.IsByKey() && (job.Join == nil || !job.Join.Regroups && job.Join.Left == number) {
+		s.byKey = job
+	}
+	if in.Each != nil {
+		s.each = new(s.expression(in.Each, in.Path("each")))
+		s.itemSlot = s.slotOf(spec.ItemField)
 	}
 	// No map may override the ID or the time of a chained input, so they are looked up before the
 	// mapped names are known.

@@ -55,11 +55,17 @@ func (s *Selector) Load(line Stored) bool {
 	return true
 }
 
-// HasKey reports whether the line's key starts with some parts.
+// HasKey reports whether the key of the line, or of one of its items, starts with some parts.
 func (s *Selector) HasKey(prefix row.Key) bool {
-	s.reader.scratch = s.reader.scratch[:0]
-	_ = s.reader.appendKey() // The parts before one that cannot be read still count.
-	return bytes.HasPrefix(s.reader.scratch, []byte(prefix))
+	r := s.reader
+	defer r.useItem(nil)
+	items, _ := r.listItems() // An event whose items cannot be listed may still have the key.
+	return slices.ContainsFunc(append(items, nil), func(item []byte) bool {
+		r.useItem(item)
+		r.scratch = r.scratch[:0]
+		_ = r.appendKey() // The parts before one that cannot be read still count.
+		return bytes.HasPrefix(r.scratch, []byte(prefix))
+	})
 }
 
 // Passes reports whether the line passes the where.

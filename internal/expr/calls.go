@@ -1,8 +1,10 @@
 package expr
 
 import (
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/expr-lang/expr/ast"
 )
@@ -37,6 +39,9 @@ func (c *compiler) call(n ast.Node, name string, arguments []ast.Node) node {
 	if loop := loops[name]; loop != nil {
 		return c.loop(n, name, loop, arguments)
 	}
+	if name == "extract" {
+		return c.extract(n, arguments)
+	}
 	fn, known := functions[name]
 	if !known {
 		return c.refuse(n, "unknown function %s: docs/expressions.md lists the functions, and none reads the clock or a map's order", name)
@@ -51,6 +56,43 @@ func (c *compiler) call(n ast.Node, name string, arguments []ast.Node) node {
 			return nil
 		}
 		return fn.run(f, values)
+	}
+}
+
+// extract compiles a search of a text for a literal pattern. It gives the first group of the first match, or the
+// whole match if the pattern has no group, or nil.
+func (c *compiler) extract(n ast.Node, arguments []ast.Node) node {
+	if len(arguments) != 2 {
+		return c.refuse(n, "extract does not take %d arguments", len(arguments))
+	}
+	written, ok := arguments[1].(*ast.StringNode)
+	if !ok {
+		return c.refuse(arguments[1], "the pattern must be written out as a text")
+	}
+	parsed, err := parsePattern(written.Value)
+	if err != nil {
+		return c.refuse(written, "%v", err)
+	}
+	text := c.node(arguments[0])
+	paid := c.afford(int64(parsed.size) * instructionWork)
+	compiled := sync.OnceValue(func() *regexp.Regexp { return must(regexp.Compile(written.Value)) })
+	return func(f *frame) Value {
+		v := text(f)
+		if v == nil {
+			return nil
+		}
+		if !paid {
+			f.chargeWork(parsed.size, instructionWork)
+		}
+		searched := f.meterText(f.toText(v))
+		groups := min(compiled().NumSubexp(), parsed.size)
+		f.chargeWork(len(searched)+1, parsed.size*(threadWork+groups)) // Package regexp cannot say what it has cost.
+		bounds := compiled().FindStringSubmatchIndex(searched)
+		at := 2 * min(groups, 1)
+		if bounds == nil || bounds[at] < 0 {
+			return nil
+		}
+		return searched[bounds[at]:bounds[at+1]]
 	}
 }
 

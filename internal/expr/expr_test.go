@@ -69,6 +69,7 @@ if n > 100 { 1 } else { 2 } => 2
 [sortBy(list, -#), reduce(list, #acc * #), reduce(list, #acc + #, 10), list | map(# + 1)] => [[3,2,1],6,16,[4,2,3]]
 map(list, let x = #; count(list, # < x)) => [2,0,1]
 [year(at), month(at), day(at), hour(at), minute(at), second(at), weekday(at), date(at).Year()] => [2024,4,1,0,30,5,1,2024]
+[fromJSON('{"a": [1.50]}').a, extract("v=12;w=3", "w=([0-9]+)"), extract(word, "l+"), extract(word, "z")] => [[1.5],"3","ll",null]
 [unix(at), unixMilli(at), format(at, "2006-01-02"), duration("1h")] => [1711924205,1711924205250,"2024-04-01",3600000]
 [date(at) + duration("1d"), date(at) - date("2024-04-01"), date(at) > "2024-04-01"] => ["2024-04-01T22:30:05.250Z",1805250,true]`
 

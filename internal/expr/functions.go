@@ -7,6 +7,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/num"
 )
@@ -45,6 +47,7 @@ var functions = map[string]function{
 	"join":       {1, 2, false, func(f *frame, a List) Value { return f.join(f.meterList(a[0]), f.toText(append(a, "")[1])) }},
 	"concat":     {1, anyNumber, true, concat},
 	"len":        {1, 1, false, length},
+	"fromJSON":   {1, 1, false, fromJSON},
 
 	"first":   {1, 1, false, func(f *frame, a List) Value { return f.element(toList(a[0]), fromInt(0)) }},
 	"last":    {1, 1, false, func(f *frame, a List) Value { return f.element(toList(a[0]), fromInt(-1)) }},
@@ -251,6 +254,20 @@ func length(f *frame, args List) Value {
 		return fromInt(len(v))
 	}
 	return fromInt(utf8.RuneCountInString(f.meterText(f.toText(args[0]))))
+}
+
+// fromJSON reads a text that is JSON. An empty one gives nil.
+func fromJSON(f *frame, args List) Value {
+	text, isText := args[0].(string)
+	if !isText { // A table's cell may have been read as JSON already.
+		return args[0]
+	}
+	f.chargeWork(len(text), runeWork)
+	value := jsontext.Value(strings.TrimSpace(text))
+	if len(value) > 0 && !value.IsValid() {
+		fail("%s is not JSON", describe(text))
+	}
+	return f.decodeField(value)
 }
 
 func reverse(f *frame, args List) Value {

@@ -5,6 +5,9 @@ import (
 
 	"github.com/errata-stream/errata/aggregate"
 	"github.com/errata-stream/errata/internal/expr"
+	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/num"
+	"github.com/errata-stream/errata/internal/row"
 )
 
 func init() {
@@ -22,7 +25,7 @@ func bindCustom(s Settings) Call {
 		init:   s.Expression("init", expr.Scope{}),
 		step:   s.Expression("step", expr.Scope{Variables: []string{"acc"}, Fields: true}),
 		merge:  s.Expression("merge", expr.Scope{Variables: []string{"a", "b"}}),
-		finish: s.Expression("finish", expr.Scope{Variables: []string{"acc"}}),
+		finish: s.Expression("finish", expr.Scope{Variables: []string{"acc", "start", "end", "count"}}),
 	}
 	return Call{
 		Step:          programs.step,
@@ -82,10 +85,22 @@ func (c *custom) Add(args aggregate.Args) {
 }
 
 func (c *custom) AppendResult(dst []byte) ([]byte, error) {
+	return c.AppendResultIn(dst, Frame{Span: row.Always}, nil)
+}
+
+// bound returns a bound of a frame as a value, which is nil if it is missing.
+func bound(t int64) expr.Value {
+	if t == instant.None || t == instant.Never {
+		return nil
+	}
+	return expr.Time(t)
+}
+
+func (c *custom) AppendResultIn(dst []byte, frame Frame, _ *Level) ([]byte, error) {
 	finished := *c
 	finished.start()
 	if c.programs.finish != nil {
-		finished.run("finish", c.programs.finish, nil, finished.acc)
+		finished.run("finish", c.programs.finish, nil, finished.acc, bound(frame.Start), bound(frame.End), num.Int(frame.Count))
 	}
 	if finished.err != nil {
 		return dst, finished.err

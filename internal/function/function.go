@@ -14,6 +14,7 @@ import (
 	"github.com/errata-stream/errata/aggregate"
 	"github.com/errata-stream/errata/internal/expr"
 	"github.com/errata-stream/errata/internal/num"
+	"github.com/errata-stream/errata/internal/row"
 )
 
 // Function is an aggregate function that a spec can name.
@@ -38,6 +39,12 @@ type Settings interface {
 	Fields(name string) []string
 	// Positive reads a whole number from 1.
 	Positive(name string) int64
+	// Flag reads true or false.
+	Flag(name string) bool
+	// Duration reads one that is above zero, in milliseconds.
+	Duration(name string, fallback int64) int64
+	// OneOf reads one of some words, of which the first is the default.
+	OneOf(name string, choices ...string) string
 	// Fraction reads a number from 0 to 1.
 	Fraction(name string) num.Decimal
 	// Expression compiles an expression.
@@ -63,6 +70,8 @@ type Call struct {
 	NewUnder func(expr.Limits) aggregate.Resetter
 	// MayGiveObject is whether a result can be an object, whose members an expression may name.
 	MayGiveObject bool
+	// IsLevel is whether the accumulator is a Leveled.
+	IsLevel bool
 	// Registered is whether the function is a user's. New then returns a *Guard.
 	Registered bool
 
@@ -76,8 +85,28 @@ type Field struct {
 	Kind aggregate.Kind
 }
 
-// Presence is the Kind of a field of which it only matters that an event has it.
-const Presence aggregate.Kind = 0
+// These kinds are for the built-in functions alone.
+const (
+	// Presence is for a field of which it only matters that an event has it.
+	Presence aggregate.Kind = 0
+	// Ordinal is for a number or a time, which is then its milliseconds as a number.
+	Ordinal aggregate.Kind = 100
+	// EventTime is for no field, but for the event's time in milliseconds, with all its digits.
+	EventTime aggregate.Kind = 101
+)
+
+// Frame is what a result may depend on beside its events.
+type Frame struct {
+	// Span is the row's. In a query either bound may be missing.
+	row.Span
+	Count int64
+}
+
+// Framed is a built-in accumulator whose result may depend on its row.
+type Framed interface {
+	// AppendResultIn takes the place of AppendResult. before is nil unless the accumulator is a Leveled of a job's row.
+	AppendResultIn(dst []byte, frame Frame, before *Level) ([]byte, error)
+}
 
 // SummaryTaker is a built-in accumulator that has at most one field, and can take several events at once.
 type SummaryTaker interface {

@@ -22,7 +22,10 @@ import (
 // Any other function, such as a new one, is tried with just a field.
 var extraSettings = map[string][]string{
 	"top_k":    {`"field":"v","k":3`, `"field":"v","k":3,"weight":"w"`},
-	"quantile": {`"field":"v","q":0.7`},
+	"quantile": {`"field":"v","q":0.7`, `"field":"v","q":0.7,"method":"nearest"`, `"field":"v","q":0.7,"method":"linear"`},
+	"first":    {`"field":"v"`, `"field":"v","by":"w"`},
+	"last":     {`"field":"v"`, `"field":"v","by":"w"`},
+	"integral": {`"field":"v"`, `"field":"v","delta":true`},
 	"custom": {
 		`"init":"''","step":"concat(acc, v)"`,
 		`"init":"''","step":"concat(acc, v)","merge":"concat(a, b)","finish":"[acc, len(acc)]"`,
@@ -53,7 +56,11 @@ func TestBuiltinsObeyTheLaws(t *testing.T) {
 	eachBuiltin(t, func(t *testing.T, call function.Call) {
 		definition := aggregate.Definition{Name: "builtin", Version: 1, New: func() aggregate.Accumulator { return call.New() }}
 		for _, field := range call.Fields {
-			if field.Kind != function.Presence {
+			switch field.Kind {
+			case function.Presence:
+			case function.Ordinal, function.EventTime:
+				definition.Args = append(definition.Args, aggregate.Number)
+			default:
 				definition.Args = append(definition.Args, field.Kind)
 			}
 		}

@@ -18,13 +18,22 @@ func bindQuantile(s Settings) Call {
 	fields := requiredField(s, aggregate.Number)
 	s.Require("q")
 	q := s.Fraction("q")
-	return Call{Fields: fields, New: func() aggregate.Resetter { return newQuantile(q) }}
+	method := s.OneOf("method", lower, nearest, linear)
+	return Call{Fields: fields, New: func() aggregate.Resetter { return newQuantile(q, method) }}
 }
+
+// These are the methods of a quantile that lies between two values.
+const (
+	lower   = "lower"
+	nearest = "nearest"
+	linear  = "linear"
+)
 
 // quantile is an exact quantile. It keeps every value. Many states are asked for only one result, which
 // takes just a sort. The others keep their values in a tree that can be read by index.
 type quantile struct {
-	q num.Decimal
+	q      num.Decimal
+	method string
 	// A value is in unranked from when it is added until a removal, or a result other than the first.
 	unranked []num.Decimal
 	ranked   *btree.BTreeG[occurrence]
@@ -40,12 +49,12 @@ type occurrence struct {
 	serial int
 }
 
-func newQuantile(q num.Decimal) *quantile {
+func newQuantile(q num.Decimal, method string) *quantile {
 	below := func(a, b occurrence) bool {
 		order := a.value.Cmp(b.value)
 		return order < 0 || order == 0 && a.serial < b.serial
 	}
-	return &quantile{q: q, ranked: btree.NewBTreeGOptions(below, btree.Options{NoLocks: true})}
+	return &quantile{q: q, method: method, ranked: btree.NewBTreeGOptions(below, btree.Options{NoLocks: true})}
 }
 
 func (q *quantile) Bytes() int64 { return int64(250 + 56*q.ranked.Len() + 40*cap(q.unranked)) }
@@ -108,15 +117,32 @@ func (q *quantile) AppendResult(dst []byte) ([]byte, error) {
 	if count == 0 {
 		return append(dst, null...), nil
 	}
-	index, _ := q.q.Mul(num.Int(int64(count - 1))).Floor(0)
+	at := q.sorted()
+	if q.method == nearest { // This is the first value with at least the fraction q of all at or below it.
+		negatedRank, _ := q.q.Mul(num.Int(int64(-count))).Floor(0)
+		return at(max(-negatedRank-1, 0)).Append(dst), nil
+	}
+	place := q.q.Mul(num.Int(int64(count - 1)))
+	index, _ := place.Floor(0)
+	value := at(index)
+	if fraction := place.Sub(num.Int(index)); q.method == linear && fraction.Sign() > 0 {
+		value = value.Add(at(index + 1).Sub(value).Mul(fraction))
+	}
+	return value.Append(dst), nil
+}
+
+// sorted returns a function that gives the values by their places in order.
+func (q *quantile) sorted() func(index int64) num.Decimal {
 	if !q.hasResult && q.ranked.Len() == 0 {
 		q.hasResult = true
 		num.Sort(q.unranked)
-		return q.unranked[index].Append(dst), nil
+		return func(index int64) num.Decimal { return q.unranked[index] }
 	}
 	q.rankAll()
-	found, _ := q.ranked.GetAt(int(index))
-	return found.value.Append(dst), nil
+	return func(index int64) num.Decimal {
+		found, _ := q.ranked.GetAt(int(index))
+		return found.value
+	}
 }
 
 func (q *quantile) MarshalBinary() ([]byte, error) {

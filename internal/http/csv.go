@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -43,12 +44,12 @@ func csvHeader(job *spec.Spec) []byte {
 }
 
 // appendCSVRow appends a row as one line, with the columns of csvHeader.
-func appendCSVRow(dst []byte, r *row.Row) []byte {
+func appendCSVRow(dst []byte, r *row.Row, zone *time.Location) []byte {
 	for _, part := range r.Key.Parts() {
 		dst = append(cell.Append(dst, part), ',')
 	}
-	dst = append(instant.Append(dst, r.Start), ',')
-	dst = append(instant.Append(dst, r.End), ',')
+	dst = append(instant.AppendIn(dst, r.Start, zone), ',')
+	dst = append(instant.AppendIn(dst, r.End, zone), ',')
 	dst = append(dst, r.Phase.String()...)
 	dst = strconv.AppendInt(append(dst, ','), r.Count, 10)
 	_, ids := r.Key.Split()

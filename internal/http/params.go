@@ -15,6 +15,7 @@ import (
 	"github.com/errata-stream/errata/internal/bridge"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/http/gen"
+	"github.com/errata-stream/errata/internal/instant"
 )
 
 // These are the default and the highest value of the parameter limit.
@@ -42,7 +43,7 @@ func parameterFault(err error) error {
 	switch e.ParamName {
 	case "dry_run", "snapshot", "audit", "restate", "sinks":
 		return badParameter(e.ParamName, "must be given once, as true or false")
-	case "limit", "as_of":
+	case "limit", "as_of", "top":
 		return badParameter(e.ParamName, "must be given once, as a whole number that is not negative")
 	}
 	return badParameter(e.ParamName, "must be given once, and percent-encoded")
@@ -115,6 +116,15 @@ func timeParameter(job *errata.Job, name string, given *string) (*time.Time, err
 		return nil, badParameter(name, `%s %v; in a URL, write "+" as %%2B`, fault.Quote(*given), err)
 	}
 	return nil, badParameter(name, "%s %v", fault.Quote(*given), err)
+}
+
+// boundParameter is timeParameter for one that may instead be relative to the clock.
+func boundParameter(job *errata.Job, name string, given *string) (at *time.Time, fromNow *time.Duration, err error) {
+	if offset, isRelative := instant.ParseRelative(value(given)); isRelative {
+		return nil, &offset, nil
+	}
+	at, err = timeParameter(job, name, given)
+	return at, nil, err
 }
 
 // spanParameters reads two times as timeParameter does.

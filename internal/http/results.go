@@ -3,6 +3,7 @@ package http
 import (
 	"net/http"
 	"strconv"
+	"strings"
 
 	"github.com/munnerz/goautoneg"
 
@@ -39,9 +40,12 @@ func (s *server) GetResults(w http.ResponseWriter, r *http.Request, name string,
 			return err
 		}
 		if format == gen.GetResultsParamsFormatCsv {
-			return streamRows(w, rows, csvType+"; charset=utf-8", csvHeader(rows.Spec), appendCSVRow)
+			appendRow := func(dst []byte, r *row.Row) []byte { return appendCSVRow(dst, r, rows.Zone) }
+			return streamRows(w, rows, csvType+"; charset=utf-8", csvHeader(rows.Spec), appendRow)
 		}
-		return streamRows(w, rows, ndjsonType, nil, appendNDJSONRow)
+		windows := &row.WindowTexts{Zone: rows.Zone}
+		appendRow := func(dst []byte, r *row.Row) []byte { return append(r.AppendJSONWith(dst, windows), '\n') }
+		return streamRows(w, rows, ndjsonType, nil, appendRow)
 	})
 }
 
@@ -60,15 +64,31 @@ func resultsFormat(r *http.Request, given *gen.GetResultsParamsFormat) gen.GetRe
 }
 
 func rowFilter(r *http.Request, job *errata.Job, p *gen.GetResultsParams) (errata.Filter, error) {
-	from, to, err := spanParameters(job, "from", p.From, "to", p.To)
-	if err != nil {
-		return errata.Filter{}, err
+	filter := errata.Filter{
+		Key: value(p.Key), Phase: errata.Phase(value(p.Phase)), Fill: string(value(p.Fill)),
+		Where: errata.Expression(value(p.Where)), Top: value(p.Top), Timezone: value(p.Tz),
 	}
-	asOf, err := versionParameters(r, job, p.AsOf, p.AsOfTime)
+	var err error
+	filter.From, filter.FromNow, err = boundParameter(job, "from", p.From)
 	if err != nil {
-		return errata.Filter{}, err
+		return filter, err
 	}
-	filter := errata.Filter{Key: value(p.Key), From: from, To: to, Phase: errata.Phase(value(p.Phase)), AsOf: asOf}
+	filter.To, filter.ToNow, err = boundParameter(job, "to", p.To)
+	if err != nil {
+		return filter, err
+	}
+	filter.AsOf, err = versionParameters(r, job, p.AsOf, p.AsOfTime)
+	if err != nil {
+		return filter, err
+	}
+	if p.Top != nil && *p.Top == 0 { // To the library 0 means all.
+		return filter, badParameter("top", "must be at least 1")
+	}
+	for _, names := range value(p.Order) {
+		for name := range strings.SplitSeq(names, ",") {
+			filter.Order = append(filter.Order, strings.TrimSpace(name))
+		}
+	}
 	if p.Phase != nil && filter.Phase == "" {
 		// To the library an empty phase selects all. Here it is refused like any unknown one.
 		filter.Phase = "unknown"
@@ -103,9 +123,11 @@ func (s *server) respondResults(w http.ResponseWriter, r *http.Request, job *err
 	if err != nil {
 		return err
 	}
+	windows := &row.WindowTexts{Zone: rows.Zone}
+	appendRow := func(r *row.Row, dst []byte) []byte { return r.AppendJSONWith(dst, windows) }
 	return respond(w, http.StatusOK, gen.Results{
 		Version: rows.Version, Position: rows.Position, Watermark: watermark(rows.Watermark),
-		Rows: array(page, (*row.Row).AppendJSON), Next: optional(next),
+		Rows: array(page, appendRow), Next: optional(next),
 	})
 }
 
@@ -127,5 +149,3 @@ func streamRows(w http.ResponseWriter, rows *bridge.Rows, contentType string, he
 	}
 	return nil
 }
-
-func appendNDJSONRow(dst []byte, r *row.Row) []byte { return append(r.AppendJSON(dst), '\n') }

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // maxDuration keeps sums of times and durations far from overflow.
@@ -45,6 +46,17 @@ func ParseDuration(text string) (int64, error) {
 		return -total.Num().Int64(), nil
 	}
 	return total.Num().Int64(), nil
+}
+
+// ParseRelative reads a time that is given from now: "now", or a duration with a unit, such as "-24h". It reports
+// false for any other text, and for more than the 292 years of a time.Duration.
+func ParseRelative(text string) (fromNow time.Duration, isRelative bool) {
+	if text == "now" {
+		return 0, true
+	}
+	ms, err := ParseDuration(strings.TrimLeft(text, "+ ")) // A URL reads a plus as a space.
+	fromNow = time.Duration(ms) * time.Millisecond
+	return fromNow, err == nil && text != "0" && fromNow.Milliseconds() == ms
 }
 
 // FormatDuration prints ms, which is not negative, as ParseDuration reads it.

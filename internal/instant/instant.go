@@ -35,6 +35,16 @@ func Append(dst []byte, t int64) []byte {
 	return append(dst[:len(dst)-1], '.', byte('0'+ms/100), byte('0'+ms/10%10), byte('0'+ms%10), 'Z')
 }
 
+// AppendIn is Append for the clocks of a zone. It keeps to UTC where RFC 3339 cannot write the local time: in
+// a year that has not four digits, or with an offset that is not whole minutes.
+func AppendIn(dst []byte, t int64, zone *time.Location) []byte {
+	local := time.UnixMilli(t).In(zone)
+	if _, seconds := local.Zone(); seconds == 0 || seconds%60 != 0 || local.Year() < 1 || local.Year() > 9999 {
+		return Append(dst, t)
+	}
+	return local.AppendFormat(dst, "2006-01-02T15:04:05.000-07:00")
+}
+
 // Format returns what Append appends.
 func Format(t int64) string { return string(Append(nil, t)) }
 

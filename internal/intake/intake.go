@@ -84,6 +84,9 @@ func Decode(r Request) (*Body, error) {
 		return b, b.decodeBinaryCloudEvent(r)
 	}
 
+	if bytes.HasPrefix(r.Body, []byte(ParquetMagic)) && bytes.HasSuffix(r.Body, []byte(ParquetMagic)) {
+		return nil, fault.New(fault.InvalidRequest, "the body is a Parquet file, which the server does not read: send it with `errata send`")
+	}
 	text, encoding, err := charset.Decode(r.Body, label)
 	if err != nil {
 		return nil, err
@@ -193,3 +196,6 @@ func isTable(media string) bool {
 func badContentType(format string, args ...any) error {
 	return fault.InField(fault.InvalidRequest, "Content-Type", format, args...)
 }
+
+// ParquetMagic is how a Parquet file starts and ends.
+const ParquetMagic = "PAR1"

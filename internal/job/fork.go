@@ -6,6 +6,7 @@ import (
 
 	"github.com/errata-stream/errata/internal/connect/fork"
 	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/rewrite"
 	"github.com/errata-stream/errata/internal/spec"
 	"github.com/errata-stream/errata/internal/store"
@@ -25,13 +26,16 @@ const (
 func (start ForkStart) check(source *writer.Original, s *spec.Spec) (ForkStart, error) {
 	// A write from before a migration was judged by another spec, so sending it again would lose events.
 	isMigrated := slices.ContainsFunc(source.Specs.Lineage.Migrations, func(m store.Migration) bool { return !m.KeptRows })
+	hasLeftLevels := source.Spec.HasLevels() && source.State.ExpiredThrough != instant.None
 	switch {
-	case start == FromCurrent, start == "" && isMigrated:
+	case start == FromCurrent, start == "" && (isMigrated || hasLeftLevels):
 		return FromCurrent, source.Spec.CheckKeepsEvents(s)
 	case start != FromHistory && start != "":
 		return "", fault.InField(fault.InvalidRequest, "start", `must be "history" or "current"`)
 	case isMigrated:
 		return "", fault.InField(fault.InvalidRequest, "start", `must be "current", since job %s has been migrated`, source.Job.Name())
+	case hasLeftLevels:
+		return "", fault.InField(fault.InvalidRequest, "start", `must be "current", since no history has the levels that expired events have left`)
 	}
 	return FromHistory, fork.CheckInputs(source.Spec, s)
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/errata-stream/errata/internal/store"
 	"github.com/errata-stream/errata/internal/task"
 	"github.com/errata-stream/errata/internal/writer"
+	"github.com/errata-stream/errata/internal/zone"
 )
 
 // Job is one running job. Its methods are safe for concurrent use.
@@ -166,6 +167,9 @@ func (j *Job) Amend(ctx context.Context, a *amend.Amendment, settings *writer.Se
 func (j *Job) Submit(ctx context.Context, w *writer.Write) (*writer.Receipt, error) {
 	return j.writer.Submit(ctx, w)
 }
+
+// Zones returns the newest time zone rules that the job knows of.
+func (j *Job) Zones() *zone.Database { return j.config.Zones }
 
 // unlockWait is how long Patch waits for a migration.
 const unlockWait = 10 * time.Second

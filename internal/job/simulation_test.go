@@ -249,7 +249,7 @@ func (s *simulation) rewrite() (rows string) {
 			return err
 		}
 		rows = ""
-		for some, err := range listing.All(s.t.Context()) {
+		for some, err := range listing.After(s.t.Context(), nil) {
 			if err != nil {
 				return err
 			}

@@ -249,6 +249,7 @@ func TestUpgradeWaitsRatherThanChangeAFinalSession(t *testing.T) {
 func TestWriteThatWasReadBeforeAnUpgradeIsRefused(t *testing.T) {
 	f := newOldFixture(t, `{`+vancouverDays+`}`)
 	stale := f.batch(timed("a", "2026-12-01 12:00", 1))
+	stale.Under = f.Settings()
 	f.upgrade()
 	_, err := f.Submit(t.Context(), stale)
 	refusedFor(t, err, fault.Unavailable, "", "send it again")

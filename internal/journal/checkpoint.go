@@ -17,7 +17,7 @@ const minCheckpointDistance = 1 << 10
 func CheckpointOf(e *engine.Engine) (*store.Checkpoint, error) {
 	orphans, err := e.OrphanPairs()
 	slices.SortFunc(orphans, ComparePairs)
-	return &store.Checkpoint{State: e.Status().State, Active: *e.ActiveSeqs(), Orphans: orphans}, err
+	return &store.Checkpoint{State: e.Status().State, Active: *e.ActiveSeqs(), Orphans: orphans, Levels: e.KeptLevels()}, err
 }
 
 // ComparePairs orders pairs by where their events are in the journal.

@@ -140,6 +140,7 @@ func (r *Rebuilder) LoadEvents(c *store.Checkpoint, rules int) error {
 		r.Engine.Close()
 	}
 	r.Engine = r.area.NewEngine(r.specs.ByRules[rules].Spec, r.specs.ByRules[rules].Plan)
+	r.Engine.LoadLevels(c.Levels)
 	err := loadEach(r, c.Active.From(0), func(j *Reader, seq uint64) error { return r.redo(j, seq, engine.Inserted, nil) })
 	if err != nil {
 		return err

@@ -221,7 +221,7 @@ func (r *Reader) snapshotAt(ctx context.Context, version *uint64) ([]Commit, err
 		return nil, err
 	}
 	c := Commit{Entry: Entry{Version: listing.Version, Watermark: listing.Watermark, Stamp: stamp.None, Ends: true}, Snapshot: true}
-	for rows, err := range listing.All(ctx) {
+	for rows, err := range listing.After(ctx, nil) {
 		if err != nil {
 			return nil, err
 		}

@@ -182,7 +182,7 @@ func (r *Reader) versionsOf(span row.Span) (first, last uint64, err error) {
 	err = r.job.View(func(j *journal.Reader) (err error) {
 		first, err = firstVersion(&now, func(version uint64) (bool, error) {
 			state, err := j.StateAt(version)
-			return state.Highest >= span.Start, err
+			return state.Reached(r.job.Spec()) >= span.Start, err
 		})
 		if err != nil {
 			return err

@@ -11,6 +11,7 @@ import (
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/journal"
 	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/seqset"
 	"github.com/errata-stream/errata/internal/spec"
 )
 
@@ -21,7 +22,7 @@ func (r *Reader) Members(ctx context.Context, id row.Identity, version *uint64, 
 	switch job := r.job.Spec(); {
 	case job.Window.Type == spec.NoWindow:
 		return q.ofWindowlessRows(id)
-	case job.Join != nil:
+	case job.Join != nil, job.HasEach():
 		return q.ofPairs([]row.Identity{id})
 	}
 	return q.ofRow(id)
@@ -79,7 +80,7 @@ func (q *memberQuery) ofWindowlessRows(id row.Identity) (EventPage, error) {
 		return EventPage{}, err
 	}
 	var ids []row.Identity
-	for rows, err := range listing.All(q.ctx) {
+	for rows, err := range listing.After(q.ctx, nil) {
 		if err != nil {
 			return EventPage{}, err
 		}
@@ -94,12 +95,18 @@ func (q *memberQuery) ofWindowlessRows(id row.Identity) (EventPage, error) {
 	return q.ofPairs(ids)
 }
 
-// ofPairs lists the events on both sides of some rows' pairs, each once. Nothing keeps those in
+// ofPairs lists the events on both sides of some rows' pairs, or those of their items, each once. Nothing keeps those in
 // order, so each page visits them all.
 func (q *memberQuery) ofPairs(rows []row.Identity) (EventPage, error) {
 	version, members, err := q.bothSides(rows)
 	if err != nil {
 		return EventPage{}, err
+	}
+	if q.reader.job.Spec().HasEach() {
+		members, err = q.eventsOfItems(members)
+		if err != nil {
+			return EventPage{}, err
+		}
 	}
 	members = slices.DeleteFunc(members, func(m engine.Member) bool { return m == engine.Unmatched || m.Time < q.after.Time })
 	slices.SortFunc(members, func(a, b engine.Member) int { return cmp.Or(cmp.Compare(a.Time, b.Time), cmp.Compare(a.Seq, b.Seq)) })
@@ -117,6 +124,22 @@ func (q *memberQuery) ofPairs(rows []row.Identity) (EventPage, error) {
 		return nil
 	})
 	return page, err
+}
+
+// eventsOfItems returns the events that some members are items of, with their own times.
+func (q *memberQuery) eventsOfItems(items []engine.Member) (events []engine.Member, _ error) {
+	var seqs seqset.Set
+	for _, item := range items {
+		if item != engine.Unmatched {
+			seqs.Add(item.Seq)
+		}
+	}
+	err := journal.Each(q.reader.job.View, seqs.From(0), func(j *journal.Reader, seq uint64) error {
+		l, err := j.Line(seq)
+		events = append(events, engine.Member{Time: l.Time, Seq: seq})
+		return cmp.Or(err, q.ctx.Err())
+	})
+	return events, err
 }
 
 // fillInOrder fills a page from members that are sorted by their milliseconds. It returns a list that

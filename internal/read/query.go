@@ -96,7 +96,7 @@ func (r *Reader) selectMembers(ctx context.Context, q *Query) (state engine.Stat
 	job := r.job.Spec()
 	err = r.versions.atSealed(ctx, nil, q.Span, func(e *engine.Engine) error {
 		state = e.Status().State
-		selected = &selection{joined: job.Join != nil}
+		selected = &selection{isListed: job.Join != nil || job.HasEach()}
 		limit := queryLimitOf(r.job)
 		err := e.ActiveIn(q.Key, q.Span, func(p engine.Pair) {
 			if limit.check(selected.bytes()) == nil {
@@ -108,7 +108,7 @@ func (r *Reader) selectMembers(ctx context.Context, q *Query) (state engine.Stat
 	if err != nil {
 		return state, nil, err
 	}
-	scan := store.NewSealedScan(&state, q.Key, q.Span, job.Window.Type != spec.Session)
+	scan := store.NewSealedScan(&state, q.Key, q.Span, job.Window.IsOneGrid())
 	for !scan.Done() {
 		if err := cmp.Or(ctx.Err(), queryLimitOf(r.job).check(selected.bytes())); err != nil {
 			return state, nil, err
@@ -140,19 +140,18 @@ func (limit queryLimit) check(size int) error {
 	return nil
 }
 
-// selection is the members of rows that a query is over. Plain events take a bit each, in seqs.
-// A join's pairs are listed in pairs.
+// selection is the members of rows that a query is over. Their events, or left events, take a bit each
+// in seqs. If isListed is set they are pairs or items, and are listed in pairs too.
 type selection struct {
-	joined bool
-	seqs   seqset.Set
-	pairs  []engine.Pair
+	isListed bool
+	seqs     seqset.Set
+	pairs    []engine.Pair
 }
 
 func (s *selection) add(p engine.Pair) {
-	if s.joined {
+	s.seqs.Add(p.Left.Seq)
+	if s.isListed {
 		s.pairs = append(s.pairs, p)
-	} else {
-		s.seqs.Add(p.Left.Seq)
 	}
 }
 
@@ -162,9 +161,11 @@ func (s *selection) bytes() int {
 }
 
 func (s *selection) inJournalOrder() iter.Seq[engine.Pair] {
-	if s.joined {
-		slices.SortFunc(s.pairs, journal.ComparePairs)
-		return slices.Values(s.pairs)
+	if s.isListed { // The items of one event that have the same time come once.
+		slices.SortFunc(s.pairs, func(a, b engine.Pair) int {
+			return cmp.Or(journal.ComparePairs(a, b), cmp.Compare(a.Left.Time, b.Left.Time))
+		})
+		return slices.Values(slices.Compact(s.pairs))
 	}
 	return func(yield func(engine.Pair) bool) {
 		for seq := range s.seqs.From(0) {

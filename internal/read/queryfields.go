@@ -10,6 +10,7 @@ import (
 	"github.com/errata-stream/errata/internal/expr"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/function"
+	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/spec"
 	"github.com/errata-stream/errata/internal/store"
 	"github.com/errata-stream/errata/internal/writer"
@@ -64,7 +65,7 @@ func (s *fieldSearch) read(ctx context.Context, r *store.Reader, members []engin
 		if len(s.unseen) == 0 {
 			break
 		}
-		var counting Query
+		counting := Query{Span: row.Always}
 		for _, f := range s.unseen {
 			counting.Aggregates = append(counting.Aggregates, spec.Aggregate{Name: f.name, Call: function.Count(f.name)})
 		}

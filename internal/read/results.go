@@ -1,6 +1,7 @@
 package read
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"slices"
@@ -109,20 +110,25 @@ func (l *Listing) Page(ctx context.Context, after *row.Identity, limit int) (row
 	if len(rows) <= limit {
 		return rows, false, err
 	}
-	l.reader.listings.keep(l)
 	return rows[:limit], true, nil
 }
 
-// All yields every row, some at a time, and stops after an error.
-func (l *Listing) All(ctx context.Context) iter.Seq2[[]row.Row, error] {
+// Keep has the job keep the listing for a while, for a reader who will ask for another page.
+func (l *Listing) Keep() { l.reader.listings.keep(l) }
+
+// ExpiredThrough returns the time by which the rows end that retention has deleted.
+func (l *Listing) ExpiredThrough() int64 { return l.reader.job.Head().RowsExpiredThrough }
+
+// After yields every row after one, or from the start for nil, some at a time. It stops after an error.
+func (l *Listing) After(ctx context.Context, start *row.Identity) iter.Seq2[[]row.Row, error] {
 	// Each read looks at all hot rows, so reads grow for a client that takes many rows. One that is
 	// slow from the start holds few.
 	const maxRowsPerRead = 1 << 14
 	return func(yield func([]row.Row, error) bool) {
-		var after *row.Identity
+		after := start
 		for limit := firstLiveRows; ; limit = min(limit+limit/4, maxRowsPerRead) {
 			rows, err := l.read(ctx, after, limit)
-			if !yield(rows, err) || len(rows) < limit {
+			if !yield(rows, cmp.Or(err, ctx.Err())) || len(rows) < limit || ctx.Err() != nil {
 				return
 			}
 			after = new(rows[len(rows)-1].Identity)
@@ -158,7 +164,7 @@ func (l *Listing) read(ctx context.Context, after *row.Identity, limit int) ([]r
 
 func (l *Listing) lockedRows(wanted store.RowRange, limit int) (rows []row.Row, _ error) {
 	// Rows that have expired may still be in the file.
-	if expired := l.reader.job.Head().RowsExpiredThrough; wanted.After.End <= expired {
+	if expired := l.ExpiredThrough(); wanted.After.End <= expired {
 		wanted.After = row.EndOf(expired)
 	}
 	err := l.reader.job.View(func(j *journal.Reader) (err error) {
@@ -217,7 +223,7 @@ func (l *Listing) undo(current, changed run) run {
 	slices.SortStableFunc(past.rows, func(a, b row.Row) int { return a.Compare(b.Identity) })
 	past.rows = slices.CompactFunc(past.rows, func(a, b row.Row) bool { return a.Identity == b.Identity })
 	past.rows = slices.DeleteFunc(past.rows, func(r row.Row) bool {
-		return r.Count == 0 || past.through != nil && r.Compare(*past.through) > 0
+		return r.Phase == row.Absent || past.through != nil && r.Compare(*past.through) > 0
 	})
 	for i := range past.rows {
 		past.rows[i].Phase = engine.PhaseOf(job, past.rows[i].End, past.rows[i].Count, l.Watermark)

@@ -78,7 +78,8 @@ func (s *storedRow) firstAfter(pairs []engine.Pair, order event.Order, after eng
 // eachSealed visits the row's sealed members in groups, from about a time on. An event is filed
 // under its last window, which among overlapping windows may be a later one than the row's.
 func (s *storedRow) eachSealed(from int64, visit func(filedUnder row.Span, pairs []engine.Pair) (more bool, err error)) error {
-	grid := window.NewGrid(s.job.Spec())
+	job := s.job.Spec()
+	grid := window.NewGridOf(job, job.CalendarOf(s.id.Key))
 	more := true
 	for w := s.id.Span; more && w.Start < s.id.End && w.End <= s.state.SealedThrough; w = grid.Next(w) {
 		err := s.journal.Store.Sealed(row.Identity{Span: w, Key: s.id.Key}, from, func(group []engine.Pair) (_ bool, err error) {

@@ -2,15 +2,19 @@ package read
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/engine/agg"
 	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/expr"
 	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/function"
+	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/journal"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/spec"
@@ -23,7 +27,10 @@ const maxQueryGroups = 100_000
 // tally is a query in progress. Events reach it in journal order, so if an aggregate depends on
 // the order of events, they are kept until the end and sorted first.
 type tally struct {
-	plan *agg.Plan
+	query *Query
+	plan  *agg.Plan
+	// keyParts is -1 unless the members are items. Their keys then start with that many parts of the job's own.
+	keyParts int
 	// aggregates is the number of the query's aggregates.
 	aggregates int
 	joined     bool
@@ -53,10 +60,13 @@ func newTally(job writer.Era, q *Query) *tally {
 	specs := job.Specs()
 	plan := agg.NewQueryPlan(q.Aggregates)
 	t := &tally{
-		plan: plan, aggregates: len(q.Aggregates), joined: job.Spec().Join != nil, order: event.OrderOf(job.Spec()),
+		query: q, keyParts: -1, plan: plan, aggregates: len(q.Aggregates), joined: job.Spec().Join != nil, order: event.OrderOf(job.Spec()),
 		operands: make([]event.Operand, len(plan.Columns())), groups: map[row.Key]*tallyGroup{}, limit: queryLimitOf(job),
 	}
-	if t.joined {
+	if job.Spec().HasEach() {
+		t.keyParts = len(job.Spec().KeyFields())
+	}
+	if t.joined || t.keyParts >= 0 {
 		t.order = t.order.OfPairs()
 	}
 	t.lines = journal.NewLineParser(specs.History(), func(rules int) *event.Schema {
@@ -69,10 +79,14 @@ func newTally(job writer.Era, q *Query) *tally {
 func regroup(job *spec.Spec, q *Query) *spec.Spec {
 	regrouped := *job
 	regrouped.Limits = expr.Strict // The query's own expressions are new, however old the events are.
+	regrouped.Window.Calendar = spec.CalendarSettings{}
 	regrouped.Inputs = slices.Clone(regrouped.Inputs)
 	for i := range regrouped.Inputs {
 		in := &regrouped.Inputs[i]
-		in.Key = q.GroupBy
+		if !job.HasEach() {
+			in.Key = nil
+		}
+		in.Key = slices.Concat(in.Key, q.GroupBy)
 		in.Where = nil
 		in.Revision = ""
 		if regrouped.Join != nil {
@@ -91,6 +105,9 @@ func regroup(job *spec.Spec, q *Query) *spec.Spec {
 
 // read adds some members to their groups.
 func (t *tally) read(ctx context.Context, r *store.Reader, members []engine.Pair) error {
+	if t.keyParts >= 0 {
+		return t.readItems(ctx, r, members)
+	}
 	for _, m := range members {
 		if err := ctx.Err(); err != nil {
 			return err
@@ -104,6 +121,35 @@ func (t *tally) read(ctx context.Context, r *store.Reader, members []engine.Pair
 		}
 		if err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// readItems is read for members that each stand for an event's items at one time.
+func (t *tally) readItems(ctx context.Context, r *store.Reader, members []engine.Pair) error {
+	for len(members) > 0 {
+		seq := members[0].Left.Seq
+		times := map[int64]bool{}
+		for ; len(members) > 0 && members[0].Left.Seq == seq; members = members[1:] {
+			times[members[0].Left.Time] = true
+		}
+		l, err := t.line(r, seq)
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return err
+		}
+		for i, item := range l.Items() {
+			group := row.Key(item.Key)
+			if !times[item.Time] || !group.HasPrefix(t.query.Key) {
+				continue
+			}
+			for range t.keyParts {
+				_, group = group.Cut()
+			}
+			id := row.KeyOf(string(l.ID), strconv.Itoa(i))
+			if err := t.add(&event.Line{ID: []byte(id), Key: []byte(group), Time: item.Time, Nanos: item.Nanos, Operands: item.Operands}); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -132,7 +178,7 @@ func (t *tally) pair(r *store.Reader, left event.Line, m engine.Member) (_ event
 		}
 		id = row.AppendPart(id, right.ID)
 	}
-	l, failure := t.lines.Latest().Pair(nil, left.Operands, right.Operands)
+	l, failure := t.lines.Latest().Pair(nil, instant.Reading{Time: left.Time, Nanos: left.Nanos}, left.Operands, right.Operands)
 	if failure != nil {
 		return l, unreadable(failure, string(left.ID))
 	}
@@ -189,7 +235,8 @@ func (t *tally) finish(ctx context.Context) ([]Group, error) {
 			}
 			t.fold(g, e.operands)
 		}
-		groups = append(groups, Group{key, g.count, t.plan.Result(&g.sets, &scratch)})
+		frame := function.Frame{Span: t.query.Span, Count: g.count}
+		groups = append(groups, Group{key, g.count, t.plan.Result(&g.sets, frame, nil, &scratch)})
 		delete(t.groups, key)
 	}
 	return groups, nil

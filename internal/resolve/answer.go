@@ -64,6 +64,7 @@ func (a *answerer) latest(q facts.Latest) (*facts.Record, error) {
 	record := last.Record()
 	record.ID = asking.ID
 	record.Key = bytes.Clone(record.Key)
+	record.Operands = bytes.Clone(record.Operands)
 	record.SameText = record.IsPut && asking.Op == event.Put && event.Equal(last.Raw, asking.Raw)
 	record.SameReading = record.SameText && last.Time == asking.Time &&
 		bytes.Equal(last.Key, asking.Key) && bytes.Equal(last.Operands, asking.Operands)

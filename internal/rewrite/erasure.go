@@ -124,7 +124,7 @@ func (e *Erasure) beginEra(ctx context.Context, original *store.Checkpoint) erro
 	e.era = e.specs.Lineage.EraOf(original.State.Version)
 	e.start = original.State
 	e.keptRows = 0
-	start := e.redactor.redactCheckpoint(original)
+	start := e.redactor.redactCheckpoint(original, e.order.WholeKey)
 	if start.State.Version > 0 {
 		start.State = e.unlocked(start.State)
 	}

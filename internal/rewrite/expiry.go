@@ -25,6 +25,8 @@ type expiry struct {
 	mayBeIncomplete bool
 	// sameRows is whether the specs differ in nothing that a row depends on.
 	sameRows bool
+	// keepsLevels is whether the new spec takes over the levels that deleted events have left.
+	keepsLevels bool
 	// movesEvents is whether events may get other times.
 	movesEvents bool
 	// lastDeleted is no earlier than any event that had expired when the migration began, or is instant.None
@@ -38,10 +40,11 @@ func newExpiry(original *writer.Original, next *spec.Spec, mayBeIncomplete bool)
 		original: original, old: old, next: next, oldBounds: window.NewBounds(old), nextBounds: window.NewBounds(next),
 		mayBeIncomplete: mayBeIncomplete, sameRows: old.GivesSameRows(next), lastDeleted: instant.None,
 	}
+	x.keepsLevels = old.KeepsLevels(next) && original.State.ExpiredThrough != instant.None
 	x.movesEvents = x.inAnyInput(old.ChangesTimes)
 	// The journal may lack all that was sealed where the era starts.
 	if start := original.Base.StartOf(journal.LastVersion).State; start.SealedThrough != instant.None {
-		x.lastDeleted = min(x.oldBounds.KeptFrom(start.SealedThrough)-1, start.Highest)
+		x.lastDeleted = min(x.keptFrom(start.SealedThrough)-1, start.Highest)
 	}
 	return x
 }
@@ -61,26 +64,35 @@ func (x *expiry) note(sent, next *event.Line) {
 // oldTime returns the time that the old spec gives a put, or instant.None.
 func (x *expiry) oldTime(sent, next *event.Line) int64 {
 	if next.Op == event.Put && !x.movesEvents {
-		return next.Time
+		return next.LastTime()
 	}
-	return sent.Time
+	return sent.LastTime()
 }
 
+// keptFrom returns a time from which on the old spec keeps all events, once the rows that end by another have expired.
+func (x *expiry) keptFrom(through int64) int64 {
+	if x.old.Window.IsByKey() {
+		return through
+	}
+	return x.oldBounds.KeptFrom(through)
+}
+
+// hasExpired reports whether an event at a time has expired or, if keys have their own calendars, may have.
 func (x *expiry) hasExpired(t int64) bool {
 	expired := x.original.State.ExpiredThrough
-	return t != instant.None && t < expired && x.oldBounds.LastEnd(t) <= expired
+	return t != instant.None && t < expired && t < x.keptFrom(expired)
 }
 
 // skips reports whether a put need not reach the engine, because it is in no row that has not expired.
 func (x *expiry) skips(sent, next *event.Line) bool {
 	if next.Op == event.Invalid { // An expired event can be neither corrected nor needed.
-		return x.hasExpired(sent.Time) && x.old.Window.Type != spec.Session && x.old.Join == nil
+		return x.hasExpired(sent.LastTime()) && x.old.Window.IsOneGrid() && x.old.Join == nil
 	}
-	if next.Op != event.Put || x.next.Join != nil || x.next.Window.Type == spec.Session {
+	if next.Op != event.Put || x.next.Join != nil || x.next.Window.Type == spec.Session || x.next.HasLevels() {
 		return false
 	}
 	through := x.through(&x.original.State)
-	return next.Time < through && x.nextBounds.LastEnd(next.Time) <= through
+	return next.Time < through && x.nextBounds.LastEnd(next.LastTime()) <= through
 }
 
 // through returns the ExpiredThrough of a migration at a state. It only rises as the migration goes on.
@@ -89,7 +101,10 @@ func (x *expiry) through(state *engine.State) int64 {
 		return state.ExpiredThrough
 	}
 	through := instant.None
-	if x.lastDeleted != instant.None {
+	switch {
+	case x.keepsLevels:
+		through = state.ExpiredThrough
+	case x.lastDeleted != instant.None:
 		through = x.original.State.ExpiredThrough
 	}
 	if x.next.RowRetention != spec.Off && state.Watermark != instant.None {
@@ -115,13 +130,12 @@ func (x *expiry) checkKeptRows() error {
 	})
 }
 
-// check refuses a new spec that needs events which have been deleted, at a watermark.
-func (x *expiry) check(watermark int64) error {
+// check refuses a new spec that needs events which have been deleted, at a state.
+func (x *expiry) check(state *engine.State) error {
 	if x.sameRows || x.lastDeleted == instant.None {
 		return nil
 	}
-	state := engine.State{Watermark: watermark}
-	through := x.through(&state)
+	through := x.through(state)
 	refuse := func(setting, why string) error {
 		return fault.InField(fault.InvalidSpec, setting, "needs expired events, since retention has deleted those up to %s: %s", instant.Format(x.lastDeleted), why)
 	}
@@ -132,12 +146,17 @@ func (x *expiry) check(watermark int64) error {
 		return refuse("lateness", "it would open their windows again")
 	case x.mayBeIncomplete:
 		return nil
+	case x.next.HasLevels() && !x.keepsLevels:
+		return refuse("aggregates", "the levels that they have left cannot be redefined, so those aggregates, the window and the inputs must stay as they are")
 	case x.movesEvents:
 		return refuse("window", "their new times are not known. Fork the job instead")
 	case x.next.Window.Type == spec.Session && (regroups || x.old.Changes(x.next, "window", "join")):
 		return refuse("window", "a new session could have had them. Fork the job instead")
 	case rejoins && x.next.Join.Type == spec.AsOf && x.old.InputNamed(x.next.Inputs[x.next.Join.Right].Name) != nil:
 		return refuse("join", "a later event could have been paired with them. Fork the job instead")
+	}
+	if x.old.KeepsWindows(x.next) && !rejoins {
+		return nil
 	}
 	reach := x.lastDeleted
 	if rejoins {

@@ -30,6 +30,8 @@ type fold struct {
 	adopts bool
 	// highest has the highest time of each of the new spec's inputs.
 	highest []int64
+	// latest is the highest time of any item.
+	latest int64
 	// unreadable has the last puts that the new spec cannot read. A later line of the same ID takes one out.
 	unreadable      seqset.Set
 	unreadableCount int
@@ -47,12 +49,15 @@ func newFold(d *draft, expiry *expiry) *fold {
 	f := &fold{
 		draft: d, expiry: expiry, engine: d.area.NewEngine(next.Spec, next.Plan),
 		sent: d.specs.SentParser(), next: d.specs.Parser(), writable: window.NewBounds(next.Spec).Writable(),
-		highest: slices.Repeat([]int64{instant.None}, len(next.Spec.Inputs)),
+		highest: slices.Repeat([]int64{instant.None}, len(next.Spec.Inputs)), latest: instant.None,
 	}
 	f.engine.TrackUnreadablePairs(&f.pairs)
+	if expiry.keepsLevels {
+		f.engine.LoadLevels(d.original.Base.StartOf(journal.LastVersion).Levels)
+	}
 	old := d.original.Spec
 	for i := range old.Inputs {
-		f.adopts = f.adopts || old.Changes(next.Spec, "timezone", old.Inputs[i].Path("where"))
+		f.adopts = f.adopts || old.Changes(next.Spec, "timezone", old.Inputs[i].Path("where"), old.Inputs[i].Path("each"))
 	}
 	return f
 }
@@ -98,6 +103,7 @@ func (f *fold) changeOf(line store.Line, sent *event.Line) change {
 	f.expiry.note(sent, &c.Line)
 	if c.Op == event.Put {
 		f.highest[c.Input] = max(f.highest[c.Input], c.Time)
+		f.latest = max(f.latest, c.LastTime())
 	}
 	if f.expiry.skips(sent, &c.Line) {
 		c.Op = event.Filtered
@@ -110,7 +116,7 @@ func (f *fold) parse(line store.Line) event.Line {
 	l := f.next.Parse(line)
 	join := f.draft.specs.Latest().Spec.Join
 	hasWindows := join == nil || join.Left == int(l.Input)
-	if l.Op == event.Put && hasWindows && !f.writable.Holds(l.Time) {
+	if l.Op == event.Put && hasWindows && (!f.writable.Holds(l.Time) || !f.writable.Holds(l.LastTime())) {
 		l.Op = event.Invalid
 		l.Err = fault.New(fault.InvalidEvent, "%s would be in a window outside the years 0001 to 9999", instant.Format(l.Time))
 	}
@@ -136,7 +142,7 @@ func (f *fold) redo(ctx context.Context, changes []change, state engine.State) e
 			return err
 		}
 	}
-	return f.reach(state)
+	return cmp.Or(f.reach(state), f.engine.Drain(ctx, nil))
 }
 
 func (f *fold) redoOne(j *journal.Reader, c *change) error {
@@ -162,7 +168,7 @@ func (f *fold) redoOne(j *journal.Reader, c *change) error {
 }
 
 func (f *fold) reach(state engine.State) error {
-	if _, err := f.engine.Reach(state); err != nil {
+	if err := f.engine.ReachWithinLimits(state); err != nil {
 		return err
 	}
 	return f.engine.Fit()

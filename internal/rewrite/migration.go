@@ -97,8 +97,7 @@ func (m *Migration) KeepsOldRows() bool { return m.sameRows }
 // KeepsRows reports whether the migration is sure to leave every row as it is. Rows that were final under
 // earlier rules may differ when they are computed again.
 func (m *Migration) KeepsRows() bool {
-	was, now := m.old.Rules.Latest(), m.next.Rules.Latest()
-	return m.sameRows && len(m.old.Rules) == 1 && was.Edition == now.Edition && was.Zone.Version == now.Zone.Version
+	return m.sameRows && len(m.old.Rules) == 1 && m.old.Rules.Latest().SameAs(m.next.Rules.Latest())
 }
 
 func (m *Migration) take(ctx context.Context, records []journal.Record) error {
@@ -118,20 +117,25 @@ func (m *Migration) take(ctx context.Context, records []journal.Record) error {
 	return m.fold.redo(ctx, changes, m.unlockedState())
 }
 
-// unlockedState returns the walk's state for the new engine, which locks nothing yet.
+// unlockedState returns the walk's state for the new engine, which locks no row that has not expired.
 func (m *Migration) unlockedState() engine.State {
 	state := engine.Initial
 	state.Version = m.walk.State.Version
 	state.NextSeq = m.walk.State.NextSeq
 	state.Watermark = m.walk.State.Watermark
 	state.Highest = m.highest()
-	state.RestatableAfter = instant.None
+	if m.expiry.keepsLevels && state.Version >= m.original.Specs.Lineage.FirstVersion(m.original.Specs.Era) {
+		// An event that has expired stays in its key's level, even if its ID is used again.
+		state.ExpiredThrough = m.walk.State.ExpiredThrough
+		state.SealedThrough = state.ExpiredThrough
+	}
+	state.RestatableAfter = state.ExpiredThrough
 	return state
 }
 
 // highest returns the highest time of the new engine's events. It may be beyond that of every input, since
 // a filtered event that was too far ahead moves no watermark when it is adopted either.
-func (m *Migration) highest() int64 { return max(m.walk.State.Highest, slices.Max(m.fold.highest)) }
+func (m *Migration) highest() int64 { return max(m.walk.State.Highest, m.fold.latest) }
 
 func (m *Migration) keepUp() error {
 	o := m.original
@@ -157,7 +161,7 @@ func (m *Migration) keepUp() error {
 
 // Check returns why the events so far cannot be migrated, or nil.
 func (m *Migration) Check() error {
-	return cmp.Or(m.expiry.check(m.walk.State.Watermark), m.fold.check())
+	return cmp.Or(m.expiry.check(&m.walk.State), m.fold.check())
 }
 
 // ExpiredThrough returns the time by which the rows end that have no events, if the job is migrated now.

@@ -7,6 +7,7 @@ import (
 	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/journal"
+	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/seqset"
 	"github.com/errata-stream/errata/internal/store"
 )
@@ -94,8 +95,9 @@ func (r *redactor) redactCommit(record *journal.Record, hasLostLines bool) {
 	}
 }
 
-// redactCheckpoint returns a checkpoint without the lines that have been erased.
-func (r *redactor) redactCheckpoint(c *store.Checkpoint) *store.Checkpoint {
+// redactCheckpoint returns a checkpoint without the lines that have been erased, and without the levels of the
+// keys that have a prefix, unless that is nil.
+func (r *redactor) redactCheckpoint(c *store.Checkpoint, wholeKey *row.Key) *store.Checkpoint {
 	redacted := &store.Checkpoint{State: c.State, Active: c.Active.Clone()}
 	for seq := range r.erased.From(0) {
 		if redacted.Active.Has(seq) {
@@ -107,5 +109,8 @@ func (r *redactor) redactCheckpoint(c *store.Checkpoint) *store.Checkpoint {
 			redacted.Orphans = append(redacted.Orphans, p)
 		}
 	}
+	redacted.Levels = slices.DeleteFunc(slices.Clone(c.Levels), func(kept engine.KeptLevels) bool {
+		return wholeKey != nil && kept.Key.HasPrefix(*wholeKey)
+	})
 	return redacted
 }

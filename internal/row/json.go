@@ -1,7 +1,9 @@
 package row
 
 import (
+	"cmp"
 	"strconv"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -29,11 +31,14 @@ func (k Key) AppendJSON(dst []byte) []byte {
 }
 
 // AppendJSON appends the row on one line, or null if it is Absent.
-func (r Row) AppendJSON(dst []byte) []byte {
+func (r Row) AppendJSON(dst []byte) []byte { return r.AppendJSONWith(dst, nil) }
+
+// AppendJSONWith is AppendJSON for one of many rows. windows may be nil.
+func (r Row) AppendJSONWith(dst []byte, windows *WindowTexts) []byte {
 	if r.Phase == Absent {
 		return append(dst, "null"...)
 	}
-	dst = r.appendIdentity(dst, nil)
+	dst = r.appendIdentity(dst, windows)
 	return r.appendImage(dst)
 }
 
@@ -53,6 +58,8 @@ func (r *Identity) appendIdentity(dst []byte, windows *WindowTexts) []byte {
 // WindowTexts remembers the JSON of the last window, since a list of changes has many in a row of one.
 // The zero value is ready to use.
 type WindowTexts struct {
+	// Zone is the one that bounds are written in, or nil for UTC.
+	Zone *time.Location
 	last Span
 	text []byte
 }
@@ -60,20 +67,21 @@ type WindowTexts struct {
 // appendText appends the members of a row's JSON that have its window. The receiver may be nil.
 func (t *WindowTexts) appendText(dst []byte, w Span) []byte {
 	if t == nil {
-		return appendWindow(dst, w)
+		return appendWindow(dst, w, time.UTC)
 	}
 	if t.text == nil || t.last != w {
-		t.text = appendWindow(t.text[:0], w)
+		t.text = appendWindow(t.text[:0], w, cmp.Or(t.Zone, time.UTC))
 		t.last = w
 	}
 	return append(dst, t.text...)
 }
 
-func appendWindow(dst []byte, w Span) []byte {
-	dst = append(dst, `,"start":`...)
-	dst = instant.AppendJSON(dst, w.Start)
-	dst = append(dst, `,"end":`...)
-	return instant.AppendJSON(dst, w.End)
+func appendWindow(dst []byte, w Span, zone *time.Location) []byte {
+	dst = append(dst, `,"start":"`...)
+	dst = instant.AppendIn(dst, w.Start, zone)
+	dst = append(dst, `","end":"`...)
+	dst = instant.AppendIn(dst, w.End, zone)
+	return append(dst, '"')
 }
 
 // appendImage appends the second half of a row's JSON, with the closing brace.

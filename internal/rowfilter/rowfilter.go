@@ -21,37 +21,41 @@ import (
 type Filter struct {
 	where *expr.Program
 	// fields has one element for each of where.Fields.
-	fields []field
+	fields []Field
 }
 
-// field gives the JSON that a name stands for in a row, or nil.
-type field func(row.Row) []byte
+// Field gives the JSON that a name stands for in a row, or nil.
+type Field func(row.Row) []byte
 
 // New binds a condition that was compiled with spec.RowVariables. It refuses a name that
 // no row of the job can have.
 func New(job *spec.Spec, where *expr.Program) (*Filter, error) {
 	f := &Filter{where: where}
 	for _, name := range where.Fields {
-		bound := bind(job, name)
-		if bound == nil {
-			return nil, fmt.Errorf("reads %s, which no row has: a row has %s", fault.Quote(name), fault.QuoteList(namesOf(job)))
+		bound, err := Bind(job, name, spec.RowVariables)
+		if err != nil {
+			return nil, err
 		}
 		f.fields = append(f.fields, bound)
 	}
 	return f, nil
 }
 
-func namesOf(job *spec.Spec) []string {
-	names := slices.Concat(spec.RowVariables, job.KeyFields())
+// Bind returns the reader of a key's field or of a value. Its error lists those, after the caller's own names.
+func Bind(job *spec.Spec, name string, ownNames []string) (Field, error) {
+	if bound := bind(job, name); bound != nil {
+		return bound, nil
+	}
+	names := slices.Concat(ownNames, job.KeyFields())
 	for _, a := range job.Aggregates {
 		names = append(names, a.Name)
 	}
-	return names
+	return nil, fmt.Errorf("reads %s, which no row has: a row has %s", fault.Quote(name), fault.QuoteList(names))
 }
 
 // bind returns the reader of a name, or nil if no row has that name. The forms key.N and
 // values.NAME reach a part that another name hides.
-func bind(job *spec.Spec, name string) field {
+func bind(job *spec.Spec, name string) Field {
 	keyFields := job.KeyFields()
 	if part := slices.Index(keyFields, name); part >= 0 {
 		return keyPart(part)
@@ -80,11 +84,11 @@ func hasValue(job *spec.Spec, name string) bool {
 	})
 }
 
-func keyPart(part int) field {
+func keyPart(part int) Field {
 	return func(r row.Row) []byte { return row.AppendText(nil, r.Key.Parts()[part]) }
 }
 
-func value(name string) field {
+func value(name string) Field {
 	return func(r row.Row) []byte { return lookUp(r.Values, name) }
 }
 

@@ -33,6 +33,8 @@ const (
 type Rules struct {
 	Edition Edition
 	Zone    zone.Zone
+	// KeyZones has the rules of all zones if the job's keys name their own, and is nil otherwise.
+	KeyZones *zone.Database
 
 	// After is the last version that was committed under earlier rules.
 	After uint64
@@ -41,8 +43,8 @@ type Rules struct {
 	// Corrected is whether the version that follows After is a commit that corrected the
 	// rows. Otherwise the rows of version After are the same under both sets of rules.
 	Corrected bool
-	// CalendarFrom is the boundary from which a calendar follows Zone, or instant.None.
-	// Earlier windows keep the bounds that earlier rules gave them.
+	// CalendarFrom is the time after which a calendar follows these rules, or instant.None. A bound
+	// that either these or the earlier rules put no later stays where the earlier rules put it.
 	CalendarFrom int64
 	// SealedThrough is the end of the last window that was sealed under earlier rules.
 	SealedThrough int64
@@ -51,6 +53,12 @@ type Rules struct {
 // FromStart returns the rules of a job that has had no others.
 func FromStart(edition Edition, z zone.Zone) Rules {
 	return Rules{Edition: edition, Zone: z, CalendarFrom: instant.None, SealedThrough: instant.None}
+}
+
+// SameAs reports whether two sets of rules read all events alike.
+func (r Rules) SameAs(other Rules) bool {
+	sameKeyZones := r.KeyZones == nil || other.KeyZones == nil || r.KeyZones.Version == other.KeyZones.Version
+	return r.Edition == other.Edition && r.Zone.Version == other.Zone.Version && sameKeyZones
 }
 
 // History is the rules that a job has run under, oldest first. It is never empty.

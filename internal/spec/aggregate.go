@@ -25,11 +25,23 @@ type Aggregate struct {
 // FieldNames lists the fields that the function takes as its arguments. It leaves out those that
 // only the expressions in Where and Step read.
 func (a *Aggregate) FieldNames() []string {
-	names := make([]string, len(a.Fields))
-	for i, field := range a.Fields {
-		names[i] = field.Name
+	var names []string
+	for _, field := range a.Fields {
+		if field.Kind != function.EventTime {
+			names = append(names, field.Name)
+		}
 	}
 	return names
+}
+
+// Levels returns the aggregates whose values depend on the events before a row.
+func (s *Spec) Levels() []Aggregate {
+	return slices.DeleteFunc(slices.Clone(s.Aggregates), func(a Aggregate) bool { return !a.IsLevel })
+}
+
+// HasLevels reports whether there are any Levels.
+func (s *Spec) HasLevels() bool {
+	return slices.ContainsFunc(s.Aggregates, func(a Aggregate) bool { return a.IsLevel })
 }
 
 // UnregisteredError refuses a spec that names a registered function that this program lacks.
@@ -112,6 +124,16 @@ func (s *functionSettings) Text(name string) string     { return s.object.text(n
 func (s *functionSettings) Fields(name string) []string { return s.object.fields(name) }
 func (s *functionSettings) Positive(name string) int64  { return s.object.positive(name) }
 func (s *functionSettings) Require(names ...string)     { s.required = append(s.required, names...) }
+
+func (s *functionSettings) Flag(name string) bool { return s.object.flag(name) }
+
+func (s *functionSettings) Duration(name string, fallback int64) int64 {
+	return s.object.duration(name, fallback, 1)
+}
+
+func (s *functionSettings) OneOf(name string, choices ...string) string {
+	return oneOf(s.object, name, choices[0], choices...)
+}
 
 func (s *functionSettings) Expression(name string, scope expr.Scope) *expr.Program {
 	return s.object.expression(name, scope)

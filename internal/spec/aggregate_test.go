@@ -49,7 +49,7 @@ func parseAggregate(settings string, functions *function.Registry) (*spec.Spec, 
 func TestMistakesInRegisteredAggregates(t *testing.T) {
 	for settings, want := range map[string]string{
 		`"fn":"sum@1","field":"v"`:                             `fn: "sum@1" is not registered: the registered aggregates are none@1, sum@2, pair@1`,
-		`"fn":"pair"`:                                          `first, last, custom, none@1, sum@2, pair@1`,
+		`"fn":"pair"`:                                          `peak, increase, none@1, sum@2, pair@1`,
 		`"fn":"sum@02"`:                                        `fn: "sum@02" is not one of count, sum,`,
 		`"fn":"none@1","field":"v"`:                            `field: is not a setting of none@1, which takes fn, where`,
 		`"fn":"sum@2"`:                                         `field: is required for sum@2`,

@@ -84,6 +84,12 @@ type Input struct {
 	Revision string
 	// Where selects the events that count. It is nil if all do.
 	Where *expr.Program
+	// Each gives the list of an event's items, for each of which it counts once. It is nil if it counts once.
+	Each *expr.Program
+	// IgnoresRepeats is whether a batch's put of a known ID changes nothing.
+	IgnoresRepeats bool
+	// TimesArrivals is whether an event without a time is given that of its commit.
+	TimesArrivals bool
 	// Map are the computed fields, sorted by name.
 	Map []Mapping
 	// Watermark is nil if only requests move the watermark.
@@ -142,6 +148,14 @@ func (s *Spec) Named() bool { return s.Inputs[0].Name != "" }
 func (s *Spec) Revised() bool {
 	return slices.ContainsFunc(s.Inputs, func(in Input) bool { return in.Revision != "" })
 }
+
+// ItemField is the field that has the current item, in an input with Each.
+const ItemField = "_item"
+
+func (in Input) hasEach() bool { return in.Each != nil }
+
+// HasEach reports whether any input has Each. The members of rows are then items, in all inputs.
+func (s *Spec) HasEach() bool { return slices.ContainsFunc(s.Inputs, Input.hasEach) }
 
 // InputNames lists the inputs' names.
 func (s *Spec) InputNames() (names []string) {

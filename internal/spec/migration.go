@@ -89,13 +89,28 @@ func (s *Spec) changesField(next *Spec, old *Input, setting string) bool {
 
 // ChangesTimes reports whether the events of an input, which both specs have, may have other times in the next.
 func (s *Spec) ChangesTimes(next *Spec, old *Input) bool {
-	return s.changesField(next, old, "time") || s.Changes(next, "timezone", old.Path("time_unit"), old.Path("time_format"))
+	return s.changesField(next, old, "time") || s.Changes(next, "timezone", old.Path("time_unit"), old.Path("time_format"), old.Path("each"))
 }
 
 // ChangesGroups reports whether the next spec may pass other events of an input, which both have, or give
 // them other keys.
 func (s *Spec) ChangesGroups(next *Spec, old *Input) bool {
-	return s.changesField(next, old, "key") || s.Changes(next, old.Path("where"))
+	return s.changesField(next, old, "key") || s.Changes(next, old.Path("where"), old.Path("each"))
+}
+
+// KeepsWindows reports whether the next spec puts every event in the same windows of the same key, if it passes it.
+func (s *Spec) KeepsWindows(next *Spec) bool {
+	moves := func(in Input) bool {
+		return next.InputNamed(in.Name) != nil && (s.ChangesTimes(next, &in) || s.changesField(next, &in, "key"))
+	}
+	isSame := func(path string) bool { return !strings.HasPrefix(path, "window") || path == "window.carry" }
+	return !slices.ContainsFunc(s.Inputs, moves) && !s.Changes(next, "join") && len(slices.DeleteFunc(s.rowChanges(next), isSame)) == 0
+}
+
+// KeepsLevels reports whether the next spec has the same levels, in the same order and of the same events.
+func (s *Spec) KeepsLevels(next *Spec) bool {
+	sameLevel := func(a, b Aggregate) bool { return a.Name == b.Name && !s.Changes(next, "aggregates."+a.Name) }
+	return s.HasLevels() && slices.EqualFunc(s.Levels(), next.Levels(), sameLevel) && s.KeepsWindows(next) && !s.Changes(next, "input", "inputs")
 }
 
 // Changes reports whether the next spec differs in a setting that has one of some paths, or is below one.

@@ -3,6 +3,7 @@ package spec
 import (
 	"bytes"
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,7 +30,11 @@ func ParseNew(text []byte, edition rules.Edition, zones *zone.Database, function
 			o.fail("timezone", "%v", err)
 			found.Location = time.UTC
 		}
-		return rules.History{rules.FromStart(edition, found)}
+		first := rules.FromStart(edition, found)
+		if memberAt(o.values["window"], "timezone_field") != nil {
+			first.KeyZones = zones
+		}
+		return rules.History{first}
 	})
 }
 
@@ -66,7 +71,7 @@ func parse(text []byte, functions *function.Registry, rulesOf func(*object) rule
 		s.Join = parseJoin(o.child("join"), s)
 	}
 	if o.has("window") {
-		s.Window = parseWindow(o.child("window"))
+		s.Window = parseWindow(o.child("window"), s)
 	}
 	s.Lateness = parseLateness(o)
 	s.Retention = o.duration("retention", Off, 0)
@@ -86,6 +91,12 @@ func parse(text []byte, functions *function.Registry, rulesOf func(*object) rule
 	s.checkAggregateFields(o, s.Aggregates)
 	if s.Window.Type == NoWindow && len(s.Aggregates) > 0 {
 		o.fail("aggregates", "need a window: without one, each event is a row and its fields are the values")
+	}
+	if s.Window.Carry != 0 && !s.HasLevels() {
+		o.fail("window.carry", "makes rows in which a level is not 0, so it needs an aggregate of a level: integral, time_avg, peak or increase")
+	}
+	if i := slices.IndexFunc(s.Inputs, Input.hasEach); i >= 0 && s.Join != nil {
+		o.fail(s.Inputs[i].Path("each"), "cannot be in a join: give it a job of its own, without a window, and join an input from that job")
 	}
 	if o.mistake != nil {
 		return nil, o.mistake

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 
@@ -63,6 +64,7 @@ func parseChainedInput(o *object) Input {
 	in.Key = o.fields("key")
 	in.Where = o.where()
 	in.Map = parseMap(o.child("map"))
+	in.Each = o.expression("each", expr.Scope{Fields: true})
 	o.refuseUnknown("an input from a job")
 	return in
 }
@@ -101,8 +103,26 @@ func parsePostedInput(o *object) Input {
 	}
 	in.Map = parseMap(o.child("map"))
 	in.Watermark = parseWatermark(o.child("watermark"))
+	in.Each = o.expression("each", expr.Scope{Fields: true})
+	in.IgnoresRepeats = oneOf(o, "on_repeat", "replace", "replace", "ignore") == "ignore"
+	in.TimesArrivals = oneOf(o, "time_default", "none", "none", "arrival") == "arrival"
 	o.refuseUnknown("an input")
+	checkPostedInput(o, &in)
 	return in
+}
+
+// checkPostedInput refuses settings that do not go together.
+func checkPostedInput(o *object, in *Input) {
+	isOfItem := func(field string) bool { return field == ItemField || strings.HasPrefix(field, ItemField+".") }
+	setsTime := func(m Mapping) bool { return overlapsAny(m.Name, []string{in.Time}) }
+	switch {
+	case in.Each != nil && (slices.ContainsFunc(in.ID, isOfItem) || isOfItem(in.Revision)):
+		o.fail("each", "makes items that are replaced and retracted together, so the ID and the revision cannot be read from %s", ItemField)
+	case in.IgnoresRepeats && (in.Revision != "" || in.Format == Debezium):
+		o.fail("on_repeat", "keeps an ID's first put, and so cannot go with revisions or with a database's changes")
+	case in.TimesArrivals && (in.Each != nil || in.Format == Debezium || slices.ContainsFunc(in.Map, setsTime)):
+		o.fail("time_default", "writes the time into the event, and so cannot go with each, a mapped time or a database's changes")
+	}
 }
 
 // chooseIDMode sets an input's IDMode from the form of its setting "id". If that names no

@@ -76,6 +76,9 @@ func (w Window) localRemedy(offsets []int64, grid int64) string {
 	case w.Type == Tumbling && unit != "":
 		return fmt.Sprintf(`For local midnights, use the window {"type": "calendar", "unit": %q}`, unit)
 	}
+	if w.Type == Tumbling && w.Size%instant.Hour == 0 && !allAligned(offsets, -offsets[0], grid) {
+		return fmt.Sprintf(`For local bounds, use the window {"type": "calendar", "unit": "hour", "every": %d}`, w.Size/instant.Hour)
+	}
 	shift := -offsets[0] - instant.Floor(-offsets[0], grid)
 	remedy := fmt.Sprintf("For local bounds, set window.offset to %q", instant.FormatDuration(shift))
 	if !allAligned(offsets, shift, grid) {

@@ -14,7 +14,7 @@ func TestTimezoneWarnsOnlyOfBoundsThatAreNotLocal(t *testing.T) {
 		{"Europe/London", `"tumbling","size":"24h"`, `{"type": "calendar", "unit": "day"}`},
 		{"Europe/Berlin", `"tumbling","size":"1d","offset":"23h"`, `"unit": "day"}`},
 		{"America/New_York", `"tumbling","size":"7d"`, `"unit": "week"}`},
-		{"Europe/Berlin", `"tumbling","size":"6h"`, `"5h", which is right until the clocks change: only calendar windows follow them`},
+		{"Europe/Berlin", `"tumbling","size":"6h"`, `"unit": "hour", "every": 6}`},
 		{"Asia/Kolkata", `"tumbling","size":"1h"`, `set window.offset to "30m"`},
 		{"America/Lima", `"sliding","size":"7d","slide":"1d"`, `set window.offset to "5h"`},
 		{"Asia/Tokyo", `"cumulating","size":"1d","step":"1h"`, `set window.offset to "15h"`},

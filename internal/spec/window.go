@@ -24,6 +24,7 @@ type Unit string
 
 // The units.
 const (
+	Hour    Unit = "hour"
 	Day     Unit = "day"
 	Week    Unit = "week"
 	Month   Unit = "month"
@@ -31,7 +32,7 @@ const (
 	Year    Unit = "year"
 )
 
-var units = []Unit{Day, Week, Month, Quarter, Year}
+var units = []Unit{Hour, Day, Week, Month, Quarter, Year}
 
 // Window says how events are grouped in time. Only its type's settings are set.
 // A session's cut is in Size if it is a duration, and in Unit if it follows the calendar.
@@ -39,10 +40,15 @@ type Window struct {
 	Type                           WindowType
 	Size, Slide, Step, Offset, Gap int64
 	Unit                           Unit
+	// Calendar has the other settings of a calendar window.
+	Calendar CalendarSettings
+	// Carry is how long after a key's last event its level makes rows without events: 0, a duration or Forever.
+	Carry int64
 }
 
-// parseWindow reads the settings of a window's type, and refuses those of other types.
-func parseWindow(o *object) Window {
+// parseWindow reads the settings of a window's type, and refuses those of other types. The job has its
+// inputs and its join.
+func parseWindow(o *object, job *Spec) Window {
 	w := Window{Type: oneOf(o, "type", "", Tumbling, Sliding, Session, Cumulating, Calendar)}
 	var required []string
 	if w.Type == Tumbling || w.Type == Sliding || w.Type == Cumulating {
@@ -59,6 +65,7 @@ func parseWindow(o *object) Window {
 		required = append(required, "step")
 	case Calendar:
 		w.Unit = oneOf(o, "unit", "", units...)
+		w.Calendar = parseCalendar(o, job)
 	case Session:
 		w.Gap = o.duration("gap", 0, 1)
 		required = append(required, "gap")
@@ -70,7 +77,13 @@ func parseWindow(o *object) Window {
 			w.Size = o.duration("cut", 0, 1)
 		}
 	}
+	if w.Type != Session {
+		w.Carry = parseCarry(o)
+	}
 	what := "a " + string(w.Type) + " window"
+	if w.Type == Calendar && o.values["offset"] != nil {
+		o.fail("offset", `is not a setting of a calendar window: give the anchor at which one window starts, such as "2025-01-15"`)
+	}
 	o.refuseUnknown(what)
 	o.require(what, required...)
 	checkOverlap(o, "slide", w.Size, w.Slide)
@@ -92,5 +105,37 @@ func checkOverlap(o *object, name string, size, stride int64) {
 	}
 }
 
+func parseCarry(o *object) (ms int64) {
+	defer recordMeaning(o, "carry", &ms)
+	switch value := o.take("carry"); {
+	case value == nil, value.Kind() == 'f':
+		return 0
+	case value.Kind() == 't':
+		return Forever
+	case value.Kind() != '"':
+		o.fail("carry", `must be true, or a duration such as "30d"`)
+	}
+	return o.duration("carry", 0, 1)
+}
+
 // Overlaps reports whether an event can be in several windows.
-func (w Window) Overlaps() bool { return w.Type == Sliding || w.Type == Cumulating }
+func (w Window) Overlaps() bool {
+	return w.Type == Sliding || w.Type == Cumulating || w.Calendar.Slide < w.Calendar.Every
+}
+
+// WindowsPerEvent returns about how many windows an event can be in.
+func (w Window) WindowsPerEvent() int64 {
+	switch {
+	case !w.Overlaps():
+		return 1
+	case w.Type == Calendar:
+		return w.Calendar.Every/w.Calendar.Slide + 1
+	}
+	return w.Size/max(w.Slide, w.Step) + 1
+}
+
+// IsByKey reports whether each key may have windows of its own.
+func (w Window) IsByKey() bool { return w.Calendar.AnchorField != "" || w.Calendar.ZoneField != "" }
+
+// IsOneGrid reports whether all keys have the same windows, so that a row that ends later does not start earlier.
+func (w Window) IsOneGrid() bool { return w.Type != Session && !w.IsByKey() }

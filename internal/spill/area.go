@@ -65,6 +65,7 @@ func Resume(s *store.Store, budget *Budget, c *store.Checkpoint, job *spec.Spec,
 	}
 	area := &Area{Files: files, budget: budget, store: s, engines: map[*Engine]bool{}}
 	e := area.house(job, plan, state)
+	e.LoadLevels(c.Levels)
 	if err := e.Cold.Resume(c.State, c.Active.Clone(), header); err != nil {
 		return nil, err
 	}

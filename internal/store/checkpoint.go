@@ -8,6 +8,7 @@ import (
 
 	"github.com/errata-stream/errata/internal/codec"
 	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/seqset"
 	"github.com/errata-stream/errata/internal/store/coldstore"
 	"github.com/errata-stream/errata/internal/store/kv"
@@ -23,6 +24,8 @@ type Checkpoint struct {
 	Active seqset.Set
 	// Orphans are the pairs of a join that stay in an open session after their left event was sealed.
 	Orphans []engine.Pair
+	// Levels are what the sealed events have left to later rows, in the order of keys.
+	Levels []engine.KeptLevels
 	// Cold, unless it is nil, is stored in the same transaction as the checkpoint, which waits for it.
 	Cold *coldstore.Snapshot
 
@@ -46,8 +49,19 @@ func (c *Checkpoint) encode() []byte {
 		dst = codec.AppendLen(dst, i)
 		dst = codec.AppendBytes(dst, bytes.TrimRight(page[:], "\x00"))
 	}
+	if len(c.Levels) > 0 {
+		dst = codec.AppendUint(dst, levelsPage)
+	}
+	for _, kept := range c.Levels {
+		dst = codec.AppendBytes(dst, kept.Key)
+		dst = codec.AppendInt(dst, kept.Through)
+		dst = codec.AppendBytes(dst, kept.State)
+	}
 	return dst
 }
+
+// levelsPage is the number of no page. The rest of a checkpoint after it is its levels.
+const levelsPage = 1 << 62
 
 func decodeCheckpoint(payload []byte) (*Checkpoint, error) {
 	d := codec.NewDecoder(payload)
@@ -62,6 +76,12 @@ func decodeCheckpoint(payload []byte) (*Checkpoint, error) {
 	}
 	for d.More() {
 		page := d.Uint()
+		for page == levelsPage && d.More() {
+			c.Levels = append(c.Levels, engine.KeptLevels{Key: row.Key(d.Text()), Through: d.Int(), State: bytes.Clone(d.Bytes())})
+		}
+		if page == levelsPage {
+			break
+		}
 		if page > c.State.NextSeq/seqset.PageSeqs {
 			d.Fail()
 			break

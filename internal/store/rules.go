@@ -24,6 +24,11 @@ func appendRules(dst []byte, history rules.History) []byte {
 		dst = codec.AppendInt(dst, r.CalendarFrom)
 		dst = codec.AppendInt(dst, r.SealedThrough)
 	}
+	for _, r := range history {
+		if r.KeyZones != nil {
+			dst = codec.AppendBytes(dst, r.KeyZones.Archive())
+		}
+	}
 	return dst
 }
 
@@ -46,6 +51,12 @@ func decodeRules(payload []byte) (history rules.History, err error) {
 		r.CalendarFrom = d.Int()
 		r.SealedThrough = d.Int()
 		history = append(history, r)
+	}
+	for i := 0; i < len(history) && d.More(); i++ {
+		history[i].KeyZones, err = zone.Unpack(d.Text())
+		if err != nil {
+			return nil, kv.Damaged("the zone rules of the job's keys do not read: %v", err)
+		}
 	}
 	if len(history) == 0 || history[0].CalendarFrom != instant.None {
 		return nil, kv.Damaged("the job's rules have no start")

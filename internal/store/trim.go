@@ -49,7 +49,7 @@ func startKey(version uint64) string { return "start-" + strconv.FormatUint(vers
 
 // AsBase returns the checkpoint as the base of a journal whose eras have some starts.
 func (c *Checkpoint) AsBase(starts []*Checkpoint) *Checkpoint {
-	base := &Checkpoint{State: c.State, Active: c.Active, Orphans: c.Orphans, needed: c.Active.Clone()}
+	base := &Checkpoint{State: c.State, Active: c.Active, Orphans: c.Orphans, Levels: c.Levels, needed: c.Active.Clone()}
 	for _, p := range c.Orphans {
 		addLinesOf(&base.needed, p)
 	}

@@ -24,7 +24,7 @@ type chainCheck struct {
 	horizon int64
 	schema  *event.Schema
 	reader  *event.InputReader
-	// grid is nil if the reading job has sessions.
+	// grid is nil if the reading job has sessions, or a calendar for each key.
 	grid      window.Grid
 	old, next *spec.Spec
 	// changed counts the rows that the input would be given anew.

@@ -21,7 +21,6 @@ import (
 	"time"
 
 	"github.com/errata-stream/errata/internal/engine"
-	"github.com/errata-stream/errata/internal/engine/window"
 	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/journal"
@@ -41,7 +40,11 @@ func Due(current rules.Rules, edition rules.Edition, zones *zone.Database) (next
 	if err == nil && offered.Supersedes(current.Zone) {
 		next.Zone = offered
 	}
-	return next, next.Edition != current.Edition || next.Zone.Version != current.Zone.Version
+	next.KeyZones = current.KeyZones
+	if current.KeyZones != nil && current.KeyZones.Version.Before(zones.Version) {
+		next.KeyZones = zones
+	}
+	return next, !next.SameAs(current)
 }
 
 // Job is what an upgrade reads of a job, all of whose commits must be durable.
@@ -91,7 +94,9 @@ func begin(job Job, old *spill.Engine, next rules.Rules) (*attempt, error) {
 	next.After = state.Version
 	next.FirstSeq = state.NextSeq
 	next.SealedThrough = state.SealedThrough
-	next.CalendarFrom = window.SpliceAt(job.Spec, next.Zone.Location, settledThrough(job.Spec, state))
+	if job.Spec.Window.Unit != "" {
+		next.CalendarFrom = settledThrough(job.Spec, state)
+	}
 	upgraded, err := job.Spec.Under(job.Spec.Rules.With(next))
 	if err != nil {
 		return nil, err
@@ -254,7 +259,7 @@ func newRecord(before engine.State, lines []event.Line) *store.Commit {
 			continue
 		}
 		c.Outcomes = append(c.Outcomes, engine.Replaced)
-		c.State.Highest = max(c.State.Highest, l.Time)
+		c.State.Highest = max(c.State.Highest, l.LastTime())
 		c.State.Inputs[l.Input].Highest = max(c.State.Inputs[l.Input].Highest, l.Time)
 	}
 	return c

@@ -43,14 +43,14 @@ func (a applier) run() error {
 	if a.err != nil {
 		return nil
 	}
+	if !a.Replayed {
+		a.Now = time.Now().UnixMilli()
+		a.Idle = a.idle.read(a.job.spec).inputs
+	}
 	if a.Complete != nil {
 		if err := a.Complete(a.job.engine.Engine, a.job.viewLatest); err != nil {
 			return a.refuseOrFail(err)
 		}
-	}
-	if !a.Replayed {
-		a.Now = time.Now().UnixMilli()
-		a.Idle = a.idle.read(a.job.spec).inputs
 	}
 	a.MaxRows = maxRows(&a.Command, a.limit)
 	a.MaxSealedRows = maxSealedRows

@@ -144,9 +144,20 @@ func (c *coldWork) step() (err error) {
 		c.last = c.job.pipeline.chore(func(u *store.Update) {
 			u.AppendSealed(sealed)
 			u.WriteCold(batch)
-		}, nil)
+		}, c.recounter())
 	}
 	return c.spillIfDue()
+}
+
+// recounter returns the function that shows readers how many events a step has left active, or nil if no step
+// changes that. In a job with each, an event stays active until its last item is worked off.
+func (c *coldWork) recounter() func() {
+	if !c.job.spec.HasEach() {
+		return nil
+	}
+	status := c.job.engine.Status()
+	life := c.job.pipeline.persister.triage.life
+	return func() { life.publish(status) }
 }
 
 // stepUntil takes steps, with no write between them, until a test passes.

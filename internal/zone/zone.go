@@ -60,6 +60,9 @@ type Database struct {
 	Version Version
 	// files has a TZif file under each zone's name.
 	files fs.FS
+	// archive is what files reads, and found has the zones that have been read, by name.
+	archive string
+	found   sync.Map
 }
 
 // The IANA time zone database is in the public domain. Each archive has its version as
@@ -78,12 +81,24 @@ var Embedded = sync.OnceValue(func() *Database { return unzip(current) })
 var OfFormat1 = sync.OnceValue(func() *Database { return unzip(format1) })
 
 func unzip(archive string) *Database {
-	files, err := zip.NewReader(strings.NewReader(archive), int64(len(archive)))
+	d, err := Unpack(archive)
 	if err != nil {
 		panic("zone: an embedded archive is damaged: " + err.Error())
 	}
-	return &Database{Version: Version(files.Comment), files: files}
+	return d
 }
+
+// Unpack reads what Pack or Archive returned.
+func Unpack(archive string) (*Database, error) {
+	files, err := zip.NewReader(strings.NewReader(archive), int64(len(archive)))
+	if err != nil {
+		return nil, err
+	}
+	return &Database{Version: Version(files.Comment), files: files, archive: archive}, nil
+}
+
+// Archive returns the database as one text.
+func (d *Database) Archive() string { return d.archive }
 
 // SourceFile is the text that a folder of zones was compiled from. Its first line has the version.
 const SourceFile = "tzdata.zi"
@@ -160,6 +175,17 @@ func add(w *zip.Writer, folder fs.FS, name string) error {
 
 // Find returns the zone of a name. One that the database lacks is taken from Embedded.
 func (d *Database) Find(name string) (Zone, error) {
+	if known, isKnown := d.found.Load(name); isKnown {
+		return known.(Zone), nil
+	}
+	z, err := d.read(name)
+	if err == nil {
+		d.found.Store(strings.Clone(name), z)
+	}
+	return z, err
+}
+
+func (d *Database) read(name string) (Zone, error) {
 	data, err := fs.ReadFile(d.files, name)
 	switch {
 	case err == nil || name == UTC:

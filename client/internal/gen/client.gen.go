@@ -15,6 +15,27 @@ import (
 	"github.com/oapi-codegen/runtime"
 )
 
+// Defines values for AggregateMethod.
+const (
+	AggregateMethodLinear  AggregateMethod = "linear"
+	AggregateMethodLower   AggregateMethod = "lower"
+	AggregateMethodNearest AggregateMethod = "nearest"
+)
+
+// Valid indicates whether the value is a known member of the AggregateMethod enum.
+func (e AggregateMethod) Valid() bool {
+	switch e {
+	case AggregateMethodLinear:
+		return true
+	case AggregateMethodLower:
+		return true
+	case AggregateMethodNearest:
+		return true
+	default:
+		return false
+	}
+}
+
 // Defines values for ChangeOp.
 const (
 	ChangeOpDelete ChangeOp = "delete"
@@ -108,6 +129,39 @@ func (e InputFormat) Valid() bool {
 	case InputFormatDebezium:
 		return true
 	case InputFormatPlain:
+		return true
+	default:
+		return false
+	}
+}
+
+// Defines values for InputOnRepeat.
+const (
+	InputOnRepeatIgnore  InputOnRepeat = "ignore"
+	InputOnRepeatReplace InputOnRepeat = "replace"
+)
+
+// Valid indicates whether the value is a known member of the InputOnRepeat enum.
+func (e InputOnRepeat) Valid() bool {
+	switch e {
+	case InputOnRepeatIgnore:
+		return true
+	case InputOnRepeatReplace:
+		return true
+	default:
+		return false
+	}
+}
+
+// Defines values for InputTimeDefault.
+const (
+	InputTimeDefaultArrival InputTimeDefault = "arrival"
+)
+
+// Valid indicates whether the value is a known member of the InputTimeDefault enum.
+func (e InputTimeDefault) Valid() bool {
+	switch e {
+	case InputTimeDefaultArrival:
 		return true
 	default:
 		return false
@@ -306,6 +360,7 @@ func (e WindowType) Valid() bool {
 // Defines values for WindowUnit.
 const (
 	WindowUnitDay     WindowUnit = "day"
+	WindowUnitHour    WindowUnit = "hour"
 	WindowUnitMonth   WindowUnit = "month"
 	WindowUnitQuarter WindowUnit = "quarter"
 	WindowUnitWeek    WindowUnit = "week"
@@ -316,6 +371,8 @@ const (
 func (e WindowUnit) Valid() bool {
 	switch e {
 	case WindowUnitDay:
+		return true
+	case WindowUnitHour:
 		return true
 	case WindowUnitMonth:
 		return true
@@ -366,6 +423,24 @@ func (e PostEventsParamsOnInvalid) Valid() bool {
 	}
 }
 
+// Defines values for GetResultsParamsFill.
+const (
+	GetResultsParamsFillEmpty    GetResultsParamsFill = "empty"
+	GetResultsParamsFillPrevious GetResultsParamsFill = "previous"
+)
+
+// Valid indicates whether the value is a known member of the GetResultsParamsFill enum.
+func (e GetResultsParamsFill) Valid() bool {
+	switch e {
+	case GetResultsParamsFillEmpty:
+		return true
+	case GetResultsParamsFillPrevious:
+		return true
+	default:
+		return false
+	}
+}
+
 // Defines values for GetResultsParamsFormat.
 const (
 	GetResultsParamsFormatCsv    GetResultsParamsFormat = "csv"
@@ -398,6 +473,12 @@ type Advance struct {
 
 // Aggregate defines model for Aggregate.
 type Aggregate struct {
+	// By For `first` and `last`: a field, holding a number or a time, that orders the events.
+	By *string `json:"by,omitempty"`
+
+	// Delta For `integral`, `time_avg` and `peak`: the level is the sum of the field so far.
+	Delta *bool `json:"delta,omitempty"`
+
 	// Field Optional for `count`, and not for `custom`.
 	Field *string `json:"field,omitempty"`
 
@@ -426,8 +507,16 @@ type Aggregate struct {
 	// Example: status != 'test'
 	Merge *Expression `json:"merge,omitempty"`
 
+	// Method For `quantile`, by default `lower`.
+	Method *AggregateMethod `json:"method,omitempty"`
+
 	// Options For a registered function that takes options: any JSON that it accepts.
 	Options *json.RawMessage `json:"options,omitempty"`
+
+	// Per In `ms`, `s`, `m`, `h` and `d` (24 hours).
+	//
+	// Example: 1h30m
+	Per *Duration `json:"per,omitempty"`
 
 	// Q For `quantile`.
 	Q *json.Number `json:"q,omitempty"`
@@ -445,6 +534,9 @@ type Aggregate struct {
 	// Example: status != 'test'
 	Where *Expression `json:"where,omitempty"`
 }
+
+// AggregateMethod For `quantile`, by default `lower`.
+type AggregateMethod string
 
 // Amendment It needs at least one of `key`, `from`, `to` and `where`, and either `set` or `retract`.
 //
@@ -741,11 +833,16 @@ type Input struct {
 	// Decimal The decimal mark of numbers in CSV and TSV. Without it, one that is ambiguous is refused.
 	Decimal *string `json:"decimal,omitempty"`
 
+	// Each In expr-lang's syntax, with exact arithmetic; at most 4 KiB. JSON that is not a string stands for itself.
+	//
+	// Example: status != 'test'
+	Each *Expression `json:"each,omitempty"`
+
 	// Format The envelope that events are posted in, by default `plain`. Unless `id` says otherwise, the ID
 	// of a CloudEvent is its `source` and `id`, and that of a Debezium change is the column `id`.
 	Format *InputFormat `json:"format,omitempty"`
 
-	// From A job whose emitted rows are the events. Such an input takes only `key`, `where` and `map`.
+	// From A job whose emitted rows are the events. Such an input takes only `key`, `where`, `map` and `each`.
 	From *string `json:"from,omitempty"`
 
 	// ID The field, or list of fields, that every event's ID is read from. With null, the server
@@ -761,6 +858,9 @@ type Input struct {
 	// Null The text, or the texts, that mean null in CSV and TSV.
 	Null *json.RawMessage `json:"null,omitempty"`
 
+	// OnRepeat With `ignore`, a batch's put of an ID that has an event changes nothing.
+	OnRepeat *InputOnRepeat `json:"on_repeat,omitempty"`
+
 	// Revision A field, holding a number or a time, that orders the changes to one ID.
 	Revision *string `json:"revision,omitempty"`
 
@@ -769,6 +869,9 @@ type Input struct {
 
 	// Time The field of the event's time, by default `time`.
 	Time *string `json:"time,omitempty"`
+
+	// TimeDefault Gives an event without a time that of its arrival.
+	TimeDefault *InputTimeDefault `json:"time_default,omitempty"`
 
 	// TimeFormat The strftime format of times that are in no form known without one.
 	//
@@ -810,6 +913,12 @@ type Input struct {
 // InputFormat The envelope that events are posted in, by default `plain`. Unless `id` says otherwise, the ID
 // of a CloudEvent is its `source` and `id`, and that of a Debezium change is the column `id`.
 type InputFormat string
+
+// InputOnRepeat With `ignore`, a batch's put of an ID that has an event changes nothing.
+type InputOnRepeat string
+
+// InputTimeDefault Gives an event without a time that of its arrival.
+type InputTimeDefault string
 
 // InputTimeUnit Of times that are numbers, by default `auto`. `spreadsheet` is days since 30 December 1899, in the job's timezone.
 type InputTimeUnit string
@@ -1379,11 +1488,24 @@ type Warnings = []string
 type Watermark = string
 
 // Window `tumbling` takes `size` and `offset`; `sliding` also `slide`; `cumulating` also `step`.
-// `session` takes `gap` and `cut`, and `calendar` takes `unit`. In a job with no window, each
+// `session` takes `gap` and `cut`, and `calendar` takes `unit`, `every`, `slide`, `anchor`,
+// `anchor_field` and `timezone_field`. All but `session` take `carry`. In a job with no window, each
 // event is a row.
 type Window struct {
+	// Anchor A local date or time at which one calendar window starts.
+	Anchor *string `json:"anchor,omitempty"`
+
+	// AnchorField A field of the key that has the key's own anchor.
+	AnchorField *string `json:"anchor_field,omitempty"`
+
+	// Carry Gives a key rows without events while a level is not 0, for ever or for so long after its last event.
+	Carry *json.RawMessage `json:"carry,omitempty"`
+
 	// Cut A duration or a calendar unit whose boundaries no session crosses.
 	Cut *string `json:"cut,omitempty"`
+
+	// Every A calendar window's length in units, by default 1.
+	Every *int `json:"every,omitempty"`
 
 	// Gap In `ms`, `s`, `m`, `h` and `d` (24 hours).
 	//
@@ -1400,17 +1522,18 @@ type Window struct {
 	// Example: 1h30m
 	Size *Duration `json:"size,omitempty"`
 
-	// Slide In `ms`, `s`, `m`, `h` and `d` (24 hours).
-	//
-	// Example: 1h30m
-	Slide *Duration `json:"slide,omitempty"`
+	// Slide From one start to the next. It is a duration, or in a calendar a number of units.
+	Slide *json.RawMessage `json:"slide,omitempty"`
 
 	// Step In `ms`, `s`, `m`, `h` and `d` (24 hours).
 	//
 	// Example: 1h30m
-	Step *Duration   `json:"step,omitempty"`
-	Type WindowType  `json:"type"`
-	Unit *WindowUnit `json:"unit,omitempty"`
+	Step *Duration `json:"step,omitempty"`
+
+	// TimezoneField A field of the key that has the key's own time zone.
+	TimezoneField *string     `json:"timezone_field,omitempty"`
+	Type          WindowType  `json:"type"`
+	Unit          *WindowUnit `json:"unit,omitempty"`
 }
 
 // WindowType defines model for Window.Type.
@@ -1662,12 +1785,29 @@ type GetResultsParams struct {
 	// Key Once for each part of the key. Fewer parts match as a prefix.
 	Key *KeyPrefix `form:"key,omitempty" json:"key,omitempty"`
 
-	// From Only rows that end after this time.
+	// From Only rows that end after this time. It may be relative to the server's clock, as `-24h` or `now`.
 	From *string `form:"from,omitempty" json:"from,omitempty"`
 
-	// To Only rows that start before this time.
+	// To Only rows that start before this time, which may be relative too.
 	To    *string `form:"to,omitempty" json:"to,omitempty"`
 	Phase *Phase  `form:"phase,omitempty" json:"phase,omitempty"`
+
+	// Where An expression over the key's fields, `count`, `phase`, `start`, `end` and the aggregates.
+	Where *string `form:"where,omitempty" json:"where,omitempty"`
+
+	// Order Orders the rows of each window by `count`, fields of the key or aggregates, each after a `-` for
+	// descending. Repeat it, or put commas between the names.
+	Order *[]string `form:"order,omitempty" json:"order,omitempty"`
+
+	// Top With `order`, only the first so many rows of each window.
+	Top *int `form:"top,omitempty" json:"top,omitempty"`
+
+	// Fill Adds a row with `count` 0 for each window that a key lacks, from `from` to `to`, or else between its
+	// first and last rows. The row has the values of no events, or those of the key's previous row.
+	Fill *GetResultsParamsFill `form:"fill,omitempty" json:"fill,omitempty"`
+
+	// Tz The time zone that `start` and `end` are written in, such as `Europe/Berlin`.
+	Tz *string `form:"tz,omitempty" json:"tz,omitempty"`
 
 	// AsOf Read this version instead of the latest.
 	AsOf *AsOf `form:"as_of,omitempty" json:"as_of,omitempty"`
@@ -1684,6 +1824,9 @@ type GetResultsParams struct {
 	// Cursor The `next` of the page before. Send the other parameters again with it.
 	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
 }
+
+// GetResultsParamsFill defines parameters for GetResults.
+type GetResultsParamsFill string
 
 // GetResultsParamsFormat defines parameters for GetResults.
 type GetResultsParamsFormat string
@@ -2129,7 +2272,8 @@ type ClientInterface interface {
 	// GetResults Read rows, ordered by end, start and key
 	//
 	// Every row is here, whatever `emit` is. All pages of one listing show one version. CSV and
-	// NDJSON stream all selected rows, with no `limit` or `cursor`.
+	// NDJSON stream all selected rows, with no `limit` or `cursor`. Gaps are filled first, then rows
+	// are filtered, and then ranked. With `where` or `top`, a page may be short and still have `next`.
 	//
 	// Corresponds with GET /v1/jobs/{job}/results (the `GetResults` operationId).
 	GetResults(ctx context.Context, job JobName, params *GetResultsParams, reqEditors ...RequestEditorFn) (*http.Response, error)
@@ -2754,7 +2898,8 @@ func (c *Client) ListRefused(ctx context.Context, job JobName, params *ListRefus
 // GetResults Read rows, ordered by end, start and key
 //
 // Every row is here, whatever `emit` is. All pages of one listing show one version. CSV and
-// NDJSON stream all selected rows, with no `limit` or `cursor`.
+// NDJSON stream all selected rows, with no `limit` or `cursor`. Gaps are filled first, then rows
+// are filtered, and then ranked. With `where` or `top`, a page may be short and still have `next`.
 //
 // Corresponds with GET /v1/jobs/{job}/results (the `GetResults` operationId).
 func (c *Client) GetResults(ctx context.Context, job JobName, params *GetResultsParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
@@ -4423,6 +4568,66 @@ func NewGetResultsRequest(server string, job JobName, params *GetResultsParams) 
 
 		}
 
+		if params.Where != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "where", *params.Where, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Order != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "order", *params.Order, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "array", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Top != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "top", *params.Top, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Fill != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "fill", *params.Fill, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Tz != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "tz", *params.Tz, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
 		if params.AsOf != nil {
 
 			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "as_of", *params.AsOf, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: "uint64"}); err != nil {
@@ -5134,7 +5339,8 @@ type ClientWithResponsesInterface interface {
 	// GetResultsWithResponse Read rows, ordered by end, start and key
 	//
 	// Every row is here, whatever `emit` is. All pages of one listing show one version. CSV and
-	// NDJSON stream all selected rows, with no `limit` or `cursor`.
+	// NDJSON stream all selected rows, with no `limit` or `cursor`. Gaps are filled first, then rows
+	// are filtered, and then ranked. With `where` or `top`, a page may be short and still have `next`.
 	//
 	// Returns a wrapper object for the known response body format(s).
 	//
@@ -6761,7 +6967,8 @@ func (c *ClientWithResponses) ListRefusedWithResponse(ctx context.Context, job J
 // GetResultsWithResponse Read rows, ordered by end, start and key
 //
 // Every row is here, whatever `emit` is. All pages of one listing show one version. CSV and
-// NDJSON stream all selected rows, with no `limit` or `cursor`.
+// NDJSON stream all selected rows, with no `limit` or `cursor`. Gaps are filled first, then rows
+// are filtered, and then ranked. With `where` or `top`, a page may be short and still have `next`.
 //
 // Returns a wrapper object for the known response body format(s).
 //

@@ -16,6 +16,9 @@ import (
 type aggregate struct {
 	name                      string
 	Fn, Field, Weight         string
+	Method, By                string
+	Delta                     bool
+	Per                       duration
 	Where                     condition
 	K                         int
 	Q                         json.Number
@@ -71,7 +74,7 @@ func sum(ns []*big.Rat) *big.Rat {
 
 // numberField returns the field that must not hold anything but a number, or "".
 func (a aggregate) numberField() string {
-	if numeric[a.Fn] != nil || a.Fn == "quantile" {
+	if numeric[a.Fn] != nil || a.Fn == "quantile" || a.isLevel() {
 		return a.Field
 	}
 	return a.Weight
@@ -83,7 +86,15 @@ func (a aggregate) accepts(f fields) bool {
 }
 
 // over returns the result as JSON, or "" if it fails.
-func (a aggregate) over(all []*event) string {
+func (a aggregate) over(g group) string {
+	if a.isLevel() {
+		return a.ofLevel(g)
+	}
+	all := g.events
+	if a.By != "" {
+		all = slices.DeleteFunc(slices.Clone(all), func(e *event) bool { return e.fields[a.By].number == nil })
+		slices.SortStableFunc(all, func(x, y *event) int { return x.fields[a.By].number.Cmp(y.fields[a.By].number) })
+	}
 	var events []*event
 	var numbers []*big.Rat
 	for _, e := range all {
@@ -108,11 +119,30 @@ func (a aggregate) over(all []*event) string {
 	case a.Fn == "last":
 		return events[len(events)-1].fields[a.Field].json()
 	case a.Fn == "quantile":
-		slices.SortFunc(numbers, (*big.Rat).Cmp)
-		q, _ := new(big.Rat).SetString(a.Q.String())
-		return decimal(numbers[q.Num().Int64()*int64(len(numbers)-1)/q.Denom().Int64()])
+		return decimal(a.quantile(numbers))
 	}
 	return numeric[a.Fn](numbers)
+}
+
+func (a aggregate) quantile(numbers []*big.Rat) *big.Rat {
+	slices.SortFunc(numbers, (*big.Rat).Cmp)
+	q, _ := new(big.Rat).SetString(a.Q.String())
+	count := int64(len(numbers))
+	if a.Method == "nearest" {
+		rank := int64(1)
+		for big.NewRat(rank, count).Cmp(q) < 0 {
+			rank++
+		}
+		return numbers[rank-1]
+	}
+	place := q.Num().Int64() * (count - 1)
+	index := place / q.Denom().Int64()
+	fraction := big.NewRat(place%q.Denom().Int64(), q.Denom().Int64())
+	if a.Method != "linear" || fraction.Sign() == 0 {
+		return numbers[index]
+	}
+	way := new(big.Rat).Sub(numbers[index+1], numbers[index])
+	return way.Add(numbers[index], way.Mul(way, fraction))
 }
 
 func (a aggregate) scores(events []*event) map[string]*big.Rat {
@@ -144,7 +174,7 @@ func (as aggregates) row(g group) wire.Row {
 	r := wire.Row{Window: g.Window, Count: len(g.events), Errors: map[string]string{}}
 	var values []string
 	for _, a := range as {
-		result := a.over(g.events)
+		result := a.over(g)
 		if result == "" {
 			result = "null"
 			r.Errors[a.name] = "failed"

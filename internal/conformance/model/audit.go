@@ -36,6 +36,14 @@ func (j *Job) RowHistory(span wire.Window) []wire.Change {
 	})
 }
 
+// keptMembers leaves out the items that have expired before their events.
+func (j *Job) keptMembers() []*event {
+	groups := j.groups()
+	return slices.DeleteFunc(j.members(j.events), func(e *event) bool {
+		return e.owner != nil && !slices.ContainsFunc(groups, func(g group) bool { return slices.Contains(g.events, e) })
+	})
+}
+
 // Query returns a row, with no span or phase, for each group that has events.
 func (j *Job) Query(q wire.Query) ([]wire.Row, error) {
 	var as aggregates
@@ -43,7 +51,7 @@ func (j *Job) Query(q wire.Query) ([]wire.Row, error) {
 		return nil, err
 	}
 	var groups []group
-	for _, e := range slices.SortedFunc(slices.Values(j.members(j.events)), byTimeAndID) {
+	for _, e := range slices.SortedFunc(slices.Values(j.keptMembers()), byTimeAndID) {
 		if e.time < q.From || e.time >= q.To || !slices.Equal(e.key[:len(q.Key)], q.Key) {
 			continue
 		}

@@ -2,6 +2,7 @@ package model
 
 import (
 	"sort"
+	"sync"
 	"time"
 	_ "time/tzdata" // Some machines have no zones of their own.
 
@@ -12,6 +13,19 @@ import (
 type calendar struct {
 	zone  *time.Location
 	found []wire.Window
+}
+
+// zones caches the results of loadZone.
+var zones sync.Map
+
+// loadZone returns nil if no zone has the name.
+func loadZone(name string) *time.Location {
+	if known, found := zones.Load(name); found {
+		return known.(*time.Location)
+	}
+	zone, _ := time.LoadLocation(name)
+	zones.Store(name, zone)
+	return zone
 }
 
 // units maps each unit to a number that it has all through, and its neighbours do not.

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -68,13 +69,20 @@ func changes(before, after *Job) []wire.Change {
 		slices.Sort(ids)
 		return slices.Compact(ids)
 	}
+	// A row that no changed event is in has changed by a level.
+	withCause := func(c wire.Change) wire.Change {
+		if len(c.Cause) == 0 && after.spec.hasLevels() && !differsOnlyInPhase(c) {
+			c.Cause = lastBefore(marks, cmp.Or(c.After, c.Before).Window)
+		}
+		return c
+	}
 
 	var list []wire.Change
 	was := before.Emitted()
 	is := after.Emitted()
 	for _, r := range was {
 		if find(is, r.Window) == nil {
-			list = append(list, wire.Change{Op: "delete", Before: &r, Cause: cause(r.Window)})
+			list = append(list, withCause(wire.Change{Op: "delete", Before: &r, Cause: cause(r.Window)}))
 		}
 	}
 	for _, r := range is {
@@ -84,9 +92,36 @@ func changes(before, after *Job) []wire.Change {
 		} else if len(c.Cause) == 0 && c.Before.String() == r.String() {
 			continue
 		}
-		list = append(list, c)
+		list = append(list, withCause(c))
 	}
 	return list
+}
+
+func differsOnlyInPhase(c wire.Change) bool {
+	if c.Op != "update" {
+		return false
+	}
+	before := *c.Before
+	before.Phase = c.After.Phase
+	return before.String() == c.After.String()
+}
+
+// lastBefore returns the IDs of the latest marks of a row's key before the row.
+func lastBefore(marks []mark, w wire.Window) (ids []string) {
+	latest := wire.None
+	for _, m := range marks {
+		for _, part := range m.member.parts() {
+			if part == nil || part.time >= w.Start || part.time < latest || !slices.Equal(part.key, w.Key) {
+				continue
+			}
+			if part.time > latest {
+				latest, ids = part.time, nil
+			}
+			ids = append(ids, m.id)
+		}
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
 }
 
 // Emitted returns the rows that the changelog has given, and that have not expired.

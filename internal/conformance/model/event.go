@@ -34,11 +34,26 @@ type event struct {
 	// left and right are the events of a pair, and right may be nil.
 	left, right *event
 	unreadable  bool
+
+	// items is nil unless the event's input has each. An item has its owner, and its index among the owner's.
+	items []*event
+	owner *event
+	index int
+}
+
+// parts returns the members that an event, which may be nil, makes in a job without a join.
+func (e *event) parts() []*event {
+	if e != nil && e.items != nil {
+		return e.items
+	}
+	return []*event{e}
 }
 
 // sources returns the events that a member of a row is made of.
 func (e *event) sources() []*event {
 	switch {
+	case e.owner != nil:
+		return []*event{e.owner}
 	case e.left == nil:
 		return []*event{e}
 	case e.right == nil:
@@ -151,10 +166,42 @@ func (s *spec) read(input, raw, assignedID string) (e *event, valid bool) {
 	if input != "" && s.Join == nil {
 		e.fields["_input"] = value{kind: text, text: input}
 	}
+	if in.Each != "" {
+		valid = s.readItems(in, e)
+	} else {
+		valid = s.place(in, e)
+	}
+	return e, valid || e.filtered
+}
+
+// readItems gives an event its items, and the time and key of the earliest. One without any is filtered out.
+func (s *spec) readItems(in input, e *event) (valid bool) {
+	var list []fields
+	_ = json.Unmarshal([]byte(e.fields[in.Each].text), &list)
+	if len(list) == 0 || e.filtered {
+		e.filtered = true
+		return s.place(in, e)
+	}
+	valid = true
+	for i, own := range list {
+		item := &event{id: e.id, input: e.input, key: []string{}, fields: maps.Clone(e.fields), revision: e.revision, owner: e, index: i}
+		for name, v := range own {
+			item.fields["_item."+name] = v
+		}
+		valid = s.place(in, item) && valid
+		e.items = append(e.items, item)
+	}
+	earliest := slices.MinFunc(e.items, byTime)
+	e.time, e.nanos, e.key = earliest.time, earliest.nanos, earliest.key
+	return valid
+}
+
+// place gives an event or an item its key and its time.
+func (s *spec) place(in input, e *event) (valid bool) {
 	for _, field := range in.Key {
 		e.key = append(e.key, e.fields[field].text)
 	}
-	e.time, e.nanos, valid = readTime(e.fields["time"])
+	e.time, e.nanos, valid = readTime(e.fields[cmp.Or(in.Time, "time")])
 	if !valid {
 		e.time = wire.None
 	}
@@ -162,7 +209,7 @@ func (s *spec) read(input, raw, assignedID string) (e *event, valid bool) {
 	for _, a := range s.Aggregates {
 		valid = valid && s.accepts(a, e)
 	}
-	return e, valid || e.filtered
+	return valid
 }
 
 // readTime knows seconds and full RFC 3339.
@@ -184,7 +231,8 @@ func byTimeAndID(a, b *event) int {
 	if order := byTime(a, b); order != 0 {
 		return order
 	}
-	return slices.CompareFunc(a.sources(), b.sources(), func(a, b *event) int { return strings.Compare(a.sortKey(), b.sortKey()) })
+	byID := slices.CompareFunc(a.sources(), b.sources(), func(a, b *event) int { return strings.Compare(a.sortKey(), b.sortKey()) })
+	return cmp.Or(byID, cmp.Compare(a.index, b.index))
 }
 
 // sortKey returns a text that sorts as the event's ID does.

@@ -82,7 +82,7 @@ func (j *Job) lefts() (lefts []*event) {
 
 // lateAt refuses an event that could change the pairs of its key at a time.
 func (j *Job) lateAt(final []group, e *event, t wire.Time) *wire.Problem {
-	w := slices.MinFunc(j.spec.Window.own(&event{key: e.key, time: t}), rowOrder)
+	w := j.spec.Window.firstAt(e.key, t)
 	w.IDs = nil
 	late := &wire.Problem{Code: "late", ID: e.id, Window: &w}
 	switch {

@@ -31,11 +31,13 @@ func (j *Job) judge(edits []edit) *wire.Problem {
 		if d.put != nil && j.tooFarAhead(d.put) {
 			return &wire.Problem{Code: "future", ID: d.id}
 		}
-		if problem := j.lateLanding(was, is, d.put); problem != nil {
-			return problem
-		}
-		if j.beyondRecall(d.put) {
-			return &wire.Problem{Code: "late", ID: d.id, Window: &j.spec.Window.own(d.put)[0]}
+		for _, put := range d.put.parts() {
+			if problem := j.lateLanding(was, is, put); problem != nil {
+				return problem
+			}
+			if j.beyondRecall(put) {
+				return &wire.Problem{Code: "late", ID: d.id, Window: &j.spec.Window.own(put)[0]}
+			}
 		}
 	}
 	for _, g := range slices.Concat(altered(was, is), altered(is, was)) {
@@ -70,7 +72,7 @@ func sameSources(a, b *event) bool { return slices.Equal(a.sources(), b.sources(
 
 func lateIn(final []group, e *event) *wire.Problem {
 	for _, g := range final {
-		if slices.Contains(g.events, e) {
+		if slices.ContainsFunc(e.parts(), func(part *event) bool { return slices.Contains(g.events, part) }) {
 			return &wire.Problem{Code: "late", ID: e.id, Window: &g.Window}
 		}
 	}

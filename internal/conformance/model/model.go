@@ -36,6 +36,8 @@ type Job struct {
 	deleted []group
 	// kept is those of them that row_retention still keeps.
 	kept []wire.Row
+	// gone has the members that retention has deleted, which levels still depend on.
+	gone []*event
 	// floor is the last version that is deleted.
 	floor uint64
 	// keepUntil has, for each version, the expiry time that deletes it.
@@ -65,7 +67,8 @@ func New(specJSON string) (*Job, error) {
 		j.spec.Join.known = map[[2]*event]*event{}
 	}
 	for name := range j.spec.Inputs {
-		j.inputs[name] = progress{wire.None, wire.None}
+		j.inputs[name] = progress{wire.None, wire.None, wire.None}
+		j.spec.Window.keyFields = j.spec.Inputs[name].Key
 	}
 	zone, err := time.LoadLocation(j.spec.Timezone)
 	j.spec.Window.calendar = &calendar{zone: zone}
@@ -100,10 +103,13 @@ func (j *Job) KeyLength() (n int) {
 
 func now() wire.Time { return wire.Time(time.Now().UnixMilli()) }
 
-// members returns what rows are made of: the events, or a join's pairs.
-func (j *Job) members(events map[string]*event) []*event {
+// members returns what rows are made of: the events, their items, or a join's pairs.
+func (j *Job) members(events map[string]*event) (members []*event) {
 	if j.spec.Join == nil {
-		return slices.Collect(maps.Values(events))
+		for _, e := range events {
+			members = append(members, e.parts()...)
+		}
+		return members
 	}
 	// No write can make a pair that cannot be read, but an erasure can uncover one.
 	return slices.DeleteFunc(j.pairsAndHeld(events), func(p *event) bool { return p.unreadable })
@@ -115,7 +121,11 @@ func (j *Job) pairsAndHeld(events map[string]*event) []*event {
 }
 
 func (j *Job) groups() []group {
-	groups := j.spec.Window.groups(j.members(j.events))
+	members := j.members(j.events)
+	groups := j.spec.Window.groups(members)
+	if j.spec.hasLevels() {
+		groups = j.withLevels(groups, members)
+	}
 	return slices.DeleteFunc(groups, func(g group) bool { return g.End <= j.expired })
 }
 
@@ -170,21 +180,39 @@ func (j *Job) active() map[*event]bool {
 	for _, g := range j.groups() {
 		if !j.finalAt(j.sealedAt, g.Window) {
 			for _, e := range g.events {
-				active[e] = true
+				active[e.sources()[0]] = true
 			}
 		}
 	}
 	return active
 }
 
+// sealedMembers counts the members of a job without a join whose rows were all final at the last sealing.
+func (j *Job) sealedMembers() (count int) {
+	isSealed := map[*event]bool{}
+	for _, g := range j.groups() {
+		for _, e := range g.events {
+			isSealed[e] = j.finalAt(j.sealedAt, g.Window)
+		}
+	}
+	for _, sealed := range isSealed {
+		if sealed {
+			count++
+		}
+	}
+	return count
+}
+
 // Members returns a row's events; with no window, those of all rows with that key and span.
 func (j *Job) Members(w wire.Window) ([]wire.Member, *wire.Problem) {
 	var events []*event
+	exists := false
 	for _, g := range j.groups() {
 		g.IDs = w.IDs
 		if rowOrder(g.Window, w) != 0 {
 			continue
 		}
+		exists = true
 		for _, e := range g.events {
 			events = append(events, e.sources()...)
 		}
@@ -195,7 +223,7 @@ func (j *Job) Members(w wire.Window) ([]wire.Member, *wire.Problem) {
 	for _, e := range slices.Compact(events) {
 		members = append(members, wire.Member{ID: e.id, Time: e.time, Key: e.key, Sealed: !active[e], Event: []byte(e.raw)})
 	}
-	if members == nil {
+	if !exists {
 		return nil, &wire.Problem{Code: "not_found"}
 	}
 	return members, nil
@@ -209,7 +237,7 @@ func (j *Job) Refused() []wire.Refusal {
 // Status returns the job's counts.
 func (j *Job) Status() wire.Status {
 	s := wire.Status{Version: j.version, Watermark: j.watermark, Active: len(j.active()), Refused: len(j.refused)}
-	s.Sealed = len(j.events) - s.Active
+	s.Sealed = j.sealedMembers()
 	if j.spec.Join != nil {
 		s.Sealed = j.sealedCount()
 	}

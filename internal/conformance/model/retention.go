@@ -17,6 +17,7 @@ func (j *Job) expire() {
 	if j.spec.Retention == nil {
 		return
 	}
+	defer j.noteGone(j.members(j.events))
 	if through := j.watermark - j.spec.Lateness.ms() - j.spec.Retention.ms(); j.watermark != wire.None && through > j.expired {
 		j.sealSources(through + j.spec.Lateness.ms())
 		j.expireThrough(through)
@@ -26,6 +27,14 @@ func (j *Job) expire() {
 	}
 	j.expireKeptRows()
 	j.noteKeepUntil()
+}
+
+// noteGone notes which of some members the job has no more.
+func (j *Job) noteGone(members []*event) {
+	if j.spec.hasLevels() {
+		left := j.members(j.events)
+		j.gone = slices.Concat(j.gone, slices.DeleteFunc(members, func(e *event) bool { return slices.Contains(left, e) }))
+	}
 }
 
 // noteKeepUntil notes how long the last commit lasts: as long as the last window that it could have reached.
@@ -70,7 +79,7 @@ func (j *Job) expireThrough(through wire.Time) {
 	} else {
 		j.events = map[string]*event{}
 		for _, e := range members {
-			j.events[e.id] = e
+			j.events[e.id] = e.sources()[0]
 		}
 	}
 	for i, until := range j.keepUntil {

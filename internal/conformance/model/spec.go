@@ -32,9 +32,13 @@ type spec struct {
 }
 
 type input struct {
-	ID        json.RawMessage
-	Key       []string
-	Revision  string
+	ID       json.RawMessage
+	Key      []string
+	Revision string
+	Time     string
+	// Each is the name of a field.
+	Each      string
+	OnRepeat  string `json:"on_repeat"`
 	Where     condition
 	Map       map[string]mapping
 	Watermark *struct {

@@ -2,23 +2,27 @@ package model
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"github.com/errata-stream/errata/internal/conformance/wire"
 )
 
 // progress is how far an input has come.
-type progress struct{ watermark, highest wire.Time }
+type progress struct {
+	// highest goes by each event's own time, and lastItem by that of its latest item.
+	watermark, highest, lastItem wire.Time
+}
 
 func reach(inputs map[string]progress, e *event) {
 	p := inputs[e.input]
-	inputs[e.input] = progress{p.watermark, max(p.highest, e.time)}
+	inputs[e.input] = progress{p.watermark, max(p.highest, e.time), max(p.lastItem, slices.MaxFunc(e.parts(), byTime).time)}
 }
 
 func (j *Job) highest() wire.Time {
 	highest := wire.None
 	for _, p := range j.inputs {
-		highest = max(highest, p.highest)
+		highest = max(highest, p.highest, p.lastItem)
 	}
 	return highest
 }
@@ -28,7 +32,7 @@ func (j *Job) advance(w wire.Write) *wire.Problem {
 	problem := &wire.Problem{Code: "watermark_regression"}
 	for name, p := range j.inputs {
 		if (w.Input == "" || w.Input == name) && w.To >= p.watermark {
-			j.inputs[name] = progress{w.To, p.highest}
+			j.inputs[name] = progress{w.To, p.highest, p.lastItem}
 			problem = nil
 		}
 	}

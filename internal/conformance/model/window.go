@@ -2,6 +2,7 @@ package model
 
 import (
 	"cmp"
+	"encoding/json"
 	"math"
 	"slices"
 
@@ -10,10 +11,30 @@ import (
 
 type windowSpec struct {
 	// Type is empty in a job with no window.
-	Type, Unit                     string
-	Size, Slide, Step, Offset, Gap duration
-	Cut                            cut
-	calendar                       *calendar
+	Type, Unit              string
+	Size, Step, Offset, Gap duration
+	Slide                   slide
+	Cut                     cut
+	Every                   int
+	Anchor                  string
+	AnchorField             string `json:"anchor_field"`
+	TimezoneField           string `json:"timezone_field"`
+	Carry                   carry
+	calendar                *calendar
+	keyFields               []string
+}
+
+// slide is a duration, or in a calendar a number of units.
+type slide struct {
+	length duration
+	units  int
+}
+
+func (s *slide) UnmarshalJSON(text []byte) error {
+	if text[0] == '"' {
+		return json.Unmarshal(text, &s.length)
+	}
+	return json.Unmarshal(text, &s.units)
 }
 
 // cut is a calendar unit or a duration, or neither.
@@ -36,6 +57,8 @@ func floor(t wire.Time, step duration) wire.Time { return t - (t%step.ms()+step.
 type group struct {
 	wire.Window
 	events []*event
+	// earlier has the key's members before the row, in a job that has levels.
+	earlier []*event
 }
 
 func rowOrder(a, b wire.Window) int {
@@ -46,13 +69,16 @@ func rowOrder(a, b wire.Window) int {
 func (w windowSpec) own(e *event) []wire.Window {
 	var windows []wire.Window
 	add := func(start, end wire.Time) { windows = append(windows, wire.Window{Key: e.key, Start: start, End: end}) }
-	step := cmp.Or(w.Slide, w.Size)
+	step := cmp.Or(w.Slide.length, w.Size)
 	switch w.Type {
 	case "":
 		return []wire.Window{{Key: e.key, Start: e.time, End: e.time + 1, IDs: e.ids()}}
 	case "session":
 		add(e.time, min(e.time+w.Gap.ms(), w.nextCut(e.time)))
 	case "calendar":
+		if w.isAnchored() {
+			return w.anchoredAround(e.key, e.time)
+		}
 		add(w.calendar.around(w.Unit, e.time))
 	case "cumulating":
 		start := floor(e.time-w.Offset.ms(), step) + w.Offset.ms()
@@ -67,8 +93,17 @@ func (w windowSpec) own(e *event) []wire.Window {
 	return windows
 }
 
-// lastEnd returns the end of the last window of a lone event.
+// firstAt returns the first window of a lone event.
+func (w windowSpec) firstAt(key []string, t wire.Time) wire.Window {
+	return slices.MinFunc(w.own(&event{key: key, time: t}), rowOrder)
+}
+
+// lastEnd returns the end of the last window of a lone event. Where keys have their own calendars, it is a
+// time that no such end is after.
 func (w windowSpec) lastEnd(t wire.Time) wire.Time {
+	if w.isByKey() {
+		return t + wire.Time(max(w.Every, 1))*longestUnit(w.Unit) + 25*longestUnit("hour")
+	}
 	return slices.MaxFunc(w.own(&event{time: t}), rowOrder).End
 }
 
@@ -111,5 +146,7 @@ func (w windowSpec) joins(own, row wire.Window) bool {
 
 // reaches reports whether a version of an event, which may be nil, is a cause for a row.
 func (w windowSpec) reaches(e *event, row wire.Window) bool {
-	return e != nil && slices.ContainsFunc(w.own(e), func(own wire.Window) bool { return w.joins(own, row) })
+	return e != nil && slices.ContainsFunc(e.parts(), func(part *event) bool {
+		return slices.ContainsFunc(w.own(part), func(own wire.Window) bool { return w.joins(own, row) })
+	})
 }

@@ -21,6 +21,8 @@ type edit struct {
 	filtered *event
 	// amends is whether the edit skips the test of revisions.
 	amends bool
+	// isRepeat is whether the edit is a put that the input's on_repeat ignores.
+	isRepeat bool
 }
 
 func (d edit) applyTo(events map[string]*event) {
@@ -98,6 +100,9 @@ func (j *Job) edits(w wire.Write) []edit {
 // batch treats each line as a transaction of its own.
 func (j *Job) batch(w wire.Write, r *wire.Receipt) *wire.Problem {
 	for i, d := range j.edits(w) {
+		if j.spec.Inputs[w.Input].OnRepeat == "ignore" && cmp.Or(d.put, d.filtered) != nil && !d.invalid && j.events[d.id] != nil {
+			d.isRepeat = true
+		}
 		problem := j.commit([]edit{d}, r)
 		if problem == nil {
 			continue
@@ -136,7 +141,7 @@ func (j *Job) commit(edits []edit, r *wire.Receipt) *wire.Problem {
 			if !j.stale(d) {
 				uncounted = append(uncounted, d)
 			}
-		case j.stale(d), d.put != nil && same(old, d.put):
+		case d.isRepeat, j.stale(d), d.put != nil && same(old, d.put):
 			r.Unchanged++
 		default:
 			net = append(net, d)

@@ -140,7 +140,7 @@ func (c *comparison) difference() []event.Line {
 	bounds := window.NewBounds(job)
 	neverExpires := job.Join != nil && job.Join.Type == spec.AsOf && job.Join.Right == c.input
 	hasExpired := func(l *event.Line) bool {
-		return hasTime(l) && !neverExpires && bounds.LastEnd(l.Time) <= c.job.State.ExpiredThrough
+		return hasTime(l) && !neverExpires && bounds.LastEnd(l.LastTime()) <= c.job.State.ExpiredThrough
 	}
 	var puts, lines []event.Line
 	for _, l := range c.snapshot {

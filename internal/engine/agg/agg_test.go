@@ -9,6 +9,7 @@ import (
 
 	"github.com/errata-stream/errata/internal/engine/agg"
 	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/function"
 	"github.com/errata-stream/errata/internal/spec"
 )
 
@@ -75,7 +76,7 @@ func (tr trial) added(events []operands) *agg.Sets {
 // expect holds a state to that of adding some events one by one.
 func (tr trial) expect(t *testing.T, what string, sets *agg.Sets, events []operands) {
 	t.Helper()
-	got, want := tr.plan.Result(sets, new([]byte)), tr.plan.Result(tr.added(events), new([]byte))
+	got, want := tr.plan.Result(sets, function.Frame{}, nil, new([]byte)), tr.plan.Result(tr.added(events), function.Frame{}, nil, new([]byte))
 	if !slices.Equal(got.Values, want.Values) || !slices.Equal(got.Errors, want.Errors) {
 		t.Errorf("%s: got %s %s, want %s %s", what, got.Values, got.Errors, want.Values, want.Errors)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/errata-stream/errata/internal/engine/agg"
 	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/function"
 	"github.com/errata-stream/errata/internal/spec"
 )
 
@@ -96,7 +97,7 @@ func BenchmarkMerged(b *testing.B) {
 		set.Reset()
 		set.Merge(part)
 		for b.Loop() {
-			plan.Result(&sets, &scratch)
+			plan.Result(&sets, function.Frame{}, nil, &scratch)
 		}
 	})
 }

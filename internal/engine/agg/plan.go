@@ -30,6 +30,10 @@ type Plan struct {
 	columns []event.Column
 	// outputs are the row's values, in the order of the spec.
 	outputs []output
+	// levels has the places, in a Merged set, of the accumulators that are a function.Leveled.
+	levels []int
+	// followsLastTime is whether the last of those is no aggregate's, and has the time of the last event.
+	followsLastTime bool
 	// guarded are those of the outputs whose accumulators are a *function.Guard.
 	guarded []output
 	// wholeEvent is whether a row's values are its one event, as in a job with no window.
@@ -43,6 +47,9 @@ type output struct {
 	label  []byte
 	upkeep function.Upkeep
 	index  int
+	// isFramed is whether the accumulator is a function.Framed. level is its index in Plan.levels, or -1.
+	isFramed bool
+	level    int
 }
 
 // NewPlan prepares what a job computes for each row.
@@ -59,6 +66,11 @@ func NewPlan(job *spec.Spec) *Plan {
 	}
 	for i := range job.Aggregates {
 		p.addAggregate(&job.Aggregates[i], job.Limits)
+	}
+	if carry := job.Window.Carry; carry != 0 && carry != spec.Forever {
+		p.followsLastTime = true
+		p.levels = append(p.levels, len(p.Groups[Merged]))
+		p.Groups[Merged] = append(p.Groups[Merged], p.plan(&spec.Aggregate{Call: function.LastTime()}, job.Limits))
 	}
 	return p
 }
@@ -80,7 +92,12 @@ func (p *Plan) addAggregate(a *spec.Aggregate, limits expr.Limits) {
 	traits := a.Traits()
 	group := &p.Groups[traits.Upkeep]
 	label := append(row.AppendText(nil, a.Name), ':')
-	out := output{name: a.Name, label: label, upkeep: traits.Upkeep, index: len(*group)}
+	out := output{name: a.Name, label: label, upkeep: traits.Upkeep, index: len(*group), level: -1}
+	out.isFramed = a.IsLevel || a.Step != nil
+	if a.IsLevel {
+		out.level = len(p.levels)
+		p.levels = append(p.levels, out.index)
+	}
 	*group = append(*group, p.plan(a, limits))
 
 	p.outputs = append(p.outputs, out)
@@ -96,10 +113,12 @@ func (p *Plan) addAggregate(a *spec.Aggregate, limits expr.Limits) {
 
 // columnKinds says how the event reader reads each kind of argument.
 var columnKinds = map[aggregate.Kind]event.Kind{
-	function.Presence: event.Presence,
-	aggregate.Number:  event.Number,
-	aggregate.Text:    event.Text,
-	aggregate.JSON:    event.Value,
+	function.Presence:  event.Presence,
+	function.Ordinal:   event.Ordinal,
+	function.EventTime: event.Time,
+	aggregate.Number:   event.Number,
+	aggregate.Text:     event.Text,
+	aggregate.JSON:     event.Value,
 }
 
 // plan finds or adds the columns of an aggregate. An event that fails the aggregate's where has
@@ -243,8 +262,8 @@ func (p *Plan) Repair(sets *Sets, events iter.Seq[*[]event.Operand], areAll bool
 }
 
 // Result returns a row's values and errors, in memory of their own. It builds them in scratch,
-// which the caller keeps for the next call.
-func (p *Plan) Result(sets *Sets, scratch *[]byte) row.Result {
+// which the caller keeps for the next call. before is nil unless the result is of a job's row.
+func (p *Plan) Result(sets *Sets, frame function.Frame, before Levels, scratch *[]byte) row.Result {
 	if p.wholeEvent {
 		values, _ := sets[Merged][0].AppendResult(nil) // The first value cannot fail.
 		return row.Result{Values: values}
@@ -257,7 +276,7 @@ func (p *Plan) Result(sets *Sets, scratch *[]byte) row.Result {
 			values = append(values, ',')
 		}
 		values = append(values, out.label...)
-		withValue, err := sets[out.upkeep][out.index].AppendResult(values)
+		withValue, err := p.outputs[i].appendResult(values, sets, frame, before)
 		if err != nil {
 			values = append(values, "null"...)
 			failures = appendFailure(failures, out.label, err)
@@ -271,6 +290,23 @@ func (p *Plan) Result(sets *Sets, scratch *[]byte) row.Result {
 	values = append(values, '}')
 	*scratch = values
 	return row.Result{Values: bytes.Clone(values), Errors: failures}
+}
+
+func (o *output) appendResult(dst []byte, sets *Sets, frame function.Frame, before Levels) ([]byte, error) {
+	accumulator := sets[o.upkeep][o.index]
+	switch {
+	case !o.isFramed:
+		return accumulator.AppendResult(dst)
+	case o.level < 0 || before == nil:
+		return accumulator.(function.Framed).AppendResultIn(dst, frame, nil)
+	}
+	return accumulator.(function.Framed).AppendResultIn(dst, frame, &before[o.level])
+}
+
+// EmptyResult returns the result of a row that has no events, and no level before it.
+func (p *Plan) EmptyResult(span row.Span) row.Result {
+	sets := p.NewSets()
+	return p.Result(&sets, function.Frame{Span: span}, p.DecodeLevels(nil, nil), new([]byte))
 }
 
 // appendFailure appends a member to the object of a row's errors, and opens the object if it is the first.

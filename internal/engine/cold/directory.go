@@ -30,8 +30,8 @@ type Part struct {
 	minSeq, maxSeq uint64
 	Count          int64
 	segment        uint64
-	// Partial is the members' merged aggregates, marshaled. It is nil in an archive, and if they
-	// cannot be marshaled.
+	// Partial is the members' merged aggregates, marshaled. It is nil if they cannot be marshaled, and
+	// in an archive unless Traits.MergesArchives is set.
 	Partial []byte
 	Kind    Kind
 }

@@ -22,6 +22,8 @@ type Traits struct {
 	// InUseFrom returns the time from which members are not archived, given that of the key's latest
 	// one. They are those in the rows that the next member is likely to be in.
 	InUseFrom func(latest int64) int64
+	// MergesArchives is whether an archive has partial aggregates too, since rows depend on all earlier members.
+	MergesArchives bool
 }
 
 // Sizes says how large segments and directories get. Tests make them tiny, to reach every level.
@@ -242,13 +244,18 @@ func (c *compactor) group(parts []Part) item {
 	if len(c.connectedRuns(parts)) > 1 {
 		return nil
 	}
+	group := c.store(Group, &Directory{Parts: parts})
+	group.Partial = c.merge(parts)
+	return item{group}
+}
+
+// merge returns the partial aggregates of some parts together.
+func (c *compactor) merge(parts []Part) []byte {
 	c.Partials.Reset()
 	for i := range parts {
 		c.Partials.Merge(parts[i].Partial)
 	}
-	group := c.store(Group, &Directory{Parts: parts})
-	group.Partial = c.Partials.Marshal()
-	return item{group}
+	return c.Partials.Marshal()
 }
 
 // archive returns the archive of some whole runs. It takes the rows that those are in along.
@@ -261,7 +268,11 @@ func (c *compactor) archive(parts []Part) item {
 		}
 		return whole.Overlaps(r)
 	})
-	return item{c.store(Archive, inner)}
+	archive := c.store(Archive, inner)
+	if c.MergesArchives {
+		archive.Partial = c.merge(parts)
+	}
+	return item{archive}
 }
 
 func (c *compactor) store(kind Kind, inner *Directory) Part {

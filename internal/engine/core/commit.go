@@ -149,3 +149,12 @@ type Expiry struct {
 	// NextKeepUntil is the KeepUntil of the first commit that stays, or instant.None.
 	NextKeepUntil int64
 }
+
+// KeptLevels is what the sealed members of a key leave to its later rows.
+type KeptLevels struct {
+	Key row.Key
+	// Through is the time before which it has all the key's members.
+	Through int64
+	// State is the encoded levels. It is never modified.
+	State []byte
+}

@@ -10,13 +10,19 @@ import (
 type Header struct {
 	event.Position
 	// Key is an encoded row.Key.
-	Key   []byte
-	Input uint8
+	Key []byte
+	// Operands have the event's items in a job that has each. In any other they may be missing.
+	Operands []byte
+	Input    uint8
 }
 
 // HeaderOf returns the header of the event that a put adds under an ID.
 func HeaderOf(put *event.Line, id []byte) Header {
-	return Header{Position: event.Position{Time: put.Time, Nanos: put.Nanos, ID: id}, Key: put.Key, Input: put.Input}
+	h := Header{Position: event.Position{Time: put.Time, Nanos: put.Nanos, ID: id}, Key: put.Key, Input: put.Input}
+	if put.HasItems() {
+		h.Operands = put.Operands
+	}
+	return h
 }
 
 // Edit is what one line does to the active events. An insertion has only Added, a

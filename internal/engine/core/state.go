@@ -66,6 +66,14 @@ func (s *State) Input(number int) InputState {
 	return s.Inputs[number]
 }
 
+// Reached returns a time by which all rows have started, or instant.None.
+func (s *State) Reached(job *spec.Spec) int64 {
+	if job.Window.Carry != 0 {
+		return max(s.Highest, s.Watermark)
+	}
+	return s.Highest
+}
+
 // Horizon returns the time by which final rows end, or instant.None.
 func (s *State) Horizon(lateness int64) int64 {
 	if s.Watermark == instant.None || lateness == spec.Forever {

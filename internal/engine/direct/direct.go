@@ -6,6 +6,7 @@ import (
 	"context"
 	"iter"
 
+	"github.com/errata-stream/errata/internal/codec"
 	"github.com/errata-stream/errata/internal/engine/active"
 	"github.com/errata-stream/errata/internal/engine/cold"
 	"github.com/errata-stream/errata/internal/engine/core"
@@ -265,7 +266,8 @@ func (m *Members) SpillSome(sizes cold.Sizes, work int, evict func(*timeline.Ent
 
 func (m *Members) Spill(sizes cold.Sizes, keepBytes int64) { m.table.Spill(sizes, keepBytes) }
 func (m *Members) HasCold() bool                           { return m.table.HasCold() }
-func (m *Members) Numbers() []*int64                       { return m.table.Numbers() }
+func (m *Members) AppendHeader(dst []byte) []byte          { return m.table.AppendHeader(dst) }
+func (m *Members) Resume(in *codec.Decoder)                { m.table.Resume(in) }
 
 func (m *Members) CountExpired(expiry core.Expiry) uint64 { return expiry.Events }
 

@@ -119,6 +119,9 @@ func (c *checker) finalAt(name []byte, t int64, lookup *facts.Lookup) (w row.Spa
 			return own, true
 		}
 	}
+	if c.job.Spec.Window.IsByKey() && c.sides.spec.Regroups { // Some key's window could end right after t.
+		return row.Span{Start: t, End: t + 1}, true
+	}
 	return c.table.FinalAt(name, t, lookup)
 }
 

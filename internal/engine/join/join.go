@@ -3,6 +3,7 @@ package join
 import (
 	"iter"
 
+	"github.com/errata-stream/errata/internal/codec"
 	"github.com/errata-stream/errata/internal/engine/active"
 	"github.com/errata-stream/errata/internal/engine/agg"
 	"github.com/errata-stream/errata/internal/engine/cold"
@@ -86,7 +87,17 @@ func (j *Join) Spill(sizes cold.Sizes, keepBytes int64) {
 
 func (j *Join) HasCold() bool { return j.cold.stored+j.cold.directories > 0 || j.table.HasCold() }
 
-func (j *Join) Numbers() []*int64 { return append(j.table.Numbers(), &j.cold.stored, &j.cold.firstDue) }
+func (j *Join) AppendHeader(dst []byte) []byte {
+	dst = j.table.AppendHeader(dst)
+	dst = codec.AppendInt(dst, j.cold.stored)
+	return codec.AppendInt(dst, j.cold.firstDue)
+}
+
+func (j *Join) Resume(in *codec.Decoder) {
+	j.table.Resume(in)
+	j.cold.stored = in.Int()
+	j.cold.firstDue = in.Int()
+}
 
 func (j *Join) Marks(edits iter.Seq[core.NetEdit], wanted core.WantedMarks) []core.Mark {
 	return newMarker(j.job, j.events, edits, wanted).marksOf(j.pairer.log)

@@ -10,6 +10,7 @@ import (
 	"github.com/errata-stream/errata/internal/engine/timeline"
 	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/invariant"
 	"github.com/errata-stream/errata/internal/row"
 )
@@ -78,7 +79,7 @@ func (p *pairs) find(left, right half) active.Ref {
 
 // read returns the joined event of two events that have a key, until the next call.
 func (p *pairs) read(key row.Key, left, right half) (event.Line, *fault.Error) {
-	return p.reader.Pair([]byte(key), left.operands, right.operands)
+	return p.reader.Pair([]byte(key), instant.Reading{Time: left.Time, Nanos: left.nanos}, left.operands, right.operands)
 }
 
 // rowKeyOf returns the key of a pair's rows, until the next call.

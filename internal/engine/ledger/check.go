@@ -104,7 +104,7 @@ func (c *checker) isResendFromBeforeUpgrade(i int, ev active.Event) bool {
 // againstActive checks a line against the active event that has its ID.
 func (c *checker) againstActive(i int, ev active.Event) (core.Outcome, error) {
 	line := &c.cmd.Lines[i]
-	if c.ranked && c.isStale(i, event.RankOf(ev.Operands()), true) {
+	if c.ranked && c.isStale(i, event.RankOf(ev.Operands()), true) || c.ignoresRepeat(line) {
 		return core.Unchanged, nil
 	}
 	if line.Op == event.Put && c.ledger.equals(ev, c.cmd.Lines, i, c.lookup) {
@@ -114,6 +114,11 @@ func (c *checker) againstActive(i int, ev active.Event) (core.Outcome, error) {
 		return removalBy(line), nil
 	}
 	return removalBy(line), c.ledger.next.CheckRemoval(c.headerOf(ev, line.Input), c.lookup)
+}
+
+// ignoresRepeat reports whether a line leaves the event that has its ID as it is, whatever the line says.
+func (c *checker) ignoresRepeat(line *event.Line) bool {
+	return c.job.Spec.Inputs[line.Input].IgnoresRepeats && c.cmd.Kind == core.Batch && line.Op != event.Retract
 }
 
 // removalBy returns the outcome of a line that removes the event which has its ID.
@@ -127,7 +132,7 @@ func removalBy(line *event.Line) core.Outcome {
 // headerOf returns the header of an active event of an input. It is valid until the next call.
 func (c *checker) headerOf(ev active.Event, input uint8) core.Header {
 	c.key = append(c.key[:0], c.ledger.next.KeyOf(ev)...)
-	return core.Header{Position: ev.Position(), Key: c.key, Input: input}
+	return core.Header{Position: ev.Position(), Key: c.key, Operands: ev.Operands(), Input: input}
 }
 
 // againstInactive checks a line whose ID names no active event against the last change to
@@ -192,7 +197,7 @@ func (c *checker) withoutEvent(line *event.Line, stale bool) (core.Outcome, erro
 
 // againstSealed checks a line against the sealed event that has its ID.
 func (c *checker) againstSealed(i int, sealed *facts.Record) (verdict, error) {
-	if c.ranked && c.isStale(i, sealed.Rank, true) || sealed.SameText {
+	if c.ranked && c.isStale(i, sealed.Rank, true) || sealed.SameText || c.ignoresRepeat(&c.cmd.Lines[i]) {
 		return verdict{outcome: core.Unchanged}, nil
 	}
 	return verdict{outcome: removalBy(&c.cmd.Lines[i]), unseals: true}, c.ledger.next.CheckSealed(sealed.Header, c.lookup)
@@ -218,8 +223,10 @@ func (c *checker) checkPut(i int, id []byte) error {
 			fault.Quote(id), instant.Format(put.Time), instant.FormatDuration(guard.limit),
 			guard.baseName, instant.Format(guard.base), c.job.Spec.Inputs[put.Input].Path(guard.setting))}
 	}
-	if !c.ledger.writable.Holds(put.Time) && c.ledger.next.HasWindows(put.Input) {
-		return c.outsideYears(put)
+	for _, time := range [...]int64{put.Time, put.LastTime()} {
+		if !c.ledger.writable.Holds(time) && c.ledger.next.HasWindows(put.Input) {
+			return c.outsideYears(put, time)
+		}
 	}
 	if put.Time >= c.lateBefore {
 		return nil
@@ -252,16 +259,16 @@ func (c *checker) exceededGuard(line *event.Line) *guard {
 	return nil
 }
 
-// outsideYears returns the error for a put that has a window whose bounds cannot be written.
-func (c *checker) outsideYears(put *event.Line) error {
+// outsideYears returns the error for a put that has a time in a window whose bounds cannot be written.
+func (c *checker) outsideYears(put *event.Line, time int64) error {
 	bound := "end after the year 9999"
-	if put.Time < c.ledger.writable.Start {
+	if time < c.ledger.writable.Start {
 		bound = "start before the year 0001"
 	}
 	input := &c.job.Spec.Inputs[put.Input]
 	return core.LineError{Fault: fault.InField(fault.InvalidEvent, input.Time,
 		"%s is in a window that would %s, where no time can be written: correct it, or leave such events out with %s",
-		instant.Format(put.Time), bound, input.Path("where"))}
+		instant.Format(time), bound, input.Path("where"))}
 }
 
 // noteAccepted updates the inputs' progress for a line that was staged.
@@ -286,5 +293,5 @@ func (c *checker) noteFiltered(line *event.Line) {
 func (c *checker) noteTime(line *event.Line) {
 	input := &c.next.Inputs[line.Input]
 	input.Highest = max(input.Highest, line.Time)
-	c.next.Highest = max(c.next.Highest, line.Time)
+	c.next.Highest = max(c.next.Highest, line.LastTime())
 }

@@ -334,10 +334,13 @@ func (l *Ledger) end() {
 	l.next.End()
 }
 
-// Seal takes events out of memory. The later parts must have let go of them. Call Shrink after the last.
+// Seal takes events out of memory. The later parts must have let go of them. An entry
+// has no Ref if its event is not in memory. Call Shrink after the last.
 func (l *Ledger) Seal(entries []timeline.Entry) {
 	for i := range entries {
-		l.events.Retire(entries[i].Ref, entries[i].Hash)
+		if entries[i].Ref != 0 {
+			l.events.Retire(entries[i].Ref, entries[i].Hash)
+		}
 		l.seqs.Remove(entries[i].Seq)
 	}
 	l.count -= int64(len(entries))

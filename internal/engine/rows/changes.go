@@ -25,6 +25,7 @@ type differ struct {
 	edit   *editor
 	phases *phases
 	keys   *keyTable
+	// layout is the table's common one, which serves for the causes of all keys.
 	layout layout
 	// workers compute results. The first is the table's own, and the others are made when first needed.
 	workers []*values
@@ -135,6 +136,15 @@ func (d *differ) fill(change *row.Change, diff *difference, values *values, wate
 		r.reported = true
 		change.After = values.image(r, d.phases.at(r, watermark))
 	}
+	if values.plan.HasLevels() && len(change.Cause) == 0 && !differsOnlyInPhase(change) {
+		change.Cause, change.CauseAt = d.marks.lastBefore(diff.key, diff.causesFrom)
+	}
+}
+
+func differsOnlyInPhase(c *row.Change) bool {
+	before := c.Before
+	before.Phase = c.After.Phase
+	return c.Before.Phase != row.Absent && c.After.Phase != row.Absent && before.Equal(c.After)
 }
 
 // withoutIdle takes out the changes of the rows that have the same phase and the same events.

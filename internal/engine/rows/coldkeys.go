@@ -18,11 +18,13 @@ type coldKeys struct {
 	access  *cold.Access
 	thawer  cold.Thawer
 	keys    *keyTable
-	layout  layout
+	layouts *layouts
 	edit    *editor
 	phases  *phases
 	rows    *coldRows
 	ordered bool
+	// hasLevels is whether a member can change all later rows of its key, and those need all earlier members.
+	hasLevels bool
 
 	// stored counts the keys that have an entry in the store, and unloaded those of them that are not in memory.
 	stored, unloaded int64
@@ -96,7 +98,10 @@ func (c *coldKeys) bound(k *key) {
 		k.readyFrom = max(k.readyFrom, d.Last+1)
 	}
 	if d.ArchivedThrough != instant.None {
-		k.readyFrom = max(k.readyFrom, c.layout.reach(d.ArchivedThrough).End)
+		k.readyFrom = max(k.readyFrom, c.layouts.of(k.Name).reach(d.ArchivedThrough).End)
+	}
+	if c.hasLevels && d.Find(func(p *cold.Part) bool { return p.Partial == nil }) != nil {
+		k.readyFrom = instant.Never
 	}
 }
 
@@ -128,9 +133,23 @@ func (c *coldKeys) forget(k *key) {
 	}
 }
 
-// dropIfEmpty drops a key that has no members.
-func (c *coldKeys) dropIfEmpty(k *key) {
+// isEmpty reports whether a key has no members and no carried rows.
+func (c *coldKeys) isEmpty(k *key) bool {
 	if k.members.Len() > 0 || k.cold != nil && len(k.cold.Parts) > 0 {
+		return false
+	}
+	return c.job.Spec.Window.Carry == 0 || k.rows.isEmpty() && len(k.cold.RowsAfter(c.rows.reached.locked)) == 0
+}
+
+// expand expands the parts of a key that pass a test, within a Read.
+func (c *coldKeys) expand(k *key, passes func(*cold.Part) bool) {
+	if k.cold.Find(passes) != nil {
+		c.change(k, func(line cold.Timeline) { c.thawer.Expand(line, passes) })
+	}
+}
+
+func (c *coldKeys) dropIfEmpty(k *key) {
+	if !c.isEmpty(k) {
 		return
 	}
 	if k.states != nil {
@@ -159,7 +178,7 @@ func (c *coldKeys) ready(name []byte, t int64, seq uint64) bool {
 	}
 	if k != nil && !c.isReady(k, t, seq) {
 		c.change(k, func(line cold.Timeline) {
-			c.thawer.Expand(line, c.partsNeededBy(t, seq))
+			c.thawer.Expand(line, c.partsNeededBy(k, t, seq))
 			for _, w := range slices.Clone(c.rowsNeededBy(k, t)) {
 				c.thawRow(k, line, w)
 			}
@@ -177,13 +196,19 @@ func (c *coldKeys) isReady(k *key, t int64, seq uint64) bool {
 	if len(c.rowsNeededBy(k, t)) > 0 {
 		return false
 	}
-	return d.Find(c.partsNeededBy(t, seq)) == nil
+	return d.Find(c.partsNeededBy(k, t, seq)) == nil
 }
 
 // partsNeededBy returns the test for the parts that must be expanded before a member is added or removed.
-func (c *coldKeys) partsNeededBy(t int64, seq uint64) func(*cold.Part) bool {
-	reach := c.layout.reach(t)
+func (c *coldKeys) partsNeededBy(k *key, t int64, seq uint64) func(*cold.Part) bool {
+	reach := c.layouts.of(k.Name).reach(t)
+	if c.hasLevels {
+		reach.End = instant.Never
+	}
 	return func(p *cold.Part) bool {
+		if c.hasLevels && p.Partial == nil {
+			return true
+		}
 		if p.Kind == cold.Archive {
 			return p.Overlaps(reach)
 		}
@@ -194,10 +219,10 @@ func (c *coldKeys) partsNeededBy(t int64, seq uint64) func(*cold.Part) bool {
 // rowsNeededBy returns the cold rows, in a key's directory, that a member at a time can change.
 func (c *coldKeys) rowsNeededBy(k *key, t int64) []cold.Row {
 	rows := k.cold.RowsAfter(max(t, c.rows.reached.locked))
-	if len(rows) == 0 {
-		return nil
+	if len(rows) == 0 || c.hasLevels {
+		return rows
 	}
-	startsBefore := c.layout.startsBefore(t)
+	startsBefore := c.layouts.of(k.Name).startsBefore(t)
 	count := 0
 	for count < len(rows) && rows[count].Start < startsBefore {
 		count++
@@ -215,7 +240,9 @@ func (c *coldKeys) thawRow(k *key, line cold.Timeline, w row.Span) {
 		states = c.access.Get(c.rows.keyOf(cold.RowStates, id))
 	}
 	needsAll := len(group) > 0 && states == nil || values.plan.NeedsMembers()
-	c.thawer.Expand(line, func(p *cold.Part) bool { return p.Overlaps(w) && (needsAll || p.Partial == nil) })
+	c.thawer.Expand(line, func(p *cold.Part) bool {
+		return p.Overlaps(w) && (needsAll || p.Partial == nil || p.Kind == cold.Archive)
+	})
 	counted := values.owned.NewSet()
 	if states != nil {
 		counted = group.NewSet()
@@ -239,6 +266,7 @@ func (c *coldKeys) thawRow(k *key, line cold.Timeline, w row.Span) {
 	k.recent = nil
 	r := c.edit.file(k, w, counted)
 	r.count = values.trueCount(r)
+	r.carried = r.count == 0
 	c.phases.set(r, c.rows.take(id, r.count), c.job.State.Watermark)
 	values.reweigh(r)
 }
@@ -255,7 +283,7 @@ func (c *coldKeys) thawFirst(k *key, span row.Span, count int) (hotBefore int64)
 // rowsAfter returns a key's first cold rows that end after a time: at least count, if it has as many.
 func (c *coldKeys) rowsAfter(k *key, time int64, count int) []cold.Row {
 	time = max(time, c.rows.reached.locked)
-	from := c.layout.reach(max(time, instant.Min)).Start
+	from := c.layouts.of(k.Name).reach(max(time, instant.Min)).Start
 	for !c.access.Failed() {
 		rows := k.cold.RowsAfter(time)
 		rows = rows[:min(len(rows), count)]

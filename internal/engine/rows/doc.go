@@ -26,6 +26,12 @@
 // that a member can change, and must come before Add and Remove. ReadyFor reads the cold rows that a
 // watermark passes, and must come before Changes and Advance.
 //
+// # Levels
+//
+// A row of a job with levels also depends on its key's earlier members: on those in the timeline, and on what the
+// sealed ones have left. So a member touches each later row, up to the first that other members have made
+// independent of it, and Ready makes all its key's later rows hot. With carry, a window without members can have a row too.
+//
 // # Lazy rows
 //
 // With sliding windows a member is in many rows, and visiting them all would be most of the work.

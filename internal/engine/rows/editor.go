@@ -52,6 +52,7 @@ func (e *editor) unfile(r *liveRow) {
 func (e *editor) release(r *liveRow) {
 	e.filed--
 	r.count = 0
+	r.carried = false
 	r.next = nil
 	r.counted = nil
 	r.pool = nil
@@ -91,10 +92,11 @@ func (e *editor) save(r *liveRow) {
 func (e *editor) recount(r *liveRow, by int64) {
 	// Growth cannot show in an open row that is not emitted, unless a count closes the row or a reader
 	// watches an earlier version.
-	if by < 0 || r.phase != row.Open || e.job.Spec.Emit == row.Open || e.job.Spec.TriggerCount > 0 || e.past.isWatched() {
+	if by < 0 || r.phase != row.Open || e.job.Spec.Emit == row.Open || e.job.Spec.TriggerCount > 0 || e.past.isWatched() || r.carried {
 		e.touch(r)
 	}
 	r.fresh = false
+	r.carried = false
 	r.count += by
 	if r.count == 0 {
 		e.unfile(r)

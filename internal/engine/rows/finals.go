@@ -21,8 +21,10 @@ import (
 // counts them, and they are a backlog that is worked off in steps. A
 // change to such a member is refused all the same, as one to any member of a final row is.
 type finals struct {
-	source   *timeline.Source
-	layout   layout
+	source  *timeline.Source
+	layouts *layouts
+	// leveler is nil unless the job has levels.
+	leveler  *leveler
 	coldKeys *coldKeys
 	coldRows *coldRows
 	// overlaps is whether a member can be in several rows.
@@ -84,7 +86,7 @@ func (f *finals) endingBy(time int64) int {
 
 // ownCount counts the members whose last row has that name.
 func (f *finals) ownCount(name rowName) int64 {
-	own := row.Span{Start: name.Start, End: f.layout.sealsBefore(name.Span)}
+	own := row.Span{Start: name.Start, End: f.layouts.of(name.key.Name).sealsBefore(name.Span)}
 	return int64(name.key.members.Count(f.source, own)) + name.key.cold.Count(own)
 }
 
@@ -161,7 +163,7 @@ func (f *finals) sealAll(through int64, release func([]timeline.Entry)) []core.S
 	for names := range slices.Chunk(f.unsealed[:due], prefetch.Group) {
 		prefetchSealing(names)
 		for _, name := range names {
-			own := row.Span{Start: instant.None, End: f.layout.sealsBefore(name.Span)}
+			own := row.Span{Start: instant.None, End: f.layouts.of(name.key.Name).sealsBefore(name.Span)}
 			f.beforeTaking(name.key, own)
 			c.take(name.rowName, name.key.members.Count(f.source, own), 0)
 			f.coldKeys.dropIfEmpty(name.key)
@@ -175,6 +177,9 @@ func (f *finals) sealAll(through int64, release func([]timeline.Entry)) []core.S
 func (f *finals) beforeTaking(k *key, span row.Span) {
 	if k.states != nil {
 		f.coldKeys.edit.values.shared.trim(k, span.End)
+	}
+	if f.leveler != nil {
+		f.leveler.keep(k, span.End)
 	}
 }
 
@@ -261,7 +266,7 @@ func (f *finals) takeFrom(c *collector, k *key, id row.Identity, wanted int) (ta
 	if k == nil || access.Failed() {
 		return 0, !access.Failed()
 	}
-	own := row.Span{Start: instant.None, End: f.layout.sealsBefore(id.Span)}
+	own := row.Span{Start: instant.None, End: f.layouts.of(id.Key).sealsBefore(id.Span)}
 	f.beforeTaking(k, own)
 	hotBefore := f.coldKeys.thawFirst(k, own, max(wanted, core.MembersPerGroup))
 	if access.Failed() {

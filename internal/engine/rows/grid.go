@@ -22,9 +22,9 @@ type gridLayout struct {
 func (g *gridLayout) causesFrom(w row.Span) int64  { return w.Start }
 func (g *gridLayout) sealsBefore(w row.Span) int64 { return g.grid.Next(w).Start }
 
-// markTime is the start of the window, if that is the only one. Its causes are then sorted by ID alone.
+// markTime is the start of the window, if that is the only one that a member at t can change. Its causes are then sorted by ID alone.
 func (g *gridLayout) markTime(t int64) int64 {
-	if g.job.Spec.Window.Overlaps() {
+	if w := &g.job.Spec.Window; w.Overlaps() || w.IsByKey() || g.edit.values.plan.HasLevels() {
 		return t
 	}
 	if !g.marked.Holds(t) {

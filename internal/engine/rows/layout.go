@@ -1,9 +1,12 @@
 package rows
 
 import (
+	"github.com/errata-stream/errata/internal/engine/core"
 	"github.com/errata-stream/errata/internal/engine/facts"
 	"github.com/errata-stream/errata/internal/engine/timeline"
+	"github.com/errata-stream/errata/internal/engine/window"
 	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/spec"
 )
 
 // layout is how a kind of window makes rows of members.
@@ -36,3 +39,43 @@ type layout interface {
 	// retains reports whether a member from before State.ExpiredThrough is in a row that ends after that.
 	retains(name []byte, t int64, lookup *facts.Lookup) bool
 }
+
+// maxCalendars is how many calendars of keys a table keeps the layouts of.
+const maxCalendars = 1 << 14
+
+// layouts finds the layout of a key.
+type layouts struct {
+	job  *core.Job
+	edit *editor
+	// common is that of all keys or, if those have their own calendars, that of a key which names none.
+	common layout
+	// byCalendar is nil unless keys have their own calendars.
+	byCalendar map[spec.KeyCalendar]*gridLayout
+}
+
+func (l *layouts) of(name row.Key) layout {
+	if l.byCalendar == nil {
+		return l.common
+	}
+	calendar := l.job.Spec.CalendarOf(name)
+	found := l.byCalendar[calendar]
+	if found == nil {
+		if len(l.byCalendar) == maxCalendars {
+			clear(l.byCalendar)
+		}
+		found = &gridLayout{job: l.job, edit: l.edit, grid: window.NewGridOf(l.job.Spec, calendar)}
+		l.byCalendar[calendar.Clone()] = found
+	}
+	return found
+}
+
+// ofName is of for a name that need not be copied unless keys have their own calendars.
+func (l *layouts) ofName(name []byte) layout {
+	if l.byCalendar == nil {
+		return l.common
+	}
+	return l.of(row.Key(name))
+}
+
+// gridOf returns the grid of a key, in a job that has no sessions.
+func (l *layouts) gridOf(name row.Key) window.Grid { return l.of(name).(*gridLayout).grid }

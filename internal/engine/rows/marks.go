@@ -116,6 +116,17 @@ func (m *marks) within(k *key, times row.Span) (ids []string, at int) {
 	return slices.Clip(m.ids[at:][:to-from]), at
 }
 
+// lastBefore is within for the latest of a key's marks that are before a time. within must have been called for the key.
+func (m *marks) lastBefore(k *key, time int64) (ids []string, at int) {
+	own := m.of(k)
+	list := m.list[own.from:own.to]
+	count := marksBefore(list, time)
+	if count == 0 {
+		return nil, 0
+	}
+	return m.within(k, row.Span{Start: list[count-1].time, End: time})
+}
+
 func marksBefore(sorted []mark, time int64) int {
 	count, _ := slices.BinarySearchFunc(sorted, time, func(m mark, t int64) int { return cmp.Compare(m.time, t) })
 	return count

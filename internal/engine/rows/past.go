@@ -33,15 +33,14 @@ type watch struct {
 	lastEnd int64
 }
 
-// savedRow is a row as it was when an epoch began. Its count is 0 if it did not exist.
+// savedRow is a row as it was when an epoch began. Its phase is row.Absent if it did not exist.
 type savedRow struct {
 	row.Identity
-	epoch  uint32
-	count  int64
-	result row.Result
+	epoch uint32
+	row.Image
 }
 
-func (r *savedRow) bytes() int64 { return int64(160 + len(r.result.Values) + len(r.result.Errors)) }
+func (r *savedRow) bytes() int64 { return int64(160 + len(r.Values) + len(r.Errors)) }
 
 func (p *past) isWatched() bool { return len(p.watches) > 0 }
 
@@ -91,7 +90,7 @@ func (p *past) wants(end int64) bool {
 
 // save saves a row, unless that has been done in this epoch.
 func (p *past) save(id row.Identity, image row.Image) {
-	r := savedRow{Identity: id, epoch: p.epoch, count: image.Count, result: image.Result}
+	r := savedRow{Identity: id, epoch: p.epoch, Image: image}
 	if _, found := p.saved.Get(r); !found {
 		p.saved.Set(r)
 		p.bytes += r.bytes()

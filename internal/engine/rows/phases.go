@@ -29,8 +29,6 @@ type phases struct {
 // PhaseOf returns the phase that a row has at a watermark.
 func PhaseOf(job *spec.Spec, end, count, watermark int64) row.Phase {
 	switch {
-	case count == 0:
-		return row.Absent
 	case watermark >= end+job.Lateness:
 		return row.Final
 	case watermark >= end || job.TriggerCount > 0 && count >= job.TriggerCount:
@@ -40,6 +38,9 @@ func PhaseOf(job *spec.Spec, end, count, watermark int64) row.Phase {
 }
 
 func (p *phases) at(r *liveRow, watermark int64) row.Phase {
+	if !r.exists() {
+		return row.Absent
+	}
 	return PhaseOf(p.job.Spec, r.End, r.count, watermark)
 }
 
@@ -56,7 +57,7 @@ func (p *phases) dueAt(r *liveRow) int64 {
 
 // isLocked reports whether a row is locked in a state.
 func (p *phases) isLocked(r *liveRow, s *core.State) bool {
-	return r.count > 0 && r.End <= s.LockedThrough(p.job.Spec.Lateness)
+	return r.exists() && r.End <= s.LockedThrough(p.job.Spec.Lateness)
 }
 
 // takeDue passes on the rows that a state may lock, or give another phase. Each must then be given to set.

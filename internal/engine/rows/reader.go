@@ -9,6 +9,7 @@ import (
 
 	"github.com/errata-stream/errata/internal/engine/active"
 	"github.com/errata-stream/errata/internal/engine/cold"
+	"github.com/errata-stream/errata/internal/engine/core"
 	"github.com/errata-stream/errata/internal/engine/keytable"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
@@ -77,8 +78,7 @@ func (r Reader) LiveRows(ctx context.Context, page Page) (rows []row.Row, _ erro
 func (r Reader) coldRowsIn(page *Page) (rows []row.Row) {
 	all := &r.table.coldRows
 	all.scan(page.After, page.Key, func(found *coldRow) bool {
-		// On a grid, a row that ends later does not start earlier.
-		if found.End > page.LastEnd || found.Start >= page.Span.End && !r.table.edit.filesByStart {
+		if found.End > page.LastEnd || found.Start >= page.Span.End && r.table.job.Spec.Window.IsOneGrid() {
 			return false
 		}
 		if page.selects(found.Identity) {
@@ -154,17 +154,21 @@ func (r Reader) Watch() { r.table.edit.past.watch(r.table.job.State.Version, r.L
 
 // LastEnd returns a time that is no earlier than the end of any row.
 func (r Reader) LastEnd() int64 {
-	if r.table.job.State.Highest == instant.None {
+	reached := r.table.job.State.Reached(r.table.job.Spec)
+	if reached == instant.None {
 		return instant.None
 	}
-	return r.table.bounds.LastEnd(r.table.job.State.Highest)
+	return r.table.bounds.LastEnd(reached)
 }
+
+// KeptLevels returns what the sealed members have left, in the order of keys.
+func (r Reader) KeptLevels() []core.KeptLevels { return r.table.values.kept.list() }
 
 // Unwatch ends the watch of a version, if there is one.
 func (r Reader) Unwatch(version uint64) { r.table.edit.past.unwatch(version) }
 
 // ChangedRows returns a page of the rows that have changed since a version, as they were at that
-// version but without their phases. One that did not exist has the count 0. It reports whether the
+// version but not always in their phases then. One that did not exist is row.Absent. It reports whether the
 // version is still watched.
 func (r Reader) ChangedRows(version uint64, page Page) (rows []row.Row, watched bool) {
 	p := &r.table.edit.past
@@ -174,7 +178,7 @@ func (r Reader) ChangedRows(version uint64, page Page) (rows []row.Row, watched 
 	}
 	p.changedSince(p.watches[at], page.After, func(saved *savedRow) bool {
 		if saved.End <= page.LastEnd && page.selects(saved.Identity) {
-			rows = append(rows, row.Row{Identity: saved.Identity, Image: row.Image{Count: saved.count, Result: saved.result}})
+			rows = append(rows, row.Row{Identity: saved.Identity, Image: saved.Image})
 		}
 		return saved.End <= page.LastEnd && len(rows) < page.Limit
 	})

@@ -10,7 +10,7 @@ import (
 	"github.com/errata-stream/errata/internal/row"
 )
 
-// key is the members and rows of one key. It exists for as long as it has a member.
+// key is the members and rows of one key. It exists for as long as it has a member or a carried row.
 //
 // It fills four cache lines, and most new members need only the first two.
 type key struct {
@@ -51,8 +51,7 @@ func (k *key) Init() {
 // keyTable finds the keys of a Table.
 type keyTable = keytable.Table[key, *key]
 
-// liveRow is a row that is not locked. It is filed under its key while its count is above zero,
-// and never again after that.
+// liveRow is a row that is not locked. It is filed under its key while it exists, and never again after that.
 type liveRow struct {
 	row.Span
 	key *key
@@ -71,6 +70,8 @@ type liveRow struct {
 	reported bool
 	// fresh is whether result is up to date.
 	fresh bool
+	// carried is whether the row has no members, and exists for its key's level.
+	carried bool
 	// shard is that of the key. Rows of different shards can be computed side by side.
 	shard uint8
 	// epoch is that of editor.past in which the row was last saved.
@@ -90,6 +91,8 @@ type liveRow struct {
 	// merged is the state of the Merged aggregates, if the row keeps one. It is nil otherwise.
 	merged agg.Set
 }
+
+func (r *liveRow) exists() bool { return r.count > 0 || r.carried }
 
 func (r *liveRow) identity() row.Identity { return row.Identity{Span: r.Span, Key: r.key.Name} }
 

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/tidwall/btree"
+
+	"github.com/errata-stream/errata/internal/instant"
 )
 
 // rowSet is a key's live rows, by editor.slot. Nearly all keys have few, and a slice
@@ -90,13 +92,26 @@ func (s *rowSet) remove(slot int64) {
 	s.few = slices.Delete(s.few, at, at+1)
 }
 
+func (s *rowSet) isEmpty() bool { return len(s.few) == 0 && (s.many == nil || s.many.Len() == 0) }
+
+// firstAfter returns the first row that is filed after a slot, or nil.
+func (s *rowSet) firstAfter(slot int64) *liveRow {
+	for r := range s.after(slot) {
+		return r
+	}
+	return nil
+}
+
 // all yields the rows in order.
-func (s *rowSet) all() iter.Seq[*liveRow] {
+func (s *rowSet) all() iter.Seq[*liveRow] { return s.after(instant.None) }
+
+// after yields, in order, the rows that are filed after a slot.
+func (s *rowSet) after(slot int64) iter.Seq[*liveRow] {
 	return func(yield func(*liveRow) bool) {
 		if s.many != nil {
-			s.many.Scan(func(_ int64, r *liveRow) bool { return yield(r) })
+			s.many.Ascend(slot+1, func(_ int64, r *liveRow) bool { return yield(r) })
 		}
-		for _, f := range s.few {
+		for _, f := range s.few[s.through(slot):] {
 			if !yield(f.row) {
 				return
 			}

@@ -74,11 +74,7 @@ type sharedStates struct {
 }
 
 func newSharedStates(w spec.Window, group agg.Group, source *timeline.Source, m *meter) *sharedStates {
-	s := &sharedStates{group: group, source: source, meter: m, overlap: 1, scratch: group.NewSet()}
-	if w.Overlaps() {
-		s.overlap = w.Size/max(w.Slide, w.Step) + 1
-	}
-	return s
+	return &sharedStates{group: group, source: source, meter: m, overlap: w.WindowsPerEvent(), scratch: group.NewSet()}
 }
 
 // add follows the adding of a member to a key's timeline, and remove its removal.

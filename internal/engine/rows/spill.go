@@ -25,7 +25,7 @@ type spiller struct {
 	entry []byte
 }
 
-func needsSpill(k *key) bool { return k.members.Len() > 0 || k.dirty }
+func needsSpill(k *key) bool { return k.members.Len() > 0 || k.dirty || !k.rows.isEmpty() }
 
 // beginPass lists the keys to spill. Sealing goes through the keys by name too, and so reads the pages
 // of each pass in their order.
@@ -115,9 +115,10 @@ func (s *spiller) spillKey(k *key) (work int) {
 	k.rows = rowSet{last: instant.None}
 	k.recent = nil
 	k.coveredFrom = instant.Never
+	s.adapt(k)
 	s.freezer.Freeze(&k.members, k.cold)
 	k.dirty = false
-	if len(k.cold.Parts) == 0 {
+	if t.coldKeys.isEmpty(k) {
 		t.coldKeys.forget(k)
 	} else {
 		s.entry = cold.AppendDirectory(s.entry[:0], k.cold)
@@ -128,11 +129,27 @@ func (s *spiller) spillKey(k *key) (work int) {
 	return work
 }
 
+// adapt gives the freezer the traits of a key, unless all keys have the same.
+func (s *spiller) adapt(k *key) {
+	t := s.table
+	if t.layouts.byCalendar == nil && t.leveler == nil {
+		return
+	}
+	layout := t.layouts.of(k.Name)
+	s.freezer.Connects = layout.connects
+	s.freezer.InUseFrom = func(latest int64) int64 {
+		if k.cold.First() < t.values.kept.of(k.Name).Through { // An archive must not mix members that are in the kept levels with others.
+			return instant.None
+		}
+		return layout.inUseFrom(latest)
+	}
+}
+
 func (s *spiller) spillRow(r *liveRow) {
 	t := s.table
 	image := t.values.image(r, r.phase)
 	spilled := coldRow{Identity: r.identity(), count: image.Count, own: image.Count, result: image.Result}
-	if t.layout.sealsBefore(r.Span) != r.End {
+	if t.layouts.of(r.key.Name).sealsBefore(r.Span) != r.End {
 		spilled.own = t.finals.ownCount(r.nameIn(r.Span))
 	}
 	t.coldRows.put(&spilled)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/errata-stream/errata/internal/codec"
 	"github.com/errata-stream/errata/internal/engine/active"
 	"github.com/errata-stream/errata/internal/engine/agg"
 	"github.com/errata-stream/errata/internal/engine/cold"
@@ -18,6 +19,7 @@ import (
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/invariant"
 	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/spec"
 )
 
 // Table is the rows of one job that are not locked, and their members by key.
@@ -27,13 +29,16 @@ type Table struct {
 	// members is where the hot members are stored. The part before this one owns them.
 	members active.View
 	keys    keyTable
-	layout  layout
+	layouts layouts
 	edit    editor
 	values  *values
 	pools   pools
 	phases  phases
 	differ  differ
 	finals  finals
+	// leveler is nil unless the job has levels, and carrier unless it has carried rows.
+	leveler *leveler
+	carrier *carrier
 
 	access   *cold.Access
 	coldKeys coldKeys
@@ -49,29 +54,72 @@ func New(job *core.Job, plan *agg.Plan, members *active.Set, order event.Order, 
 		job: job, bounds: window.NewBounds(job.Spec), members: members.View(), keys: keytable.New[key](),
 		phases: phases{job: job}, access: access, coldRows: newColdRows(job, access),
 	}
-	t.values = newValues(job, plan, source, new(meter))
+	t.values = newValues(job, plan, source, new(meter), new(keptLevels))
 	t.pools = pools{values: t.values}
 	t.edit = editor{job: job, source: source, values: t.values}
-	if grid := window.NewGrid(job.Spec); grid != nil {
-		t.layout = &gridLayout{job: job, edit: &t.edit, grid: grid}
+	t.layouts = layouts{job: job, edit: &t.edit}
+	if grid := window.NewGridOf(job.Spec, spec.KeyCalendar{}); grid != nil {
+		t.layouts.common = &gridLayout{job: job, edit: &t.edit, grid: grid}
 	} else {
-		t.layout = &sessionLayout{job: job, edit: &t.edit, pools: &t.pools, keys: &t.keys, sessions: window.NewSessions(job.Spec)}
+		t.layouts.common = &sessionLayout{job: job, edit: &t.edit, pools: &t.pools, keys: &t.keys, sessions: window.NewSessions(job.Spec)}
 		t.edit.filesByStart = true
 	}
-	t.differ = differ{workers: []*values{t.values}, edit: &t.edit, phases: &t.phases, keys: &t.keys, layout: t.layout}
+	if job.Spec.Window.IsByKey() {
+		t.layouts.byCalendar = map[spec.KeyCalendar]*gridLayout{}
+	}
+	common := t.layouts.common
+	t.differ = differ{workers: []*values{t.values}, edit: &t.edit, phases: &t.phases, keys: &t.keys, layout: common}
 	t.coldKeys = coldKeys{
 		job: job, access: access, thawer: cold.Thawer{Access: access, Members: members, Source: source},
-		keys: &t.keys, layout: t.layout, edit: &t.edit, phases: &t.phases, rows: &t.coldRows, ordered: plan.Ordered,
+		keys: &t.keys, layouts: &t.layouts, edit: &t.edit, phases: &t.phases, rows: &t.coldRows, ordered: plan.Ordered, hasLevels: plan.HasLevels(),
+	}
+	if job.Spec.Window.Carry != 0 {
+		t.carrier = &carrier{
+			job: job, edit: &t.edit, layouts: &t.layouts, coldKeys: &t.coldKeys,
+			alarms: map[row.Key]*alarm{}, pending: map[row.Key]row.Span{}, carriedTo: instant.None,
+		}
+	}
+	if plan.HasLevels() {
+		t.leveler = &leveler{edit: &t.edit, values: t.values, coldKeys: &t.coldKeys, carrier: t.carrier, staleAfter: map[*key]int64{}}
 	}
 	t.finals = finals{
-		source: source, layout: t.layout, coldKeys: &t.coldKeys, coldRows: &t.coldRows,
+		source: source, layouts: &t.layouts, leveler: t.leveler, coldKeys: &t.coldKeys, coldRows: &t.coldRows,
 		overlaps: job.Spec.Window.Overlaps(), last: row.EndOf(instant.None),
 	}
 	t.spiller = spiller{table: t, freezer: cold.Freezer{
 		Access: access, Members: t.members, Source: source, Partials: t.values.partials,
-		Traits: cold.Traits{Connects: t.layout.connects, Ordered: plan.Ordered, InUseFrom: t.layout.inUseFrom},
+		Traits: cold.Traits{Connects: common.connects, Ordered: plan.Ordered, InUseFrom: common.inUseFrom, MergesArchives: plan.HasLevels()},
 	}}
 	return t
+}
+
+// LoadLevels gives a table that has no members the levels of a checkpoint.
+func (t *Table) LoadLevels(levels []core.KeptLevels) {
+	for _, kept := range levels {
+		t.values.kept.put(kept)
+		if t.carrier != nil {
+			t.carrier.waitFor(kept.Key, t.layouts.gridOf(kept.Key).First(kept.Through))
+		}
+	}
+}
+
+// LevelBytes estimates the memory that levels take beside Bytes, and that no spill frees.
+func (t *Table) LevelBytes() int64 {
+	if t.carrier == nil {
+		return t.values.kept.bytes
+	}
+	return t.values.kept.bytes + t.carrier.bytes()
+}
+
+// LimitCarrying limits how many carried rows are made at once beside one for each key, or with 0 ends that.
+// It returns an error if the limit before was passed, and rows are then missing until a rollback.
+func (t *Table) LimitCarrying(maxRows int) (err error) {
+	if c := t.carrier; c != nil {
+		err = c.err
+		c.err = nil
+		c.maxRows = maxRows
+	}
+	return err
 }
 
 // Within makes the table give up on slow aggregates once a context has ended, until leave is
@@ -125,14 +173,24 @@ func (t *Table) ReadyAt(number uint32, time int64) bool {
 
 // Add adds a stored member to its rows.
 func (t *Table) Add(ref active.Ref) {
-	member := t.members.Get(ref)
-	t.layout.add(t.keys.At(member.Key()), timeline.EntryOf(ref, member))
+	k, entry := t.beforeChange(ref)
+	t.layouts.of(k.Name).add(k, entry)
 }
 
 // Remove undoes Add. The member must still be stored.
 func (t *Table) Remove(ref active.Ref) {
+	k, entry := t.beforeChange(ref)
+	t.layouts.of(k.Name).remove(k, entry)
+}
+
+// beforeChange returns the key and the entry of a member that is about to be added or removed.
+func (t *Table) beforeChange(ref active.Ref) (*key, timeline.Entry) {
 	member := t.members.Get(ref)
-	t.layout.remove(t.keys.At(member.Key()), timeline.EntryOf(ref, member))
+	k, entry := t.keys.At(member.Key()), timeline.EntryOf(ref, member)
+	if t.leveler != nil {
+		t.leveler.beforeChange(k, entry)
+	}
+	return k, entry
 }
 
 // Touched returns how many rows the command in progress has touched.
@@ -142,7 +200,7 @@ func (t *Table) Touched() int { return len(t.edit.notes) }
 // It is for times before the horizon, since the windows of others all end after the horizon.
 func (t *Table) FinalAt(name []byte, time int64, lookup *facts.Lookup) (w row.Span, found bool) {
 	t.readyForSessions(name, time)
-	return t.layout.finalAt(name, time, lookup)
+	return t.layouts.ofName(name).finalAt(name, time, lookup)
 }
 
 // BornFinal returns a row that would be final from the start, and that adding or removing a
@@ -151,13 +209,13 @@ func (t *Table) BornFinal(number uint32, time int64) (w row.Span, found bool) {
 	if time >= t.job.LateThrough() {
 		return row.Span{}, false
 	}
-	return t.layout.bornFinal(t.keys.At(number), time)
+	return t.layouts.common.bornFinal(t.keys.At(number), time)
 }
 
 // Retains reports whether a member from before State.ExpiredThrough is in a row that has not expired.
 func (t *Table) Retains(name []byte, time int64, lookup *facts.Lookup) bool {
 	t.readyForSessions(name, time)
-	return t.layout.retains(name, time, lookup)
+	return t.layouts.ofName(name).retains(name, time, lookup)
 }
 
 // readyForSessions comes before a look at the session around a time. A thaw that is postponed
@@ -171,19 +229,36 @@ func (t *Table) readyForSessions(name []byte, time int64) {
 // ReadyFor reports whether the cold rows that a state changes have been read, as Ready does for a
 // member. It must come after the last Ready, and before Changes and Advance.
 func (t *Table) ReadyFor(next *core.State, withChanges bool) bool {
+	if withChanges && t.carrier != nil && !t.carrier.ready(next.Watermark, t.job.LockedThrough()) {
+		return false
+	}
 	return t.coldRows.prepare(next, withChanges)
 }
 
 // Changes returns the net difference that the command in progress and the next state make to the
 // emitted rows, and the commit's LockedLater.
 func (t *Table) Changes(next *core.State, causes Causes) (changes core.Changes, lockedLater *core.Changes) {
-	t.pools.divide()
+	t.finishEdits(next.Watermark, t.job.LockedThrough())
+	if t.carrier != nil && t.carrier.err != nil {
+		return changes, nil
+	}
 	t.phases.takeDue(next, t.edit.touch)
 	changes = core.Changes{Hot: t.differ.changes(next.Watermark, causes), Cold: t.coldRows.crossing.changes}
 	if t.job.LocksLater(next) {
 		lockedLater = &core.Changes{Hot: t.lockedBy(next), Cold: t.coldRows.crossing.locked}
 	}
 	return changes, lockedLater
+}
+
+// finishEdits comes before the touched rows are computed or settled. No carried row is made that ends by a time.
+func (t *Table) finishEdits(watermark, locked int64) {
+	t.pools.divide()
+	if t.leveler != nil {
+		t.leveler.forgetStale()
+	}
+	if t.carrier != nil {
+		t.carrier.carry(watermark, locked)
+	}
 }
 
 // lockedBy returns an insert of each touched row that a state locks, in the order of rows.
@@ -200,7 +275,7 @@ func (t *Table) lockedBy(next *core.State) (inserts []row.Change) {
 // Settle ends a command. It gives every row the phase that it has in a state, and takes the
 // locked ones out of the table. Their members stay until Advance.
 func (t *Table) Settle(s *core.State) {
-	t.pools.divide()
+	t.finishEdits(s.Watermark, s.LockedThrough(t.job.Spec.Lateness))
 	t.phases.takeDue(s, t.edit.touch)
 	notes := t.edit.notes
 	sorted := len(t.finals.unsealed)
@@ -211,6 +286,9 @@ func (t *Table) Settle(s *core.State) {
 		t.settleRow(&notes[i], s)
 	}
 	t.edit.notes = reuse.Emptied(notes)
+	if t.carrier != nil {
+		t.carrier.end()
+	}
 	// The rows that were locked earlier also end earlier.
 	sortRows(t.finals.unsealed[sorted:], func(f *finalRow) rowName { return f.rowName })
 }
@@ -242,6 +320,10 @@ func (t *Table) settleRow(n *note, s *core.State) {
 	t.phases.set(r, row.Absent, s.Watermark)
 	if r.key.states != nil {
 		t.values.shared.release(r.key, r.Span)
+	}
+	if r.carried { // It is locked, and has no members to seal.
+		t.edit.unfile(r)
+		isLocked = false
 	}
 	if isLocked {
 		t.finals.add(r, hasExactCount)
@@ -296,8 +378,14 @@ func (t *Table) SealSome(members int, release func([]timeline.Entry)) []core.Sea
 // IsInsideRow reports whether SealSome has taken some of a row's members, and has yet to take the rest.
 func (t *Table) IsInsideRow() bool { return t.finals.offset > 0 }
 
-// NextPhaseChange returns the lowest watermark that may change a row's phase, or instant.Never.
-func (t *Table) NextPhaseChange() int64 { return min(t.phases.nextChange(), t.coldRows.nextChange()) }
+// NextPhaseChange returns the lowest watermark that may make a row or change its phase, or instant.Never.
+func (t *Table) NextPhaseChange() int64 {
+	next := min(t.phases.nextChange(), t.coldRows.nextChange())
+	if t.carrier != nil {
+		return min(next, t.carrier.nextStart())
+	}
+	return next
+}
 
 // Spill makes all members and rows cold, between commands. The owner of the members must then free
 // them. Keys that were used lately stay loaded, up to so many bytes.
@@ -323,11 +411,28 @@ func (t *Table) HasCold() bool {
 	return t.coldKeys.stored > 0 || !t.coldRows.isEmpty() || t.finals.inBacklog > 0
 }
 
-// Numbers lists what a checkpoint keeps of a table that has just been spilled. After setting them
-// in a new table, call Resume.
-func (t *Table) Numbers() []*int64 {
+// AppendHeader appends what a checkpoint keeps of a table that has just been spilled.
+func (t *Table) AppendHeader(dst []byte) []byte {
+	for _, number := range t.numbers() {
+		dst = codec.AppendInt(dst, *number)
+	}
+	if t.carrier != nil {
+		return t.carrier.appendAlarms(dst)
+	}
+	return dst
+}
+
+func (t *Table) numbers() []*int64 {
 	return append(t.coldRows.numbers(), &t.coldKeys.stored, &t.finals.backlog)
 }
 
-// Resume completes the setting of Numbers.
-func (t *Table) Resume() { t.coldKeys.unloaded = t.coldKeys.stored }
+// Resume takes a new table to what AppendHeader wrote.
+func (t *Table) Resume(in *codec.Decoder) {
+	for _, number := range t.numbers() {
+		*number = in.Int()
+	}
+	t.coldKeys.unloaded = t.coldKeys.stored
+	if t.carrier != nil {
+		t.carrier.decodeAlarms(in)
+	}
+}

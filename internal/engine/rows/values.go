@@ -6,6 +6,7 @@ import (
 	"github.com/errata-stream/errata/internal/engine/agg"
 	"github.com/errata-stream/errata/internal/engine/core"
 	"github.com/errata-stream/errata/internal/engine/timeline"
+	"github.com/errata-stream/errata/internal/function"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/spec"
 )
@@ -53,16 +54,24 @@ type values struct {
 	owned  agg.Group
 	shared *sharedStates
 
-	// These three are memory that result uses again for each row.
+	// kept is shared with the clones, which only read it.
+	kept *keptLevels
+
+	// The rest is memory that result uses again for each row.
+	levels   agg.Levels
+	earlier  agg.Set
 	partials *agg.Partials
 	sets     agg.Sets
 	scratch  []byte
 }
 
-func newValues(job *core.Job, plan *agg.Plan, source *timeline.Source, m *meter) *values {
+func newValues(job *core.Job, plan *agg.Plan, source *timeline.Source, m *meter, kept *keptLevels) *values {
 	v := &values{
 		job: job, plan: plan, source: source, meter: m, owned: plan.Groups[agg.Counted],
-		partials: plan.NewPartials(), sets: plan.NewSets(),
+		partials: plan.NewPartials(), sets: plan.NewSets(), kept: kept,
+	}
+	if plan.HasLevels() {
+		v.earlier = plan.Groups[agg.Merged].NewSet()
 	}
 	isGrid := job.Spec.Window.Type != spec.Session
 	// A user's aggregate may be unable to remove a member, which sharing does all the time.
@@ -70,11 +79,11 @@ func newValues(job *core.Job, plan *agg.Plan, source *timeline.Source, m *meter)
 		v.shared = newSharedStates(job.Spec.Window, v.owned, source, m)
 		v.owned = nil
 	}
-	v.lazy = isGrid && job.Spec.Emit > row.Open && job.Spec.TriggerCount == 0 && len(v.owned) == 0
+	v.lazy = isGrid && job.Spec.Emit > row.Open && job.Spec.TriggerCount == 0 && len(v.owned) == 0 && !plan.HasLevels()
 	return v
 }
 
-func (v *values) clone() *values { return newValues(v.job, v.plan, v.source.Clone(), v.meter) }
+func (v *values) clone() *values { return newValues(v.job, v.plan, v.source.Clone(), v.meter, v.kept) }
 
 // trueCount counts a row's members, hot and cold.
 func (v *values) trueCount(r *liveRow) int64 {
@@ -134,7 +143,11 @@ func (v *values) result(r *liveRow) row.Result {
 	if v.plan.NeedsRepair(&sets) && !v.source.GivesUp() {
 		v.plan.Repair(&sets, r.key.members.OperandsIn(v.source, r.Span), r.key.cold.Count(r.Span) == 0)
 	}
-	r.result = v.plan.Result(&sets, &v.scratch)
+	var before agg.Levels
+	if v.plan.HasLevels() {
+		before = v.levelsAt(r.key, r.Start)
+	}
+	r.result = v.plan.Result(&sets, function.Frame{Span: r.Span, Count: r.count}, before, &v.scratch)
 	r.computedCount = r.count
 	r.fresh = !v.source.GivesUp()
 	v.reweigh(r)
@@ -164,18 +177,35 @@ func (v *values) mergedState(r *liveRow) agg.Set {
 		set = r.merged
 	}
 	set.Reset()
-	v.fold(r, set)
+	v.fold(r.key, r.Span, set)
 	return set
 }
 
-// fold appends a row's members to a set of the Merged aggregates. Cold ones come as the partial
+// levelsAt returns the levels that a key's members leave before a bound of its windows, until the next call.
+func (v *values) levelsAt(k *key, bound int64) agg.Levels {
+	kept := v.kept.of(k.Name)
+	v.levels = v.plan.DecodeLevels(v.levels, kept.State)
+	v.plan.Advance(v.levels, v.merged(k, row.Span{Start: kept.Through, End: bound}))
+	return v.levels
+}
+
+// merged returns the Merged aggregates of a key's members within a span, until the next call. The plan must have levels.
+func (v *values) merged(k *key, span row.Span) agg.Set {
+	v.earlier.Reset()
+	if span.Start < span.End {
+		v.fold(k, span, v.earlier)
+	}
+	return v.earlier
+}
+
+// fold appends a key's members within a span to a set of the Merged aggregates. Cold ones come as the partial
 // aggregates of their parts.
-func (v *values) fold(r *liveRow, set agg.Set) {
-	rest := r.Span
-	parts := r.key.cold.Within(r.Span)
+func (v *values) fold(k *key, span row.Span, set agg.Set) {
+	rest := span
+	parts := k.cold.Within(span)
 	for i := range parts {
 		if v.plan.Ordered {
-			r.key.members.Fold(v.source, set, row.Span{Start: rest.Start, End: parts[i].First})
+			k.members.Fold(v.source, set, row.Span{Start: rest.Start, End: parts[i].First})
 			rest.Start = parts[i].First
 		}
 		merged := v.partials.MergeInto(set, parts[i].Partial)
@@ -183,7 +213,7 @@ func (v *values) fold(r *liveRow, set agg.Set) {
 			panic("rows: invariant cold 4 is broken: a part of a hot row has no partial aggregates")
 		}
 	}
-	r.key.members.Fold(v.source, set, rest)
+	k.members.Fold(v.source, set, rest)
 }
 
 // givesUp reports whether the call in progress has been cancelled, or is over its limit of memory.
@@ -212,7 +242,7 @@ func (v *values) reweigh(r *liveRow) {
 		return
 	}
 	weight := r.counted.Bytes()
-	if r.count > 0 {
+	if r.exists() {
 		weight += max(int64(len(r.result.Values)+len(r.result.Errors))-v.usualResultBytes(), 0)
 	}
 	if r.merged != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/errata-stream/errata/internal/engine/active"
 	"github.com/errata-stream/errata/internal/engine/agg"
 	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/function"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/spec"
@@ -159,7 +160,7 @@ func (w *twins) fold(span row.Span, in []*item) {
 	}
 	sets := w.src.plan.NewSets()
 	w.tree.Fold(w.src, sets[agg.Merged], span)
-	if got := w.src.plan.Result(&sets, new([]byte)).Values; string(got) != want {
+	if got := w.src.plan.Result(&sets, function.Frame{}, nil, new([]byte)).Values; string(got) != want {
 		w.t.Fatalf("Fold is %s, want %s", got, want)
 	}
 }

@@ -7,7 +7,7 @@ import (
 )
 
 // Bounds tells how far the windows of an event reach, for any kind of window. For sessions it
-// goes by an event that has no neighbours.
+// goes by an event that has no neighbours. Where keys have their own grids, it errs towards the longest reach.
 type Bounds interface {
 	// LastEnd returns the end of the last window of an event at t.
 	LastEnd(t int64) int64
@@ -23,7 +23,23 @@ func NewBounds(job *spec.Spec) Bounds {
 	if grid := NewGrid(job); grid != nil {
 		return gridBounds{grid}
 	}
+	if job.Window.IsByKey() {
+		return widestBounds{longestWindow(job.Window)}
+	}
 	return sessionBounds{NewSessions(job)}
+}
+
+// widestBounds holds for all grids whose windows are shorter than a length.
+type widestBounds struct{ length int64 }
+
+func (b widestBounds) LastEnd(t int64) int64 { return t + b.length }
+
+func (b widestBounds) KeptFrom(through int64) int64 {
+	return max(through, instant.None+b.length) - b.length + 1
+}
+
+func (b widestBounds) Writable() row.Span {
+	return row.Span{Start: b.LastEnd(instant.Min), End: b.KeptFrom(instant.Max)}
 }
 
 type gridBounds struct{ grid Grid }

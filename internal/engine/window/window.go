@@ -17,8 +17,17 @@ type Grid interface {
 	LastEnd(t int64) int64
 }
 
-// NewGrid returns a job's grid, for one goroutine, or nil if it has sessions.
+// NewGrid returns the grid that all of a job's keys share, for one goroutine. It returns nil if the job has
+// sessions, or if each key has a grid of its own.
 func NewGrid(job *spec.Spec) Grid {
+	if job.Window.IsByKey() {
+		return nil
+	}
+	return NewGridOf(job, spec.KeyCalendar{})
+}
+
+// NewGridOf returns the grid of those of a job's keys that have a calendar, or nil if the job has sessions.
+func NewGridOf(job *spec.Spec, own spec.KeyCalendar) Grid {
 	switch w := job.Window; w.Type {
 	case spec.Tumbling:
 		return sliding{size: w.Size, slide: w.Size, offset: w.Offset}
@@ -27,7 +36,7 @@ func NewGrid(job *spec.Spec) Grid {
 	case spec.Cumulating:
 		return cumulating{size: w.Size, step: w.Step, offset: w.Offset}
 	case spec.Calendar:
-		return newCalendar(w.Unit, job.Rules)
+		return newCalendar(job, own)
 	case spec.NoWindow:
 		return sliding{size: 1, slide: 1}
 	default:
@@ -74,7 +83,7 @@ type Sessions struct {
 func NewSessions(job *spec.Spec) Sessions {
 	s := Sessions{gap: job.Window.Gap}
 	if w := job.Window; w.Unit != "" {
-		s.cut = newCalendar(w.Unit, job.Rules)
+		s.cut = newCalendar(job, spec.KeyCalendar{})
 	} else if w.Size > 0 {
 		s.cut = sliding{size: w.Size, slide: w.Size}
 	}

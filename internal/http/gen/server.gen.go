@@ -13,6 +13,27 @@ import (
 	"github.com/oapi-codegen/runtime"
 )
 
+// Defines values for AggregateMethod.
+const (
+	AggregateMethodLinear  AggregateMethod = "linear"
+	AggregateMethodLower   AggregateMethod = "lower"
+	AggregateMethodNearest AggregateMethod = "nearest"
+)
+
+// Valid indicates whether the value is a known member of the AggregateMethod enum.
+func (e AggregateMethod) Valid() bool {
+	switch e {
+	case AggregateMethodLinear:
+		return true
+	case AggregateMethodLower:
+		return true
+	case AggregateMethodNearest:
+		return true
+	default:
+		return false
+	}
+}
+
 // Defines values for ChangeOp.
 const (
 	ChangeOpDelete ChangeOp = "delete"
@@ -106,6 +127,39 @@ func (e InputFormat) Valid() bool {
 	case InputFormatDebezium:
 		return true
 	case InputFormatPlain:
+		return true
+	default:
+		return false
+	}
+}
+
+// Defines values for InputOnRepeat.
+const (
+	InputOnRepeatIgnore  InputOnRepeat = "ignore"
+	InputOnRepeatReplace InputOnRepeat = "replace"
+)
+
+// Valid indicates whether the value is a known member of the InputOnRepeat enum.
+func (e InputOnRepeat) Valid() bool {
+	switch e {
+	case InputOnRepeatIgnore:
+		return true
+	case InputOnRepeatReplace:
+		return true
+	default:
+		return false
+	}
+}
+
+// Defines values for InputTimeDefault.
+const (
+	InputTimeDefaultArrival InputTimeDefault = "arrival"
+)
+
+// Valid indicates whether the value is a known member of the InputTimeDefault enum.
+func (e InputTimeDefault) Valid() bool {
+	switch e {
+	case InputTimeDefaultArrival:
 		return true
 	default:
 		return false
@@ -304,6 +358,7 @@ func (e WindowType) Valid() bool {
 // Defines values for WindowUnit.
 const (
 	WindowUnitDay     WindowUnit = "day"
+	WindowUnitHour    WindowUnit = "hour"
 	WindowUnitMonth   WindowUnit = "month"
 	WindowUnitQuarter WindowUnit = "quarter"
 	WindowUnitWeek    WindowUnit = "week"
@@ -314,6 +369,8 @@ const (
 func (e WindowUnit) Valid() bool {
 	switch e {
 	case WindowUnitDay:
+		return true
+	case WindowUnitHour:
 		return true
 	case WindowUnitMonth:
 		return true
@@ -364,6 +421,24 @@ func (e PostEventsParamsOnInvalid) Valid() bool {
 	}
 }
 
+// Defines values for GetResultsParamsFill.
+const (
+	GetResultsParamsFillEmpty    GetResultsParamsFill = "empty"
+	GetResultsParamsFillPrevious GetResultsParamsFill = "previous"
+)
+
+// Valid indicates whether the value is a known member of the GetResultsParamsFill enum.
+func (e GetResultsParamsFill) Valid() bool {
+	switch e {
+	case GetResultsParamsFillEmpty:
+		return true
+	case GetResultsParamsFillPrevious:
+		return true
+	default:
+		return false
+	}
+}
+
 // Defines values for GetResultsParamsFormat.
 const (
 	GetResultsParamsFormatCsv    GetResultsParamsFormat = "csv"
@@ -396,6 +471,12 @@ type Advance struct {
 
 // Aggregate defines model for Aggregate.
 type Aggregate struct {
+	// By For `first` and `last`: a field, holding a number or a time, that orders the events.
+	By *string `json:"by,omitempty"`
+
+	// Delta For `integral`, `time_avg` and `peak`: the level is the sum of the field so far.
+	Delta *bool `json:"delta,omitempty"`
+
 	// Field Optional for `count`, and not for `custom`.
 	Field *string `json:"field,omitempty"`
 
@@ -424,8 +505,16 @@ type Aggregate struct {
 	// Example: status != 'test'
 	Merge *Expression `json:"merge,omitempty"`
 
+	// Method For `quantile`, by default `lower`.
+	Method *AggregateMethod `json:"method,omitempty"`
+
 	// Options For a registered function that takes options: any JSON that it accepts.
 	Options *json.RawMessage `json:"options,omitempty"`
+
+	// Per In `ms`, `s`, `m`, `h` and `d` (24 hours).
+	//
+	// Example: 1h30m
+	Per *Duration `json:"per,omitempty"`
 
 	// Q For `quantile`.
 	Q *json.Number `json:"q,omitempty"`
@@ -443,6 +532,9 @@ type Aggregate struct {
 	// Example: status != 'test'
 	Where *Expression `json:"where,omitempty"`
 }
+
+// AggregateMethod For `quantile`, by default `lower`.
+type AggregateMethod string
 
 // Amendment It needs at least one of `key`, `from`, `to` and `where`, and either `set` or `retract`.
 //
@@ -834,11 +926,16 @@ type Input struct {
 	// Decimal The decimal mark of numbers in CSV and TSV. Without it, one that is ambiguous is refused.
 	Decimal *string `json:"decimal,omitempty"`
 
+	// Each In expr-lang's syntax, with exact arithmetic; at most 4 KiB. JSON that is not a string stands for itself.
+	//
+	// Example: status != 'test'
+	Each *Expression `json:"each,omitempty"`
+
 	// Format The envelope that events are posted in, by default `plain`. Unless `id` says otherwise, the ID
 	// of a CloudEvent is its `source` and `id`, and that of a Debezium change is the column `id`.
 	Format *InputFormat `json:"format,omitempty"`
 
-	// From A job whose emitted rows are the events. Such an input takes only `key`, `where` and `map`.
+	// From A job whose emitted rows are the events. Such an input takes only `key`, `where`, `map` and `each`.
 	From *string `json:"from,omitempty"`
 
 	// ID The field, or list of fields, that every event's ID is read from. With null, the server
@@ -854,6 +951,9 @@ type Input struct {
 	// Null The text, or the texts, that mean null in CSV and TSV.
 	Null *json.RawMessage `json:"null,omitempty"`
 
+	// OnRepeat With `ignore`, a batch's put of an ID that has an event changes nothing.
+	OnRepeat *InputOnRepeat `json:"on_repeat,omitempty"`
+
 	// Revision A field, holding a number or a time, that orders the changes to one ID.
 	Revision *string `json:"revision,omitempty"`
 
@@ -862,6 +962,9 @@ type Input struct {
 
 	// Time The field of the event's time, by default `time`.
 	Time *string `json:"time,omitempty"`
+
+	// TimeDefault Gives an event without a time that of its arrival.
+	TimeDefault *InputTimeDefault `json:"time_default,omitempty"`
 
 	// TimeFormat The strftime format of times that are in no form known without one.
 	//
@@ -903,6 +1006,12 @@ type Input struct {
 // InputFormat The envelope that events are posted in, by default `plain`. Unless `id` says otherwise, the ID
 // of a CloudEvent is its `source` and `id`, and that of a Debezium change is the column `id`.
 type InputFormat string
+
+// InputOnRepeat With `ignore`, a batch's put of an ID that has an event changes nothing.
+type InputOnRepeat string
+
+// InputTimeDefault Gives an event without a time that of its arrival.
+type InputTimeDefault string
 
 // InputTimeUnit Of times that are numbers, by default `auto`. `spreadsheet` is days since 30 December 1899, in the job's timezone.
 type InputTimeUnit string
@@ -1496,11 +1605,24 @@ type Warnings = []string
 type Watermark = string
 
 // Window `tumbling` takes `size` and `offset`; `sliding` also `slide`; `cumulating` also `step`.
-// `session` takes `gap` and `cut`, and `calendar` takes `unit`. In a job with no window, each
+// `session` takes `gap` and `cut`, and `calendar` takes `unit`, `every`, `slide`, `anchor`,
+// `anchor_field` and `timezone_field`. All but `session` take `carry`. In a job with no window, each
 // event is a row.
 type Window struct {
+	// Anchor A local date or time at which one calendar window starts.
+	Anchor *string `json:"anchor,omitempty"`
+
+	// AnchorField A field of the key that has the key's own anchor.
+	AnchorField *string `json:"anchor_field,omitempty"`
+
+	// Carry Gives a key rows without events while a level is not 0, for ever or for so long after its last event.
+	Carry *json.RawMessage `json:"carry,omitempty"`
+
 	// Cut A duration or a calendar unit whose boundaries no session crosses.
 	Cut *string `json:"cut,omitempty"`
+
+	// Every A calendar window's length in units, by default 1.
+	Every *int `json:"every,omitempty"`
 
 	// Gap In `ms`, `s`, `m`, `h` and `d` (24 hours).
 	//
@@ -1517,17 +1639,18 @@ type Window struct {
 	// Example: 1h30m
 	Size *Duration `json:"size,omitempty"`
 
-	// Slide In `ms`, `s`, `m`, `h` and `d` (24 hours).
-	//
-	// Example: 1h30m
-	Slide *Duration `json:"slide,omitempty"`
+	// Slide From one start to the next. It is a duration, or in a calendar a number of units.
+	Slide *json.RawMessage `json:"slide,omitempty"`
 
 	// Step In `ms`, `s`, `m`, `h` and `d` (24 hours).
 	//
 	// Example: 1h30m
-	Step *Duration   `json:"step,omitempty"`
-	Type WindowType  `json:"type"`
-	Unit *WindowUnit `json:"unit,omitempty"`
+	Step *Duration `json:"step,omitempty"`
+
+	// TimezoneField A field of the key that has the key's own time zone.
+	TimezoneField *string     `json:"timezone_field,omitempty"`
+	Type          WindowType  `json:"type"`
+	Unit          *WindowUnit `json:"unit,omitempty"`
 }
 
 // WindowType defines model for Window.Type.
@@ -1847,12 +1970,29 @@ type GetResultsParams struct {
 	// Key Once for each part of the key. Fewer parts match as a prefix.
 	Key *KeyPrefix `form:"key,omitempty" json:"key,omitempty"`
 
-	// From Only rows that end after this time.
+	// From Only rows that end after this time. It may be relative to the server's clock, as `-24h` or `now`.
 	From *string `form:"from,omitempty" json:"from,omitempty"`
 
-	// To Only rows that start before this time.
+	// To Only rows that start before this time, which may be relative too.
 	To    *string `form:"to,omitempty" json:"to,omitempty"`
 	Phase *Phase  `form:"phase,omitempty" json:"phase,omitempty"`
+
+	// Where An expression over the key's fields, `count`, `phase`, `start`, `end` and the aggregates.
+	Where *string `form:"where,omitempty" json:"where,omitempty"`
+
+	// Order Orders the rows of each window by `count`, fields of the key or aggregates, each after a `-` for
+	// descending. Repeat it, or put commas between the names.
+	Order *[]string `form:"order,omitempty" json:"order,omitempty"`
+
+	// Top With `order`, only the first so many rows of each window.
+	Top *int `form:"top,omitempty" json:"top,omitempty"`
+
+	// Fill Adds a row with `count` 0 for each window that a key lacks, from `from` to `to`, or else between its
+	// first and last rows. The row has the values of no events, or those of the key's previous row.
+	Fill *GetResultsParamsFill `form:"fill,omitempty" json:"fill,omitempty"`
+
+	// Tz The time zone that `start` and `end` are written in, such as `Europe/Berlin`.
+	Tz *string `form:"tz,omitempty" json:"tz,omitempty"`
 
 	// AsOf Read this version instead of the latest.
 	AsOf *AsOf `form:"as_of,omitempty" json:"as_of,omitempty"`
@@ -1869,6 +2009,9 @@ type GetResultsParams struct {
 	// Cursor The `next` of the page before. Send the other parameters again with it.
 	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
 }
+
+// GetResultsParamsFill defines parameters for GetResults.
+type GetResultsParamsFill string
 
 // GetResultsParamsFormat defines parameters for GetResults.
 type GetResultsParamsFormat string
@@ -3930,6 +4073,71 @@ func (siw *ServerInterfaceWrapper) GetResults(w http.ResponseWriter, r *http.Req
 			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "phase"})
 		} else {
 			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "phase", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "where" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "where", r.URL.Query(), &params.Where, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "where"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "where", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "order" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "order", r.URL.Query(), &params.Order, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "order"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "order", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "top" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "top", r.URL.Query(), &params.Top, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "top"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "top", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "fill" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "fill", r.URL.Query(), &params.Fill, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "fill"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "fill", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "tz" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "tz", r.URL.Query(), &params.Tz, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "tz"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "tz", Err: err})
 		}
 		return
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/errata-stream/errata/aggregate"
 	"github.com/errata-stream/errata/internal/expr"
+	"github.com/errata-stream/errata/internal/function"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/spec"
 )
@@ -84,7 +85,7 @@ func FieldsOf(job *spec.Spec, input int) Fields {
 	note(AsText, slices.Concat(in.ID, in.Key, []string{"_op"})...)
 	note(AsTime, in.Time)
 	note(AsValue, in.Revision)
-	noteExpressions(note, in.Map, in.Where)
+	noteExpressions(note, in.Map, in.Where, in.Each)
 	if job.Join != nil {
 		// From here on the names are those of pairs, of which only this input's side counts.
 		noteOwn := note
@@ -104,7 +105,7 @@ func FieldsOf(job *spec.Spec, input int) Fields {
 			switch field.Kind {
 			case aggregate.Number:
 				note(AsNumber, field.Name)
-			case aggregate.JSON:
+			case aggregate.JSON, function.Ordinal:
 				note(AsValue, field.Name)
 			default:
 				note(AsText, field.Name)
@@ -160,7 +161,7 @@ func noteExpressions(note func(Use, ...string), mappings []spec.Mapping, program
 
 // readsAsNumber reports whether the input's where or map computes with a field.
 func readsAsNumber(in *spec.Input, name string) (reads bool) {
-	noteExpressions(func(u Use, names ...string) { reads = reads || u == AsNumber && slices.Contains(names, name) }, in.Map, in.Where)
+	noteExpressions(func(u Use, names ...string) { reads = reads || u == AsNumber && slices.Contains(names, name) }, in.Map, in.Where, in.Each)
 	return reads
 }
 
@@ -204,7 +205,7 @@ func (f Fields) DependsOn(field string) bool {
 	// Only the input's own expressions see a field before the map overrides it.
 	within := func(name string) bool { return name == field || strings.HasPrefix(name, field+".") }
 	read := false
-	noteExpressions(func(_ Use, names ...string) { read = read || slices.ContainsFunc(names, within) }, f.Input.Map, f.Input.Where)
+	noteExpressions(func(_ Use, names ...string) { read = read || slices.ContainsFunc(names, within) }, f.Input.Map, f.Input.Where, f.Input.Each)
 	return read
 }
 

@@ -39,7 +39,7 @@ func rolesOf(job *spec.Spec, input int) map[string]Role {
 	var grouped []string
 	for _, a := range job.Aggregates {
 		for i, field := range a.Fields {
-			alwaysRead := i == 0 && job.Join == nil && in.Where == nil && a.Where == nil
+			alwaysRead := i == 0 && job.Join == nil && in.Where == nil && in.Each == nil && a.Where == nil
 			if field.Kind == aggregate.Text {
 				grouped = append(grouped, field.Name)
 			} else if field.Kind == aggregate.Number && alwaysRead {
