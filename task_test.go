@@ -70,7 +70,7 @@ func TestAMigrationTakesTheWritesThatComeMeanwhile(t *testing.T) {
 	job, g := startGatedMigration(t)
 	put(t, job, reading{"a", "x", 1, "4"}, reading{"c", "x", 12, "8"})
 	equal(t, "the rows meanwhile", rows(t, job, errata.Filter{}), `x@0={"sum":4} x@10={"sum":10}`)
-	refused(t, job.Erase(t.Context(), errata.Erasure{Key: []string{"x"}}, errata.TaskOptions{Reason: "asked"}), errata.CodeTaskRunning)
+	_ = refused(t, job.Erase(t.Context(), errata.Erasure{Key: []string{"x"}}, errata.TaskOptions{Reason: "asked"}), errata.CodeTaskRunning)
 
 	g.open()
 	check(t, job.WaitForTask(t.Context()))
@@ -79,7 +79,7 @@ func TestAMigrationTakesTheWritesThatComeMeanwhile(t *testing.T) {
 	record := status(t, job).Migrations[0]
 	equal(t, "the record", record.By+" "+record.Reason, "ops wider")
 	_, err := drain(job.Changelog(t.Context(), errata.ChangelogOptions{After: "1"}))
-	refused(t, err, errata.CodeCursorExpired)
+	_ = refused(t, err, errata.CodeCursorExpired)
 }
 
 func TestAMigrationThatIsCancelledChangesNothing(t *testing.T) {
@@ -89,7 +89,7 @@ func TestAMigrationThatIsCancelledChangesNothing(t *testing.T) {
 	defer end()
 	equal(t, "the wait has ended", errors.Is(job.CancelTask(brief), context.DeadlineExceeded), true)
 	g.open()
-	refused(t, job.WaitForTask(t.Context()), errata.CodeInvalidRequest)
+	_ = refused(t, job.WaitForTask(t.Context()), errata.CodeInvalidRequest)
 	equal(t, "the task", *status(t, job).Task, errata.Task{
 		Kind: errata.TaskMigrate, State: errata.TaskFailed, Detail: "nothing was changed, since it was cancelled",
 	})
@@ -132,7 +132,7 @@ func TestAnAmendmentIsAtomic(t *testing.T) {
 	_, err := amend("v", "8 / v", plain)
 	equal(t, "the event that fails", refused(t, err, errata.CodeInvalidEvent).ID, "b")
 	_, err = amend("id", "'z'", plain)
-	refused(t, err, errata.CodeInvalidRequest)
+	_ = refused(t, err, errata.CodeInvalidRequest)
 	once := errata.WriteOptions{IdempotencyKey: "once"}
 	for _, isRepeat := range []bool{false, true} {
 		receipt, err := amend("v", "v + 2", once)

@@ -31,14 +31,14 @@ func cutParquet(file *inputFile, limits batchLimits, bar *progressbar.ProgressBa
 		before := read
 		var body []byte
 		for read-before < limits.events && len(body) < limits.bytes {
-			longer, err := rows.AppendNext(body)
+			line, err := rows.AppendNext(nil)
 			if errors.Is(err, io.EOF) && read > before {
 				break
 			}
 			if err != nil {
 				return batch{}, err
 			}
-			body = append(longer, '\n')
+			body = append(append(body, line...), '\n')
 			read++
 		}
 		_ = bar.Set64(int64(float64(file.size) * float64(read) / float64(max(rows.Rows(), 1))))

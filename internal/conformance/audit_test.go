@@ -128,6 +128,9 @@ func (h history) forks(t *testing.T, s *service) {
 		return // a fork knows nothing of the sealed events and tombstones of deleted commits
 	}
 	h.expectAtEnd(t, "a fork under the same spec", wire.Lines(s.fork("same", h.spec).Results()), wire.Lines(h.model.Results()))
+	if expired, _ := h.model.Expired(); h.g.meters && expired != wire.None {
+		return // Such a fork starts from the current events, and cannot open expired windows again.
+	}
 	settings := decode[map[string]json.RawMessage](t, []byte(h.spec))
 	settings["lateness"] = []byte(h.g.ticks(500))
 	spec, err := json.Marshal(settings)

@@ -138,7 +138,8 @@ func (g *generator) spec(w windowChoice, join string) string {
 		window, aggregates := g.window(w, pick(g, 7, 7, 1))
 		more += `,"window":` + window + `,"aggregates":` + aggregates + pick(g, ``, `,"trigger":{"type":"count","count":3}`)
 	}
-	if g.oneIn(3) && !(g.meters && g.rewrites) { // The model does not know which levels a task may keep.
+	mayExpire := !g.meters || !g.rewrites // The model does not know which levels a task may keep.
+	if g.oneIn(3) && mayExpire {
 		more += `,"retention":` + g.ticks(pick(g, 1, 5, 15))
 	}
 	g.key = pick(g, []string{"k"}, []string{"k"}, []string{"k", "level"})

@@ -3,6 +3,7 @@ package parquetfile
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -17,7 +18,7 @@ import (
 // decimals into floats and times into bare integers, so this one works from the columns' values.
 type Reader struct {
 	file *parquet.File
-	rows *parquet.Reader
+	rows parquet.RowReader
 	// columns has the current row's values, by leaf column.
 	columns [][]parquet.Value
 	buffer  [1]parquet.Row
@@ -38,7 +39,7 @@ func reportDamage(err *error) {
 	if cause := recover(); cause != nil {
 		*err = fmt.Errorf("%v", cause)
 	}
-	if *err != nil && *err != io.EOF {
+	if *err != nil && !errors.Is(*err, io.EOF) {
 		*err = fmt.Errorf("the Parquet file cannot be read: %w", *err)
 	}
 }

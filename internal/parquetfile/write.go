@@ -129,13 +129,13 @@ func (w *Writer) Finish(out io.Writer) (tooWide []string, _ error) {
 	return tooWide, file.Close()
 }
 
-func (w *Writer) copyRows(file *parquet.Writer) error {
+func (w *Writer) copyRows(file parquet.RowWriter) error {
 	cells := jsontext.NewDecoder(w.spool, jsontext.AllowDuplicateNames(true))
 	values := make(parquet.Row, len(w.columns))
 	for {
 		for i := range w.columns {
 			cell, err := cells.ReadValue()
-			if err == io.EOF {
+			if errors.Is(err, io.EOF) {
 				return nil
 			}
 			if err == nil {

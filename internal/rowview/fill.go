@@ -97,7 +97,7 @@ func (f *fill) rows(source Source, after *row.Identity) iter.Seq2[row.Row, error
 
 func (f *fill) remember(s *series, r row.Row) {
 	if f.repeats && s != nil {
-		s.previous = r.Result.Clone()
+		s.previous = r.Clone()
 	}
 }
 

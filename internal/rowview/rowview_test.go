@@ -93,7 +93,7 @@ func filled(rows []row.Row, filter row.Filter, method string) (all []row.Row) {
 	return all
 }
 
-func valueOf(r row.Row) string { return strings.Trim(string(r.Values), `{"v":}`) }
+func valueOf(r row.Row) string { return strings.Trim(string(r.Values), `{"v:}`) }
 
 // values are in descending order.
 var values = []string{"10", "2.5", "2", "-1", "null"}

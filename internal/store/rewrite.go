@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"math"
+	"slices"
 
 	"github.com/errata-stream/errata/internal/codec"
 	"github.com/errata-stream/errata/internal/engine"
@@ -120,7 +121,7 @@ type entry struct{ key, value []byte }
 func (w *Rewrite) copy(t table, fromEra, toEra int, keys keyRange, skip func(key []byte) bool) (count uint64, _ error) {
 	route := copyRoute{t.bucket(fromEra), t.bucket(toEra)}
 	if last := w.copied[route]; bytes.Compare(last, keys.from) >= 0 {
-		keys.from = append(last, 0)
+		keys.from = slices.Concat(last, []byte{0})
 	}
 	for keys.from != nil {
 		var entries []entry

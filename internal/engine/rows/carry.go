@@ -140,7 +140,8 @@ func (c *carrier) carryKey(k *key, times row.Span, watermark int64) (made int) {
 	// The levels are the same in all the windows from one row with members to the next.
 	var carriesBefore int64
 	knowsLevels := false
-	for w, next := grid.First(times.Start), (row.Span{}); w.Start < times.End && w.End <= instant.Max; w = next {
+	var next row.Span
+	for w := grid.First(times.Start); w.Start < times.End && w.End <= instant.Max; w = next {
 		next = grid.Next(w)
 		if w.Start > watermark {
 			c.stopAt(k, w, watermark)
