@@ -190,10 +190,10 @@ func (l *level) AppendResultIn(dst []byte, frame Frame, before *Level) ([]byte, 
 	whole.holdUntil(end)
 	switch l.measure {
 	case integral:
-		units, err := whole.total.Quo(num.Int(l.per))
+		units, err := whole.total.ShortQuo(num.Int(l.per))
 		return units.Append(dst), err
 	case timeAvg:
-		mean, err := whole.total.Quo(end.Sub(whole.firstAt))
+		mean, err := whole.total.ShortQuo(end.Sub(whole.firstAt))
 		return mean.Append(dst), err
 	}
 	return whole.total.Append(dst), nil

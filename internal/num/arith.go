@@ -59,6 +59,20 @@ func (d Decimal) Quo(o Decimal) (Decimal, error) {
 	return narrow(z), err
 }
 
+// ShortQuo returns d / o exactly if 34 digits hold it, and otherwise rounded half to even to 20 digits. So quotients
+// of very different sizes still fit one SQL decimal type, which has 38.
+func (d Decimal) ShortQuo(o Decimal) (Decimal, error) {
+	const shortDigits = 20
+	q, err := d.Quo(o)
+	if err != nil || q.Mul(o).Cmp(d) == 0 {
+		return q, err
+	}
+	z := new(apd.Decimal)
+	_, err = inexact.WithPrecision(shortDigits).Quo(z, d.wide(), o.wide())
+	reduce(z)
+	return narrow(z), err
+}
+
 // Rem returns what is left of d / o, with the sign of d.
 func (d Decimal) Rem(o Decimal) (Decimal, error) {
 	if o.Sign() == 0 {

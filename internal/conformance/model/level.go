@@ -74,15 +74,22 @@ func (a aggregate) ofLevel(g group) string {
 	return decimal(rise)
 }
 
-// quotient divides as an expression does, to 34 digits.
+// quotient is exact if 34 digits hold it, and otherwise has 20.
 func quotient(a, b *big.Rat) string {
+	if q := roundedQuotient(a, b, 34); q.Cmp(new(big.Rat).Quo(a, b)) == 0 {
+		return decimal(q)
+	}
+	return decimal(roundedQuotient(a, b, 20))
+}
+
+func roundedQuotient(a, b *big.Rat, digits uint32) *big.Rat {
 	x, _, _ := apd.NewFromString(decimal(a))
 	y, _, _ := apd.NewFromString(decimal(b))
-	context := apd.BaseContext.WithPrecision(34)
+	context := apd.BaseContext.WithPrecision(digits)
 	context.Rounding = apd.RoundHalfEven
 	_, _ = context.Quo(x, x, y)
 	q, _ := new(big.Rat).SetString(x.String())
-	return decimal(q)
+	return q
 }
 
 func (s *spec) hasLevels() bool { return slices.ContainsFunc(s.Aggregates, aggregate.isLevel) }
