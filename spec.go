@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"math"
+	"strconv"
 	"time"
 
 	jsonv2 "github.com/go-json-experiment/json"
@@ -261,7 +262,7 @@ func marshalDuration(d time.Duration) ([]byte, error) {
 	return json.Marshal(instant.FormatDuration(d.Milliseconds()))
 }
 
-// marshalWindow writes a window, in whose JSON a slide may be a number and a carry may be true.
+// marshalWindow writes a window, in whose JSON a slide may be a count of units and a carry may be true.
 func marshalWindow(window WindowSpec) ([]byte, error) {
 	type Settings WindowSpec // It is another type, so that this function is not called again.
 	written := struct {
@@ -275,7 +276,7 @@ func marshalWindow(window WindowSpec) ([]byte, error) {
 	case window.Slide != 0:
 		written.Slide = window.Slide
 	case window.SlideUnits != 0:
-		written.Slide = window.SlideUnits
+		written.Slide = strconv.Itoa(window.SlideUnits)
 	}
 	if window.Carry == Forever {
 		written.Carry = true

@@ -1116,9 +1116,11 @@ components:
         type: {type: string, enum: [tumbling, sliding, session, cumulating, calendar]}
         size: {$ref: "#/components/schemas/Duration"}
         slide:
-          description: From one start to the next. It is a duration, or in a calendar a number of units.
-          x-go-type: json.RawMessage
-          oneOf: [{$ref: "#/components/schemas/Duration"}, {type: integer, minimum: 1}]
+          type: string
+          description: |
+            From one start to the next. It is a duration, or in a calendar a number of units, such as `"1"`. The
+            server also takes that number without quotes, and answers with them.
+          example: 5m
         offset: {$ref: "#/components/schemas/Duration"}
         step: {$ref: "#/components/schemas/Duration"}
         gap: {$ref: "#/components/schemas/Duration"}

@@ -2,7 +2,9 @@ package spec
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -27,7 +29,7 @@ type CalendarSettings struct {
 func parseCalendar(o *object, job *Spec) (c CalendarSettings) {
 	c.Every = cmp.Or(o.positive("every"), 1)
 	recordMeaning(o, "every", &c.Every)
-	c.Slide = cmp.Or(o.positive("slide"), c.Every)
+	c.Slide = cmp.Or(parseSlideUnits(o), c.Every)
 	recordMeaning(o, "slide", &c.Slide)
 	switch {
 	case c.Every > MaxUnitsPerWindow:
@@ -55,6 +57,28 @@ func parseCalendar(o *object, job *Spec) (c CalendarSettings) {
 	c.AnchorField = keyField("anchor_field")
 	c.ZoneField = keyField("timezone_field")
 	return c
+}
+
+// parseSlideUnits reads a calendar's slide, which is a number or its digits as a text. It gives 0 for none.
+func parseSlideUnits(o *object) int64 {
+	value := o.take("slide")
+	if value == nil {
+		return 0
+	}
+	units, err := strconv.ParseInt(strings.Trim(string(value), `"`), 10, 64)
+	if err != nil || units < 1 {
+		o.fail("slide", "must be a whole number of units, from 1")
+	}
+	return units
+}
+
+// withSlideAsText quotes a calendar's slide in a spec. The API has always answered with a text there, and a client
+// with a type for it could not read a list of jobs that had a number.
+func withSlideAsText(source []byte, w Window) []byte {
+	if w.Type != Calendar || membersOf(membersOf(source)["window"])["slide"].Kind() != '0' {
+		return source
+	}
+	return mergePatch("", source, fmt.Appendf(nil, `{"window":{"slide":"%d"}}`, w.Calendar.Slide))
 }
 
 // LocalTime returns what the clocks of a zone show at the time in a text, given as if in UTC.

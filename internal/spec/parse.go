@@ -86,7 +86,7 @@ func parse(text []byte, functions *function.Registry, rulesOf func(*object) rule
 	s.ManualSeal = oneOf(o, "cleanup", "auto", "auto", "manual") == "manual"
 	s.Aggregates = parseAggregates(o.child("aggregates"), functions)
 	s.Sinks = parseSinks(o)
-	s.Shown = withoutSecrets(o, source)
+	s.Shown = withSlideAsText(withoutSecrets(o, source), s.Window)
 	o.refuseUnknown("a job")
 	s.checkAggregateFields(o, s.Aggregates)
 	if s.Window.Type == NoWindow && len(s.Aggregates) > 0 {

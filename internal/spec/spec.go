@@ -65,7 +65,7 @@ type Spec struct {
 
 	// Source is the spec's JSON as it was written, without spaces.
 	Source []byte
-	// Shown is Source without the secrets and headers of its sinks.
+	// Shown is Source without the secrets and headers of its sinks, and with a calendar's slide as a text.
 	Shown []byte
 
 	// meaning holds the value of each setting, or its default, in a normal form, by its dotted

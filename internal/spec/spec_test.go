@@ -119,3 +119,15 @@ func TestCheckName(t *testing.T) {
 		}
 	}
 }
+
+func TestCalendarSlideIsShownAsText(t *testing.T) {
+	const shown = `{"window":{"type":"calendar","slide":"2","unit":"day","every":7}}`
+	written, err := spec.Parse([]byte(strings.Replace(shown, `"2"`, "2", 1)))
+	if err != nil || string(written.Shown) != shown {
+		t.Fatalf("got %+v (%v), want it shown as %s", written, err, shown)
+	}
+	again, err := spec.Parse(written.Shown)
+	if err != nil || again.Window.Calendar.Slide != 2 || len(written.Differences(again)) > 0 {
+		t.Errorf("what is shown reads as %+v (%v), want the same spec", again, err)
+	}
+}

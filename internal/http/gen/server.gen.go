@@ -1639,8 +1639,12 @@ type Window struct {
 	// Example: 1h30m
 	Size *Duration `json:"size,omitempty"`
 
-	// Slide From one start to the next. It is a duration, or in a calendar a number of units.
-	Slide *json.RawMessage `json:"slide,omitempty"`
+	// Slide From one start to the next. It is a duration, or in a calendar a number of units, such as `"1"`. The
+	// server also takes that number without quotes, and answers with them.
+	//
+	//
+	// Example: 5m
+	Slide *string `json:"slide,omitempty"`
 
 	// Step In `ms`, `s`, `m`, `h` and `d` (24 hours).
 	//
