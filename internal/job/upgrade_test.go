@@ -246,6 +246,19 @@ func TestUpgradeWaitsRatherThanChangeAFinalSession(t *testing.T) {
 	f.checkSound()
 }
 
+func TestUpgradeMovesTheDaysOfKeysWithTheirOwnZones(t *testing.T) {
+	f := newOldFixture(t, `{"input":{"key":"k"},"window":{"type":"calendar","unit":"day","timezone_field":"k","carry":true},
+		"aggregates":{"hours":{"fn":"integral","field":"v","per":"1h"}}}`)
+	f.post(`{"id":"a","k":"America/Vancouver","time":"2026-12-01T08:00:00Z","v":1}`)
+	f.advance(utc(t, "2026-12-02T12:00:00Z"))
+	f.upgrade()
+	f.advance(utc(t, "2026-12-03T12:00:00Z"))
+	equal(t, "the rows", f.shown(), []string{
+		`01T08-02T08 final 1 {"hours":24}`, `02T08-03T07 final 0 {"hours":23}`, `03T07-04T07 open 0 {"hours":24}`,
+	})
+	f.checkSound()
+}
+
 func TestWriteThatWasReadBeforeAnUpgradeIsRefused(t *testing.T) {
 	f := newOldFixture(t, `{`+vancouverDays+`}`)
 	stale := f.batch(timed("a", "2026-12-01 12:00", 1))
