@@ -239,13 +239,17 @@ func TestCloseDuringEveryCall(t *testing.T) {
 		"DeleteJob": errata.CodeUnknownJob, "Import": errata.CodeInvalidRequest, "Retract": errata.CodeUnknownEvent,
 		"CancelTask": errata.CodeNotFound, "WaitForTask": errata.CodeInvalidRequest,
 	}
+	// Tasks run beside the other calls, and end the reads that they overtake.
+	isForATask := func(err error) bool {
+		return errors.Is(err, errata.CodeTaskRunning) || errors.Is(err, errata.CodeCursorExpired) || strings.Contains(err.Error(), "erased during the request")
+	}
 	var started, running sync.WaitGroup
 	for name, call := range everyCall(t.Context(), db, job) {
 		started.Add(1)
 		running.Go(func() {
 			err := call()
 			started.Done()
-			for err == nil || errors.Is(err, usual[name]) || errors.Is(err, errata.CodeTaskRunning) {
+			for err == nil || errors.Is(err, usual[name]) || isForATask(err) {
 				time.Sleep(time.Millisecond)
 				err = call()
 			}

@@ -89,6 +89,25 @@ func TestItemsWithoutAWindowFeedAChain(t *testing.T) {
 	pollFor(t, "the chain has the corrected order", func() bool { return column(c.output("results sums -f csv"), 5) == "8" })
 }
 
+func TestOnlyItemsSeeTheirOwnFields(t *testing.T) {
+	t.Parallel()
+	c := newCLI(t, startServer(t, t.TempDir()).url)
+	c.file("spec", `{input: {each: lines, key: _item.sku, map: {twice: _item.n * 2}}, window: {type: tumbling, size: 1h}, aggregates: {n: {fn: sum, field: twice}}}`)
+	c.output("jobs create j spec")
+	_, warnings := c.exits(0, "send j", `{"id":"empty","time":1,"lines":[]}`)
+	equal(t, "the warnings of an empty list", warnings, "")
+	c.exits(0, "send j", `{"id":"a","time":1,"lines":[{"sku":"tea","n":1},{"sku":"jam","n":2}]} {"id":"b","time":1,"lines":[{"sku":"tea","n":4}]}`)
+	for _, line := range []string{
+		"erase j --reason test --where _item.sku!='tea'", "erase j --reason test --where twice==nil",
+		"amend j --key jam --set _item.n=9", "amend j --key jam --set other=twice", "amend j --where _item.n==nil --retract",
+	} {
+		c.complains(3, line, "", "is a field of their items")
+	}
+	c.complains(3, "jobs create other -", `{input: {each: lines, where: _item.n > 0}}`, "filter the list")
+	c.output("erase j --reason test --where any(lines,#.sku=='jam')")
+	equal(t, "the sums", column(c.output("results j -f csv"), 5), "8")
+}
+
 func TestEventsWithoutATimeKeepTheOneOfTheirArrival(t *testing.T) {
 	t.Parallel()
 	c := newCLI(t, startServer(t, t.TempDir()).url)

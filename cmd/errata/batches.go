@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -52,6 +53,9 @@ func cutFile(ctx context.Context, file io.Reader, limits batchLimits, fields fun
 	}
 	if intake.StartsAsJSON(start) {
 		return cutJSON(ctx, text, limits), nil
+	}
+	if isParquet, err := startsAsParquet(text); isParquet || err != nil {
+		return nil, cmp.Or(err, errors.New("this is a Parquet file inside gzip or zstd: decompress it first"))
 	}
 	used, err := fields()
 	if err != nil {

@@ -27,6 +27,10 @@ type inputFile struct {
 func (f *inputFile) isParquet() (bool, error) {
 	buffered := bufio.NewReader(f.Reader)
 	f.Reader = buffered
+	return startsAsParquet(buffered)
+}
+
+func startsAsParquet(buffered *bufio.Reader) (bool, error) {
 	// The byte after the magic starts a page's header or the footer, and is no part of a table's text.
 	start, err := peek(buffered, len(intake.ParquetMagic)+1)
 	rest, hasMagic := bytes.CutPrefix(start, []byte(intake.ParquetMagic))

@@ -42,6 +42,17 @@ type Amendment struct {
 	Set []spec.Mapping
 }
 
+// check refuses an amendment that reads or sets a field of the events' items.
+func (a *Amendment) check(in *spec.Input) (err error) {
+	if a.Where != nil {
+		err = in.CheckWholeEvent("where", a.Where.Fields)
+	}
+	for _, m := range a.Set {
+		err = cmp.Or(err, in.CheckWholeEvent("set."+m.Name, slices.Concat([]string{m.Name}, m.Value.Fields)))
+	}
+	return err
+}
+
 // search is the events that match an amendment at some version.
 type search struct {
 	*Amendment
@@ -65,6 +76,9 @@ type amended struct {
 // Write finds the events that match, and returns the write that changes them, without its stamp and its
 // options. The caller must keep the job's history pinned until that write has been answered.
 func (a *Amendment) Write(ctx context.Context, job *writer.Writer, readers *read.Readers, settings *writer.Settings) (*writer.Write, error) {
+	if err := a.check(&settings.Spec.Inputs[a.Input]); err != nil {
+		return nil, err
+	}
 	s := &search{
 		Amendment: a, settings: settings, selector: event.NewSelector(settings.Spec, a.Input, a.Where, a.Set),
 		reader: settings.NewReader(), found: map[string]amended{},

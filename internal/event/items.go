@@ -2,6 +2,7 @@ package event
 
 import (
 	"cmp"
+	"fmt"
 	"iter"
 
 	"github.com/errata-stream/errata/internal/codec"
@@ -80,7 +81,8 @@ func (r *InputReader) listItems() ([][]byte, *fault.Error) {
 	case err != nil:
 		return nil, r.each.failed(err)
 	case !isList && value != nil && value != "":
-		return nil, fault.InField(fault.InvalidEvent, r.each.setting, "%s gives no list for this event", fault.Quote(r.each.program.Source))
+		return nil, fault.InField(fault.InvalidEvent, r.each.setting, "%s gives no list for this event: fromJSON or split makes one of a text",
+			fault.Quote(r.each.program.Source))
 	case len(list) > MaxItems:
 		return nil, fault.InField(fault.InvalidEvent, r.each.setting, "gives %d items, and the limit is %d", len(list), MaxItems)
 	}
@@ -129,7 +131,9 @@ func (r *InputReader) interpretItems(l *Line) *fault.Error {
 	for i, text := range items {
 		item, err := r.readItem(text)
 		if err != nil {
-			return err
+			inItem := *err
+			inItem.Detail += fmt.Sprintf(" (item %d of the list, from 0)", i)
+			return &inItem
 		}
 		if i == 0 {
 			packed = r.appendRankOf(packed, item.Operands)
@@ -149,6 +153,7 @@ func (r *InputReader) interpretItems(l *Line) *fault.Error {
 
 func (r *InputReader) readItem(text []byte) (item Line, _ *fault.Error) {
 	r.useItem(text)
+	r.hasReadItem = true
 	r.noteFields()
 	if err := r.mapAll(); err != nil {
 		return item, err

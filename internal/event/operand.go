@@ -203,8 +203,9 @@ func millisecondsOf(t instant.Reading) num.Decimal {
 	return num.Int(t.Time).Add(num.Int(int64(t.Nanos)).Shift(-nanoDigits))
 }
 
+// readOrdinal reads a number, or a time as its milliseconds. Digits that match the input's time format are a time.
 func (r *InputReader) readOrdinal(text []byte) (num.Decimal, error) {
-	if d, err := num.Parse(text); !errors.Is(err, num.ErrSyntax) {
+	if d, err := num.Parse(text); !errors.Is(err, num.ErrSyntax) && !r.times.Layout.Matches(text) {
 		return d, err
 	}
 	t, err := r.times.Read(text)

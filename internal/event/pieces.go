@@ -99,6 +99,7 @@ func (r *InputReader) takePiece(s *sequence, p *piece) {
 	other := p.reader
 	r.meter.Values += other.meter.Values
 	r.puts += other.puts
+	r.hasReadItem = r.hasReadItem || other.hasReadItem
 	r.unseen = slices.DeleteFunc(r.unseen, func(w watchedField) bool {
 		return !slices.ContainsFunc(other.unseen, func(o watchedField) bool { return o.name == w.name })
 	})

@@ -52,6 +52,7 @@ type InputReader struct {
 
 	// The other fields cover all the lines read so far. They serve the limits and the warnings.
 	puts, invalidLines int
+	hasReadItem        bool
 	// unseen has the watched fields that no put has had yet.
 	unseen    []watchedField
 	ambiguous ambiguousTimes
@@ -444,7 +445,8 @@ func (r *InputReader) noteFields() {
 // usually a spelling mistake, and the local times that had to be guessed at.
 func (r *InputReader) warnings() (list []string) {
 	for _, w := range r.unseen {
-		if r.puts > 0 {
+		couldHaveIt := r.each == nil || r.hasReadItem || !spec.IsOfItem(w.name)
+		if r.puts > 0 && couldHaveIt {
 			list = append(list, fmt.Sprintf("none of the events has the field %s, so %s", fault.Quote(w.name), w.consequence))
 		}
 	}

@@ -124,6 +124,9 @@ func boundParameter(job *errata.Job, name string, given *string) (at *time.Time,
 		return nil, &offset, nil
 	}
 	at, err = timeParameter(job, name, given)
+	if err != nil && (strings.HasPrefix(*given, "-") || strings.HasPrefix(*given, "now")) {
+		err = badParameter(name, `%s is not a time: one that is relative is "now", or a duration such as "-90m" or "-7d"`, fault.Quote(*given))
+	}
 	return at, nil, err
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/itchyny/timefmt-go"
 
@@ -72,6 +73,15 @@ func (l *Layout) String() string {
 		return ""
 	}
 	return l.source
+}
+
+// Matches reports whether a number is a time in the layout, which may be nil.
+func (l *Layout) Matches(text []byte) bool {
+	if l == nil || !l.numeric {
+		return false
+	}
+	_, err := Parser{Layout: l, Zone: time.UTC}.Parse(text)
+	return err == nil
 }
 
 // parseWithLayout reads a time by the parser's layout. A text that does not match may still be an

@@ -41,7 +41,11 @@ func (c *Criteria) condition(job *spec.Spec) (*expr.Program, error) {
 	if c.Where == "" {
 		return nil, nil
 	}
-	return job.Condition(c.Where)
+	where, err := job.Condition(c.Where)
+	for i := 0; i < len(job.Inputs) && err == nil; i++ {
+		err = job.Inputs[i].CheckWholeEvent("where", where.Fields)
+	}
+	return where, err
 }
 
 // Order returns the order, without its stamp, for a job with some specs.

@@ -120,7 +120,8 @@ func (f *fill) survey(source Source, after *row.Identity) (*gaps, error) {
 	from := f.filter.Span.Start
 	if from != instant.None {
 		from = max(from, source.ExpiredThrough, instant.Min) // A row that has expired leaves no gap.
-		if len(f.filter.Key.Parts()) == len(f.job.KeyFields()) {
+		isWholeKey := len(f.filter.Key.Parts()) == len(f.job.KeyFields())
+		if isWholeKey && f.job.CheckCalendar(f.job.CalendarOf(f.filter.Key)) == nil {
 			g.seriesOf(f.filter.Key, from)
 		}
 	}

@@ -2,6 +2,7 @@ package rowview
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 	"strconv"
@@ -61,7 +62,11 @@ func readerOf(job *spec.Spec, name string) (rowfilter.Field, error) {
 	if name == "count" {
 		return func(r row.Row) []byte { return strconv.AppendInt(nil, r.Count, 10) }, nil
 	}
-	return rowfilter.Bind(job, name, []string{"count"})
+	read, err := rowfilter.Bind(job, name, []string{"count"})
+	if err != nil && slices.Contains(spec.RowVariables, name) {
+		return nil, fmt.Errorf("ranks the rows within each window, and so cannot go by %s: the windows are always in the order of time", name)
+	}
+	return read, err
 }
 
 // value is what a row has for one term. Numbers come before texts, and anything else counts as its JSON.

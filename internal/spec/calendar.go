@@ -2,6 +2,7 @@ package spec
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -81,8 +82,16 @@ func withSlideAsText(source []byte, w Window) []byte {
 	return mergePatch("", source, fmt.Appendf(nil, `{"window":{"slide":"%d"}}`, w.Calendar.Slide))
 }
 
-// LocalTime returns what the clocks of a zone show at the time in a text, given as if in UTC.
+// LocalTime returns what the clocks of a zone show at the time in a text, given as if in UTC. A number from
+// 1 to 31 is that day of January 1970, which as an anchor stands for that day of each month.
 func (s *Spec) LocalTime(text string, zone *time.Location) (int64, error) {
+	const lastDay, leastCount = 31, 10_000
+	if day, err := strconv.Atoi(text); err == nil && day < leastCount {
+		if day < 1 || day > lastDay {
+			return 0, errors.New("is neither a day of the month nor a date")
+		}
+		return int64(day-1) * instant.Day, nil
+	}
 	times := s.Times()
 	times.Zone = time.UTC
 	asWritten, err := times.Parse([]byte(text))

@@ -152,6 +152,29 @@ func (s *Spec) Revised() bool {
 // ItemField is the field that has the current item, in an input with Each.
 const ItemField = "_item"
 
+// IsOfItem reports whether a field is the current item, or a part of it.
+func IsOfItem(field string) bool { return overlapsAny(field, []string{ItemField}) }
+
+// CheckWholeEvent refuses a parameter that is about whole events if one of its fields differs from item to item.
+func (in *Input) CheckWholeEvent(parameter string, fields []string) error {
+	if in.Each == nil {
+		return nil
+	}
+	ofItems := []string{ItemField}
+	for _, m := range in.Map {
+		if slices.ContainsFunc(m.Value.Fields, IsOfItem) {
+			ofItems = append(ofItems, m.Name)
+		}
+	}
+	for _, field := range fields {
+		if overlapsAny(field, ofItems) {
+			return fault.InField(fault.InvalidRequest, parameter, "is about whole events, and %s is a field of their items: "+
+				"use the event's own list, with any or map", fault.Quote(field))
+		}
+	}
+	return nil
+}
+
 func (in Input) hasEach() bool { return in.Each != nil }
 
 // HasEach reports whether any input has Each. The members of rows are then items, in all inputs.

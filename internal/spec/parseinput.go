@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 
@@ -64,7 +63,7 @@ func parseChainedInput(o *object) Input {
 	in.Key = o.fields("key")
 	in.Where = o.where()
 	in.Map = parseMap(o.child("map"))
-	in.Each = o.expression("each", expr.Scope{Fields: true})
+	in.Each = parseEach(o, in.Where)
 	o.refuseUnknown("an input from a job")
 	return in
 }
@@ -103,7 +102,7 @@ func parsePostedInput(o *object) Input {
 	}
 	in.Map = parseMap(o.child("map"))
 	in.Watermark = parseWatermark(o.child("watermark"))
-	in.Each = o.expression("each", expr.Scope{Fields: true})
+	in.Each = parseEach(o, in.Where)
 	in.IgnoresRepeats = oneOf(o, "on_repeat", "replace", "replace", "ignore") == "ignore"
 	in.TimesArrivals = oneOf(o, "time_default", "none", "none", "arrival") == "arrival"
 	o.refuseUnknown("an input")
@@ -111,12 +110,20 @@ func parsePostedInput(o *object) Input {
 	return in
 }
 
+// parseEach reads the setting "each" of an input that has a where, which may be nil.
+func parseEach(o *object, where *expr.Program) *expr.Program {
+	each := o.expression("each", expr.Scope{Fields: true})
+	if each != nil && where != nil && slices.ContainsFunc(where.Fields, IsOfItem) {
+		o.fail("where", "is about the whole event, and cannot see %s: filter the list in each, as in filter(lines, #.quantity > 0)", ItemField)
+	}
+	return each
+}
+
 // checkPostedInput refuses settings that do not go together.
 func checkPostedInput(o *object, in *Input) {
-	isOfItem := func(field string) bool { return field == ItemField || strings.HasPrefix(field, ItemField+".") }
 	setsTime := func(m Mapping) bool { return overlapsAny(m.Name, []string{in.Time}) }
 	switch {
-	case in.Each != nil && (slices.ContainsFunc(in.ID, isOfItem) || isOfItem(in.Revision)):
+	case in.Each != nil && (slices.ContainsFunc(in.ID, IsOfItem) || IsOfItem(in.Revision)):
 		o.fail("each", "makes items that are replaced and retracted together, so the ID and the revision cannot be read from %s", ItemField)
 	case in.IgnoresRepeats && (in.Revision != "" || in.Format == Debezium):
 		o.fail("on_repeat", "keeps an ID's first put, and so cannot go with revisions or with a database's changes")
