@@ -85,7 +85,7 @@ func Decode(r Request) (*Body, error) {
 	}
 
 	if bytes.HasPrefix(r.Body, []byte(ParquetMagic)) && bytes.HasSuffix(r.Body, []byte(ParquetMagic)) {
-		return nil, fault.New(fault.InvalidRequest, "the body is a Parquet file, which the server does not read: send it with `errata send`")
+		return nil, fault.New(fault.InvalidEvent, "the body is a Parquet file, which the server does not read: send it with `errata send`")
 	}
 	text, encoding, err := charset.Decode(r.Body, label)
 	if err != nil {

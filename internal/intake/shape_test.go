@@ -19,7 +19,6 @@ func TestBodiesThatAreNotTables(t *testing.T) {
 		"YAML":             "events:\n  - id: 1\n    tags: [a, b]\n",
 		"prose":            "Dear all,\nhere are the takings of last week, as you asked for them.\nThanks\n",
 		"spaces":           "id time k v\n1 2025-05-06 a 2\n",
-		"Parquet":          "PAR1\x15\x04\x15\x10,\x15\x14L\x00\x00\n\x18\x04time\x00,\xff\x01PAR1",
 	} {
 		body := strings.Repeat(lines, 3)
 		for _, header := range []string{csvType, "Content-Type: text/plain", "Accept: */*"} {
@@ -29,6 +28,7 @@ func TestBodiesThatAreNotTables(t *testing.T) {
 			}
 		}
 	}
+	expect(t, request(job, "PAR1\x15\x04\x15\x10,\x15\x14L\x00\x00\n\x18\x04time\x00,\xff\x01PAR1", csvType), "error: the body is a Parquet file…")
 	expect(t, request(job, "oops\n\nnot an event"), "1 refused: …neither…", "3 refused: …neither…")
 }
 
