@@ -55,8 +55,10 @@ func TestObjects(t *testing.T) {
 		for _, size := range []int{1, 2 * testChunkBytes, 5*testChunkBytes + 1} {
 			content, client := noise(size), clientStore(t, b)
 			theirs, ours := fmt.Sprint("theirs/", size), fmt.Sprint("ours/", size)
-			_, err := client.PutBytes(t.Context(), theirs, content)
-			check(t, err)
+			await(t, "the client puts an object", func() bool { // It first asks a replica, and a new stream's may not answer yet.
+				_, err := client.PutBytes(t.Context(), theirs, content)
+				return err == nil
+			})
 			hasObject(t, b, theirs, content)
 			check(t, b.objects.put(t.Context(), ours, bytes.NewReader(content), testChunkBytes))
 			await(t, "the client reads the object", func() bool { // it may ask a replica that is behind
