@@ -121,10 +121,7 @@ func (r *Runner) Status() *Status {
 }
 
 // IsBusy reports whether a task is running.
-func (r *Runner) IsBusy() bool {
-	status := r.Status()
-	return status != nil && status.State == Running
-}
+func (r *Runner) IsBusy() bool { return r.Status().isRunning() }
 
 // Exclusively runs short work while no task runs, or else refuses.
 func (r *Runner) Exclusively(work func() error) error {
@@ -137,7 +134,7 @@ func (r *Runner) Exclusively(work func() error) error {
 
 func (r *Runner) takeTurn() error {
 	for {
-		if status := r.Status(); r.IsBusy() {
+		if status := r.Status(); status.isRunning() {
 			return fault.New(fault.TaskRunning, "job %s is running a task (%s): wait for it to end, or cancel it", r.job.Name(), status.Kind)
 		}
 		select {
@@ -221,7 +218,7 @@ func (r *Runner) Wait(ctx context.Context) error {
 // Cancel ends the task that is running. If that has given the job its new file, it only stops waiting for other jobs.
 func (r *Runner) Cancel(ctx context.Context) error {
 	last := r.last.Load()
-	if last == nil || last.status.Load().State != Running {
+	if last == nil || !last.status.Load().isRunning() {
 		return fault.New(fault.NotFound, "job %s has no task running", r.job.Name())
 	}
 	last.cancel(errCancelled)

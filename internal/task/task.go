@@ -44,6 +44,9 @@ type Status struct {
 	Detail string `json:"detail"`
 }
 
+// isRunning is false for nil, which stands for a job that has had no task.
+func (s *Status) isRunning() bool { return s != nil && s.State == Running }
+
 // Request asks for a task. It has either Spec or Erase.
 type Request struct {
 	// Spec is the text of the spec to migrate to.
