@@ -3,7 +3,6 @@ package errata
 import (
 	"cmp"
 	"context"
-	"errors"
 	"iter"
 	"strconv"
 	"strings"
@@ -15,7 +14,6 @@ import (
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/rowview"
 	"github.com/errata-stream/errata/internal/spec"
-	"github.com/errata-stream/errata/internal/writer"
 )
 
 // Commit is all that one version changed, or a snapshot.
@@ -88,12 +86,12 @@ func (c changelog) Watch() (uint64, <-chan struct{}, error) { return c.job.Reade
 func (c changelog) Subscribe() *bridge.Subscription { return c.job.Readers().Audience.Subscribe() }
 
 func (c changelog) Read(at bridge.Offset) ([]bridge.Entry, bridge.Offset, error) {
-	for {
-		entries, next, err := c.job.Reader().Changelog(at)
-		if !errors.Is(err, writer.ErrChanged) {
-			return entries, next, err
-		}
-	}
+	var next bridge.Offset
+	entries, err := untilUnchanged(func() (entries []bridge.Entry, err error) {
+		entries, next, err = c.job.Reader().Changelog(at)
+		return entries, err
+	})
+	return entries, next, err
 }
 
 func (c changelog) Snapshot(ctx context.Context, prefix row.Key) (*bridge.Rows, error) {

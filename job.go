@@ -71,7 +71,7 @@ const (
 type ForkOptions struct {
 	// Spec is a whole one, as for [DB.CreateJob]. By default it is the source's without its sinks.
 	Spec json.Marshaler
-	// Start is by default FromHistory, or FromCurrent if the source has been migrated.
+	// Start is by default FromHistory, or FromCurrent if the source has been migrated or has levels and expired events.
 	Start ForkStart
 }
 

@@ -2,7 +2,6 @@ package errata
 
 import (
 	"context"
-	"iter"
 	"time"
 
 	"github.com/errata-stream/errata/internal/bridge"
@@ -195,7 +194,7 @@ func readRows(ctx context.Context, j *job.Job, request rowRequest) (*bridge.Rows
 		return nil, err
 	}
 	source := rowview.Source{
-		After:     func(id *row.Identity) iter.Seq2[[]row.Row, error] { return listing.After(ctx, id) },
+		After:     func(id *row.Identity) row.Pages { return listing.After(ctx, id) },
 		Page:      func(after *row.Identity, limit int) ([]row.Row, bool, error) { return listing.Page(ctx, after, limit) },
 		Watermark: listing.Watermark, ExpiredThrough: listing.ExpiredThrough(),
 	}

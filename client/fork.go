@@ -14,7 +14,7 @@ type Fork struct {
 	// Spec is a whole one. By default it is the source's, less its sinks.
 	Spec json.RawMessage `json:"spec,omitempty"`
 	// Start is "history" to replay the source's writes, or "current" to migrate a copy of it. The default is
-	// the former, unless the source has been migrated.
+	// the former, unless the source has been migrated or has levels and expired events.
 	Start string `json:"start,omitempty"`
 }
 

@@ -31,14 +31,15 @@ func cutParquet(file *inputFile, limits batchLimits, bar *progressbar.ProgressBa
 		before := read
 		var body []byte
 		for read-before < limits.events && len(body) < limits.bytes {
-			line, err := rows.AppendNext(nil)
+			var err error
+			body, err = rows.AppendNext(body)
 			if errors.Is(err, io.EOF) && read > before {
 				break
 			}
 			if err != nil {
 				return batch{}, err
 			}
-			body = append(append(body, line...), '\n')
+			body = append(body, '\n')
 			read++
 		}
 		_ = bar.Set64(int64(float64(file.size) * float64(read) / float64(max(rows.Rows(), 1))))

@@ -119,7 +119,7 @@ func (u *upload) sendFile(ctx context.Context, s source) error {
 	if err != nil {
 		return err
 	}
-	defer func() { file.close() }()
+	defer func() { file.close() }() // Reading a stream as Parquet gives the file another close.
 	bar := newProgress(file.name, file.size)
 	defer func() { _ = bar.Finish() }()
 	next, err := u.cut(ctx, file, s.input, bar)

@@ -12,7 +12,6 @@ package bridge
 
 import (
 	"context"
-	"iter"
 	"log/slog"
 	"time"
 
@@ -79,7 +78,7 @@ type Rows struct {
 	// Page returns at most limit rows after the cursor, and the next page's cursor or "".
 	Page func(limit int) (rows []row.Row, next string, err error)
 	// All yields every row, some at a time, and stops after an error.
-	All iter.Seq2[[]row.Row, error]
+	All row.Pages
 }
 
 // Changelog reads a job's changelog in pieces of a bounded size, so that no commit has to be in

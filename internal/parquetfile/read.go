@@ -47,7 +47,7 @@ func reportDamage(err *error) {
 // Rows returns how many rows the file has.
 func (r *Reader) Rows() int64 { return r.file.NumRows() }
 
-// AppendNext appends the next row. It returns io.EOF after the last.
+// AppendNext appends the next row. After the last it returns dst as it was, and io.EOF.
 func (r *Reader) AppendNext(dst []byte) (_ []byte, err error) {
 	defer reportDamage(&err)
 	if n, err := r.rows.ReadRows(r.buffer[:]); n == 0 {

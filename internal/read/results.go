@@ -3,7 +3,6 @@ package read
 import (
 	"cmp"
 	"context"
-	"iter"
 	"slices"
 
 	"github.com/errata-stream/errata/internal/engine"
@@ -120,7 +119,7 @@ func (l *Listing) Keep() { l.reader.listings.keep(l) }
 func (l *Listing) ExpiredThrough() int64 { return l.reader.job.Head().RowsExpiredThrough }
 
 // After yields every row after one, or from the start for nil, some at a time. It stops after an error.
-func (l *Listing) After(ctx context.Context, start *row.Identity) iter.Seq2[[]row.Row, error] {
+func (l *Listing) After(ctx context.Context, start *row.Identity) row.Pages {
 	// Each read looks at all hot rows, so reads grow for a client that takes many rows. One that is
 	// slow from the start holds few.
 	const maxRowsPerRead = 1 << 14

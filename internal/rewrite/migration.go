@@ -25,10 +25,8 @@ type Migration struct {
 	stamp stamp.Stamp
 	// old and next are the two specs.
 	old, next *spec.Spec
-	// sameRows is whether they differ in nothing that a row depends on.
-	sameRows bool
-	fold     *fold
-	expiry   *expiry
+	fold      *fold
+	expiry    *expiry
 	// keptRows counts the rows that have been copied because they have outlasted their events.
 	keptRows uint64
 }
@@ -53,7 +51,7 @@ type Fork struct {
 // CheckKeepsEvents. Discard must follow, also after an error.
 func BeginMigration(original *writer.Original, target Target, progress Progress) (*Migration, error) {
 	old, next := original.Spec, target.Spec
-	m := &Migration{stamp: target.Stamp, old: old, next: next, sameRows: old.GivesSameRows(next)}
+	m := &Migration{stamp: target.Stamp, old: old, next: next}
 	m.draft = draft{original: original, progress: progress, steps: m}
 	m.expiry = newExpiry(original, next, target.Fork != nil)
 	if err := m.expiry.checkKeptRows(); err != nil {
@@ -92,12 +90,12 @@ func (m *Migration) pendingRecord() store.Migration {
 }
 
 // KeepsOldRows reports whether the rows that have outlasted their events stay.
-func (m *Migration) KeepsOldRows() bool { return m.sameRows }
+func (m *Migration) KeepsOldRows() bool { return m.expiry.sameRows }
 
 // KeepsRows reports whether the migration is sure to leave every row as it is. Rows that were final under
 // earlier rules may differ when they are computed again.
 func (m *Migration) KeepsRows() bool {
-	return m.sameRows && len(m.old.Rules) == 1 && m.old.Rules.Latest().SameAs(m.next.Rules.Latest())
+	return m.expiry.sameRows && len(m.old.Rules) == 1 && m.old.Rules.Latest().SameAs(m.next.Rules.Latest())
 }
 
 func (m *Migration) take(ctx context.Context, records []journal.Record) error {
@@ -151,7 +149,7 @@ func (m *Migration) keepUp() error {
 	if state.Version < o.Specs.Lineage.FirstVersion(o.Specs.Era) {
 		return nil
 	}
-	if err := m.file.CopyEra(o.Specs.Era, state.LockedThrough(m.old.Lateness), state.SealedThrough); err != nil || !m.sameRows {
+	if err := m.file.CopyEra(o.Specs.Era, state.LockedThrough(m.old.Lateness), state.SealedThrough); err != nil || !m.expiry.sameRows {
 		return err
 	}
 	copied, err := m.file.CopyRows(o.Specs.Era, m.specs.Era, rememberedAfter(m.old, &o.State), state.ExpiredThrough, nil)
@@ -232,7 +230,7 @@ func (m *Migration) firstState() (engine.State, error) {
 	if present := max(state.Watermark, min(state.Highest, m.stamp.At)); present != instant.None {
 		state.KeepUntil = max(state.KeepUntil, window.NewBounds(m.next).LastEnd(present))
 	}
-	if !m.sameRows {
+	if !m.expiry.sameRows {
 		state.RowsExpiredThrough = state.ExpiredThrough
 	}
 	var err error

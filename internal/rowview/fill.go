@@ -8,7 +8,6 @@ import (
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/engine/agg"
 	"github.com/errata-stream/errata/internal/engine/window"
-	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/spec"
@@ -150,7 +149,7 @@ func (f *fill) survey(source Source, after *row.Identity) (*gaps, error) {
 }
 
 func errTooManyGaps() error {
-	return fault.InField(fault.InvalidRequest, "fill", "would give more than the limit of 1,000,000 rows or 100,000 keys: narrow key, from or to")
+	return badOption("fill", "would give more than the limit of 1,000,000 rows or 100,000 keys: narrow key, from or to")
 }
 
 // seriesOf returns a key's series. A new one starts with the first window that ends after a time.

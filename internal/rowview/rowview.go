@@ -31,7 +31,7 @@ type Options struct {
 // Source is the rows of one version.
 type Source struct {
 	// After yields the rows after one, or from the start for nil, some at a time. It stops after an error.
-	After func(*row.Identity) iter.Seq2[[]row.Row, error]
+	After func(*row.Identity) row.Pages
 	// Page returns the first few of those, and whether there are more.
 	Page func(after *row.Identity, limit int) (rows []row.Row, more bool, err error)
 	// Watermark is that of the version, and the rows that end by ExpiredThrough have been deleted.
@@ -232,14 +232,15 @@ func (v *View) matches(r row.Row, readErr error) (bool, error) {
 }
 
 // All yields every row, some at a time, and stops after an error.
-func (v *View) All(source Source) iter.Seq2[[]row.Row, error] {
+func (v *View) All(source Source) row.Pages {
 	if v.isPlain() {
 		return source.After(nil)
 	}
 	return func(yield func([]row.Row, error) bool) {
-		for at, isFirst := (*Cursor)(nil), true; isFirst || at != nil; isFirst = false {
+		var at *Cursor
+		for {
 			rows, next, err := v.Page(source, at, rowsPerPass)
-			if !yield(rows, err) {
+			if !yield(rows, err) || next == nil {
 				return
 			}
 			at = next
