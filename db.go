@@ -24,7 +24,7 @@ import (
 	"github.com/errata-stream/errata/internal/zone"
 )
 
-// Options adjusts a DB. The zero value is ready to use.
+// Options adjusts a DB. The zero value is ready to use. Package connections adds databases and brokers to it.
 type Options struct {
 	// Log receives what jobs have to say, such as why one is out of service. By default
 	// nothing is logged.
@@ -38,7 +38,7 @@ type Options struct {
 	// Zoneinfo is a folder of time zone rules, such as /usr/share/zoneinfo. They are used if
 	// they are newer than the built-in ones.
 	Zoneinfo string
-	// SinkHosts lists the hosts that sinks may send to, each as "host" or "host:port". By
+	// SinkHosts lists the hosts that webhooks may send to, each as "host" or "host:port". By
 	// default there are none.
 	SinkHosts []string
 
@@ -68,6 +68,7 @@ func (o *Options) config() (job.Config, error) {
 		MaxMemory: o.MaxMemory,
 		Functions: functions,
 		Webhooks:  webhooks,
+		Services:  bridge.Get(&o.startupSlot).Services,
 		Zones:     zones,
 		Cluster:   bridge.Get(&o.startupSlot).Cluster,
 	}, nil

@@ -170,6 +170,10 @@ func everyCall(ctx context.Context, db *errata.DB, job *errata.Job) map[string]f
 			return job.Erase(ctx, errata.Erasure{Where: "false"}, errata.TaskOptions{Reason: "asked"})
 		},
 		"PreviewErasure":   func() error { return errorOf(job.PreviewErasure(ctx, errata.Erasure{Where: "false"})) },
+		"PauseSource":      func() error { return job.PauseSource(ctx, "") },
+		"ResumeSource":     func() error { return job.ResumeSource(ctx, "", errata.ResumeOptions{}) },
+		"PauseSink":        func() error { return job.PauseSink(ctx, 0) },
+		"ResumeSink":       func() error { return job.ResumeSink(ctx, 0) },
 		"WaitForTask":      func() error { return job.WaitForTask(ctx) },
 		"CancelTask":       func() error { return job.CancelTask(ctx) },
 		"WaitForReplay":    func() error { return job.WaitForReplay(ctx) },

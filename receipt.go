@@ -47,6 +47,8 @@ type Refusal struct {
 	Code   Code
 	Field  string
 	Detail string
+	// Place says where the record is in its source, if it is from one.
+	Place string
 
 	// Version and Stamp are those of the batch, and Event is the line as it was sent, or a JSON string
 	// of a line that was not JSON. Only [Job.Refused] sets them.
@@ -79,5 +81,5 @@ func newReceipt(r *writer.Receipt) *Receipt {
 }
 
 func newRefusal(r store.Refusal) Refusal {
-	return Refusal{Line: r.Line, ID: r.ID, Code: Code(r.Code), Field: r.Field, Detail: r.Detail}
+	return Refusal{Line: r.Line, ID: r.ID, Code: Code(r.Code), Field: r.Field, Detail: r.Detail, Place: r.Place}
 }

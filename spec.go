@@ -57,6 +57,8 @@ type Expression string
 type InputSpec struct {
 	// From names a job whose emitted rows are the events. Such an input takes only Key, Where, Map and Each.
 	From string `json:"from,omitzero"`
+	// Source is a table, a topic or a stream that the events are read from.
+	Source SourceSpec `json:"source,omitzero"`
 	// Format is the envelope of the events: "plain", which is the default, "cloudevents" or "debezium".
 	Format string `json:"format,omitzero"`
 	// Table names the table whose Debezium changes the input takes.
@@ -93,6 +95,22 @@ type InputSpec struct {
 	TimeDefault string `json:"time_default,omitzero"`
 	// Watermark makes the watermark follow the events. Without it, only [Job.AdvanceWatermark] moves it.
 	Watermark *WatermarkSpec `json:"watermark,omitzero"`
+}
+
+// SourceSpec is where an input reads its events. Package connections gives a DB the connections that it can name.
+type SourceSpec struct {
+	// Type is "postgres", which needs Table, "kafka", which needs Topic, or "jetstream", which needs Stream.
+	Type       string `json:"type,omitzero"`
+	Connection string `json:"connection,omitzero"`
+	Table      string `json:"table,omitzero"`
+	Topic      string `json:"topic,omitzero"`
+	Stream     string `json:"stream,omitzero"`
+	// Subject selects the messages of a stream.
+	Subject string `json:"subject,omitzero"`
+	// Start is where a topic or a stream is first read: "earliest", which is the default, "latest" or a time.
+	Start string `json:"start,omitzero"`
+	// Restate has late records restate final rows, in a job that allows that.
+	Restate bool `json:"restate,omitzero"`
 }
 
 // WatermarkSpec is a watermark that follows an input's events.
@@ -195,16 +213,20 @@ type AggregateSpec struct {
 	Finish Expression `json:"finish,omitzero"`
 }
 
-// SinkSpec is a webhook that is sent each commit, in order and at least once.
+// SinkSpec is a webhook, a table or a topic that is given the job's commits, in order.
 type SinkSpec struct {
-	// Type is "webhook", which is the default.
+	// Type is "webhook", which is the default, "postgres" or "kafka".
 	Type string `json:"type,omitzero"`
+	// Connection has the Table or the Topic. Of the other settings a table takes Where, and a topic also MaxBytes.
+	Connection string `json:"connection,omitzero"`
+	Table      string `json:"table,omitzero"`
+	Topic      string `json:"topic,omitzero"`
 	// URL must have a host that [Options].SinkHosts allows.
 	URL string `json:"url,omitzero"`
 	// Secret signs each request, and Headers are sent with it.
 	Secret  string            `json:"secret,omitzero"`
 	Headers map[string]string `json:"headers,omitzero"`
-	// MaxBytes is the most that a request's body holds. A larger commit is sent in parts.
+	// MaxBytes is the most that a request's body holds. A larger commit is sent in parts. For a topic it limits a record.
 	MaxBytes int64 `json:"max_bytes,omitzero"`
 	// Where keeps only the rows for which it is true.
 	Where Expression `json:"where,omitzero"`

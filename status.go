@@ -9,6 +9,7 @@ import (
 	"github.com/errata-stream/errata/internal/connect"
 	"github.com/errata-stream/errata/internal/connect/fork"
 	"github.com/errata-stream/errata/internal/job"
+	"github.com/errata-stream/errata/internal/spec"
 )
 
 // Status is a job's spec, and how the job stands at one version.
@@ -79,18 +80,49 @@ type InputStatus struct {
 	// HoldsWatermark says that it is the slowest of the inputs that are not idle.
 	HoldsWatermark bool
 
-	// From is the job whose rows are the input's events, or "". Version is the last version
-	// taken from that job, Lag counts the commits still to take, and LastError says why they
-	// cannot be taken, or that a restatement could not be followed.
-	From      string
-	Version   uint64
+	// From is the job whose rows are the input's events, or "". Version is the last version taken from that job.
+	From    string
+	Version uint64
+	// Source is nil unless the input reads a table, a topic or a stream.
+	Source *SourceStatus
+	// Lag is how much the input has yet to take of its job's commits or of its source. LastError says why it
+	// cannot, or that a restatement could not be followed.
 	Lag       uint64
 	LastError string
+	Paused    bool
+}
+
+// SourceStatus is how the reading of a table, a topic or a stream stands.
+type SourceStatus struct {
+	Type string
+	// URL has no credentials.
+	URL string
+	// State is "starting", "copying", "reading", "paused", "failing", or "stopped" at a gap.
+	State string
+	// LagUnit is that of the input's Lag: "records", or "bytes" of a database's log.
+	LagUnit string
+	// LastError and LastErrorAt are of the last attempt that failed since the DB was opened, if any did.
+	LastError   string
+	LastErrorAt *time.Time
+	// Partitions are those of a topic, by their numbers.
+	Partitions []PartitionStatus
+}
+
+// PartitionStatus is how far one partition of a topic has been read.
+type PartitionStatus struct {
+	// Offset is the next one to read, and Lag counts those from it on.
+	Offset, Lag uint64
+	// Watermark is nil until the partition has one.
+	Watermark *time.Time
+	Idle      bool
 }
 
 // SinkStatus is how the deliveries to one sink stand.
 type SinkStatus struct {
-	URL string
+	Type string
+	// URL has no credentials.
+	URL    string
+	Paused bool
 	// Version is the last version delivered, and Lag counts the commits still to deliver.
 	Version uint64
 	Lag     uint64
@@ -164,25 +196,54 @@ func newStatus(j *job.Job, s *job.Status) *Status {
 func newInputStatus(input job.InputStatus) InputStatus {
 	status := InputStatus{
 		Name: input.Name, Watermark: optionalTime(input.Watermark), Idle: input.Idle, HoldsWatermark: input.Holds,
-		From: input.From, Version: input.Cursor, Lag: input.Lag,
+		From: input.From,
 	}
-	if input.Err != nil {
-		status.LastError = input.Err.Error()
-	} else if input.MissedRestatement != 0 {
+	if input.Feed == nil {
+		return status
+	}
+	status.Lag = input.Feed.Lag
+	if input.Feed.Problem != nil {
+		status.LastError = input.Feed.Problem.Error()
+	}
+	status.Paused = input.Feed.IsPaused
+	if input.From == "" {
+		status.Source = newSourceStatus(&input)
+		return status
+	}
+	status.Version = input.Cursor
+	if status.LastError == "" && input.MissedRestatement != 0 {
 		status.LastError = fmt.Sprintf("version %d of job %s changed rows that reach final ones here, which were not restated: "+
 			`the refused list has the changes, and a fork with "restate": true takes them`, input.MissedRestatement, input.From)
 	}
 	return status
 }
 
-func newSinkStatus(sink connect.SinkStatus) SinkStatus {
-	status := SinkStatus{URL: sink.URL, Version: sink.Delivered, Lag: sink.Lag}
-	if failure := sink.LastFailure; failure != nil {
-		status.Failing = !failure.Ended
-		status.LastError = failure.Detail
-		status.LastErrorAt = new(failure.At.UTC())
+func newSourceStatus(input *job.InputStatus) *SourceStatus {
+	service := input.Settings.Source.Type
+	status := &SourceStatus{Type: string(service), URL: input.URL, State: string(input.Feed.State), LagUnit: string(input.LagUnit())}
+	status.LastError, status.LastErrorAt = lastFailure(input.Feed.Health)
+	if service != spec.Kafka || input.Source == nil {
+		return status
+	}
+	for i, partition := range input.Source.Partitions {
+		status.Partitions = append(status.Partitions, PartitionStatus{
+			Offset: partition.Next, Lag: input.PartitionLag(i), Watermark: optionalTime(input.PartitionWatermark(i)), Idle: input.IsPartitionIdle(i),
+		})
 	}
 	return status
+}
+
+func newSinkStatus(sink connect.SinkStatus) SinkStatus {
+	status := SinkStatus{Type: string(sink.Type), URL: sink.URL, Paused: sink.IsPaused, Version: sink.Delivered, Lag: sink.Lag, Failing: sink.IsFailing()}
+	status.LastError, status.LastErrorAt = lastFailure(sink.Health)
+	return status
+}
+
+func lastFailure(health connect.Health) (detail string, at *time.Time) {
+	if health.LastFailure == nil {
+		return "", nil
+	}
+	return health.LastFailure.Err.Error(), new(health.LastFailure.At.UTC())
 }
 
 func newForkStatus(fork *fork.Status, version uint64) *ForkStatus {

@@ -249,7 +249,7 @@ func (j *Job) advance(ctx context.Context, kind engine.Kind, to time.Time, optio
 	settings := j.job.Settings()
 	command := engine.Command{Kind: kind, To: milliseconds}
 	if options.Input != "" {
-		input, refusal := settings.Spec.WritableInput(options.Input)
+		input, refusal := settings.Spec.AdvanceableInput(options.Input)
 		if refusal != nil {
 			return nil, refusal
 		}

@@ -227,6 +227,60 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Job"}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/jobs/{job}/source/pause:
+    parameters:
+      - $ref: "#/components/parameters/JobName"
+    post:
+      operationId: pauseSource
+      tags: [jobs]
+      summary: Stop an input from reading its source or its upstream job
+      description: Once this has answered, the input takes nothing more until it is resumed, also after a restart.
+      parameters:
+        - $ref: "#/components/parameters/InputName"
+      responses:
+        "200": {$ref: "#/components/responses/Job"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/jobs/{job}/source/resume:
+    parameters:
+      - $ref: "#/components/parameters/JobName"
+    post:
+      operationId: resumeSource
+      tags: [jobs]
+      summary: Have an input go on after a pause, a failure or a gap
+      description: A source that has stopped at a gap looks again, and stops again if the gap is still there.
+      parameters:
+        - $ref: "#/components/parameters/InputName"
+        - name: skip_gap
+          in: query
+          description: Do without the records that are gone upstream. A table is copied again, also if there is no gap.
+          schema: {type: boolean}
+        - $ref: "#/components/parameters/Reason"
+      responses:
+        "200": {$ref: "#/components/responses/Job"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/jobs/{job}/sinks/{sink}/pause:
+    parameters:
+      - $ref: "#/components/parameters/JobName"
+      - $ref: "#/components/parameters/SinkNumber"
+    post:
+      operationId: pauseSink
+      tags: [jobs]
+      summary: Stop the deliveries to a sink
+      description: Once this has answered, nothing more is sent until the sink is resumed, also after a restart.
+      responses:
+        "200": {$ref: "#/components/responses/Job"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/jobs/{job}/sinks/{sink}/resume:
+    parameters:
+      - $ref: "#/components/parameters/JobName"
+      - $ref: "#/components/parameters/SinkNumber"
+    post:
+      operationId: resumeSink
+      tags: [jobs]
+      summary: Have a sink go on after a pause or a failure
+      responses:
+        "200": {$ref: "#/components/responses/Job"}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/jobs/{job}/export:
     parameters:
       - $ref: "#/components/parameters/JobName"
@@ -753,6 +807,12 @@ components:
       required: true
       schema: {type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"}
       example: visits
+    SinkNumber:
+      name: sink
+      in: path
+      required: true
+      description: The sink's place in the spec's list, from 0.
+      schema: {type: integer, minimum: 0}
     EventID:
       name: id
       in: path
@@ -990,6 +1050,7 @@ components:
         from:
           type: string
           description: A job whose emitted rows are the events. Such an input takes only `key`, `where`, `map` and `each`.
+        source: {$ref: "#/components/schemas/Source"}
         format:
           type: string
           enum: [plain, cloudevents, debezium]
@@ -1049,6 +1110,20 @@ components:
             idle: {$ref: "#/components/schemas/Duration"}
             max_future: {$ref: "#/components/schemas/Duration"}
             max_jump: {$ref: "#/components/schemas/Duration"}
+    Source:
+      type: object
+      description: A table, a topic or a stream that the events are read from, each record exactly once.
+      additionalProperties: false
+      required: [type, connection]
+      properties:
+        type: {type: string, x-extensible-enum: [postgres, kafka, jetstream]}
+        connection: {type: string, description: "A name that the server was given with `--connection`."}
+        table: {type: string, description: "For `postgres`, such as `public.orders`. The ID defaults to its primary key."}
+        topic: {type: string, description: For `kafka`.}
+        stream: {type: string, description: For `jetstream`.}
+        subject: {type: string, description: "Selects the messages of a stream, such as `orders.>`."}
+        start: {type: string, description: "Where a topic or a stream is first read: `earliest`, which is the default, `latest` or a time."}
+        restate: {type: boolean, description: "Whether late records restate final rows. It needs the job's `restate`."}
     Join:
       type: object
       description: Pairs two inputs on their keys. A pair has the fields of both under their inputs' names.
@@ -1069,18 +1144,22 @@ components:
       example: {type: left, left: orders, right: payments, after: 1h}
     Sink:
       type: object
-      description: Is sent each commit as a Delivery, in order and at least once.
+      description: |
+        A webhook is sent each commit as a Delivery, in order and at least once. A table is kept equal to the emitted rows,
+        and a topic gets a record for each change, both exactly once. Those take `where`, and a topic also `max_bytes`.
       additionalProperties: false
-      required: [url]
       properties:
-        type: {type: string, enum: [webhook], description: By default `webhook`.}
-        url: {type: string, description: "Its host must be allowed by `--allow-sink-host`."}
+        type: {type: string, enum: [webhook, postgres, kafka], description: By default `webhook`.}
+        connection: {type: string, description: "For a table or a topic: a name that the server was given with `--connection`."}
+        table: {type: string, description: "For `postgres`. It is created if it is missing."}
+        topic: {type: string, description: "For `kafka`. It is created if it is missing."}
+        url: {type: string, description: "A webhook needs one. Its host must be allowed by `--allow-sink-host`."}
         secret: {type: string, description: "For a Standard Webhooks signature: `whsec_` and base64, or any text. It is never shown."}
         headers:
           type: object
           description: Headers to send with each request. Their values are never shown.
           additionalProperties: {type: string}
-        max_bytes: {type: integer, description: The most bytes in a request's body. A larger commit is sent in numbered parts.}
+        max_bytes: {type: integer, description: "The most bytes in a request's body. A larger commit is sent in numbered parts. For a topic, the most in a record."}
         where: {$ref: "#/components/schemas/Expression"}
         skip_empty: {type: boolean, description: Whether to leave out the commits that have no changes to send.}
     Delivery:
@@ -1292,15 +1371,43 @@ components:
         watermark: {$ref: "#/components/schemas/Watermark"}
         idle: {type: boolean}
         holds_watermark: {type: boolean, description: Whether it is the slowest of those that are not idle.}
-        from: {type: string, description: Its upstream job. The fields below need one.}
+        from: {type: string, description: Its upstream job.}
         version: {type: integer, format: uint64, description: The last version taken from that job.}
-        lag: {type: integer, format: uint64, description: That job's commits that are yet to be taken.}
-        last_error: {type: string, description: Why they cannot be.}
+        source: {$ref: "#/components/schemas/SourceStatus"}
+        lag: {type: integer, format: uint64, description: "How much is yet to be taken: that job's commits, or the source's `lag_unit`."}
+        last_error: {type: string, description: Why it cannot be.}
+        paused: {type: boolean}
+    SourceStatus:
+      type: object
+      required: [type, url, state, lag_unit]
+      properties:
+        type: {type: string, x-extensible-enum: [postgres, kafka, jetstream]}
+        url: {type: string, description: Without credentials.}
+        state: {type: string, x-extensible-enum: [starting, copying, reading, paused, failing, stopped], description: A source is `stopped` at a gap.}
+        lag_unit: {type: string, x-extensible-enum: [records, bytes]}
+        last_error: {type: string, description: Of the last attempt that failed since the server started.}
+        last_error_at: {$ref: "#/components/schemas/Time"}
+        partitions:
+          type: array
+          description: Those of a topic.
+          x-go-type-skip-optional-pointer: true
+          items: {$ref: "#/components/schemas/PartitionStatus"}
+    PartitionStatus:
+      type: object
+      required: [partition, offset, lag, watermark, idle]
+      properties:
+        partition: {type: integer}
+        offset: {type: integer, format: uint64, description: The next one to read.}
+        lag: {type: integer, format: uint64}
+        watermark: {$ref: "#/components/schemas/Watermark"}
+        idle: {type: boolean}
     SinkStatus:
       type: object
       required: [url, version, lag, failing]
       properties:
-        url: {type: string}
+        type: {type: string, x-extensible-enum: [webhook, postgres, kafka]}
+        url: {type: string, description: Without credentials.}
+        paused: {type: boolean}
         version: {type: integer, format: uint64, description: The last version delivered.}
         lag: {type: integer, format: uint64, description: Commits yet to be delivered.}
         failing: {type: boolean, description: Whether the last attempt failed.}
@@ -1443,6 +1550,7 @@ components:
         code: {type: string, example: late}
         field: {type: string}
         detail: {type: string}
+        place: {type: string, description: Where the record is in its source., example: "partition 2, offset 17"}
         event:
           description: The line as sent, which may be any JSON value, or as a string if it was not JSON.
           x-go-type: json.RawMessage

@@ -47,7 +47,7 @@ var parts = []part{
 	{"scale", (*bench).scale},
 	{"idempotency", (*bench).idempotency},
 	{"small", (*bench).smallWrites}, {"latency", (*bench).latency}, {"one-correction", (*bench).oneCorrection},
-	{"join", (*bench).join}, {"cluster", (*bench).cluster},
+	{"join", (*bench).join}, {"cluster", (*bench).cluster}, {"kafka", (*bench).kafka}, {"postgres", (*bench).postgres},
 	{"month", (*bench).month}, {"many-rows", (*bench).manyRows}, {"many-keys", (*bench).manyKeys}, {"small-budget", (*bench).smallBudget},
 	{"restated-month", (*bench).restatedMonth}, {"rewrites", (*bench).rewrites},
 }

@@ -40,18 +40,25 @@ func (b *bench) newServer(data string, args ...string) *server {
 	}
 }
 
-// withJob runs use on a new server with one job.
-func (b *bench) withJob(spec string, use func(*server) error, args ...string) error {
+// withServer runs use on a new server.
+func (b *bench) withServer(use func(*server) error, args ...string) error {
 	s := b.newServer(filepath.Join(b.scratch, "data"), args...)
 	if err := s.start(); err != nil {
 		return err
 	}
-	_, err := s.call(http.MethodPut, jobPath, []byte(spec))
-	if err == nil {
-		err = use(s)
-	}
+	err := use(s)
 	s.kill()
 	return errors.Join(err, os.RemoveAll(s.data))
+}
+
+// withJob runs use on a new server with one job.
+func (b *bench) withJob(spec string, use func(*server) error, args ...string) error {
+	return b.withServer(func(s *server) error {
+		if _, err := s.call(http.MethodPut, jobPath, []byte(spec)); err != nil {
+			return err
+		}
+		return use(s)
+	}, args...)
 }
 
 func (s *server) start() error {

@@ -30,6 +30,9 @@ type Job struct {
 	ZoneRules string `json:"zone_rules,omitempty"`
 	// Warnings are likely mistakes in the job's spec, and what a fork lost of its source.
 	Warnings []string `json:"warnings,omitempty"`
+	// Inputs are in the order of their names, and Sinks in that of the spec.
+	Inputs []InputStatus `json:"inputs,omitempty"`
+	Sinks  []SinkStatus  `json:"sinks,omitempty"`
 	// Fork is nil unless the job is a fork, and Task until it has had a migration or an erasure.
 	Fork *ForkStatus `json:"fork,omitempty"`
 	Task *Task       `json:"task,omitempty"`
@@ -40,7 +43,7 @@ type Job struct {
 	Position string `json:"-"`
 	// Unavailable says why a listed job is out of service. Of the fields above, it has only Name.
 	Unavailable string `json:"-"`
-	// Raw is the server's whole description, which also covers inputs and sinks.
+	// Raw is the server's whole description.
 	Raw json.RawMessage `json:"-"`
 }
 

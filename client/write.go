@@ -69,6 +69,8 @@ type Refusal struct {
 	Code   Code   `json:"code"`
 	Field  string `json:"field,omitempty"`
 	Detail string `json:"detail"`
+	// Place says where the record is in its source, if it is from one.
+	Place string `json:"place,omitempty"`
 	// Version and Event are set by [Client.Refused] and by a [Producer].
 	Version uint64          `json:"version,omitempty"`
 	Event   json.RawMessage `json:"event,omitempty"`

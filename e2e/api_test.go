@@ -3,6 +3,7 @@ package e2e
 import (
 	"bufio"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"strings"
 	"testing"
@@ -20,9 +21,9 @@ const (
 )
 
 // startVisits returns a server with one job at version 1.
-func startVisits(t *testing.T, data string) *server {
+func startVisits(t *testing.T, data string, args ...string) *server {
 	t.Helper()
-	s := startServer(t, data)
+	s := startServer(t, data, args...)
 	s.createJob(visits, visitsSpec)
 	equal(t, "the first receipt", s.write("POST "+visits+"/events", visitsFeed), receipt{Version: 1, Inserted: 3})
 	return s
@@ -59,7 +60,7 @@ func TestContractRefusesWrongPayloads(t *testing.T) {
 
 func TestEveryOperation(t *testing.T) {
 	t.Parallel()
-	s := startVisits(t, t.TempDir())
+	s := startVisits(t, t.TempDir(), "--allow-sink-host", "127.0.0.1")
 	document, err := os.ReadFile(contractPath)
 	check(t, err)
 	s.expect(http.StatusCreated, "PUT /v1/jobs/restored/import", s.get(visits+"/export"))
@@ -125,12 +126,33 @@ func TestEveryOperation(t *testing.T) {
 	} {
 		contains(t, step.request, s.expect(step.status, strings.Replace(step.request, "$JOB", visits, 1), step.body), step.want)
 	}
+	exercisePauses(s, "restored")
 	exerciseRewrites(s, "/v1/jobs/restored")
 	for route, operation := range s.contract.operations {
 		if _, done := s.succeeded.Load(operation.OperationID); !done {
 			t.Errorf("%s was not exercised", route)
 		}
 	}
+}
+
+// exercisePauses pauses and resumes a chain from a job, and its webhook.
+func exercisePauses(s *server, upstream string) {
+	const job = "/v1/jobs/paused"
+	receiver := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	defer receiver.Close()
+	s.createJob(job, `{"input": {"from": "`+upstream+`"}, "sinks": [{"url": "`+receiver.URL+`"}]}`)
+	before := s.await(job, func(p progress) bool { return p.Inputs[0].Lag+p.Sinks[0].Lag == 0 }).Version
+	contains(s.t, "a paused sink", s.expect(http.StatusOK, "POST "+job+"/sinks/0/pause", ""), `"paused":true`)
+	contains(s.t, "a paused chain", s.expect(http.StatusOK, "POST "+job+"/source/pause", ""), "whose reading is paused")
+	s.write("POST /v1/jobs/"+upstream+"/watermark", `{"to": 1}`)
+	equal(s.t, "the lag of a paused chain", s.status(job).Inputs[0].Lag, 1)
+	s.expect(http.StatusOK, "POST "+job+"/source/resume", "")
+	equal(s.t, "the lag of a paused sink", s.await(job, func(p progress) bool { return p.Version > before }).Sinks[0].Lag, 1)
+	s.expect(http.StatusOK, "POST "+job+"/sinks/0/resume", "")
+	s.await(job, func(p progress) bool { return p.Sinks[0].Lag == 0 })
+	s.expect(http.StatusNotFound, "POST "+job+"/sinks/1/pause", "")
+	s.expect(http.StatusBadRequest, "POST /v1/jobs/"+upstream+"/source/pause", "")
+	s.expect(http.StatusNoContent, "DELETE "+job, "")
 }
 
 // exerciseRewrites amends, migrates and erases in a job that has the first visits.

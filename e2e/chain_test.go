@@ -85,14 +85,27 @@ func batchAnswer(sales map[int]sale) (byMinute, byHour []row) {
 type progress struct {
 	Version       int
 	RefusedEvents int `json:"refused_events"`
+	Watermark     string
+	WaitingFor    string `json:"waiting_for"`
 	Inputs, Sinks []follower
 	Task          struct{ State, Detail string }
 }
 
+type sourceStatus struct {
+	URL, State string
+	Partitions []struct {
+		Offset, Lag int
+		Idle        bool
+	}
+}
+
 type follower struct {
 	Version, Lag int
+	URL          string
 	Failing      bool
+	Paused       bool
 	LastError    string `json:"last_error"`
+	Source       *sourceStatus
 }
 
 func (p progress) caughtUp() bool {

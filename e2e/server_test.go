@@ -42,7 +42,7 @@ var readSources = sync.OnceValue(func() error {
 	if err != nil {
 		return err
 	}
-	sources = append(sources, "../go.mod", "../aggregate", "../api", "../client", "../cmd", "../examples", "../internal", "../release")
+	sources = append(sources, "../go.mod", "../aggregate", "../api", "../client", "../cmd", "../connections", "../examples", "../internal", "../release")
 	for _, source := range sources {
 		if _, err := os.Stat(source); err != nil {
 			return err

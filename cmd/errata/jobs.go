@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 
@@ -83,6 +84,11 @@ func (c *jobsShow) Run(s *session) error {
 	}
 	if err := printJob(s.format, job); err != nil || s.format != formatTable {
 		return err
+	}
+	if connections := connectionsOf(job); len(connections) > 0 {
+		if err := cmp.Or(printLine(""), printSlice(s.format, connectionLayout, connections)); err != nil {
+			return err
+		}
 	}
 	var spec bytes.Buffer
 	if err := json.Indent(&spec, job.Spec, "", "  "); err != nil {

@@ -6,11 +6,12 @@ import (
 	"github.com/errata-stream/errata/internal/instant"
 )
 
-// localSpec removes from a valid spec what would send rows away, delete them, or let the clock
-// close them. With deferWatermark, it also keeps the events from moving the watermark.
+// localSpec removes from a valid spec what would read a source, send rows away, delete them, or let the
+// clock close them. With deferWatermark, it also keeps the events from moving the watermark.
 func localSpec(text json.RawMessage, deferWatermark bool) json.RawMessage {
 	input := func(text json.RawMessage) json.RawMessage {
 		return editObject(text, func(in object) {
+			delete(in, "source")
 			in.edit("watermark", func(text json.RawMessage) json.RawMessage {
 				return editObject(text, func(watermark object) {
 					delete(watermark, "idle")

@@ -46,6 +46,8 @@ type commandLine struct {
 	Fork      forkCommand      `cmd:"" help:"Make a new job of a job's writes so far."`
 	Erase     eraseCommand     `cmd:"" help:"Remove events from all rows and all history, for good."`
 	Task      taskCommand      `cmd:"" help:"Show, wait for or cancel a job's migration or erasure."`
+	Pause     pauseCommand     `cmd:"" help:"Stop a job's source or sink until it is resumed."`
+	Resume    resumeCommand    `cmd:"" help:"Have a source or a sink go on after a pause, a failure or a gap."`
 	Export    exportCommand    `cmd:"" help:"Save a whole job in a file."`
 	Import    importCommand    `cmd:"" help:"Create a job from an export."`
 	Backup    backupCommand    `cmd:"" help:"Save all the jobs of a server in one file."`

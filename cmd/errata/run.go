@@ -63,7 +63,7 @@ func (c *runCommand) sources(job *spec.Spec) (sources []source, err error) {
 		if _, refusal := job.FindInput(s.input); refusal != nil {
 			return nil, fmt.Errorf("%s: write INPUT=FILE, or use --input: %w", file, refusal)
 		}
-		if _, refusal := job.WritableInput(s.input); refusal != nil {
+		if _, refusal := job.AdvanceableInput(s.input); refusal != nil {
 			return nil, fmt.Errorf("%s: %w", file, refusal)
 		}
 		sources = append(sources, s)

@@ -29,10 +29,11 @@ type options struct {
 	Pprof           bool       `help:"Serve Go's profiles under /debug/pprof/."`
 	HealthCheck     bool       `env:"-" help:"Ask the server at --listen whether it is ready, and exit with 0 if so."`
 
-	Access  accessOptions    `embed:"" group:"Access"`
-	Limits  limitOptions     `embed:"" group:"Overload"`
-	Cluster clusterOptions   `embed:"" group:"Cluster"`
-	Version kong.VersionFlag `env:"-" help:"Print the version."`
+	Access  accessOptions     `embed:"" group:"Access"`
+	Connect connectionOptions `embed:"" group:"Sources and sinks"`
+	Limits  limitOptions      `embed:"" group:"Overload"`
+	Cluster clusterOptions    `embed:"" group:"Cluster"`
+	Version kong.VersionFlag  `env:"-" help:"Print the version."`
 
 	Serve   struct{}    `cmd:"" default:"1" help:"Serve the API. This is the default."`
 	Verify  jobsCommand `cmd:"" help:"Replay jobs and compare them with what is stored. Stop the server first."`

@@ -38,6 +38,8 @@ type service struct {
 	secure  *tls.Config   // It is nil for plain HTTP.
 	node    *cluster.Node // It is nil on a single server.
 	metrics *metrics.Metrics
+	// settings are the DB's, but for what is known only once the server listens.
+	settings errata.Options
 }
 
 // run serves until running ends, then lets requests finish and closes the jobs.
@@ -73,6 +75,10 @@ func newService(o *options, log *slog.Logger) (_ *service, err error) {
 	s := &service{options: o, log: log, metrics: metrics.New()}
 	if _, err := webhook.NewClient(o.AllowSinkHost); err != nil {
 		return nil, fmt.Errorf("--allow-sink-host: %w", err)
+	}
+	s.settings = errata.Options{Log: log, MaxMemory: int64(o.Limits.MaxMemory), Zoneinfo: o.Zoneinfo, SinkHosts: o.AllowSinkHost}
+	if err := o.Connect.addTo(&s.settings); err != nil {
+		return nil, err
 	}
 	s.zones, err = zone.Newest(o.Zoneinfo)
 	if err != nil {
@@ -111,14 +117,15 @@ func (s *service) listen() (net.Listener, error) {
 // checks meanwhile. Only the demo has to wait for them.
 func (s *service) openDB() (*errata.DB, error) {
 	o := s.options
-	startup := bridge.Startup{Background: !o.Demo, Monitor: s.metrics}
+	startup := bridge.Get(&s.settings)
+	startup.Background = !o.Demo
+	startup.Monitor = s.metrics
 	if s.node != nil {
 		startup.Cluster = s.node
 		s.metrics.WatchCluster(s.node.Running)
 	}
-	settings := errata.Options{Log: s.log, MaxMemory: int64(o.Limits.MaxMemory), Zoneinfo: o.Zoneinfo, SinkHosts: o.AllowSinkHost}
-	bridge.Set(&settings, startup)
-	return errata.Open(context.Background(), o.Data, settings)
+	bridge.Set(&s.settings, startup)
+	return errata.Open(context.Background(), o.Data, s.settings)
 }
 
 func (s *service) newHandler(running context.Context, db *errata.DB) http.Handler {

@@ -39,6 +39,13 @@ groups:
         annotations:
           summary: "Job {{ $labels.exported_job }} refused events. Its /refused lists them."
 
+      - alert: ErrataSourceDown
+        expr: errata_source_up == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Job {{ $labels.exported_job }} cannot read its source. Its status says why."
+
       # A busy sink always lags a little, so this asks how old its oldest undelivered commit is.
       - alert: ErrataSinkBehind
         expr: errata_sink_lag_commits > ignoring (sink) group_left () (errata_version - errata_version offset 5m)

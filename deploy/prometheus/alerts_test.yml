@@ -86,6 +86,18 @@ tests:
             exp_annotations: {summary: Job late refused events. Its /refused lists them.}
       - {alertname: ErrataEventsRefused, eval_time: 16m}
 
+  - name: a source stays down
+    interval: 1m
+    input_series:
+      - {series: 'errata_source_up{exported_job="stopped"}', values: 1 0x10}
+      - {series: 'errata_source_up{exported_job="restarted"}', values: 1 0 0 1x8}
+    alert_rule_test:
+      - alertname: ErrataSourceDown
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: critical, exported_job: stopped}
+            exp_annotations: {summary: Job stopped cannot read its source. Its status says why.}
+
   - name: a sink is behind by time, and not by a count of commits
     interval: 1m
     input_series:

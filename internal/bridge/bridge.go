@@ -15,6 +15,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/errata-stream/errata/internal/connect"
 	"github.com/errata-stream/errata/internal/job"
 	"github.com/errata-stream/errata/internal/monitor"
 	"github.com/errata-stream/errata/internal/read"
@@ -28,6 +29,8 @@ type Startup struct {
 	Background bool
 	// Cluster makes the DB one node of a cluster. It is nil on a single server.
 	Cluster job.Cluster
+	// Services has the connections that specs may name. Package connections adds them.
+	Services map[string]connect.Service
 	// Monitor is told of the jobs from the start, and may be nil.
 	Monitor monitor.Monitor
 }

@@ -4,7 +4,8 @@
 // A connection runs on a goroutine of its own and uses the job as any client does, so the job's
 // writer never waits for one. What tells it from a client is its cursor, which the job stores.
 // A source's cursor is committed together with its events, so each record counts exactly once.
-// A sink's cursor is stored soon after a delivery, so a crash can repeat a delivery.
+// A sink's cursor is stored soon after a delivery, so a crash can repeat a delivery, unless the
+// destination stores the version too and the sink goes on from that.
 package connect
 
 import (

@@ -43,6 +43,9 @@ func NewGroupReader(ctx context.Context, job *writer.Writer, settings *writer.Se
 	return r
 }
 
+// Err returns why the reader has given up, or nil.
+func (r *GroupReader) Err() error { return r.err }
+
 // Announce comes before the reading of events of so many bytes.
 func (r *GroupReader) Announce(bytes int) { r.textBytes += int64(bytes) }
 

@@ -2,215 +2,114 @@ package connect
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"log/slog"
-	"slices"
-	"sync/atomic"
 	"time"
+
+	"github.com/zeebo/xxh3"
 
 	"github.com/errata-stream/errata/internal/read"
 	"github.com/errata-stream/errata/internal/spec"
-	"github.com/errata-stream/errata/internal/writer"
 )
 
-// Sink delivers a job's commits to one destination, in order. Run is for one goroutine, and the
-// other methods are for any.
+// Sink sends a job's commits to one destination. It is for one goroutine, which calls Open, then Deliver
+// for as long as that succeeds, and then Close, and later starts again.
 type Sink interface {
-	// Run delivers until ctx ends.
-	Run(ctx context.Context)
-	// Update gives the sink new settings for the same destination, and ends any pause.
-	Update(Settings)
-	// Delivered returns the cursor: the last version that the destination has whole, or does not need.
-	Delivered() uint64
-	// Failures returns how many there have been, and the last one or nil.
-	Failures() (uint64, *Failure)
+	// Open returns the last version that the destination has. cursor is what the job remembers of that.
+	Open(ctx context.Context, settings Settings, cursor uint64) (uint64, error)
+	// Deliver sends some of the commits that follow, and returns how many of them the destination now has
+	// whole. A snapshot comes alone.
+	Deliver(ctx context.Context, settings Settings, commits []read.Commit) (int, error)
+	// Close follows each Open, even one that has failed.
+	Close()
+	Pace() Pace
 }
+
+// ErrStartOver is from a Sink whose destination does not hold the rows of any version that the job can go on from.
+// The sink stays open, and is given a snapshot next.
+var ErrStartOver = errors.New("the destination needs a snapshot")
+
+// Pace is how a Sink wants to be called.
+type Pace struct {
+	// Changes is how many to gather for one call of Deliver, if the sink is that far behind.
+	Changes int
+	// MaxPause is the longest time between two attempts.
+	MaxPause time.Duration
+}
+
+// ServicePace is for a destination that takes many commits in one transaction.
+var ServicePace = Pace{Changes: 50_000, MaxPause: 5 * time.Second}
 
 // SinkKind makes the sinks of one kind.
 type SinkKind interface {
-	// Check refuses sinks of a spec that cannot start, or cannot take the place of those of the
-	// present spec, which is nil for a new job.
-	Check(s, present *spec.Spec) error
-	// Open returns a sink for the commits after a cursor.
-	Open(changelog Changelog, settings Settings, cursor uint64) Sink
-}
-
-// Changelog is what a Sink is given of its job.
-type Changelog struct {
-	Job, Incarnation string
-	// CommitsAfter waits for the commits that follow a version, and returns at least one.
-	CommitsAfter func(ctx context.Context, version uint64) ([]read.Commit, error)
-	// Moved is to be called each time that the sink's cursor has moved.
-	Moved func()
-	Log   *slog.Logger
+	// CheckSink says which setting keeps a sink from starting or from taking the place of an old one, which may be nil.
+	CheckSink(sink Settings, old *spec.Sink) (setting string, _ error)
+	NewSink(changelog Changelog) Sink
 }
 
 // Settings is one sink of a spec.
 type Settings struct {
 	spec.Sink
-	// Spec is the job's. It describes the rows that the sink's where reads.
+	// Spec is the job's. It describes the rows.
 	Spec *spec.Spec
 }
 
-// Failure is something that went wrong in a delivery.
-type Failure struct {
-	Detail string
-	At     time.Time
-	// Ended is whether the sink has gone on since.
-	Ended bool
+// Changelog is what a Sink and its Delivery are given of their job.
+type Changelog struct {
+	Job, Incarnation string
+	Log              *slog.Logger
+	History
 }
 
-// SinkStatus is how deliveries to one sink stand.
-type SinkStatus struct {
-	URL            string
-	Delivered, Lag uint64
-	// Failures counts those since the job was started.
-	Failures uint64
-	// LastFailure is nil if there has been none.
-	LastFailure *Failure
+// History is a job's versions.
+type History interface {
+	// Latest returns the last version.
+	Latest() uint64
+	// CommitsAfter waits for the commits that follow a version, and returns at least one, with the spec of their rows.
+	CommitsAfter(ctx context.Context, version uint64) ([]read.Commit, *spec.Spec, error)
+	// Snapshot is CommitsAfter for one commit that has the rows of the last version.
+	Snapshot(ctx context.Context) ([]read.Commit, *spec.Spec, error)
+	// Fingerprint and HasCommitsAfter are those of read.Reader.
+	Fingerprint(version uint64) (string, error)
+	HasCommitsAfter(version uint64) (bool, error)
+	// Confirm returns nil unless another node may have taken the job over.
+	Confirm() error
+	// Moved is called each time that the sink's cursor has moved.
+	Moved()
 }
 
-// Sinks keeps a job's running sinks in step with its spec. It is the job's writer.Sinks.
-type Sinks struct {
-	job    *writer.Writer
-	reader *read.Readers
-	tasks  *Tasks
-	kind   SinkKind
-	// generation is that of the job's file when the sinks were started. Only the writer's goroutine uses it.
-	generation int
-	// running is in the order of the spec. The writer's goroutine replaces it, and any may read it.
-	running atomic.Pointer[[]*runningSink]
+// Place is how far a destination has come, as it stores that itself.
+type Place struct {
+	Version uint64
+	// Mark tells what the destination holds from the rows of another job, history or filter at the same version.
+	Mark string
 }
 
-type runningSink struct {
-	Sink
-	url string
-	// settings is what the sink was last given. Only the writer's goroutine uses it.
-	settings   spec.Sink
-	stop       context.CancelFunc
-	joinedLate bool
-	// ended is closed once the sink has stopped.
-	ended chan struct{}
-	// pin is at the stored cursor, from which the sink would go on after a crash.
-	pin *writer.Pin
+// PlaceAt returns the place of a destination that has been given a version.
+func (c Changelog) PlaceAt(version uint64, settings Settings) (Place, error) {
+	fingerprint, err := c.Fingerprint(version)
+	mark := xxh3.HashString(c.Incarnation + " " + fingerprint + " " + settings.WhereSource())
+	return Place{Version: version, Mark: fmt.Sprintf("%016x", mark)}, err
 }
 
-// NewSinks returns the sinks of a job, of which none runs until the job has been loaded.
-func NewSinks(job *writer.Writer, reader *read.Readers, tasks *Tasks, kind SinkKind) *Sinks {
-	s := &Sinks{job: job, reader: reader, tasks: tasks, kind: kind}
-	s.running.Store(new([]*runningSink))
-	return s
-}
-
-// Check implements writer.Sinks.
-func (s *Sinks) Check(patched, present *spec.Spec) error { return s.kind.Check(patched, present) }
-
-// Loaded implements writer.Sinks. A sink that already runs keeps its place, and any pause. But once the job
-// has a new file the sink starts again from that place, so that it sends nothing more of the old one.
-func (s *Sinks) Loaded(loaded *spec.Spec, cursors map[string]uint64) {
-	var stopped []*runningSink
-	if generation := s.job.CurrentEra().Generation; generation != s.generation {
-		s.generation = generation
-		stopped = *s.running.Load()
+// GoOnFrom returns the version of a stored place, or ErrStartOver if no commits lead on from it.
+func (c Changelog) GoOnFrom(stored Place, settings Settings) (uint64, error) {
+	hasCommits, err := c.HasCommitsAfter(stored.Version)
+	if err != nil {
+		return 0, err
 	}
-	s.follow(loaded, false, stopped, func(settings Settings) *runningSink {
-		url := settings.URL.String()
-		if i := indexOf(stopped, url); i >= 0 {
-			return s.start(settings, stopped[i].Delivered(), stopped[i].joinedLate, stopped[i].ended)
-		}
-		return s.start(settings, cursors[url], false, nil)
-	})
+	if !hasCommits {
+		return 0, ErrStartOver
+	}
+	own, err := c.PlaceAt(stored.Version, settings)
+	if err == nil && own != stored {
+		return 0, ErrStartOver
+	}
+	return stored.Version, err
 }
 
-func indexOf(sinks []*runningSink, url string) int {
-	return slices.IndexFunc(sinks, func(sink *runningSink) bool { return sink.url == url })
-}
-
-// Patched implements writer.Sinks. Any patch resumes the sinks that have paused.
-func (s *Sinks) Patched(patched *spec.Spec) {
-	s.follow(patched, true, nil, func(settings Settings) *runningSink {
-		return s.start(settings, 0, s.reader.Latest().Floor() > 0, nil)
-	})
-}
-
-// follow makes the running sinks those of a spec. It has start start the ones that are new, and
-// those that are to be replaced.
-func (s *Sinks) follow(to *spec.Spec, resume bool, replaced []*runningSink, start func(Settings) *runningSink) {
-	before := *s.running.Load()
-	var after []*runningSink
-	for _, wanted := range to.Sinks {
-		settings := Settings{Sink: wanted, Spec: to}
-		i := indexOf(before, wanted.URL.String())
-		if i < 0 || slices.Contains(replaced, before[i]) {
-			after = append(after, start(settings))
-			continue
-		}
-		kept := before[i]
-		if resume || !kept.settings.Equal(wanted) {
-			kept.settings = wanted
-			kept.Update(settings)
-		}
-		after = append(after, kept)
-	}
-	for _, sink := range before {
-		if !slices.Contains(after, sink) {
-			sink.stop()
-			sink.pin.Release()
-		}
-	}
-	s.running.Store(&after)
-}
-
-// start delivers the commits after a cursor. read.Readers.CommitsAfter explains joinedLate. If after is
-// not nil, the sink first waits for that to be closed.
-func (s *Sinks) start(settings Settings, cursor uint64, joinedLate bool, after <-chan struct{}) *runningSink {
-	changelog := Changelog{
-		Job: s.job.Name(), Incarnation: s.job.SinkIncarnation(), Log: s.job.Log(), Moved: s.job.CursorMoved,
-		CommitsAfter: func(ctx context.Context, version uint64) ([]read.Commit, error) {
-			commits, _, err := s.reader.CommitsAfter(ctx, version, joinedLate)
-			return commits, err
-		},
-	}
-	ctx, stop := context.WithCancel(s.tasks.ctx)
-	sink := &runningSink{
-		Sink: s.kind.Open(changelog, settings, cursor),
-		url:  settings.URL.String(), settings: settings.Sink, stop: stop, pin: s.job.Pins.Add(),
-		joinedLate: joinedLate, ended: make(chan struct{}),
-	}
-	sink.pin.MoveTo(cursor)
-	s.tasks.Go(func(context.Context) {
-		defer close(sink.ended)
-		if after != nil {
-			<-after
-		}
-		sink.Run(ctx)
-	})
-	return sink
-}
-
-// Cursors implements writer.Sinks.
-func (s *Sinks) Cursors(keptBy *spec.Spec) (cursors map[string]uint64, stored func()) {
-	cursors = map[string]uint64{}
-	var kept []*runningSink
-	for _, sink := range *s.running.Load() {
-		if keptBy.Sink(sink.url) != nil {
-			cursors[sink.url] = sink.Delivered()
-			kept = append(kept, sink)
-		}
-	}
-	return cursors, func() {
-		for _, sink := range kept {
-			sink.pin.MoveTo(cursors[sink.url])
-		}
-	}
-}
-
-// Status returns how far behind a version each sink is.
-func (s *Sinks) Status(version uint64) []SinkStatus {
-	var list []SinkStatus
-	for _, sink := range *s.running.Load() {
-		delivered := min(sink.Delivered(), version)
-		failures, last := sink.Failures()
-		list = append(list, SinkStatus{URL: sink.url, Delivered: delivered, Lag: version - delivered, Failures: failures, LastFailure: last})
-	}
-	return list
+// Fenced returns the error of a sink whose destination another has taken over.
+func Fenced(destination spec.Endpoint) error {
+	return PauseAfter(UntilResumed, fmt.Errorf("another server or job has taken the %s over, so the sink has stopped: resume it to take it back", destination))
 }

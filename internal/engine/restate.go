@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"math/bits"
 	"slices"
 
 	"github.com/errata-stream/errata/internal/fault"
@@ -16,8 +15,7 @@ func restates(changes []row.Change, horizon int64) bool {
 // noteMissedRestatement records in a commit's state that a restatement from upstream could not be followed.
 func noteMissedRestatement(cmd *Command, commit *Commit) {
 	isLate := func(r Refusal) bool { return r.Err.Code == fault.Late }
-	if cmd.Kind == Follow && cmd.Restate && slices.ContainsFunc(commit.Refusals, isLate) {
-		input := bits.TrailingZeros32(uint32(cmd.Inputs))
-		commit.State.Inputs[input].MissedRestatement = cmd.Cursor
+	if cmd.Kind == Follow && cmd.Source == nil && cmd.Restate && slices.ContainsFunc(commit.Refusals, isLate) {
+		commit.State.Inputs[cmd.Inputs.First()].MissedRestatement = cmd.Cursor
 	}
 }

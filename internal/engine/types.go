@@ -17,6 +17,8 @@ type (
 	InputSet        = core.InputSet
 	State           = core.State
 	InputState      = core.InputState
+	SourceState     = core.SourceState
+	Partition       = core.Partition
 	Commit          = core.Commit
 	Changes         = core.Changes
 	Outcome         = core.Outcome

@@ -19,7 +19,10 @@ func moveWatermarks(job *spec.Spec, cmd *Command, next *State) error {
 		return nil
 	case Carry:
 		carry(cmd, next)
-	case Advance, Forget, Follow:
+	case Follow:
+		idle &^= cmd.Inputs
+		follow(job, cmd, next)
+	case Advance, Forget:
 		moved, err := advance(job, cmd, next)
 		if err != nil {
 			return err
@@ -54,14 +57,26 @@ func carry(cmd *Command, next *State) {
 	}
 }
 
-// followEvents moves each automatic watermark after its input's highest time, but not past the clock.
+// followEvents moves the automatic watermark of each input that has no source after its highest time.
 func followEvents(job *spec.Spec, now int64, next *State) {
 	for i := range next.Inputs {
-		input := &next.Inputs[i]
-		if rule := job.Inputs[i].Watermark; rule != nil && input.Highest != instant.None {
-			input.Watermark = raise(input.Watermark, min(input.Highest, now)-rule.Delay)
+		if in := &job.Inputs[i]; in.Source == nil {
+			next.Inputs[i].Watermark = raise(next.Inputs[i].Watermark, in.WatermarkAt(next.Inputs[i].Highest, now))
 		}
 	}
+}
+
+// follow gives an input the cursor and the watermark that a command brings from upstream.
+func follow(job *spec.Spec, cmd *Command, next *State) {
+	number := cmd.Inputs.First()
+	to := cmd.To
+	if cmd.Source != nil {
+		to = job.Inputs[number].WatermarkAt(cmd.To, cmd.Now)
+	}
+	input := &next.Inputs[number]
+	input.Watermark = raise(input.Watermark, to)
+	input.Cursor = cmd.Cursor
+	input.Source = cmd.Source
 }
 
 // advance moves the inputs that a command names, and returns them. It refuses a time that is
@@ -74,13 +89,16 @@ func advance(job *spec.Spec, cmd *Command, next *State) (moved InputSet, _ error
 			continue
 		}
 		input := &next.Inputs[i]
+		if job.Inputs[i].ReadsTable() && !cmd.Replayed && (input.Source == nil || input.Source.IsCopying) {
+			return 0, fault.New(fault.Unavailable, "the watermark stays until the %s has been copied, so that no row is late: "+
+				"the job's status shows the progress", job.Inputs[i].Source)
+		}
 		moved |= SetOf(i)
 		lowest = min(lowest, max(input.Watermark, next.Watermark))
 		input.Watermark = raise(input.Watermark, cmd.To)
-		input.Cursor = cmd.Cursor
 	}
 	switch {
-	case cmd.Kind == Follow || cmd.Replayed:
+	case cmd.Replayed:
 		return moved, nil
 	case moved == 0 && cmd.Kind == Advance:
 		return 0, fault.New(fault.InvalidRequest, "the job takes its watermark from job %s: advance that one", job.Inputs[0].From)

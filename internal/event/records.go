@@ -27,27 +27,38 @@ func (r *InputReader) ReadRecords(records iter.Seq2[Record, error], skipInvalid 
 		if err != nil {
 			return Batch{}, err
 		}
-		r.meter.Text += int64(len(record.Text))
-		lines = append(lines, Line{Number: record.Line, Raw: record.Text})
+		lines = append(lines, Line{})
 		l := &lines[len(lines)-1]
-		if record.Err == nil {
-			if _, err := r.readObject(l.Raw); err != nil {
-				record.Err = malformed(err)
-			}
-		}
-		if record.Err == nil {
-			l.setOrigin(record.Origin)
-			r.interpret(l)
-		} else {
-			l.Form = Malformed
-			l.Input = r.number
-			l.fail(record.Err)
-		}
+		r.ReadRecord(l, &record)
 		if err := r.checkLine(l, len(lines)-1, skipInvalid); err != nil {
 			return Batch{}, err
 		}
 	}
 	return Batch{Lines: lines, Warnings: r.warnings()}, nil
+}
+
+// ReadRecord fills in an empty line from a record. A bad record makes it Invalid.
+func (r *InputReader) ReadRecord(l *Line, record *Record) {
+	r.meter.Text += int64(len(record.Text))
+	l.Number = record.Line
+	l.Raw = record.Text
+	why := record.Err
+	if why == nil {
+		value, err := r.readObject(l.Raw)
+		if err != nil {
+			why = malformed(err)
+		} else if len(value) < len(l.Raw) {
+			why = fault.New(fault.InvalidEvent, "more text follows the event: put each event on a line of its own")
+		}
+	}
+	if why != nil {
+		l.Form = Malformed
+		l.Input = r.number
+		l.fail(why)
+		return
+	}
+	l.setOrigin(record.Origin)
+	r.interpret(l)
 }
 
 // setOrigin makes the line a captured change. It does nothing if origin is nil.

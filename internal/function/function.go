@@ -70,6 +70,8 @@ type Call struct {
 	NewUnder func(expr.Limits) aggregate.Resetter
 	// MayGiveObject is whether a result can be an object, whose members an expression may name.
 	MayGiveObject bool
+	// GivesList is whether each result is a list. A function that gives neither lists nor objects gives numbers.
+	GivesList bool
 	// IsLevel is whether the accumulator is a Leveled.
 	IsLevel bool
 	// Registered is whether the function is a user's. New then returns a *Guard.

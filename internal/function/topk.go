@@ -30,7 +30,7 @@ func bindTopK(s Settings) Call {
 	if weight != "" {
 		fields = append(fields, Field{Name: weight, Kind: aggregate.Number})
 	}
-	return Call{Fields: fields, New: func() aggregate.Resetter { return &topK{k: int(k), weighted: weight != ""} }}
+	return Call{Fields: fields, GivesList: true, New: func() aggregate.Resetter { return &topK{k: int(k), weighted: weight != ""} }}
 }
 
 // topK is the k items with the highest scores. It keeps every item, since any may rise when others are

@@ -69,7 +69,11 @@ func describeEach[From, To any](items []From, describe func(*From) To) []To {
 func describeInput(in *errata.InputStatus) gen.InputStatus {
 	described := gen.InputStatus{
 		Name: in.Name, Watermark: optionalTime(in.Watermark), Idle: in.Idle, HoldsWatermark: in.HoldsWatermark,
-		LastError: optional(in.LastError),
+		LastError: optional(in.LastError), Paused: optional(in.Paused),
+	}
+	if in.Source != nil {
+		described.Source = describeSource(in.Source)
+		described.Lag = &in.Lag
 	}
 	if in.From != "" {
 		described.From = &in.From
@@ -79,8 +83,20 @@ func describeInput(in *errata.InputStatus) gen.InputStatus {
 	return described
 }
 
+func describeSource(s *errata.SourceStatus) *gen.SourceStatus {
+	described := &gen.SourceStatus{
+		Type: s.Type, URL: s.URL, State: s.State, LagUnit: s.LagUnit, LastError: optional(s.LastError), LastErrorAt: optionalTime(s.LastErrorAt),
+	}
+	for i, p := range s.Partitions {
+		described.Partitions = append(described.Partitions,
+			gen.PartitionStatus{Partition: i, Offset: p.Offset, Lag: p.Lag, Watermark: optionalTime(p.Watermark), Idle: p.Idle})
+	}
+	return described
+}
+
 func describeSink(s *errata.SinkStatus) gen.SinkStatus {
 	return gen.SinkStatus{
+		Type: optional(s.Type), Paused: optional(s.Paused),
 		URL: s.URL, Version: s.Version, Lag: s.Lag, Failing: s.Failing,
 		LastError: optional(s.LastError), LastErrorAt: optionalTime(s.LastErrorAt),
 	}
@@ -102,7 +118,7 @@ func describeRefusal(r *errata.Refusal) gen.Refusal {
 func describeRefusedLine(r *errata.Refusal) gen.RefusedLine {
 	return gen.RefusedLine{
 		Version: r.Version, Line: r.Line, ID: r.ID, Code: string(r.Code), Field: optional(r.Field), Detail: r.Detail,
-		Event: r.Event, At: optionalTime(r.At), By: optional(r.By), Reason: optional(r.Reason), Restated: optional(r.Restated),
+		Place: optional(r.Place), Event: r.Event, At: optionalTime(r.At), By: optional(r.By), Reason: optional(r.Reason), Restated: optional(r.Restated),
 	}
 }
 

@@ -64,15 +64,12 @@ func (s *server) respondStatus(w http.ResponseWriter, code int, status *errata.S
 }
 
 func (s *server) PatchJob(w http.ResponseWriter, r *http.Request, name string) {
-	serveJob(s, w, r, name, noParams{}, func(job *errata.Job) error {
+	serveChange(s, w, r, name, noParams{}, func(job *errata.Job) error {
 		text, _, err := readJSON(r, maxSettingsBytes)
 		if err != nil {
 			return err
 		}
-		if err := job.Patch(detached(r), text); err != nil {
-			return err
-		}
-		return s.respondJob(w, r, http.StatusOK, job)
+		return job.Patch(detached(r), text)
 	})
 }
 

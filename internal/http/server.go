@@ -130,6 +130,16 @@ func serveJob[P any](s *server, w http.ResponseWriter, r *http.Request, name str
 	})
 }
 
+// serveChange is serveJob for a route that changes a job, and answers with its status.
+func serveChange[P any](s *server, w http.ResponseWriter, r *http.Request, name string, params P, change func(*errata.Job) error) {
+	serveJob(s, w, r, name, params, func(job *errata.Job) error {
+		if err := change(job); err != nil {
+			return err
+		}
+		return s.respondJob(w, r, http.StatusOK, job)
+	})
+}
+
 // noParams stands for the parameters of a route that has none.
 type noParams struct{}
 

@@ -84,10 +84,5 @@ func (s *server) respondStarted(w http.ResponseWriter, r *http.Request, job *err
 }
 
 func (s *server) CancelTask(w http.ResponseWriter, r *http.Request, name string) {
-	serveJob(s, w, r, name, noParams{}, func(job *errata.Job) error {
-		if err := job.CancelTask(detached(r)); err != nil {
-			return err
-		}
-		return s.respondJob(w, r, http.StatusOK, job)
-	})
+	serveChange(s, w, r, name, noParams{}, func(job *errata.Job) error { return job.CancelTask(detached(r)) })
 }

@@ -195,7 +195,7 @@ func (s *server) advance(w http.ResponseWriter, r *http.Request, job *errata.Job
 	spec := bridge.Get(job).Spec()
 	times := spec.Times()
 	if input != nil { // The time is then written as that input's times are.
-		number, refusal := spec.WritableInput(*input)
+		number, refusal := spec.AdvanceableInput(*input)
 		if refusal != nil {
 			return refusal
 		}

@@ -99,7 +99,7 @@ func Decode(r Request) (*Body, error) {
 	case in.Format == spec.CloudEvents:
 		b.Records = cloudevents.Records(text)
 	case in.Format == spec.Debezium:
-		b.Records = debezium.Records(text, r.fields(), b.warn)
+		b.Records = debezium.NewReader(r.fields()).Records(text, b.warn)
 	case isTable(media):
 		b.Records, err = table.Records(text, encoding, r.fields(), b.warn)
 	case isJSON(media) || StartsAsJSON(text):

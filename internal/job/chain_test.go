@@ -201,7 +201,7 @@ func TestRetentionWaitsForALaggingReader(t *testing.T) {
 		down.tasks.Stop()
 		up.fillRounds(taken, 40)
 		lagging := down.status()
-		equal(t, "the lag", lagging.Inputs[0].Lag, uint64(80-2*taken))
+		equal(t, "the lag", lagging.Inputs[0].Feed.Lag, uint64(80-2*taken))
 		equal(t, "waiting for", lagging.WaitingFor, fmt.Sprintf("%d more commits of job up", 80-2*taken))
 
 		d.restart()
@@ -279,8 +279,8 @@ func TestMissingUpstreamIsReported(t *testing.T) {
 	check(t, d.Close())
 	check(t, os.Remove(up.writer.File().Path))
 	d.open(nil)
-	s := d.job("down").until(func(s Status) bool { return s.Inputs[0].Err != nil })
-	refusedFor(t, s.Inputs[0].Err, fault.UnknownJob, "", `"up"`)
+	s := d.job("down").until(func(s Status) bool { return s.Inputs[0].Feed.Problem != nil })
+	refusedFor(t, s.Inputs[0].Feed.Problem, fault.UnknownJob, "", `"up"`)
 	refusedFor(t, d.tryCreate("up", rollUp("down", "1h", "")), fault.InvalidSpec, "input.from", "cycle")
 }
 
@@ -294,8 +294,8 @@ func TestChainStopsAtAnUpstreamThatWasReplaced(t *testing.T) {
 	d.open(nil)
 	d.newJob("up", tens(""))
 	d.restart()
-	s := d.job("down").until(func(s Status) bool { return s.Inputs[0].Err != nil })
-	refusedFor(t, s.Inputs[0].Err, fault.CursorExpired, "", "older copy")
+	s := d.job("down").until(func(s Status) bool { return s.Inputs[0].Feed.Problem != nil })
+	refusedFor(t, s.Inputs[0].Feed.Problem, fault.CursorExpired, "", "older copy")
 }
 
 const lastPrices = `{"input":{"key":"k","time_unit":"s"},"window":{"type":"tumbling","size":"1s"},"aggregates":{"v":{"fn":"last","field":"v"}}}`

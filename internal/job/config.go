@@ -24,6 +24,8 @@ type Config struct {
 	// Metrics is what the jobs report to. It may be nil.
 	Metrics  monitor.Monitor
 	Webhooks webhook.Client
+	// Services has the connections that specs may name.
+	Services map[string]connect.Service
 	// MaxMemory is the bytes at which the jobs' state moves to disk, or 0 for no limit.
 	MaxMemory int64
 	// Zones is the time zone rules, or nil for the embedded ones.
@@ -68,4 +70,6 @@ func (c *Config) forWriter(job string) writer.Config {
 	return config
 }
 
-func (c *Config) sinkKind() connect.SinkKind { return webhooks.Kind{Client: c.Webhooks} }
+func (c *Config) services() connect.Services {
+	return connect.Services{Webhooks: webhooks.Kind{Client: c.Webhooks}, Named: c.Services}
+}

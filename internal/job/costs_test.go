@@ -229,7 +229,7 @@ func TestWhatAMapMakesIsBoundedInJoinsChainsAndForks(t *testing.T) {
 	fork := create("fork", `{"input":{"time_unit":"s","map":{"x":"replace(v, 'a', v)"}},`+settings, true)
 	refusedFor(t, fork.until(func(s Status) bool { return s.Fork.Err != nil }).Fork.Err, fault.TooLarge, "", "its map makes")
 	chain := create("chain", `{"input":{"from":"j","map":{"x":"replace(v, 'a', v)"}},`+settings, false)
-	refusedFor(t, chain.until(func(s Status) bool { return s.Inputs[0].Err != nil }).Inputs[0].Err, fault.TooLarge, "", "its map makes")
+	refusedFor(t, chain.until(func(s Status) bool { return s.Inputs[0].Feed.Problem != nil }).Inputs[0].Feed.Problem, fault.TooLarge, "", "its map makes")
 
 	join := create("join", `{"inputs":{"l":{"key":"k","time_unit":"s"},"r":{"key":"k","time_unit":"s"}},
 		"join":{"type":"asof","left":"l","right":"r","map":{"x":"replace(r.v, 'a', r.v)"}},`+settings, false)

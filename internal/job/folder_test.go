@@ -108,8 +108,10 @@ func (f *fixture) caughtUp() Status {
 	return f.until(func(s Status) bool {
 		var lag uint64
 		for _, in := range s.Inputs {
-			check(f.t, in.Err)
-			lag += in.Lag
+			if in.Feed != nil {
+				check(f.t, in.Feed.Problem)
+				lag += in.Feed.Lag
+			}
 		}
 		for _, sink := range s.Sinks {
 			lag += sink.Lag

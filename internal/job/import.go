@@ -39,7 +39,7 @@ func beginImport(from io.Reader, config *Config, keepSinks bool) (*importer, err
 	if err != nil {
 		return nil, err
 	}
-	return &importer{export: export, spec: s, config: config}, config.sinkKind().Check(s, nil)
+	return &importer{export: export, spec: s, config: config}, config.services().CheckSinks(s, nil)
 }
 
 // fill gives a draft the export's history, and what follows from that: the ID index and the checkpoints.

@@ -37,7 +37,7 @@ type Job struct {
 	sinks  *connect.Sinks
 	runner *task.Runner
 	// connectSources sets the rest, before the job is first in service.
-	// feeds has the inputs that read other jobs, by name.
+	// feeds has the inputs that read a source or another job, by name.
 	feeds map[string]*connect.Feed
 	// fork is nil unless the job is a fork.
 	fork *fork.Fork
@@ -48,7 +48,7 @@ func open(file store.File, jobs *directory) *Job {
 	config := jobs.config
 	w := writer.Open(file, config.forWriter(file.Job))
 	j := &Job{config: config, writer: w, readers: read.New(w), tasks: connect.NewTasks(w.Guard)}
-	j.sinks = connect.NewSinks(w, j.readers, j.tasks, config.sinkKind())
+	j.sinks = connect.NewSinks(w, j.readers, j.tasks, config.services())
 	j.runner = task.NewRunner(w, j.readers, j.tasks, surroundings{jobs})
 	var outcomes []string
 	for outcome := range engine.Outcomes {
@@ -70,7 +70,9 @@ func (j *Job) connectSources(find func(name string) upstream.Job, isNew bool) {
 	j.feeds = map[string]*connect.Feed{}
 	for _, in := range j.Spec().Inputs {
 		if in.From != "" {
-			j.feeds[in.Name] = connect.NewFeed(j.writer, in.Name, chain.New(find(in.From), j.writer, j.runner.FollowErasure, isNew))
+			j.feeds[in.Name] = connect.NewFeed(j.writer, in, chain.New(find(in.From), j.writer, j.runner.FollowErasure, isNew))
+		} else if in.Source != nil {
+			j.feeds[in.Name] = connect.NewFeed(j.writer, in, j.config.services().NewSource(j.writer, j.readers, in))
 		}
 	}
 }
@@ -104,7 +106,7 @@ func (j *Job) stop(reason error, checkpoint bool) error {
 	return err
 }
 
-// releaseSources lets go of the history that a stopped job has pinned in other jobs.
+// releaseSources lets go of the connections that a stopped job has, and of the history that it has pinned in other jobs.
 func (j *Job) releaseSources() {
 	if j.fork != nil {
 		j.fork.Release()
@@ -152,6 +154,9 @@ func (j *Job) Settings() *writer.Settings { return j.writer.Settings() }
 // Tasks returns what runs the job's migrations and erasures.
 func (j *Job) Tasks() *task.Runner { return j.runner }
 
+// Switches returns what pauses and resumes the job's sources and sinks.
+func (j *Job) Switches() Switches { return Switches{job: j.writer, feeds: j.feeds, sinks: j.sinks} }
+
 // Amend finds the events that an amendment is for, and passes the write that changes them to submit.
 func (j *Job) Amend(ctx context.Context, a *amend.Amendment, settings *writer.Settings, submit func(*writer.Write) error) error {
 	pin := j.writer.Pins.AddWithRows()
@@ -193,7 +198,7 @@ func (j *Job) Patch(patch []byte) error {
 	return nil
 }
 
-// SinkCursors returns the last version that was delivered to each sink, by URL.
+// SinkCursors returns the last version that was delivered to each sink, by its ID.
 func (j *Job) SinkCursors() map[string]uint64 {
 	cursors, _ := j.sinks.Cursors(j.Spec())
 	return cursors
@@ -215,10 +220,13 @@ func (j *Job) Replayed() <-chan struct{} {
 	return j.fork.Ended()
 }
 
-// Status never waits. In a cluster, an input's lag is as of its upstream job's last answer.
-func (j *Job) Status() (Status, error) { return statusOf(j, func([]InputStatus) {}) }
+// Status never waits. The lag of a source, or in a cluster of a chain, is as it was last measured.
+func (j *Job) Status() (Status, error) { return statusOf(j, nil) }
 
-// FreshStatus is Status with lags that count every commit that upstream jobs have acknowledged.
+// FreshStatus is Status with lags that count all that has been acknowledged upstream.
 func (j *Job) FreshStatus(ctx context.Context) (Status, error) {
-	return statusOf(j, func(inputs []InputStatus) { refreshLags(ctx, j.feeds, inputs) })
+	if j.writer.Head().Err != nil { // The job may have no feeds yet.
+		return j.Status()
+	}
+	return statusOf(j, refreshLags(ctx, j.feeds))
 }

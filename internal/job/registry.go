@@ -7,6 +7,7 @@ import (
 	"io"
 	"sync"
 
+	"github.com/errata-stream/errata/internal/connect"
 	"github.com/errata-stream/errata/internal/connect/upstream"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/rewrite"
@@ -28,6 +29,8 @@ type Registry struct {
 	changing sync.RWMutex
 	closed   bool
 	names    nameLocks
+	// cleanups remove what deleted jobs have left upstream.
+	cleanups *connect.Tasks
 }
 
 // Open locks a data folder and starts to recover its jobs. Use the registry once they are Listed.
@@ -51,7 +54,7 @@ func newRegistry(folder *store.Folder, config *Config) (*Registry, error) {
 	config.Metrics.ShowZoneRules(string(config.Zones.Version))
 	r := &Registry{
 		folder: folder, config: config, jobs: &directory{config: config, jobs: map[string]*Job{}},
-		listed: make(chan struct{}), ready: make(chan struct{}),
+		listed: make(chan struct{}), ready: make(chan struct{}), cleanups: connect.NewTasks(func(work func()) { work() }),
 	}
 	if config.Cluster != nil {
 		r.listed = r.ready
@@ -99,6 +102,10 @@ func (r *Registry) Close() error {
 		j.tasks.Stop()
 	}
 	err := eachInParallel(jobs, func(j *Job) error { return j.stop(writer.ErrStopping, true) })
+	for _, j := range jobs {
+		j.releaseSources()
+	}
+	r.cleanups.Stop()
 	return errors.Join(err, r.folder.Close())
 }
 
@@ -221,7 +228,7 @@ func (r *Registry) createIfMissing(name string, s *spec.Spec, origin store.Origi
 	if r.jobs.has(name) {
 		return false, nil
 	}
-	if err := cmp.Or(r.jobs.checkInputs(name, s), r.config.sinkKind().Check(s, nil)); err != nil {
+	if err := cmp.Or(r.jobs.checkInputs(name, s), r.config.services().CheckSources(s), r.config.services().CheckSinks(s, nil)); err != nil {
 		return false, err
 	}
 	file, err := makeFile(name, s, origin)
@@ -295,9 +302,11 @@ func (r *Registry) Import(ctx context.Context, name string, export io.Reader, ke
 	return r.Get(name)
 }
 
-// Delete stops a job and removes its file.
+// Delete stops a job, and removes its file and what its sources have made upstream.
 func (r *Registry) Delete(name string) error {
-	return r.change(name, nil, func() error {
+	var deleted *Job
+	err := r.change(name, nil, func() error {
+		deleted = r.jobs.find(name)
 		if !r.jobs.has(name) {
 			return unknownJob(name)
 		}
@@ -311,8 +320,14 @@ func (r *Registry) Delete(name string) error {
 		if r.config.Cluster != nil {
 			return r.config.Cluster.Unregister(name)
 		}
-		return r.remove(r.jobs.find(name))
+		return r.remove(deleted)
 	})
+	if err == nil && deleted != nil {
+		for _, feed := range deleted.feeds {
+			connect.DropSource(r.cleanups, deleted.writer.Log(), feed.Source)
+		}
+	}
+	return err
 }
 
 // remove stops a job of a single server and deletes its file. If the file stays, the job runs again.

@@ -186,7 +186,7 @@ func TestRetentionWaitsForALaggingSink(t *testing.T) {
 		d.restart(loopback)
 		j = d.job("j")
 		s := j.until(failing).Sinks[0]
-		equal(t, "the status", fmt.Sprint(s.Delivered, s.Lag, " ", s.LastFailure.Detail),
+		equal(t, "the status", fmt.Sprint(s.Delivered, s.Lag, " ", s.LastFailure.Err.Error()),
 			fmt.Sprint(2*taken, 80-2*taken, " the receiver answered 503 Service Unavailable"))
 		const labels = `{job="j",sink="0"} `
 		d.hasMetrics(fmt.Sprint("errata_sink_lag_commits"+labels, s.Lag), "errata_sink_up"+labels+"0",
@@ -245,7 +245,7 @@ func TestSilentReceiverHoldsUpNothing(t *testing.T) {
 	j.advance(0)
 	<-asked
 	j.fillRounds(0, 5)
-	equal(t, "the sink, with its first attempt unanswered", j.status().Sinks, []connect.SinkStatus{{URL: server.URL, Lag: 11}})
+	equal(t, "the sink, with its first attempt unanswered", j.status().Sinks, []connect.SinkStatus{{Type: "webhook", URL: server.URL, Lag: 11}})
 	check(t, d.Delete("j"))
 }
 
@@ -265,7 +265,7 @@ func TestSinkHostMustBeAllowed(t *testing.T) {
 	d.restart()
 	j = d.job("j")
 	j.advance(0)
-	equal(t, "the flag is named", strings.Contains(j.until(failing).Sinks[0].LastFailure.Detail, "--allow-sink-host"), true)
+	equal(t, "the flag is named", strings.Contains(j.until(failing).Sinks[0].LastFailure.Err.Error(), "--allow-sink-host"), true)
 	check(t, j.Patch([]byte(`{"retention":"1h"}`)))
 	r.take(t, 1, 0)
 }
@@ -317,7 +317,7 @@ func TestGoneSinkKeepsItsPlace(t *testing.T) {
 	j.until(failing)
 	d.restart(loopback)
 	j = d.job("j")
-	equal(t, "the status", strings.Contains(j.until(failing).Sinks[0].LastFailure.Detail, "has stopped"), true)
+	equal(t, "the status", strings.Contains(j.until(failing).Sinks[0].LastFailure.Err.Error(), "has stopped"), true)
 	d.hasMetrics(`errata_sink_up{job="j",sink="0"} 0`)
 
 	r.gone.Store(false)
@@ -333,7 +333,7 @@ func TestSinkMistakesAreRefused(t *testing.T) {
 		`[1]`:                                  {"sinks.0", "object"},
 		`[null]`:                               {"sinks.0", ""},
 		`[{}]`:                                 {"sinks.0.url", "required"},
-		`[{"url":"URL","type":"kafka"}]`:       {"sinks.0.type", "webhook"},
+		`[{"url":"URL","type":"email"}]`:       {"sinks.0.type", "webhook"},
 		`[{"url":"URL","secrte":"s"}]`:         {"sinks.0.secrte", "not a setting"},
 		`[{"url":"URL","secret":""}]`:          {"sinks.0.secret", "not empty"},
 		`[{"url":"URL","secret":"whsec_!"}]`:   {"sinks.0.secret", "base64"},

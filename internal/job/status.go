@@ -3,20 +3,16 @@ package job
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/errata-stream/errata/internal/connect"
 	"github.com/errata-stream/errata/internal/connect/fork"
 	"github.com/errata-stream/errata/internal/engine"
-	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/monitor"
 	"github.com/errata-stream/errata/internal/spec"
 	"github.com/errata-stream/errata/internal/store"
 	"github.com/errata-stream/errata/internal/task"
-	"github.com/errata-stream/errata/internal/writer"
 	"github.com/errata-stream/errata/internal/zone"
 )
 
@@ -47,14 +43,15 @@ type InputStatus struct {
 	Idle       bool
 	// Holds is whether this input is what holds the watermark back.
 	Holds bool
-	// Lag counts the commits of its upstream job that it has yet to take.
-	Lag uint64
-	// Err is why it cannot take them, or nil.
-	Err error
+	// Feed is nil if the input's events are posted.
+	Feed *connect.FeedStatus
+	// Settings is the input's, and URL says where its source is.
+	Settings *spec.Input
+	URL      string
 }
 
-// statusOf lets refresh correct the inputs' lags before they are put into words.
-func statusOf(j *Job, refresh func([]InputStatus)) (Status, error) {
+// statusOf takes the failures to measure the inputs' lags, by the inputs' names.
+func statusOf(j *Job, unmeasured map[string]error) (Status, error) {
 	lastTask := j.runner.Status() // A task that is done must not be shown with the version before its own.
 	head, settings := j.writer.Snapshot()
 	if head.Err != nil {
@@ -70,7 +67,11 @@ func statusOf(j *Job, refresh func([]InputStatus)) (Status, error) {
 	if j.fork != nil {
 		s.Fork = j.fork.Status(head.Version)
 	}
-	refresh(s.Inputs)
+	for _, in := range s.Inputs {
+		if err := unmeasured[in.Name]; err != nil {
+			in.Feed.Problem = cmp.Or(in.Feed.Problem, err)
+		}
+	}
 	s.WaitingFor = waitingFor(j, &s)
 	if advice := j.writer.MemoryShortage(); advice != "" {
 		s.WaitingFor = "memory, since a write was refused: " + advice + ". The watermark waits for " + s.WaitingFor
@@ -83,82 +84,63 @@ func inputsOf(j *Job, s *spec.Spec, state *engine.State) []InputStatus {
 	slowest := state.Slowest(s, idle)
 	list := make([]InputStatus, len(s.Inputs))
 	for i, in := range s.Inputs {
-		list[i] = InputStatus{InputState: state.Input(i), Name: in.Name, From: in.From, Idle: idle.Has(i), Holds: i == slowest}
+		list[i] = InputStatus{InputState: state.Input(i), Name: in.Name, From: in.From, Idle: idle.Has(i), Holds: i == slowest, Settings: &s.Inputs[i]}
 		if feed := j.feeds[in.Name]; feed != nil {
-			list[i].Err = feed.Err()
-			list[i].setLag(feed.Latest())
+			list[i].Feed = feed.Status(state.Input(i))
+		}
+		if in.Source != nil {
+			list[i].URL = j.config.services().URL(in.Source.Endpoint)
 		}
 	}
 	return list
 }
 
-func (s *InputStatus) setLag(latest uint64) { s.Lag = latest - min(latest, s.Cursor) }
-
-// refreshLags asks all sources at once how far they are.
-func refreshLags(ctx context.Context, feeds map[string]*connect.Feed, inputs []InputStatus) {
+// refreshLags asks all sources at once how far they are, and returns the failures by the inputs' names.
+func refreshLags(ctx context.Context, feeds map[string]*connect.Feed) map[string]error {
 	ctx, cancel := context.WithTimeout(ctx, lagPatience)
 	defer cancel()
+	failures := map[string]error{}
+	var mu sync.Mutex
 	var asking sync.WaitGroup
-	for i := range inputs {
-		feed := feeds[inputs[i].Name]
-		if feed == nil {
-			continue
-		}
+	for name, feed := range feeds {
 		asking.Go(func() {
-			latest, err := feed.AskLatest(ctx)
-			if err != nil {
-				inputs[i].Err = cmp.Or(inputs[i].Err, err)
-				return
-			}
-			inputs[i].setLag(latest)
+			err := feed.Refresh(ctx)
+			mu.Lock()
+			defer mu.Unlock()
+			failures[name] = err
 		})
 	}
 	asking.Wait()
+	return failures
 }
 
-// waitingFor says what holds the watermark back.
-func waitingFor(j *Job, s *Status) string {
-	if s.Fork != nil && !s.Fork.Done {
-		return fmt.Sprintf("the replay of job %s, at version %d of %d", s.Fork.Job, s.Version, s.Fork.Through)
-	}
-	i := slices.IndexFunc(s.Inputs, func(in InputStatus) bool { return in.Holds })
-	if i < 0 && writer.HighestAllowed(s.Spec, &s.State) == instant.None {
-		return "the first event"
-	}
-	if i < 0 {
-		return "the clock: every input is idle, so the watermark moves at its pace"
-	}
-	words := inputWaitsFor(j.Name(), &s.Spec.Inputs[i], &s.Inputs[i])
-	if s.Spec.Named() {
-		return "input " + s.Inputs[i].Name + ", which waits for " + words
-	}
-	return words
-}
-
-func inputWaitsFor(job string, in *spec.Input, s *InputStatus) string {
-	auto := in.Watermark
+// LagUnit returns what the lag of an input that has a Feed counts.
+func (s *InputStatus) LagUnit() monitor.LagUnit {
 	switch {
-	case s.Err != nil:
-		return fmt.Sprintf("job %s, which cannot be read: %v", in.From, s.Err)
-	case s.Lag > 0:
-		return fmt.Sprintf("%d more commits of job %s", s.Lag, in.From)
-	case in.From != "":
-		return fmt.Sprintf("the watermark of job %s, less that job's lateness", in.From)
-	case auto == nil:
-		return fmt.Sprintf("a request to POST /v1/jobs/%s/watermark: the job has no %s, "+
-			"so events do not move its watermark", job, in.Path("watermark.delay"))
-	case s.Watermark == instant.None:
-		return "the first event"
+	case s.From != "":
+		return monitor.Commits
+	case s.Settings.ReadsTable():
+		return monitor.Bytes
 	}
-	words := fmt.Sprintf("an event later than %s: the watermark stays %s behind the highest time",
-		instant.Format(s.Watermark+auto.Delay), instant.FormatDuration(auto.Delay))
-	if s.Highest > s.Watermark+auto.Delay {
-		words += ", and behind the server's clock"
+	return monitor.Records
+}
+
+// PartitionWatermark returns the watermark that a partition of the input's source allows, or instant.None.
+func (s *InputStatus) PartitionWatermark(partition int) int64 {
+	return s.Settings.WatermarkAt(s.Source.Partitions[partition].Highest, time.Now().UnixMilli())
+}
+
+// IsPartitionIdle reports whether a partition of the input's source holds nothing back.
+func (s *InputStatus) IsPartitionIdle(partition int) bool {
+	return partition < len(s.Feed.Idle) && s.Feed.Idle[partition]
+}
+
+// PartitionLag returns the backlog of a partition of the input's source, or 0 if that is not known.
+func (s *InputStatus) PartitionLag(partition int) uint64 {
+	if partition >= len(s.Feed.Backlog) {
+		return 0
 	}
-	if auto.Idle != spec.Off {
-		words += fmt.Sprintf("; after %s without an event it is idle, and holds nothing back", instant.FormatDuration(auto.Idle))
-	}
-	return words
+	return s.Feed.Backlog[partition]
 }
 
 // gaugesOf returns what the job reports to its monitor. It never waits.
@@ -175,15 +157,24 @@ func gaugesOf(j *Job) monitor.Gauges {
 	}
 	g.Subscribers, g.SubscriberLag = j.readers.Audience.Measure(h.Version)
 	for _, in := range inputsOf(j, settings.Spec, &h.State) {
-		g.Inputs = append(g.Inputs, monitor.Input{Name: in.Name, Watermark: in.Watermark, Chained: in.From != "", Lag: in.Lag})
+		input := monitor.Input{Name: in.Name, Watermark: in.Watermark}
+		if in.Feed != nil {
+			input.Connection = connectionOf(in.Feed.Health, in.Feed.Lag)
+			input.Failing = in.Feed.Problem != nil
+			input.LagUnit = in.LagUnit()
+		}
+		g.Inputs = append(g.Inputs, input)
 	}
 	for _, s := range j.sinks.Status(h.Version) {
-		sink := monitor.Sink{Lag: s.Lag, Failures: s.Failures}
-		if f := s.LastFailure; f != nil {
-			sink.FailedAt = f.At
-			sink.Failing = !f.Ended
-		}
-		g.Sinks = append(g.Sinks, sink)
+		g.Sinks = append(g.Sinks, connectionOf(s.Health, s.Lag))
 	}
 	return g
+}
+
+func connectionOf(health connect.Health, lag uint64) monitor.Connection {
+	c := monitor.Connection{Lag: lag, Failures: health.Failures, Failing: health.IsFailing(), Paused: health.IsPaused}
+	if health.LastFailure != nil {
+		c.FailedAt = health.LastFailure.At
+	}
+	return c
 }

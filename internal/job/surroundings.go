@@ -17,7 +17,7 @@ func (s surroundings) ParseSpec(text []byte) (*spec.Spec, error) {
 }
 
 func (s surroundings) CheckSpec(next, present *spec.Spec) error {
-	return cmp.Or(s.jobs.config.sinkKind().Check(next, present), s.jobs.checkLateness(next))
+	return cmp.Or(s.jobs.config.services().CheckSinks(next, present), s.jobs.checkLateness(next))
 }
 
 func (s surroundings) Readers(job string) (readers []upstream.Job, _ error) {

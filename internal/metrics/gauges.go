@@ -1,11 +1,14 @@
 package metrics
 
 import (
+	"maps"
+	"slices"
 	"strconv"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/monitor"
 )
 
 func describe(name, help string, labels ...string) *prometheus.Desc {
@@ -24,20 +27,50 @@ var (
 	diskDesc        = describe("errata_disk_bytes", "The size of the job's file.")
 
 	inputWatermarkDesc = describe("errata_input_watermark_timestamp_seconds", "A named input's watermark, once there is one.", "input")
-	inputLagDesc       = describe("errata_input_lag_commits", "How far an input is behind its upstream job.", "input")
-	sinkLagDesc        = describe("errata_sink_lag_commits", "Commits that a sink has yet to deliver.", "sink")
-	sinkUpDesc         = describe("errata_sink_up", "0 if a sink's last attempt failed, else 1.", "sink")
-	sinkFailuresDesc   = describe("errata_sink_errors_total", "Attempts to deliver that failed.", "sink")
-	sinkFailedAtDesc   = describe("errata_sink_last_error_timestamp_seconds", "When an attempt to deliver last failed.", "sink")
+	inputLagDescs      = map[monitor.LagUnit]*prometheus.Desc{
+		monitor.Commits: describe("errata_input_lag_commits", "How far an input is behind its upstream job.", "input"),
+		monitor.Records: describe("errata_source_lag_records", "Records of a topic or a stream that an input has yet to take.", "input"),
+		monitor.Bytes:   describe("errata_source_lag_bytes", "Bytes of a database's log that an input has yet to take.", "input"),
+	}
+	sinkLagDesc = describe("errata_sink_lag_commits", "Commits that a sink has yet to deliver.", "sink")
+	sourceDescs = describeConnection("source", "input", "read")
+	sinkDescs   = describeConnection("sink", "sink", "deliver")
 )
+
+// connectionDescs are the metrics that sources and sinks both have.
+type connectionDescs struct{ up, paused, failures, failedAt *prometheus.Desc }
+
+func describeConnection(kind, label, verb string) connectionDescs {
+	prefix := "errata_" + kind
+	return connectionDescs{
+		up:       describe(prefix+"_up", "0 if a "+kind+"'s last attempt failed, else 1.", label),
+		paused:   describe(prefix+"_paused", "1 if a "+kind+" is paused, else 0.", label),
+		failures: describe(prefix+"_errors_total", "Attempts to "+verb+" that failed.", label),
+		failedAt: describe(prefix+"_last_error_timestamp_seconds", "When an attempt to "+verb+" last failed.", label),
+	}
+}
+
+func (d connectionDescs) all() []*prometheus.Desc {
+	return []*prometheus.Desc{d.up, d.paused, d.failures, d.failedAt}
+}
+
+func (d connectionDescs) collect(out chan<- prometheus.Metric, c monitor.Connection, labels ...string) {
+	oneIf := map[bool]float64{true: 1}
+	out <- prometheus.MustNewConstMetric(d.up, prometheus.GaugeValue, oneIf[!c.Failing], labels...)
+	out <- prometheus.MustNewConstMetric(d.paused, prometheus.GaugeValue, oneIf[c.Paused], labels...)
+	out <- prometheus.MustNewConstMetric(d.failures, prometheus.CounterValue, float64(c.Failures), labels...)
+	if !c.FailedAt.IsZero() {
+		out <- prometheus.MustNewConstMetric(d.failedAt, prometheus.GaugeValue, float64(c.FailedAt.Unix()), labels...)
+	}
+}
 
 type gauges struct{ *Metrics }
 
 func (gauges) Describe(descs chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{
-		upDesc, versionDesc, watermarkDesc, activeDesc, sealedDesc, rowsDesc, subscribersDesc, lagDesc, diskDesc,
-		inputWatermarkDesc, inputLagDesc, sinkLagDesc, sinkUpDesc, sinkFailuresDesc, sinkFailedAtDesc,
-	} {
+	ofJobs := []*prometheus.Desc{
+		upDesc, versionDesc, watermarkDesc, activeDesc, sealedDesc, rowsDesc, subscribersDesc, lagDesc, diskDesc, inputWatermarkDesc, sinkLagDesc,
+	}
+	for _, desc := range slices.Concat(ofJobs, slices.Collect(maps.Values(inputLagDescs)), sourceDescs.all(), sinkDescs.all()) {
 		descs <- desc
 	}
 }
@@ -71,22 +104,14 @@ func (c gauges) Collect(out chan<- prometheus.Metric) {
 			if in.Name != "" && in.Watermark != instant.None {
 				set(inputWatermarkDesc, float64(in.Watermark)/float64(instant.Second), in.Name)
 			}
-			if in.Chained {
-				set(inputLagDesc, float64(in.Lag), in.Name)
+			if in.LagUnit != "" {
+				set(inputLagDescs[in.LagUnit], float64(in.Lag), in.Name)
+				sourceDescs.collect(out, in.Connection, name, in.Name)
 			}
 		}
 		for i, s := range g.Sinks {
-			number := strconv.Itoa(i)
-			up := 1.0
-			if s.Failing {
-				up = 0
-			}
-			set(sinkLagDesc, float64(s.Lag), number)
-			set(sinkUpDesc, up, number)
-			out <- prometheus.MustNewConstMetric(sinkFailuresDesc, prometheus.CounterValue, float64(s.Failures), name, number)
-			if !s.FailedAt.IsZero() {
-				set(sinkFailedAtDesc, float64(s.FailedAt.Unix()), number)
-			}
+			set(sinkLagDesc, float64(s.Lag), strconv.Itoa(i))
+			sinkDescs.collect(out, s, name, strconv.Itoa(i))
 		}
 	}
 }

@@ -40,23 +40,33 @@ type Gauges struct {
 	SubscriberLag uint64
 	DiskBytes     int64
 	Inputs        []Input
-	Sinks         []Sink
+	Sinks         []Connection
 }
 
 // Input is how one input of a job stands.
 type Input struct {
 	Name      string
 	Watermark int64
-	Chained   bool
-	// Lag counts the commits of the upstream job that the input has yet to take.
-	Lag uint64
+	// LagUnit is "" if the input's events are posted, and it then has no Connection.
+	LagUnit LagUnit
+	Connection
 }
 
-// Sink is how one sink of a job stands.
-type Sink struct {
-	Lag, Failures uint64
-	Failing       bool
-	// FailedAt is zero if no delivery has failed.
+// LagUnit is what the lag of an input counts.
+type LagUnit string
+
+// The units of lag.
+const (
+	Commits LagUnit = "commits"
+	Records LagUnit = "records"
+	Bytes   LagUnit = "bytes"
+)
+
+// Connection is how one source, chain or sink of a job stands.
+type Connection struct {
+	Lag, Failures   uint64
+	Failing, Paused bool
+	// FailedAt is zero if no attempt has failed.
 	FailedAt time.Time
 }
 

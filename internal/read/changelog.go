@@ -3,8 +3,10 @@ package read
 import (
 	"context"
 	"fmt"
+	"iter"
 
 	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/journal"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/stamp"
@@ -29,6 +31,8 @@ type Entry struct {
 	Watermark int64
 	Stamp     stamp.Stamp
 	Changes   []row.Change
+	// RowsExpiredThrough is the time by which the rows end that retention has deleted. No change tells of those.
+	RowsExpiredThrough int64
 	// Ends is whether the commit has no more changes after these.
 	Ends bool
 }
@@ -103,7 +107,7 @@ type entryDecoder struct {
 
 // entryOf decodes the parts that belong to the next commit.
 func (d *entryDecoder) entryOf(c *store.Commit) (Entry, error) {
-	entry := Entry{Version: c.State.Version, Watermark: c.State.Watermark, Stamp: c.Stamp()}
+	entry := Entry{Version: c.State.Version, Watermark: c.State.Watermark, Stamp: c.Stamp(), RowsExpiredThrough: c.State.RowsExpiredThrough}
 	entry.Changes = make([]row.Change, 0, d.expectedChanges(c))
 	first := d.next.Index
 	for len(d.parts) > 0 && d.parts[0].Position == d.next {
@@ -146,12 +150,38 @@ type Commit struct {
 	Entry
 	// Snapshot means that the changes are all the emitted rows of the version, as inserts.
 	Snapshot bool
+	// Rest yields the changes of a snapshot that are not in Changes, some at a time. It is nil if there are none.
+	Rest iter.Seq2[[]row.Change, error]
+}
+
+// Pages yields all the commit's changes, some at a time. It stops after an error.
+func (c *Commit) Pages(yield func([]row.Change, error) bool) {
+	if yield(c.Changes, nil) && c.Rest != nil {
+		c.Rest(yield)
+	}
+}
+
+// Load reads all the commit's changes into Changes.
+func (c *Commit) Load() error {
+	if c.Rest == nil {
+		return nil
+	}
+	var all []row.Change
+	for changes, err := range c.Pages {
+		if err != nil {
+			return err
+		}
+		all = append(all, changes...)
+	}
+	c.Changes = all
+	c.Rest = nil
+	return nil
 }
 
 // commitsAfter is Readers.CommitsAfter, once there is such a commit.
 func (r *Reader) commitsAfter(ctx context.Context, version uint64, joinedLate bool) ([]Commit, error) {
 	if r.CheckUnbroken(version) != nil {
-		return r.snapshotAt(ctx, nil)
+		return r.SnapshotAt(ctx, nil)
 	}
 	if version > 0 {
 		return r.WholeCommits(version)
@@ -166,7 +196,7 @@ func (r *Reader) commitsAfter(ctx context.Context, version uint64, joinedLate bo
 			return commits, err
 		}
 	}
-	return r.snapshotAt(ctx, new(max(r.Floor(), r.Lineage().FirstVersion(r.job.Number))))
+	return r.SnapshotAt(ctx, new(max(r.Floor(), r.Lineage().FirstVersion(r.job.Number))))
 }
 
 func (r *Reader) awaitCommitAfter(ctx context.Context, version uint64) error {
@@ -212,22 +242,51 @@ func (r *Reader) WholeCommits(version uint64) ([]Commit, error) {
 	return commits, nil
 }
 
-// snapshotAt returns the emitted rows of a version of the era, or of the latest one for nil.
-func (r *Reader) snapshotAt(ctx context.Context, version *uint64) ([]Commit, error) {
+// SnapshotAt returns, as one commit, the emitted rows of a version of the era, or of the latest one for nil.
+// They can be read until ctx ends.
+func (r *Reader) SnapshotAt(ctx context.Context, version *uint64) ([]Commit, error) {
 	emitted := row.All
 	emitted.MinPhase = r.job.Spec().Emit
 	listing, err := r.Results(ctx, emitted, version)
 	if err != nil {
 		return nil, err
 	}
-	c := Commit{Entry: Entry{Version: listing.Version, Watermark: listing.Watermark, Stamp: stamp.None, Ends: true}, Snapshot: true}
-	for rows, err := range listing.After(ctx, nil) {
-		if err != nil {
-			return nil, err
-		}
-		for _, found := range rows {
-			c.Changes = append(c.Changes, row.Change{Identity: found.Identity, After: found.Image})
+	entry := Entry{Version: listing.Version, Watermark: listing.Watermark, Stamp: stamp.None, RowsExpiredThrough: instant.None, Ends: true}
+	inserts := func(yield func([]row.Change, error) bool) {
+		for rows, err := range listing.After(ctx, nil) {
+			changes := make([]row.Change, len(rows))
+			for i, found := range rows {
+				changes[i] = row.Change{Identity: found.Identity, After: found.Image}
+			}
+			if !yield(changes, err) {
+				return
+			}
 		}
 	}
-	return []Commit{c}, nil
+	return []Commit{{Entry: entry, Snapshot: true, Rest: inserts}}, nil
+}
+
+// Fingerprint returns a text that tells a version from the same one of a job that was restored from an older
+// copy and has gone on from there. It is "" if the version's commit is not on disk.
+func (r *Reader) Fingerprint(version uint64) (text string, _ error) {
+	err := r.job.View(func(j *journal.Reader) error {
+		if version <= j.Store.Base().State.Version {
+			return nil
+		}
+		c, err := j.Store.Commit(version)
+		if err == nil {
+			text = fmt.Sprintf("%d-%d", c.Now, c.State.NextSeq)
+		}
+		return err
+	})
+	return text, err
+}
+
+// HasCommitsAfter reports whether a version is one of the job's, and all later commits are still on disk.
+func (r *Reader) HasCommitsAfter(version uint64) (has bool, _ error) {
+	err := r.job.View(func(j *journal.Reader) error {
+		has = j.Store.Base().State.Version <= version && version <= r.job.Head().Version
+		return nil
+	})
+	return has, err
 }

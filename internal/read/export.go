@@ -16,7 +16,7 @@ import (
 type ExportOptions struct {
 	// WithoutStamps leaves out when the commits were made, by whom and why.
 	WithoutStamps bool
-	// SinkCursors, unless it is nil, has the export keep the job's sinks. It has their cursors from before the call, by URL.
+	// SinkCursors, unless it is nil, has the export keep the job's sinks. It has their cursors from before the call, by their IDs.
 	SinkCursors map[string]uint64
 	// Begin is told the export's version before the first byte is written. It may be nil.
 	Begin func(version uint64)

@@ -223,6 +223,7 @@ func (m *Migration) firstState() (engine.State, error) {
 			input = m.walk.State.Input(number)
 			if m.old.ChangesTimes(m.next, &m.old.Inputs[number]) {
 				input.Highest = m.fold.highest[i]
+				input.Source = withoutTimes(input.Source)
 			}
 		}
 		state.Inputs = append(state.Inputs, input)
@@ -236,6 +237,18 @@ func (m *Migration) firstState() (engine.State, error) {
 	var err error
 	state.LockedRows, err = m.countKept(m.keptRows, state.RowsExpiredThrough)
 	return state, err
+}
+
+// withoutTimes returns the state of a source whose partitions' highest times no longer hold. It may be nil.
+func withoutTimes(source *engine.SourceState) *engine.SourceState {
+	if source == nil {
+		return nil
+	}
+	source = source.Clone()
+	for i := range source.Partitions {
+		source.Partitions[i].Highest = instant.None
+	}
+	return source
 }
 
 // Publish completes a migration to a Fork at the version that it has reached, and gives the new job its file.

@@ -42,6 +42,9 @@ func (r Row) AppendJSONWith(dst []byte, windows *WindowTexts) []byte {
 	return r.appendImage(dst)
 }
 
+// AppendKeyJSON appends the members of a row's JSON that tell it from the others, as an object.
+func (r *Identity) AppendKeyJSON(dst []byte) []byte { return append(r.appendIdentity(dst, nil), '}') }
+
 // appendIdentity appends the first half of a row's JSON: the opening brace, the key and the window.
 func (r *Identity) appendIdentity(dst []byte, windows *WindowTexts) []byte {
 	key, ids := r.Key.Split()

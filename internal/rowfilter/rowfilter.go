@@ -143,7 +143,7 @@ func (f *Filter) Changes(changes []row.Change) (kept []row.Change, failures Fail
 		matched, _ := f.Matches(row.Row{Identity: c.Identity, Image: c.Before})
 		matches, err := f.Matches(row.Row{Identity: c.Identity, Image: c.After})
 		if err != nil {
-			failures.add(c.Identity, err)
+			failures.Add(Failures{Rows: 1, First: c.Identity, Cause: err})
 		}
 		if !matched {
 			c.Before = row.Image{}
@@ -160,10 +160,11 @@ func (f *Filter) Changes(changes []row.Change) (kept []row.Change, failures Fail
 	return append(kept, others...), failures
 }
 
-func (f *Failures) add(id row.Identity, cause error) {
+// Add counts the failures on some later rows too.
+func (f *Failures) Add(later Failures) {
 	if f.Rows == 0 {
-		f.First = id
-		f.Cause = cause
+		f.First = later.First
+		f.Cause = later.Cause
 	}
-	f.Rows++
+	f.Rows += later.Rows
 }

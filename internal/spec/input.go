@@ -14,7 +14,7 @@ import (
 // MaxNullTexts is the most texts that an input can name for null.
 const MaxNullTexts = 100
 
-// The fields that hold the ID and the time of an event that is another job's row.
+// The fields that hold the ID and the time of an event that is another job's row. RowID also has a table's primary key.
 const (
 	RowID = "_id"
 	// RowEnd is the row's end. The event's time is a millisecond earlier, and so inside the row's window.
@@ -63,7 +63,9 @@ type Input struct {
 	// Name is "" for the one input of a spec that says "input".
 	Name string
 	// From names the job whose rows are the events. It is "" if events are posted.
-	From   string
+	From string
+	// Source is nil unless the events are read from a table, a topic or a stream.
+	Source *Source
 	Format Format
 	// Table is a pattern for the tables whose Debezium changes are taken, or "" for all. See TakesTable.
 	Table   string
@@ -113,6 +115,18 @@ type Watermark struct {
 	// MaxJump is how far an event may be ahead of the highest accepted time, or Off.
 	MaxJump int64
 }
+
+// WatermarkAt returns the automatic watermark for a highest time, which counts as no later than the clock. It is
+// instant.None if that time is, or if only requests move the watermark.
+func (in *Input) WatermarkAt(highest, now int64) int64 {
+	if in.Watermark == nil || highest == instant.None {
+		return instant.None
+	}
+	return min(highest, now) - in.Watermark.Delay
+}
+
+// FeedID tells the input's source or chain from the job's others, and from its sinks.
+func (in *Input) FeedID() string { return "input:" + in.Name }
 
 // Path returns where a setting of the input stands in the spec.
 func (in *Input) Path(setting string) string {
@@ -213,8 +227,17 @@ func (s *Spec) FindInput(name string) (int, *fault.Error) {
 	return 0, fault.InField(fault.InvalidRequest, "input", "%s is not one of the job's inputs, %q", fault.Quote(name), s.InputNames())
 }
 
-// WritableInput is FindInput for a write. It refuses an input that takes its events from a job.
+// WritableInput is FindInput for a write. It refuses an input whose events are the rows of a job or a table.
 func (s *Spec) WritableInput(name string) (int, *fault.Error) {
+	i, err := s.AdvanceableInput(name)
+	if err == nil && s.Inputs[i].ReadsTable() {
+		return i, fault.InField(fault.InvalidRequest, "input", "takes its events from the %s: change the rows there", s.Inputs[i].Source)
+	}
+	return i, err
+}
+
+// AdvanceableInput is FindInput for a move of the watermark. It refuses an input that takes its events from a job.
+func (s *Spec) AdvanceableInput(name string) (int, *fault.Error) {
 	i, err := s.FindInput(name)
 	if err != nil {
 		return i, err

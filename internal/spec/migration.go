@@ -64,7 +64,7 @@ func (s *Spec) CheckKeepsEvents(next *Spec) error {
 			return errChainChanges(old)
 		}
 	}
-	return nil
+	return s.CheckKeepsSources(next)
 }
 
 func errChainChanges(in *Input) error {

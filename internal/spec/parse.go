@@ -89,6 +89,7 @@ func parse(text []byte, functions *function.Registry, rulesOf func(*object) rule
 	s.Shown = withSlideAsText(withoutSecrets(o, source), s.Window)
 	o.refuseUnknown("a job")
 	s.checkAggregateFields(o, s.Aggregates)
+	s.checkSourcesMayRestate(o)
 	if s.Window.Type == NoWindow && len(s.Aggregates) > 0 {
 		o.fail("aggregates", "need a window: without one, each event is a row and its fields are the values")
 	}

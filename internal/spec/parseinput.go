@@ -68,9 +68,9 @@ func parseChainedInput(o *object) Input {
 	return in
 }
 
-// parsePostedInput reads an input whose events come in requests.
+// parsePostedInput reads an input whose events come in requests or from a source.
 func parsePostedInput(o *object) Input {
-	var in Input
+	in := Input{Source: parseSource(o)}
 	in.ID = o.fields("id")
 	in.Format = oneOf(o, "format", Plain, Plain, CloudEvents, Debezium)
 	chooseIDMode(o, &in)
@@ -107,6 +107,9 @@ func parsePostedInput(o *object) Input {
 	in.TimesArrivals = oneOf(o, "time_default", "none", "none", "arrival") == "arrival"
 	o.refuseUnknown("an input")
 	checkPostedInput(o, &in)
+	if in.Source != nil {
+		checkSourcedInput(o, &in)
+	}
 	return in
 }
 
@@ -147,6 +150,9 @@ func chooseIDMode(o *object, in *Input) {
 	case form == 'n':
 		in.IDMode = IDAssigned
 		in.ID = []string{"id"} // A retraction gives the assigned ID in this field.
+	case in.ReadsTable():
+		in.IDMode = IDField
+		in.ID = []string{RowID}
 	case in.Format == CloudEvents:
 		in.IDMode = IDList
 		in.ID = []string{"source", "id"}

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -16,7 +15,10 @@ import (
 )
 
 // changeable matches the settings that cannot change a row.
-var changeable = regexp.MustCompile(`^(retention|row_retention|restate|sinks\..*|(input|inputs\..*)\.(table|watermark\.(idle|max_future|max_jump)))$`)
+var changeable = regexp.MustCompile(`^(retention|row_retention|restate|sinks\..*|(input|inputs\..*)\.(table|source\.restate|watermark\.(idle|max_future|max_jump)))$`)
+
+// onlyResemblesChangeable matches a source's table and the mapped fields whose paths end as those of changeable settings do.
+var onlyResemblesChangeable = regexp.MustCompile(`\.(source\.table|map\.(table|source\.restate))$`)
 
 // idSetting matches the path of an input's id.
 var idSetting = regexp.MustCompile(`^(input|inputs\..+)\.id$`)
@@ -45,7 +47,7 @@ func (s *Spec) Patch(text []byte) (*Spec, error) {
 func (s *Spec) checkRowsStay(patched *Spec) error {
 	if paths := s.rowChanges(patched); len(paths) > 0 {
 		return fault.InField(fault.InvalidSpec, paths[0], "cannot be changed by PATCH, since results depend on it: migrate or fork the job instead. "+
-			"PATCH takes retention, row_retention, restate, sinks, an input's table, and a watermark's idle, max_future and max_jump")
+			"PATCH takes retention, row_retention, restate, sinks, an input's table, a source's restate, and a watermark's idle, max_future and max_jump")
 	}
 	return nil
 }
@@ -58,9 +60,7 @@ func (s *Spec) rowChanges(other *Spec) (paths []string) {
 	both := maps.Clone(s.meaning)
 	maps.Copy(both, other.meaning)
 	for _, path := range slices.Sorted(maps.Keys(both)) {
-		// The path of a mapped field named "table" ends as that of an input's table does.
-		isMapped := strings.HasSuffix(path, ".map.table")
-		mayChange := changeable.MatchString(path) && !isMapped
+		mayChange := changeable.MatchString(path) && !onlyResemblesChangeable.MatchString(path)
 		if s.meaning[path] != other.meaning[path] && !mayChange {
 			paths = append(paths, path)
 		}
@@ -72,7 +72,7 @@ func (s *Spec) rowChanges(other *Spec) (paths []string) {
 // shown, so a client that sends back the list of sinks would otherwise drop them unawares.
 func (s *Spec) checkSecretsStay(patched *Spec) error {
 	for i, sink := range patched.Sinks {
-		hadSecret := slices.ContainsFunc(s.Sinks, func(old Sink) bool { return old.Secret != nil && *old.URL == *sink.URL })
+		hadSecret := slices.ContainsFunc(s.Sinks, func(old Sink) bool { return old.Secret != nil && old.ID() == sink.ID() })
 		if hadSecret && sink.Secret == nil {
 			return fault.InField(fault.InvalidSpec, fmt.Sprintf("sinks.%d.secret", i),
 				"is required, since this sink has one: a patch replaces the whole list, so give its secrets again")

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"fmt"
 	"maps"
@@ -29,16 +30,27 @@ const (
 // RowVariables are the names that every row has, in an expression over rows.
 var RowVariables = []string{"count", "phase", "start", "end"}
 
-// Sink is a webhook that is sent the job's commits. No two sinks of a job have the same URL.
-// Its Headers are nil if the setting was left out.
+// Sink is where the job's commits are delivered. No two sinks of a job have the same ID.
 type Sink struct {
+	// Endpoint has only its Type in a webhook.
+	Endpoint
+	// Target is a webhook's. Its Headers are nil if the setting was left out.
 	webhook.Target
-	// MaxBytes is the size at which a commit is split into several requests, or 0 never to split one.
+	// MaxBytes is the size at which a webhook splits a commit into several requests, or 0 never to split one.
+	// For a topic it is the size of the largest record, or 0 for Kafka's default.
 	MaxBytes int64
 	// Where selects the rows that are sent. It is nil if all are.
 	Where *expr.Program
 	// SkipEmpty is whether a commit with no changes to send is left out.
 	SkipEmpty bool
+}
+
+// ID tells the sink from the job's others, and is what its cursor is stored under. A webhook's is its URL.
+func (s Sink) ID() string {
+	if s.Type == Webhook {
+		return s.URL.String()
+	}
+	return string(s.Type) + ":" + s.Connection + "/" + s.Name
 }
 
 // WhereSource returns the text of the sink's where, or "" if it has none.
@@ -51,7 +63,7 @@ func (s Sink) WhereSource() string {
 
 // Equal reports whether two sinks send the same requests.
 func (s Sink) Equal(o Sink) bool {
-	return s.URL.String() == o.URL.String() && bytes.Equal(s.Secret, o.Secret) && maps.Equal(s.Headers, o.Headers) &&
+	return s.ID() == o.ID() && bytes.Equal(s.Secret, o.Secret) && maps.Equal(s.Headers, o.Headers) &&
 		s.MaxBytes == o.MaxBytes && s.WhereSource() == o.WhereSource() && s.SkipEmpty == o.SkipEmpty
 }
 
@@ -77,23 +89,49 @@ func parseSinks(job *object) []Sink {
 	}
 	var sinks []Sink
 	for i, item := range items {
-		sink := parseSink(job.parse("sinks."+strconv.Itoa(i), item), sinks)
-		if sink != nil {
-			sinks = append(sinks, *sink)
+		o := job.parse("sinks."+strconv.Itoa(i), item)
+		sink := parseSink(o)
+		if sink == nil {
+			continue
 		}
+		if slices.ContainsFunc(sinks, func(earlier Sink) bool { return earlier.ID() == sink.ID() }) {
+			o.fail(cmp.Or(sink.Noun(), "url"), "is that of an earlier sink")
+		}
+		sinks = append(sinks, *sink)
 	}
 	return sinks
 }
 
-// parseSink reads one sink. It returns nil if the URL is wrong, or is that of an earlier sink.
-func parseSink(o *object, earlier []Sink) *Sink {
-	sink := new(Sink)
-	oneOf(o, "type", "webhook", "webhook")
+// rowCondition is the scope of a sink's where.
+var rowCondition = expr.Scope{Variables: RowVariables, Fields: true, Condition: true}
+
+// These bound the max_bytes of a topic, as the Kafka client does.
+const minRecordBytes, maxRecordBytes = 512, 64 << 20
+
+// parseSink reads one sink. It returns nil if a webhook's URL is wrong.
+func parseSink(o *object) *Sink {
+	service := oneOf(o, "type", Webhook, Webhook, Postgres, Kafka)
+	if service == Webhook {
+		return parseWebhook(o)
+	}
+	sink := &Sink{Endpoint: readEndpoint(o, service), Where: o.expression("where", rowCondition)}
+	if service == Kafka {
+		sink.MaxBytes = o.positive("max_bytes")
+	}
+	checkEndpoint(o, sink.Endpoint, "sink")
+	if sink.MaxBytes != 0 && (sink.MaxBytes < minRecordBytes || sink.MaxBytes > maxRecordBytes) {
+		o.fail("max_bytes", "must be from %d to %d", minRecordBytes, maxRecordBytes)
+	}
+	return sink
+}
+
+func parseWebhook(o *object) *Sink {
+	sink := &Sink{Endpoint: Endpoint{Type: Webhook}}
 	address := o.text("url", "")
 	secret := o.text("secret", "")
 	sink.Headers = parseHeaders(o)
 	sink.MaxBytes = o.positive("max_bytes")
-	sink.Where = o.expression("where", expr.Scope{Variables: RowVariables, Fields: true, Condition: true})
+	sink.Where = o.expression("where", rowCondition)
 	sink.SkipEmpty = o.flag("skip_empty")
 	o.refuseUnknown("a webhook")
 	o.require("a webhook", "url")
@@ -105,9 +143,6 @@ func parseSink(o *object, earlier []Sink) *Sink {
 		return nil
 	case u.User != nil:
 		o.fail("url", "cannot hold a user or a password, since it is shown: have the receiver check the signature")
-		return nil
-	case slices.ContainsFunc(earlier, func(s Sink) bool { return s.URL.String() == u.String() }):
-		o.fail("url", "is that of an earlier sink")
 		return nil
 	}
 	sink.URL = u
@@ -187,10 +222,10 @@ func (s *Spec) WithSinks() []byte {
 	return mergePatch("", s.Source, []byte(`{"sinks":[]}`))
 }
 
-// Sink returns the sink that has a URL, or nil.
-func (s *Spec) Sink(address string) *Sink {
+// Sink returns the sink that has an ID, or nil.
+func (s *Spec) Sink(id string) *Sink {
 	for i := range s.Sinks {
-		if s.Sinks[i].URL.String() == address {
+		if s.Sinks[i].ID() == id {
 			return &s.Sinks[i]
 		}
 	}

@@ -60,7 +60,7 @@ type Export struct {
 type SinkPlaces struct {
 	// Incarnation is what the sinks call the job.
 	Incarnation string
-	// Cursors has the last version that was delivered to each, by URL.
+	// Cursors has the last version that was delivered to each, by its ID.
 	Cursors map[string]uint64
 }
 

@@ -22,6 +22,7 @@ const (
 	taskKey        = "task"
 	baseKey        = "base"
 	cursorsKey     = "cursors"
+	pausedKey      = "paused"
 	indexedKey     = "indexed"
 	keysIndexedKey = "keys-indexed"
 	markKey        = "mark"
@@ -50,6 +51,8 @@ type Meta struct {
 	SinkIncarnation string
 	// Spec is as it was sent. Update.PutSpec changes it.
 	Spec []byte
+	// Paused names the sources and sinks that are paused. Update.PutPaused changes it.
+	Paused []string
 	// Rules is nil in a file of format 1. Update.PutRules changes it.
 	Rules    rules.History
 	Origin   Origin
@@ -95,8 +98,12 @@ func loadMeta(tx kv.Tx) (Meta, error) {
 	}
 	imported, sinksErr := getMeta(tx, sinksKey)
 	m.SinkIncarnation = cmp.Or(string(imported), m.Incarnation)
+	paused, pausedErr := getMeta(tx, pausedKey)
+	if paused != nil {
+		m.Paused = codec.NewDecoder(paused).Strings()
+	}
 	m.Lineage, err = loadLineage(tx)
-	return m, cmp.Or(sinksErr, err, d.Err())
+	return m, cmp.Or(sinksErr, pausedErr, err, d.Err())
 }
 
 // PutSpec replaces the stored spec.
@@ -106,16 +113,23 @@ func (u *Update) PutSpec(spec []byte) {
 	u.addAction(func(w *writeTx) error { return putMeta(w.tx, jobKey, payload) })
 }
 
-// PutCursors replaces the last versions that were delivered to the job's sinks, by URL.
+// PutPaused replaces the names of the sources and sinks that are paused.
+func (u *Update) PutPaused(names []string) {
+	u.store.Paused = names
+	payload := codec.AppendStrings(nil, names)
+	u.addAction(func(w *writeTx) error { return putMeta(w.tx, pausedKey, payload) })
+}
+
+// PutCursors replaces the last versions that were delivered to the job's sinks, by their IDs.
 func (u *Update) PutCursors(cursors map[string]uint64) {
 	payload := appendCursors(nil, cursors)
 	u.addAction(func(w *writeTx) error { return putMeta(w.tx, cursorsKey, payload) })
 }
 
 func appendCursors(dst []byte, cursors map[string]uint64) []byte {
-	for _, url := range slices.Sorted(maps.Keys(cursors)) {
-		dst = codec.AppendBytes(dst, url)
-		dst = codec.AppendUint(dst, cursors[url])
+	for _, id := range slices.Sorted(maps.Keys(cursors)) {
+		dst = codec.AppendBytes(dst, id)
+		dst = codec.AppendUint(dst, cursors[id])
 	}
 	return dst
 }
@@ -135,8 +149,8 @@ func (r *Reader) Cursors() (map[string]uint64, error) {
 func decodeCursors(d *codec.Decoder) (map[string]uint64, error) {
 	cursors := map[string]uint64{}
 	for d.More() {
-		url := d.Text()
-		cursors[url] = d.Uint()
+		id := d.Text()
+		cursors[id] = d.Uint()
 	}
 	return cursors, d.Err()
 }

@@ -13,6 +13,8 @@ type Refusal struct {
 	Line              int
 	Code              fault.Code
 	ID, Field, Detail string
+	// Place says where the line's record is in its source. It is "" if the line came in another way.
+	Place string
 }
 
 // NewRefusal returns what is stored of a commit's refusal.
@@ -24,6 +26,7 @@ func NewRefusal(c *Commit, r engine.Refusal) Refusal {
 		ID:     r.Err.ID,
 		Field:  r.Err.Field,
 		Detail: r.Err.Detail,
+		Place:  r.Place,
 	}
 }
 
@@ -42,6 +45,9 @@ func (e *encoder) encodeRefusal(r Refusal) error {
 	e.value = codec.AppendBytes(e.value, r.ID)
 	e.value = codec.AppendBytes(e.value, r.Field)
 	e.value = codec.AppendBytes(e.value, r.Detail)
+	if r.Place != "" {
+		e.value = codec.AppendBytes(e.value, r.Place)
+	}
 	return e.add(refusedTable, codec.UintKey(r.Seq), e.value)
 }
 
@@ -53,14 +59,18 @@ func (r *Reader) Refusals(from, to uint64, limit int) (list []Refusal, err error
 			return false, nil
 		}
 		d := codec.NewDecoder(value)
-		list = append(list, Refusal{
+		refusal := Refusal{
 			Seq:    seq,
 			Line:   int(d.Uint()),
 			Code:   fault.Code(d.Bytes()),
 			ID:     d.Text(),
 			Field:  d.Text(),
 			Detail: d.Text(),
-		})
+		}
+		if d.More() {
+			refusal.Place = d.Text()
+		}
+		list = append(list, refusal)
 		return len(list) < limit, d.Err()
 	})
 	return list, err

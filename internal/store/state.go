@@ -17,6 +17,8 @@ const (
 	withRestating = 128
 	// withKeptRows has the state end in its RowsExpiredThrough.
 	withKeptRows = 256
+	// withSources has the state end in each input's Source.
+	withSources = 512
 )
 
 func appendState(dst []byte, s *engine.State) []byte {
@@ -47,6 +49,10 @@ func appendState(dst []byte, s *engine.State) []byte {
 	if hasKeptRows {
 		count += withKeptRows
 	}
+	hasSources := slices.ContainsFunc(s.Inputs, func(in engine.InputState) bool { return in.Source != nil })
+	if hasSources {
+		count += withSources
+	}
 	dst = codec.AppendLen(dst, count)
 	for _, in := range s.Inputs {
 		dst = codec.AppendInt(dst, in.Watermark)
@@ -65,7 +71,42 @@ func appendState(dst []byte, s *engine.State) []byte {
 	if hasKeptRows {
 		dst = codec.AppendInt(dst, s.RowsExpiredThrough)
 	}
+	for i := 0; hasSources && i < len(s.Inputs); i++ {
+		dst = appendSource(dst, s.Inputs[i].Source)
+	}
 	return dst
+}
+
+// appendSource appends the state of a source, which may be nil.
+func appendSource(dst []byte, s *engine.SourceState) []byte {
+	dst = codec.AppendBool(dst, s != nil)
+	if s == nil {
+		return dst
+	}
+	dst = codec.AppendBytes(dst, s.Origin)
+	dst = codec.AppendBool(dst, s.IsCopying)
+	dst = codec.AppendBytes(dst, s.Gap)
+	dst = codec.AppendLen(dst, len(s.Partitions))
+	for _, p := range s.Partitions {
+		dst = codec.AppendUint(dst, p.Next)
+		dst = codec.AppendInt(dst, p.Detail)
+		dst = codec.AppendInt(dst, p.Highest)
+	}
+	return dst
+}
+
+func decodeSource(d *codec.Decoder) *engine.SourceState {
+	if !d.Bool() {
+		return nil
+	}
+	s := &engine.SourceState{Origin: d.Text(), IsCopying: d.Bool(), Gap: d.Text()}
+	for range d.Count() {
+		s.Partitions = append(s.Partitions, engine.Partition{Next: d.Uint(), Detail: d.Int(), Highest: d.Int()})
+	}
+	if len(s.Partitions) == 0 {
+		d.Fail()
+	}
+	return s
 }
 
 func decodeState(d *codec.Decoder) engine.State {
@@ -101,6 +142,9 @@ func decodeState(d *codec.Decoder) engine.State {
 	s.RowsExpiredThrough = s.ExpiredThrough
 	if count&withKeptRows != 0 {
 		s.RowsExpiredThrough = d.Int()
+	}
+	for i := 0; count&withSources != 0 && i < len(s.Inputs); i++ {
+		s.Inputs[i].Source = decodeSource(d)
 	}
 	return s
 }

@@ -153,7 +153,9 @@ func (a applier) apply() (*engine.Commit, error) {
 		case err == nil:
 			return effect, nil
 		case isOutdated:
-			a.Lines = a.job.specs.Latest().Schema.NewReader().RetractFirst(a.Lines, outdated.Lines)
+			a.retractFirst(a.job.specs.Latest().Schema.NewReader(), outdated.Lines)
+			a.screened = store.Screening{}
+			a.packed = packerOf(a.Write)
 		case errors.Is(err, engine.ErrBacklog) && a.ctx.Err() != nil:
 			return nil, ErrGivenUp
 		case errors.Is(err, engine.ErrBacklog): // Often the command waits for only the start of the backlog.
@@ -199,6 +201,9 @@ func (a applier) refuseEachLine(why *fault.Error) (*engine.Commit, error) {
 
 // accept makes the receipt of what the engine did and, unless that was a dry run, passes it on to be persisted.
 func (a applier) accept(effect *engine.Commit) {
+	for i := 0; a.PlaceOf != nil && i < len(effect.Refusals); i++ {
+		effect.Refusals[i].Place = a.PlaceOf(effect.Refusals[i].Index)
+	}
 	record := RecordOf(a.Write, effect)
 	record.Fingerprint = a.fingerprint()
 	a.receipt = newReceipt(record)

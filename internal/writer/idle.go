@@ -2,6 +2,7 @@ package writer
 
 import (
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -16,9 +17,11 @@ const minIdleStep = 50 * time.Millisecond
 // idleClock knows which inputs are idle, and where the watermark should then be. It lives in
 // memory and restarts with each load, so time out of service is not idleness.
 type idleClock struct {
-	// lastEvents has the time of each input's last event. Any goroutine may read it, and only
-	// the writer uses the other fields.
+	// lastEvents has the time of each input's last event. Any goroutine may read it.
 	lastEvents atomic.Pointer[[]time.Time]
+	// caughtUp has, by their names, the inputs whose sources have nothing more to read, each with the
+	// time.Time since which that is so. Only the writer uses the other fields.
+	caughtUp sync.Map
 	// base is the highest watermark that an input allows, and baseAt is when a write set it. Once
 	// all inputs are idle, the watermark goes on from there at the pace of the clock.
 	base   int64
@@ -40,6 +43,29 @@ func HighestAllowed(job *spec.Spec, s *engine.State) int64 {
 func (c *idleClock) restart(job *spec.Spec, s *engine.State) {
 	c.lastEvents.Store(new(slices.Repeat([]time.Time{time.Now()}, len(job.Inputs))))
 	c.setBase(HighestAllowed(job, s))
+}
+
+// setCaughtUp reports whether an input has just caught up.
+func (c *idleClock) setCaughtUp(input string, isCaughtUp bool) bool {
+	if !isCaughtUp {
+		c.caughtUp.Delete(input)
+		return false
+	}
+	_, was := c.caughtUp.LoadOrStore(input, time.Now())
+	return !was
+}
+
+// quietFor returns how long an input has had nothing to give, in milliseconds.
+func (c *idleClock) quietFor(in *spec.Input, lastEvent time.Time) int64 {
+	quiet := time.Since(lastEvent)
+	if in.Source == nil {
+		return quiet.Milliseconds()
+	}
+	since, isCaughtUp := c.caughtUp.Load(in.Name)
+	if !isCaughtUp {
+		return 0
+	}
+	return min(quiet, time.Since(since.(time.Time))).Milliseconds()
 }
 
 func (c *idleClock) setBase(watermark int64) {
@@ -93,7 +119,7 @@ func (c *idleClock) read(job *spec.Spec) idleness {
 		if auto == nil || auto.Idle == spec.Off {
 			continue
 		}
-		idleFor := time.Since(last).Milliseconds() - auto.Idle
+		idleFor := c.quietFor(&job.Inputs[i], last) - auto.Idle
 		if idleFor < 0 {
 			idle.nextIn = min(idle.nextIn, -idleFor)
 			continue

@@ -13,15 +13,17 @@ import (
 // of memory is, a command may make alwaysAllowedChanges.
 const bytesPerChange, alwaysAllowedChanges = 1200, 100_000
 
-// isFromJob reports whether a command is the commit of another job. Such a command cannot be sent in
-// parts, and its job would be stuck if it were refused. So it has no limit, and the job spills after it.
-func isFromJob(cmd *engine.Command) bool { return cmd.Replayed || cmd.Kind == engine.Follow }
+// isIndivisible reports whether a command is the commit of another job, or one record of a source. Such a command
+// cannot be sent in parts, and its job would be stuck if it were refused. So it has no limit, and the job spills after it.
+func isIndivisible(cmd *engine.Command) bool {
+	return cmd.Replayed || cmd.Kind == engine.Follow && !cmd.IsDivisible
+}
 
 // maxBytes returns the Command.MaxBytes of a command, given the room that there is.
 func maxBytes(cmd *engine.Command, room int64) int64 {
 	isPut := func(l event.Line) bool { return l.Op == event.Put }
 	switch {
-	case isFromJob(cmd) || len(cmd.Lines) == 0:
+	case isIndivisible(cmd) || len(cmd.Lines) == 0:
 		return 0
 	case !slices.ContainsFunc(cmd.Lines, isPut):
 		return 2 * room // Retractions must be able to shrink a row that has grown to the limit.
@@ -32,7 +34,7 @@ func maxBytes(cmd *engine.Command, room int64) int64 {
 // maxRows returns how many rows a command may change, which bounds what its changes take on their
 // way to the disk. It is 0 for no limit.
 func maxRows(cmd *engine.Command, limit int64) int {
-	if limit == 0 || isFromJob(cmd) {
+	if limit == 0 || isIndivisible(cmd) {
 		return 0
 	}
 	return int(min(max(limit/bytesPerChange, alwaysAllowedChanges), engine.MaxChangedRows))

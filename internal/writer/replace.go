@@ -77,8 +77,10 @@ func (o *Original) Replace(ctx context.Context, next *spec.Spec, complete func()
 			return err
 		}
 		cursors, _ := l.sinks.Cursors(next)
+		successor.Rewrite.Paused = nil // The rewrite has those of its start, which it did not store.
 		err = successor.Rewrite.Update(func(u *store.Update) {
 			u.PutCursors(cursors)
+			keepPauses(u, l.job.store.Paused, next)
 			fill(u)
 		})
 		if err != nil {

@@ -19,6 +19,8 @@ type Settings struct {
 	// Spec is the latest of Specs, with all patches.
 	Spec  *spec.Spec
 	Specs journal.Specs
+	// Paused names the sources and sinks that are paused.
+	Paused []string
 }
 
 // NewReader returns a reader for the events of one write.

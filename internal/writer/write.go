@@ -1,10 +1,13 @@
 package writer
 
 import (
+	"cmp"
 	"context"
+	"sort"
 	"sync"
 
 	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/journal"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/store"
@@ -24,6 +27,10 @@ type Write struct {
 	Warnings []string
 	// By and Reason are stored with the commit. Either may be empty.
 	By, Reason string
+	// RestateReason stands in for an empty Reason if the write changes a final row.
+	RestateReason string
+	// PlaceOf, unless it is nil, says where in its source the line at an index is from.
+	PlaceOf func(line int) string
 	// IsUndated marks a replayed command whose commit time an export left out, so that Now is only a stand-in.
 	IsUndated bool
 	// IfVersion, unless it is nil, refuses the write if the job is at another version.
@@ -41,11 +48,26 @@ type Write struct {
 
 // RecordOf returns what the journal keeps of a write that had an effect, but for its fingerprint.
 func RecordOf(w *Write, effect *engine.Commit) *store.Commit {
+	reason := w.Reason
+	if effect.Restated {
+		reason = cmp.Or(reason, w.RestateReason)
+	}
 	return &store.Commit{
 		Kind: w.Kind, To: w.To, Now: w.Now, Inputs: w.Inputs, Idle: w.Idle, Restate: w.Restate, Amends: w.Amends,
-		IdempotencyKey: w.IdempotencyKey, Warnings: w.Warnings, By: w.By, Reason: w.Reason, IsUndated: w.IsUndated,
+		IdempotencyKey: w.IdempotencyKey, Warnings: w.Warnings, By: w.By, Reason: reason, IsUndated: w.IsUndated,
 		State: effect.State, Outcomes: effect.Outcomes, Changes: effect.Changes.Len(), SealedSources: effect.SealedSources,
 		Restated: effect.Restated,
+	}
+}
+
+// retractFirst puts a retraction before each of the lines at some rising indexes.
+func (w *Write) retractFirst(reader *event.Reader, indexes []int) {
+	w.Lines = reader.RetractFirst(w.Lines, indexes)
+	if placeOf := w.PlaceOf; placeOf != nil {
+		w.PlaceOf = func(line int) string {
+			added := sort.Search(len(indexes), func(i int) bool { return indexes[i]+i >= line })
+			return placeOf(line - added)
+		}
 	}
 }
 
@@ -101,20 +123,23 @@ type request struct {
 	done      chan struct{}
 }
 
-func newRequest(ctx context.Context, w *Write) *request {
-	packed := sync.OnceValue(func() []store.Chunk {
+func packerOf(w *Write) func() []store.Chunk {
+	return sync.OnceValue(func() []store.Chunk {
 		if w.Chunks != nil {
 			return w.Chunks
 		}
 		return store.PackLines(w.Lines)
 	})
+}
+
+func newRequest(ctx context.Context, w *Write) *request {
 	fingerprint := sync.OnceValue(func() []byte {
 		if w.Fingerprint == nil {
 			return nil
 		}
 		return w.Fingerprint()
 	})
-	return &request{Write: w, ctx: ctx, packed: packed, fingerprint: fingerprint, done: make(chan struct{})}
+	return &request{Write: w, ctx: ctx, packed: packerOf(w), fingerprint: fingerprint, done: make(chan struct{})}
 }
 
 // fail answers the request with an error, in place of whatever the engine made of it.

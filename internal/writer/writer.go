@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -149,7 +150,7 @@ func (w *Writer) Stop(reason error, checkpoint bool) error {
 
 // showSpecs gives other goroutines the specs of a loaded job.
 func (w *Writer) showSpecs(job *loaded) {
-	w.settings.Store(&Settings{Spec: job.spec, Specs: job.specs})
+	w.settings.Store(&Settings{Spec: job.spec, Specs: job.specs, Paused: job.store.Paused})
 }
 
 // Name returns the job's name.
@@ -283,22 +284,44 @@ func (w *Writer) Submit(ctx context.Context, write *Write) (*Receipt, error) {
 	return w.await(r)
 }
 
-// SubmitAll is Submit for the writes of a source or a replay. It queues them in order, however
-// long that takes, and returns the first error.
-func (w *Writer) SubmitAll(writes []*Write) error {
-	requests := make([]*request, len(writes))
-	for i, write := range writes {
-		requests[i] = newRequest(w.work, write)
-		select {
-		case w.queue <- requests[i]:
-		case <-w.stopped:
-			return ErrStopping
-		}
+// Pending is a write that has been queued.
+type Pending struct {
+	writer  *Writer
+	request *request
+}
+
+// IsDone reports whether the write is durable or refused.
+func (p Pending) IsDone() bool { return isClosed(p.request.done) }
+
+// Wait returns once the write is durable or refused.
+func (p Pending) Wait() error {
+	_, err := p.writer.await(p.request)
+	return err
+}
+
+// Enqueue is the first half of Submit for a write of a source or a replay. It waits for room in the queue.
+func (w *Writer) Enqueue(write *Write) Pending {
+	r := newRequest(w.work, write)
+	if s := w.Head().store; s != nil && write.Source != nil {
+		r.screened = s.Screen(write.Lines)
+		r.packed() // The writer may add to the lines, so they are not touched once they are queued.
 	}
-	var first error
-	for _, r := range requests {
-		_, err := w.await(r)
-		first = cmp.Or(first, err)
+	select {
+	case w.queue <- r:
+	case <-w.stopped:
+		r.fail(ErrStopping)
+	}
+	return Pending{w, r}
+}
+
+// SubmitAll queues some writes in order, waits for them all, and returns the first error.
+func (w *Writer) SubmitAll(writes []*Write) (first error) {
+	var queued []Pending
+	for _, write := range writes {
+		queued = append(queued, w.Enqueue(write))
+	}
+	for _, pending := range queued {
+		first = cmp.Or(first, pending.Wait())
 	}
 	return first
 }
@@ -452,6 +475,7 @@ func applyPatch(l *loop, patch []byte) (*request, error) {
 	fill := func(u *store.Update) {
 		u.PutCursors(cursors)
 		u.PutSpec(patched.Source)
+		keepPauses(u, job.store.Paused, patched)
 	}
 	if err := job.pipeline.chore(fill, stored).wait(); err != nil {
 		return nil, err
@@ -520,6 +544,44 @@ func (w *Writer) PutTask(ctx context.Context, record []byte) error {
 		return err
 	}
 	return c.after.wait()
+}
+
+// SetPaused stores whether a source or a sink is paused. The name is from spec.Input.FeedID or spec.Sink.ID.
+func (w *Writer) SetPaused(ctx context.Context, name string, isPaused bool) error {
+	return w.do(ctx, &call{drain: true, run: func(l *loop) error {
+		if slices.Contains(l.job.store.Paused, name) == isPaused {
+			return nil
+		}
+		if err := l.checkWritable(); err != nil {
+			return err
+		}
+		paused := slices.DeleteFunc(slices.Clone(l.job.store.Paused), func(other string) bool { return other == name })
+		if isPaused {
+			paused = append(paused, name)
+		}
+		if err := l.job.pipeline.chore(func(u *store.Update) { u.PutPaused(paused) }, nil).wait(); err != nil {
+			return err
+		}
+		w.showSpecs(l.job)
+		return nil
+	}})
+}
+
+// keepPauses stores the pauses of those sources and sinks that a spec still has.
+func keepPauses(u *store.Update, paused []string, next *spec.Spec) {
+	isGone := func(name string) bool {
+		return next.Sink(name) == nil && !slices.ContainsFunc(next.Inputs, func(in spec.Input) bool { return in.FeedID() == name })
+	}
+	if len(paused) > 0 {
+		u.PutPaused(slices.DeleteFunc(slices.Clone(paused), isGone))
+	}
+}
+
+// SetCaughtUp says whether the source of an input is known to have nothing more to read. Only then can the input be idle.
+func (w *Writer) SetCaughtUp(input string, isCaughtUp bool) {
+	if w.idle.setCaughtUp(input, isCaughtUp) {
+		signal(w.wake)
+	}
 }
 
 // CursorMoved has the writer store the sinks' cursors soon.

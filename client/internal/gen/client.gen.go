@@ -242,12 +242,18 @@ func (e Phase) Valid() bool {
 
 // Defines values for SinkType.
 const (
-	SinkTypeWebhook SinkType = "webhook"
+	SinkTypeKafka    SinkType = "kafka"
+	SinkTypePostgres SinkType = "postgres"
+	SinkTypeWebhook  SinkType = "webhook"
 )
 
 // Valid indicates whether the value is a known member of the SinkType enum.
 func (e SinkType) Valid() bool {
 	switch e {
+	case SinkTypeKafka:
+		return true
+	case SinkTypePostgres:
+		return true
 	case SinkTypeWebhook:
 		return true
 	default:
@@ -864,6 +870,9 @@ type Input struct {
 	// Revision A field, holding a number or a time, that orders the changes to one ID.
 	Revision *string `json:"revision,omitempty"`
 
+	// Source A table, a topic or a stream that the events are read from, each record exactly once.
+	Source *Source `json:"source,omitempty"`
+
 	// Table With the format `debezium`, the table whose changes the input takes, such as `public.orders`. A `*` stands for any text. Changes of other tables are skipped.
 	Table *string `json:"table,omitempty"`
 
@@ -925,21 +934,23 @@ type InputTimeUnit string
 
 // InputStatus defines model for InputStatus.
 type InputStatus struct {
-	// From Its upstream job. The fields below need one.
+	// From Its upstream job.
 	From *string `json:"from,omitempty"`
 
 	// HoldsWatermark Whether it is the slowest of those that are not idle.
 	HoldsWatermark bool `json:"holds_watermark"`
 	Idle           bool `json:"idle"`
 
-	// Lag That job's commits that are yet to be taken.
+	// Lag How much is yet to be taken: that job's commits, or the source's `lag_unit`.
 	Lag *uint64 `json:"lag,omitempty"`
 
-	// LastError Why they cannot be.
+	// LastError Why it cannot be.
 	LastError *string `json:"last_error,omitempty"`
 
 	// Name Empty for the one `input`.
-	Name string `json:"name"`
+	Name   string        `json:"name"`
+	Paused *bool         `json:"paused,omitempty"`
+	Source *SourceStatus `json:"source,omitempty"`
 
 	// Version The last version taken from that job.
 	Version *uint64 `json:"version,omitempty"`
@@ -1099,6 +1110,21 @@ type MigrationRecord struct {
 // Next The `cursor` for the next page. Absent on the last.
 type Next = string
 
+// PartitionStatus defines model for PartitionStatus.
+type PartitionStatus struct {
+	Idle bool   `json:"idle"`
+	Lag  uint64 `json:"lag"`
+
+	// Offset The next one to read.
+	Offset    uint64 `json:"offset"`
+	Partition int    `json:"partition"`
+
+	// Watermark A time, or null before the job has a watermark.
+	//
+	// Example: 2024-01-31T09:00:00.000Z
+	Watermark *Watermark `json:"watermark"`
+}
+
 // Phase defines model for Phase.
 type Phase string
 
@@ -1256,6 +1282,11 @@ type RefusedLine struct {
 	ID   string `json:"id"`
 	Line int    `json:"line"`
 
+	// Place Where the record is in its source.
+	//
+	// Example: partition 2, offset 17
+	Place *string `json:"place,omitempty"`
+
 	// Reason The write's `reason`.
 	//
 	// Example: refund for ticket 812
@@ -1354,12 +1385,16 @@ type RowHistory struct {
 	Next *Next `json:"next,omitempty"`
 }
 
-// Sink Is sent each commit as a Delivery, in order and at least once.
+// Sink A webhook is sent each commit as a Delivery, in order and at least once. A table is kept equal to the emitted rows,
+// and a topic gets a record for each change, both exactly once. Those take `where`, and a topic also `max_bytes`.
 type Sink struct {
+	// Connection For a table or a topic: a name that the server was given with `--connection`.
+	Connection *string `json:"connection,omitempty"`
+
 	// Headers Headers to send with each request. Their values are never shown.
 	Headers *map[string]string `json:"headers,omitempty"`
 
-	// MaxBytes The most bytes in a request's body. A larger commit is sent in numbered parts.
+	// MaxBytes The most bytes in a request's body. A larger commit is sent in numbered parts. For a topic, the most in a record.
 	MaxBytes *int `json:"max_bytes,omitempty"`
 
 	// Secret For a Standard Webhooks signature: `whsec_` and base64, or any text. It is never shown.
@@ -1368,11 +1403,17 @@ type Sink struct {
 	// SkipEmpty Whether to leave out the commits that have no changes to send.
 	SkipEmpty *bool `json:"skip_empty,omitempty"`
 
+	// Table For `postgres`. It is created if it is missing.
+	Table *string `json:"table,omitempty"`
+
+	// Topic For `kafka`. It is created if it is missing.
+	Topic *string `json:"topic,omitempty"`
+
 	// Type By default `webhook`.
 	Type *SinkType `json:"type,omitempty"`
 
-	// URL Its host must be allowed by `--allow-sink-host`.
-	URL string `json:"url"`
+	// URL A webhook needs one. Its host must be allowed by `--allow-sink-host`.
+	URL *string `json:"url,omitempty"`
 
 	// Where In expr-lang's syntax, with exact arithmetic; at most 4 KiB. JSON that is not a string stands for itself.
 	//
@@ -1397,11 +1438,63 @@ type SinkStatus struct {
 	// LastErrorAt RFC 3339 in UTC, with three decimals.
 	//
 	// Example: 2024-01-31T09:00:00.000Z
-	LastErrorAt *Time  `json:"last_error_at,omitempty"`
-	URL         string `json:"url"`
+	LastErrorAt *Time   `json:"last_error_at,omitempty"`
+	Paused      *bool   `json:"paused,omitempty"`
+	Type        *string `json:"type,omitempty"`
+
+	// URL Without credentials.
+	URL string `json:"url"`
 
 	// Version The last version delivered.
 	Version uint64 `json:"version"`
+}
+
+// Source A table, a topic or a stream that the events are read from, each record exactly once.
+type Source struct {
+	// Connection A name that the server was given with `--connection`.
+	Connection string `json:"connection"`
+
+	// Restate Whether late records restate final rows. It needs the job's `restate`.
+	Restate *bool `json:"restate,omitempty"`
+
+	// Start Where a topic or a stream is first read: `earliest`, which is the default, `latest` or a time.
+	Start *string `json:"start,omitempty"`
+
+	// Stream For `jetstream`.
+	Stream *string `json:"stream,omitempty"`
+
+	// Subject Selects the messages of a stream, such as `orders.>`.
+	Subject *string `json:"subject,omitempty"`
+
+	// Table For `postgres`, such as `public.orders`. The ID defaults to its primary key.
+	Table *string `json:"table,omitempty"`
+
+	// Topic For `kafka`.
+	Topic *string `json:"topic,omitempty"`
+	Type  string  `json:"type"`
+}
+
+// SourceStatus defines model for SourceStatus.
+type SourceStatus struct {
+	LagUnit string `json:"lag_unit"`
+
+	// LastError Of the last attempt that failed since the server started.
+	LastError *string `json:"last_error,omitempty"`
+
+	// LastErrorAt RFC 3339 in UTC, with three decimals.
+	//
+	// Example: 2024-01-31T09:00:00.000Z
+	LastErrorAt *Time `json:"last_error_at,omitempty"`
+
+	// Partitions Those of a topic.
+	Partitions []PartitionStatus `json:"partitions,omitempty"`
+
+	// State A source is `stopped` at a gap.
+	State string `json:"state"`
+	Type  string `json:"type"`
+
+	// URL Without credentials.
+	URL string `json:"url"`
 }
 
 // Spec What a job computes. It is shown as it was written, less its sinks' secrets.
@@ -1587,6 +1680,9 @@ type Reason = string
 
 // Restate defines model for Restate.
 type Restate = bool
+
+// SinkNumber defines model for SinkNumber.
+type SinkNumber = int
 
 // TaskDryRun defines model for TaskDryRun.
 type TaskDryRun = bool
@@ -1834,6 +1930,24 @@ type GetResultsParamsFill string
 
 // GetResultsParamsFormat defines parameters for GetResults.
 type GetResultsParamsFormat string
+
+// PauseSourceParams defines parameters for PauseSource.
+type PauseSourceParams struct {
+	// Input One of the job's `inputs`. A write needs it if there are several.
+	Input *InputName `form:"input,omitempty" json:"input,omitempty"`
+}
+
+// ResumeSourceParams defines parameters for ResumeSource.
+type ResumeSourceParams struct {
+	// Input One of the job's `inputs`. A write needs it if there are several.
+	Input *InputName `form:"input,omitempty" json:"input,omitempty"`
+
+	// SkipGap Do without the records that are gone upstream. A table is copied again, also if there is no gap.
+	SkipGap *bool `form:"skip_gap,omitempty" json:"skip_gap,omitempty"`
+
+	// Reason Why the write is made, in up to 1,024 bytes. It is kept with the commit.
+	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
+}
 
 // PostTransactionParams defines parameters for PostTransaction.
 type PostTransactionParams struct {
@@ -2281,6 +2395,32 @@ type ClientInterface interface {
 	//
 	// Corresponds with GET /v1/jobs/{job}/results (the `GetResults` operationId).
 	GetResults(ctx context.Context, job JobName, params *GetResultsParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// PauseSink Stop the deliveries to a sink
+	//
+	// Once this has answered, nothing more is sent until the sink is resumed, also after a restart.
+	//
+	// Corresponds with POST /v1/jobs/{job}/sinks/{sink}/pause (the `PauseSink` operationId).
+	PauseSink(ctx context.Context, job JobName, sink SinkNumber, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ResumeSink Have a sink go on after a pause or a failure
+	//
+	// Corresponds with POST /v1/jobs/{job}/sinks/{sink}/resume (the `ResumeSink` operationId).
+	ResumeSink(ctx context.Context, job JobName, sink SinkNumber, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// PauseSource Stop an input from reading its source or its upstream job
+	//
+	// Once this has answered, the input takes nothing more until it is resumed, also after a restart.
+	//
+	// Corresponds with POST /v1/jobs/{job}/source/pause (the `PauseSource` operationId).
+	PauseSource(ctx context.Context, job JobName, params *PauseSourceParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ResumeSource Have an input go on after a pause, a failure or a gap
+	//
+	// A source that has stopped at a gap looks again, and stops again if the gap is still there.
+	//
+	// Corresponds with POST /v1/jobs/{job}/source/resume (the `ResumeSource` operationId).
+	ResumeSource(ctx context.Context, job JobName, params *ResumeSourceParams, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// CancelTask Cancel the migration or the erasure that is running
 	//
@@ -2908,6 +3048,72 @@ func (c *Client) ListRefused(ctx context.Context, job JobName, params *ListRefus
 // Corresponds with GET /v1/jobs/{job}/results (the `GetResults` operationId).
 func (c *Client) GetResults(ctx context.Context, job JobName, params *GetResultsParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewGetResultsRequest(c.Server, job, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// PauseSink Stop the deliveries to a sink
+//
+// Once this has answered, nothing more is sent until the sink is resumed, also after a restart.
+//
+// Corresponds with POST /v1/jobs/{job}/sinks/{sink}/pause (the `PauseSink` operationId).
+func (c *Client) PauseSink(ctx context.Context, job JobName, sink SinkNumber, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewPauseSinkRequest(c.Server, job, sink)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ResumeSink Have a sink go on after a pause or a failure
+//
+// Corresponds with POST /v1/jobs/{job}/sinks/{sink}/resume (the `ResumeSink` operationId).
+func (c *Client) ResumeSink(ctx context.Context, job JobName, sink SinkNumber, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewResumeSinkRequest(c.Server, job, sink)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// PauseSource Stop an input from reading its source or its upstream job
+//
+// Once this has answered, the input takes nothing more until it is resumed, also after a restart.
+//
+// Corresponds with POST /v1/jobs/{job}/source/pause (the `PauseSource` operationId).
+func (c *Client) PauseSource(ctx context.Context, job JobName, params *PauseSourceParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewPauseSourceRequest(c.Server, job, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ResumeSource Have an input go on after a pause, a failure or a gap
+//
+// A source that has stopped at a gap looks again, and stops again if the gap is still there.
+//
+// Corresponds with POST /v1/jobs/{job}/source/resume (the `ResumeSource` operationId).
+func (c *Client) ResumeSource(ctx context.Context, job JobName, params *ResumeSourceParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewResumeSourceRequest(c.Server, job, params)
 	if err != nil {
 		return nil, err
 	}
@@ -4706,6 +4912,234 @@ func NewGetResultsRequest(server string, job JobName, params *GetResultsParams) 
 	return req, nil
 }
 
+// NewPauseSinkRequest constructs an http.Request for the PauseSink method
+func NewPauseSinkRequest(server string, job JobName, sink SinkNumber) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "job", job, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "sink", sink, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "integer", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/jobs/" + pathParam0 + "/sinks/" + pathParam1 + "/pause"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewResumeSinkRequest constructs an http.Request for the ResumeSink method
+func NewResumeSinkRequest(server string, job JobName, sink SinkNumber) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "job", job, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "sink", sink, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "integer", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/jobs/" + pathParam0 + "/sinks/" + pathParam1 + "/resume"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewPauseSourceRequest constructs an http.Request for the PauseSource method
+func NewPauseSourceRequest(server string, job JobName, params *PauseSourceParams) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "job", job, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/jobs/" + pathParam0 + "/source/pause"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.Input != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "input", *params.Input, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewResumeSourceRequest constructs an http.Request for the ResumeSource method
+func NewResumeSourceRequest(server string, job JobName, params *ResumeSourceParams) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "job", job, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/jobs/" + pathParam0 + "/source/resume"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.Input != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "input", *params.Input, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.SkipGap != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "skip_gap", *params.SkipGap, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "boolean", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Reason != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "reason", *params.Reason, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
 // NewCancelTaskRequest constructs an http.Request for the CancelTask method
 func NewCancelTaskRequest(server string, job JobName) (*http.Request, error) {
 	var err error
@@ -5350,6 +5784,40 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with GET /v1/jobs/{job}/results (the `GetResults` operationId).
 	GetResultsWithResponse(ctx context.Context, job JobName, params *GetResultsParams, reqEditors ...RequestEditorFn) (*GetResultsResponse, error)
+
+	// PauseSinkWithResponse Stop the deliveries to a sink
+	//
+	// Once this has answered, nothing more is sent until the sink is resumed, also after a restart.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/jobs/{job}/sinks/{sink}/pause (the `PauseSink` operationId).
+	PauseSinkWithResponse(ctx context.Context, job JobName, sink SinkNumber, reqEditors ...RequestEditorFn) (*PauseSinkResponse, error)
+
+	// ResumeSinkWithResponse Have a sink go on after a pause or a failure
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/jobs/{job}/sinks/{sink}/resume (the `ResumeSink` operationId).
+	ResumeSinkWithResponse(ctx context.Context, job JobName, sink SinkNumber, reqEditors ...RequestEditorFn) (*ResumeSinkResponse, error)
+
+	// PauseSourceWithResponse Stop an input from reading its source or its upstream job
+	//
+	// Once this has answered, the input takes nothing more until it is resumed, also after a restart.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/jobs/{job}/source/pause (the `PauseSource` operationId).
+	PauseSourceWithResponse(ctx context.Context, job JobName, params *PauseSourceParams, reqEditors ...RequestEditorFn) (*PauseSourceResponse, error)
+
+	// ResumeSourceWithResponse Have an input go on after a pause, a failure or a gap
+	//
+	// A source that has stopped at a gap looks again, and stops again if the gap is still there.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/jobs/{job}/source/resume (the `ResumeSource` operationId).
+	ResumeSourceWithResponse(ctx context.Context, job JobName, params *ResumeSourceParams, reqEditors ...RequestEditorFn) (*ResumeSourceResponse, error)
 
 	// CancelTaskWithResponse Cancel the migration or the erasure that is running
 	//
@@ -6350,6 +6818,198 @@ func (r GetResultsResponse) ContentType() string {
 	return ""
 }
 
+type PauseSinkResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Job
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r PauseSinkResponse) GetJSON200() *Job {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r PauseSinkResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r PauseSinkResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r PauseSinkResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r PauseSinkResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r PauseSinkResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type ResumeSinkResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Job
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ResumeSinkResponse) GetJSON200() *Job {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ResumeSinkResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ResumeSinkResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ResumeSinkResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ResumeSinkResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ResumeSinkResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type PauseSourceResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Job
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r PauseSourceResponse) GetJSON200() *Job {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r PauseSourceResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r PauseSourceResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r PauseSourceResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r PauseSourceResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r PauseSourceResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type ResumeSourceResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Job
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ResumeSourceResponse) GetJSON200() *Job {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ResumeSourceResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ResumeSourceResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ResumeSourceResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ResumeSourceResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ResumeSourceResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 type CancelTaskResponse struct {
 	Body         []byte
 	HTTPResponse *http.Response
@@ -6983,6 +7643,64 @@ func (c *ClientWithResponses) GetResultsWithResponse(ctx context.Context, job Jo
 		return nil, err
 	}
 	return ParseGetResultsResponse(rsp)
+}
+
+// PauseSinkWithResponse Stop the deliveries to a sink
+//
+// Once this has answered, nothing more is sent until the sink is resumed, also after a restart.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/jobs/{job}/sinks/{sink}/pause (the `PauseSink` operationId).
+func (c *ClientWithResponses) PauseSinkWithResponse(ctx context.Context, job JobName, sink SinkNumber, reqEditors ...RequestEditorFn) (*PauseSinkResponse, error) {
+	rsp, err := c.PauseSink(ctx, job, sink, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParsePauseSinkResponse(rsp)
+}
+
+// ResumeSinkWithResponse Have a sink go on after a pause or a failure
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/jobs/{job}/sinks/{sink}/resume (the `ResumeSink` operationId).
+func (c *ClientWithResponses) ResumeSinkWithResponse(ctx context.Context, job JobName, sink SinkNumber, reqEditors ...RequestEditorFn) (*ResumeSinkResponse, error) {
+	rsp, err := c.ResumeSink(ctx, job, sink, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseResumeSinkResponse(rsp)
+}
+
+// PauseSourceWithResponse Stop an input from reading its source or its upstream job
+//
+// Once this has answered, the input takes nothing more until it is resumed, also after a restart.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/jobs/{job}/source/pause (the `PauseSource` operationId).
+func (c *ClientWithResponses) PauseSourceWithResponse(ctx context.Context, job JobName, params *PauseSourceParams, reqEditors ...RequestEditorFn) (*PauseSourceResponse, error) {
+	rsp, err := c.PauseSource(ctx, job, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParsePauseSourceResponse(rsp)
+}
+
+// ResumeSourceWithResponse Have an input go on after a pause, a failure or a gap
+//
+// A source that has stopped at a gap looks again, and stops again if the gap is still there.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/jobs/{job}/source/resume (the `ResumeSource` operationId).
+func (c *ClientWithResponses) ResumeSourceWithResponse(ctx context.Context, job JobName, params *ResumeSourceParams, reqEditors ...RequestEditorFn) (*ResumeSourceResponse, error) {
+	rsp, err := c.ResumeSource(ctx, job, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseResumeSourceResponse(rsp)
 }
 
 // CancelTaskWithResponse Cancel the migration or the erasure that is running
@@ -7756,6 +8474,138 @@ func ParseGetResultsResponse(rsp *http.Response) (*GetResultsResponse, error) {
 			headers.ErrataVersion = &value
 		}
 		response.Headers200 = &headers
+	}
+
+	return response, nil
+}
+
+// ParsePauseSinkResponse parses an HTTP response from a PauseSinkWithResponse call
+func ParsePauseSinkResponse(rsp *http.Response) (*PauseSinkResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &PauseSinkResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Job
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseResumeSinkResponse parses an HTTP response from a ResumeSinkWithResponse call
+func ParseResumeSinkResponse(rsp *http.Response) (*ResumeSinkResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ResumeSinkResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Job
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParsePauseSourceResponse parses an HTTP response from a PauseSourceWithResponse call
+func ParsePauseSourceResponse(rsp *http.Response) (*PauseSourceResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &PauseSourceResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Job
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseResumeSourceResponse parses an HTTP response from a ResumeSourceWithResponse call
+func ParseResumeSourceResponse(rsp *http.Response) (*ResumeSourceResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ResumeSourceResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Job
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
 	}
 
 	return response, nil

@@ -10,4 +10,4 @@ output-options:
   include-operation-ids:
     [listJobs, createJob, getJob, deleteJob, exportJob, importJob, postEvents, postTransaction, advanceWatermark,
      getResults, getMembers, getEventHistory, getRowHistory, query, listRefused, getChangelog,
-     patchJob, forkJob, migrateJob, eraseEvents, cancelTask, amend]
+     patchJob, forkJob, migrateJob, eraseEvents, cancelTask, amend, pauseSource, resumeSource, pauseSink, resumeSink]

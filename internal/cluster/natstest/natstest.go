@@ -20,8 +20,8 @@ import (
 	"github.com/errata-stream/errata/deploy"
 )
 
-// binary returns the path of nats-server, which "go tool" builds once and keeps in the build cache.
-var binary = sync.OnceValues(func() (string, error) {
+// Program returns the path of nats-server, which "go tool" builds once and keeps in the build cache.
+var Program = sync.OnceValues(func() (string, error) {
 	path, err := exec.Command("go", "tool", "-n", "nats-server").Output()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		return "", fmt.Errorf("building nats-server: %w\n%s", err, exit.Stderr)
@@ -115,7 +115,7 @@ func Name(server int) string { return fmt.Sprint("nats", server+1) }
 
 // Restart starts a server that is not running, on the data that it had.
 func (c *Cluster) Restart(server int) error {
-	path, err := binary()
+	path, err := Program()
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@
 package chain
 
 import (
+	"cmp"
 	"context"
 	"sync/atomic"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/errata-stream/errata/internal/connect/upstream"
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/event"
+	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/rewrite"
 	"github.com/errata-stream/errata/internal/spec"
@@ -43,8 +45,30 @@ func New(from upstream.Job, job *writer.Writer, erase Eraser, isNew bool) *Sourc
 
 func (s *Source) String() string { return "job " + s.from.Name }
 
-// Read implements connect.Source.
-func (s *Source) Read(ctx context.Context, at writer.Cursor, events *connect.GroupReader) ([]*writer.Write, error) {
+// Read implements connect.Source. It returns after the upstream job's next few commits.
+func (s *Source) Read(ctx context.Context, in *connect.Intake) error {
+	at := writer.Cursor{Input: in.Input, Position: in.Start.Cursor}
+	// An upstream job that has nothing new keeps the question waiting, so nothing else would end a failure.
+	if in.IsFailing() && s.Measure(ctx) == nil && s.latest() == at.Position {
+		in.NoteHealthy()
+	}
+	writes, err := s.writesAfter(ctx, at, connect.NewGroupReader(ctx, s.job, in.Settings))
+	for _, w := range writes {
+		// An upstream job whose watermark has gone back may change what it had let become final here.
+		w.Restate = w.Restate || w.To < in.Start.Watermark
+		in.Commit(w)
+	}
+	err = cmp.Or(err, in.Flush())
+	if err != nil && len(writes) > 0 && fault.From(err).Code == fault.TooLarge {
+		return fault.New(fault.TooLarge, "the next commit of %s changes more than the limit of 5,000,000 rows or pairs here, "+
+			"and is not skipped: make this job anew with fewer windows or matches for each row", s)
+	}
+	return err
+}
+
+// writesAfter waits for the commits after a cursor, and returns at least one of them as a write, unless it
+// has moved the cursor in another way.
+func (s *Source) writesAfter(ctx context.Context, at writer.Cursor, events *connect.GroupReader) ([]*writer.Write, error) {
 	s.pin.MoveTo(at.Position)
 	answer, err := s.from.Ask(ctx, upstream.Question{For: upstream.AskChanges, After: at.Position, Late: s.joinedLate})
 	if err != nil {
@@ -103,22 +127,30 @@ func (s *Source) followSnapshot(ctx context.Context, at writer.Cursor, answer *u
 	return nil, s.erase(ctx, rewrite.Order{Match: match, Stamp: answer.Erasure.Stamp, Follow: write})
 }
 
-// Latest implements connect.Source. It is exact on a single server.
-func (s *Source) Latest() uint64 {
+// latest returns the upstream job's version as far as it is known. It is exact on a single server.
+func (s *Source) latest() uint64 {
 	if s.from.Local != nil {
 		return s.from.Local.Head().Version
 	}
 	return s.answered.Load()
 }
 
-// AskLatest implements connect.Source.
-func (s *Source) AskLatest(ctx context.Context) (uint64, error) {
+// Measure implements connect.Source.
+func (s *Source) Measure(ctx context.Context) error {
 	answer, err := s.from.Ask(ctx, upstream.Question{For: upstream.AskVersion})
-	if err != nil {
-		return 0, err
+	if err == nil {
+		s.answered.Store(answer.Version)
 	}
-	return answer.Version, nil
+	return err
 }
+
+// Backlog implements connect.Source. It counts commits.
+func (s *Source) Backlog(at engine.InputState) []uint64 {
+	return []uint64{connect.Distance(at.Cursor, s.latest())}
+}
+
+// Drop implements connect.Source. A chain makes nothing upstream.
+func (s *Source) Drop(context.Context) error { return nil }
 
 // Release implements connect.Source.
 func (s *Source) Release() { s.pin.Release() }

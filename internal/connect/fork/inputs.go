@@ -1,6 +1,7 @@
 package fork
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -15,7 +16,7 @@ type inputMatch []int
 // CheckInputs refuses the spec of a fork that could not replay its source's inputs.
 func CheckInputs(source, fork *spec.Spec) error {
 	_, err := matchInputs(source, fork)
-	return err
+	return cmp.Or(err, source.CheckKeepsSources(fork))
 }
 
 func matchInputs(source, fork *spec.Spec) (match inputMatch, err error) {

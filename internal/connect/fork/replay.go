@@ -2,7 +2,6 @@ package fork
 
 import (
 	"context"
-	"math/bits"
 
 	"github.com/errata-stream/errata/internal/connect"
 	"github.com/errata-stream/errata/internal/connect/upstream"
@@ -79,8 +78,9 @@ func writeOf(c *upstream.Command, events *connect.GroupReader, inputs inputMatch
 	}
 	switch c.Kind {
 	case engine.Follow:
-		input := bits.TrailingZeros32(uint32(c.Inputs))
-		w.Cursor = c.State.Input(input).Cursor
+		input := c.State.Input(c.Inputs.First())
+		w.Cursor = input.Cursor
+		w.Source = input.Source
 	case engine.Carry:
 		w.Carried = inputs.states(&c.State)
 	}

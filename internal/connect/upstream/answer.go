@@ -51,6 +51,7 @@ func (a Answerer) Answer(ctx context.Context, q Question) (answer *Answer, err e
 		var reader *read.Reader
 		answer.Commits, reader, err = a.Readers.CommitsAfter(ctx, q.After, q.Late)
 		if err == nil {
+			err = answer.Commits[0].Load()
 			a.describeCommits(answer, reader)
 		}
 	case AskHistory:

@@ -3,28 +3,13 @@ package webhooks
 import (
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net/http"
 	"syscall"
 	"time"
 
+	"github.com/errata-stream/errata/internal/connect"
 	"github.com/errata-stream/errata/internal/webhook"
 )
-
-const (
-	firstPause = 100 * time.Millisecond
-	maxPause   = time.Minute
-)
-
-// backoff is the pauses between the attempts at one message. Its zero value is ready.
-type backoff struct{ last time.Duration }
-
-// next returns the pause after a failure. It doubles each time, less up to half at random,
-// unless the receiver asked for longer.
-func (b *backoff) next(err error) time.Duration {
-	b.last = min(max(2*b.last, firstPause), maxPause)
-	return max(b.last/2+rand.N(b.last/2), refusalIn(err).RetryAfter)
-}
 
 // refusalIn returns the receiver's answer, or the zero one if err is another failure.
 func refusalIn(err error) webhook.Refusal {
@@ -44,9 +29,11 @@ func explain(err error, bodyBytes, changes int) error {
 		remedy = "max_bytes cannot split one change, so raise the receiver's limit"
 	}
 	hungUp := errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET)
-	switch refusal := refusalIn(err); {
+	refusal := refusalIn(err)
+	err = connect.PauseAfter(refusal.RetryAfter, err)
+	switch {
 	case refusal.Status == http.StatusGone:
-		return fmt.Errorf("%w, so the sink has stopped: PATCH the job to resume it, or remove the sink", err)
+		return connect.PauseAfter(connect.UntilResumed, fmt.Errorf("%w, so the sink has stopped: PATCH the job to resume it, or remove the sink", err))
 	case refusal.Status == http.StatusRequestEntityTooLarge:
 		return fmt.Errorf("%w to a body of %d bytes: %s", err, bodyBytes, remedy)
 	case hungUp && bodyBytes >= largeBody:

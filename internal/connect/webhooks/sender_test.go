@@ -41,17 +41,29 @@ func settingsOf(t *testing.T, members string) connect.Settings {
 	return connect.Settings{Sink: s.Sinks[0], Spec: s}
 }
 
-// start runs a sender of commits whose versions count from 1, in a bubble, until stop.
-func start(t *testing.T, commits []read.Commit, settings connect.Settings, cursor uint64, client clientFunc) (s *Sender, stop func()) {
-	changelog := connect.Changelog{Job: "j", Incarnation: "c41f09e2", Moved: func() {}, Log: slog.New(slog.DiscardHandler)}
-	changelog.CommitsAfter = func(ctx context.Context, version uint64) ([]read.Commit, error) {
-		if rest := commits[version:]; len(rest) > 0 {
-			return slices.Clone(rest[:min(len(rest), 3)]), nil
-		}
-		<-ctx.Done()
-		return nil, ctx.Err()
+// listed is the history of commits whose versions count from 1. A webhook needs no other method of it.
+type listed struct {
+	connect.History
+	commits []read.Commit
+	spec    *spec.Spec
+}
+
+func (h listed) Latest() uint64 { return uint64(len(h.commits)) }
+func (h listed) Moved()         {}
+
+func (h listed) CommitsAfter(ctx context.Context, version uint64) ([]read.Commit, *spec.Spec, error) {
+	if rest := h.commits[version:]; len(rest) > 0 {
+		return slices.Clone(rest[:min(len(rest), 3)]), h.spec, nil
 	}
-	s = NewSender(changelog, client, settings, cursor)
+	<-ctx.Done()
+	return nil, nil, ctx.Err()
+}
+
+// start delivers commits in a bubble, until stop.
+func start(t *testing.T, commits []read.Commit, settings connect.Settings, cursor uint64, client clientFunc) (s *connect.Delivery, stop func()) {
+	history := listed{commits: commits, spec: settings.Spec}
+	changelog := connect.Changelog{Job: "j", Incarnation: "c41f09e2", Log: slog.New(slog.DiscardHandler), History: history}
+	s = connect.NewDelivery(NewSender(changelog, client), changelog, settings, cursor, func() bool { return false })
 	ctx, cancel := context.WithCancel(t.Context())
 	go s.Run(ctx)
 	synctest.Wait()
@@ -85,10 +97,10 @@ func inserts(rows int) []read.Commit {
 	return []read.Commit{c}
 }
 
-func expect(t *testing.T, s *Sender, delivered uint64, failing bool, words string) {
+func expect(t *testing.T, s *connect.Delivery, delivered uint64, failing bool, words string) {
 	t.Helper()
-	_, f := s.Failures()
-	if s.Delivered() != delivered || f == nil || f.Ended == failing || !strings.Contains(f.Detail, words) {
+	f := s.Health().LastFailure
+	if s.Delivered() != delivered || f == nil || f.Ended == failing || !strings.Contains(f.Err.Error(), words) {
 		t.Fatalf("at version %d after %+v, want version %d, failing %v, and %q", s.Delivered(), f, delivered, failing, words)
 	}
 }
@@ -331,12 +343,12 @@ func TestPauses(t *testing.T) {
 			return &webhook.Refusal{Status: http.StatusServiceUnavailable}
 		})
 		wait(time.Hour)
-		most := firstPause
+		most := 100 * time.Millisecond
 		for i := 1; i < asking; i++ {
 			if pause := attempts[i].Sub(attempts[i-1]); pause < most/2 || pause > most {
 				t.Errorf("pause %d is %v, want half to all of %v", i, pause, most)
 			}
-			most = min(2*most, maxPause)
+			most = min(2*most, time.Minute)
 		}
 		if pause := attempts[asking].Sub(attempts[asking-1]); pause != 20*time.Minute {
 			t.Errorf("the pause that was asked for is %v", pause)
@@ -373,7 +385,7 @@ func TestOnlyNewSettingsAbandonAnAttempt(t *testing.T) {
 		for i, members := range []string{"", `,"headers":{"A":"b"}`} {
 			s.Update(settingsOf(t, members))
 			wait(0)
-			if failures, _ := s.Failures(); attempts != i+1 || failures != 0 {
+			if failures := s.Health().Failures; attempts != i+1 || failures != 0 {
 				t.Errorf("with %q: %d attempts and %d failures", members, attempts, failures)
 			}
 		}

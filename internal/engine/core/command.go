@@ -4,6 +4,8 @@
 package core
 
 import (
+	"math/bits"
+
 	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/fault"
 )
@@ -25,8 +27,8 @@ const (
 	// Carry gives a fork the events that it takes over from its source. It is a Batch without
 	// the guards against future times, after which the fork takes Command.To and Command.Carried.
 	Carry
-	// Follow is a Batch made of one commit of an input's upstream job, after which that input
-	// takes Command.To and Command.Cursor.
+	// Follow is a Batch made of one commit of an input's upstream job or of records of its source, after
+	// which that input takes Command.To, Command.Cursor and Command.Source.
 	Follow
 	// Upgrade gives the job new rules. Its lines are the events that those rules read differently.
 	Upgrade
@@ -38,7 +40,8 @@ type Command struct {
 	Lines []event.Line
 	// SkipInvalid makes a batch refuse its invalid lines one by one, and not fail as a whole.
 	SkipInvalid bool
-	// To is the new watermark, in the kinds of command that move it.
+	// To is the new watermark, in the kinds of command that move it. With a Source it is the highest time
+	// of the slowest partition, which the input's watermark follows as it otherwise does the events.
 	To int64
 	// Now is the server's clock. It bounds the times of events and the automatic watermark.
 	Now int64
@@ -64,8 +67,12 @@ type Command struct {
 	Idle InputSet
 	// Replayed marks a command that another job ran first. A watermark that is behind is then no error.
 	Replayed bool
-	// Cursor is the version of the upstream commit that a Follow is made of.
+	// Cursor is the input's after a Follow.
 	Cursor uint64
+	// Source is how far the input has then read its source. It is nil if the input reads a job.
+	Source *SourceState
+	// IsDivisible is whether a Follow has several records, so that it can be made again in parts.
+	IsDivisible bool
 	// Carried is the state of each input of the source, in a Carry.
 	Carried []InputState
 }
@@ -95,3 +102,6 @@ func SetOf(input int) InputSet { return 1 << input }
 
 // Has reports whether an input is in the set.
 func (s InputSet) Has(input int) bool { return s&SetOf(input) != 0 }
+
+// First returns the lowest input of a set that is not empty.
+func (s InputSet) First() int { return bits.TrailingZeros32(uint32(s)) }

@@ -89,6 +89,8 @@ type Refusal struct {
 	// Index is the line's place in Command.Lines.
 	Index int
 	Err   *fault.Error
+	// Place says where the line's record is in its source. The engine leaves it empty.
+	Place string
 }
 
 // Sealed lists, in their order, the members whose last window was that of one row.

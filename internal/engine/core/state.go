@@ -1,6 +1,8 @@
 package core
 
 import (
+	"slices"
+
 	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/spec"
 )
@@ -44,12 +46,44 @@ type State struct {
 type InputState struct {
 	// Watermark and Highest are as in State, for this input alone.
 	Watermark, Highest int64
-	// Cursor is the last version that the input has taken from its upstream job.
+	// Cursor is the last version that the input has taken from its upstream job. In an input with a source
+	// it counts the commits that were made of that.
 	Cursor uint64
+	// Source is nil until the input has reached its source.
+	Source *SourceState
 	// Table is the database table of the first captured change that the input accepted, or "".
 	Table string
 	// MissedRestatement is the last upstream version that restated rows and had a change refused as late, or 0.
 	MissedRestatement uint64
+}
+
+// SourceState is how far an input has read a table, a topic or a stream. It is never modified once its commit is made.
+type SourceState struct {
+	// Origin tells what was read from anything else that has, or will have, its name.
+	Origin     string
+	Partitions []Partition
+	// IsCopying is whether a table's copy is incomplete.
+	IsCopying bool
+	// Gap says what was found to be missing upstream. It is "" unless that has stopped the source.
+	Gap string
+}
+
+// Partition is how far one ordered sequence of records has been read. A table and a stream have one.
+type Partition struct {
+	// Next is where to go on: an offset, a sequence number or a position in a database's log.
+	Next uint64
+	// Detail completes Next. It is the leader's epoch in Kafka, the last message's time in JetStream, and in
+	// PostgreSQL the number of changes that have been taken of the next transaction.
+	Detail int64
+	// Highest is the highest time of the partition's events.
+	Highest int64
+}
+
+// Clone returns a copy that may be modified.
+func (s *SourceState) Clone() *SourceState {
+	clone := *s
+	clone.Partitions = slices.Clone(s.Partitions)
+	return &clone
 }
 
 // Initial is the state of a new job.

@@ -118,7 +118,8 @@ func (c *checker) againstActive(i int, ev active.Event) (core.Outcome, error) {
 
 // ignoresRepeat reports whether a line leaves the event that has its ID as it is, whatever the line says.
 func (c *checker) ignoresRepeat(line *event.Line) bool {
-	return c.job.Spec.Inputs[line.Input].IgnoresRepeats && c.cmd.Kind == core.Batch && line.Op != event.Retract
+	isBatch := c.cmd.Kind == core.Batch || c.cmd.Kind == core.Follow
+	return c.job.Spec.Inputs[line.Input].IgnoresRepeats && isBatch && line.Op != event.Retract
 }
 
 // removalBy returns the outcome of a line that removes the event which has its ID.

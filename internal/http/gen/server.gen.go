@@ -240,12 +240,18 @@ func (e Phase) Valid() bool {
 
 // Defines values for SinkType.
 const (
-	SinkTypeWebhook SinkType = "webhook"
+	SinkTypeKafka    SinkType = "kafka"
+	SinkTypePostgres SinkType = "postgres"
+	SinkTypeWebhook  SinkType = "webhook"
 )
 
 // Valid indicates whether the value is a known member of the SinkType enum.
 func (e SinkType) Valid() bool {
 	switch e {
+	case SinkTypeKafka:
+		return true
+	case SinkTypePostgres:
+		return true
 	case SinkTypeWebhook:
 		return true
 	default:
@@ -957,6 +963,9 @@ type Input struct {
 	// Revision A field, holding a number or a time, that orders the changes to one ID.
 	Revision *string `json:"revision,omitempty"`
 
+	// Source A table, a topic or a stream that the events are read from, each record exactly once.
+	Source *Source `json:"source,omitempty"`
+
 	// Table With the format `debezium`, the table whose changes the input takes, such as `public.orders`. A `*` stands for any text. Changes of other tables are skipped.
 	Table *string `json:"table,omitempty"`
 
@@ -1018,21 +1027,23 @@ type InputTimeUnit string
 
 // InputStatus defines model for InputStatus.
 type InputStatus struct {
-	// From Its upstream job. The fields below need one.
+	// From Its upstream job.
 	From *string `json:"from,omitempty"`
 
 	// HoldsWatermark Whether it is the slowest of those that are not idle.
 	HoldsWatermark bool `json:"holds_watermark"`
 	Idle           bool `json:"idle"`
 
-	// Lag That job's commits that are yet to be taken.
+	// Lag How much is yet to be taken: that job's commits, or the source's `lag_unit`.
 	Lag *uint64 `json:"lag,omitempty"`
 
-	// LastError Why they cannot be.
+	// LastError Why it cannot be.
 	LastError *string `json:"last_error,omitempty"`
 
 	// Name Empty for the one `input`.
-	Name string `json:"name"`
+	Name   string        `json:"name"`
+	Paused *bool         `json:"paused,omitempty"`
+	Source *SourceStatus `json:"source,omitempty"`
 
 	// Version The last version taken from that job.
 	Version *uint64 `json:"version,omitempty"`
@@ -1209,6 +1220,21 @@ type MigrationRecord struct {
 // Next The `cursor` for the next page. Absent on the last.
 type Next = string
 
+// PartitionStatus defines model for PartitionStatus.
+type PartitionStatus struct {
+	Idle bool   `json:"idle"`
+	Lag  uint64 `json:"lag"`
+
+	// Offset The next one to read.
+	Offset    uint64 `json:"offset"`
+	Partition int    `json:"partition"`
+
+	// Watermark A time, or null before the job has a watermark.
+	//
+	// Example: 2024-01-31T09:00:00.000Z
+	Watermark *Watermark `json:"watermark"`
+}
+
 // Phase defines model for Phase.
 type Phase string
 
@@ -1366,6 +1392,11 @@ type RefusedLine struct {
 	ID   string `json:"id"`
 	Line int    `json:"line"`
 
+	// Place Where the record is in its source.
+	//
+	// Example: partition 2, offset 17
+	Place *string `json:"place,omitempty"`
+
 	// Reason The write's `reason`.
 	//
 	// Example: refund for ticket 812
@@ -1471,12 +1502,16 @@ type RowHistory struct {
 	Next *Next `json:"next,omitempty"`
 }
 
-// Sink Is sent each commit as a Delivery, in order and at least once.
+// Sink A webhook is sent each commit as a Delivery, in order and at least once. A table is kept equal to the emitted rows,
+// and a topic gets a record for each change, both exactly once. Those take `where`, and a topic also `max_bytes`.
 type Sink struct {
+	// Connection For a table or a topic: a name that the server was given with `--connection`.
+	Connection *string `json:"connection,omitempty"`
+
 	// Headers Headers to send with each request. Their values are never shown.
 	Headers *map[string]string `json:"headers,omitempty"`
 
-	// MaxBytes The most bytes in a request's body. A larger commit is sent in numbered parts.
+	// MaxBytes The most bytes in a request's body. A larger commit is sent in numbered parts. For a topic, the most in a record.
 	MaxBytes *int `json:"max_bytes,omitempty"`
 
 	// Secret For a Standard Webhooks signature: `whsec_` and base64, or any text. It is never shown.
@@ -1485,11 +1520,17 @@ type Sink struct {
 	// SkipEmpty Whether to leave out the commits that have no changes to send.
 	SkipEmpty *bool `json:"skip_empty,omitempty"`
 
+	// Table For `postgres`. It is created if it is missing.
+	Table *string `json:"table,omitempty"`
+
+	// Topic For `kafka`. It is created if it is missing.
+	Topic *string `json:"topic,omitempty"`
+
 	// Type By default `webhook`.
 	Type *SinkType `json:"type,omitempty"`
 
-	// URL Its host must be allowed by `--allow-sink-host`.
-	URL string `json:"url"`
+	// URL A webhook needs one. Its host must be allowed by `--allow-sink-host`.
+	URL *string `json:"url,omitempty"`
 
 	// Where In expr-lang's syntax, with exact arithmetic; at most 4 KiB. JSON that is not a string stands for itself.
 	//
@@ -1514,11 +1555,63 @@ type SinkStatus struct {
 	// LastErrorAt RFC 3339 in UTC, with three decimals.
 	//
 	// Example: 2024-01-31T09:00:00.000Z
-	LastErrorAt *Time  `json:"last_error_at,omitempty"`
-	URL         string `json:"url"`
+	LastErrorAt *Time   `json:"last_error_at,omitempty"`
+	Paused      *bool   `json:"paused,omitempty"`
+	Type        *string `json:"type,omitempty"`
+
+	// URL Without credentials.
+	URL string `json:"url"`
 
 	// Version The last version delivered.
 	Version uint64 `json:"version"`
+}
+
+// Source A table, a topic or a stream that the events are read from, each record exactly once.
+type Source struct {
+	// Connection A name that the server was given with `--connection`.
+	Connection string `json:"connection"`
+
+	// Restate Whether late records restate final rows. It needs the job's `restate`.
+	Restate *bool `json:"restate,omitempty"`
+
+	// Start Where a topic or a stream is first read: `earliest`, which is the default, `latest` or a time.
+	Start *string `json:"start,omitempty"`
+
+	// Stream For `jetstream`.
+	Stream *string `json:"stream,omitempty"`
+
+	// Subject Selects the messages of a stream, such as `orders.>`.
+	Subject *string `json:"subject,omitempty"`
+
+	// Table For `postgres`, such as `public.orders`. The ID defaults to its primary key.
+	Table *string `json:"table,omitempty"`
+
+	// Topic For `kafka`.
+	Topic *string `json:"topic,omitempty"`
+	Type  string  `json:"type"`
+}
+
+// SourceStatus defines model for SourceStatus.
+type SourceStatus struct {
+	LagUnit string `json:"lag_unit"`
+
+	// LastError Of the last attempt that failed since the server started.
+	LastError *string `json:"last_error,omitempty"`
+
+	// LastErrorAt RFC 3339 in UTC, with three decimals.
+	//
+	// Example: 2024-01-31T09:00:00.000Z
+	LastErrorAt *Time `json:"last_error_at,omitempty"`
+
+	// Partitions Those of a topic.
+	Partitions []PartitionStatus `json:"partitions,omitempty"`
+
+	// State A source is `stopped` at a gap.
+	State string `json:"state"`
+	Type  string `json:"type"`
+
+	// URL Without credentials.
+	URL string `json:"url"`
 }
 
 // Spec What a job computes. It is shown as it was written, less its sinks' secrets.
@@ -1704,6 +1797,9 @@ type Reason = string
 
 // Restate defines model for Restate.
 type Restate = bool
+
+// SinkNumber defines model for SinkNumber.
+type SinkNumber = int
 
 // TaskDryRun defines model for TaskDryRun.
 type TaskDryRun = bool
@@ -2020,6 +2116,24 @@ type GetResultsParamsFill string
 // GetResultsParamsFormat defines parameters for GetResults.
 type GetResultsParamsFormat string
 
+// PauseSourceParams defines parameters for PauseSource.
+type PauseSourceParams struct {
+	// Input One of the job's `inputs`. A write needs it if there are several.
+	Input *InputName `form:"input,omitempty" json:"input,omitempty"`
+}
+
+// ResumeSourceParams defines parameters for ResumeSource.
+type ResumeSourceParams struct {
+	// Input One of the job's `inputs`. A write needs it if there are several.
+	Input *InputName `form:"input,omitempty" json:"input,omitempty"`
+
+	// SkipGap Do without the records that are gone upstream. A table is copied again, also if there is no gap.
+	SkipGap *bool `form:"skip_gap,omitempty" json:"skip_gap,omitempty"`
+
+	// Reason Why the write is made, in up to 1,024 bytes. It is kept with the commit.
+	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
+}
+
 // PostTransactionParams defines parameters for PostTransaction.
 type PostTransactionParams struct {
 	// Input One of the job's `inputs`. A write needs it if there are several.
@@ -2188,6 +2302,18 @@ type ServerInterface interface {
 	// GetResults Read rows, ordered by end, start and key
 	// (GET /v1/jobs/{job}/results)
 	GetResults(w http.ResponseWriter, r *http.Request, job JobName, params GetResultsParams)
+	// PauseSink Stop the deliveries to a sink
+	// (POST /v1/jobs/{job}/sinks/{sink}/pause)
+	PauseSink(w http.ResponseWriter, r *http.Request, job JobName, sink SinkNumber)
+	// ResumeSink Have a sink go on after a pause or a failure
+	// (POST /v1/jobs/{job}/sinks/{sink}/resume)
+	ResumeSink(w http.ResponseWriter, r *http.Request, job JobName, sink SinkNumber)
+	// PauseSource Stop an input from reading its source or its upstream job
+	// (POST /v1/jobs/{job}/source/pause)
+	PauseSource(w http.ResponseWriter, r *http.Request, job JobName, params PauseSourceParams)
+	// ResumeSource Have an input go on after a pause, a failure or a gap
+	// (POST /v1/jobs/{job}/source/resume)
+	ResumeSource(w http.ResponseWriter, r *http.Request, job JobName, params ResumeSourceParams)
 	// CancelTask Cancel the migration or the erasure that is running
 	// (DELETE /v1/jobs/{job}/task)
 	CancelTask(w http.ResponseWriter, r *http.Request, job JobName)
@@ -2373,6 +2499,30 @@ func (_ Unimplemented) ListRefused(w http.ResponseWriter, r *http.Request, job J
 // GetResults Read rows, ordered by end, start and key
 // (GET /v1/jobs/{job}/results)
 func (_ Unimplemented) GetResults(w http.ResponseWriter, r *http.Request, job JobName, params GetResultsParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// PauseSink Stop the deliveries to a sink
+// (POST /v1/jobs/{job}/sinks/{sink}/pause)
+func (_ Unimplemented) PauseSink(w http.ResponseWriter, r *http.Request, job JobName, sink SinkNumber) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// ResumeSink Have a sink go on after a pause or a failure
+// (POST /v1/jobs/{job}/sinks/{sink}/resume)
+func (_ Unimplemented) ResumeSink(w http.ResponseWriter, r *http.Request, job JobName, sink SinkNumber) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// PauseSource Stop an input from reading its source or its upstream job
+// (POST /v1/jobs/{job}/source/pause)
+func (_ Unimplemented) PauseSource(w http.ResponseWriter, r *http.Request, job JobName, params PauseSourceParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// ResumeSource Have an input go on after a pause, a failure or a gap
+// (POST /v1/jobs/{job}/source/resume)
+func (_ Unimplemented) ResumeSource(w http.ResponseWriter, r *http.Request, job JobName, params ResumeSourceParams) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -4222,6 +4372,186 @@ func (siw *ServerInterfaceWrapper) GetResults(w http.ResponseWriter, r *http.Req
 	handler.ServeHTTP(w, r)
 }
 
+// PauseSink operation middleware
+func (siw *ServerInterfaceWrapper) PauseSink(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "job" -------------
+	var job JobName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "job", chi.URLParam(r, "job"), &job, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "job", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "sink" -------------
+	var sink SinkNumber
+
+	err = runtime.BindStyledParameterWithOptions("simple", "sink", chi.URLParam(r, "sink"), &sink, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "integer", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "sink", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.PauseSink(w, r, job, sink)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// ResumeSink operation middleware
+func (siw *ServerInterfaceWrapper) ResumeSink(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "job" -------------
+	var job JobName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "job", chi.URLParam(r, "job"), &job, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "job", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "sink" -------------
+	var sink SinkNumber
+
+	err = runtime.BindStyledParameterWithOptions("simple", "sink", chi.URLParam(r, "sink"), &sink, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "integer", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "sink", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ResumeSink(w, r, job, sink)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// PauseSource operation middleware
+func (siw *ServerInterfaceWrapper) PauseSource(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "job" -------------
+	var job JobName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "job", chi.URLParam(r, "job"), &job, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "job", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params PauseSourceParams
+
+	// ------------- Optional query parameter "input" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "input", r.URL.Query(), &params.Input, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "input"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "input", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.PauseSource(w, r, job, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// ResumeSource operation middleware
+func (siw *ServerInterfaceWrapper) ResumeSource(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "job" -------------
+	var job JobName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "job", chi.URLParam(r, "job"), &job, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "job", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params ResumeSourceParams
+
+	// ------------- Optional query parameter "input" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "input", r.URL.Query(), &params.Input, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "input"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "input", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "skip_gap" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "skip_gap", r.URL.Query(), &params.SkipGap, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "skip_gap"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "skip_gap", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "reason" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "reason", r.URL.Query(), &params.Reason, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "reason"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "reason", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ResumeSource(w, r, job, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // CancelTask operation middleware
 func (siw *ServerInterfaceWrapper) CancelTask(w http.ResponseWriter, r *http.Request) {
 
@@ -4604,6 +4934,18 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 	})
 	r.Group(func(r chi.Router) {
 		r.Delete(options.BaseURL+"/v1/jobs/{job}/task", wrapper.CancelTask)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/jobs/{job}/source/pause", wrapper.PauseSource)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/jobs/{job}/source/resume", wrapper.ResumeSource)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/jobs/{job}/sinks/{sink}/pause", wrapper.PauseSink)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/jobs/{job}/sinks/{sink}/resume", wrapper.ResumeSink)
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/v1/jobs/{job}/export", wrapper.ExportJob)

@@ -23,8 +23,8 @@ const (
 	positionField = "_position"
 )
 
-// changeReader makes puts and retractions of Debezium's change events.
-type changeReader struct {
+// Reader makes puts and retractions of Debezium's change events.
+type Reader struct {
 	usage.Fields
 	// usesSource and usesPosition are whether the job uses sourceField and positionField.
 	usesSource, usesPosition bool
@@ -38,15 +38,20 @@ type changeReader struct {
 	origin *event.Origin
 }
 
-// Records returns the events of a body of changes. Once the last has been read, it calls warn for
-// each kind of message that it skipped.
-func Records(text []byte, fields usage.Fields, warn func(format string, args ...any)) iter.Seq2[event.Record, error] {
-	c := &changeReader{
+// NewReader returns a reader for the bodies of one input. They must not change while it is in use.
+func NewReader(fields usage.Fields) *Reader {
+	return &Reader{
 		Fields:       fields,
 		usesSource:   fields.Reaches(sourceField),
 		usesPosition: fields.Reaches(positionField),
 		skipped:      map[string]int{},
 	}
+}
+
+// Records returns the events of a body of changes. Once the last has been read, it calls warn for
+// each kind of message that it skipped.
+func (c *Reader) Records(text []byte, warn func(format string, args ...any)) iter.Seq2[event.Record, error] {
+	clear(c.skipped)
 	records := envelope.UnwrapEach(text, c.unwrap, func() {
 		for _, kind := range slices.Sorted(maps.Keys(c.skipped)) {
 			warn("%s change no row, and were skipped: %d", kind, c.skipped[kind])
@@ -66,7 +71,7 @@ func Records(text []byte, fields usage.Fields, warn func(format string, args ...
 
 // unwrap returns the event of one message, or nil if the message changes no row of the input's
 // table.
-func (c *changeReader) unwrap(value []byte) ([]byte, *fault.Error) {
+func (c *Reader) unwrap(value []byte) ([]byte, *fault.Error) {
 	var schema []byte
 	change, _ := envelope.ObjectOf(value)
 	if change.Has("payload") && !change.Has("op") {
@@ -106,7 +111,7 @@ func (c *changeReader) unwrap(value []byte) ([]byte, *fault.Error) {
 
 // event returns the event for the row on one side of a change: a put for "after", and a retraction
 // for "before". schema is nil if the change has none.
-func (c *changeReader) event(change, source envelope.Object, side string, schema []byte) ([]byte, *fault.Error) {
+func (c *Reader) event(change, source envelope.Object, side string, schema []byte) ([]byte, *fault.Error) {
 	columns, ok := envelope.ObjectOf(change.Get(side))
 	if !ok && side == "before" {
 		return nil, fault.BadEvent(side, "must hold the deleted row's ID: give the table a primary key, or REPLICA IDENTITY FULL")
@@ -150,7 +155,7 @@ func (c *changeReader) event(change, source envelope.Object, side string, schema
 }
 
 // rowSchema returns the part of a change's schema that describes one side, or nil if there is none.
-func (c *changeReader) rowSchema(schema []byte, side string) (*connectSchema, *fault.Error) {
+func (c *Reader) rowSchema(schema []byte, side string) (*connectSchema, *fault.Error) {
 	if schema == nil {
 		return nil, nil
 	}
@@ -167,7 +172,7 @@ func (c *changeReader) rowSchema(schema []byte, side string) (*connectSchema, *f
 
 // checkPut refuses a row that would give a wrong answer if it were taken as it is. typed is whether
 // the change came with a schema.
-func (c *changeReader) checkPut(after, change envelope.Object, typed bool) *fault.Error {
+func (c *Reader) checkPut(after, change envelope.Object, typed bool) *fault.Error {
 	if after.Has("_op") {
 		return fault.BadEvent("_op", "cannot name a column: have the connector leave it out")
 	}
