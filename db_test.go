@@ -242,6 +242,7 @@ func TestCloseDuringEveryCall(t *testing.T) {
 	usual := map[string]errata.Code{
 		"DeleteJob": errata.CodeUnknownJob, "Import": errata.CodeInvalidRequest, "Retract": errata.CodeUnknownEvent,
 		"CancelTask": errata.CodeNotFound, "WaitForTask": errata.CodeInvalidRequest,
+		"PauseSource": errata.CodeInvalidRequest, "ResumeSource": errata.CodeInvalidRequest, "PauseSink": errata.CodeNotFound, "ResumeSink": errata.CodeNotFound,
 	}
 	// Tasks run beside the other calls, and end the reads that they overtake.
 	isForATask := func(err error) bool {
