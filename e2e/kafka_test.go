@@ -184,6 +184,15 @@ func TestKafkaFormatsTombstonesAndBadRecords(t *testing.T) {
 	}
 }
 
+func TestKafkaJobCannotBeginToUseTheKeysThatItHasNotStored(t *testing.T) {
+	t.Parallel()
+	s := startServer(t, t.TempDir(), startKafka(t, 1).flag())
+	s.createJob(orders, dailyTotals(ordersTopic, "", ""))
+	byKey := `"spec": ` + dailyTotals(ordersTopic, `, "where": "_key != 'test'"`, "")
+	contains(t, "a migration", s.expect(http.StatusBadRequest, "POST "+orders+"/migrate", "{"+byKey+"}"), "without _key")
+	contains(t, "a fork", s.expect(http.StatusBadRequest, "POST "+orders+"/fork", `{"name": "copy", `+byKey+"}"), "without _key")
+}
+
 func TestKafkaStartsWhereItIsTold(t *testing.T) {
 	t.Parallel()
 	b := startKafka(t, 2)

@@ -418,6 +418,21 @@ func TestPostgresGapsStopTheSourceUntilItCopiesAgain(t *testing.T) {
 	db.sql("DROP TABLE orders;" + ordersTable + insertOrders(50, 150))
 	stopsAndRecovers("no longer has all changes")
 
+	db.sql("CREATE TABLE next (LIKE orders INCLUDING ALL); INSERT INTO next TABLE orders; ALTER TABLE orders RENAME TO old; ALTER TABLE next RENAME TO orders")
+	change()
+	stopsAndRecovers("has taken the name")
+
+	db.sql("ALTER TABLE orders RENAME amount TO price; UPDATE orders SET note = 'x'; ALTER TABLE orders RENAME price TO amount")
+	stopsAndRecovers(`has lost the column "amount"`)
+
+	s.expect(http.StatusOK, "POST "+orders+"/source/pause", "")
+	alterPublication := "ALTER PUBLICATION " + db.sql("SELECT pubname FROM pg_publication")
+	db.sql(alterPublication + " DROP TABLE orders")
+	change()
+	db.sql(alterPublication + " ADD TABLE orders")
+	s.expect(http.StatusOK, "POST "+orders+"/source/resume", "")
+	stopsAndRecovers("is not the one that the job has copied")
+
 	export := s.get(orders + "/export")
 	s.kill()
 	backup := t.TempDir()
@@ -526,4 +541,76 @@ func TestPostgresSinkRepairsItsTableAndLeavesOthersAlone(t *testing.T) {
 	cli.output("resume visits --sink 0")
 	db.await(rows, "ada|2|0.3")
 	contains(t, "the job", cli.output("jobs show visits --format table"), "?table=totals")
+}
+
+func TestPostgresRowsThatAreGoneDoNotComeBack(t *testing.T) {
+	t.Parallel()
+	db := startPostgres(t)
+	const hidden = `INSERT INTO orders VALUES (%d, 'hidden', '2024-01-01', 10);`
+	db.sql(ordersTable + fmt.Sprintf(hidden, 1))
+	s := startServer(t, t.TempDir(), db.flag())
+	const watermark = `, "watermark": {"delay": "1h"}`
+	s.createJob(orders, dailyTotals(ordersSource, watermark+`, "where": "shop != 'hidden'"`, neverFinal))
+	s.caughtUp(orders)
+	db.sql(fmt.Sprintf(hidden+"TRUNCATE orders;"+hidden+hidden, 2, 3, 4))
+	s.caughtUp(orders)
+	s.expect(http.StatusOK, "POST "+orders+"/source/pause", "")
+	db.sql("DELETE FROM orders WHERE id = 3")
+	s.expect(http.StatusOK, "POST "+orders+"/source/resume?skip_gap=true&reason=known", "")
+	s.caughtUp(orders)
+	s.expect(http.StatusAccepted, "POST "+orders+"/migrate", `{"spec": `+dailyTotals(ordersSource, watermark, neverFinal)+`}`)
+	s.awaitTask(orders)
+	equal(t, "the rows without the where", s.totals(orders), "hidden=1/10")
+
+	db.sql("UPDATE orders SET time = '2204-01-01'")
+	s.caughtUp(orders)
+	equal(t, "the rows once that one is in the future", s.totals(orders), "")
+	equal(t, "the refusal", s.refusals(orders)[0].Code, "future")
+}
+
+func TestPostgresSourceSaysWhenItsPublicationBreaksUpdates(t *testing.T) {
+	t.Parallel()
+	db := startPostgres(t)
+	db.sql(`CREATE TABLE orders (id bigint, shop text, time timestamptz, amount numeric) PARTITION BY RANGE (id); ALTER TABLE orders REPLICA IDENTITY FULL`)
+	s := startServer(t, t.TempDir(), db.flag())
+	s.createJob(orders, dailyTotals(ordersSource, `, "id": "id"`, ""))
+	s.caughtUp(orders)
+	db.sql("CREATE TABLE later PARTITION OF orders DEFAULT")
+	s.awaitSource(orders, "failing", "the partition later has another REPLICA IDENTITY")
+}
+
+func TestPostgresSinkDeletesNoRowsButItsOwn(t *testing.T) {
+	t.Parallel()
+	db := startPostgres(t)
+	db.sql(ordersTable + `CREATE TABLE totals ("user" text) PARTITION BY LIST ("user"); CREATE TABLE rest PARTITION OF totals DEFAULT`)
+	s := startServer(t, t.TempDir(), db.flag(), "--connection=again="+db.URL("owner"))
+	const sinkToOrders = `, "sinks": [{"type": "postgres", "connection": "%s", "table": "orders"}]`
+	refusal := s.expect(http.StatusBadRequest, "PUT "+orders, dailyTotals(ordersSource, "", fmt.Sprintf(sinkToOrders, "db")))
+	contains(t, "a sink to the source", refusal, "own source")
+	s.createJob(orders, dailyTotals(ordersSource, "", ""))
+	s.caughtUp(orders)
+	s.expect(http.StatusOK, "PATCH "+orders, "{"+fmt.Sprintf(sinkToOrders, "again")[1:]+"}")
+	s.awaitSinkError(orders, "own source")
+
+	s.createJob(visits, `{"input": {"key": "user"}`+totalsSink+"}")
+	const rows = `SELECT "user", "values"->'n' FROM totals ORDER BY 1`
+	s.write("POST "+visits+"/events", `{"id": 1, "time": 1, "user": "a", "n": [1e999999, -1e-20000, 1e3, "1e99999"]}`)
+	const first = `a|["1e999999", "-1e-20000", 1000, "1e99999"]`
+	db.await(rows, first)
+	db.sql("TRUNCATE totals")
+	s.write("POST "+visits+"/events", `{"id": 2, "time": 1, "user": "b", "n": 2}`)
+	db.await(rows, first+" b|2")
+
+	db.sql("DROP TABLE totals; CREATE TABLE totals (mine text); INSERT INTO totals VALUES ('precious')")
+	s.write("POST "+visits+"/events", `{"id": 3, "time": 1, "user": "c"}`)
+	s.awaitSinkError(visits, "has rows that no sink has written")
+	equal(t, "the other table", db.sql("TABLE totals"), "precious")
+}
+
+func TestRunTakesAFileInPlaceOfATable(t *testing.T) {
+	t.Parallel()
+	c := newCLI(t, "")
+	c.file("job.json", dailyTotals(ordersSource, "", ""))
+	c.file("orders.csv", "_id,time,shop,amount\n1,2024-01-01,north,5\n")
+	contains(t, "the rows", c.output("run job.json orders.csv"), "north")
 }

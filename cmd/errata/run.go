@@ -85,6 +85,9 @@ func (c *runCommand) Run(s *session) error {
 	if err != nil {
 		return fmt.Errorf("invalid_spec: %w", err)
 	}
+	for i := range job.Inputs { // The files take the place of a table or a topic.
+		job.Inputs[i].Source = nil
+	}
 	sources, err := c.sources(job)
 	if err != nil {
 		return usageError{err}

@@ -173,7 +173,9 @@ func (f *Feed) Resume(order Resumption) {
 		f.control.wake()
 		return
 	}
-	f.resumption.Store(&order)
+	if pending := f.resumption.Load(); pending == nil || !pending.SkipsGap || order.SkipsGap {
+		f.resumption.Store(&order)
+	}
 	f.control.interrupt()
 }
 

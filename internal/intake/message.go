@@ -54,6 +54,24 @@ func NewMessageDecoder(job *spec.Spec, input int) *MessageDecoder {
 	}
 }
 
+// CheckMessageFields refuses a spec that reads a field of messages which a job's stored events lack, since its
+// present spec does not use that.
+func CheckMessageFields(present, next *spec.Spec) error {
+	for i, in := range next.Inputs {
+		earlier := slices.Index(present.InputNames(), in.Name)
+		if in.Source == nil || in.ReadsTable() || earlier < 0 {
+			continue
+		}
+		for _, field := range []string{keyField, timestampField} {
+			if FieldsOf(next, i).Reaches(field) && !FieldsOf(present, earlier).Reaches(field) {
+				return fault.InField(fault.InvalidSpec, in.Path("source"), "has stored its events without %s, which the job has not used so far: "+
+					"create a new job, which reads the source again", field)
+			}
+		}
+	}
+	return nil
+}
+
 // NeedsHeader reports whether Decode looks at a message's Header.
 func (d *MessageDecoder) NeedsHeader() bool { return d.input.Format == spec.CloudEvents }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/errata-stream/errata/internal/connect/fork"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/intake"
 	"github.com/errata-stream/errata/internal/rewrite"
 	"github.com/errata-stream/errata/internal/spec"
 	"github.com/errata-stream/errata/internal/store"
@@ -24,6 +25,9 @@ const (
 
 // check returns the start of a fork of a job to a spec, or refuses the fork.
 func (start ForkStart) check(source *writer.Original, s *spec.Spec) (ForkStart, error) {
+	if err := intake.CheckMessageFields(source.Spec, s); err != nil {
+		return "", err
+	}
 	// A write from before a migration was judged by another spec, so sending it again would lose events.
 	isMigrated := slices.ContainsFunc(source.Specs.Lineage.Migrations, func(m store.Migration) bool { return !m.KeptRows })
 	hasLeftLevels := source.Spec.HasLevels() && source.State.ExpiredThrough != instant.None

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/errata-stream/errata/internal/connect/upstream"
+	"github.com/errata-stream/errata/internal/intake"
 	"github.com/errata-stream/errata/internal/spec"
 )
 
@@ -17,7 +18,7 @@ func (s surroundings) ParseSpec(text []byte) (*spec.Spec, error) {
 }
 
 func (s surroundings) CheckSpec(next, present *spec.Spec) error {
-	return cmp.Or(s.jobs.config.services().CheckSinks(next, present), s.jobs.checkLateness(next))
+	return cmp.Or(s.jobs.config.services().CheckSinks(next, present), s.jobs.checkLateness(next), intake.CheckMessageFields(present, next))
 }
 
 func (s surroundings) Readers(job string) (readers []upstream.Job, _ error) {

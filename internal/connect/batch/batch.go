@@ -132,6 +132,23 @@ func (b *Batch) Add(record event.Record, at Place) *event.Line {
 	return line
 }
 
+// Replace is Add for a record that ends any earlier event of its ID, even if it is itself refused as invalid
+// or as in the future. It returns the ID.
+func (b *Batch) Replace(record event.Record, at Place) (id []byte) {
+	line := *b.Add(record, at)
+	isRefused := line.Op == event.Invalid || line.Op == event.Put && line.Time > b.latest
+	if line.ID == nil || !isRefused {
+		return line.ID
+	}
+	// The retraction goes first, since the job has a later clock, and may take the record after all.
+	b.lines = b.lines[:len(b.lines)-1]
+	b.places = b.places[:len(b.places)-1]
+	b.Retract(line, at)
+	line.Number++
+	*b.next(at) = line
+	return line.ID
+}
+
 // NeedsHeader reports whether AddMessage looks at a message's Header.
 func (b *Batch) NeedsHeader() bool { return b.decoder.NeedsHeader() }
 

@@ -129,12 +129,23 @@ func (f *follower) checkPublished(ctx context.Context) error {
 	})
 }
 
+// checkTable returns what is wrong with the table that has the source's name now. The stream does not show that either.
+func (f *follower) checkTable(ctx context.Context) error {
+	return f.session.use(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		now, err := inspectTable(ctx, conn, f.fields)
+		if err == nil && now.oid != f.table.oid {
+			return connect.Gap("another table has taken the name of the %s", f.source)
+		}
+		return err
+	})
+}
+
 // watch notes whether there is a backlog, and now and then asks the database how things stand.
 func (f *follower) watch(ctx context.Context) error {
 	if time.Since(f.measuredAt) >= measureEvery {
 		f.measuredAt = time.Now()
 		f.earlierEnd = f.logEnd.Load()
-		if err := cmp.Or(f.Measure(ctx), f.checkPublished(ctx)); err != nil {
+		if err := cmp.Or(f.Measure(ctx), f.checkPublished(ctx), f.checkTable(ctx)); err != nil {
 			return err
 		}
 	}
@@ -233,6 +244,15 @@ func (f *follower) takeRelation(ctx context.Context, m *pglogrepl.RelationMessag
 	if slices.Contains(names, "_op") || f.table.addsID && slices.Contains(names, spec.RowID) {
 		return connect.Gap("the %s has gained a column _op or %s, which are fields that Errata sets", f.source, spec.RowID)
 	}
+	earlier := f.table.columns
+	if f.layout != nil {
+		earlier = f.layout.names
+	}
+	for _, name := range earlier {
+		if f.fields.Reaches(name) && !slices.Contains(names, name) {
+			return connect.Gap("the %s has lost the column %s, which the job reads: restore it, or migrate the job", f.source, quote(name))
+		}
+	}
 	return f.session.use(ctx, func(ctx context.Context, conn *pgx.Conn) (err error) {
 		f.layout, err = newLayout(ctx, conn, f.table, names, types)
 		return err
@@ -297,7 +317,7 @@ func (f *follower) takeUpdate(ctx context.Context, m *pglogrepl.UpdateMessage, a
 // truncate retracts all the input's events: those that the batch is about to put, and those that the job has.
 func (f *follower) truncate(ctx context.Context, at batch.Place) error {
 	for _, line := range f.batch.Lines() {
-		if line.Op == event.Put {
+		if line.ID != nil && (line.Op == event.Put || line.Op == event.Filtered) {
 			f.batch.Retract(line, at)
 		}
 	}

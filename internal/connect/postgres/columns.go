@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -51,7 +52,33 @@ func textCell(text string) pgtype.Text { return pgtype.Text{String: text, Valid:
 
 // jsonCell is null for nil.
 func jsonCell(text []byte) pgtype.Text {
-	return pgtype.Text{String: jsonWithoutNUL.Replace(string(text)), Valid: text != nil}
+	return pgtype.Text{String: jsonWithoutNUL.Replace(quoteUnfitNumbers(string(text))), Valid: text != nil}
+}
+
+// maxNumericDigits is how far from the point a digit may be, on either side. PostgreSQL's lower limit is 16,383.
+const maxNumericDigits = 16_000
+
+var (
+	longExponent   = regexp.MustCompile(`\d[eE][+-]?\d{4}`)
+	stringOrNumber = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|-?[\d.]+(?:[eE]([+-]?\d+))?`)
+)
+
+// quoteUnfitNumbers turns those numbers of a JSON text into strings that jsonb would refuse.
+func quoteUnfitNumbers(text string) string {
+	mayHaveOne := len(text) > maxNumericDigits-1000 || strings.ContainsAny(text, "eE") && longExponent.MatchString(text)
+	if !mayHaveOne {
+		return text
+	}
+	return stringOrNumber.ReplaceAllStringFunc(text, func(token string) string {
+		if token[0] == '"' {
+			return token
+		}
+		exponent, _ := strconv.ParseInt(stringOrNumber.FindStringSubmatch(token)[1], 10, 32) // One out of range gives the nearest.
+		if int64(len(token))+max(exponent, -exponent) > maxNumericDigits {
+			return `"` + token + `"`
+		}
+		return token
+	})
 }
 
 // columnsOf returns the columns for a job's rows. A key field or an aggregate whose name is taken gets the one that

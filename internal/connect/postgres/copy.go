@@ -76,8 +76,7 @@ func (c *copier) makeSlot(ctx context.Context) (pglogrepl.LSN, error) {
 }
 
 func (c *copier) readFiles(ctx context.Context, conn *pgx.Conn) (files string, _ error) {
-	err := conn.QueryRow(ctx, `SELECT concat(pg_relation_filenode($1::oid),
-		ARRAY(SELECT pg_relation_filenode(relid) FROM pg_partition_tree($1::oid) ORDER BY 1))`, c.table.oid).Scan(&files)
+	err := conn.QueryRow(ctx, "SELECT "+filesOf("$1::oid"), c.table.oid).Scan(&files)
 	return files, explain("looking up the files of "+c.table.name, err)
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/errata-stream/errata/internal/connect"
 	"github.com/errata-stream/errata/internal/instant"
+	"github.com/errata-stream/errata/internal/spec"
 	"github.com/errata-stream/errata/internal/stamp"
 )
 
@@ -42,7 +43,7 @@ func takeOver(ctx context.Context, tx pgx.Tx, settings connect.Settings, job con
 	if err := tx.QueryRow(ctx, `SELECT to_regclass($1) IS NOT NULL`, c.table).Scan(&exists); err != nil {
 		return nil, err
 	}
-	err = tx.QueryRow(ctx, `SELECT job, incarnation, version, mark, made_columns, file IS NOT DISTINCT FROM pg_relation_filenode(to_regclass($2))
+	err = tx.QueryRow(ctx, `SELECT job, incarnation, version, mark, made_columns, files = `+filesOf("to_regclass($2)")+`
 		FROM `+c.places+` WHERE table_name = $1 FOR UPDATE`, c.name, c.table,
 	).Scan(&holder, &incarnation, &c.place.Version, &c.place.Mark, &c.madeColumns, &c.isIntact)
 	switch {
@@ -52,7 +53,7 @@ func takeOver(ctx context.Context, tx pgx.Tx, settings connect.Settings, job con
 		err = fmt.Errorf("%s has the rows of job %s: choose another table, or drop this one", c.table, holder)
 	}
 	// The row is locked, so any later owner of the job claims it after this one does.
-	if err := cmp.Or(err, job.Confirm()); err != nil {
+	if err := cmp.Or(err, c.checkIsNoSource(ctx, tx, settings.Spec, job), job.Confirm()); err != nil {
 		return nil, err
 	}
 	c.owner = rand.Text()
@@ -87,7 +88,7 @@ func locate(ctx context.Context, tx pgx.Tx, parts []string) (*claim, error) {
 	_, err := tx.Exec(ctx, `CREATE TABLE `+c.places+` (
 		table_name text PRIMARY KEY, job text NOT NULL, version bigint NOT NULL DEFAULT 0,
 		watermark timestamptz, committed_at timestamptz, committed_by text, reason text,
-		incarnation text NOT NULL, owner text NOT NULL, mark text NOT NULL DEFAULT '', file oid, made_columns text[] NOT NULL DEFAULT '{}')`)
+		incarnation text NOT NULL, owner text NOT NULL, mark text NOT NULL DEFAULT '', files text NOT NULL DEFAULT '', made_columns text[] NOT NULL DEFAULT '{}')`)
 	if hasCode(err, insufficientPrivilege) {
 		return nil, fmt.Errorf("the role may not create tables: run GRANT USAGE, CREATE ON SCHEMA %s TO %s", quote(*schema), quote(tx.Conn().Config().User))
 	}
@@ -105,9 +106,24 @@ func (c *claim) checkEmpty(ctx context.Context, tx pgx.Tx, exists bool) error {
 	return fmt.Errorf("%s has rows that no sink has written, which this one would delete: choose another table, or empty this one", c.table)
 }
 
+// checkIsNoSource refuses a table that the job reads, by whichever connection.
+func (c *claim) checkIsNoSource(ctx context.Context, tx pgx.Tx, s *spec.Spec, job connect.Changelog) error {
+	var publications []string
+	for _, input := range s.InputNames() {
+		publications = append(publications, string(slotOf(job.Job, job.Incarnation, input)))
+	}
+	var isSource bool
+	err := tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_publication p JOIN pg_publication_rel r ON r.prpubid = p.oid
+		WHERE p.pubname = ANY ($1) AND r.prrelid = to_regclass($2))`, publications, c.table).Scan(&isSource)
+	if isSource {
+		return fmt.Errorf("%s is the job's own source, whose rows the sink would delete: choose another table", c.table)
+	}
+	return err
+}
+
 // lock keeps others from claiming the table until the transaction ends. It reports whether the claim still holds.
 func (c *claim) lock(ctx context.Context, tx pgx.Tx) (holds bool, _ error) {
-	err := tx.QueryRow(ctx, `SELECT version = $3 AND file IS NOT DISTINCT FROM pg_relation_filenode(to_regclass($4)) FROM `+c.places+`
+	err := tx.QueryRow(ctx, `SELECT version = $3 AND files = `+filesOf("to_regclass($4)")+` FROM `+c.places+`
 		WHERE table_name = $1 AND owner = $2 FOR UPDATE`, c.name, c.owner, c.place.Version, c.table).Scan(&c.isIntact)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return false, nil
@@ -117,7 +133,7 @@ func (c *claim) lock(ctx context.Context, tx pgx.Tx) (holds bool, _ error) {
 
 // queueMove queues the statement that stores a place, with the watermark and the stamp of its version.
 func (c *claim) queueMove(b *pgx.Batch, to connect.Place, watermark int64, made stamp.Stamp) {
-	b.Queue(`UPDATE `+c.places+` SET version = $2, mark = $3, file = pg_relation_filenode(to_regclass($4)), made_columns = coalesce($5::text[], '{}'),
+	b.Queue(`UPDATE `+c.places+` SET version = $2, mark = $3, files = `+filesOf("to_regclass($4)")+`, made_columns = coalesce($5::text[], '{}'),
 		watermark = $6::text::timestamptz, committed_at = $7::text::timestamptz, committed_by = nullif($8, ''), reason = nullif($9, '')
 		WHERE table_name = $1`,
 		c.name, to.Version, to.Mark, c.table, c.madeColumns,

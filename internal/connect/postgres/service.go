@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -70,8 +71,20 @@ func (*Service) CheckSink(sink connect.Settings, _ *spec.Sink) (setting string, 
 	if parts := sink.TableParts(); parts[len(parts)-1] == placesTable {
 		return "table", fmt.Errorf("cannot be %s, in which sinks keep their versions", placesTable)
 	}
+	for _, in := range sink.Spec.Inputs {
+		if in.ReadsTable() && mayBeSameTable(in.Source.Endpoint, sink.Endpoint) {
+			return "table", errors.New("may be the job's own source, whose rows the sink would delete: choose another, or give both their schemas")
+		}
+	}
 	_, err := columnsOf(sink.Spec)
 	return "table", err
+}
+
+// mayBeSameTable reports whether two names can be of one table. A name with no schema may be in any.
+func mayBeSameTable(a, b spec.Endpoint) bool {
+	first, second := a.TableParts(), b.TableParts()
+	shared := min(len(first), len(second))
+	return a.Connection == b.Connection && slices.Equal(first[len(first)-shared:], second[len(second)-shared:])
 }
 
 // NewSink implements connect.SinkKind.
@@ -153,4 +166,10 @@ func quoteAll(names []string) string {
 		quoted[i] = quote(name)
 	}
 	return strings.Join(quoted, ", ")
+}
+
+// filesOf returns the SQL for a text that changes when a table or one of its partitions is truncated or rewritten.
+// It takes the SQL for the table's OID.
+func filesOf(oid string) string {
+	return fmt.Sprintf("concat(pg_relation_filenode(%s), ARRAY(SELECT pg_relation_filenode(relid) FROM pg_partition_tree(%[1]s) ORDER BY 1))", oid)
 }

@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
@@ -25,6 +26,12 @@ func shapeOf(ctx context.Context, tx pgx.Tx, table string) (s shape, _ error) {
 		FROM to_regclass($1) AS t(oid) LEFT JOIN pg_constraint k ON k.conrelid = t.oid AND k.contype = 'p'`, table,
 	).Scan(&s.exists, &s.kinds, &s.keyName, &s.keyColumns)
 	return s, err
+}
+
+// hasSinkColumns reports whether the table has the columns that every sink gives its table. Unlike an OID, that
+// still holds after a dump and a restore.
+func (s shape) hasSinkColumns() bool {
+	return containsAll(slices.Collect(maps.Keys(s.kinds)), []string{"window_start", endColumn, "phase"})
 }
 
 // changesTo returns the statements that give an empty table of this shape some columns, and which of those a sink has

@@ -146,6 +146,11 @@ func replaceRows(ctx context.Context, tx pgx.Tx, c *claim, columns []column, sna
 	if err != nil {
 		return err
 	}
+	if !found.hasSinkColumns() { // Another table may have taken the name since it was claimed.
+		if err := c.checkEmpty(ctx, tx, found.exists); err != nil {
+			return err
+		}
+	}
 	var changes []string
 	changes, c.madeColumns = found.changesTo(c.table, columns, c.madeColumns)
 	if found.exists {

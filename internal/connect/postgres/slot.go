@@ -27,9 +27,10 @@ func slotOf(job, incarnation, input string) slot {
 	return slot(fmt.Sprintf("errata_%.*s_%016x", maxJobBytes, name, xxh3.HashString(job+"/"+incarnation+"/"+input)))
 }
 
-// publication returns the OID of the publication, or 0 unless that exists and has every change of a table.
+// publication returns the OID of a table's entry in the publication, or 0 unless that has every change of the table.
+// The OID is a new one if the table has been left out for a time.
 func (s slot) publication(ctx context.Context, conn *pgx.Conn, table uint32) (oid uint32, _ error) {
-	err := conn.QueryRow(ctx, `SELECT p.oid FROM pg_publication p JOIN pg_publication_rel r ON r.prpubid = p.oid
+	err := conn.QueryRow(ctx, `SELECT r.oid FROM pg_publication p JOIN pg_publication_rel r ON r.prpubid = p.oid
 		WHERE p.pubname = $1 AND r.prrelid = $2 AND p.pubinsert AND p.pubupdate AND p.pubdelete AND p.pubtruncate AND p.pubviaroot
 		AND to_jsonb(r)->>'prqual' IS NULL AND to_jsonb(r)->>'prattrs' IS NULL`, string(s), table).Scan(&oid)
 	if errors.Is(err, pgx.ErrNoRows) {
@@ -38,7 +39,7 @@ func (s slot) publication(ctx context.Context, conn *pgx.Conn, table uint32) (oi
 	return oid, explain("looking up the publication "+string(s), err)
 }
 
-// publish creates the publication of a table, unless it is there, and returns its OID.
+// publish creates the publication of a table, unless it is there, and returns what the method publication does.
 func (s slot) publish(ctx context.Context, conn *pgx.Conn, t *table) (uint32, error) {
 	if oid, err := s.publication(ctx, conn, t.oid); oid != 0 || err != nil {
 		return oid, err

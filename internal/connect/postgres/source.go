@@ -84,8 +84,10 @@ func (s *source) Backlog(at engine.InputState) []uint64 {
 // reading is one call of Read.
 type reading struct {
 	*source
-	in    *connect.Intake
-	table *table
+	in *connect.Intake
+	// fields is what the job takes from the table's rows.
+	fields intake.Fields
+	table  *table
 	// replication is the connection for the copy and the stream of changes, and system identifies its server.
 	replication *pgconn.PgConn
 	system      string
@@ -94,9 +96,9 @@ type reading struct {
 }
 
 func (s *source) Read(ctx context.Context, in *connect.Intake) (err error) {
-	r := &reading{source: s, in: in}
+	r := &reading{source: s, in: in, fields: intake.FieldsOf(in.Settings.Spec, in.Input)}
 	err = s.session.use(ctx, func(ctx context.Context, conn *pgx.Conn) (err error) {
-		r.table, err = inspectTable(ctx, conn, intake.FieldsOf(in.Settings.Spec, in.Input))
+		r.table, err = inspectTable(ctx, conn, r.fields)
 		return err
 	})
 	if err != nil {
@@ -198,14 +200,12 @@ func (r *reading) begin(ctx context.Context, state *engine.SourceState) (err err
 	return err
 }
 
-// add adds the event of a row. If that is invalid, any earlier event of the row is retracted, since the table has it no longer.
+// add adds the event of a row, and returns its ID.
 func (r *reading) add(text []byte, at batch.Place, mayReplace bool) (id []byte) {
-	line := r.batch.Add(event.Record{Text: text}, at)
-	id = line.ID
-	if line.Op == event.Invalid && id != nil && mayReplace {
-		r.batch.Retract(*line, at)
+	if mayReplace {
+		return r.batch.Replace(event.Record{Text: text}, at)
 	}
-	return id
+	return r.batch.Add(event.Record{Text: text}, at).ID
 }
 
 // commitIf commits the batch if it has grown enough.

@@ -203,15 +203,17 @@ func containsAll(names, wanted []string) bool {
 // checkPartitions refuses a partition whose deletes would say less than those of its table must.
 func (t *table) checkPartitions(ctx context.Context, conn *pgx.Conn) error {
 	var partition string
-	err := conn.QueryRow(ctx, `SELECT relid::text FROM pg_partition_tree($1::oid) JOIN pg_class c ON c.oid = relid
-		WHERE isleaf AND c.relreplident::text <> $2 LIMIT 1`, t.oid, t.identity).Scan(&partition)
+	// Unlike pg_partition_tree, this waits for no lock.
+	err := conn.QueryRow(ctx, `WITH RECURSIVE tree(oid) AS (SELECT $1::oid UNION SELECT inhrelid FROM pg_inherits JOIN tree ON inhparent = tree.oid)
+		SELECT oid::regclass::text FROM tree JOIN pg_class c USING (oid)
+		WHERE c.relispartition AND c.relkind = 'r' AND oid <> $1 AND c.relreplident::text <> $2 LIMIT 1`, t.oid, t.identity).Scan(&partition)
 	switch {
 	case errors.Is(err, pgx.ErrNoRows):
 		return nil
 	case err != nil:
 		return explain("reading the partitions of "+t.name, err)
 	}
-	return fmt.Errorf("the partition %s has another REPLICA IDENTITY than %s: give it the same", partition, t.name)
+	return fmt.Errorf("the partition %s has another REPLICA IDENTITY than %s, so its updates and deletes may fail: give it the same", partition, t.name)
 }
 
 // checkColumns refuses a table that lacks what a job needs, or that has a column which cannot be read.
