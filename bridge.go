@@ -39,7 +39,7 @@ func (s serverJob) Highest() (int64, error) {
 
 func (s serverJob) Confirm() error { return s.public.job.Confirm() }
 
-func (s serverJob) Changelog() bridge.Changelog { return changelog{s.public.job} }
+func (s serverJob) Changelog() bridge.Changelog { return changelog{s.public.job, s.public.scope} }
 
 func (s serverJob) CheckBatch(input, decimal string) error {
 	_, err := checkBatch(s.Spec(), input, decimal)
@@ -47,5 +47,5 @@ func (s serverJob) CheckBatch(input, decimal string) error {
 }
 
 func (s serverJob) Rows(ctx context.Context, filter Filter, cursor string) (*bridge.Rows, error) {
-	return selectRows(ctx, s.public.job, filter, cursor)
+	return selectRows(ctx, s.public, filter, cursor)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/errata-stream/errata/internal/bridge"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/job"
+	"github.com/errata-stream/errata/internal/narrow"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/rowview"
 	"github.com/errata-stream/errata/internal/spec"
@@ -50,7 +51,7 @@ type ChangelogOptions struct {
 // comes last, with a zero commit.
 func (j *Job) Changelog(ctx context.Context, options ChangelogOptions) iter.Seq2[Commit, error] {
 	return sequence(ctx, j.db, func(ctx context.Context, visit func(Commit) bool) error {
-		log := changelog{j.job}
+		log := changelog{j.job, j.scope}
 		prefix, err := log.KeyPrefix(options.Key)
 		if err != nil {
 			return err
@@ -75,11 +76,18 @@ func (j *Job) Changelog(ctx context.Context, options ChangelogOptions) iter.Seq2
 
 // changelog is the changelog of one job. It implements [bridge.Changelog], which describes its
 // exported methods.
-type changelog struct{ job *job.Job }
+type changelog struct {
+	job   *job.Job
+	scope narrow.Scope
+}
+
+func (c changelog) Shared() bridge.Changelog { return changelog{c.job, c.scope.OfAnyKey()} }
 
 func (c changelog) Position(version uint64) string { return c.job.EventID(version) }
 
-func (c changelog) KeyPrefix(parts []string) (row.Key, error) { return keyPrefix(c.job.Spec(), parts) }
+func (c changelog) KeyPrefix(parts []string) (row.Key, error) {
+	return keyPrefix(c.job.Spec(), c.scope, parts)
+}
 
 func (c changelog) Watch() (uint64, <-chan struct{}, error) { return c.job.Reader().Watch() }
 
@@ -88,7 +96,7 @@ func (c changelog) Subscribe() *bridge.Subscription { return c.job.Readers().Aud
 func (c changelog) Read(at bridge.Offset) ([]bridge.Entry, bridge.Offset, error) {
 	var next bridge.Offset
 	entries, err := untilUnchanged(func() (entries []bridge.Entry, err error) {
-		entries, next, err = c.job.Reader().Changelog(at)
+		entries, next, err = c.scope.Changelog(c.job.Reader(), at)
 		return entries, err
 	})
 	return entries, next, err
@@ -96,6 +104,9 @@ func (c changelog) Read(at bridge.Offset) ([]bridge.Entry, bridge.Offset, error)
 
 func (c changelog) Snapshot(ctx context.Context, prefix row.Key) (*bridge.Rows, error) {
 	return readRows(ctx, c.job, rowRequest{view: func(s *spec.Spec) (*rowview.View, error) {
+		if err := c.scope.Check(s); err != nil {
+			return nil, err
+		}
 		emitted := row.All
 		emitted.Key = prefix
 		emitted.MinPhase = s.Emit
@@ -103,7 +114,9 @@ func (c changelog) Snapshot(ctx context.Context, prefix row.Key) (*bridge.Rows, 
 	}})
 }
 
-func (c changelog) CheckUnbroken(after uint64) error { return c.job.Reader().CheckUnbroken(after) }
+func (c changelog) CheckUnbroken(after uint64) error {
+	return c.scope.CheckUnbroken(c.job.Reader(), after)
+}
 
 func (c changelog) ParsePosition(field, text string) (uint64, error) {
 	number, incarnation, hasIncarnation := strings.Cut(text, "@")

@@ -12,11 +12,13 @@ import (
 	"sync/atomic"
 
 	"github.com/errata-stream/errata/aggregate"
+	"github.com/errata-stream/errata/internal/auth"
 	"github.com/errata-stream/errata/internal/bridge"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/function"
 	"github.com/errata-stream/errata/internal/job"
 	"github.com/errata-stream/errata/internal/monitor"
+	"github.com/errata-stream/errata/internal/narrow"
 	"github.com/errata-stream/errata/internal/spec"
 	"github.com/errata-stream/errata/internal/store"
 	"github.com/errata-stream/errata/internal/webhook"
@@ -150,7 +152,7 @@ func (db *DB) Close() (err error) {
 // program can call it at each start.
 func (db *DB) CreateJob(ctx context.Context, name string, spec json.Marshaler) (_ *Job, created bool, _ error) {
 	made, err := call(ctx, db, func() (j *job.Job, err error) {
-		parsed, err := db.parseSpec(spec)
+		parsed, err := db.parseSpec(ctx, spec)
 		if err != nil {
 			return nil, err
 		}
@@ -163,22 +165,32 @@ func (db *DB) CreateJob(ctx context.Context, name string, spec json.Marshaler) (
 	return newJob(db, made), created, nil
 }
 
-// parseSpec reads the spec of a new job.
-func (db *DB) parseSpec(document json.Marshaler) (*spec.Spec, error) {
+// parseSpec reads the spec of a new job, and refuses one that reads a job which the caller may not.
+func (db *DB) parseSpec(ctx context.Context, document json.Marshaler) (*spec.Spec, error) {
 	text, _, err := readDocument(document, fault.InvalidSpec, "spec")
 	if err != nil {
 		return nil, err
 	}
-	return db.jobs.Config().ParseSpec(text)
+	parsed, err := db.jobs.Config().ParseSpec(text)
+	if err != nil {
+		return nil, err
+	}
+	return parsed, auth.CheckJobs(ctx, auth.Read, parsed.Upstreams()...)
 }
 
 // Job returns a job that is in service.
 func (db *DB) Job(ctx context.Context, name string) (*Job, error) {
-	found, err := call(ctx, db, func() (*job.Job, error) { return db.jobs.Get(name) })
-	if err != nil {
-		return nil, err
-	}
-	return newJob(db, found), nil
+	return call(ctx, db, func() (*Job, error) {
+		found, err := db.jobs.Get(name)
+		if err != nil {
+			return nil, err
+		}
+		j := newJob(db, found)
+		if caller := auth.CallerOf(ctx); caller.Key != nil {
+			j.scope, err = narrow.ScopeOf(caller, name, narrow.BindingOf(found.Incarnation(), found.Spec()))
+		}
+		return j, err
+	})
 }
 
 // Jobs returns the status of every job, by name, with those that are out of service.

@@ -42,7 +42,7 @@ func (j *Job) Event(ctx context.Context, id string) (*Event, error) {
 		if err != nil {
 			return nil, err
 		}
-		found, err := j.job.Reader().Event(ctx, name)
+		found, err := j.scope.Event(ctx, j.job.Reader(), name)
 		if err != nil {
 			return nil, err
 		}
@@ -86,12 +86,12 @@ func (j *Job) Members(window Window, options MemberOptions) List[Event] {
 		return j.eventPage("members", cursor, func(version *uint64, after engine.Position) (read.EventPage, error) {
 			version = cmp.Or(version, options.AsOf)
 			reader := j.job.Readers().At(version)
-			key, err := wholeKey(reader.Spec(), window.Key)
+			key, err := wholeKey(reader.Spec(), j.scope, window.Key)
 			if err != nil {
 				return read.EventPage{}, err
 			}
 			id := row.Identity{Span: row.Span{Start: boundOf(window.Start), End: boundOf(window.End)}, Key: key}
-			return reader.Members(ctx, id, version, after, limit)
+			return j.scope.Members(ctx, reader, id, version, after, limit)
 		})
 	}
 	return List[Event]{db: j.db, read: read}
@@ -132,8 +132,7 @@ func (j *Job) eventPage(list, cursor string, read func(version *uint64, after en
 		page.Items[i] = newEvent(&found.Events[i])
 	}
 	if found.More {
-		last := found.Events[len(found.Events)-1]
-		after = engine.Position{Time: last.Time, Nanos: last.Nanos, ID: []byte(last.ID)}
+		after = found.Events[len(found.Events)-1].Position()
 		page.Next = encodeCursor(j.job, list, eventCursor{found.Version, after, edition})
 	}
 	return page, nil

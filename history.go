@@ -6,6 +6,9 @@ import (
 	"time"
 
 	"github.com/errata-stream/errata/internal/bridge"
+	"github.com/errata-stream/errata/internal/job"
+	"github.com/errata-stream/errata/internal/narrow"
+	"github.com/errata-stream/errata/internal/read"
 	"github.com/errata-stream/errata/internal/row"
 )
 
@@ -21,33 +24,58 @@ type EventChange struct {
 
 // EventHistory lists the changes to one event, oldest first. The ID is as for [Job.Event].
 func (j *Job) EventHistory(id string) List[EventChange] {
-	const list = "event-history"
 	read := func(ctx context.Context, cursor string, limit int) (*Page[EventChange], error) {
-		from, err := decodeCursor[uint64](j.job, list, cursor)
-		if err != nil {
-			return nil, err
-		}
 		name, err := eventName(j.job.Spec(), id)
 		if err != nil {
 			return nil, err
 		}
-		revisions, more, err := j.job.Reader().EventHistory(ctx, name, from, limit)
+		revisions, next, err := j.revisions(ctx, name, cursor, limit)
 		if err != nil {
 			return nil, err
 		}
-		page := &Page[EventChange]{Items: make([]EventChange, len(revisions))}
+		page := &Page[EventChange]{Items: make([]EventChange, len(revisions)), Next: next}
 		for i, revision := range revisions {
 			page.Items[i] = EventChange{Version: revision.Version, Stamp: newStamp(revision.Stamp), Op: OpPut, Event: revision.Raw}
 			if revision.Raw == nil {
 				page.Items[i].Op = OpRetract
 			}
 		}
-		if more {
-			page.Next = encodeCursor(j.job, list, revisions[len(revisions)-1].Seq+1)
-		}
 		return page, nil
 	}
 	return List[EventChange]{db: j.db, read: read}
+}
+
+// revisions returns a page of an event's history, and the cursor of the next.
+func (j *Job) revisions(ctx context.Context, name, cursor string, limit int) (_ []read.Revision, next string, _ error) {
+	const list = "event-history"
+	if j.scope.IsNarrow() {
+		return narrowPage(j.job, list, cursor, func(from narrow.Place) ([]read.Revision, *narrow.Place, error) {
+			return j.scope.EventHistory(ctx, j.job.Reader(), name, from, limit)
+		})
+	}
+	from, err := decodeCursor[uint64](j.job, list, cursor)
+	if err != nil {
+		return nil, "", err
+	}
+	revisions, more, err := j.job.Reader().EventHistory(ctx, name, from, limit)
+	if more {
+		next = encodeCursor(j.job, list, revisions[len(revisions)-1].Seq+1)
+	}
+	return revisions, next, err
+}
+
+// narrowPage returns a page of a history in a narrow scope, and the cursor of the next.
+func narrowPage[T any](j *job.Job, list, cursor string, read func(narrow.Place) ([]T, *narrow.Place, error)) (_ []T, next string, _ error) {
+	list = "narrow-" + list
+	from, err := decodeCursor[narrow.Place](j, list, cursor)
+	if err != nil {
+		return nil, "", err
+	}
+	items, place, err := read(from)
+	if place != nil {
+		next = encodeCursor(j, list, *place)
+	}
+	return items, next, err
 }
 
 // HistoryFilter selects the rows whose history is listed. The zero value selects all.
@@ -60,36 +88,48 @@ type HistoryFilter struct {
 
 // RowHistory lists the changes to some rows that the changelog carries, oldest first.
 func (j *Job) RowHistory(filter HistoryFilter) List[Change] {
-	const list = "history"
 	read := func(_ context.Context, cursor string, limit int) (*Page[Change], error) {
-		from, err := decodeCursor[bridge.Offset](j.job, list, cursor)
+		changes, next, err := j.rowChanges(filter, cursor, limit)
 		if err != nil {
 			return nil, err
 		}
-		key, err := keyPrefix(j.job.Spec(), filter.Key)
-		if err != nil {
-			return nil, err
-		}
-		span, err := spanOf("start", filter.Start, "end", filter.End)
-		if err != nil {
-			return nil, err
-		}
-		changes, more, err := j.job.Reader().RowHistory(key, span, from, limit)
-		if err != nil {
-			return nil, err
-		}
-		page := &Page[Change]{Items: make([]Change, len(changes))}
+		page := &Page[Change]{Items: make([]Change, len(changes)), Next: next}
 		for i := range changes {
 			page.Items[i] = newChange(changes[i].Version, &changes[i].Change)
 			page.Items[i].Stamp = newStamp(changes[i].Stamp)
 		}
-		if more {
-			last := changes[len(changes)-1]
-			page.Next = encodeCursor(j.job, list, bridge.Offset{Version: last.Version, Index: last.Index + 1})
-		}
 		return page, nil
 	}
 	return List[Change]{db: j.db, read: read}
+}
+
+// rowChanges returns a page of the history of some rows, and the cursor of the next.
+func (j *Job) rowChanges(filter HistoryFilter, cursor string, limit int) (_ []read.VersionedChange, next string, _ error) {
+	const list = "history"
+	reader := j.job.Reader()
+	key, err := keyPrefix(reader.Spec(), j.scope, filter.Key)
+	if err != nil {
+		return nil, "", err
+	}
+	span, err := spanOf("start", filter.Start, "end", filter.End)
+	if err != nil {
+		return nil, "", err
+	}
+	if j.scope.IsNarrow() {
+		return narrowPage(j.job, list, cursor, func(from narrow.Place) ([]read.VersionedChange, *narrow.Place, error) {
+			return j.scope.RowHistory(reader, key, span, from, limit)
+		})
+	}
+	from, err := decodeCursor[bridge.Offset](j.job, list, cursor)
+	if err != nil {
+		return nil, "", err
+	}
+	changes, more, err := reader.RowHistory(key, span, from, limit)
+	if more {
+		last := changes[len(changes)-1]
+		next = encodeCursor(j.job, list, bridge.Offset{Version: last.Version, Index: last.Index + 1})
+	}
+	return changes, next, err
 }
 
 // Refused lists the lines that batches had refused, oldest first.

@@ -8,6 +8,7 @@ import (
 	"github.com/errata-stream/errata/internal/bridge"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/job"
+	"github.com/errata-stream/errata/internal/narrow"
 	"github.com/errata-stream/errata/internal/read"
 )
 
@@ -16,6 +17,8 @@ import (
 type Job struct {
 	db  *DB
 	job *job.Job
+	// scope is what the job's reads show. It is all of the job, unless a server has looked that up for a token with a key.
+	scope narrow.Scope
 
 	jobSlot
 }
@@ -86,7 +89,7 @@ func (j *Job) Fork(ctx context.Context, name string, options ForkOptions) (_ *Jo
 		if isAbsent(spec) {
 			spec = bridge.Text(j.job.Spec().WithoutSinks())
 		}
-		parsed, err := j.db.parseSpec(spec)
+		parsed, err := j.db.parseSpec(ctx, spec)
 		if err != nil {
 			return nil, err
 		}

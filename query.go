@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/narrow"
 	"github.com/errata-stream/errata/internal/read"
 	"github.com/errata-stream/errata/internal/spec"
 )
@@ -50,7 +51,7 @@ type QueryRow struct {
 func (j *Job) Query(ctx context.Context, query Query) (*QueryResult, error) {
 	return call(ctx, j.db, func() (*QueryResult, error) {
 		reader := j.job.Reader()
-		checked, err := query.check(reader.Spec())
+		checked, err := query.check(reader.Spec(), j.scope)
 		if err != nil {
 			return nil, err
 		}
@@ -69,7 +70,7 @@ func (j *Job) Query(ctx context.Context, query Query) (*QueryResult, error) {
 }
 
 // check returns the query as a job with that spec runs it.
-func (q *Query) check(s *spec.Spec) (*read.Query, error) {
+func (q *Query) check(s *spec.Spec, scope narrow.Scope) (*read.Query, error) {
 	span, err := spanOf("from", q.From, "to", q.To)
 	if err != nil {
 		return nil, err
@@ -80,8 +81,11 @@ func (q *Query) check(s *spec.Spec) (*read.Query, error) {
 	if len(q.GroupBy) > maxGroupByFields {
 		return nil, badArgument("group_by", "has more than the limit of %d fields", maxGroupByFields)
 	}
-	key, err := keyPrefix(s, q.Key)
+	key, err := keyPrefix(s, scope, q.Key)
 	if err != nil {
+		return nil, err
+	}
+	if err := scope.CheckQuery(s); err != nil {
 		return nil, err
 	}
 	aggregates, err := q.aggregates(s)

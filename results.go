@@ -6,6 +6,7 @@ import (
 
 	"github.com/errata-stream/errata/internal/bridge"
 	"github.com/errata-stream/errata/internal/job"
+	"github.com/errata-stream/errata/internal/narrow"
 	"github.com/errata-stream/errata/internal/read"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/rowview"
@@ -41,7 +42,7 @@ type Filter struct {
 // Results lists the rows of one version, by end, start and key.
 func (j *Job) Results(filter Filter) List[Row] {
 	read := func(ctx context.Context, cursor string, limit int) (*Page[Row], error) {
-		selected, err := selectRows(ctx, j.job, filter, cursor)
+		selected, err := selectRows(ctx, j, filter, cursor)
 		if err != nil {
 			return nil, err
 		}
@@ -57,7 +58,7 @@ func (j *Job) Results(filter Filter) List[Row] {
 	}
 	// Unlike a page, this does not have the job keep the rows for a reader that may come back.
 	readAll := func(ctx context.Context, visit func(Row) bool) error {
-		selected, err := selectRows(ctx, j.job, filter, "")
+		selected, err := selectRows(ctx, j, filter, "")
 		if err != nil {
 			return err
 		}
@@ -113,7 +114,8 @@ type rowRequest struct {
 }
 
 // selectRows returns the rows that a filter selects. A cursor brings its own version.
-func selectRows(ctx context.Context, j *job.Job, filter Filter, cursor string) (*bridge.Rows, error) {
+func selectRows(ctx context.Context, public *Job, filter Filter, cursor string) (*bridge.Rows, error) {
+	j := public.job
 	request := rowRequest{version: filter.AsOf}
 	if filter.FromNow != nil || filter.ToNow != nil {
 		request.now = time.Now().UnixMilli()
@@ -126,7 +128,7 @@ func selectRows(ctx context.Context, j *job.Job, filter Filter, cursor string) (
 		request = rowRequest{version: &at.Version, at: &at.Cursor, now: at.Now}
 	}
 	request.view = func(s *spec.Spec) (*rowview.View, error) {
-		selection, err := filter.selection(s, timeOf(request.now))
+		selection, err := filter.selection(s, public.scope, timeOf(request.now))
 		if err != nil {
 			return nil, err
 		}
@@ -149,9 +151,9 @@ func selectRows(ctx context.Context, j *job.Job, filter Filter, cursor string) (
 }
 
 // selection returns the filter as it applies to the rows of a spec.
-func (filter *Filter) selection(s *spec.Spec, now time.Time) (selection row.Filter, err error) {
+func (filter *Filter) selection(s *spec.Spec, scope narrow.Scope, now time.Time) (selection row.Filter, err error) {
 	selection = row.All
-	selection.Key, err = keyPrefix(s, filter.Key)
+	selection.Key, err = keyPrefix(s, scope, filter.Key)
 	if err != nil {
 		return selection, err
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/errata-stream/errata/internal/narrow"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/spec"
 )
@@ -103,19 +104,21 @@ func newChange(version uint64, c *row.Change) Change {
 }
 
 // keyPrefix encodes the first parts of the key of a job's rows.
-func keyPrefix(s *spec.Spec, parts []string) (row.Key, error) {
-	if len(parts) > len(s.KeyFields()) {
+func keyPrefix(s *spec.Spec, scope narrow.Scope, parts []string) (row.Key, error) {
+	key, err := scope.Key(s, row.KeyOf(parts...))
+	if err == nil && len(parts) > len(s.KeyFields()) {
 		return "", wrongKeyLength(s, parts)
 	}
-	return row.KeyOf(parts...), nil
+	return key, err
 }
 
 // wholeKey encodes all the parts of the key of a job's rows.
-func wholeKey(s *spec.Spec, parts []string) (row.Key, error) {
-	if len(parts) != len(s.KeyFields()) {
+func wholeKey(s *spec.Spec, scope narrow.Scope, parts []string) (row.Key, error) {
+	key, err := keyPrefix(s, scope, parts)
+	if err == nil && len(key.Parts()) < len(s.KeyFields()) {
 		return "", wrongKeyLength(s, parts)
 	}
-	return row.KeyOf(parts...), nil
+	return key, err
 }
 
 func wrongKeyLength(s *spec.Spec, parts []string) error {

@@ -19,6 +19,7 @@ tags:
   - {name: jobs, description: "Create, inspect and delete jobs."}
   - {name: writing, description: Change events and move the watermark.}
   - {name: reading, description: "Rows, events and the changelog."}
+  - {name: tokens, description: Issue and revoke tokens.}
   - {name: server, description: Health and metrics.}
 paths:
   /healthz:
@@ -65,11 +66,70 @@ paths:
           content:
             application/yaml: {}
 
+  /v1/tokens:
+    post:
+      operationId: createToken
+      tags: [tokens]
+      summary: Issue a token
+      description: |
+        Needs `admin` on all of the new token's jobs. The token ends when it expires, or when it or the one that issued it is revoked.
+        The answer has its secret, which the server does not keep. A live token's name is 409 `token_exists`.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/TokenRequest"}
+      responses:
+        "201":
+          description: The token is on disk.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Token"}
+        default: {$ref: "#/components/responses/Problem"}
+    get:
+      operationId: listTokens
+      tags: [tokens]
+      summary: List the issued tokens by name
+      description: Those that are live, and whose jobs the caller has `admin` on.
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: A page of tokens, without their secrets.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/TokenList"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/tokens/self:
+    get:
+      operationId: getOwnToken
+      tags: [tokens]
+      summary: What the caller may do
+      responses:
+        "200":
+          description: The request's token. On a server that needs none, its name is empty.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Token"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/tokens/{name}:
+    parameters:
+      - {name: name, in: path, required: true, description: The token's name., schema: {type: string}, example: c7-usage-page}
+    delete:
+      operationId: revokeToken
+      tags: [tokens]
+      summary: Revoke a token
+      description: Within a second, on every node, it and all tokens that were issued with it are refused, and their streams end.
+      responses:
+        "204": {description: The token is revoked.}
+        default: {$ref: "#/components/responses/Problem"}
+
   /v1/jobs:
     get:
       operationId: listJobs
       tags: [jobs]
-      summary: List the jobs by name
+      summary: List the token's jobs by name
       parameters:
         - $ref: "#/components/parameters/Limit"
         - $ref: "#/components/parameters/Cursor"
@@ -292,7 +352,7 @@ paths:
       parameters:
         - name: sinks
           in: query
-          description: Keep the sinks, with their secrets and the places that they have reached. It needs the admin token.
+          description: Keep the sinks, with their secrets and the places that they have reached. It needs the right `admin`.
           schema: {type: boolean, default: false}
         - name: audit
           in: query
@@ -763,7 +823,7 @@ paths:
           schema: {type: string}
         - name: access_token
           in: query
-          description: The read token, for clients that cannot send headers.
+          description: The token, for clients that cannot send headers.
           schema: {type: string}
         - name: snapshot
           in: query
@@ -799,7 +859,7 @@ components:
     token:
       type: http
       scheme: bearer
-      description: Needed if the server has any token. A read token reads, a write token writes events and watermarks, and the admin token does all.
+      description: Needed if the server was started with any token. A token has some of the rights `read`, `write`, `restate` and `admin` on some jobs. One with a `key` reads only that key.
   parameters:
     JobName:
       name: job
@@ -871,7 +931,7 @@ components:
       in: query
       description: |
         Let the write change final rows. It needs a `reason`, a job whose spec has `restate` and, if there are
-        tokens, the admin token.
+        tokens, the right `restate`.
       schema: {type: boolean, default: false}
     DryRun:
       name: dry_run
@@ -929,7 +989,7 @@ components:
         | 404 | `unknown_job`, `not_found` |
         | 405 | `method_not_allowed` |
         | 408 | `timeout` |
-        | 409 | `late`, `future`, `unknown_event`, `watermark_regression`, `version_mismatch`, `job_exists`, `job_in_use`, `task_running` |
+        | 409 | `late`, `future`, `unknown_event`, `watermark_regression`, `version_mismatch`, `job_exists`, `job_in_use`, `task_running`, `token_exists` |
         | 410 | `cursor_expired` |
         | 413 | `too_large` |
         | 422 | `idempotency_conflict` |
@@ -1360,9 +1420,55 @@ components:
         task: {$ref: "#/components/schemas/Task"}
         migrations: {type: array, x-go-type-skip-optional-pointer: true, items: {$ref: "#/components/schemas/MigrationRecord"}}
         erasures: {type: array, x-go-type-skip-optional-pointer: true, items: {$ref: "#/components/schemas/ErasureRecord"}}
+        narrowed: {type: boolean, description: "True for a token with a `key`. The spec then has only what rows look like, and the counts are 0."}
         node: {type: string, description: "In a cluster, the URL of the node that owns the job."}
         inputs: {type: array, x-go-type-skip-optional-pointer: true, items: {$ref: "#/components/schemas/InputStatus"}}
         sinks: {type: array, x-go-type-skip-optional-pointer: true, items: {$ref: "#/components/schemas/SinkStatus"}}
+    Rights:
+      type: array
+      description: Some of `read`, `write`, `restate` and `admin`. `admin` includes the others, and no other includes any.
+      items: {type: string}
+      example: [read]
+    TokenJobs:
+      type: array
+      description: Names of jobs. One that ends in `*` stands for all that start with the rest.
+      items: {type: string}
+      example: [usage]
+    TokenKey:
+      type: array
+      description: The first parts of the only keys that the token reads. It goes with `read` alone, and with jobs that exist and are named in full.
+      x-go-type-skip-optional-pointer: true
+      items: {type: string}
+      example: [c7]
+    TokenRequest:
+      type: object
+      description: By default a token has a random name, its issuer's jobs and expiry, and no key.
+      required: [rights]
+      additionalProperties: false
+      properties:
+        name: {type: string, description: "The `by` of its commits. Up to 128 letters, digits and `_.@:-`.", example: c7-usage-page}
+        rights: {$ref: "#/components/schemas/Rights"}
+        jobs: {$ref: "#/components/schemas/TokenJobs"}
+        key: {$ref: "#/components/schemas/TokenKey"}
+        expires_in: {$ref: "#/components/schemas/Duration"}
+    Token:
+      type: object
+      required: [name, rights, jobs]
+      properties:
+        name: {type: string, example: c7-usage-page}
+        token: {type: string, description: "The secret, to be sent as `Authorization: Bearer`. Only the answer that issues it has it."}
+        rights: {$ref: "#/components/schemas/Rights"}
+        jobs: {$ref: "#/components/schemas/TokenJobs"}
+        key: {$ref: "#/components/schemas/TokenKey"}
+        created_at: {$ref: "#/components/schemas/Time"}
+        created_by: {type: string, description: The name of the token that issued it., example: admin}
+        expires_at: {$ref: "#/components/schemas/Time"}
+    TokenList:
+      type: object
+      required: [tokens]
+      properties:
+        tokens: {type: array, items: {$ref: "#/components/schemas/Token"}}
+        next: {$ref: "#/components/schemas/Next"}
     InputStatus:
       type: object
       required: [name, watermark, idle, holds_watermark]

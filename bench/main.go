@@ -45,7 +45,7 @@ var parts = []part{
 	{"corrections", corrected.compare}, {"nexmark", (*bench).nexmark},
 	{"variants", (*bench).variants}, {"overlap", (*bench).overlap}, {"library", (*bench).library}, {"stages", (*bench).stages},
 	{"scale", (*bench).scale},
-	{"idempotency", (*bench).idempotency},
+	{"idempotency", (*bench).idempotency}, {"tokens", (*bench).tokens},
 	{"small", (*bench).smallWrites}, {"latency", (*bench).latency}, {"one-correction", (*bench).oneCorrection},
 	{"join", (*bench).join}, {"cluster", (*bench).cluster}, {"kafka", (*bench).kafka}, {"postgres", (*bench).postgres},
 	{"month", (*bench).month}, {"many-rows", (*bench).manyRows}, {"many-keys", (*bench).manyKeys}, {"small-budget", (*bench).smallBudget},

@@ -24,6 +24,8 @@ type server struct {
 	cmd    *exec.Cmd
 	url    string
 	client *http.Client
+	// token is sent with each request, unless it is "".
+	token string
 	// sendsKeys is whether each POST to the server has a random Idempotency-Key, as the Go client's do.
 	sendsKeys bool
 	// peakKiB is the most anonymous memory that any of its processes was seen with.
@@ -142,6 +144,9 @@ func (s *server) open(method, path string, body []byte) (io.ReadCloser, error) {
 	request, err := http.NewRequest(method, s.url+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
+	}
+	if s.token != "" {
+		request.Header.Set("Authorization", "Bearer "+s.token)
 	}
 	if s.sendsKeys && method == http.MethodPost {
 		request.Header.Set("Idempotency-Key", rand.Text())

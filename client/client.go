@@ -130,6 +130,19 @@ func (c *Client) fetch(ctx context.Context, send request) (text []byte, err erro
 	return text, err
 }
 
+// remove is fetch for a request that removes something. A retry that fails with the code for its being gone is a success.
+func (c *Client) remove(ctx context.Context, gone Code, send request) error {
+	attempts := 0
+	_, err := c.fetch(ctx, func(ctx context.Context) (*http.Response, error) {
+		attempts++
+		return send(ctx)
+	})
+	if attempts > 1 && CodeOf(err) == gone {
+		return nil
+	}
+	return err
+}
+
 // fetchPatiently is fetch without the timeout, for a request whose work grows with its job.
 func (c *Client) fetchPatiently(ctx context.Context, send request) (text []byte, err error) {
 	err = c.retry(ctx, func() (err error) {
@@ -154,8 +167,8 @@ func decode[T any](text []byte, err error) (*T, error) {
 // page is a page of any listing. Each listing has its own name for the items, so only one of the
 // slices is set.
 type page[T any] struct {
-	Rows, Events, Changes, History, Refused []T
-	Next                                    *string
+	Rows, Events, Changes, History, Refused, Tokens []T
+	Next                                            *string
 }
 
 // list ranges over all the pages of a listing.
@@ -168,7 +181,7 @@ func list[T any](ctx context.Context, c *Client, get func(ctx context.Context, c
 				yield(*new(T), err)
 				return
 			}
-			for _, items := range [][]T{p.Rows, p.Events, p.Changes, p.History, p.Refused} {
+			for _, items := range [][]T{p.Rows, p.Events, p.Changes, p.History, p.Refused, p.Tokens} {
 				for _, item := range items {
 					if !yield(item, nil) {
 						return

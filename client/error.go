@@ -31,6 +31,7 @@ const (
 	CodeVersionMismatch     Code = "version_mismatch"
 	CodeTaskRunning         Code = "task_running"
 	CodeJobExists           Code = "job_exists"
+	CodeTokenExists         Code = "token_exists"
 	CodeJobInUse            Code = "job_in_use"
 	CodeCursorExpired       Code = "cursor_expired"
 	CodeTooLarge            Code = "too_large"

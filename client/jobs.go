@@ -39,6 +39,8 @@ type Job struct {
 	// Migrations and Erasures are all that the job has had, oldest first.
 	Migrations []MigrationRecord `json:"migrations,omitempty"`
 	Erasures   []ErasureRecord   `json:"erasures,omitempty"`
+	// Narrowed says that the client's token has a key. The Spec then has only what rows look like, and the counts are 0.
+	Narrowed bool `json:"narrowed,omitempty"`
 	// Position is Version with the job's incarnation, for [SubscribeOptions].After. Only [Client.Job] sets it.
 	Position string `json:"-"`
 	// Unavailable says why a listed job is out of service. Of the fields above, it has only Name.
@@ -123,15 +125,7 @@ func (c *Client) Jobs(ctx context.Context) ([]Job, error) {
 
 // DeleteJob deletes a job and its data. A retry that finds the job gone is a success.
 func (c *Client) DeleteJob(ctx context.Context, name string) error {
-	attempts := 0
-	_, err := c.fetch(ctx, func(ctx context.Context) (*http.Response, error) {
-		attempts++
-		return c.api.DeleteJob(ctx, name)
-	})
-	if attempts > 1 && CodeOf(err) == CodeUnknownJob {
-		return nil
-	}
-	return err
+	return c.remove(ctx, CodeUnknownJob, func(ctx context.Context) (*http.Response, error) { return c.api.DeleteJob(ctx, name) })
 }
 
 // Export writes a whole job to w. It retries only until the export begins, so after an

@@ -60,7 +60,9 @@ func TestContractRefusesWrongPayloads(t *testing.T) {
 
 func TestEveryOperation(t *testing.T) {
 	t.Parallel()
-	s := startVisits(t, t.TempDir(), "--allow-sink-host", "127.0.0.1")
+	s := startGuarded(t, t.TempDir(), "--allow-sink-host", "127.0.0.1")
+	s.createJob(visits, visitsSpec)
+	s.write("POST "+visits+"/events", visitsFeed)
 	document, err := os.ReadFile(contractPath)
 	check(t, err)
 	s.expect(http.StatusCreated, "PUT /v1/jobs/restored/import", s.get(visits+"/export"))
@@ -74,6 +76,10 @@ func TestEveryOperation(t *testing.T) {
 		{"GET /openapi.yaml", "", 200, string(document)},
 		{"GET /metrics", "", 200, `errata_events_total{job="visits",outcome="inserted"} 3`},
 		{"PUT $JOB", visitsSpec, 200, `"version":1`},
+		{"POST /v1/tokens", `{"name": "page", "rights": ["read"], "jobs": ["visits"], "key": ["ada"], "expires_in": "1h"}`, 201, `"token":"errata_`},
+		{"GET /v1/tokens", "", 200, `"created_by":"admin"`},
+		{"GET /v1/tokens/self", "", 200, `{"jobs":["*"],"name":"admin","rights":["admin"]}`},
+		{"DELETE /v1/tokens/page", "", 204, ""},
 		{"GET /v1/jobs", "", 200, `"name":"visits"`},
 		{"GET $JOB/events?limit=1", "", 200, `"next":`},
 		{"GET $JOB/results?key=ada", "", 200, `"values":{"total":0.3}`},

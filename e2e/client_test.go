@@ -17,6 +17,7 @@ const eventStream = "text/event-stream"
 type client struct {
 	t         *testing.T
 	url       string
+	token     string // It is sent with each request, unless it is "".
 	contract  *contract
 	transport *http.Transport
 	succeeded sync.Map // the IDs of the operations that were answered with 2xx
@@ -61,6 +62,9 @@ func (c *client) request(line, body string, headers ...string) *http.Request {
 	method, path, _ := strings.Cut(line, " ")
 	request, err := http.NewRequestWithContext(c.t.Context(), method, c.url+path, strings.NewReader(body))
 	check(c.t, err)
+	if c.token != "" {
+		request.Header.Set("Authorization", "Bearer "+c.token)
+	}
 	for _, header := range headers {
 		name, value, _ := strings.Cut(header, ": ")
 		request.Header.Set(name, value)

@@ -5,6 +5,7 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -115,4 +116,51 @@ func TestClusterMovesJobsUnnoticed(t *testing.T) {
 		}
 	}
 	c.awaitSpread(jobs...)
+}
+
+func TestClusterSharesItsTokens(t *testing.T) {
+	c := startNodes(t, "--token", adminSecret)
+	for _, node := range c.clients {
+		node.token = adminSecret
+	}
+	c.must("PUT "+visits, visitsSpec)
+	c.must("POST "+visits+"/events", visitsFeed)
+	equal(t, "the tokens at first", c.clients[0].tokenNames(), "")
+	var secrets []string
+	for i, issuer := range c.clients {
+		secret := issuer.issue(fmt.Sprintf(`{"name": "ada.%d", "rights": ["read"], "jobs": ["visits"], "key": ["ada"]}`, i))
+		secrets = append(secrets, secret)
+		for _, node := range c.clients {
+			equal(t, "the rows of a new token", len(node.as(secret).rows(visits)), 1)
+			contains(t, "its list", node.as(secret).get("/v1/jobs"), `"narrowed":true`)
+		}
+	}
+	c.clients[1].expect(http.StatusConflict, "POST /v1/tokens", `{"name": "ada.0", "rights": ["read"]}`)
+
+	var streams []*stream
+	for _, node := range c.clients {
+		streams = append(streams, node.as(secrets[0]).subscribe(visits+"/changelog?after=1"))
+	}
+	c.clients[2].expect(http.StatusNoContent, "DELETE /v1/tokens/ada.0", "")
+	c.clients[2].as(secrets[0]).expect(http.StatusUnauthorized, "GET /v1/tokens/self", "")
+	for i, changes := range streams {
+		_, _ = io.Copy(io.Discard, changes.lines) // A stream that a node forwards breaks off.
+		c.await("a node refuses the token", func() bool {
+			status, _ := c.clients[i].as(secrets[0]).answer("GET /v1/tokens/self", "")
+			return status == http.StatusUnauthorized
+		})
+	}
+
+	c.clients[0].issue(`{"name": "brief", "rights": ["read"], "expires_in": "1ms"}`)
+	js := c.jetStream()
+	c.await("the expired token is removed", func() bool {
+		const left = 3 // Two are tokens, and one marks the revocation.
+		stream, err := js.Stream(t.Context(), "errata_tokens")
+		return err == nil && stream.CachedInfo().State.Msgs == left
+	})
+	c.servers[0].kill()
+	c.wipe(0)
+	c.start(0)
+	c.servers[0].awaitReady()
+	equal(t, "the tokens on a new node", c.clients[0].tokenNames(), "ada.1 ada.2")
 }

@@ -48,6 +48,7 @@ type commandLine struct {
 	Task      taskCommand      `cmd:"" help:"Show, wait for or cancel a job's migration or erasure."`
 	Pause     pauseCommand     `cmd:"" help:"Stop a job's source or sink until it is resumed."`
 	Resume    resumeCommand    `cmd:"" help:"Have a source or a sink go on after a pause, a failure or a gap."`
+	Tokens    tokensCommand    `cmd:"" help:"Issue, list and revoke tokens."`
 	Export    exportCommand    `cmd:"" help:"Save a whole job in a file."`
 	Import    importCommand    `cmd:"" help:"Create a job from an export."`
 	Backup    backupCommand    `cmd:"" help:"Save all the jobs of a server in one file."`
@@ -94,7 +95,7 @@ func execute(ctx context.Context, args []string) int {
 	}
 	s, err := newSession(ctx, &line)
 	if err == nil {
-		err = parsed.Run(s)
+		err = parsed.Run(s, &line)
 	}
 	return report(ctx, err)
 }

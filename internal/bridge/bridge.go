@@ -15,9 +15,11 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/errata-stream/errata/internal/auth"
 	"github.com/errata-stream/errata/internal/connect"
 	"github.com/errata-stream/errata/internal/job"
 	"github.com/errata-stream/errata/internal/monitor"
+	"github.com/errata-stream/errata/internal/narrow"
 	"github.com/errata-stream/errata/internal/read"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/spec"
@@ -46,6 +48,10 @@ type DB interface {
 	Ready() <-chan struct{}
 	// Recovered is closed once the job of that name, if it is listed, has been recovered.
 	Recovered(name string) <-chan struct{}
+	// Tokens returns the issued tokens, which are the same on all nodes of a cluster.
+	Tokens() *auth.Tokens
+	// Outline returns that of a job on any node, or refuses one that cannot be narrowed to so many parts of a key.
+	Outline(ctx context.Context, job string, keyParts int) (narrow.Outline, error)
 	// Log returns the log that the jobs write to.
 	Log() *slog.Logger
 	// Attach has the jobs report to a monitor from now on.
@@ -65,7 +71,7 @@ type Job[Filter any] interface {
 	CheckBatch(input, decimal string) error
 	// Rows is Results without a copy of each row. The cursor is "" or that of an earlier page.
 	Rows(ctx context.Context, filter Filter, cursor string) (*Rows, error)
-	// Changelog returns the job's changelog. Those of one running job are equal under ==.
+	// Changelog returns the job's changelog, as the caller sees it that the job was looked up for.
 	Changelog() Changelog
 }
 
@@ -87,6 +93,8 @@ type Rows struct {
 // Changelog reads a job's changelog in pieces of a bounded size, so that no commit has to be in
 // memory whole, and so that streams at the same place can share one rendering.
 type Changelog interface {
+	// Shared returns a changelog whose Read gives the same as this one's. Those of one running job that do so are equal under ==.
+	Shared() Changelog
 	// Position returns a version together with the job's incarnation.
 	Position(version uint64) string
 	// ParsePosition returns the version of a position that can be resumed after. Its errors
@@ -94,7 +102,7 @@ type Changelog interface {
 	ParsePosition(field, text string) (uint64, error)
 	// CheckUnbroken refuses to go on after a version that a migration or an erasure has since cut off.
 	CheckUnbroken(after uint64) error
-	// KeyPrefix encodes the first parts of a row's key, and refuses too many.
+	// KeyPrefix encodes the first parts of a row's key, and refuses too many. Only the changes under it may be passed on.
 	KeyPrefix(parts []string) (row.Key, error)
 	// Snapshot returns those of the current rows under a key prefix that the changelog has emitted.
 	Snapshot(ctx context.Context, prefix row.Key) (*Rows, error)

@@ -8,6 +8,7 @@
 //   - catalog is the list of the cluster's jobs, each with its owner.
 //   - localJob is this node's role in one job. ownership.go explains how a job changes owners.
 //   - commitLog writes an owned job's transactions to its stream, and follower reads them.
+//   - tokenStore has the issued tokens.
 //   - sweeper removes from NATS what interrupted work has left behind.
 package cluster
 
@@ -19,6 +20,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/errata-stream/errata/internal/auth"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/job"
 	"github.com/errata-stream/errata/internal/store"
@@ -162,6 +164,9 @@ func (n *Node) localJob(e entry) *localJob {
 	}
 	return n.local.add(newLocalJob(n, e))
 }
+
+// TokenStore implements job.Cluster.
+func (n *Node) TokenStore() auth.Store { return &tokenStore{bus: n.bus} }
 
 // Leave hands the node's jobs to their successors, and gives up its lease.
 func (n *Node) Leave() { n.leaveOnce.Do(n.leave) }

@@ -1,6 +1,7 @@
 package event
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"iter"
@@ -47,6 +48,20 @@ func ItemsIn(operands []byte) iter.Seq2[int, Item] {
 
 // HasItems reports whether the line is a put of a job that has each.
 func (l *Line) HasItems() bool { return l.Op == Put && l.schema != nil && l.schema.hasItems }
+
+// CommonKey returns the bytes that the keys of all of a put's items start with. It is empty for any other line.
+func (l *Line) CommonKey() []byte {
+	if l.Op != Put {
+		return nil
+	}
+	common := l.Key
+	for _, item := range l.Items() {
+		for !bytes.HasPrefix(item.Key, common) {
+			common = common[:len(common)-1]
+		}
+	}
+	return common
+}
 
 // Items yields the items of a put. In a job without each, that is the put itself.
 func (l *Line) Items() iter.Seq2[int, Item] {

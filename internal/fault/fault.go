@@ -30,6 +30,7 @@ const (
 	VersionMismatch     Code = "version_mismatch"
 	JobExists           Code = "job_exists"
 	JobInUse            Code = "job_in_use"
+	TokenExists         Code = "token_exists"
 	TaskRunning         Code = "task_running"
 	CursorExpired       Code = "cursor_expired"
 	TooLarge            Code = "too_large"

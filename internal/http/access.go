@@ -1,8 +1,10 @@
 package http
 
 import (
+	"context"
 	"crypto/sha256"
 	"crypto/subtle"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -13,6 +15,7 @@ import (
 
 	"github.com/rs/cors"
 
+	"github.com/errata-stream/errata/internal/auth"
 	"github.com/errata-stream/errata/internal/fault"
 )
 
@@ -83,19 +86,28 @@ func isOrigin(text string) bool {
 
 // guard enforces an Access.
 type guard struct {
-	// digests has the hash of each right's token. Comparing hashes does not betray a token's length.
-	digests      map[right][sha256.Size]byte
+	// fixed has the tokens of the Access.
+	fixed        []fixedToken
+	issued       *auth.Tokens
 	hosts        []string // They are as hostName returns them.
 	anyAddress   bool
 	loopbackOnly bool
 	crossSite    http.CrossOriginProtection
 }
 
-func newGuard(a *Access) *guard {
-	g := &guard{digests: map[right][sha256.Size]byte{}, anyAddress: a.AnyAddress, loopbackOnly: a.LoopbackOnly}
-	for granted, token := range map[right]string{admin: a.AdminToken, writing: a.WriteToken, reading: a.ReadToken} {
-		if token != "" {
-			g.digests[granted] = sha256.Sum256([]byte(token))
+// fixedToken is a token with the hash of its secret. Comparing hashes does not betray a secret's length.
+type fixedToken struct {
+	*auth.Token
+	digest [sha256.Size]byte
+}
+
+func newGuard(a *Access, issued *auth.Tokens) *guard {
+	g := &guard{issued: issued, anyAddress: a.AnyAddress, loopbackOnly: a.LoopbackOnly}
+	for token, secret := range map[*auth.Token]string{
+		auth.Fixed("admin", auth.Admin): a.AdminToken, auth.Fixed("write", auth.Write|auth.Read): a.WriteToken, auth.Fixed("read", auth.Read): a.ReadToken,
+	} {
+		if secret != "" {
+			g.fixed = append(g.fixed, fixedToken{token, sha256.Sum256([]byte(secret))})
 		}
 	}
 	for _, host := range a.Hosts {
@@ -107,28 +119,47 @@ func newGuard(a *Access) *guard {
 	return g
 }
 
-// check refuses a request for a route, or returns its caller.
-func (g *guard) check(w http.ResponseWriter, r *http.Request, to route) (caller, error) {
-	if len(g.digests) == 0 {
-		return caller{isAdmin: true}, g.checkWithoutToken(r)
+// check refuses a request for a route, or returns its caller. That is nil for a public route.
+func (g *guard) check(w http.ResponseWriter, r *http.Request, to route) (*auth.Token, error) {
+	if len(g.fixed) == 0 {
+		if err := g.checkWithoutToken(r); err != nil {
+			return nil, err
+		}
 	}
-	needed := to.needs()
-	if needed == public {
-		return caller{}, nil
+	if to.isPublic() {
+		return nil, nil
 	}
-	token := presentedToken(r, to)
-	granted := g.rightOf(token)
+	secret := presentedToken(r, to)
+	caller, err := g.identify(r.Context(), secret)
 	switch {
-	case token == "":
+	case errors.Is(err, auth.ErrUnknown) && secret == "":
 		w.Header().Set("WWW-Authenticate", `Bearer realm="errata"`)
-		return caller{}, fault.New(fault.Unauthorized, `this request needs %s: send it as "Authorization: Bearer TOKEN"`, needed)
-	case granted == public:
+		return nil, fault.New(fault.Unauthorized, `this request needs a token: send it as "Authorization: Bearer TOKEN"`)
+	case errors.Is(err, auth.ErrUnknown):
 		w.Header().Set("WWW-Authenticate", `Bearer realm="errata", error="invalid_token"`)
-		return caller{}, fault.New(fault.Unauthorized, "the token is not one of this server's: send %s", needed)
-	case granted < needed:
-		return caller{}, fault.New(fault.Forbidden, "this request needs %s, and came with %s", needed, granted)
+		return nil, err
+	case err != nil:
+		return nil, err
 	}
-	return granted.holder(), nil
+	return caller, to.authorize(r, caller)
+}
+
+// identify returns the token of a secret, which may be "". An issued token has only its own rights even on a
+// server that needs none, so a customer's page never shows more than it did.
+func (g *guard) identify(ctx context.Context, secret string) (*auth.Token, error) {
+	digest := sha256.Sum256([]byte(secret))
+	for _, known := range g.fixed {
+		if subtle.ConstantTimeCompare(digest[:], known.digest[:]) == 1 {
+			return known.Token, nil
+		}
+	}
+	if id, looksIssued := auth.IdentityOf(secret); looksIssued {
+		return g.issued.Find(context.WithoutCancel(ctx), id)
+	}
+	if len(g.fixed) == 0 {
+		return auth.Anyone, nil
+	}
+	return nil, auth.ErrUnknown
 }
 
 // presentedToken returns the token that a request came with, or "". The changelog takes one in
@@ -142,18 +173,6 @@ func presentedToken(r *http.Request, to route) string {
 		return r.URL.Query().Get("access_token")
 	}
 	return ""
-}
-
-// rightOf returns the right that a token gives. It compares the token with all of the server's,
-// each in constant time.
-func (g *guard) rightOf(token string) right {
-	granted := int(public)
-	digest := sha256.Sum256([]byte(token))
-	for candidate, known := range g.digests {
-		matches := subtle.ConstantTimeCompare(digest[:], known[:])
-		granted = subtle.ConstantTimeSelect(matches, int(candidate), granted)
-	}
-	return right(granted)
 }
 
 // checkWithoutToken keeps other machines and web pages away from a server that has no token. A

@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-chi/chi/v5"
 
+	"github.com/errata-stream/errata/internal/auth"
 	"github.com/errata-stream/errata/internal/fault"
 )
 
@@ -63,6 +64,7 @@ func newBudgets(l Limits) budgets {
 // listingRoutes are the GET routes whose answers can be large, and which therefore take a slot
 // for a listing. The changelog's handler decides that by itself.
 var listingRoutes = map[string]bool{
+	"/v1/tokens":                      true,
 	"/v1/jobs":                        true,
 	jobRoute + "/results":             true,
 	jobRoute + "/members":             true,
@@ -76,13 +78,13 @@ var listingRoutes = map[string]bool{
 // admit is the middleware for admission control. It checks a request's rights, and counts what
 // the request takes against the budgets until it has been answered.
 func (s *server) admit(router *chi.Mux) func(http.Handler) http.Handler {
-	guard := newGuard(&s.Access)
+	guard := newGuard(&s.Access, s.tokens)
 	uploadTimeout := cmp.Or(s.Limits.UploadTimeout, DefaultUploadTimeout)
 	return func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			to := findRoute(router, r)
 			body := newUpload(w, r, uploadTimeout, s.budgets.memory.newReservation(to.job))
-			sender, err := guard.check(w, r, to)
+			caller, err := guard.check(w, r, to)
 			if err == nil && to.method == http.MethodGet && listingRoutes[to.pattern] {
 				listing := s.budgets.listings.newReservation(to.job)
 				defer listing.release()
@@ -90,19 +92,33 @@ func (s *server) admit(router *chi.Mux) func(http.Handler) http.Handler {
 			}
 			if err != nil {
 				recordRoute(router, r)
-				s.fail(w, r, err)
+				s.refuse(w, r, to, err)
 				return
 			}
 			defer body.memory.release()
-			ctx := context.WithValue(r.Context(), callerKey{}, sender)
-			if to.needs() == writing {
+			ctx := auth.WithCaller(r.Context(), caller)
+			if to.isWrite() {
 				var cancel func()
 				ctx, cancel = withGrace(ctx, writeGrace)
 				defer cancel()
 			}
+			if caller != nil && caller.IsIssued() {
+				var stop func()
+				ctx, w, stop = watchToken(ctx, w, s.tokens, caller.Identity)
+				defer stop()
+			}
 			next.ServeHTTP(w, r.WithContext(context.WithValue(ctx, uploadKey{}, body)))
 		})
 	}
+}
+
+// refuse answers a request that is not admitted. A stream that may be later is left empty, which has a browser try again.
+func (s *server) refuse(w http.ResponseWriter, r *http.Request, to route, err error) {
+	if to.isStream(r) && retryable(faultOf(err)) {
+		_ = beginStream(w)
+		return
+	}
+	s.fail(w, r, err)
 }
 
 // withGrace returns a context that ends a grace period after its parent does, or when it is cancelled.

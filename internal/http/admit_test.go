@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -15,23 +16,33 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/errata-stream/errata"
+	"github.com/errata-stream/errata/internal/auth"
 	"github.com/errata-stream/errata/internal/bubble"
 	"github.com/errata-stream/errata/internal/event"
 	"github.com/errata-stream/errata/internal/fault"
 )
 
-func TestUnlistedRoutesNeedTheAdminToken(t *testing.T) {
-	for to, want := range map[route]right{
-		{method: "PUT", pattern: jobRoute + "/import"}:                admin,
-		{method: "POST", pattern: jobRoute + "/new"}:                  admin,
-		{method: "GET", pattern: "/new"}:                              admin,
-		{method: "POST", path: "/console/x", pattern: "/console/*"}:   admin,
-		{method: "GET", pattern: jobRoute + "/export"}:                reading,
-		{method: "GET", path: "/console/a.js", pattern: "/console/*"}: public,
-	} {
-		if got := to.needs(); got != want {
-			t.Errorf("%+v needs %s, not %s", to, got, want)
+func TestEveryRouteHasARuleAndOthersAreRefused(t *testing.T) {
+	db, err := errata.OpenInMemory(t.Context(), errata.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = db.Close() }()
+	unused := maps.Clone(rules)
+	router := newServer(t.Context(), Config{DB: db, Profiles: http.NotFoundHandler()}).routes().(*chi.Mux)
+	_ = chi.Walk(router, func(method, pattern string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {
+		if _, hasRule := (route{method: method, pattern: pattern}).rule(); !hasRule {
+			t.Errorf("%s %s has no rule", method, pattern)
 		}
+		delete(unused, method+" "+pattern)
+		return nil
+	})
+	if len(unused) > 0 {
+		t.Errorf("no route has the rules %v", unused)
+	}
+	unlisted := route{method: http.MethodGet, pattern: jobRoute + "/new", job: "j"}
+	if unlisted.authorize(httptest.NewRequest(http.MethodGet, "/", nil), auth.Anyone) == nil {
+		t.Error("the admin may use a route that has no rule")
 	}
 }
 
@@ -86,7 +97,7 @@ func TestReadsPastAJobsShareAreRefused(t *testing.T) {
 func streamed(t *testing.T, body io.Reader) (n int64, err error) {
 	s, router := &server{budgets: newBudgets(Limits{UploadTimeout: time.Second})}, chi.NewRouter()
 	router.Use(s.admit(router))
-	router.Put("/", func(_ http.ResponseWriter, r *http.Request) {
+	router.Put(jobRoute+"/import", func(_ http.ResponseWriter, r *http.Request) {
 		var text io.ReadCloser
 		text, err = streamBody(r)
 		if err == nil {
@@ -94,7 +105,7 @@ func streamed(t *testing.T, body io.Reader) (n int64, err error) {
 			n, err = io.Copy(io.Discard, text)
 		}
 	})
-	router.ServeHTTP(httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), "PUT", "http://localhost/", body))
+	router.ServeHTTP(httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), "PUT", "http://localhost/v1/jobs/j/import", body))
 	return n, err
 }
 

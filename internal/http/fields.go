@@ -15,13 +15,19 @@ import (
 	"github.com/errata-stream/errata/internal/instant"
 )
 
-// fields is a request's body that is a JSON object. It leaves out the fields that are null, and
-// its values are valid JSON.
+// fields is a request's body that is a JSON object. Its values are valid JSON.
 type fields map[string]jsontext.Value
 
-// readObject reads a body that is a JSON object with no fields but the known ones. It also
+// readObject reads a body that is a JSON object with no fields but the known ones, and leaves out those that are null. It also
 // returns the body as it was sent.
 func readObject(r *http.Request, known ...string) (sent []byte, body fields, err error) {
+	sent, body, err = readObjectWithNulls(r, known...)
+	maps.DeleteFunc(body, func(_ string, value jsontext.Value) bool { return value.Kind() == 'n' })
+	return sent, body, err
+}
+
+// readObjectWithNulls is readObject, and keeps the fields that are null.
+func readObjectWithNulls(r *http.Request, known ...string) (sent []byte, body fields, err error) {
 	text, sent, err := readJSON(r, maxSettingsBytes)
 	if err != nil {
 		return nil, nil, err
@@ -35,9 +41,6 @@ func readObject(r *http.Request, known ...string) (sent []byte, body fields, err
 	for _, name := range slices.Sorted(maps.Keys(body)) {
 		if !slices.Contains(known, name) {
 			return nil, nil, badParameter(name, "is not a field of this request, which takes %v", known)
-		}
-		if body[name].Kind() == 'n' {
-			delete(body, name)
 		}
 	}
 	return sent, body, nil
@@ -66,6 +69,22 @@ func (f fields) time(times instant.Parser, name string) (*time.Time, error) {
 		return nil, badParameter(name, "%s %v", fault.Quote(text), err)
 	}
 	return new(time.UnixMilli(milliseconds)), nil
+}
+
+// duration reads a field as a length of time in milliseconds, and returns 0 if the body lacks it.
+func (f fields) duration(name string) (int64, error) {
+	if f[name] == nil {
+		return 0, nil
+	}
+	text := literal(f[name])
+	length, err := instant.ParseDuration(text)
+	if err != nil {
+		return 0, badParameter(name, "%s %v", fault.Quote(text), err)
+	}
+	if length <= 0 {
+		return 0, badParameter(name, "must be longer than zero")
+	}
+	return length, nil
 }
 
 // texts reads a field that is one value or a list of them, in the way that a key's parts are read.

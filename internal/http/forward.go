@@ -75,7 +75,7 @@ func (f *forwarder) middleware(next http.Handler) http.Handler {
 			defer stop()
 		}
 		here, err := f.route(ctx, w, r, to)
-		isStream := to.pattern == changelogRoute && r.URL.Query().Get("format") != "json"
+		isStream := to.isStream(r)
 		if isStream {
 			cancel() // A stream must not delay its job's move. The client goes on at the next owner.
 		}
@@ -137,7 +137,7 @@ func (f *forwarder) route(ctx context.Context, w http.ResponseWriter, r *http.Re
 // confirmOwnership makes sure that no other node has taken the job over, so that a read is not
 // stale. A write needs no such check, since the commit log would refuse its append.
 func (f *forwarder) confirmOwnership(to route) error {
-	if to.needs() == writing {
+	if to.isWrite() {
 		return nil
 	}
 	job, err := f.db.Job(context.Background(), to.job)

@@ -57,13 +57,31 @@ func (s *server) listAll(ctx context.Context) (map[string]listed, error) {
 	return all, err
 }
 
+// listOwn returns the jobs that the caller has any right on, by name.
+func (s *server) listOwn(r *http.Request) (map[string]listed, error) {
+	caller := callerOf(r)
+	if caller.Key == nil {
+		all, err := s.listAll(r.Context())
+		maps.DeleteFunc(all, func(name string, _ listed) bool { return !caller.Jobs.Has(name) })
+		return all, err
+	}
+	own := map[string]listed{}
+	for _, name := range caller.Jobs {
+		job, _, err := s.describeOutline(r, name)
+		if err == nil || retryable(faultOf(err)) { // Any other job is gone, or no longer the token's.
+			own[name] = listed{Job: job, Detail: "it does not answer: try again shortly"}
+		}
+	}
+	return own, nil
+}
+
 func (s *server) ListJobs(w http.ResponseWriter, r *http.Request, p gen.ListJobsParams) {
 	serve(s, w, r, p, func() error {
 		limit, err := pageLimit(p.Limit)
 		if err != nil {
 			return err
 		}
-		all, err := s.listAll(r.Context())
+		all, err := s.listOwn(r)
 		if err != nil {
 			return err
 		}

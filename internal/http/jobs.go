@@ -9,6 +9,7 @@ import (
 	"github.com/errata-stream/errata"
 	"github.com/errata-stream/errata/internal/bridge"
 	"github.com/errata-stream/errata/internal/http/gen"
+	"github.com/errata-stream/errata/internal/narrow"
 )
 
 func (s *server) CreateJob(w http.ResponseWriter, r *http.Request, name string) {
@@ -109,6 +110,17 @@ func (s *server) ForkJob(w http.ResponseWriter, r *http.Request, name string) {
 }
 
 func (s *server) GetJob(w http.ResponseWriter, r *http.Request, name string) {
+	if callerOf(r).Key != nil {
+		serve(s, w, r, noParams{}, func() error {
+			job, position, err := s.describeOutline(r, name)
+			if err != nil {
+				return err
+			}
+			w.Header().Set(positionHeader, position)
+			return respond(w, http.StatusOK, job)
+		})
+		return
+	}
 	serveJob(s, w, r, name, noParams{}, func(job *errata.Job) error {
 		status, err := job.Status(detached(r))
 		if err != nil {
@@ -122,6 +134,20 @@ func (s *server) GetJob(w http.ResponseWriter, r *http.Request, name string) {
 		}
 		return s.respondStatus(w, http.StatusOK, status)
 	})
+}
+
+// describeOutline returns what a caller with a key sees of a job's status, and the position of that.
+func (s *server) describeOutline(r *http.Request, name string) (_ *gen.Job, position string, _ error) {
+	caller := callerOf(r)
+	outline, err := bridge.Get(s.DB).Outline(detached(r), name, 0)
+	if err == nil {
+		_, err = narrow.ScopeOf(caller, name, outline.Binding)
+	}
+	if err != nil {
+		return nil, "", err
+	}
+	job := &gen.Job{Name: name, Spec: outline.Spec, Version: outline.Version, Watermark: watermark(outline.Watermark), Narrowed: new(true)}
+	return job, outline.Position, nil
 }
 
 func (s *server) DeleteJob(w http.ResponseWriter, r *http.Request, name string) {

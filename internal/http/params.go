@@ -41,9 +41,9 @@ func parameterFault(err error) error {
 		return fault.New(fault.InvalidRequest, "%v", err)
 	}
 	switch e.ParamName {
-	case "dry_run", "snapshot", "audit", "restate", "sinks":
+	case "dry_run", "snapshot", "audit", "restate", "sinks", "skip_gap":
 		return badParameter(e.ParamName, "must be given once, as true or false")
-	case "limit", "as_of", "top":
+	case "limit", "as_of", "top", "sink":
 		return badParameter(e.ParamName, "must be given once, as a whole number that is not negative")
 	}
 	return badParameter(e.ParamName, "must be given once, and percent-encoded")

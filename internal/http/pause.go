@@ -12,7 +12,7 @@ func (s *server) PauseSource(w http.ResponseWriter, r *http.Request, name string
 }
 
 func (s *server) ResumeSource(w http.ResponseWriter, r *http.Request, name string, p gen.ResumeSourceParams) {
-	options := errata.ResumeOptions{SkipGap: value(p.SkipGap), By: callerOf(r).name, Reason: value(p.Reason)}
+	options := errata.ResumeOptions{SkipGap: value(p.SkipGap), By: callerOf(r).Name, Reason: value(p.Reason)}
 	serveChange(s, w, r, name, p, func(job *errata.Job) error { return job.ResumeSource(detached(r), value(p.Input), options) })
 }
 

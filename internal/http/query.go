@@ -6,7 +6,6 @@ import (
 
 	"github.com/errata-stream/errata"
 	"github.com/errata-stream/errata/internal/bridge"
-	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/http/gen"
 	"github.com/errata-stream/errata/internal/instant"
 )
@@ -65,13 +64,9 @@ func querySpan(times instant.Parser, body fields) (from, to *time.Time, err erro
 	if body["from"] != nil || body["to"] != nil {
 		return nil, nil, badParameter("last", "cannot be given with from or to")
 	}
-	text := literal(body["last"])
-	length, err := instant.ParseDuration(text)
+	length, err := body.duration("last")
 	if err != nil {
-		return nil, nil, badParameter("last", "%s %v", fault.Quote(text), err)
-	}
-	if length <= 0 {
-		return nil, nil, badParameter("last", "must be longer than zero")
+		return nil, nil, err
 	}
 	end := time.Now().UnixMilli() + 1 // The span includes this millisecond.
 	return new(time.UnixMilli(end - length)), new(time.UnixMilli(end)), nil

@@ -34,6 +34,7 @@ var statuses = map[fault.Code]int{
 	fault.TaskRunning:         http.StatusConflict,
 	fault.VersionMismatch:     http.StatusConflict,
 	fault.JobExists:           http.StatusConflict,
+	fault.TokenExists:         http.StatusConflict,
 	fault.JobInUse:            http.StatusConflict,
 	fault.CursorExpired:       http.StatusGone,
 	fault.TooLarge:            http.StatusRequestEntityTooLarge,

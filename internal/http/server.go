@@ -13,6 +13,7 @@ import (
 
 	"github.com/errata-stream/errata"
 	"github.com/errata-stream/errata/api"
+	"github.com/errata-stream/errata/internal/auth"
 	"github.com/errata-stream/errata/internal/bridge"
 	"github.com/errata-stream/errata/internal/console"
 	"github.com/errata-stream/errata/internal/fault"
@@ -49,6 +50,7 @@ type server struct {
 	Config
 	log     *slog.Logger
 	running context.Context // It ends when the server begins to stop.
+	tokens  *auth.Tokens
 	feeds   feeds
 	budgets budgets
 }
@@ -65,7 +67,8 @@ func newServer(running context.Context, config Config) *server {
 		config.Metrics = metrics.New()
 		bridge.Get(config.DB).Attach(config.Metrics)
 	}
-	return &server{Config: config, log: bridge.Get(config.DB).Log(), running: running, budgets: newBudgets(config.Limits)}
+	db := bridge.Get(config.DB)
+	return &server{Config: config, log: db.Log(), running: running, tokens: db.Tokens(), budgets: newBudgets(config.Limits)}
 }
 
 // routes returns the router. A request passes its middleware in the order in which it is added here.
@@ -81,7 +84,9 @@ func (s *server) routes() http.Handler {
 		router.Use(forward.middleware)
 	}
 	if s.Profiles != nil {
-		router.Handle("/debug/pprof/*", s.Profiles)
+		for _, method := range []string{http.MethodGet, http.MethodHead, http.MethodPost} {
+			router.Method(method, "/debug/pprof/*", s.Profiles)
+		}
 	}
 	router.Head("/healthz", s.GetHealth) // Many monitors ask with HEAD.
 	router.Head("/readyz", s.GetReadiness)

@@ -62,7 +62,7 @@ func (s *server) streamChangelog(w http.ResponseWriter, r *http.Request, name st
 	err = st.start()
 	listing.release()
 	if err == nil {
-		f := s.feeds.join(st.changelog)
+		f := s.feeds.join(st.changelog.Shared())
 		defer s.feeds.leave(f)
 		err = st.follow(f, subscription, listing)
 	}
@@ -224,6 +224,9 @@ func (st *stream) sendNext(f *feed, at bridge.Offset, listing *reservation) (bri
 	cut := st.changelog.CheckUnbroken(at.Version - 1) // The feed may have rendered the piece before the cut.
 	if cut == nil {
 		return p.next, st.sendPiece(p)
+	}
+	if faultOf(cut).Code != fault.CursorExpired {
+		return at, cut
 	}
 	if err := listing.take(st.client, 1); err != nil {
 		return at, err

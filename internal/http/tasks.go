@@ -71,7 +71,7 @@ func readErasure(r *http.Request) (erasure errata.Erasure, _ error) {
 }
 
 func taskOptions(r *http.Request, reason *gen.Reason) errata.TaskOptions {
-	return errata.TaskOptions{By: callerOf(r).name, Reason: value(reason)}
+	return errata.TaskOptions{By: callerOf(r).Name, Reason: value(reason)}
 }
 
 // respondStarted answers a request for a task, whose start gave an error or nil.

@@ -6,16 +6,12 @@ import (
 	"strconv"
 
 	"github.com/errata-stream/errata"
-	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/http/gen"
 )
 
 func (s *server) ExportJob(w http.ResponseWriter, r *http.Request, name string, p gen.ExportJobParams) {
 	serveJob(s, w, r, name, p, func(job *errata.Job) error {
 		options := errata.ExportOptions{WithoutStamps: p.Audit != nil && !*p.Audit, WithSinks: value(p.Sinks)}
-		if options.WithSinks && !callerOf(r).isAdmin {
-			return fault.New(fault.Forbidden, "an export with sinks has their secrets, and needs %s", admin)
-		}
 		return job.Export(detached(r), exportWriter{deadlineWriter{w}, job.Name()}, options)
 	})
 }

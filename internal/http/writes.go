@@ -12,7 +12,6 @@ import (
 
 	"github.com/errata-stream/errata"
 	"github.com/errata-stream/errata/internal/bridge"
-	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/http/gen"
 	"github.com/errata-stream/errata/internal/instant"
 )
@@ -22,13 +21,10 @@ type writeParams = gen.PostTransactionParams
 
 // writeOptions translates the parameters of a write. The request's body is given as
 // sent only if the library is given something decoded from it, and is else nil.
-func (s *server) writeOptions(r *http.Request, p writeParams, sent []byte) (errata.WriteOptions, error) {
-	if value(p.Restate) && !callerOf(r).isAdmin {
-		return errata.WriteOptions{}, fault.New(fault.Forbidden, "a restatement needs %s", admin)
-	}
+func (s *server) writeOptions(r *http.Request, p writeParams, sent []byte) errata.WriteOptions {
 	options := errata.WriteOptions{
 		Input: value(p.Input), DryRun: value(p.DryRun), IdempotencyKey: unquoteKey(value(p.IdempotencyKey)),
-		By: callerOf(r).name, Reason: value(p.Reason), Restate: value(p.Restate),
+		By: callerOf(r).Name, Reason: value(p.Reason), Restate: value(p.Restate),
 	}
 	bridge.Set(&options, &bridge.Request{
 		MaxBytes: s.MaxRequestBytes,
@@ -36,7 +32,7 @@ func (s *server) writeOptions(r *http.Request, p writeParams, sent []byte) (erra
 		HasKey:   p.IdempotencyKey != nil,
 		Sent:     sent,
 	})
-	return options, nil
+	return options
 }
 
 // unquoteKey reads an Idempotency-Key header, which clients write with or without quotes.
@@ -79,10 +75,7 @@ func (s *server) PostEvents(w http.ResponseWriter, r *http.Request, name string,
 			SkipInvalid: value(p.OnInvalid) == gen.PostEventsParamsOnInvalidSkip,
 		}
 		params := writeParams{Input: p.Input, DryRun: p.DryRun, Reason: p.Reason, Restate: p.Restate, IdempotencyKey: p.IdempotencyKey}
-		options, err := s.writeOptions(r, params, nil)
-		if err != nil {
-			return err
-		}
+		options := s.writeOptions(r, params, nil)
 		receipt, err := job.Send(r.Context(), batch, options)
 		if err != nil {
 			return err // The job's writer may still read the body, so its buffer is not used again.
@@ -98,10 +91,7 @@ func (s *server) PostTransaction(w http.ResponseWriter, r *http.Request, name st
 		if err != nil {
 			return err
 		}
-		options, err := s.writeOptions(r, p, sent)
-		if err != nil {
-			return err
-		}
+		options := s.writeOptions(r, p, sent)
 		receipt, err := job.Transact(r.Context(), text, options)
 		if err != nil {
 			return err
@@ -120,10 +110,7 @@ func (s *server) Amend(w http.ResponseWriter, r *http.Request, name string, p ge
 		if err != nil {
 			return err
 		}
-		options, err := s.writeOptions(r, writeParams(p), append(sent, value(p.Input)...))
-		if err != nil {
-			return err
-		}
+		options := s.writeOptions(r, writeParams(p), append(sent, value(p.Input)...))
 		receipt, err := runQuery(s, r, name, func() (*errata.Receipt, error) { return job.Amend(r.Context(), amendment, options) })
 		if err != nil {
 			return err
@@ -155,10 +142,7 @@ func amendmentOf(body fields, times instant.Parser) (a errata.Amendment, _ error
 func (s *server) RetractEvent(w http.ResponseWriter, r *http.Request, name, id string, p gen.RetractEventParams) {
 	serveJob(s, w, r, name, p, func(job *errata.Job) error {
 		params := writeParams{Input: p.Input, DryRun: p.DryRun, Reason: p.Reason, Restate: p.Restate, IdempotencyKey: p.IdempotencyKey}
-		options, err := s.writeOptions(r, params, nil)
-		if err != nil {
-			return err
-		}
+		options := s.writeOptions(r, params, nil)
 		receipt, err := job.Retract(r.Context(), errata.Retraction{ID: id, Revision: value(p.Revision)}, options)
 		if err != nil {
 			return err
@@ -210,10 +194,7 @@ func (s *server) advance(w http.ResponseWriter, r *http.Request, job *errata.Job
 		return badParameter("to", `is required, as in {"to": "2024-01-31T10:00:00Z"}`)
 	}
 	params := writeParams{Input: input, DryRun: p.DryRun, Reason: p.Reason, Restate: p.Restate, IdempotencyKey: p.IdempotencyKey}
-	options, err := s.writeOptions(r, params, sent)
-	if err != nil {
-		return err
-	}
+	options := s.writeOptions(r, params, sent)
 	receipt, err := move(r.Context(), *to, options)
 	if err != nil {
 		return err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 
+	"github.com/errata-stream/errata/internal/auth"
 	"github.com/errata-stream/errata/internal/connect/upstream"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/store"
@@ -16,6 +17,8 @@ type Cluster interface {
 	Join(host *Host, cache *store.Folder, ready chan struct{})
 	// URL returns where the other nodes reach this one.
 	URL() string
+	// TokenStore returns where the cluster keeps its issued tokens. It is called once.
+	TokenStore() auth.Store
 	// Leave releases every job.
 	Leave()
 	// Register makes a new job's file the cluster's, and has it adopted here.

@@ -8,7 +8,6 @@ package job
 import (
 	"context"
 	"errors"
-	"strconv"
 	"time"
 
 	"github.com/errata-stream/errata/internal/amend"
@@ -127,9 +126,7 @@ func (j *Job) Name() string { return j.writer.Name() }
 func (j *Job) Incarnation() string { return j.writer.Incarnation() }
 
 // EventID names a version of this incarnation of the job.
-func (j *Job) EventID(version uint64) string {
-	return strconv.FormatUint(version, 10) + "@" + j.Incarnation()
-}
+func (j *Job) EventID(version uint64) string { return j.writer.PositionOf(version) }
 
 // Spec returns the job's spec, or nil if its file never opened.
 func (j *Job) Spec() *spec.Spec { return j.writer.Spec() }

@@ -7,12 +7,15 @@ import (
 	"io"
 	"sync"
 
+	"github.com/errata-stream/errata/internal/auth"
 	"github.com/errata-stream/errata/internal/connect"
 	"github.com/errata-stream/errata/internal/connect/upstream"
 	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/narrow"
 	"github.com/errata-stream/errata/internal/rewrite"
 	"github.com/errata-stream/errata/internal/spec"
 	"github.com/errata-stream/errata/internal/store"
+	"github.com/errata-stream/errata/internal/store/tokenfile"
 	"github.com/errata-stream/errata/internal/writer"
 )
 
@@ -31,6 +34,10 @@ type Registry struct {
 	names    nameLocks
 	// cleanups remove what deleted jobs have left upstream.
 	cleanups *connect.Tasks
+
+	tokens *auth.Tokens
+	// tokenFile is nil in a cluster.
+	tokenFile *tokenfile.File
 }
 
 // Open locks a data folder and starts to recover its jobs. Use the registry once they are Listed.
@@ -58,6 +65,7 @@ func newRegistry(folder *store.Folder, config *Config) (*Registry, error) {
 	}
 	if config.Cluster != nil {
 		r.listed = r.ready
+		r.tokens = auth.NewTokens(config.Cluster.TokenStore())
 		config.Cluster.Join(&Host{jobs: r.jobs}, folder, r.ready)
 		return r, nil
 	}
@@ -65,6 +73,8 @@ func newRegistry(folder *store.Folder, config *Config) (*Registry, error) {
 	if err != nil {
 		return nil, errors.Join(err, folder.Close())
 	}
+	r.tokenFile = tokenfile.Open(folder.TokenFile(), config.Log)
+	r.tokens = auth.NewTokens(r.tokenFile)
 	go func() {
 		opened := r.jobs.open(files)
 		close(r.listed)
@@ -106,11 +116,33 @@ func (r *Registry) Close() error {
 		j.releaseSources()
 	}
 	r.cleanups.Stop()
+	if r.tokenFile != nil {
+		err = errors.Join(err, r.tokenFile.Close())
+	}
 	return errors.Join(err, r.folder.Close())
 }
 
 // Config returns what the jobs share.
 func (r *Registry) Config() *Config { return r.config }
+
+// Tokens returns the issued tokens.
+func (r *Registry) Tokens() *auth.Tokens { return r.tokens }
+
+// Outline returns that of a job on any node, or refuses one that cannot be narrowed to so many parts of a key.
+func (r *Registry) Outline(ctx context.Context, name string, keyParts int) (narrow.Outline, error) {
+	if r.config.Cluster != nil && !r.jobs.has(name) {
+		if err := r.config.Cluster.Sync(name); err != nil {
+			return narrow.Outline{}, err
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, upstream.Timeout)
+	defer cancel()
+	answer, err := r.jobs.upstream(name).Ask(ctx, upstream.Question{For: upstream.AskOutline, KeyParts: keyParts})
+	if err != nil {
+		return narrow.Outline{}, err
+	}
+	return answer.Outline, nil
+}
 
 // Listed is closed once every job is known. Those that are still being recovered are unavailable.
 func (r *Registry) Listed() <-chan struct{} { return r.listed }
@@ -153,7 +185,7 @@ func (r *Registry) Create(name string, s *spec.Spec) (j *Job, created bool, err 
 // Fork makes a job that replays the source's commits so far, in the background, or one that has its current
 // events. It returns the job of that name if that is a fork of the source with an equal spec.
 func (r *Registry) Fork(ctx context.Context, source *Job, name string, s *spec.Spec, start ForkStart) (j *Job, created bool, err error) {
-	if err := spec.CheckName(name); err != nil {
+	if err := cmp.Or(spec.CheckName(name), auth.CheckJobs(ctx, auth.Admin, name)); err != nil {
 		return nil, false, err
 	}
 	// The request came to this node by the source's name, so the node may not have heard of the fork's.
@@ -271,6 +303,9 @@ func (r *Registry) Import(ctx context.Context, name string, export io.Reader, ke
 	}
 	im, err := beginImport(export, r.config, keepSinks)
 	if err != nil {
+		return nil, err
+	}
+	if err := auth.CheckJobs(ctx, auth.Read, upstreamsOf(im.spec)...); err != nil {
 		return nil, err
 	}
 	// This is checked before the long work, and again once no other change can interfere.

@@ -24,15 +24,22 @@ type Event struct {
 	// Time is in milliseconds.
 	Time int64
 	// Nanos is the part of the time within that millisecond.
-	Nanos  int32
-	Key    row.Key
-	Sealed bool
+	Nanos int32
+	Key   row.Key
+	// CommonKey is that of event.Line.
+	CommonKey row.Key
+	Sealed    bool
 	// Raw is the event's JSON.
 	Raw []byte
 }
 
 func newEvent(l *event.Line, sealed bool) Event {
-	return Event{ID: string(l.ID), Time: l.Time, Nanos: l.Nanos, Key: row.Key(l.Key), Sealed: sealed, Raw: bytes.Clone(l.Raw)}
+	return Event{ID: string(l.ID), Time: l.Time, Nanos: l.Nanos, Key: row.Key(l.Key), CommonKey: row.Key(l.CommonKey()), Sealed: sealed, Raw: bytes.Clone(l.Raw)}
+}
+
+// Position returns the event's place in the order of events.
+func (e *Event) Position() engine.Position {
+	return engine.Position{Time: e.Time, Nanos: e.Nanos, ID: []byte(e.ID)}
 }
 
 // EventPage is some events, in the order of events.
@@ -47,7 +54,7 @@ func (p *EventPage) fill(ctx context.Context, j *journal.Reader, members []engin
 	const eventsPerPass = 256
 	wanted := min(len(members), limit)
 	size := 0
-	for len(p.Events) < wanted && size < maxPageBytes {
+	for len(p.Events) < wanted && size < MaxPageBytes {
 		var pass []int
 		for i := len(p.Events); i < min(wanted, len(p.Events)+eventsPerPass); i++ {
 			pass = append(pass, i)
@@ -164,7 +171,7 @@ func (r *Reader) Refused(from uint64, limit int) (list []Refused, more bool, err
 		stamps := stamps{store: j.Store, floor: head.Floor}
 		size := 0
 		for _, refusal := range refusals {
-			if len(list) == limit || size >= maxPageBytes {
+			if len(list) == limit || size >= MaxPageBytes {
 				more = true
 				break
 			}

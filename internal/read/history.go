@@ -22,6 +22,8 @@ type Revision struct {
 	Stamp        stamp.Stamp
 	// Raw is nil for a retraction.
 	Raw []byte
+	// CommonKey is that of event.Line, as the job reads the put now.
+	CommonKey row.Key
 }
 
 // EventHistory returns the first changes to an ID from a sequence number on, and whether there are more.
@@ -45,7 +47,7 @@ func (r *Reader) EventHistory(ctx context.Context, id string, from uint64, limit
 		stamps := stamps{store: j.Store, floor: r.Floor()}
 		size := 0
 		for _, seq := range seqs[first:] {
-			if len(list) == limit || size >= maxPageBytes {
+			if len(list) == limit || size >= MaxPageBytes {
 				more = true
 				break
 			}
@@ -74,7 +76,7 @@ func (r *Reader) EventHistory(ctx context.Context, id string, from uint64, limit
 
 // revisionOf describes a line, without its stamp, in a job that has reached a state.
 func revisionOf(j *journal.Reader, l *resolve.Past, now *engine.State) (Revision, error) {
-	revision := Revision{Seq: l.Seq, Version: l.Version}
+	revision := Revision{Seq: l.Seq, Version: l.Version, CommonKey: row.Key(l.CommonKey())}
 	sent, err := j.Sent(l.Seq)
 	if err != nil {
 		return revision, err
@@ -133,6 +135,11 @@ type VersionedChange struct {
 	Stamp stamp.Stamp
 }
 
+// Bytes estimates the size of the change in an answer, apart from what every change has.
+func (c *VersionedChange) Bytes() int {
+	return len(c.Before.Values) + len(c.After.Values) + 16*len(c.Cause) + len(c.Stamp.Reason)
+}
+
 // RowHistory returns the first emitted changes to the rows of a key prefix that lie within a
 // span, from a position on, and whether there are more.
 func (r *Reader) RowHistory(key row.Key, span row.Span, from Position, limit int) (list []VersionedChange, more bool, err error) {
@@ -157,14 +164,14 @@ func (r *Reader) RowHistory(key row.Key, span row.Span, from Position, limit int
 				if !wanted(&c) {
 					continue
 				}
-				if len(list) == limit || size >= maxPageBytes {
+				if len(list) == limit || size >= MaxPageBytes {
 					return list, true, nil
 				}
 				// Without these copies, the page would keep whole blocks of the changelog in memory.
 				c.Before.Result = c.Before.Clone()
 				c.After.Result = c.After.Clone()
 				list = append(list, c)
-				size += len(c.Before.Values) + len(c.After.Values) + 16*len(c.Cause) + len(c.Stamp.Reason)
+				size += c.Bytes()
 			}
 			at.Index = 0 // Only the first entry can start within a commit.
 		}

@@ -23,8 +23,8 @@ import (
 )
 
 const (
-	// maxPageBytes ends a page early, whatever its limit.
-	maxPageBytes = 16 << 20
+	// MaxPageBytes ends a page early, whatever its limit.
+	MaxPageBytes = 16 << 20
 	// cacheTime is how long what one page of a listing built is kept for the next.
 	cacheTime = time.Minute
 )
@@ -107,6 +107,9 @@ type Reader struct {
 
 // Spec returns the era's last spec.
 func (r *Reader) Spec() *spec.Spec { return r.job.Spec() }
+
+// Specs returns how the era and those before it read the journal.
+func (r *Reader) Specs() journal.Specs { return r.job.Specs() }
 
 // Lineage returns the job's migrations and erasures.
 func (r *Reader) Lineage() *store.Lineage { return r.job.Specs().Lineage }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -60,6 +61,7 @@ func parse(text []byte, functions *function.Registry, rulesOf func(*object) rule
 	}
 	o := (&document{meaning: map[string]string{}}).parse("", source)
 	s := &Spec{Source: source, meaning: o.meaning, functions: functions, Rules: rulesOf(o)}
+	s.keyMeaning = sync.OnceValue(s.hashKeyMeaning)
 	s.Zone = s.Rules.Latest().Zone.Location
 	if s.Rules.Latest().Edition == rules.First {
 		s.Limits = expr.StepsOnly

@@ -71,6 +71,8 @@ type Spec struct {
 	// meaning holds the value of each setting, or its default, in a normal form, by its dotted
 	// path. Specs are compared by it.
 	meaning map[string]string
+	// keyMeaning is hashKeyMeaning, done once.
+	keyMeaning func() string
 	// functions holds the registered functions that the spec and its queries may name. It may be nil.
 	functions *function.Registry
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/errata-stream/errata/internal/auth"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/read"
 	"github.com/errata-stream/errata/internal/rewrite"
@@ -45,13 +46,16 @@ func (p *Preview) add(c row.Change) {
 }
 
 // nextSpec reads and checks the spec that a job is to be migrated to.
-func nextSpec(surroundings Surroundings, present *spec.Spec, text []byte) (*spec.Spec, error) {
+func nextSpec(ctx context.Context, surroundings Surroundings, present *spec.Spec, text []byte) (*spec.Spec, error) {
 	text, err := present.KeepSinks(text)
 	if err != nil {
 		return nil, err
 	}
 	next, err := surroundings.ParseSpec(text)
 	if err != nil {
+		return nil, err
+	}
+	if err := auth.CheckJobs(ctx, auth.Read, next.Upstreams()...); err != nil {
 		return nil, err
 	}
 	return next, cmp.Or(present.CheckMigration(next), surroundings.CheckSpec(next, present))
@@ -88,7 +92,7 @@ func (r *Runner) Preview(ctx context.Context, text []byte) (*Preview, error) {
 // prepare builds a migration as far as the job has come, checks it and passes it to use. It fills in preview,
 // unless that is nil.
 func (m migrator) prepare(ctx context.Context, original *writer.Original, request *Request, progress rewrite.Progress, preview *Preview, use func(*rewrite.Migration) error) error {
-	next, err := nextSpec(m.surroundings, original.Spec, request.Spec)
+	next, err := nextSpec(ctx, m.surroundings, original.Spec, request.Spec)
 	if err != nil {
 		return err
 	}

@@ -162,7 +162,7 @@ func (r *Runner) Start(ctx context.Context, request Request) error {
 		first.Kind = Erase
 		err = request.Erase.Check(r.job.Spec())
 	default:
-		_, err = nextSpec(r.surroundings, r.job.Spec(), request.Spec)
+		_, err = nextSpec(ctx, r.surroundings, r.job.Spec(), request.Spec)
 	}
 	if err == nil {
 		err = r.job.PutTask(ctx, first.encode())

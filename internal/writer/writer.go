@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -164,6 +165,11 @@ func (w *Writer) Log() *slog.Logger { return w.log }
 
 // Incarnation tells this job from others that had or will have its name.
 func (w *Writer) Incarnation() string { return w.incarnation }
+
+// PositionOf names a version of this incarnation of the job.
+func (w *Writer) PositionOf(version uint64) string {
+	return strconv.FormatUint(version, 10) + "@" + w.incarnation
+}
 
 // SinkIncarnation returns what the job's sinks call it.
 func (w *Writer) SinkIncarnation() string { return w.sinkIncarnation }

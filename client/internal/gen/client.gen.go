@@ -972,6 +972,9 @@ type Job struct {
 	// Name Example: visits
 	Name string `json:"name"`
 
+	// Narrowed True for a token with a `key`. The spec then has only what rows look like, and the counts are 0.
+	Narrowed *bool `json:"narrowed,omitempty"`
+
 	// Node In a cluster, the URL of the node that owns the job.
 	Node          *string      `json:"node,omitempty"`
 	RefusedEvents uint64       `json:"refused_events"`
@@ -1335,6 +1338,11 @@ type Results struct {
 	Watermark *Watermark `json:"watermark"`
 }
 
+// Rights Some of `read`, `write`, `restate` and `admin`. `admin` includes the others, and no other includes any.
+//
+// Example: ["read"]
+type Rights = []string
+
 // Row Example: {"count":1,"end":"2024-01-31T10:00:00.000Z","key":["ada"],"phase":"open","start":"2024-01-31T09:00:00.000Z","values":{"total":12.5}}
 type Row struct {
 	Count int64 `json:"count"`
@@ -1525,6 +1533,90 @@ type TaskState string
 // Example: 2024-01-31T09:00:00.000Z
 type Time = string
 
+// Token defines model for Token.
+type Token struct {
+	// CreatedAt RFC 3339 in UTC, with three decimals.
+	//
+	// Example: 2024-01-31T09:00:00.000Z
+	CreatedAt *Time `json:"created_at,omitempty"`
+
+	// CreatedBy The name of the token that issued it.
+	//
+	// Example: admin
+	CreatedBy *string `json:"created_by,omitempty"`
+
+	// ExpiresAt RFC 3339 in UTC, with three decimals.
+	//
+	// Example: 2024-01-31T09:00:00.000Z
+	ExpiresAt *Time `json:"expires_at,omitempty"`
+
+	// Jobs Names of jobs. One that ends in `*` stands for all that start with the rest.
+	//
+	// Example: ["usage"]
+	Jobs TokenJobs `json:"jobs"`
+
+	// Key The first parts of the only keys that the token reads. It goes with `read` alone, and with jobs that exist and are named in full.
+	//
+	// Example: ["c7"]
+	Key TokenKey `json:"key,omitempty"`
+
+	// Name Example: c7-usage-page
+	Name string `json:"name"`
+
+	// Rights Some of `read`, `write`, `restate` and `admin`. `admin` includes the others, and no other includes any.
+	//
+	// Example: ["read"]
+	Rights Rights `json:"rights"`
+
+	// Token The secret, to be sent as `Authorization: Bearer`. Only the answer that issues it has it.
+	Token *string `json:"token,omitempty"`
+}
+
+// TokenJobs Names of jobs. One that ends in `*` stands for all that start with the rest.
+//
+// Example: ["usage"]
+type TokenJobs = []string
+
+// TokenKey The first parts of the only keys that the token reads. It goes with `read` alone, and with jobs that exist and are named in full.
+//
+// Example: ["c7"]
+type TokenKey = []string
+
+// TokenList defines model for TokenList.
+type TokenList struct {
+	// Next The `cursor` for the next page. Absent on the last.
+	Next   *Next   `json:"next,omitempty"`
+	Tokens []Token `json:"tokens"`
+}
+
+// TokenRequest By default a token has a random name, its issuer's jobs and expiry, and no key.
+type TokenRequest struct {
+	// ExpiresIn In `ms`, `s`, `m`, `h` and `d` (24 hours).
+	//
+	// Example: 1h30m
+	ExpiresIn *Duration `json:"expires_in,omitempty"`
+
+	// Jobs Names of jobs. One that ends in `*` stands for all that start with the rest.
+	//
+	// Example: ["usage"]
+	Jobs *TokenJobs `json:"jobs,omitempty"`
+
+	// Key The first parts of the only keys that the token reads. It goes with `read` alone, and with jobs that exist and are named in full.
+	//
+	// Example: ["c7"]
+	Key TokenKey `json:"key,omitempty"`
+
+	// Name The `by` of its commits. Up to 128 letters, digits and `_.@:-`.
+	//
+	// Example: c7-usage-page
+	Name *string `json:"name,omitempty"`
+
+	// Rights Some of `read`, `write`, `restate` and `admin`. `admin` includes the others, and no other includes any.
+	//
+	// Example: ["read"]
+	Rights Rights `json:"rights"`
+}
+
 // Transaction Example: {"changes":[{"id":"b","op":"retract"},{"event":{"amount":3,"id":"d","time":"2024-01-31T09:31:00Z","user":"ada"},"op":"put"}]}
 type Transaction struct {
 	Changes []struct {
@@ -1714,7 +1806,7 @@ type AmendParams struct {
 	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
 
 	// Restate Let the write change final rows. It needs a `reason`, a job whose spec has `restate` and, if there are
-	// tokens, the admin token.
+	// tokens, the right `restate`.
 	Restate *Restate `form:"restate,omitempty" json:"restate,omitempty"`
 
 	// IdempotencyKey Up to 1,024 bytes, quoted or bare. A repeat of the request gets the first receipt, with
@@ -1727,7 +1819,7 @@ type GetChangelogParams struct {
 	// After Start after this position, by default from the first. A bare version is taken too, and cannot notice a replaced job.
 	After *string `form:"after,omitempty" json:"after,omitempty"`
 
-	// AccessToken The read token, for clients that cannot send headers.
+	// AccessToken The token, for clients that cannot send headers.
 	AccessToken *string `form:"access_token,omitempty" json:"access_token,omitempty"`
 
 	// Snapshot Begin with the current emitted rows, as inserts, and go on from their version. Streams only.
@@ -1786,7 +1878,7 @@ type PostEventsParams struct {
 	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
 
 	// Restate Let the write change final rows. It needs a `reason`, a job whose spec has `restate` and, if there are
-	// tokens, the admin token.
+	// tokens, the right `restate`.
 	Restate *Restate `form:"restate,omitempty" json:"restate,omitempty"`
 
 	// IdempotencyKey Up to 1,024 bytes, quoted or bare. A repeat of the request gets the first receipt, with
@@ -1811,7 +1903,7 @@ type GetEventHistoryParams struct {
 
 // ExportJobParams defines parameters for ExportJob.
 type ExportJobParams struct {
-	// Sinks Keep the sinks, with their secrets and the places that they have reached. It needs the admin token.
+	// Sinks Keep the sinks, with their secrets and the places that they have reached. It needs the right `admin`.
 	Sinks *bool `form:"sinks,omitempty" json:"sinks,omitempty"`
 
 	// Audit With false, each commit's `at`, `by` and `reason` are left out, so that the same history gives the same bytes.
@@ -1961,7 +2053,7 @@ type PostTransactionParams struct {
 	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
 
 	// Restate Let the write change final rows. It needs a `reason`, a job whose spec has `restate` and, if there are
-	// tokens, the admin token.
+	// tokens, the right `restate`.
 	Restate *Restate `form:"restate,omitempty" json:"restate,omitempty"`
 
 	// IdempotencyKey Up to 1,024 bytes, quoted or bare. A repeat of the request gets the first receipt, with
@@ -1981,12 +2073,21 @@ type AdvanceWatermarkParams struct {
 	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
 
 	// Restate Let the write change final rows. It needs a `reason`, a job whose spec has `restate` and, if there are
-	// tokens, the admin token.
+	// tokens, the right `restate`.
 	Restate *Restate `form:"restate,omitempty" json:"restate,omitempty"`
 
 	// IdempotencyKey Up to 1,024 bytes, quoted or bare. A repeat of the request gets the first receipt, with
 	// `duplicate`, and takes no version. Another request with the key gets 422 `idempotency_conflict`.
 	IdempotencyKey *IdempotencyKey `json:"Idempotency-Key,omitempty"`
+}
+
+// ListTokensParams defines parameters for ListTokens.
+type ListTokensParams struct {
+	// Limit The most items on a page. A page of very large items may end sooner, with `next`.
+	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
+
+	// Cursor The `next` of the page before. Send the other parameters again with it.
+	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
 }
 
 // PatchJobJSONRequestBody defines body for PatchJob for application/json ContentType.
@@ -2024,6 +2125,9 @@ type PostTransactionJSONRequestBody = Transaction
 
 // AdvanceWatermarkJSONRequestBody defines body for AdvanceWatermark for application/json ContentType.
 type AdvanceWatermarkJSONRequestBody = Advance
+
+// CreateTokenJSONRequestBody defines body for CreateToken for application/json ContentType.
+type CreateTokenJSONRequestBody = TokenRequest
 
 // RequestEditorFn is the function signature for the RequestEditor callback function
 type RequestEditorFn func(ctx context.Context, req *http.Request) error
@@ -2099,7 +2203,7 @@ func WithRequestEditorFn(fn RequestEditorFn) ClientOption {
 // The interface specification for the client above.
 type ClientInterface interface {
 
-	// ListJobs List the jobs by name
+	// ListJobs List the token's jobs by name
 	//
 	// Corresponds with GET /v1/jobs (the `ListJobs` operationId).
 	ListJobs(ctx context.Context, params *ListJobsParams, reqEditors ...RequestEditorFn) (*http.Response, error)
@@ -2469,9 +2573,48 @@ type ClientInterface interface {
 	//
 	// Corresponds with POST /v1/jobs/{job}/watermark (the `AdvanceWatermark` operationId).
 	AdvanceWatermark(ctx context.Context, job JobName, params *AdvanceWatermarkParams, body AdvanceWatermarkJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ListTokens List the issued tokens by name
+	//
+	// Those that are live, and whose jobs the caller has `admin` on.
+	//
+	// Corresponds with GET /v1/tokens (the `ListTokens` operationId).
+	ListTokens(ctx context.Context, params *ListTokensParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// CreateTokenWithBody Issue a token
+	//
+	// Needs `admin` on all of the new token's jobs. The token ends when it expires, or when it or the one that issued it is revoked.
+	// The answer has its secret, which the server does not keep. A live token's name is 409 `token_exists`.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /v1/tokens (the `CreateToken` operationId).
+	CreateTokenWithBody(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// CreateToken Issue a token
+	//
+	// Needs `admin` on all of the new token's jobs. The token ends when it expires, or when it or the one that issued it is revoked.
+	// The answer has its secret, which the server does not keep. A live token's name is 409 `token_exists`.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /v1/tokens (the `CreateToken` operationId).
+	CreateToken(ctx context.Context, body CreateTokenJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// GetOwnToken What the caller may do
+	//
+	// Corresponds with GET /v1/tokens/self (the `GetOwnToken` operationId).
+	GetOwnToken(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// RevokeToken Revoke a token
+	//
+	// Within a second, on every node, it and all tokens that were issued with it are refused, and their streams end.
+	//
+	// Corresponds with DELETE /v1/tokens/{name} (the `RevokeToken` operationId).
+	RevokeToken(ctx context.Context, name string, reqEditors ...RequestEditorFn) (*http.Response, error)
 }
 
-// ListJobs List the jobs by name
+// ListJobs List the token's jobs by name
 //
 // Corresponds with GET /v1/jobs (the `ListJobs` operationId).
 func (c *Client) ListJobs(ctx context.Context, params *ListJobsParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
@@ -3212,6 +3355,95 @@ func (c *Client) AdvanceWatermarkWithBody(ctx context.Context, job JobName, para
 // Corresponds with POST /v1/jobs/{job}/watermark (the `AdvanceWatermark` operationId).
 func (c *Client) AdvanceWatermark(ctx context.Context, job JobName, params *AdvanceWatermarkParams, body AdvanceWatermarkJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewAdvanceWatermarkRequest(c.Server, job, params, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ListTokens List the issued tokens by name
+//
+// Those that are live, and whose jobs the caller has `admin` on.
+//
+// Corresponds with GET /v1/tokens (the `ListTokens` operationId).
+func (c *Client) ListTokens(ctx context.Context, params *ListTokensParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewListTokensRequest(c.Server, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// CreateTokenWithBody Issue a token
+//
+// Needs `admin` on all of the new token's jobs. The token ends when it expires, or when it or the one that issued it is revoked.
+// The answer has its secret, which the server does not keep. A live token's name is 409 `token_exists`.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /v1/tokens (the `CreateToken` operationId).
+func (c *Client) CreateTokenWithBody(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewCreateTokenRequestWithBody(c.Server, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// CreateToken Issue a token
+//
+// Needs `admin` on all of the new token's jobs. The token ends when it expires, or when it or the one that issued it is revoked.
+// The answer has its secret, which the server does not keep. A live token's name is 409 `token_exists`.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /v1/tokens (the `CreateToken` operationId).
+func (c *Client) CreateToken(ctx context.Context, body CreateTokenJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewCreateTokenRequest(c.Server, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// GetOwnToken What the caller may do
+//
+// Corresponds with GET /v1/tokens/self (the `GetOwnToken` operationId).
+func (c *Client) GetOwnToken(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewGetOwnTokenRequest(c.Server)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// RevokeToken Revoke a token
+//
+// Within a second, on every node, it and all tokens that were issued with it are refused, and their streams end.
+//
+// Corresponds with DELETE /v1/tokens/{name} (the `RevokeToken` operationId).
+func (c *Client) RevokeToken(ctx context.Context, name string, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewRevokeTokenRequest(c.Server, name)
 	if err != nil {
 		return nil, err
 	}
@@ -5424,6 +5656,173 @@ func NewAdvanceWatermarkRequestWithBody(server string, job JobName, params *Adva
 	return req, nil
 }
 
+// NewListTokensRequest constructs an http.Request for the ListTokens method
+func NewListTokensRequest(server string, params *ListTokensParams) (*http.Request, error) {
+	var err error
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/tokens"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.Limit != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "limit", *params.Limit, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Cursor != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "cursor", *params.Cursor, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewCreateTokenRequest calls the generic CreateToken builder with application/json body
+func NewCreateTokenRequest(server string, body CreateTokenJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewCreateTokenRequestWithBody(server, "application/json", bodyReader)
+}
+
+// NewCreateTokenRequestWithBody constructs an http.Request for the CreateToken method, with any body, and a specified content type
+func NewCreateTokenRequestWithBody(server string, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/tokens"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	return req, nil
+}
+
+// NewGetOwnTokenRequest constructs an http.Request for the GetOwnToken method
+func NewGetOwnTokenRequest(server string) (*http.Request, error) {
+	var err error
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/tokens/self"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewRevokeTokenRequest constructs an http.Request for the RevokeToken method
+func NewRevokeTokenRequest(server string, name string) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "name", name, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/tokens/" + pathParam0
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodDelete, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
 func (c *Client) applyEditors(ctx context.Context, req *http.Request, additionalEditors []RequestEditorFn) error {
 	for _, r := range c.RequestEditors {
 		if err := r(ctx, req); err != nil {
@@ -5468,7 +5867,7 @@ func WithBaseURL(baseURL string) ClientOption {
 // ClientWithResponsesInterface is the interface specification for the client with responses above.
 type ClientWithResponsesInterface interface {
 
-	// ListJobsWithResponse List the jobs by name
+	// ListJobsWithResponse List the token's jobs by name
 	//
 	// Returns a wrapper object for the known response body format(s).
 	//
@@ -5868,6 +6267,51 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with POST /v1/jobs/{job}/watermark (the `AdvanceWatermark` operationId).
 	AdvanceWatermarkWithResponse(ctx context.Context, job JobName, params *AdvanceWatermarkParams, body AdvanceWatermarkJSONRequestBody, reqEditors ...RequestEditorFn) (*AdvanceWatermarkResponse, error)
+
+	// ListTokensWithResponse List the issued tokens by name
+	//
+	// Those that are live, and whose jobs the caller has `admin` on.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /v1/tokens (the `ListTokens` operationId).
+	ListTokensWithResponse(ctx context.Context, params *ListTokensParams, reqEditors ...RequestEditorFn) (*ListTokensResponse, error)
+
+	// CreateTokenWithBodyWithResponse Issue a token
+	//
+	// Needs `admin` on all of the new token's jobs. The token ends when it expires, or when it or the one that issued it is revoked.
+	// The answer has its secret, which the server does not keep. A live token's name is 409 `token_exists`.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/tokens (the `CreateToken` operationId).
+	CreateTokenWithBodyWithResponse(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*CreateTokenResponse, error)
+
+	// CreateTokenWithResponse Issue a token
+	//
+	// Needs `admin` on all of the new token's jobs. The token ends when it expires, or when it or the one that issued it is revoked.
+	// The answer has its secret, which the server does not keep. A live token's name is 409 `token_exists`.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/tokens (the `CreateToken` operationId).
+	CreateTokenWithResponse(ctx context.Context, body CreateTokenJSONRequestBody, reqEditors ...RequestEditorFn) (*CreateTokenResponse, error)
+
+	// GetOwnTokenWithResponse What the caller may do
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /v1/tokens/self (the `GetOwnToken` operationId).
+	GetOwnTokenWithResponse(ctx context.Context, reqEditors ...RequestEditorFn) (*GetOwnTokenResponse, error)
+
+	// RevokeTokenWithResponse Revoke a token
+	//
+	// Within a second, on every node, it and all tokens that were issued with it are refused, and their streams end.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with DELETE /v1/tokens/{name} (the `RevokeToken` operationId).
+	RevokeTokenWithResponse(ctx context.Context, name string, reqEditors ...RequestEditorFn) (*RevokeTokenResponse, error)
 }
 
 type ListJobsResponse struct {
@@ -7154,7 +7598,192 @@ func (r AdvanceWatermarkResponse) ContentType() string {
 	return ""
 }
 
-// ListJobsWithResponse List the jobs by name
+type ListTokensResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *TokenList
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ListTokensResponse) GetJSON200() *TokenList {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ListTokensResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ListTokensResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ListTokensResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ListTokensResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ListTokensResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type CreateTokenResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON201 the response for an HTTP 201 `application/json` response
+	JSON201 *Token
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON201 returns the response for an HTTP 201 `application/json` response
+func (r CreateTokenResponse) GetJSON201() *Token {
+	return r.JSON201
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r CreateTokenResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r CreateTokenResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r CreateTokenResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r CreateTokenResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r CreateTokenResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type GetOwnTokenResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Token
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r GetOwnTokenResponse) GetJSON200() *Token {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r GetOwnTokenResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r GetOwnTokenResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r GetOwnTokenResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r GetOwnTokenResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r GetOwnTokenResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type RevokeTokenResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r RevokeTokenResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r RevokeTokenResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r RevokeTokenResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r RevokeTokenResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r RevokeTokenResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+// ListJobsWithResponse List the token's jobs by name
 //
 // Returns a wrapper object for the known response body format(s).
 //
@@ -7781,6 +8410,81 @@ func (c *ClientWithResponses) AdvanceWatermarkWithResponse(ctx context.Context, 
 		return nil, err
 	}
 	return ParseAdvanceWatermarkResponse(rsp)
+}
+
+// ListTokensWithResponse List the issued tokens by name
+//
+// Those that are live, and whose jobs the caller has `admin` on.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /v1/tokens (the `ListTokens` operationId).
+func (c *ClientWithResponses) ListTokensWithResponse(ctx context.Context, params *ListTokensParams, reqEditors ...RequestEditorFn) (*ListTokensResponse, error) {
+	rsp, err := c.ListTokens(ctx, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseListTokensResponse(rsp)
+}
+
+// CreateTokenWithBodyWithResponse Issue a token
+//
+// Needs `admin` on all of the new token's jobs. The token ends when it expires, or when it or the one that issued it is revoked.
+// The answer has its secret, which the server does not keep. A live token's name is 409 `token_exists`.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/tokens (the `CreateToken` operationId).
+func (c *ClientWithResponses) CreateTokenWithBodyWithResponse(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*CreateTokenResponse, error) {
+	rsp, err := c.CreateTokenWithBody(ctx, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseCreateTokenResponse(rsp)
+}
+
+// CreateTokenWithResponse Issue a token
+//
+// Needs `admin` on all of the new token's jobs. The token ends when it expires, or when it or the one that issued it is revoked.
+// The answer has its secret, which the server does not keep. A live token's name is 409 `token_exists`.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/tokens (the `CreateToken` operationId).
+func (c *ClientWithResponses) CreateTokenWithResponse(ctx context.Context, body CreateTokenJSONRequestBody, reqEditors ...RequestEditorFn) (*CreateTokenResponse, error) {
+	rsp, err := c.CreateToken(ctx, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseCreateTokenResponse(rsp)
+}
+
+// GetOwnTokenWithResponse What the caller may do
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /v1/tokens/self (the `GetOwnToken` operationId).
+func (c *ClientWithResponses) GetOwnTokenWithResponse(ctx context.Context, reqEditors ...RequestEditorFn) (*GetOwnTokenResponse, error) {
+	rsp, err := c.GetOwnToken(ctx, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseGetOwnTokenResponse(rsp)
+}
+
+// RevokeTokenWithResponse Revoke a token
+//
+// Within a second, on every node, it and all tokens that were issued with it are refused, and their streams end.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with DELETE /v1/tokens/{name} (the `RevokeToken` operationId).
+func (c *ClientWithResponses) RevokeTokenWithResponse(ctx context.Context, name string, reqEditors ...RequestEditorFn) (*RevokeTokenResponse, error) {
+	rsp, err := c.RevokeToken(ctx, name, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseRevokeTokenResponse(rsp)
 }
 
 // ParseListJobsResponse parses an HTTP response from a ListJobsWithResponse call
@@ -8697,6 +9401,134 @@ func ParseAdvanceWatermarkResponse(rsp *http.Response) (*AdvanceWatermarkRespons
 			return nil, err
 		}
 		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseListTokensResponse parses an HTTP response from a ListTokensWithResponse call
+func ParseListTokensResponse(rsp *http.Response) (*ListTokensResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ListTokensResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest TokenList
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseCreateTokenResponse parses an HTTP response from a CreateTokenWithResponse call
+func ParseCreateTokenResponse(rsp *http.Response) (*CreateTokenResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &CreateTokenResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 201:
+		var dest Token
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON201 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseGetOwnTokenResponse parses an HTTP response from a GetOwnTokenWithResponse call
+func ParseGetOwnTokenResponse(rsp *http.Response) (*GetOwnTokenResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &GetOwnTokenResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Token
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseRevokeTokenResponse parses an HTTP response from a RevokeTokenWithResponse call
+func ParseRevokeTokenResponse(rsp *http.Response) (*RevokeTokenResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &RevokeTokenResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case rsp.StatusCode == 204:
+		break // No content-type
 
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
 		var dest Problem

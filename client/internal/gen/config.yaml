@@ -10,4 +10,5 @@ output-options:
   include-operation-ids:
     [listJobs, createJob, getJob, deleteJob, exportJob, importJob, postEvents, postTransaction, advanceWatermark,
      getResults, getMembers, getEventHistory, getRowHistory, query, listRefused, getChangelog,
-     patchJob, forkJob, migrateJob, eraseEvents, cancelTask, amend, pauseSource, resumeSource, pauseSink, resumeSink]
+     patchJob, forkJob, migrateJob, eraseEvents, cancelTask, amend, pauseSource, resumeSource, pauseSink, resumeSink,
+     createToken, listTokens, getOwnToken, revokeToken]

@@ -8,6 +8,7 @@ import (
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/journal"
+	"github.com/errata-stream/errata/internal/narrow"
 	"github.com/errata-stream/errata/internal/read"
 	"github.com/errata-stream/errata/internal/spec"
 	"github.com/errata-stream/errata/internal/store"
@@ -61,6 +62,8 @@ func (a Answerer) Answer(ctx context.Context, q Question) (answer *Answer, err e
 	case AskReader:
 		answer.Spec = a.Job.Spec().Shown
 		answer.Reader = a.asReaderOf(q.Source)
+	case AskOutline:
+		answer.Outline, err = narrow.OutlineOf(a.Job, q.KeyParts)
 	case AskCommands:
 		answer.Commands, err = a.commandsAfter(q.After, q.Through)
 	case AskCarried:

@@ -6,6 +6,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/errata-stream/errata/internal/narrow"
 	"github.com/errata-stream/errata/internal/read"
 	"github.com/errata-stream/errata/internal/store"
 	"github.com/errata-stream/errata/internal/writer"
@@ -32,6 +33,8 @@ const (
 	AskHistory
 	// AskReader asks for the job's spec, and for how it stands as a reader of the job named Source.
 	AskReader
+	// AskOutline asks for what a token sees of the job's status, whose key has KeyParts.
+	AskOutline
 )
 
 // Timeout is for a question whose answer a request waits for.
@@ -46,10 +49,11 @@ type Question struct {
 	For            Asking
 	After, Through uint64
 	// Late is what read.Readers.CommitsAfter calls joinedLate.
-	Late   bool
-	Spec   []byte
-	Origin store.Origin
-	Source string
+	Late     bool
+	Spec     []byte
+	Origin   store.Origin
+	Source   string
+	KeyParts int
 }
 
 // Answer always has Version and Lateness. Of the rest it has what the question asked for.
@@ -64,6 +68,7 @@ type Answer struct {
 	Floor              uint64
 	RowsExpiredThrough int64
 	Reader             Reader
+	Outline            narrow.Outline
 }
 
 // Reader is how a job stands that reads another.

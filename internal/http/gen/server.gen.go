@@ -1065,6 +1065,9 @@ type Job struct {
 	// Name Example: visits
 	Name string `json:"name"`
 
+	// Narrowed True for a token with a `key`. The spec then has only what rows look like, and the counts are 0.
+	Narrowed *bool `json:"narrowed,omitempty"`
+
 	// Node In a cluster, the URL of the node that owns the job.
 	Node          *string      `json:"node,omitempty"`
 	RefusedEvents uint64       `json:"refused_events"`
@@ -1452,6 +1455,11 @@ type Results struct {
 	Watermark *Watermark `json:"watermark"`
 }
 
+// Rights Some of `read`, `write`, `restate` and `admin`. `admin` includes the others, and no other includes any.
+//
+// Example: ["read"]
+type Rights = []string
+
 // Row Example: {"count":1,"end":"2024-01-31T10:00:00.000Z","key":["ada"],"phase":"open","start":"2024-01-31T09:00:00.000Z","values":{"total":12.5}}
 type Row struct {
 	Count int64 `json:"count"`
@@ -1642,6 +1650,90 @@ type TaskState string
 // Example: 2024-01-31T09:00:00.000Z
 type Time = string
 
+// Token defines model for Token.
+type Token struct {
+	// CreatedAt RFC 3339 in UTC, with three decimals.
+	//
+	// Example: 2024-01-31T09:00:00.000Z
+	CreatedAt *Time `json:"created_at,omitempty"`
+
+	// CreatedBy The name of the token that issued it.
+	//
+	// Example: admin
+	CreatedBy *string `json:"created_by,omitempty"`
+
+	// ExpiresAt RFC 3339 in UTC, with three decimals.
+	//
+	// Example: 2024-01-31T09:00:00.000Z
+	ExpiresAt *Time `json:"expires_at,omitempty"`
+
+	// Jobs Names of jobs. One that ends in `*` stands for all that start with the rest.
+	//
+	// Example: ["usage"]
+	Jobs TokenJobs `json:"jobs"`
+
+	// Key The first parts of the only keys that the token reads. It goes with `read` alone, and with jobs that exist and are named in full.
+	//
+	// Example: ["c7"]
+	Key TokenKey `json:"key,omitempty"`
+
+	// Name Example: c7-usage-page
+	Name string `json:"name"`
+
+	// Rights Some of `read`, `write`, `restate` and `admin`. `admin` includes the others, and no other includes any.
+	//
+	// Example: ["read"]
+	Rights Rights `json:"rights"`
+
+	// Token The secret, to be sent as `Authorization: Bearer`. Only the answer that issues it has it.
+	Token *string `json:"token,omitempty"`
+}
+
+// TokenJobs Names of jobs. One that ends in `*` stands for all that start with the rest.
+//
+// Example: ["usage"]
+type TokenJobs = []string
+
+// TokenKey The first parts of the only keys that the token reads. It goes with `read` alone, and with jobs that exist and are named in full.
+//
+// Example: ["c7"]
+type TokenKey = []string
+
+// TokenList defines model for TokenList.
+type TokenList struct {
+	// Next The `cursor` for the next page. Absent on the last.
+	Next   *Next   `json:"next,omitempty"`
+	Tokens []Token `json:"tokens"`
+}
+
+// TokenRequest By default a token has a random name, its issuer's jobs and expiry, and no key.
+type TokenRequest struct {
+	// ExpiresIn In `ms`, `s`, `m`, `h` and `d` (24 hours).
+	//
+	// Example: 1h30m
+	ExpiresIn *Duration `json:"expires_in,omitempty"`
+
+	// Jobs Names of jobs. One that ends in `*` stands for all that start with the rest.
+	//
+	// Example: ["usage"]
+	Jobs *TokenJobs `json:"jobs,omitempty"`
+
+	// Key The first parts of the only keys that the token reads. It goes with `read` alone, and with jobs that exist and are named in full.
+	//
+	// Example: ["c7"]
+	Key TokenKey `json:"key,omitempty"`
+
+	// Name The `by` of its commits. Up to 128 letters, digits and `_.@:-`.
+	//
+	// Example: c7-usage-page
+	Name *string `json:"name,omitempty"`
+
+	// Rights Some of `read`, `write`, `restate` and `admin`. `admin` includes the others, and no other includes any.
+	//
+	// Example: ["read"]
+	Rights Rights `json:"rights"`
+}
+
 // Transaction Example: {"changes":[{"id":"b","op":"retract"},{"event":{"amount":3,"id":"d","time":"2024-01-31T09:31:00Z","user":"ada"},"op":"put"}]}
 type Transaction struct {
 	Changes []struct {
@@ -1831,7 +1923,7 @@ type AmendParams struct {
 	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
 
 	// Restate Let the write change final rows. It needs a `reason`, a job whose spec has `restate` and, if there are
-	// tokens, the admin token.
+	// tokens, the right `restate`.
 	Restate *Restate `form:"restate,omitempty" json:"restate,omitempty"`
 
 	// IdempotencyKey Up to 1,024 bytes, quoted or bare. A repeat of the request gets the first receipt, with
@@ -1844,7 +1936,7 @@ type GetChangelogParams struct {
 	// After Start after this position, by default from the first. A bare version is taken too, and cannot notice a replaced job.
 	After *string `form:"after,omitempty" json:"after,omitempty"`
 
-	// AccessToken The read token, for clients that cannot send headers.
+	// AccessToken The token, for clients that cannot send headers.
 	AccessToken *string `form:"access_token,omitempty" json:"access_token,omitempty"`
 
 	// Snapshot Begin with the current emitted rows, as inserts, and go on from their version. Streams only.
@@ -1912,7 +2004,7 @@ type PostEventsParams struct {
 	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
 
 	// Restate Let the write change final rows. It needs a `reason`, a job whose spec has `restate` and, if there are
-	// tokens, the admin token.
+	// tokens, the right `restate`.
 	Restate *Restate `form:"restate,omitempty" json:"restate,omitempty"`
 
 	// IdempotencyKey Up to 1,024 bytes, quoted or bare. A repeat of the request gets the first receipt, with
@@ -1938,7 +2030,7 @@ type RetractEventParams struct {
 	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
 
 	// Restate Let the write change final rows. It needs a `reason`, a job whose spec has `restate` and, if there are
-	// tokens, the admin token.
+	// tokens, the right `restate`.
 	Restate *Restate `form:"restate,omitempty" json:"restate,omitempty"`
 
 	// IdempotencyKey Up to 1,024 bytes, quoted or bare. A repeat of the request gets the first receipt, with
@@ -1966,7 +2058,7 @@ type GetEventHistoryParams struct {
 
 // ExportJobParams defines parameters for ExportJob.
 type ExportJobParams struct {
-	// Sinks Keep the sinks, with their secrets and the places that they have reached. It needs the admin token.
+	// Sinks Keep the sinks, with their secrets and the places that they have reached. It needs the right `admin`.
 	Sinks *bool `form:"sinks,omitempty" json:"sinks,omitempty"`
 
 	// Audit With false, each commit's `at`, `by` and `reason` are left out, so that the same history gives the same bytes.
@@ -1985,7 +2077,7 @@ type ForgetParams struct {
 	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
 
 	// Restate Let the write change final rows. It needs a `reason`, a job whose spec has `restate` and, if there are
-	// tokens, the admin token.
+	// tokens, the right `restate`.
 	Restate *Restate `form:"restate,omitempty" json:"restate,omitempty"`
 
 	// IdempotencyKey Up to 1,024 bytes, quoted or bare. A repeat of the request gets the first receipt, with
@@ -2146,7 +2238,7 @@ type PostTransactionParams struct {
 	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
 
 	// Restate Let the write change final rows. It needs a `reason`, a job whose spec has `restate` and, if there are
-	// tokens, the admin token.
+	// tokens, the right `restate`.
 	Restate *Restate `form:"restate,omitempty" json:"restate,omitempty"`
 
 	// IdempotencyKey Up to 1,024 bytes, quoted or bare. A repeat of the request gets the first receipt, with
@@ -2166,12 +2258,21 @@ type AdvanceWatermarkParams struct {
 	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
 
 	// Restate Let the write change final rows. It needs a `reason`, a job whose spec has `restate` and, if there are
-	// tokens, the admin token.
+	// tokens, the right `restate`.
 	Restate *Restate `form:"restate,omitempty" json:"restate,omitempty"`
 
 	// IdempotencyKey Up to 1,024 bytes, quoted or bare. A repeat of the request gets the first receipt, with
 	// `duplicate`, and takes no version. Another request with the key gets 422 `idempotency_conflict`.
 	IdempotencyKey *IdempotencyKey `json:"Idempotency-Key,omitempty"`
+}
+
+// ListTokensParams defines parameters for ListTokens.
+type ListTokensParams struct {
+	// Limit The most items on a page. A page of very large items may end sooner, with `next`.
+	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
+
+	// Cursor The `next` of the page before. Send the other parameters again with it.
+	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
 }
 
 // PatchJobJSONRequestBody defines body for PatchJob for application/json ContentType.
@@ -2213,6 +2314,9 @@ type PostTransactionJSONRequestBody = Transaction
 // AdvanceWatermarkJSONRequestBody defines body for AdvanceWatermark for application/json ContentType.
 type AdvanceWatermarkJSONRequestBody = Advance
 
+// CreateTokenJSONRequestBody defines body for CreateToken for application/json ContentType.
+type CreateTokenJSONRequestBody = TokenRequest
+
 // ServerInterface represents all server handlers.
 type ServerInterface interface {
 	// GetHealth Whether the process answers
@@ -2227,7 +2331,7 @@ type ServerInterface interface {
 	// GetReadiness Whether the jobs are recovered
 	// (GET /readyz)
 	GetReadiness(w http.ResponseWriter, r *http.Request)
-	// ListJobs List the jobs by name
+	// ListJobs List the token's jobs by name
 	// (GET /v1/jobs)
 	ListJobs(w http.ResponseWriter, r *http.Request, params ListJobsParams)
 	// DeleteJob Delete a job and its data
@@ -2323,6 +2427,18 @@ type ServerInterface interface {
 	// AdvanceWatermark Move the watermark forward
 	// (POST /v1/jobs/{job}/watermark)
 	AdvanceWatermark(w http.ResponseWriter, r *http.Request, job JobName, params AdvanceWatermarkParams)
+	// ListTokens List the issued tokens by name
+	// (GET /v1/tokens)
+	ListTokens(w http.ResponseWriter, r *http.Request, params ListTokensParams)
+	// CreateToken Issue a token
+	// (POST /v1/tokens)
+	CreateToken(w http.ResponseWriter, r *http.Request)
+	// GetOwnToken What the caller may do
+	// (GET /v1/tokens/self)
+	GetOwnToken(w http.ResponseWriter, r *http.Request)
+	// RevokeToken Revoke a token
+	// (DELETE /v1/tokens/{name})
+	RevokeToken(w http.ResponseWriter, r *http.Request, name string)
 }
 
 // Unimplemented server implementation that returns http.StatusNotImplemented for each endpoint.
@@ -2352,7 +2468,7 @@ func (_ Unimplemented) GetReadiness(w http.ResponseWriter, r *http.Request) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
-// ListJobs List the jobs by name
+// ListJobs List the token's jobs by name
 // (GET /v1/jobs)
 func (_ Unimplemented) ListJobs(w http.ResponseWriter, r *http.Request, params ListJobsParams) {
 	w.WriteHeader(http.StatusNotImplemented)
@@ -2541,6 +2657,30 @@ func (_ Unimplemented) PostTransaction(w http.ResponseWriter, r *http.Request, j
 // AdvanceWatermark Move the watermark forward
 // (POST /v1/jobs/{job}/watermark)
 func (_ Unimplemented) AdvanceWatermark(w http.ResponseWriter, r *http.Request, job JobName, params AdvanceWatermarkParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// ListTokens List the issued tokens by name
+// (GET /v1/tokens)
+func (_ Unimplemented) ListTokens(w http.ResponseWriter, r *http.Request, params ListTokensParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// CreateToken Issue a token
+// (POST /v1/tokens)
+func (_ Unimplemented) CreateToken(w http.ResponseWriter, r *http.Request) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// GetOwnToken What the caller may do
+// (GET /v1/tokens/self)
+func (_ Unimplemented) GetOwnToken(w http.ResponseWriter, r *http.Request) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// RevokeToken Revoke a token
+// (DELETE /v1/tokens/{name})
+func (_ Unimplemented) RevokeToken(w http.ResponseWriter, r *http.Request, name string) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -4782,6 +4922,106 @@ func (siw *ServerInterfaceWrapper) AdvanceWatermark(w http.ResponseWriter, r *ht
 	handler.ServeHTTP(w, r)
 }
 
+// ListTokens operation middleware
+func (siw *ServerInterfaceWrapper) ListTokens(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params ListTokensParams
+
+	// ------------- Optional query parameter "limit" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "limit", r.URL.Query(), &params.Limit, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "limit"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "limit", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "cursor" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "cursor", r.URL.Query(), &params.Cursor, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "cursor"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "cursor", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ListTokens(w, r, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// CreateToken operation middleware
+func (siw *ServerInterfaceWrapper) CreateToken(w http.ResponseWriter, r *http.Request) {
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.CreateToken(w, r)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// GetOwnToken operation middleware
+func (siw *ServerInterfaceWrapper) GetOwnToken(w http.ResponseWriter, r *http.Request) {
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.GetOwnToken(w, r)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// RevokeToken operation middleware
+func (siw *ServerInterfaceWrapper) RevokeToken(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "name" -------------
+	var name string
+
+	err = runtime.BindStyledParameterWithOptions("simple", "name", chi.URLParam(r, "name"), &name, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "name", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.RevokeToken(w, r, name)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 type UnescapedCookieParamError struct {
 	ParamName string
 	Err       error
@@ -4907,6 +5147,18 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/openapi.yaml", wrapper.GetOpenAPI)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/v1/tokens", wrapper.ListTokens)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/tokens", wrapper.CreateToken)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/v1/tokens/self", wrapper.GetOwnToken)
+	})
+	r.Group(func(r chi.Router) {
+		r.Delete(options.BaseURL+"/v1/tokens/{name}", wrapper.RevokeToken)
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/v1/jobs", wrapper.ListJobs)
