@@ -39,7 +39,9 @@ func (s serverJob) Highest() (int64, error) {
 
 func (s serverJob) Confirm() error { return s.public.job.Confirm() }
 
-func (s serverJob) Changelog() bridge.Changelog { return changelog{s.public.job, s.public.scope} }
+func (s serverJob) Changelog() bridge.Changelog {
+	return changelog{s.public.db, s.public.job, s.public.scope}
+}
 
 func (s serverJob) CheckBatch(input, decimal string) error {
 	_, err := checkBatch(s.Spec(), input, decimal)

@@ -51,7 +51,7 @@ type ChangelogOptions struct {
 // comes last, with a zero commit.
 func (j *Job) Changelog(ctx context.Context, options ChangelogOptions) iter.Seq2[Commit, error] {
 	return sequence(ctx, j.db, func(ctx context.Context, visit func(Commit) bool) error {
-		log := changelog{j.job, j.scope}
+		log := changelog{j.db, j.job, j.scope}
 		prefix, err := log.KeyPrefix(options.Key)
 		if err != nil {
 			return err
@@ -77,11 +77,12 @@ func (j *Job) Changelog(ctx context.Context, options ChangelogOptions) iter.Seq2
 // changelog is the changelog of one job. It implements [bridge.Changelog], which describes its
 // exported methods.
 type changelog struct {
+	db    *DB
 	job   *job.Job
 	scope narrow.Scope
 }
 
-func (c changelog) Shared() bridge.Changelog { return changelog{c.job, c.scope.OfAnyKey()} }
+func (c changelog) Shared() bridge.Changelog { return changelog{c.db, c.job, c.scope.OfAnyKey()} }
 
 func (c changelog) Position(version uint64) string { return c.job.EventID(version) }
 
@@ -115,6 +116,12 @@ func (c changelog) Snapshot(ctx context.Context, prefix row.Key) (*bridge.Rows, 
 }
 
 func (c changelog) CheckUnbroken(after uint64) error {
+	if c.scope.IsNarrow() { // A stream outlasts the check of its request, and the jobs above this one may be migrated.
+		now, err := c.db.bindingOf(context.Background(), c.job)
+		if err := cmp.Or(err, c.scope.CheckBinding(now)); err != nil {
+			return err
+		}
+	}
 	return c.scope.CheckUnbroken(c.job.Reader(), after)
 }
 

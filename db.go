@@ -65,6 +65,10 @@ func (o *Options) config() (job.Config, error) {
 	if err != nil {
 		return job.Config{}, fmt.Errorf("the option Zoneinfo: %w", err)
 	}
+	if like := bridge.Get(&o.startupSlot).Like; like != nil {
+		functions = like.Functions
+		zones = like.Zones
+	}
 	return job.Config{
 		Log:       log,
 		MaxMemory: o.MaxMemory,
@@ -187,10 +191,21 @@ func (db *DB) Job(ctx context.Context, name string) (*Job, error) {
 		}
 		j := newJob(db, found)
 		if caller := auth.CallerOf(ctx); caller.Key != nil {
-			j.scope, err = narrow.ScopeOf(caller, name, narrow.BindingOf(found.Incarnation(), found.Spec()))
+			now, err := db.bindingOf(ctx, found)
+			if err != nil {
+				return nil, err
+			}
+			j.scope, err = narrow.ScopeOf(caller, name, now)
+			return j, err
 		}
-		return j, err
+		return j, nil
 	})
+}
+
+// bindingOf returns what a token with a key must be bound to in a job.
+func (db *DB) bindingOf(ctx context.Context, j *job.Job) (auth.Binding, error) {
+	above, err := db.jobs.Outlines().Above(ctx, j.Spec().Upstreams())
+	return narrow.BindingOf(j.Incarnation(), j.Spec().KeyMeaning(), above), err
 }
 
 // Jobs returns the status of every job, by name, with those that are out of service.

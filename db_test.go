@@ -191,6 +191,7 @@ func everyCall(ctx context.Context, db *errata.DB, job *errata.Job) map[string]f
 		"Event":            func() error { return errorOf(job.Event(ctx, "a")) },
 		"EventHistory":     func() error { return errorOf(drain(job.EventHistory("a").All(ctx))) },
 		"RowHistory":       func() error { return errorOf(drain(job.RowHistory(errata.HistoryFilter{}).All(ctx))) },
+		"SearchRefused":    func() error { return errorOf(drain(job.SearchRefused(errata.RefusedFilter{}).All(ctx))) },
 		"Refused":          func() error { return errorOf(drain(job.Refused().All(ctx))) },
 		"Lateness":         func() error { return errorOf(job.Lateness(ctx, errata.Probe{})) },
 		"Query":            func() error { return errorOf(job.Query(ctx, errata.Query{})) },

@@ -3,9 +3,10 @@ package errata
 import (
 	"context"
 	"encoding/json"
+	"math"
 	"time"
 
-	"github.com/errata-stream/errata/internal/bridge"
+	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/job"
 	"github.com/errata-stream/errata/internal/narrow"
 	"github.com/errata-stream/errata/internal/read"
@@ -49,7 +50,7 @@ func (j *Job) EventHistory(id string) List[EventChange] {
 func (j *Job) revisions(ctx context.Context, name, cursor string, limit int) (_ []read.Revision, next string, _ error) {
 	const list = "event-history"
 	if j.scope.IsNarrow() {
-		return narrowPage(j.job, list, cursor, func(from narrow.Place) ([]read.Revision, *narrow.Place, error) {
+		return placedPage(j.job, "narrow-"+list, cursor, func(from narrow.Place) ([]read.Revision, *narrow.Place, error) {
 			return j.scope.EventHistory(ctx, j.job.Reader(), name, from, limit)
 		})
 	}
@@ -64,9 +65,8 @@ func (j *Job) revisions(ctx context.Context, name, cursor string, limit int) (_ 
 	return revisions, next, err
 }
 
-// narrowPage returns a page of a history in a narrow scope, and the cursor of the next.
-func narrowPage[T any](j *job.Job, list, cursor string, read func(narrow.Place) ([]T, *narrow.Place, error)) (_ []T, next string, _ error) {
-	list = "narrow-" + list
+// placedPage returns a page of a history whose cursors are places, and the cursor of the next.
+func placedPage[T any](j *job.Job, list, cursor string, read func(narrow.Place) ([]T, *narrow.Place, error)) (_ []T, next string, _ error) {
 	from, err := decodeCursor[narrow.Place](j, list, cursor)
 	if err != nil {
 		return nil, "", err
@@ -84,6 +84,10 @@ type HistoryFilter struct {
 	Key []string
 	// Start and End select the rows that lie within this span. Either may be nil.
 	Start, End *time.Time
+	// AsOf is the last version that is listed, or nil for the latest.
+	AsOf *uint64
+	// NewestFirst lists the latest version first. The changes of one version keep their order.
+	NewestFirst bool
 }
 
 // RowHistory lists the changes to some rows that the changelog carries, oldest first.
@@ -105,7 +109,6 @@ func (j *Job) RowHistory(filter HistoryFilter) List[Change] {
 
 // rowChanges returns a page of the history of some rows, and the cursor of the next.
 func (j *Job) rowChanges(filter HistoryFilter, cursor string, limit int) (_ []read.VersionedChange, next string, _ error) {
-	const list = "history"
 	reader := j.job.Reader()
 	key, err := keyPrefix(reader.Spec(), j.scope, filter.Key)
 	if err != nil {
@@ -115,32 +118,44 @@ func (j *Job) rowChanges(filter HistoryFilter, cursor string, limit int) (_ []re
 	if err != nil {
 		return nil, "", err
 	}
-	if j.scope.IsNarrow() {
-		return narrowPage(j.job, list, cursor, func(from narrow.Place) ([]read.VersionedChange, *narrow.Place, error) {
-			return j.scope.RowHistory(reader, key, span, from, limit)
-		})
+	history := narrow.History{Key: key, Span: span, Through: math.MaxUint64, NewestFirst: filter.NewestFirst}
+	if filter.AsOf != nil {
+		history.Through = *filter.AsOf
 	}
-	from, err := decodeCursor[bridge.Offset](j.job, list, cursor)
-	if err != nil {
-		return nil, "", err
+	return placedPage(j.job, listName("history", filter.NewestFirst), cursor, func(from narrow.Place) ([]read.VersionedChange, *narrow.Place, error) {
+		return j.scope.RowHistory(reader, history, from, limit)
+	})
+}
+
+// listName returns what the cursors of a list call it.
+func listName(list string, newestFirst bool) string {
+	if newestFirst {
+		return "newest-" + list
 	}
-	changes, more, err := reader.RowHistory(key, span, from, limit)
-	if more {
-		last := changes[len(changes)-1]
-		next = encodeCursor(j.job, list, bridge.Offset{Version: last.Version, Index: last.Index + 1})
-	}
-	return changes, next, err
+	return list
 }
 
 // Refused lists the lines that batches had refused, oldest first.
-func (j *Job) Refused() List[Refusal] {
-	const list = "refused"
-	read := func(_ context.Context, cursor string, limit int) (*Page[Refusal], error) {
+func (j *Job) Refused() List[Refusal] { return j.SearchRefused(RefusedFilter{}) }
+
+// RefusedFilter selects refused lines. The zero value selects all, oldest first.
+type RefusedFilter struct {
+	Code Code
+	// Search is a text that the line's ID, detail or place has.
+	Search      string
+	NewestFirst bool
+}
+
+// SearchRefused lists some of the lines that batches had refused.
+func (j *Job) SearchRefused(filter RefusedFilter) List[Refusal] {
+	list := listName("refused", filter.NewestFirst)
+	selected := read.RefusedFilter{Code: fault.Code(filter.Code), Search: filter.Search, NewestFirst: filter.NewestFirst}
+	read := func(ctx context.Context, cursor string, limit int) (*Page[Refusal], error) {
 		from, err := decodeCursor[uint64](j.job, list, cursor)
 		if err != nil {
 			return nil, err
 		}
-		lines, more, err := j.job.Reader().Refused(from, limit)
+		lines, more, err := j.job.Reader().Refused(ctx, selected, from, limit)
 		if err != nil {
 			return nil, err
 		}
@@ -156,7 +171,11 @@ func (j *Job) Refused() List[Refusal] {
 			page.Items[i] = refusal
 		}
 		if more {
-			page.Next = encodeCursor(j.job, list, lines[len(lines)-1].Seq+1)
+			next := lines[len(lines)-1].Seq
+			if !filter.NewestFirst {
+				next++
+			}
+			page.Next = encodeCursor(j.job, list, next)
 		}
 		return page, nil
 	}

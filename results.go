@@ -35,6 +35,8 @@ type Filter struct {
 	// Top, unless it is 0, keeps only that many of each window.
 	Order []string
 	Top   int
+	// NewestFirst lists the rows that end last first. Those of one end keep their order. It cannot go with Fill.
+	NewestFirst bool
 	// Timezone is the zone that the rows' bounds are given in, by default UTC.
 	Timezone string
 }
@@ -127,12 +129,17 @@ func selectRows(ctx context.Context, public *Job, filter Filter, cursor string) 
 		}
 		request = rowRequest{version: &at.Version, at: &at.Cursor, now: at.Now}
 	}
+	if err := public.scope.CheckVersion(request.version); err != nil {
+		return nil, err
+	}
 	request.view = func(s *spec.Spec) (*rowview.View, error) {
 		selection, err := filter.selection(s, public.scope, timeOf(request.now))
 		if err != nil {
 			return nil, err
 		}
-		return rowview.New(s, selection, rowview.Options{Where: string(filter.Where), Order: filter.Order, Top: filter.Top, Fill: filter.Fill})
+		return rowview.New(s, selection, rowview.Options{
+			Where: string(filter.Where), Order: filter.Order, Top: filter.Top, Fill: filter.Fill, NewestFirst: filter.NewestFirst,
+		})
 	}
 	zone := time.UTC
 	if filter.Timezone != "" {
@@ -198,7 +205,7 @@ func readRows(ctx context.Context, j *job.Job, request rowRequest) (*bridge.Rows
 	source := rowview.Source{
 		After:     func(id *row.Identity) row.Pages { return listing.After(ctx, id) },
 		Page:      func(after *row.Identity, limit int) ([]row.Row, bool, error) { return listing.Page(ctx, after, limit) },
-		Watermark: listing.Watermark, ExpiredThrough: listing.ExpiredThrough(),
+		Watermark: listing.Watermark, ExpiredThrough: listing.ExpiredThrough(), LastEnd: listing.LastEnd,
 	}
 	page := func(limit int) ([]row.Row, string, error) {
 		rows, next, err := view.Page(source, request.at, limit)

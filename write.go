@@ -180,6 +180,9 @@ type Transaction struct {
 	// IfVersion, unless it is nil, commits only if the job is at that version. Otherwise the
 	// call fails with [CodeVersionMismatch].
 	IfVersion *uint64 `json:"if_version,omitempty"`
+	// IfUnchangedSince, unless it is nil, commits only if none of the events that the transaction names has been put
+	// or retracted after that version. It fails in the same way, and unlike IfVersion it can hold in a busy job.
+	IfUnchangedSince *uint64 `json:"if_unchanged_since,omitempty"`
 }
 
 // TransactionChange is one put or retraction.
@@ -224,7 +227,7 @@ func (j *Job) Transact(ctx context.Context, transaction json.Marshaler, options 
 func transactionWrite(t event.Transaction, settings *writer.Settings) *writer.Write {
 	return &writer.Write{
 		Command:  engine.Command{Kind: engine.Transaction, Lines: t.Lines},
-		Warnings: t.Warnings, IfVersion: t.IfVersion, Under: settings,
+		Warnings: t.Warnings, IfVersion: t.IfVersion, IfUnchangedSince: t.IfUnchangedSince, Under: settings,
 	}
 }
 

@@ -125,6 +125,24 @@ paths:
         "204": {description: The token is revoked.}
         default: {$ref: "#/components/responses/Problem"}
 
+  /v1/preview:
+    post:
+      operationId: preview
+      tags: [jobs]
+      summary: Try a spec on the start of a file, and create nothing
+      description: Without a `spec`, the answer has the file's columns. The body is at most 1 MiB.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/PreviewRequest"}
+      responses:
+        "200":
+          description: What the file has, or what a new job would make of it.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Preview"}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/jobs:
     get:
       operationId: listJobs
@@ -437,6 +455,7 @@ paths:
           description: The decimal mark of this request's table, in place of the input's `decimal`.
           schema: {type: string, pattern: "^[.,]$"}
         - $ref: "#/components/parameters/DryRun"
+        - $ref: "#/components/parameters/MaxChanges"
         - $ref: "#/components/parameters/Reason"
         - $ref: "#/components/parameters/Restate"
         - $ref: "#/components/parameters/IdempotencyKey"
@@ -508,6 +527,7 @@ paths:
           description: For an input with revisions. Without it, the retraction always wins.
           schema: {type: string}
         - $ref: "#/components/parameters/DryRun"
+        - $ref: "#/components/parameters/MaxChanges"
         - $ref: "#/components/parameters/Reason"
         - $ref: "#/components/parameters/Restate"
         - $ref: "#/components/parameters/IdempotencyKey"
@@ -528,6 +548,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/InputName"
         - $ref: "#/components/parameters/DryRun"
+        - $ref: "#/components/parameters/MaxChanges"
         - $ref: "#/components/parameters/Reason"
         - $ref: "#/components/parameters/Restate"
         - $ref: "#/components/parameters/IdempotencyKey"
@@ -551,6 +572,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/InputName"
         - $ref: "#/components/parameters/DryRun"
+        - $ref: "#/components/parameters/MaxChanges"
         - $ref: "#/components/parameters/Reason"
         - $ref: "#/components/parameters/Restate"
         - $ref: "#/components/parameters/IdempotencyKey"
@@ -573,6 +595,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/AdvancedInput"
         - $ref: "#/components/parameters/DryRun"
+        - $ref: "#/components/parameters/MaxChanges"
         - $ref: "#/components/parameters/Reason"
         - $ref: "#/components/parameters/Restate"
         - $ref: "#/components/parameters/IdempotencyKey"
@@ -591,6 +614,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/AdvancedInput"
         - $ref: "#/components/parameters/DryRun"
+        - $ref: "#/components/parameters/MaxChanges"
         - $ref: "#/components/parameters/Reason"
         - $ref: "#/components/parameters/Restate"
         - $ref: "#/components/parameters/IdempotencyKey"
@@ -644,6 +668,10 @@ paths:
             Adds a row with `count` 0 for each window that a key lacks, from `from` to `to`, or else between its
             first and last rows. The row has the values of no events, or those of the key's previous row.
           schema: {type: string, enum: [empty, previous]}
+        - name: newest_first
+          in: query
+          description: List the rows that end last first. Those of one end keep their order. It cannot go with `fill`.
+          schema: {type: boolean, default: false}
         - name: tz
           in: query
           description: The time zone that `start` and `end` are written in, such as `Europe/Berlin`.
@@ -726,6 +754,8 @@ paths:
         - $ref: "#/components/parameters/KeyPrefix"
         - {name: start, in: query, description: Only rows that start at or after this time., schema: {type: string}}
         - {name: end, in: query, description: Only rows that end at or before this time., schema: {type: string}}
+        - $ref: "#/components/parameters/AsOf"
+        - {name: newest_first, in: query, description: List the latest version first. The changes of one version keep their order., schema: {type: boolean, default: false}}
         - $ref: "#/components/parameters/Limit"
         - $ref: "#/components/parameters/Cursor"
       responses:
@@ -784,6 +814,9 @@ paths:
       tags: [reading]
       summary: List the lines that batches had refused, oldest first
       parameters:
+        - {name: code, in: query, description: Only lines with this code., schema: {type: string}}
+        - {name: search, in: query, description: "Only lines whose `id`, `detail` or `place` has this text.", schema: {type: string}}
+        - {name: newest_first, in: query, schema: {type: boolean, default: false}}
         - $ref: "#/components/parameters/Limit"
         - $ref: "#/components/parameters/Cursor"
       responses:
@@ -833,6 +866,7 @@ paths:
         - name: format
           in: query
           schema: {type: string, enum: [sse, json], default: sse}
+        - $ref: "#/components/parameters/MaxChanges"
         - $ref: "#/components/parameters/Limit"
         - $ref: "#/components/parameters/Cursor"
       responses:
@@ -938,6 +972,11 @@ components:
       in: query
       description: Give the receipt and the `changes` that the write would make, and commit nothing.
       schema: {type: boolean, default: false}
+    MaxChanges:
+      name: max_changes
+      in: query
+      description: List only the first so many changes of a dry run, or of each commit on a page of the changelog.
+      schema: {type: integer, format: uint64, minimum: 0}
     TaskDryRun:
       name: dry_run
       in: query
@@ -1424,6 +1463,31 @@ components:
         node: {type: string, description: "In a cluster, the URL of the node that owns the job."}
         inputs: {type: array, x-go-type-skip-optional-pointer: true, items: {$ref: "#/components/schemas/InputStatus"}}
         sinks: {type: array, x-go-type-skip-optional-pointer: true, items: {$ref: "#/components/schemas/SinkStatus"}}
+    PreviewRequest:
+      type: object
+      additionalProperties: false
+      required: [sample]
+      properties:
+        sample: {type: string, format: byte, description: "The start of a file of events as it was saved, in base64."}
+        cut: {type: boolean, description: "Whether the file goes on, so that the sample's last line is left out."}
+        spec: {$ref: "#/components/schemas/Spec"}
+        input: {type: string, description: "The input that the sample is for, if there are several."}
+      example: {sample: dGltZSx1c2VyCjEsYWRhCg==}
+    Preview:
+      type: object
+      description: It has `columns`, or else the rest. Invalid lines are skipped, and sinks are left out.
+      properties:
+        columns: {type: array, x-go-type-skip-optional-pointer: true, items: {$ref: "#/components/schemas/Column"}}
+        receipt: {$ref: "#/components/schemas/Receipt"}
+        job: {$ref: "#/components/schemas/Job"}
+        rows: {type: array, description: The first 100., items: {$ref: "#/components/schemas/Row"}, x-go-type: json.RawMessage}
+    Column:
+      type: object
+      required: [name, kind, example]
+      properties:
+        name: {type: string, description: As a spec would name it.}
+        kind: {type: string, x-extensible-enum: [text, number, time], description: What its first 100 values all look like.}
+        example: {type: string, description: Its first value that is not empty.}
     Rights:
       type: array
       description: Some of `read`, `write`, `restate` and `admin`. `admin` includes the others, and no other includes any.
@@ -1597,6 +1661,7 @@ components:
                 x-go-type: json.RawMessage
                 oneOf: [{type: string}, {type: number}]
         if_version: {type: integer, format: uint64, description: Commit only if the job is at this version.}
+        if_unchanged_since: {type: integer, format: uint64, description: Commit only if none of the events that the transaction names has been put or retracted after this version.}
       example:
         changes:
           - {op: retract, id: b}
@@ -1629,6 +1694,8 @@ components:
         refusals: {type: array, description: The first 100., items: {$ref: "#/components/schemas/Refusal"}}
         warnings: {type: array, items: {type: string}}
         changes: {$ref: "#/components/schemas/Changes"}
+        total_changes: {type: integer, description: "In a dry run, how many changes there are, whatever `max_changes` is."}
+        made_final: {type: integer, description: "In a dry run, how many rows would be final that are not now."}
       example:
         {version: 7, watermark: null, inserted: 10, replaced: 2, retracted: 1, unchanged: 0, filtered: 0,
          refused: 1, duplicate: false, warnings: [],
@@ -1845,6 +1912,7 @@ components:
               restated: {$ref: "#/components/schemas/Restated"}
               watermark: {$ref: "#/components/schemas/Watermark"}
               changes: {$ref: "#/components/schemas/Changes"}
+              truncated: {type: boolean, description: "True if `max_changes` has left some out, and otherwise absent."}
         next: {$ref: "#/components/schemas/Next"}
 
     Problem:

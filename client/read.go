@@ -31,6 +31,8 @@ type Filter struct {
 	// Top, unless it is 0, keeps only that many of each window.
 	Order []string
 	Top   int
+	// NewestFirst lists the rows that end last first. It cannot go with Fill.
+	NewestFirst bool
 	// Timezone is the zone whose offsets the rows' bounds have, by default UTC.
 	Timezone string
 }
@@ -43,7 +45,7 @@ func (c *Client) Results(ctx context.Context, job string, filter Filter) iter.Se
 			Key: keyParameter(filter.Key), From: optional(filter.From), To: optional(filter.To),
 			Phase: optional(gen.Phase(filter.Phase)), AsOf: filter.AsOf, AsOfTime: optional(filter.AsOfTime),
 			Fill: optional(gen.GetResultsParamsFill(filter.Fill)), Where: optional(filter.Where),
-			Order: keyParameter(filter.Order), Top: optional(filter.Top), Tz: optional(filter.Timezone),
+			Order: keyParameter(filter.Order), Top: optional(filter.Top), Tz: optional(filter.Timezone), NewestFirst: optional(filter.NewestFirst),
 			Limit: new(pageItems), Cursor: cursor,
 		})
 	})

@@ -124,6 +124,9 @@ type Transaction struct {
 	// IfVersion, unless it is nil, commits only if the job is at that version. Otherwise the
 	// call fails with [CodeVersionMismatch].
 	IfVersion *uint64 `json:"if_version,omitempty"`
+	// IfUnchangedSince, unless it is nil, commits only if none of the events that the transaction names has been put
+	// or retracted after that version. It fails in the same way, and unlike IfVersion it can hold in a busy job.
+	IfUnchangedSince *uint64 `json:"if_unchanged_since,omitempty"`
 }
 
 // TransactionChange is one put or retraction.

@@ -80,6 +80,8 @@ func TestEveryOperation(t *testing.T) {
 		{"GET /v1/tokens", "", 200, `"created_by":"admin"`},
 		{"GET /v1/tokens/self", "", 200, `{"jobs":["*"],"name":"admin","rights":["admin"]}`},
 		{"DELETE /v1/tokens/page", "", 204, ""},
+		{"POST /v1/preview", `{"sample": "dGltZSx1c2VyCjEsYWRhCg=="}`, 200, `{"example":"ada","kind":"text","name":"user"}`},
+		{"POST /v1/preview", `{"sample": "dGltZSx1c2VyCjEsYWRhCg==", "spec": ` + visitsSpec + `}`, 200, `"rows":[{"key":["ada"]`},
 		{"GET /v1/jobs", "", 200, `"name":"visits"`},
 		{"GET $JOB/events?limit=1", "", 200, `"next":`},
 		{"GET $JOB/results?key=ada", "", 200, `"values":{"total":0.3}`},

@@ -14,6 +14,9 @@ import (
 	"github.com/chromedp/chromedp/kb"
 )
 
+// pagePatience is how long a page may take to show something.
+const pagePatience = 40 * time.Second
+
 // findBrowser skips the test if there is none, unless one is required.
 func findBrowser(t *testing.T) string {
 	t.Helper()
@@ -91,11 +94,16 @@ func (b *browser) until(format string, args ...any) {
 		quoted[i] = text
 	}
 	expression := fmt.Sprintf(format, quoted...)
-	_, err := chromedp.Run(b.ctx, chromedp.Poll[bool]("Boolean("+expression+")",
-		chromedp.WithPollingInterval(25*time.Millisecond), chromedp.WithPollingTimeout(patience/3)))
-	if err != nil {
-		page, _ := chromedp.Run(b.ctx, chromedp.Evaluate[string]("document.body.innerText"))
-		b.t.Fatalf("waiting for %s: %v\nThe page says:\n%.4000s", expression, err, page)
+	// An evaluation can fail while the page is being replaced, so an error is only reported at the end.
+	for began := time.Now(); ; time.Sleep(25 * time.Millisecond) {
+		holds, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool]("Boolean("+expression+")"))
+		if holds {
+			return
+		}
+		if time.Since(began) > pagePatience {
+			page, _ := chromedp.Run(b.ctx, chromedp.Evaluate[string]("document.body.innerText"))
+			b.t.Fatalf("waiting for %s: %v\nThe page says:\n%.4000s", expression, err, page)
+		}
 	}
 }
 

@@ -63,7 +63,7 @@ func withoutCommitTimes(text string) string { return commitTime.ReplaceAllString
 func TestDocumentedExamples(t *testing.T) {
 	t.Parallel()
 	for _, name := range []string{
-		"README.md", "docs/jobs.md", "docs/input.md", "docs/expressions.md",
+		"README.md", "docs/getting-started.md", "docs/operations.md", "docs/jobs.md", "docs/input.md", "docs/expressions.md",
 		"examples/billing/README.md", "examples/visits/README.md", "examples/sensors/README.md",
 		"docs/streams.md", "docs/changing.md", "examples/orders/README.md", "examples/rollup/README.md",
 	} {

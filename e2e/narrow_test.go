@@ -160,7 +160,7 @@ func (tw *twin) askAll(job twinJob) {
 	for _, path := range []string{
 		"/results?limit=3", "/results?format=csv", "/results?key=c7&key=m1&format=ndjson", "/results?as_of=30&limit=5", "/results?fill=empty&from=0&to=300&limit=9",
 		"/results?order=-count&top=1&limit=2", "/results?where=count>1&limit=2", "/history?limit=7", "/history?key=c7&key=m0&start=120&end=160&limit=1",
-		"/changelog?format=json&limit=9", "/changelog?format=json&after=40",
+		"/changelog?format=json&limit=9", "/changelog?format=json&after=40&max_changes=1", "/results?newest_first=true&limit=3", "/history?newest_first=true&limit=4",
 	} {
 		expect("rows", tw.ask(get+path, ""))
 	}
@@ -274,4 +274,39 @@ func TestAKeysTokenIsBoundToItsJobAndItsKeyFields(t *testing.T) {
 	s.createJob("/v1/jobs/shares", `{"input": {"each": "customers", "key": "_item"}}`)
 	contains(t, "a job whose rows have whole events of several keys",
 		s.expect(http.StatusForbidden, "POST /v1/tokens", `{"rights": ["read"], "jobs": ["shares"], "key": ["c7"]}`), "cannot narrow")
+}
+
+func TestAKeysTokenOfAChainIsBoundToTheJobsAboveIt(t *testing.T) {
+	t.Parallel()
+	s := startGuarded(t, t.TempDir())
+	const window = `"window": {"type": "tumbling", "size": "10s"}`
+	issue := func(job string) *client {
+		return s.as(s.issue(`{"rights": ["read"], "jobs": ["` + job + `"], "key": ["7"]}`))
+	}
+	s.createJob("/v1/jobs/top", `{"input": {"key": "customer"}, `+window+`}`)
+	s.createJob("/v1/jobs/middle", `{"input": {"from": "top", "key": "key.0"}, `+window+`}`)
+	s.createJob(twinPath, `{"input": {"from": "middle", "key": "key.0"}, `+window+`}`)
+	s.write("POST /v1/jobs/top/events", `{"time": 1, "customer": 8, "shop": 7}`)
+	s.await(twinPath, func(p progress) bool { return p.Version == 1 })
+	customer := issue("usage")
+	changes := customer.subscribe(twinPath + "/changelog")
+	s.expect(http.StatusAccepted, "POST /v1/jobs/top/migrate", `{"spec": {"input": {"key": ["shop", "customer"]}, `+window+`}}`)
+	equal(t, "the changes in a stream of the old key", changes.awaitEnd(), 0)
+	customer.expect(http.StatusForbidden, "GET "+twinPath+"/results", "")
+	shop := issue("usage")
+	equal(t, "the rows of the new key", len(shop.rows(twinPath)), 1)
+	shop.expect(http.StatusForbidden, "GET "+twinPath+"/results?as_of=1", "")
+
+	s.createJob("/v1/jobs/items", `{"input": {"each": "shares", "key": "_item"}}`)
+	s.createJob("/v1/jobs/bills", `{"input": {"from": "items", "key": "key.0"}, `+window+`}`)
+	bills := issue("bills")
+	bills.get("/v1/jobs/bills/results")
+	bills.expect(http.StatusForbidden, "GET /v1/jobs/bills/members?start=0&end=10", "")
+	bills.expect(http.StatusForbidden, "POST /v1/jobs/bills/query", "{}")
+
+	s.createJob("/v1/jobs/trades", `{"inputs": {"a": {"key": "buyer"}, "b": {"key": "seller"}}}`)
+	trader := issue("trades")
+	s.expect(http.StatusAccepted, "POST /v1/jobs/trades/migrate", `{"spec": {"inputs": {"a": {"key": "seller"}, "b": {"key": "buyer"}}}}`)
+	s.awaitTask("/v1/jobs/trades")
+	trader.expect(http.StatusForbidden, "GET /v1/jobs/trades/results", "")
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 )
 
 const adminSecret = "admin-secret"
@@ -98,7 +99,7 @@ var (
 		"getHealth": everyone, "getReadiness": everyone, "getOpenAPI": everyone,
 		"getMetrics": "--token --write-token --read-token all-reader",
 		"listJobs":   holders + " neighbour", "getOwnToken": holders + " neighbour", "getJob": holders,
-		"createToken": admins + " neighbour", "listTokens": admins + " neighbour", "revokeToken": admins + " neighbour",
+		"preview": admins + " neighbour", "createToken": admins + " neighbour", "listTokens": admins + " neighbour", "revokeToken": admins + " neighbour",
 
 		"createJob": admins, "patchJob": admins, "deleteJob": admins, "forkJob": admins, "importJob": admins, "migrateJob": admins,
 		"eraseEvents": admins, "cancelTask": admins, "takeCheckpoint": admins,
@@ -111,7 +112,7 @@ var (
 		"query": customers, "getChangelog": customers,
 	}
 	mayAlsoSet = map[string]string{
-		"restate": admins + " auditor", "dry_run": readers, "sinks": admins, "audit": everyone, "snapshot": everyone, "skip_gap": everyone,
+		"restate": admins + " auditor", "dry_run": readers, "sinks": admins, "audit": everyone, "snapshot": everyone, "skip_gap": everyone, "newest_first": everyone,
 	}
 )
 
@@ -180,7 +181,8 @@ func TestNoTokenIssuesMoreThanItHas(t *testing.T) {
 	for request, field := range map[string]string{
 		`{}`: "rights", `{"rights": ["root"]}`: "rights", `{"rights": ["read"], "jobs": []}`: "jobs", `{"rights": ["read"], "jobs": ["*s"]}`: "jobs",
 		`{"rights": ["read"], "key": ["ada"]}`: "jobs", `{"rights": ["read"], "jobs": ["visits"], "key": []}`: "key",
-		`{"rights": ["read"], "jobs": ["visits"], "key": null}`: "key", `{"rights": ["read"], "jobs": ["visits"], "key": ["a", "b"]}`: "key",
+		`{"rights": ["read"], "jobs": ["visits"], "key": null}`: "key", `{"rights": ["read"], "jobs": ["visits"], "key": [null]}`: "key",
+		`{"rights": ["read"], "jobs": ["visits"], "key": ["a", "b"]}`:       "key",
 		`{"rights": ["read", "write"], "jobs": ["visits"], "key": ["ada"]}`: "key", `{"rights": ["read"], "expires_in": "0s"}`: "expires_in",
 		`{"rights": ["read"], "name": "admin"}`: "name", `{"rights": ["read"], "name": "a b"}`: "name", `{"rights": ["read"], "expires": "1h"}`: "expires",
 	} {
@@ -198,6 +200,9 @@ func TestNoTokenIssuesMoreThanItHas(t *testing.T) {
 	equal(t, "what a token has by default", self(member), self(team))
 	equal(t, "the team's tokens", team.tokenNames(), "intern member team")
 	team.expect(http.StatusNotFound, "DELETE /v1/tokens/other", "")
+	member.expect(http.StatusNotFound, "DELETE /v1/tokens/team", "")
+	s.issue(`{"name": "lasting", "rights": ["write"], "jobs": ["b"]}`)
+	team.expect(http.StatusNotFound, "DELETE /v1/tokens/lasting", "")
 
 	member.createJob("/v1/jobs/a-1", visitsSpec)
 	intern.write("POST /v1/jobs/a-1/events", visitsFeed)
@@ -209,7 +214,7 @@ func TestNoTokenIssuesMoreThanItHas(t *testing.T) {
 	for _, revoked := range []*client{team, member, intern} {
 		revoked.expect(http.StatusUnauthorized, "GET /v1/tokens/self", "")
 	}
-	equal(t, "the tokens that are left", s.tokenNames(), "other team")
+	equal(t, "the tokens that are left", s.tokenNames(), "lasting other team")
 }
 
 func TestAJobReadsOnlyJobsOfItsToken(t *testing.T) {
@@ -277,6 +282,26 @@ func TestTokensOutlastAKillAndTheirEndEndsStreams(t *testing.T) {
 	open := startServer(t, data).awaitReady()
 	open.as(kept).expect(http.StatusForbidden, "GET "+visits+"/export", "")
 	contains(t, "issuing without --token", open.expect(http.StatusForbidden, "POST /v1/tokens", `{"rights": ["read"]}`), "--token")
+}
+
+func TestARequestDoesNotOutlastItsToken(t *testing.T) {
+	t.Parallel()
+	s := startGuarded(t, t.TempDir())
+	s.createJob(visits, visitsSpec)
+	s.write("POST "+visits+"/events", visitsFeed)
+	brief := s.as(s.issue(`{"rights": ["admin"], "expires_in": "2s"}`))
+	body, sender := io.Pipe()
+	request := brief.request("POST "+visits+"/erase?reason=asked", "")
+	request.Body, request.GetBody, request.ContentLength = body, nil, -1
+	time.AfterFunc(2100*time.Millisecond, func() {
+		_, _ = io.WriteString(sender, `{"key": ["ada"]}`) // The answer tells.
+		_ = sender.Close()
+	})
+	answer, err := brief.RoundTrip(request)
+	check(t, err)
+	check(t, answer.Body.Close())
+	equal(t, "the status", answer.StatusCode, http.StatusUnauthorized)
+	equal(t, "whether the job has a task", strings.Contains(s.get(visits), `"task"`), false)
 }
 
 func TestTokensFromTheCommandLine(t *testing.T) {

@@ -175,6 +175,9 @@ func (c *taskCommand) Run(s *session) error {
 	if err != nil {
 		return err
 	}
+	if job.Narrowed {
+		return fault.New(fault.Forbidden, "a token with a key does not see the tasks of job %s", c.Job)
+	}
 	if job.Task == nil {
 		return fault.New(fault.NotFound, "job %s has had no task", c.Job)
 	}

@@ -35,7 +35,7 @@ type runCommand struct {
 }
 
 func (*runCommand) Help() string {
-	return `The files count as arriving at once: the watermark waits for their end, so no line is late and no batch size shows in the rows. With --batch, lines can be late, as on a server. The spec's sinks, retention and idle are left out.
+	return `The files count as arriving at once: the watermark waits for their end, so no line is late and no batch size shows in the rows. With --batch, lines can be late, as on a server. The spec's sources, sinks, retention and idle are left out.
 
   errata run hourly.yaml flights.ndjson.gz --format csv
   errata run join.yaml orders=orders.csv payments=payments.ndjson

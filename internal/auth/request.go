@@ -96,8 +96,8 @@ func (r *Request) checkKey(rights Rights) error {
 	switch {
 	case r.Key == nil:
 		return nil
-	case len(r.Key) == 0:
-		return badField("key", "is empty: give its first parts, or leave it out for a token that reads every key")
+	case len(r.Key) == 0 || slices.Contains(r.Key, ""):
+		return badField("key", "is empty, or has a part that is: give its first parts, or leave it out for a token that reads every key")
 	case len(r.Key)+len(strings.Join(r.Key, "")) > maxKeyBytes:
 		return badField("key", "is longer than any event's, which has at most %d bytes", maxKeyBytes)
 	case rights != Read:

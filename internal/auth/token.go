@@ -39,6 +39,12 @@ func (id Identity) IsIssued() bool { return id.Hash != "" }
 type Binding struct {
 	Incarnation string `json:"incarnation"`
 	KeyMeaning  string `json:"key_meaning"`
+	// UpstreamMeanings are those of the keys of the jobs that it reads, and HasMixedEvents is whether the events that
+	// it takes from them may have other keys' data.
+	UpstreamMeanings string `json:"upstream_meanings,omitzero"`
+	HasMixedEvents   bool   `json:"has_mixed_events,omitzero"`
+	// Since is the first version that the token reads, if the meaning of those keys was another before.
+	Since uint64 `json:"since,omitzero"`
 }
 
 // Fixed returns a token for all jobs that is not issued, but set when the server starts.
@@ -84,6 +90,11 @@ func (t *Token) checkAdministers(jobs Jobs) error {
 		}
 	}
 	return nil
+}
+
+// manages reports whether the token may list and revoke another, which it may if that has no more than itself.
+func (t *Token) manages(other *Token) bool {
+	return t.checkAdministers(other.Jobs) == nil && other.end() <= t.end() && other.Depth >= t.Depth
 }
 
 type callerKey struct{}

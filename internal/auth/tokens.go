@@ -161,7 +161,7 @@ func (all *Tokens) List(ctx context.Context, caller *Token, after string, limit 
 			switch {
 			case err != nil:
 				return nil, false, err
-			case t == nil || caller.checkAdministers(t.Jobs) != nil:
+			case t == nil || !caller.manages(t):
 			case len(list) == limit:
 				return list, true, nil
 			default:
@@ -174,7 +174,7 @@ func (all *Tokens) List(ctx context.Context, caller *Token, after string, limit 
 
 // Revoke ends a token that the caller could have issued, and with it all that were issued with it.
 func (all *Tokens) Revoke(ctx context.Context, caller *Token, name string) error {
-	missing := fault.New(fault.NotFound, "there is no issued token %s for the caller's jobs: it may have expired, or been revoked", fault.Quote(name))
+	missing := fault.New(fault.NotFound, "there is no issued token %s that the caller could have issued: it may have expired, or been revoked", fault.Quote(name))
 	if !namePattern.MatchString(name) {
 		return missing
 	}
@@ -182,7 +182,7 @@ func (all *Tokens) Revoke(ctx context.Context, caller *Token, name string) error
 	if err != nil {
 		return err
 	}
-	if t == nil || caller.checkAdministers(t.Jobs) != nil {
+	if t == nil || !caller.manages(t) {
 		return missing
 	}
 	return all.store.Remove(ctx, name)

@@ -19,7 +19,6 @@ import (
 	"github.com/errata-stream/errata/internal/connect"
 	"github.com/errata-stream/errata/internal/job"
 	"github.com/errata-stream/errata/internal/monitor"
-	"github.com/errata-stream/errata/internal/narrow"
 	"github.com/errata-stream/errata/internal/read"
 	"github.com/errata-stream/errata/internal/row"
 	"github.com/errata-stream/errata/internal/spec"
@@ -33,6 +32,8 @@ type Startup struct {
 	Cluster job.Cluster
 	// Services has the connections that specs may name. Package connections adds them.
 	Services map[string]connect.Service
+	// Like, unless it is nil, is the Config of another DB, whose aggregates and zone rules this one has.
+	Like *job.Config
 	// Monitor is told of the jobs from the start, and may be nil.
 	Monitor monitor.Monitor
 }
@@ -50,8 +51,10 @@ type DB interface {
 	Recovered(name string) <-chan struct{}
 	// Tokens returns the issued tokens, which are the same on all nodes of a cluster.
 	Tokens() *auth.Tokens
-	// Outline returns that of a job on any node, or refuses one that cannot be narrowed to so many parts of a key.
-	Outline(ctx context.Context, job string, keyParts int) (narrow.Outline, error)
+	// Outlines returns what tokens with a key need to know of the jobs on any node.
+	Outlines() job.Outlines
+	// Config returns what the jobs share.
+	Config() *job.Config
 	// Log returns the log that the jobs write to.
 	Log() *slog.Logger
 	// Attach has the jobs report to a monitor from now on.

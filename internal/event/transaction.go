@@ -20,9 +20,11 @@ type Transaction struct {
 	// IfVersion, unless it is nil, is the version that the job must be at for the transaction to
 	// apply.
 	IfVersion *uint64
+	// IfUnchangedSince, unless it is nil, is a version after which none of its IDs may have been changed.
+	IfUnchangedSince *uint64
 }
 
-// ReadTransaction reads {"changes": [...], "if_version": N}. Each change becomes a line, numbered
+// ReadTransaction reads {"changes": [...], "if_version": N, "if_unchanged_since": N}. Each change becomes a line, numbered
 // by its position in the list. input, which may be "", is the input of the changes that name none.
 func (r *Reader) ReadTransaction(body []byte, input string) (Transaction, error) {
 	var t Transaction
@@ -31,18 +33,19 @@ func (r *Reader) ReadTransaction(body []byte, input string) (Transaction, error)
 		return t, err
 	}
 	var changes []byte
+	conditions := map[string]**uint64{"if_version": &t.IfVersion, "if_unchanged_since": &t.IfUnchangedSince}
 	for name, value := range entries(body) {
 		switch {
 		case string(name) == "changes":
 			changes = value
-		case string(name) != "if_version":
-			return t, badRequest(string(name), "is not a field of a transaction, which takes changes and if_version")
+		case conditions[string(name)] == nil:
+			return t, badRequest(string(name), "is not a field of a transaction, which takes changes, if_version and if_unchanged_since")
 		case !isAbsent(value):
 			version, err := strconv.ParseUint(string(value), 10, 64)
 			if err != nil {
-				return t, badRequest("if_version", "must be a whole number from 0")
+				return t, badRequest(string(name), "must be a whole number from 0")
 			}
-			t.IfVersion = &version
+			*conditions[string(name)] = &version
 		}
 	}
 	if changes == nil || changes[0] != '[' {

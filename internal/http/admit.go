@@ -103,9 +103,11 @@ func (s *server) admit(router *chi.Mux) func(http.Handler) http.Handler {
 				defer cancel()
 			}
 			if caller != nil && caller.IsIssued() {
-				var stop func()
-				ctx, w, stop = watchToken(ctx, w, s.tokens, caller.Identity)
+				watched, watch, stop := watchToken(ctx, w, s.tokens, caller)
 				defer stop()
+				ctx = watched
+				w = watch
+				body.checkCaller = watch.check
 			}
 			next.ServeHTTP(w, r.WithContext(context.WithValue(ctx, uploadKey{}, body)))
 		})

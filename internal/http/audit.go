@@ -27,7 +27,7 @@ func (s *server) GetRowHistory(w http.ResponseWriter, r *http.Request, name stri
 		if err != nil {
 			return err
 		}
-		history := job.RowHistory(errata.HistoryFilter{Key: value(p.Key), Start: start, End: end})
+		history := job.RowHistory(errata.HistoryFilter{Key: value(p.Key), Start: start, End: end, AsOf: p.AsOf, NewestFirst: value(p.NewestFirst)})
 		page, err := readPage(detached(r), history, p.Limit, p.Cursor)
 		if err != nil {
 			return err

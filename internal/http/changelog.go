@@ -80,7 +80,7 @@ func respondChangelog(w http.ResponseWriter, changelog bridge.Changelog, p *gen.
 	if err != nil {
 		return err
 	}
-	page := commitPage{prefix: prefix, text: []byte{'['}, last: after, through: min(latest, after+uint64(limit))}
+	page := commitPage{prefix: prefix, text: []byte{'['}, last: after, through: min(latest, after+uint64(limit)), maxChanges: maxChanges(p.MaxChanges)}
 	if err := page.fill(changelog); err != nil {
 		return err
 	}
@@ -94,11 +94,13 @@ func respondChangelog(w http.ResponseWriter, changelog bridge.Changelog, p *gen.
 
 // commitPage builds a JSON array of commits.
 type commitPage struct {
-	prefix   row.Key // Only the changes whose key starts with it are written.
-	through  uint64  // It is the last version that is wanted.
-	text     []byte  // It is the array so far, without its closing bracket.
-	last     uint64  // It is the version of the last commit that is whole in text.
-	inCommit bool    // It says that text ends in the middle of a commit.
+	prefix  row.Key // Only the changes whose key starts with it are written.
+	through uint64  // It is the last version that is wanted.
+	text    []byte  // It is the array so far, without its closing bracket.
+	last    uint64  // It is the version of the last commit that is whole in text.
+	// maxChanges is the most that are written of one commit, and changes counts those that the last one has had.
+	maxChanges, changes int
+	inCommit            bool // It says that text ends in the middle of a commit.
 }
 
 // fill adds the commits after the last one until the page is full.
@@ -116,6 +118,10 @@ func (p *commitPage) fill(changelog bridge.Changelog) error {
 			p.add(&entries[i])
 		}
 		at = next
+		if p.inCommit && p.changes > p.maxChanges { // The rest of the commit is not read.
+			p.end(next.Version)
+			at = bridge.After(p.last)
+		}
 	}
 	return nil
 }
@@ -141,14 +147,29 @@ func (p *commitPage) add(entry *bridge.Entry) {
 		p.text = append(p.text, `,"changes":[`...)
 	}
 	for i := range entry.Changes {
-		if change := &entry.Changes[i]; change.Key.HasPrefix(p.prefix) {
+		if !entry.Changes[i].Key.HasPrefix(p.prefix) {
+			continue
+		}
+		p.changes++
+		if p.changes <= p.maxChanges {
 			p.separate()
-			p.text = change.AppendJSON(p.text)
+			p.text = entry.Changes[i].AppendJSON(p.text)
 		}
 	}
-	p.inCommit = !entry.Ends
+	p.inCommit = true
 	if entry.Ends {
-		p.text = append(p.text, "]}"...)
-		p.last = entry.Version
+		p.end(entry.Version)
 	}
+}
+
+// end writes the end of a commit.
+func (p *commitPage) end(version uint64) {
+	p.text = append(p.text, ']')
+	if p.changes > p.maxChanges {
+		p.text = append(p.text, `,"truncated":true`...)
+	}
+	p.text = append(p.text, '}')
+	p.last = version
+	p.inCommit = false
+	p.changes = 0
 }

@@ -2,6 +2,7 @@ package http
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"strconv"
 	"time"
@@ -147,16 +148,7 @@ func describeQueryRow(r *errata.QueryRow) gen.QueryRow {
 
 // appendChange appends a change exactly as the changelog writes it, and then its version and stamp if it has a version.
 func appendChange(c *errata.Change, dst []byte) []byte {
-	changed := c.After
-	if changed == nil {
-		changed = c.Before
-	}
-	key := row.KeyOf(changed.Key...)
-	if len(changed.IDs) > 0 {
-		key = row.Key(row.AppendIDs([]byte(key), []byte(row.KeyOf(changed.IDs...))))
-	}
-	span := row.Span{Start: changed.Start.UnixMilli(), End: changed.End.UnixMilli()}
-	change := row.Change{Identity: row.Identity{Span: span, Key: key}, Before: imageOf(c.Before), After: imageOf(c.After), Cause: c.Cause}
+	change := row.Change{Identity: identityOf(cmp.Or(c.After, c.Before)), Before: imageOf(c.Before), After: imageOf(c.After), Cause: c.Cause}
 	dst = change.AppendJSON(dst)
 	if c.Version == 0 {
 		return dst
@@ -168,6 +160,14 @@ func appendChange(c *errata.Change, dst []byte) []byte {
 		stamped.At = c.At.UnixMilli()
 	}
 	return append(stamped.AppendFields(dst), '}')
+}
+
+func identityOf(r *errata.Row) row.Identity {
+	key := row.KeyOf(r.Key...)
+	if len(r.IDs) > 0 {
+		key = row.Key(row.AppendIDs([]byte(key), []byte(row.KeyOf(r.IDs...))))
+	}
+	return row.Identity{Span: row.Span{Start: r.Start.UnixMilli(), End: r.End.UnixMilli()}, Key: key}
 }
 
 // imageOf returns what a row holds, or the image of an absent row for nil.

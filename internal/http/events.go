@@ -95,7 +95,8 @@ func (s *server) ProbeLateness(w http.ResponseWriter, r *http.Request, name stri
 
 func (s *server) ListRefused(w http.ResponseWriter, r *http.Request, name string, p gen.ListRefusedParams) {
 	serveJob(s, w, r, name, p, func(job *errata.Job) error {
-		page, err := readPage(detached(r), job.Refused(), p.Limit, p.Cursor)
+		filter := errata.RefusedFilter{Code: errata.Code(value(p.Code)), Search: value(p.Search), NewestFirst: value(p.NewestFirst)}
+		page, err := readPage(detached(r), job.SearchRefused(filter), p.Limit, p.Cursor)
 		if err != nil {
 			return err
 		}

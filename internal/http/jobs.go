@@ -139,9 +139,9 @@ func (s *server) GetJob(w http.ResponseWriter, r *http.Request, name string) {
 // describeOutline returns what a caller with a key sees of a job's status, and the position of that.
 func (s *server) describeOutline(r *http.Request, name string) (_ *gen.Job, position string, _ error) {
 	caller := callerOf(r)
-	outline, err := bridge.Get(s.DB).Outline(detached(r), name, 0)
+	outline, err := bridge.Get(s.DB).Outlines().Of(detached(r), name, 0)
 	if err == nil {
-		_, err = narrow.ScopeOf(caller, name, outline.Binding)
+		_, err = narrow.ScopeOf(caller, name, narrow.BindingOf(outline.Incarnation, outline.KeyMeaning, outline.Ancestry))
 	}
 	if err != nil {
 		return nil, "", err

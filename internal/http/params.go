@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"math"
 	"net/http"
 	"net/url"
 	"reflect"
@@ -41,9 +42,9 @@ func parameterFault(err error) error {
 		return fault.New(fault.InvalidRequest, "%v", err)
 	}
 	switch e.ParamName {
-	case "dry_run", "snapshot", "audit", "restate", "sinks", "skip_gap":
+	case "dry_run", "snapshot", "audit", "restate", "sinks", "skip_gap", "newest_first":
 		return badParameter(e.ParamName, "must be given once, as true or false")
-	case "limit", "as_of", "top", "sink":
+	case "limit", "as_of", "top", "sink", "max_changes":
 		return badParameter(e.ParamName, "must be given once, as a whole number that is not negative")
 	}
 	return badParameter(e.ParamName, "must be given once, and percent-encoded")
@@ -91,6 +92,14 @@ func pageLimit(given *gen.Limit) (int, error) {
 		return 0, badParameter("limit", "must be from 1 to %d", maxLimit)
 	}
 	return *given, nil
+}
+
+// maxChanges returns how many of a commit's changes a request wants.
+func maxChanges(given *gen.MaxChanges) int {
+	if given == nil {
+		return math.MaxInt
+	}
+	return int(min(*given, math.MaxInt32))
 }
 
 // readPage returns the page of a list that the parameters limit and cursor ask for.

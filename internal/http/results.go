@@ -66,7 +66,7 @@ func resultsFormat(r *http.Request, given *gen.GetResultsParamsFormat) gen.GetRe
 func rowFilter(r *http.Request, job *errata.Job, p *gen.GetResultsParams) (errata.Filter, error) {
 	filter := errata.Filter{
 		Key: value(p.Key), Phase: errata.Phase(value(p.Phase)), Fill: string(value(p.Fill)),
-		Where: errata.Expression(value(p.Where)), Top: value(p.Top), Timezone: value(p.Tz),
+		Where: errata.Expression(value(p.Where)), Top: value(p.Top), Timezone: value(p.Tz), NewestFirst: value(p.NewestFirst),
 	}
 	var err error
 	filter.From, filter.FromNow, err = boundParameter(job, "from", p.From)

@@ -67,6 +67,8 @@ var rules = map[string]rule{
 	"POST /v1/tokens":          admin,
 	"DELETE /v1/tokens/{name}": admin,
 
+	"POST /v1/preview": admin,
+
 	"GET /v1/jobs":    anyToken,
 	"GET " + jobRoute: anyToken,
 

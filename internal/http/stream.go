@@ -77,6 +77,9 @@ func (s *server) newStream(w http.ResponseWriter, r *http.Request, name string, 
 	if err := checkQuery[gen.GetChangelogParams](r); err != nil {
 		return nil, err
 	}
+	if p.MaxChanges != nil {
+		return nil, badParameter("max_changes", "is for format=json: a stream has whole commits")
+	}
 	if err := awaitRecovery(r.Context(), s.DB, name); err != nil {
 		return nil, err
 	}

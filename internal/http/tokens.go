@@ -23,8 +23,11 @@ func (s *server) CreateToken(w http.ResponseWriter, r *http.Request) {
 			return err
 		}
 		bind := func(job string) (auth.Binding, error) {
-			outline, err := bridge.Get(s.DB).Outline(detached(r), job, len(request.Key))
-			return outline.Binding, err
+			outline, err := bridge.Get(s.DB).Outlines().Of(detached(r), job, len(request.Key))
+			if err != nil {
+				return auth.Binding{}, err
+			}
+			return outline.Binding()
 		}
 		token, secret, err := s.tokens.Issue(detached(r), callerOf(r), request, bind)
 		if err != nil {

@@ -27,6 +27,7 @@ type upload struct {
 	anyRate     bool          // A handler sets it for a body that only a stall should end.
 	err         error         // It is what ended the body, and every later Read returns it.
 	memory      *reservation
+	checkCaller func() error // Its error ends the body, so that a request does not outlast its token.
 }
 
 // uploadKey is the key of a request's upload in its context.
@@ -38,7 +39,7 @@ func uploadOf(r *http.Request) *upload { return r.Context().Value(uploadKey{}).(
 func newUpload(w http.ResponseWriter, r *http.Request, timeout time.Duration, memory *reservation) *upload {
 	u := &upload{
 		body: r.Body, connection: http.NewResponseController(w), multiplexed: r.ProtoMajor > 1,
-		timeout: timeout, allowance: timeout, memory: memory,
+		timeout: timeout, allowance: timeout, memory: memory, checkCaller: func() error { return nil },
 	}
 	switch {
 	case r.ContentLength == 0:
@@ -75,6 +76,10 @@ func (u *upload) Read(p []byte) (n int, err error) {
 			"send it again, or raise --upload-timeout", u.timeout, minUploadRate>>10)
 	case u.err == nil && u.memory.blocksOthers(u.timeout):
 		u.err = u.memory.budget.refusal
+	}
+	if err := u.checkCaller(); err != nil {
+		u.err = err
+		return 0, err
 	}
 	return n, u.err
 }

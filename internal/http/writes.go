@@ -47,12 +47,25 @@ func unquoteKey(header string) string {
 	return key
 }
 
-func respondReceipt(w http.ResponseWriter, receipt *errata.Receipt, dryRun bool) error {
+func respondReceipt(w http.ResponseWriter, receipt *errata.Receipt, p writeParams) error {
 	body := describeReceipt(receipt)
-	if dryRun {
-		body.Changes = new(array(receipt.Changes, appendChange))
+	if value(p.DryRun) {
+		changes := receipt.Changes
+		body.Changes = new(array(changes[:min(len(changes), maxChanges(p.MaxChanges))], appendChange))
+		body.TotalChanges = new(len(changes))
+		body.MadeFinal = new(countMadeFinal(receipt))
 	}
 	return respond(w, http.StatusOK, body)
+}
+
+// countMadeFinal counts the final rows that a dry run has changed or inserted, and that were not final before.
+func countMadeFinal(receipt *errata.Receipt) (rows int) {
+	for _, c := range receipt.Changes {
+		if c.After != nil && c.After.Phase == errata.PhaseFinal && (c.Before == nil || c.Before.Phase != errata.PhaseFinal) {
+			rows++
+		}
+	}
+	return rows
 }
 
 func (s *server) PostEvents(w http.ResponseWriter, r *http.Request, name string, p gen.PostEventsParams) {
@@ -74,14 +87,14 @@ func (s *server) PostEvents(w http.ResponseWriter, r *http.Request, name string,
 			Decimal:     value(p.Decimal),
 			SkipInvalid: value(p.OnInvalid) == gen.PostEventsParamsOnInvalidSkip,
 		}
-		params := writeParams{Input: p.Input, DryRun: p.DryRun, Reason: p.Reason, Restate: p.Restate, IdempotencyKey: p.IdempotencyKey}
+		params := writeParams{Input: p.Input, DryRun: p.DryRun, Reason: p.Reason, Restate: p.Restate, IdempotencyKey: p.IdempotencyKey, MaxChanges: p.MaxChanges}
 		options := s.writeOptions(r, params, nil)
 		receipt, err := job.Send(r.Context(), batch, options)
 		if err != nil {
 			return err // The job's writer may still read the body, so its buffer is not used again.
 		}
 		defer recycle(body)
-		return respondReceipt(w, receipt, options.DryRun)
+		return respondReceipt(w, receipt, params)
 	})
 }
 
@@ -96,7 +109,7 @@ func (s *server) PostTransaction(w http.ResponseWriter, r *http.Request, name st
 		if err != nil {
 			return err
 		}
-		return respondReceipt(w, receipt, options.DryRun)
+		return respondReceipt(w, receipt, p)
 	})
 }
 
@@ -115,7 +128,7 @@ func (s *server) Amend(w http.ResponseWriter, r *http.Request, name string, p ge
 		if err != nil {
 			return err
 		}
-		return respondReceipt(w, receipt, options.DryRun)
+		return respondReceipt(w, receipt, writeParams(p))
 	})
 }
 
@@ -141,13 +154,13 @@ func amendmentOf(body fields, times instant.Parser) (a errata.Amendment, _ error
 
 func (s *server) RetractEvent(w http.ResponseWriter, r *http.Request, name, id string, p gen.RetractEventParams) {
 	serveJob(s, w, r, name, p, func(job *errata.Job) error {
-		params := writeParams{Input: p.Input, DryRun: p.DryRun, Reason: p.Reason, Restate: p.Restate, IdempotencyKey: p.IdempotencyKey}
+		params := writeParams{Input: p.Input, DryRun: p.DryRun, Reason: p.Reason, Restate: p.Restate, IdempotencyKey: p.IdempotencyKey, MaxChanges: p.MaxChanges}
 		options := s.writeOptions(r, params, nil)
 		receipt, err := job.Retract(r.Context(), errata.Retraction{ID: id, Revision: value(p.Revision)}, options)
 		if err != nil {
 			return err
 		}
-		return respondReceipt(w, receipt, options.DryRun)
+		return respondReceipt(w, receipt, params)
 	})
 }
 
@@ -193,11 +206,11 @@ func (s *server) advance(w http.ResponseWriter, r *http.Request, job *errata.Job
 	if to == nil {
 		return badParameter("to", `is required, as in {"to": "2024-01-31T10:00:00Z"}`)
 	}
-	params := writeParams{Input: input, DryRun: p.DryRun, Reason: p.Reason, Restate: p.Restate, IdempotencyKey: p.IdempotencyKey}
+	params := writeParams{Input: input, DryRun: p.DryRun, Reason: p.Reason, Restate: p.Restate, IdempotencyKey: p.IdempotencyKey, MaxChanges: p.MaxChanges}
 	options := s.writeOptions(r, params, sent)
 	receipt, err := move(r.Context(), *to, options)
 	if err != nil {
 		return err
 	}
-	return respondReceipt(w, receipt, options.DryRun)
+	return respondReceipt(w, receipt, params)
 }

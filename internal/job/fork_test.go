@@ -8,6 +8,7 @@ import (
 
 	"github.com/errata-stream/errata/internal/engine"
 	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/read"
 	"github.com/errata-stream/errata/internal/spec"
 	"github.com/errata-stream/errata/internal/store"
 )
@@ -113,7 +114,7 @@ func TestForkListsARefusedTransaction(t *testing.T) {
 	f.forkAs("fork", tumbling)
 	f.crash()
 	fork := f.replayed("fork")
-	refused, _, err := fork.Reader().Refused(0, 10)
+	refused, _, err := fork.Reader().Refused(t.Context(), read.RefusedFilter{}, 0, 10)
 	check(t, err)
 	equal(t, "refused", len(refused), 2)
 	equal(t, "line", string(refused[1].Raw), put("fine", "x", 15_000))

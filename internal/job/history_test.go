@@ -99,7 +99,7 @@ func readEverything(j *Job) (text []byte, err error) {
 			text = fmt.Append(text, entry)
 		}
 	}
-	refused, _, err := j.Reader().Refused(0, 1e6)
+	refused, _, err := j.Reader().Refused(context.Background(), read.RefusedFilter{}, 0, 1e6)
 	for i := range refused {
 		refused[i].Stamp.At = 0
 	}

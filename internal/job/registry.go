@@ -11,7 +11,6 @@ import (
 	"github.com/errata-stream/errata/internal/connect"
 	"github.com/errata-stream/errata/internal/connect/upstream"
 	"github.com/errata-stream/errata/internal/fault"
-	"github.com/errata-stream/errata/internal/narrow"
 	"github.com/errata-stream/errata/internal/rewrite"
 	"github.com/errata-stream/errata/internal/spec"
 	"github.com/errata-stream/errata/internal/store"
@@ -128,21 +127,8 @@ func (r *Registry) Config() *Config { return r.config }
 // Tokens returns the issued tokens.
 func (r *Registry) Tokens() *auth.Tokens { return r.tokens }
 
-// Outline returns that of a job on any node, or refuses one that cannot be narrowed to so many parts of a key.
-func (r *Registry) Outline(ctx context.Context, name string, keyParts int) (narrow.Outline, error) {
-	if r.config.Cluster != nil && !r.jobs.has(name) {
-		if err := r.config.Cluster.Sync(name); err != nil {
-			return narrow.Outline{}, err
-		}
-	}
-	ctx, cancel := context.WithTimeout(ctx, upstream.Timeout)
-	defer cancel()
-	answer, err := r.jobs.upstream(name).Ask(ctx, upstream.Question{For: upstream.AskOutline, KeyParts: keyParts})
-	if err != nil {
-		return narrow.Outline{}, err
-	}
-	return answer.Outline, nil
-}
+// Outlines returns what tokens with a key need to know of the jobs.
+func (r *Registry) Outlines() Outlines { return Outlines{r.jobs} }
 
 // Listed is closed once every job is known. Those that are still being recovered are unavailable.
 func (r *Registry) Listed() <-chan struct{} { return r.listed }

@@ -23,6 +23,9 @@ func waitingFor(j *Job, s *Status) string {
 		return "the clock: every input is idle, so the watermark moves at its pace"
 	}
 	words := inputWaitsFor(j.Name(), &s.Inputs[i])
+	if join := s.Spec.Join; join != nil && join.After > 0 {
+		words += fmt.Sprintf(". The join's after holds the job's watermark back by %s more", instant.FormatDuration(join.After))
+	}
 	if s.Spec.Named() {
 		return "input " + s.Inputs[i].Name + ", which waits for " + words
 	}

@@ -1,6 +1,7 @@
 package narrow
 
 import (
+	"cmp"
 	"context"
 	"iter"
 
@@ -40,7 +41,7 @@ func (s Scope) Members(ctx context.Context, r *read.Reader, id row.Identity, ver
 	if !s.IsNarrow() {
 		return r.Members(ctx, id, version, after, limit)
 	}
-	if err := s.checkEvents(r.Spec()); err != nil {
+	if err := cmp.Or(s.checkEvents(r.Spec()), s.CheckVersion(version)); err != nil {
 		return read.EventPage{}, err
 	}
 	var own read.EventPage
@@ -71,13 +72,17 @@ func (s Scope) Members(ctx context.Context, r *read.Reader, id row.Identity, ver
 }
 
 // Place is where a history goes on. Unlike a place in the journal or the changelog, it counts nothing of other keys.
+// Cursors have its JSON.
 type Place struct {
 	Version uint64
 	// Passed counts the items of that version that have been listed.
 	Passed int
+	// Index takes the place of Passed in a whole job's rows' history, oldest first. It is that of the next of all the version's changes.
+	Index int `json:",omitempty"`
 }
 
-// pageOf returns the first items from a place on, and the place of the next one or nil. measure gives an item's version and size.
+// pageOf returns the first of some items, and the place of the next one or nil. The items start with the version of
+// a place, or after it, and pageOf passes over those that have been listed. measure gives an item's version and size.
 func pageOf[T any](items iter.Seq2[T, error], measure func(*T) (uint64, int), from Place, limit int) (page []T, next *Place, _ error) {
 	var at Place
 	size := 0
@@ -89,7 +94,7 @@ func pageOf[T any](items iter.Seq2[T, error], measure func(*T) (uint64, int), fr
 		if version != at.Version {
 			at = Place{Version: version}
 		}
-		if at.Version > from.Version || at.Version == from.Version && at.Passed >= from.Passed {
+		if at.Version != from.Version || at.Passed >= from.Passed {
 			if len(page) == limit || size >= read.MaxPageBytes {
 				return page, &at, nil
 			}
@@ -116,11 +121,11 @@ func (s Scope) EventHistory(ctx context.Context, r *read.Reader, id string, from
 				return
 			}
 			for _, revision := range revisions {
-				isWithin := revision.CommonKey.HasPrefix(s.key)
+				isWithin := revision.CommonKey.HasPrefix(s.key) && revision.Version >= s.binding.Since
 				isShown := isWithin || wasWithin && revision.Raw == nil
 				hasAny = hasAny || isShown
 				revision.Stamp = bare(revision.Stamp)
-				if isShown && !yield(revision, nil) {
+				if isShown && revision.Version >= from.Version && !yield(revision, nil) {
 					return
 				}
 				wasWithin = isWithin
@@ -136,29 +141,45 @@ func (s Scope) EventHistory(ctx context.Context, r *read.Reader, id string, from
 	return page, next, err
 }
 
-// RowHistory returns a page of the changes to the rows of a key that Key has returned, in a narrow scope.
-func (s Scope) RowHistory(r *read.Reader, key row.Key, span row.Span, from Place, limit int) ([]read.VersionedChange, *Place, error) {
-	showsCauses := s.showsCauses(r)
-	own := func(yield func(read.VersionedChange, error) bool) {
-		at := read.Position{Version: max(from.Version, s.firstVersion(r)+1)}
-		for more := true; more; {
-			changes, hasMore, err := r.RowHistory(key, span, at, limit+1)
-			if err != nil {
-				yield(read.VersionedChange{}, err)
+// History selects the changes to the rows of a key prefix that lie within a span.
+type History struct {
+	// Key is one that Scope.Key has returned.
+	Key  row.Key
+	Span row.Span
+	// Through is the last version.
+	Through     uint64
+	NewestFirst bool
+}
+
+// RowHistory returns a page of a history. The zero place is its start.
+func (s Scope) RowHistory(r *read.Reader, h History, from Place, limit int) ([]read.VersionedChange, *Place, error) {
+	first := s.firstVersion(r) + 1
+	start := read.Position{Version: max(first, from.Version)}
+	if !s.IsNarrow() {
+		start.Index = from.Index
+	}
+	changes := r.OldestChanges(h.Key, h.Span, start, h.Through)
+	if h.NewestFirst {
+		changes = r.NewestChanges(h.Key, h.Span, first, min(cmp.Or(from.Version, h.Through), h.Through))
+	}
+	shown := func(yield func(read.VersionedChange, error) bool) {
+		showsCauses := s.showsCauses(r)
+		for c, err := range changes {
+			if s.IsNarrow() {
+				c.Stamp = bare(c.Stamp)
+			}
+			if !showsCauses {
+				c.Cause = nil
+			}
+			if !yield(c, err) {
 				return
 			}
-			for _, c := range changes {
-				at = read.Position{Version: c.Version, Index: c.Index + 1}
-				c.Stamp = bare(c.Stamp)
-				if !showsCauses {
-					c.Cause = nil
-				}
-				if !yield(c, nil) {
-					return
-				}
-			}
-			more = hasMore
 		}
 	}
-	return pageOf(own, func(c *read.VersionedChange) (uint64, int) { return c.Version, c.Bytes() }, from, limit)
+	page, next, err := pageOf(shown, func(c *read.VersionedChange) (uint64, int) { return c.Version, c.Bytes() }, from, limit)
+	if next != nil && !s.IsNarrow() && !h.NewestFirst {
+		last := page[len(page)-1]
+		next = &Place{Version: last.Version, Index: last.Index + 1}
+	}
+	return page, next, err
 }

@@ -17,48 +17,71 @@ import (
 // A migration may change the job's key at any time, so each method is given the spec or the reader that its data is from.
 type Scope struct {
 	key row.Key
-	// parts counts those of the key, and meaning is the spec.KeyMeaning under which it is the caller's.
+	// parts counts those of the key, and binding is that under which it is the caller's.
 	parts   int
-	meaning string
+	binding auth.Binding
 }
 
-var errUnbound = fault.New(fault.Forbidden, "the token's key is of an earlier job of this name, or of other key fields: ask for a new token")
+var (
+	errUnbound     = fault.New(fault.Forbidden, "the token's key is of an earlier job of this name, or of other key fields: ask for a new token")
+	errWholeEvents = fault.InField(fault.Forbidden, "key", "cannot narrow this job, since it has no window, and its rows show events that count under other keys too")
+)
 
-// ScopeOf returns a caller's scope in a job, which is bound as given.
+// ScopeOf returns the scope of a caller with a key in a job, which is bound as given.
 func ScopeOf(caller *auth.Token, job string, now auth.Binding) (Scope, error) {
-	if caller.Key == nil {
-		return Scope{}, nil
+	s := Scope{key: row.KeyOf(caller.Key...), parts: len(caller.Key), binding: caller.Bindings[job]}
+	return s, s.CheckBinding(now)
+}
+
+// CheckBinding refuses a job that is no longer bound as it was for a narrow scope.
+func (s Scope) CheckBinding(now auth.Binding) error {
+	now.Since = s.binding.Since
+	if now != s.binding {
+		return errUnbound
 	}
-	if caller.Bindings[job] != now {
-		return Scope{}, errUnbound
-	}
-	return Scope{key: row.KeyOf(caller.Key...), parts: len(caller.Key), meaning: now.KeyMeaning}, nil
+	return nil
 }
 
 // IsNarrow reports whether the scope is less than the whole job.
 func (s Scope) IsNarrow() bool { return s.parts > 0 }
 
 // OfAnyKey returns what the scope has in common with those of other keys, which is enough for Changelog.
-func (s Scope) OfAnyKey() Scope { return Scope{parts: s.parts, meaning: s.meaning} }
+func (s Scope) OfAnyKey() Scope { return Scope{parts: s.parts, binding: s.binding} }
 
 // Check refuses a spec under which the key is not the caller's.
 func (s Scope) Check(job *spec.Spec) error {
 	if !s.IsNarrow() {
 		return nil
 	}
-	if job.KeyMeaning() != s.meaning {
+	if job.KeyMeaning() != s.binding.KeyMeaning {
 		return errUnbound
 	}
-	return checkNarrowable(job, s.parts)
+	return s.checkNarrowable(job)
 }
 
-// checkNarrowable refuses a job whose rows cannot be narrowed to so many parts of a key.
-func checkNarrowable(job *spec.Spec, parts int) error {
-	if fields := job.KeyFields(); parts > len(fields) {
-		return fault.InField(fault.InvalidRequest, "key", "has %d parts, and the job's has %d, %q", parts, len(fields), fields)
+// checkNarrowable refuses a job whose rows cannot be narrowed to the parts of the key.
+func (s Scope) checkNarrowable(job *spec.Spec) error {
+	if fields := job.KeyFields(); s.parts > len(fields) {
+		return fault.InField(fault.InvalidRequest, "key", "has %d parts, and the job's has %d, %q", s.parts, len(fields), fields)
 	}
-	if job.Window.Type == spec.NoWindow && job.BelongingTo(parts) != spec.Wholly {
-		return fault.InField(fault.Forbidden, "key", "cannot narrow this job, since it has no window, and its rows show events that count under other keys too")
+	if job.Window.Type == spec.NoWindow && s.belonging(job) != spec.Wholly {
+		return errWholeEvents
+	}
+	return nil
+}
+
+// belonging returns how a job's events stand to the key.
+func (s Scope) belonging(job *spec.Spec) spec.Belonging {
+	if s.binding.HasMixedEvents {
+		return spec.Regrouped
+	}
+	return job.BelongingTo(s.parts)
+}
+
+// CheckVersion refuses a version from before the scope's. It takes nil for the latest.
+func (s Scope) CheckVersion(version *uint64) error {
+	if version != nil && *version < s.binding.Since {
+		return errUnbound
 	}
 	return nil
 }
@@ -78,7 +101,7 @@ func (s Scope) Key(job *spec.Spec, asked row.Key) (row.Key, error) {
 
 // CheckQuery refuses a query where it could reach the fields of other keys' events or items.
 func (s Scope) CheckQuery(job *spec.Spec) error {
-	if s.IsNarrow() && job.BelongingTo(s.parts) != spec.Wholly {
+	if s.IsNarrow() && s.belonging(job) != spec.Wholly {
 		return fault.New(fault.Forbidden, "a token with a key cannot query this job, whose events count under other keys too: read its results")
 	}
 	return nil
@@ -89,8 +112,8 @@ func (s Scope) checkEvents(job *spec.Spec) error {
 	if err := s.Check(job); err != nil {
 		return err
 	}
-	if job.BelongingTo(s.parts) == spec.Regrouped {
-		return fault.New(fault.Forbidden, "a token with a key cannot read the events of this job, whose join gives its pairs another key: read its results")
+	if s.belonging(job) == spec.Regrouped {
+		return fault.New(fault.Forbidden, "a token with a key cannot read the events of this job, which count under other keys too: read its results")
 	}
 	return nil
 }
@@ -105,7 +128,7 @@ func (s Scope) firstVersion(r *read.Reader) uint64 {
 	for era > 0 && s.Check(specs.InEra(era-1).Latest().Spec) == nil {
 		era--
 	}
-	return specs.Lineage.FirstVersion(era)
+	return max(specs.Lineage.FirstVersion(era), s.binding.Since)
 }
 
 // CheckUnbroken is read.Reader.CheckUnbroken, and does not say what has broken the changelog.
@@ -143,7 +166,9 @@ func (s Scope) Changelog(r *read.Reader, from read.Position) ([]read.Entry, read
 }
 
 // showsCauses reports whether each event that changes one of the caller's rows is the caller's alone.
-func (s Scope) showsCauses(r *read.Reader) bool { return r.Spec().BelongingTo(s.parts) == spec.Wholly }
+func (s Scope) showsCauses(r *read.Reader) bool {
+	return !s.IsNarrow() || s.belonging(r.Spec()) == spec.Wholly
+}
 
 // bare returns only the time of a stamp. One commit may change many keys, and the rest may be about any of them.
 func bare(made stamp.Stamp) stamp.Stamp { return stamp.Stamp{At: made.At} }

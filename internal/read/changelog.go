@@ -72,8 +72,13 @@ func (r *Reader) Changelog(from Position) (entries []Entry, next Position, err e
 
 // storedChanges is Changelog, whatever migrations and erasures came later.
 func (r *Reader) storedChanges(from Position) (entries []Entry, next Position, err error) {
+	return r.changesThrough(from, r.job.Head().Version)
+}
+
+// changesThrough is storedChanges up to a version that exists.
+func (r *Reader) changesThrough(from Position, through uint64) (entries []Entry, next Position, err error) {
 	next = from
-	through := min(r.job.Head().Version, from.Version+maxReadCommits-1)
+	through = min(through, from.Version+maxReadCommits-1)
 	err = r.job.View(func(j *journal.Reader) error {
 		if from.Version > through {
 			return nil

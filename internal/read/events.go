@@ -14,8 +14,6 @@ import (
 	"github.com/errata-stream/errata/internal/journal"
 	"github.com/errata-stream/errata/internal/resolve"
 	"github.com/errata-stream/errata/internal/row"
-	"github.com/errata-stream/errata/internal/stamp"
-	"github.com/errata-stream/errata/internal/store"
 )
 
 // Event is a stored event.
@@ -148,46 +146,4 @@ func (r *Reader) Probe(ctx context.Context, input int, key row.Key, t int64) (Pr
 		return err
 	})
 	return p, err
-}
-
-// Refused is an entry of the refused list.
-type Refused struct {
-	store.Refusal
-	Version uint64
-	Stamp   stamp.Stamp
-	// Raw is the line as it was sent.
-	Raw       []byte
-	Malformed bool // Raw is not JSON.
-}
-
-// Refused returns the first refused lines from a sequence number on, and whether there are more.
-func (r *Reader) Refused(from uint64, limit int) (list []Refused, more bool, err error) {
-	head := r.job.Head()
-	err = r.job.View(func(j *journal.Reader) error {
-		refusals, err := j.Store.Refusals(max(from, head.FloorSeq), head.NextSeq, limit+1)
-		if err != nil {
-			return err
-		}
-		stamps := stamps{store: j.Store, floor: head.Floor}
-		size := 0
-		for _, refusal := range refusals {
-			if len(list) == limit || size >= MaxPageBytes {
-				more = true
-				break
-			}
-			l, err := j.Store.Line(refusal.Seq)
-			if err != nil {
-				return err
-			}
-			refused := Refused{Refusal: refusal, Version: l.Version, Raw: bytes.Clone(l.Sent()), Malformed: l.Form == event.Malformed}
-			refused.Stamp, err = stamps.of(l.Version)
-			if err != nil {
-				return err
-			}
-			list = append(list, refused)
-			size += len(l.Raw)
-		}
-		return nil
-	})
-	return list, more, err
 }

@@ -3,6 +3,7 @@ package read
 import (
 	"bytes"
 	"context"
+	"iter"
 	"slices"
 	"sort"
 
@@ -135,49 +136,65 @@ type VersionedChange struct {
 	Stamp stamp.Stamp
 }
 
+// detached returns a copy that does not keep a whole block of the changelog in memory.
+func (c *VersionedChange) detached() VersionedChange {
+	own := *c
+	own.Before.Result = c.Before.Clone()
+	own.After.Result = c.After.Clone()
+	return own
+}
+
 // Bytes estimates the size of the change in an answer, apart from what every change has.
 func (c *VersionedChange) Bytes() int {
 	return len(c.Before.Values) + len(c.After.Values) + 16*len(c.Cause) + len(c.Stamp.Reason)
 }
 
-// RowHistory returns the first emitted changes to the rows of a key prefix that lie within a
-// span, from a position on, and whether there are more.
-func (r *Reader) RowHistory(key row.Key, span row.Span, from Position, limit int) (list []VersionedChange, more bool, err error) {
-	first, last, err := r.versionsOf(span)
-	if err != nil {
-		return nil, false, err
+// OldestChanges yields the emitted changes to the rows of a key prefix that lie within a span, from a position
+// through a version. It stops after an error.
+func (r *Reader) OldestChanges(key row.Key, span row.Span, from Position, through uint64) iter.Seq2[VersionedChange, error] {
+	return func(yield func(VersionedChange, error) bool) {
+		first, last, err := r.versionsOf(span)
+		if err != nil {
+			yield(VersionedChange{}, err)
+			return
+		}
+		start := from
+		if from.Version < first {
+			start = Position{Version: first}
+		}
+		for c, err := range r.rowChanges(key, span, start, min(last, through)) {
+			if !yield(c.detached(), err) {
+				return
+			}
+		}
 	}
+}
+
+// rowChanges is OldestChanges for versions that are retained. Its changes are not detached.
+func (r *Reader) rowChanges(key row.Key, span row.Span, from Position, through uint64) iter.Seq2[VersionedChange, error] {
 	wanted := func(c *VersionedChange) bool {
 		passed := c.Version == from.Version && c.Index < from.Index
 		return !passed && c.Key.HasPrefix(key) && c.Start >= span.Start && c.End <= span.End
 	}
-	at := Position{Version: max(first, from.Version)}
-	size := 0
-	for at.Version <= last {
-		entries, next, err := r.storedChanges(at)
-		if err != nil {
-			return nil, false, err
-		}
-		for _, entry := range entries {
-			for i := range entry.Changes {
-				c := VersionedChange{Position{Version: entry.Version, Index: at.Index + i}, entry.Changes[i], entry.Stamp}
-				if !wanted(&c) {
-					continue
-				}
-				if len(list) == limit || size >= MaxPageBytes {
-					return list, true, nil
-				}
-				// Without these copies, the page would keep whole blocks of the changelog in memory.
-				c.Before.Result = c.Before.Clone()
-				c.After.Result = c.After.Clone()
-				list = append(list, c)
-				size += c.Bytes()
+	return func(yield func(VersionedChange, error) bool) {
+		for at := (Position{Version: from.Version}); at.Version <= through; {
+			entries, next, err := r.changesThrough(at, through)
+			if err != nil {
+				yield(VersionedChange{}, err)
+				return
 			}
-			at.Index = 0 // Only the first entry can start within a commit.
+			for _, entry := range entries {
+				for i := range entry.Changes {
+					c := VersionedChange{Position{Version: entry.Version, Index: at.Index + i}, entry.Changes[i], entry.Stamp}
+					if wanted(&c) && !yield(c, nil) {
+						return
+					}
+				}
+				at.Index = 0 // Only the first entry can start within a commit.
+			}
+			at = next
 		}
-		at = next
 	}
-	return list, false, nil
 }
 
 // versionsOf returns the retained versions that can have changed a row within a span: from the

@@ -21,6 +21,8 @@ const firstLiveRows = 1024
 type Listing struct {
 	Version   uint64
 	Watermark int64
+	// LastEnd is no earlier than the end of any row.
+	LastEnd int64
 
 	reader *Reader
 	filter row.Filter
@@ -82,9 +84,10 @@ func (l *Listing) begin(ctx context.Context, e *engine.Engine) error {
 	status := e.Status()
 	l.Version = status.Version
 	l.Watermark = status.Watermark
+	l.LastEnd = e.LastEnd()
 	l.lockedThrough = status.LockedThrough(job.Lateness)
 	horizon := status.Horizon(job.Lateness)
-	l.live = engine.Page{Key: l.filter.Key, Span: l.filter.Span, After: row.EndOf(l.lockedThrough), LastEnd: e.LastEnd(), Limit: firstLiveRows}
+	l.live = engine.Page{Key: l.filter.Key, Span: l.filter.Span, After: row.EndOf(l.lockedThrough), LastEnd: l.LastEnd, Limit: firstLiveRows}
 	switch {
 	case l.filter.MinPhase == row.Final && horizon == l.lockedThrough:
 		return nil

@@ -26,6 +26,8 @@ type Options struct {
 	Order []string
 	Top   int
 	Fill  string
+	// NewestFirst lists the latest end first. The rows of one end keep their order.
+	NewestFirst bool
 }
 
 // Source is the rows of one version.
@@ -36,6 +38,8 @@ type Source struct {
 	Page func(after *row.Identity, limit int) (rows []row.Row, more bool, err error)
 	// Watermark is that of the version, and the rows that end by ExpiredThrough have been deleted.
 	Watermark, ExpiredThrough int64
+	// LastEnd is no earlier than the end of any row.
+	LastEnd int64
 }
 
 // rows is After, one row at a time.
@@ -78,7 +82,8 @@ func (c *Cursor) Identity() *row.Identity {
 
 // View is options that have been checked against a spec.
 type View struct {
-	filter row.Filter
+	filter      row.Filter
+	newestFirst bool
 	// Each of these is nil unless it was asked for.
 	fill  *fill
 	where *rowfilter.Filter
@@ -91,7 +96,10 @@ func badOption(name, format string, args ...any) error {
 
 // New returns a view of the rows that a filter selects.
 func New(job *spec.Spec, filter row.Filter, options Options) (v *View, err error) {
-	v = &View{filter: filter}
+	if options.NewestFirst && options.Fill != "" {
+		return nil, badOption("newest_first", "cannot go with fill, which works forwards from each key's first row")
+	}
+	v = &View{filter: filter, newestFirst: options.NewestFirst}
 	if options.Where != "" {
 		v.where, err = compile(job, options.Where)
 		if err != nil {
@@ -127,6 +135,14 @@ func (v *View) Needs() row.Filter {
 
 // Page returns at most limit rows after a cursor, which is nil at the start. next is nil after the last page.
 func (v *View) Page(source Source, at *Cursor, limit int) (rows []row.Row, next *Cursor, err error) {
+	if v.newestFirst {
+		return v.newestPage(source, at, limit)
+	}
+	return v.forwardPage(source, at, limit)
+}
+
+// forwardPage is Page with the earliest end first.
+func (v *View) forwardPage(source Source, at *Cursor, limit int) (rows []row.Row, next *Cursor, err error) {
 	switch {
 	case v.order != nil:
 		return v.rankedPage(source, at, limit)
@@ -233,7 +249,7 @@ func (v *View) matches(r row.Row, readErr error) (bool, error) {
 
 // All yields every row, some at a time, and stops after an error.
 func (v *View) All(source Source) row.Pages {
-	if v.isPlain() {
+	if v.isPlain() && !v.newestFirst {
 		return source.After(nil)
 	}
 	return func(yield func([]row.Row, error) bool) {

@@ -7,6 +7,7 @@ import (
 	"iter"
 	"math/rand/v2"
 	"slices"
+	"sort"
 	"strings"
 	"testing"
 
@@ -47,7 +48,7 @@ func selected(rows []row.Row, filter row.Filter) []row.Row {
 
 func sourceOf(rows []row.Row) rowview.Source {
 	rest := func(after *row.Identity) []row.Row {
-		return slices.DeleteFunc(slices.Clone(rows), func(r row.Row) bool { return after != nil && r.Compare(*after) <= 0 })
+		return rows[sort.Search(len(rows), func(i int) bool { return after == nil || rows[i].Compare(*after) > 0 }):]
 	}
 	return rowview.Source{
 		Watermark: watermark, ExpiredThrough: instant.None,
@@ -206,6 +207,43 @@ func TestRefusals(t *testing.T) {
 		}
 		if !strings.Contains(fmt.Sprint(err), test.want) {
 			t.Errorf("%+v gives %v, want %s", test.options, err, test.want)
+		}
+	}
+}
+
+func TestNewestFirstIsTheListWithItsEndsReversed(t *testing.T) {
+	job := newSpec(t)
+	for seed := range uint64(60) {
+		random := rand.New(rand.NewPCG(seed, 1))
+		var rows []row.Row
+		start := int64(-1 << 40)
+		for range random.IntN(30) { // There are runs of windows, some of which have more rows than a probe takes.
+			start += pick[int64](random, 1, 10, 3_600_000, 1<<36)
+			size := pick(random, 1, 1, 3, 999, 1000, 1001, 2500)
+			for range 1 + random.IntN(1500)/size {
+				start += pick[int64](random, 1, 10)
+				for k := range size {
+					rows = append(rows, newRow(fmt.Sprintf("%05d", k), start, 1+random.Int64N(3), pick(random, values...)))
+				}
+			}
+		}
+		options := rowview.Options{Where: pick(random, "", "count != 2")}
+		if random.IntN(2) == 0 {
+			options.Order = []string{"-v", "count"}
+			options.Top = random.IntN(5)
+		}
+		source := sourceOf(rows)
+		source.LastEnd = start + pick[int64](random, 20, 1<<41)
+		forwards, err := rowview.New(job, row.All, options)
+		check(t, err)
+		want, _ := pages(t, forwards, source, 1<<20)
+		slices.SortStableFunc(want, func(a, b row.Row) int { return cmp.Compare(b.End, a.End) })
+		options.NewestFirst = true
+		backwards, err := rowview.New(job, row.All, options)
+		check(t, err)
+		got, _ := pages(t, backwards, source, pick(random, 333, 1000, 5000))
+		if !slices.EqualFunc(got, want, func(a, b row.Row) bool { return a.Identity == b.Identity }) {
+			t.Fatalf("seed %d: %+v gives %d rows, and not the %d that are wanted in their order", seed, options, len(got), len(want))
 		}
 	}
 }

@@ -19,17 +19,16 @@ func (s *Spec) hashKeyMeaning() string {
 		if in.Each != nil {
 			each = in.Each.Source
 		}
-		part := fmt.Sprintf("%q %q %q %q", in.From, in.Key, each, definitions(in.Map, in.Key))
+		part := fmt.Sprintf("%q %q %q %q %q", in.Name, in.From, in.Key, each, definitions(in.Map, in.Key))
 		if regroups {
-			part += fmt.Sprintf(" %q %q", in.Name, definitions(in.Map, s.fieldsOfJoinKey(in.Name)))
+			part += fmt.Sprintf(" %q", definitions(in.Map, s.fieldsOfJoinKey(in.Name)))
 		}
 		parts = append(parts, part)
 	}
 	if regroups {
 		parts = append(parts, fmt.Sprintf("join %q %q", s.Join.Key, definitions(s.Join.Map, s.Join.Key)))
 	}
-	slices.Sort(parts)
-	hash := sha256.Sum256([]byte(strings.Join(slices.Compact(parts), "\n")))
+	hash := sha256.Sum256([]byte(strings.Join(parts, "\n")))
 	return fmt.Sprintf("%x", hash[:16])
 }
 
@@ -78,7 +77,8 @@ func (s *Spec) BelongingTo(parts int) Belonging {
 		for i, name := range s.Join.Key[:parts] {
 			side, field := s.SideOf(name)
 			isPairedOn := side >= 0 && i < len(s.Inputs[side].Key) && s.Inputs[side].Key[i] == field
-			if !isPairedOn || definitions(s.Join.Map, []string{name}) != nil {
+			mayBeMissing := side == s.Join.Right && s.Join.Type != Inner
+			if !isPairedOn || mayBeMissing || definitions(s.Join.Map, []string{name}) != nil {
 				return Regrouped
 			}
 		}

@@ -43,6 +43,11 @@ func (a applier) run() error {
 	if a.err != nil {
 		return nil
 	}
+	if a.IfUnchangedSince != nil {
+		if err := a.job.viewLatest(a.checkUnchanged); err != nil {
+			return a.refuseOrFail(err)
+		}
+	}
 	if !a.Replayed {
 		a.Now = time.Now().UnixMilli()
 		a.Idle = a.idle.read(a.job.spec).inputs
@@ -113,6 +118,43 @@ func (a applier) answerRepeat() (repeated bool, err error) {
 		return err
 	})
 	return repeated, err
+}
+
+// checkUnchanged refuses a write one of whose IDs has been changed after the version that it names.
+func (a applier) checkUnchanged(j *journal.Reader) error {
+	since := *a.IfUnchangedSince
+	now := a.job.engine.Status().State
+	mismatch := func(format string, args ...any) *fault.Error {
+		return fault.InField(fault.VersionMismatch, "if_unchanged_since", format+": read it again", args...)
+	}
+	if since > now.Version || since < now.Floor || since < a.job.specs.Lineage.LastReset() {
+		return mismatch("the job cannot tell what has changed since version %d, which is past its latest, expired, or from before a migration or an erasure", since)
+	}
+	// A line's own version does not tell, since one that is put again under an assigned ID keeps that of the ID.
+	nextSeq := now.FloorSeq
+	if since > now.Floor {
+		then, err := j.StateAt(since)
+		if err != nil {
+			return err
+		}
+		nextSeq = then.NextSeq
+	}
+	for i := range a.Lines {
+		id := a.Lines[i].ID
+		if id == nil {
+			continue
+		}
+		last, err := j.Latest(id)
+		if err != nil {
+			return err
+		}
+		if last != nil && last.Seq >= nextSeq {
+			refusal := mismatch("the event %s has changed since version %d", fault.Quote(id), since)
+			refusal.ID = string(id)
+			return refusal
+		}
+	}
+	return nil
 }
 
 // checkConditions refuses a write that was made for another state of the job than the present one.

@@ -37,6 +37,8 @@ type Write struct {
 	IfVersion *uint64
 	// IfCursor, unless it is nil, refuses the write if an input has come to another place.
 	IfCursor *Cursor
+	// IfUnchangedSince, unless it is nil, is a version after which none of the lines' IDs may have been changed.
+	IfUnchangedSince *uint64
 	// IdempotencyKey, unless it is empty, makes a repeat of the write get the first one's receipt.
 	IdempotencyKey string
 	// Fingerprint tells a repeat from another write under the same key, which is refused. It may be

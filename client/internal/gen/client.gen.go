@@ -1225,6 +1225,9 @@ type Receipt struct {
 	Filtered  int      `json:"filtered"`
 	Inserted  int      `json:"inserted"`
 
+	// MadeFinal In a dry run, how many rows would be final that are not now.
+	MadeFinal *int `json:"made_final,omitempty"`
+
 	// Refusals The first 100.
 	Refusals []Refusal `json:"refusals"`
 	Refused  int       `json:"refused"`
@@ -1233,7 +1236,10 @@ type Receipt struct {
 	// Restated True if the commit changed a final row, and otherwise absent.
 	Restated  *Restated `json:"restated,omitempty"`
 	Retracted int       `json:"retracted"`
-	Unchanged int       `json:"unchanged"`
+
+	// TotalChanges In a dry run, how many changes there are, whatever `max_changes` is.
+	TotalChanges *int `json:"total_changes,omitempty"`
+	Unchanged    int  `json:"unchanged"`
 
 	// Version Each accepted write takes the next, from 1.
 	//
@@ -1634,6 +1640,9 @@ type Transaction struct {
 		Revision *json.RawMessage `json:"revision,omitempty"`
 	} `json:"changes"`
 
+	// IfUnchangedSince Commit only if none of the events that the transaction names has been put or retracted after this version.
+	IfUnchangedSince *uint64 `json:"if_unchanged_since,omitempty"`
+
 	// IfVersion Commit only if the job is at this version.
 	IfVersion *uint64 `json:"if_version,omitempty"`
 }
@@ -1767,6 +1776,9 @@ type KeyPrefix = []string
 // Limit defines model for Limit.
 type Limit = int
 
+// MaxChanges defines model for MaxChanges.
+type MaxChanges = uint64
+
 // Reason defines model for Reason.
 type Reason = string
 
@@ -1802,6 +1814,9 @@ type AmendParams struct {
 	// DryRun Give the receipt and the `changes` that the write would make, and commit nothing.
 	DryRun *DryRun `form:"dry_run,omitempty" json:"dry_run,omitempty"`
 
+	// MaxChanges List only the first so many changes of a dry run, or of each commit on a page of the changelog.
+	MaxChanges *MaxChanges `form:"max_changes,omitempty" json:"max_changes,omitempty"`
+
 	// Reason Why the write is made, in up to 1,024 bytes. It is kept with the commit.
 	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
 
@@ -1828,6 +1843,9 @@ type GetChangelogParams struct {
 	// Key Once for each part of the key. Fewer parts match as a prefix.
 	Key    *KeyPrefix                `form:"key,omitempty" json:"key,omitempty"`
 	Format *GetChangelogParamsFormat `form:"format,omitempty" json:"format,omitempty"`
+
+	// MaxChanges List only the first so many changes of a dry run, or of each commit on a page of the changelog.
+	MaxChanges *MaxChanges `form:"max_changes,omitempty" json:"max_changes,omitempty"`
 
 	// Limit The most items on a page. A page of very large items may end sooner, with `next`.
 	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
@@ -1873,6 +1891,9 @@ type PostEventsParams struct {
 
 	// DryRun Give the receipt and the `changes` that the write would make, and commit nothing.
 	DryRun *DryRun `form:"dry_run,omitempty" json:"dry_run,omitempty"`
+
+	// MaxChanges List only the first so many changes of a dry run, or of each commit on a page of the changelog.
+	MaxChanges *MaxChanges `form:"max_changes,omitempty" json:"max_changes,omitempty"`
 
 	// Reason Why the write is made, in up to 1,024 bytes. It is kept with the commit.
 	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
@@ -1921,6 +1942,12 @@ type GetRowHistoryParams struct {
 	// End Only rows that end at or before this time.
 	End *string `form:"end,omitempty" json:"end,omitempty"`
 
+	// AsOf Read this version instead of the latest.
+	AsOf *AsOf `form:"as_of,omitempty" json:"as_of,omitempty"`
+
+	// NewestFirst List the latest version first. The changes of one version keep their order.
+	NewestFirst *bool `form:"newest_first,omitempty" json:"newest_first,omitempty"`
+
 	// Limit The most items on a page. A page of very large items may end sooner, with `next`.
 	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
 
@@ -1965,6 +1992,13 @@ type MigrateJobParams struct {
 
 // ListRefusedParams defines parameters for ListRefused.
 type ListRefusedParams struct {
+	// Code Only lines with this code.
+	Code *string `form:"code,omitempty" json:"code,omitempty"`
+
+	// Search Only lines whose `id`, `detail` or `place` has this text.
+	Search      *string `form:"search,omitempty" json:"search,omitempty"`
+	NewestFirst *bool   `form:"newest_first,omitempty" json:"newest_first,omitempty"`
+
 	// Limit The most items on a page. A page of very large items may end sooner, with `next`.
 	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
 
@@ -1997,6 +2031,9 @@ type GetResultsParams struct {
 	// Fill Adds a row with `count` 0 for each window that a key lacks, from `from` to `to`, or else between its
 	// first and last rows. The row has the values of no events, or those of the key's previous row.
 	Fill *GetResultsParamsFill `form:"fill,omitempty" json:"fill,omitempty"`
+
+	// NewestFirst List the rows that end last first. Those of one end keep their order. It cannot go with `fill`.
+	NewestFirst *bool `form:"newest_first,omitempty" json:"newest_first,omitempty"`
 
 	// Tz The time zone that `start` and `end` are written in, such as `Europe/Berlin`.
 	Tz *string `form:"tz,omitempty" json:"tz,omitempty"`
@@ -2049,6 +2086,9 @@ type PostTransactionParams struct {
 	// DryRun Give the receipt and the `changes` that the write would make, and commit nothing.
 	DryRun *DryRun `form:"dry_run,omitempty" json:"dry_run,omitempty"`
 
+	// MaxChanges List only the first so many changes of a dry run, or of each commit on a page of the changelog.
+	MaxChanges *MaxChanges `form:"max_changes,omitempty" json:"max_changes,omitempty"`
+
 	// Reason Why the write is made, in up to 1,024 bytes. It is kept with the commit.
 	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
 
@@ -2068,6 +2108,9 @@ type AdvanceWatermarkParams struct {
 
 	// DryRun Give the receipt and the `changes` that the write would make, and commit nothing.
 	DryRun *DryRun `form:"dry_run,omitempty" json:"dry_run,omitempty"`
+
+	// MaxChanges List only the first so many changes of a dry run, or of each commit on a page of the changelog.
+	MaxChanges *MaxChanges `form:"max_changes,omitempty" json:"max_changes,omitempty"`
 
 	// Reason Why the write is made, in up to 1,024 bytes. It is kept with the commit.
 	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
@@ -3752,6 +3795,18 @@ func NewAmendRequestWithBody(server string, job JobName, params *AmendParams, co
 
 		}
 
+		if params.MaxChanges != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "max_changes", *params.MaxChanges, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: "uint64"}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
 		if params.Reason != nil {
 
 			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "reason", *params.Reason, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
@@ -3893,6 +3948,18 @@ func NewGetChangelogRequest(server string, job JobName, params *GetChangelogPara
 		if params.Format != nil {
 
 			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "format", *params.Format, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.MaxChanges != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "max_changes", *params.MaxChanges, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: "uint64"}); err != nil {
 				return nil, err
 			} else {
 				for _, qp := range strings.Split(queryFrag, "&") {
@@ -4148,6 +4215,18 @@ func NewPostEventsRequestWithBody(server string, job JobName, params *PostEvents
 		if params.DryRun != nil {
 
 			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "dry_run", *params.DryRun, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "boolean", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.MaxChanges != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "max_changes", *params.MaxChanges, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: "uint64"}); err != nil {
 				return nil, err
 			} else {
 				for _, qp := range strings.Split(queryFrag, "&") {
@@ -4486,6 +4565,30 @@ func NewGetRowHistoryRequest(server string, job JobName, params *GetRowHistoryPa
 		if params.End != nil {
 
 			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "end", *params.End, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.AsOf != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "as_of", *params.AsOf, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: "uint64"}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.NewestFirst != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "newest_first", *params.NewestFirst, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "boolean", Format: ""}); err != nil {
 				return nil, err
 			} else {
 				for _, qp := range strings.Split(queryFrag, "&") {
@@ -4889,6 +4992,42 @@ func NewListRefusedRequest(server string, job JobName, params *ListRefusedParams
 		// per the OpenAPI spec (e.g. "color=blue,black,brown").
 		var rawQueryFragments []string
 
+		if params.Code != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "code", *params.Code, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Search != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "search", *params.Search, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.NewestFirst != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "newest_first", *params.NewestFirst, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "boolean", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
 		if params.Limit != nil {
 
 			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "limit", *params.Limit, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
@@ -5049,6 +5188,18 @@ func NewGetResultsRequest(server string, job JobName, params *GetResultsParams) 
 		if params.Fill != nil {
 
 			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "fill", *params.Fill, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.NewestFirst != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "newest_first", *params.NewestFirst, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "boolean", Format: ""}); err != nil {
 				return nil, err
 			} else {
 				for _, qp := range strings.Split(queryFrag, "&") {
@@ -5476,6 +5627,18 @@ func NewPostTransactionRequestWithBody(server string, job JobName, params *PostT
 
 		}
 
+		if params.MaxChanges != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "max_changes", *params.MaxChanges, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: "uint64"}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
 		if params.Reason != nil {
 
 			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "reason", *params.Reason, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
@@ -5592,6 +5755,18 @@ func NewAdvanceWatermarkRequestWithBody(server string, job JobName, params *Adva
 		if params.DryRun != nil {
 
 			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "dry_run", *params.DryRun, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "boolean", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.MaxChanges != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "max_changes", *params.MaxChanges, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: "uint64"}); err != nil {
 				return nil, err
 			} else {
 				for _, qp := range strings.Split(queryFrag, "&") {

@@ -627,6 +627,18 @@ type Checkpoint struct {
 	Version Version `json:"version"`
 }
 
+// Column defines model for Column.
+type Column struct {
+	// Example Its first value that is not empty.
+	Example string `json:"example"`
+
+	// Kind What its first 100 values all look like.
+	Kind string `json:"kind"`
+
+	// Name As a spec would name it.
+	Name string `json:"name"`
+}
+
 // CommitAuthor The name of the token that the write came with.
 //
 // Example: write
@@ -1247,6 +1259,35 @@ type Phase string
 // Example: 7@c41f09e2
 type Position = string
 
+// Preview It has `columns`, or else the rest. Invalid lines are skipped, and sinks are left out.
+type Preview struct {
+	Columns []Column `json:"columns,omitempty"`
+	Job     *Job     `json:"job,omitempty"`
+
+	// Receipt Example: {"duplicate":false,"filtered":0,"inserted":10,"refusals":[{"code":"unknown_event","detail":"there is no event \"x\" to retract","id":"x","line":4}],"refused":1,"replaced":2,"retracted":1,"unchanged":0,"version":7,"warnings":[],"watermark":null}
+	Receipt *Receipt `json:"receipt,omitempty"`
+
+	// Rows The first 100.
+	Rows *json.RawMessage `json:"rows,omitempty"`
+}
+
+// PreviewRequest Example: {"sample":"dGltZSx1c2VyCjEsYWRhCg=="}
+type PreviewRequest struct {
+	// Cut Whether the file goes on, so that the sample's last line is left out.
+	Cut *bool `json:"cut,omitempty"`
+
+	// Input The input that the sample is for, if there are several.
+	Input *string `json:"input,omitempty"`
+
+	// Sample The start of a file of events as it was saved, in base64.
+	Sample []byte `json:"sample"`
+
+	// Spec What a job computes. It is shown as it was written, less its sinks' secrets.
+	//
+	// Example: {"aggregates":{"total":{"field":"amount","fn":"sum"}},"input":{"key":["user"],"watermark":{"delay":"1m"}},"lateness":"6h","window":{"size":"1h","type":"tumbling"}}
+	Spec *Spec `json:"spec,omitempty"`
+}
+
 // Problem Example: {"code":"invalid_event","detail":"line 2: amount: \"ten\" is not a number","field":"amount","id":"b","line":2,"status":400,"title":"Bad Request","type":"about:blank"}
 type Problem struct {
 	Code   string `json:"code"`
@@ -1335,6 +1376,9 @@ type Receipt struct {
 	Filtered  int      `json:"filtered"`
 	Inserted  int      `json:"inserted"`
 
+	// MadeFinal In a dry run, how many rows would be final that are not now.
+	MadeFinal *int `json:"made_final,omitempty"`
+
 	// Refusals The first 100.
 	Refusals []Refusal `json:"refusals"`
 	Refused  int       `json:"refused"`
@@ -1343,7 +1387,10 @@ type Receipt struct {
 	// Restated True if the commit changed a final row, and otherwise absent.
 	Restated  *Restated `json:"restated,omitempty"`
 	Retracted int       `json:"retracted"`
-	Unchanged int       `json:"unchanged"`
+
+	// TotalChanges In a dry run, how many changes there are, whatever `max_changes` is.
+	TotalChanges *int `json:"total_changes,omitempty"`
+	Unchanged    int  `json:"unchanged"`
 
 	// Version Each accepted write takes the next, from 1.
 	//
@@ -1751,6 +1798,9 @@ type Transaction struct {
 		Revision *json.RawMessage `json:"revision,omitempty"`
 	} `json:"changes"`
 
+	// IfUnchangedSince Commit only if none of the events that the transaction names has been put or retracted after this version.
+	IfUnchangedSince *uint64 `json:"if_unchanged_since,omitempty"`
+
 	// IfVersion Commit only if the job is at this version.
 	IfVersion *uint64 `json:"if_version,omitempty"`
 }
@@ -1884,6 +1934,9 @@ type KeyPrefix = []string
 // Limit defines model for Limit.
 type Limit = int
 
+// MaxChanges defines model for MaxChanges.
+type MaxChanges = uint64
+
 // Reason defines model for Reason.
 type Reason = string
 
@@ -1919,6 +1972,9 @@ type AmendParams struct {
 	// DryRun Give the receipt and the `changes` that the write would make, and commit nothing.
 	DryRun *DryRun `form:"dry_run,omitempty" json:"dry_run,omitempty"`
 
+	// MaxChanges List only the first so many changes of a dry run, or of each commit on a page of the changelog.
+	MaxChanges *MaxChanges `form:"max_changes,omitempty" json:"max_changes,omitempty"`
+
 	// Reason Why the write is made, in up to 1,024 bytes. It is kept with the commit.
 	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
 
@@ -1945,6 +2001,9 @@ type GetChangelogParams struct {
 	// Key Once for each part of the key. Fewer parts match as a prefix.
 	Key    *KeyPrefix                `form:"key,omitempty" json:"key,omitempty"`
 	Format *GetChangelogParamsFormat `form:"format,omitempty" json:"format,omitempty"`
+
+	// MaxChanges List only the first so many changes of a dry run, or of each commit on a page of the changelog.
+	MaxChanges *MaxChanges `form:"max_changes,omitempty" json:"max_changes,omitempty"`
 
 	// Limit The most items on a page. A page of very large items may end sooner, with `next`.
 	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
@@ -2000,6 +2059,9 @@ type PostEventsParams struct {
 	// DryRun Give the receipt and the `changes` that the write would make, and commit nothing.
 	DryRun *DryRun `form:"dry_run,omitempty" json:"dry_run,omitempty"`
 
+	// MaxChanges List only the first so many changes of a dry run, or of each commit on a page of the changelog.
+	MaxChanges *MaxChanges `form:"max_changes,omitempty" json:"max_changes,omitempty"`
+
 	// Reason Why the write is made, in up to 1,024 bytes. It is kept with the commit.
 	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
 
@@ -2025,6 +2087,9 @@ type RetractEventParams struct {
 
 	// DryRun Give the receipt and the `changes` that the write would make, and commit nothing.
 	DryRun *DryRun `form:"dry_run,omitempty" json:"dry_run,omitempty"`
+
+	// MaxChanges List only the first so many changes of a dry run, or of each commit on a page of the changelog.
+	MaxChanges *MaxChanges `form:"max_changes,omitempty" json:"max_changes,omitempty"`
 
 	// Reason Why the write is made, in up to 1,024 bytes. It is kept with the commit.
 	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
@@ -2073,6 +2138,9 @@ type ForgetParams struct {
 	// DryRun Give the receipt and the `changes` that the write would make, and commit nothing.
 	DryRun *DryRun `form:"dry_run,omitempty" json:"dry_run,omitempty"`
 
+	// MaxChanges List only the first so many changes of a dry run, or of each commit on a page of the changelog.
+	MaxChanges *MaxChanges `form:"max_changes,omitempty" json:"max_changes,omitempty"`
+
 	// Reason Why the write is made, in up to 1,024 bytes. It is kept with the commit.
 	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
 
@@ -2095,6 +2163,12 @@ type GetRowHistoryParams struct {
 
 	// End Only rows that end at or before this time.
 	End *string `form:"end,omitempty" json:"end,omitempty"`
+
+	// AsOf Read this version instead of the latest.
+	AsOf *AsOf `form:"as_of,omitempty" json:"as_of,omitempty"`
+
+	// NewestFirst List the latest version first. The changes of one version keep their order.
+	NewestFirst *bool `form:"newest_first,omitempty" json:"newest_first,omitempty"`
 
 	// Limit The most items on a page. A page of very large items may end sooner, with `next`.
 	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
@@ -2150,6 +2224,13 @@ type MigrateJobParams struct {
 
 // ListRefusedParams defines parameters for ListRefused.
 type ListRefusedParams struct {
+	// Code Only lines with this code.
+	Code *string `form:"code,omitempty" json:"code,omitempty"`
+
+	// Search Only lines whose `id`, `detail` or `place` has this text.
+	Search      *string `form:"search,omitempty" json:"search,omitempty"`
+	NewestFirst *bool   `form:"newest_first,omitempty" json:"newest_first,omitempty"`
+
 	// Limit The most items on a page. A page of very large items may end sooner, with `next`.
 	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
 
@@ -2182,6 +2263,9 @@ type GetResultsParams struct {
 	// Fill Adds a row with `count` 0 for each window that a key lacks, from `from` to `to`, or else between its
 	// first and last rows. The row has the values of no events, or those of the key's previous row.
 	Fill *GetResultsParamsFill `form:"fill,omitempty" json:"fill,omitempty"`
+
+	// NewestFirst List the rows that end last first. Those of one end keep their order. It cannot go with `fill`.
+	NewestFirst *bool `form:"newest_first,omitempty" json:"newest_first,omitempty"`
 
 	// Tz The time zone that `start` and `end` are written in, such as `Europe/Berlin`.
 	Tz *string `form:"tz,omitempty" json:"tz,omitempty"`
@@ -2234,6 +2318,9 @@ type PostTransactionParams struct {
 	// DryRun Give the receipt and the `changes` that the write would make, and commit nothing.
 	DryRun *DryRun `form:"dry_run,omitempty" json:"dry_run,omitempty"`
 
+	// MaxChanges List only the first so many changes of a dry run, or of each commit on a page of the changelog.
+	MaxChanges *MaxChanges `form:"max_changes,omitempty" json:"max_changes,omitempty"`
+
 	// Reason Why the write is made, in up to 1,024 bytes. It is kept with the commit.
 	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
 
@@ -2253,6 +2340,9 @@ type AdvanceWatermarkParams struct {
 
 	// DryRun Give the receipt and the `changes` that the write would make, and commit nothing.
 	DryRun *DryRun `form:"dry_run,omitempty" json:"dry_run,omitempty"`
+
+	// MaxChanges List only the first so many changes of a dry run, or of each commit on a page of the changelog.
+	MaxChanges *MaxChanges `form:"max_changes,omitempty" json:"max_changes,omitempty"`
 
 	// Reason Why the write is made, in up to 1,024 bytes. It is kept with the commit.
 	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
@@ -2313,6 +2403,9 @@ type PostTransactionJSONRequestBody = Transaction
 
 // AdvanceWatermarkJSONRequestBody defines body for AdvanceWatermark for application/json ContentType.
 type AdvanceWatermarkJSONRequestBody = Advance
+
+// PreviewJSONRequestBody defines body for Preview for application/json ContentType.
+type PreviewJSONRequestBody = PreviewRequest
 
 // CreateTokenJSONRequestBody defines body for CreateToken for application/json ContentType.
 type CreateTokenJSONRequestBody = TokenRequest
@@ -2427,6 +2520,9 @@ type ServerInterface interface {
 	// AdvanceWatermark Move the watermark forward
 	// (POST /v1/jobs/{job}/watermark)
 	AdvanceWatermark(w http.ResponseWriter, r *http.Request, job JobName, params AdvanceWatermarkParams)
+	// Preview Try a spec on the start of a file, and create nothing
+	// (POST /v1/preview)
+	Preview(w http.ResponseWriter, r *http.Request)
 	// ListTokens List the issued tokens by name
 	// (GET /v1/tokens)
 	ListTokens(w http.ResponseWriter, r *http.Request, params ListTokensParams)
@@ -2657,6 +2753,12 @@ func (_ Unimplemented) PostTransaction(w http.ResponseWriter, r *http.Request, j
 // AdvanceWatermark Move the watermark forward
 // (POST /v1/jobs/{job}/watermark)
 func (_ Unimplemented) AdvanceWatermark(w http.ResponseWriter, r *http.Request, job JobName, params AdvanceWatermarkParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// Preview Try a spec on the start of a file, and create nothing
+// (POST /v1/preview)
+func (_ Unimplemented) Preview(w http.ResponseWriter, r *http.Request) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -2943,6 +3045,19 @@ func (siw *ServerInterfaceWrapper) Amend(w http.ResponseWriter, r *http.Request)
 		return
 	}
 
+	// ------------- Optional query parameter "max_changes" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "max_changes", r.URL.Query(), &params.MaxChanges, runtime.BindQueryParameterOptions{Type: "integer", Format: "uint64"})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "max_changes"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "max_changes", Err: err})
+		}
+		return
+	}
+
 	// ------------- Optional query parameter "reason" -------------
 
 	err = runtime.BindQueryParameterWithOptions("form", true, false, "reason", r.URL.Query(), &params.Reason, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
@@ -3080,6 +3195,19 @@ func (siw *ServerInterfaceWrapper) GetChangelog(w http.ResponseWriter, r *http.R
 			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "format"})
 		} else {
 			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "format", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "max_changes" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "max_changes", r.URL.Query(), &params.MaxChanges, runtime.BindQueryParameterOptions{Type: "integer", Format: "uint64"})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "max_changes"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "max_changes", Err: err})
 		}
 		return
 	}
@@ -3348,6 +3476,19 @@ func (siw *ServerInterfaceWrapper) PostEvents(w http.ResponseWriter, r *http.Req
 		return
 	}
 
+	// ------------- Optional query parameter "max_changes" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "max_changes", r.URL.Query(), &params.MaxChanges, runtime.BindQueryParameterOptions{Type: "integer", Format: "uint64"})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "max_changes"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "max_changes", Err: err})
+		}
+		return
+	}
+
 	// ------------- Optional query parameter "reason" -------------
 
 	err = runtime.BindQueryParameterWithOptions("form", true, false, "reason", r.URL.Query(), &params.Reason, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
@@ -3468,6 +3609,19 @@ func (siw *ServerInterfaceWrapper) RetractEvent(w http.ResponseWriter, r *http.R
 			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "dry_run"})
 		} else {
 			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "dry_run", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "max_changes" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "max_changes", r.URL.Query(), &params.MaxChanges, runtime.BindQueryParameterOptions{Type: "integer", Format: "uint64"})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "max_changes"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "max_changes", Err: err})
 		}
 		return
 	}
@@ -3757,6 +3911,19 @@ func (siw *ServerInterfaceWrapper) Forget(w http.ResponseWriter, r *http.Request
 		return
 	}
 
+	// ------------- Optional query parameter "max_changes" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "max_changes", r.URL.Query(), &params.MaxChanges, runtime.BindQueryParameterOptions{Type: "integer", Format: "uint64"})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "max_changes"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "max_changes", Err: err})
+		}
+		return
+	}
+
 	// ------------- Optional query parameter "reason" -------------
 
 	err = runtime.BindQueryParameterWithOptions("form", true, false, "reason", r.URL.Query(), &params.Reason, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
@@ -3894,6 +4061,32 @@ func (siw *ServerInterfaceWrapper) GetRowHistory(w http.ResponseWriter, r *http.
 			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "end"})
 		} else {
 			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "end", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "as_of" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "as_of", r.URL.Query(), &params.AsOf, runtime.BindQueryParameterOptions{Type: "integer", Format: "uint64"})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "as_of"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "as_of", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "newest_first" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "newest_first", r.URL.Query(), &params.NewestFirst, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "newest_first"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "newest_first", Err: err})
 		}
 		return
 	}
@@ -4264,6 +4457,45 @@ func (siw *ServerInterfaceWrapper) ListRefused(w http.ResponseWriter, r *http.Re
 	// Parameter object where we will unmarshal all parameters from the context
 	var params ListRefusedParams
 
+	// ------------- Optional query parameter "code" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "code", r.URL.Query(), &params.Code, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "code"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "code", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "search" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "search", r.URL.Query(), &params.Search, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "search"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "search", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "newest_first" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "newest_first", r.URL.Query(), &params.NewestFirst, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "newest_first"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "newest_first", Err: err})
+		}
+		return
+	}
+
 	// ------------- Optional query parameter "limit" -------------
 
 	err = runtime.BindQueryParameterWithOptions("form", true, false, "limit", r.URL.Query(), &params.Limit, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
@@ -4419,6 +4651,19 @@ func (siw *ServerInterfaceWrapper) GetResults(w http.ResponseWriter, r *http.Req
 			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "fill"})
 		} else {
 			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "fill", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "newest_first" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "newest_first", r.URL.Query(), &params.NewestFirst, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "newest_first"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "newest_first", Err: err})
 		}
 		return
 	}
@@ -4762,6 +5007,19 @@ func (siw *ServerInterfaceWrapper) PostTransaction(w http.ResponseWriter, r *htt
 		return
 	}
 
+	// ------------- Optional query parameter "max_changes" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "max_changes", r.URL.Query(), &params.MaxChanges, runtime.BindQueryParameterOptions{Type: "integer", Format: "uint64"})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "max_changes"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "max_changes", Err: err})
+		}
+		return
+	}
+
 	// ------------- Optional query parameter "reason" -------------
 
 	err = runtime.BindQueryParameterWithOptions("form", true, false, "reason", r.URL.Query(), &params.Reason, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
@@ -4864,6 +5122,19 @@ func (siw *ServerInterfaceWrapper) AdvanceWatermark(w http.ResponseWriter, r *ht
 		return
 	}
 
+	// ------------- Optional query parameter "max_changes" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "max_changes", r.URL.Query(), &params.MaxChanges, runtime.BindQueryParameterOptions{Type: "integer", Format: "uint64"})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "max_changes"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "max_changes", Err: err})
+		}
+		return
+	}
+
 	// ------------- Optional query parameter "reason" -------------
 
 	err = runtime.BindQueryParameterWithOptions("form", true, false, "reason", r.URL.Query(), &params.Reason, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
@@ -4913,6 +5184,20 @@ func (siw *ServerInterfaceWrapper) AdvanceWatermark(w http.ResponseWriter, r *ht
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.AdvanceWatermark(w, r, job, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// Preview operation middleware
+func (siw *ServerInterfaceWrapper) Preview(w http.ResponseWriter, r *http.Request) {
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.Preview(w, r)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -5159,6 +5444,9 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 	})
 	r.Group(func(r chi.Router) {
 		r.Delete(options.BaseURL+"/v1/tokens/{name}", wrapper.RevokeToken)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/preview", wrapper.Preview)
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/v1/jobs", wrapper.ListJobs)

@@ -26,6 +26,14 @@ const (
 // separatorLine matches the first line by which a file tells a spreadsheet its separator.
 var separatorLine = regexp.MustCompile(`^"?(?i:sep)=([,;\t|])"?\n`)
 
+// separatorsOf returns those that a table with some start may have.
+func separatorsOf(sample []byte) string {
+	if said := separatorLine.FindSubmatch(sample); said != nil {
+		return string(said[1])
+	}
+	return separators
+}
+
 // fold returns the form in which a header's cell and a field's name are compared: in lower case,
 // without spaces, hyphens or underscores. Leading underscores stay, so that a column "op" is not
 // "_op".
@@ -58,12 +66,8 @@ func findHeader(sample []byte, fields usage.Fields) (separator rune, line int) {
 	for _, name := range fields.Names() {
 		wanted[fold(name)] = true
 	}
-	candidates := separators
-	if said := separatorLine.FindSubmatch(sample); said != nil {
-		candidates = string(said[1])
-	}
 	var most, widest int
-	for _, candidate := range candidates {
+	for _, candidate := range separatorsOf(sample) {
 		rows := newRowReader(bytes.NewReader(sample), candidate)
 		for range sampleRows {
 			row, err := rows.next()

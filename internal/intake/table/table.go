@@ -19,6 +19,8 @@ import (
 
 const whitespace = " \t\r\n"
 
+var errWorkbook = fault.New(fault.InvalidRequest, "this is a workbook or a ZIP archive: save the sheet as CSV")
+
 // Reader reads a table as a stream of rows.
 type Reader struct {
 	separator rune
@@ -46,7 +48,7 @@ func Open(source io.Reader, encoding charset.Encoding, fields usage.Fields) (*Re
 	case err != nil:
 		return nil, err
 	case isWorkbook(sample):
-		return nil, fault.New(fault.InvalidRequest, "this is a workbook or a ZIP archive: save the sheet as CSV")
+		return nil, errWorkbook
 	case len(bytes.Trim(sample, whitespace)) == 0:
 		return nil, fault.New(fault.InvalidRequest, "the table is empty: send a header and rows")
 	}
