@@ -4,12 +4,22 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	cdpbrowser "github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 )
@@ -138,7 +148,7 @@ func (b *browser) tryClick(selector, text string) bool {
 		addEventListener("pointerdown", down => { hit = e.contains(down.target); }, {capture: true, once: true});
 		addEventListener("click", click => hit || (click.preventDefault(), click.stopPropagation()), {capture: true, once: true});
 		return true;
-	})([...document.querySelectorAll(%s)].findLast(e => (e.ariaLabel ?? e.textContent).includes(%s)))`, selector, text)
+	})([...document.querySelectorAll(%s)].findLast(e => e.checkVisibility() && (e.ariaLabel ?? e.textContent).includes(%s)))`, selector, text)
 	point, err := chromedp.Run(b.ctx, chromedp.Evaluate[[2]float64]("point"))
 	check(b.t, err)
 	b.do(chromedp.MouseClickXY(point[0], point[1]))
@@ -181,4 +191,111 @@ func (b *browser) replace(old, text string) {
 	b.t.Helper()
 	b.until(`((e, old) => e.value?.includes(old) && !e.setSelectionRange(e.value.indexOf(old), e.value.indexOf(old) + old.length))(document.activeElement, %s)`, old)
 	b.press(text)
+}
+
+// evaluate returns the value of an expression, or of the promise that it gives.
+func evaluate[T any](b *browser, expression string) T {
+	b.t.Helper()
+	answer, err := chromedp.Call(b.ctx, runtime.Evaluate, runtime.EvaluateParams{Expression: expression, AwaitPromise: new(true), ReturnByValue: new(true)})
+	check(b.t, err)
+	if answer.ExceptionDetails != nil {
+		b.t.Fatalf("%.200s failed: %v", expression, answer.ExceptionDetails)
+	}
+	return decode[T](b.t, answer.Result.Value)
+}
+
+// lacks checks that no match that can be seen has a text now.
+func (b *browser) lacks(selector, text string) {
+	b.t.Helper()
+	expression := fmt.Sprintf("[...document.querySelectorAll(%q)].some(e => e.checkVisibility() && e.textContent.includes(%q))", selector, text)
+	equal(b.t, "whether "+selector+" has "+text, evaluate[bool](b, expression), false)
+}
+
+// focusField gives the focus to the last field that has a name, which is in the topmost dialog.
+func (b *browser) focusField(name string) {
+	b.t.Helper()
+	b.until(`(e => e?.checkVisibility() && (e.focus(), document.activeElement === e))([...document.getElementsByName(%s)].at(-1))`, name)
+}
+
+// enter replaces the text of a field, as pasting does.
+func (b *browser) enter(name, text string) {
+	b.t.Helper()
+	b.focusField(name)
+	b.until(`!document.activeElement.select()`)
+	_, err := chromedp.Call(b.ctx, input.InsertText, input.InsertTextParams{Text: text})
+	check(b.t, err)
+}
+
+// choose picks an option of a list.
+func (b *browser) choose(name, value string) {
+	b.t.Helper()
+	b.focusField(name)
+	b.until(`((e, value) => {
+		e.value = value;
+		return e.value === value && ["input", "change"].every(type => e.dispatchEvent(new Event(type, {bubbles: true})) || true);
+	})(document.activeElement, %s)`, value)
+}
+
+// drop drops a file on the last match.
+func (b *browser) drop(selector, name string, content []byte) {
+	b.t.Helper()
+	b.until(`(e => {
+		const dataTransfer = new DataTransfer();
+		dataTransfer.items.add(new File([Uint8Array.from(atob(%s), c => c.charCodeAt(0))], %s));
+		return e && !e.dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true, cancelable: true}));
+	})([...document.querySelectorAll(%s)].at(-1))`, content, name, selector)
+}
+
+// download presses a button, and returns the file that the browser then saves.
+func (b *browser) download(button, file string) (content string) {
+	b.t.Helper()
+	folder := b.t.TempDir()
+	_, err := chromedp.Call(b.ctx, cdpbrowser.SetDownloadBehavior, cdpbrowser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: folder})
+	check(b.t, err)
+	b.click("button", button)
+	eventually(b.t, "the download", func() string {
+		data, err := os.ReadFile(filepath.Join(folder, file))
+		content = string(data)
+		return fmt.Sprint(err, len(data) > 0)
+	}, "<nil> true")
+	return content
+}
+
+// leave takes the pointer and the focus off whatever they are on.
+func (b *browser) leave() {
+	b.t.Helper()
+	_, err := chromedp.Call(b.ctx, input.DispatchMouseEvent, input.DispatchMouseEventParams{Type: "mouseMoved", X: 1, Y: 1})
+	check(b.t, err)
+	b.until("!document.activeElement.blur()")
+}
+
+// gateway stands between a browser and a server, and can lose one request that changes something, or its answer.
+type gateway struct {
+	url                       string
+	losesRequest, losesAnswer atomic.Bool
+}
+
+func startGateway(t *testing.T, s *server) *gateway {
+	t.Helper()
+	target, err := url.Parse(s.url)
+	check(t, err)
+	proxy := httputil.NewSingleHostReverseProxy(target)
+	proxy.ErrorLog = log.New(io.Discard, "", 0)
+	g := new(gateway)
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		changes := r.Method != http.MethodGet && !r.URL.Query().Has("dry_run") && r.URL.Path != "/v1/preview"
+		switch {
+		case changes && g.losesRequest.Swap(false):
+			http.Error(w, "lost", http.StatusBadGateway)
+		case changes && g.losesAnswer.Swap(false):
+			proxy.ServeHTTP(httptest.NewRecorder(), r)
+			w.Header().Set("Content-Length", "100") // The answer breaks off. One that never began, a browser would ask for again.
+			w.WriteHeader(http.StatusOK)
+		default:
+			proxy.ServeHTTP(w, r)
+		}
+	}))
+	t.Cleanup(front.Close)
+	g.url = front.URL
+	return g
 }

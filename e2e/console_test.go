@@ -3,19 +3,27 @@ package e2e
 import (
 	"fmt"
 	"net/http"
-	"strings"
+	"net/url"
 	"testing"
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 )
 
-// These tests do not run in parallel, since each has a browser.
+// The console's tests do not run in parallel, since each has a browser.
 
 const (
-	gridRow  = ".rows .row"
-	firstRow = "#row-0"
+	gridRow  = ".grid tbody tr"
+	firstRow = gridRow + ":first-child"
+	alert    = "[role=alert]"
 )
+
+// createExample creates the example with a title, under the name that the console suggests.
+func (b *browser) createExample(title string) {
+	b.t.Helper()
+	b.click("button.choice", title)
+	b.click("button", "Create the example")
+}
 
 func TestConsoleMergesSplitsExplainsAndSurvivesARestart(t *testing.T) {
 	b, data := startBrowser(t), t.TempDir()
@@ -23,13 +31,14 @@ func TestConsoleMergesSplitsExplainsAndSurvivesARestart(t *testing.T) {
 	restart := func(data string) {
 		s.kill()
 		b.see("#connection", "Reconnecting")
+		b.see(alert, "What is shown is out of date")
+		b.see(".stale", "at version")
 		s = start(t, serverCommand(t, "--listen", s.address, "--data", data, "--log-format", "json"))
 	}
 	const job = "/v1/jobs/sessions"
 	b.open(s.url)
-	b.click("a", "Create one from an example")
-	b.until(`document.querySelector("textarea")?.value`)
-	b.click("button", "Create job")
+	b.click("a", "Create one from your data or an example")
+	b.createExample("Merge and split")
 	b.count(".timeline .bar", 11)
 
 	b.click("button", "Merge")
@@ -39,126 +48,162 @@ func TestConsoleMergesSplitsExplainsAndSurvivesARestart(t *testing.T) {
 
 	b.click(gridRow, "09:24 → 10:03")
 	b.count(".drawer .event", 5)
-	b.see(".drawer .change", "v2 · by bridge")
+	b.see(".drawer .change", "caused by bridge")
+	b.count(".drawer .related", 2)
 	b.click("button", "Retract bridge")
 	b.see(".preview", "a session split into 2")
 	equal(t, "the version after a preview", s.version(job), 2)
 	b.click("button", "Apply")
-	b.see(".drawer", "This row no longer exists")
+	b.see(".drawer", "Version 3 has no such row")
+	b.click(".change:first-child .related a", "09:24")
+	b.see(".drawer .related", "Took the place of ada 2024-01-31 09:24 → 10:03")
 	b.count("dialog", 1)
 	b.press(kb.Escape)
 	b.count("dialog", 0)
 	b.count(".timeline .bar", 11)
+	b.leave()
 
 	restart(data)
 	s.write("POST "+job+"/events", `{"id": "after", "user": "di", "time": "2024-01-31T10:00:00Z", "amount": 1}
 		{"id": "old", "user": "di", "time": "2024-01-31T01:00:00Z", "amount": 1}`)
 	b.see("#connection", "Live")
 	b.see(".total", "12 rows at version 4")
+	b.count(".stale", 0)
 	b.click(".tabs a", "Changelog")
 	b.count(".commit", 4)
 	b.click(".tabs a", "Refused")
 	b.see(".refusal", "which is final")
+	b.lacks("main", "PATCH")
 
-	// Another job of the same name, at a later version, must not be mixed with the first.
+	// Another job of the same name, at a later version, has neither the first one's rows nor its tour.
 	b.click(".tabs a", "Rows")
+	b.see(".total", "12 rows")
 	restart(t.TempDir())
+	b.see("main", "There is no such job")
+	b.lacks("main", "version")
 	s.createJob(job, `{"window": {"type": "tumbling", "size": "1h"}}`)
 	for range 5 {
 		s.write("POST "+job+"/events", `{"time": 0}`)
 	}
 	b.see(".total", "1 row at version 5")
+	b.count(".tour", 0)
+	b.lacks("main", "POST")
 }
 
-func TestConsoleTourTakesTwoClicksOnAPhone(t *testing.T) {
+func TestConsoleOnAPhone(t *testing.T) {
 	b := startBrowser(t)
 	s := startServer(t, t.TempDir())
 	b.do(chromedp.EmulateViewport(360, 740))
 	b.open(s.url)
-	fits := func() { b.until("document.documentElement.scrollWidth <= 360") }
 	b.click("button", "Watch a session merge")
 	b.see(".story", "merged into one")
 	b.click("button", "Split")
 	b.see(".story", "split into 2")
-	fits()
-	b.click(".top a", "API")
-	b.click("summary", "Put and retract events")
-	b.see("details[open]", "Idempotency-Key")
-	fits()
+	b.until(`[...document.querySelectorAll("td.number")].every(e => e.getBoundingClientRect().right <= 360)`)
+
+	b.click(firstRow, "")
+	b.click(".event button", "Retract")
+	b.click("button", "Apply")
+	b.see("#toast:popover-open", "1 retracted")
+	b.until(`!history.back()`)
+	b.count("dialog", 0)
+	b.see("h1", "sessions")
 }
 
 func TestConsoleRunsEveryExample(t *testing.T) {
 	b := startBrowser(t)
 	s := startServer(t, t.TempDir())
-	for name, steps := range map[string]int{"visits": 1, "billing": 3, "sensors": 1, "orders": 1} {
+	for title, outcomes := range map[string][]string{
+		"Web visits": {"retracted"}, "Monthly billing": {"replaced", "the watermark is at 2024-02-07", "refused"},
+		"Sensor backfill": {"inserted"}, "Orders and payments": {"inserted"},
+	} {
 		b.open(s.url + "/#/new")
-		b.click("input[value="+name+"]", "")
-		b.until(`document.querySelector("textarea").value`)
-		b.click("button", "Create job")
-		for step := 1; step <= steps; step++ {
-			b.see(".total", fmt.Sprint("at version ", step))
+		b.createExample(title)
+		for step, outcome := range outcomes {
+			b.see(".total", fmt.Sprint("at version ", step+1))
 			b.click(".tour .primary", "")
-			b.see("#toast", fmt.Sprint("Version ", step+1))
+			b.see("#toast", fmt.Sprint("Version ", step+2))
+			b.see("#toast", outcome)
+			if outcome == "refused" {
+				b.see(".receipt", "which is final")
+			}
 		}
-		b.see(".total", fmt.Sprint("at version ", steps+1))
-		b.click(firstRow, "")
-		b.click(".event:last-child button", "Retract")
-		b.click("button", "Apply")
-		b.see(".total", fmt.Sprint("at version ", steps+2))
+		b.see(".total", fmt.Sprint("at version ", len(outcomes)+1))
 	}
+	b.open(s.url + "/#/jobs/orders/details")
+	b.see("main", "The join's after holds the job's watermark back by 1h more")
+
+	version := s.version(visits)
+	b.open(s.url + "/#/new")
+	b.click("button.choice", "Web visits")
+	b.until(`document.querySelector("dialog [name=name]")?.value === "visits-2"`)
+	b.enter("name", "visits")
+	b.click("button", "Create the example")
+	b.see(alert, "That name is taken")
+	equal(t, "the version of the job that has the name", s.version(visits), version)
 }
 
-func TestConsoleByKeyboardWithTokensKeepsEveryDigit(t *testing.T) {
-	const admin, job = "Authorization: Bearer admin-secret", "/v1/jobs/ledger"
+func TestConsoleByKeyboardOffersWhatTheTokenMayDoAndKeepsEveryDigit(t *testing.T) {
+	const job = "/v1/jobs/ledger"
 	b := startBrowser(t)
-	s := startServer(t, t.TempDir(), "--token", "admin-secret", "--write-token", "write-secret", "--read-token", "read-secret")
-	s.expect(http.StatusCreated, "PUT "+job, `{"window": {"type": "tumbling", "size": "1h"}, "emit": "final",
-		"aggregates": {"total": {"fn": "sum", "field": "amount"}}}`, admin)
-	s.write("POST "+job+"/events", `{"id": "a", "time": 0, "amount": 12345678901234567890.1, "serial": 9007199254740993, "price": 1.50}`, admin)
-	correct := func() {
-		b.see(gridRow, "12345678901234567890.1") // an open row, which this changelog does not carry
-		b.tabTo(".grid")
-		b.press(kb.Enter)
-		b.tabTo("[aria-label='Correct a']")
-		b.press(kb.Enter)
-		b.replace("890.1", "890.25")
-		b.press("\t" + kb.Enter)
+	s := startGuarded(t, t.TempDir(), "--write-token", "write-secret", "--read-token", "read-secret")
+	s.createJob(job, `{"window": {"type": "tumbling", "size": "1h"}, "emit": "final", "aggregates": {"total": {"fn": "sum", "field": "amount"}}}`)
+	s.write("POST "+job+"/events", `{"id": "a", "time": 0, "amount": 12345678901234567890.1, "serial": 9007199254740993, "price": 1.50} {"time": 3600}`)
+	openRow := func() {
+		b.see(gridRow, "12345678901234567890.1")
+		b.tabTo(".grid a")
+		b.press(kb.ArrowDown + kb.Enter)
+		b.see(".drawer .event", "9007199254740993")
 	}
 
-	b.open(s.url)
+	b.open(s.url + "/#/api")
+	b.see("#connection", "Locked")
+	b.click(".top a", "Jobs")
 	b.tabTo(".token input")
 	b.press("wrong" + kb.Enter)
 	b.see(".token", "does not know this token")
-	b.replace("wrong", "read-secret"+kb.Enter)
+	b.replace("wrong", "é"+kb.Enter)
+	b.see(".token", "only ASCII")
+	b.replace("é", "read-secret"+kb.Enter)
+	b.see("#token", "Token: read")
 	b.tabTo("a.job")
 	b.press(kb.Enter)
-	correct()
-	b.see(".editor [role=alert]", "token")
-	for dialogs := 1; dialogs >= 0; dialogs-- {
-		b.press(kb.Escape)
-		b.count("dialog", dialogs)
+	openRow()
+	for _, offer := range []string{"Correct", "Retract", "Amend", "Load events", "New job", "Tokens"} {
+		b.lacks("a, button", offer)
 	}
+	b.press(kb.Escape)
+	b.count("dialog", 0)
 
 	b.tabTo("#token")
 	b.press(kb.Enter)
 	b.tabTo(".token input")
 	b.press("write-secret" + kb.Enter)
-	b.count("dialog", 0)
-	correct()
+	b.see("#token", "Token: write")
+	openRow()
+	b.tabTo("[aria-label='Correct a']")
+	b.press(kb.Enter)
+	b.replace("890.1", "890.25")
+	b.press("\t" + kb.Enter)
 	b.tabTo(".preview .primary")
 	b.press(kb.Enter)
 	b.see(gridRow, "12345678901234567890.25")
-	contains(t, "the event", s.expect(http.StatusOK, "GET "+job+"/events/a", "", admin),
-		`"amount":12345678901234567890.25,"serial":9007199254740993,"price":1.50`)
+	contains(t, "the event", s.get(job+"/events/a"), `"amount":12345678901234567890.25,"serial":9007199254740993,"price":1.50`)
+
+	b.press(kb.Escape)
+	b.click("#token", "")
+	b.click("button", "Forget token")
+	b.see("main", "This server needs a token")
+	b.lacks("body", "12345678901234567890")
 }
 
-func TestConsoleShowsEventTextAsText(t *testing.T) {
+func TestConsoleShowsUsersTextAsText(t *testing.T) {
 	const text, job = `</text><img src=x class=injected onerror=alert(1)>`, "/v1/jobs/raw"
 	b := startBrowser(t)
 	s := startServer(t, t.TempDir())
 	s.createJob(job, `{"input": {"key": "k"}}`)
 	event := fmt.Sprintf(`{"id": %[1]q, "time": 0, "k": %[1]q, %[1]q: %[1]q, "__proto__": {"n": 1}}`, text)
-	s.write("POST "+job+"/events?on_invalid=skip", event+"\n"+text)
+	s.write("POST "+job+"/events?on_invalid=skip&reason="+url.QueryEscape(text), event+"\n"+text)
 	asText := func(selector string) {
 		t.Helper()
 		b.see(selector, text)
@@ -166,10 +211,12 @@ func TestConsoleShowsEventTextAsText(t *testing.T) {
 	}
 	b.open(s.url + "/#/jobs/raw")
 	asText(".timeline")
-	asText(".head")
+	asText("thead")
 	b.click(firstRow, "")
+	asText(".stamp")
 	b.click("button", "Versions")
-	asText(".event .list")
+	asText(".version")
+	b.press(kb.Escape)
 	b.click("button", "Retract")
 	asText(".preview")
 	b.open(s.url + "/#/jobs/raw/changelog")
@@ -181,60 +228,27 @@ func TestConsoleShowsEventTextAsText(t *testing.T) {
 	b.open(s.url + "/#/jobs/lossy")
 	b.see(".tags", "fork lost 1 change")
 	asText(".notice")
+
+	b.open(s.url + "/#/new")
+	b.enter("pasted", event)
+	asText("select")
+	asText(".first-rows")
 }
 
-func TestConsoleCorrectsAnEventWithAnAssignedID(t *testing.T) {
-	const job = "/v1/jobs/plain"
+func TestConsoleReferenceHasCommandsAndASearch(t *testing.T) {
 	b := startBrowser(t)
 	s := startServer(t, t.TempDir())
-	s.createJob(job, `{"window": {"type": "tumbling", "size": "1h"}, "retention": "1h"}`)
-	s.write("POST "+job+"/events", `{"time": 0, "n": 41}`)
-	b.open(s.url + "/#/jobs/plain")
-	b.click(firstRow, "")
-	b.click("button", "Correct")
-	b.replace("41", "42")
-	b.click("button", "Preview")
-	b.click("button", "Apply")
-	b.see(".drawer .event", "n 42")
-	b.count(".drawer .event", 1)
+	b.open(s.url + "/#/api")
+	b.click("summary", "PUT/v1/jobs/{job}Create a job")
+	b.see("details[open] .copyable", "curl -X PUT")
+	succeed(t, s.shell(s.address)(evaluate[string](b, `document.querySelector("details[open] .copyable pre").textContent`)+" -s --fail"))
+	equal(t, "the job that the command has created", s.version(visits), 0)
 
-	s.write("POST "+job+"/watermark", `{"to": 7200}`)
-	b.see(".total", "0 rows at version 3") // retention emits no change
-	equal(t, "the rows that are kept", len(s.rows(job)), 0)
-}
-
-func TestConsoleWithManyRows(t *testing.T) {
-	const job = "/v1/jobs/many"
-	b := startBrowser(t)
-	s := startServer(t, t.TempDir())
-	s.createJob(job, `{"input": {"key": "k"}, "window": {"type": "tumbling", "size": "1s"}}`)
-	post := func(from, to int) {
-		var lines strings.Builder
-		for i := from; i < to; i++ {
-			fmt.Fprintf(&lines, `{"id": "e%d", "k": "k%d", "time": %d}`+"\n", i, i%10, i/10)
-		}
-		s.write("POST "+job+"/events", lines.String())
-	}
-	post(0, 100_000)
-	b.open(s.url + "/#/jobs/many")
-	b.see(".total", "100,000 rows at version 1")
-	b.see(".plots", "Keys 1–8 of 10")
-	b.until(`document.querySelectorAll("*").length < 5000`)
-	s.write("DELETE "+job+"/events/e50000", "")
-	b.see(".total", "99,999 rows at version 2")
-	b.tabTo(".grid")
-	b.press(kb.End + kb.Enter)
-	b.see(".drawer .event strong", "e9")
-	b.see(".drawer h2", "k9 · 1970-01-01 00:00 →")
-
-	// Past its bound the console keeps the newest rows, and reaches the others by key.
-	b.press(kb.Escape)
-	post(100_000, 200_000)
-	b.see(".notice", "of 199,999 rows: ending after")
-	b.tabTo(".grid")
-	b.press(kb.Home)
-	b.see(firstRow, "05:33:19")
-	b.click(".notice input[placeholder]", "")
-	b.press("k3" + kb.Enter)
-	b.see(".total", "20,000 rows")
+	b.click("aside input", "")
+	b.press("no such words")
+	b.see("main", "No match")
+	b.replace("no such words", "Safe to repeat")
+	b.count("details:not([hidden])", 1)
+	b.click("details[open] button.link", "Spec")
+	b.see("#schema-Spec[open]", "row_retention")
 }

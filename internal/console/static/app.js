@@ -1,48 +1,78 @@
-// Routes by the URL's fragment. A view lives until its signal aborts.
-import { tokens } from "./data/api.js";
-import { jobs } from "./data/jobs.js";
+// Shows the view that the address names. A view lives until its signal aborts.
+import { createView } from "./create/page.js";
+import { readAddress } from "./data/address.js";
+import { may, session } from "./data/session.js";
 import { jobView } from "./job/page.js";
-import { fill, find } from "./lib/dom.js";
+import { fill, find, h, update } from "./lib/dom.js";
 import { stored } from "./lib/stored.js";
-import { createView } from "./views/create.js";
+import { clock } from "./lib/time.js";
+import { empty, loading } from "./lib/widgets.js";
 import { jobsView } from "./views/jobs.js";
 import { referenceView } from "./views/reference.js";
 import { askForToken } from "./views/token.js";
+import { tokensView } from "./views/tokens.js";
+
+/** @typedef {{title: string, home: string, build: (signal: AbortSignal) => HTMLElement}} View */
 
 const main = find("main");
-let view = new AbortController();
+let life = new AbortController();
+/** What the view was built for. A job's page follows the rest of its address by itself. */
 let shown = "";
 
+/** What stands in for a view while the caller is not known. */
+function gate() {
+  if (session.state === "locked") {
+    askForToken();
+    return empty("This server needs a token", h("button", { class: "primary", onclick: askForToken }, "Enter a token"));
+  }
+  return session.state === "offline" ? empty("The server does not answer", "The console keeps trying.") : loading();
+}
+
+/** @returns {View} */
+function chooseView() {
+  const { section, job } = readAddress();
+  if (section === "api") return { title: "API", home: "#/api", build: referenceView };
+  if (!session.caller) return { title: "Jobs", home: "", build: gate };
+  if (section === "jobs" && job) return { title: job, home: "#/", build: (signal) => jobView(job, signal) };
+  if (section !== "new" && section !== "tokens") return { title: "Jobs", home: "#/", build: jobsView };
+  if (!may("admin")) return { title: "Not allowed", home: "", build: () => empty("This page needs a token with the right admin") };
+  return section === "new" ? { title: "New job", home: "#/new", build: createView } : { title: "Tokens", home: "#/tokens", build: tokensView };
+}
+
+/** @param {string} home the address of the link that is current */
+function showLinks(home) {
+  /** @type {[string, string, boolean][]} */
+  const links = [["#/", "Jobs", true], ["#/new", "New job", may("admin")], ["#/tokens", "Tokens", may("admin")], ["#/api", "API", true]];
+  const offered = links.filter(([, , isOffered]) => isOffered);
+  update(find(".top nav"), offered.map(([href, text]) => h("a", { href, "aria-current": href === home && "page" }, text)));
+}
+
 function route() {
-  const [, section = "", name = ""] = location.hash.split("/");
-  if (shown === `${section}/${name}`) return; // a job's page follows its own tabs
-  shown = `${section}/${name}`;
-  view.abort();
-  view = new AbortController();
-  const [title, home, content] =
-    section === "jobs" && name ? [name, "#/", jobView(name, view.signal)]
-    : section === "new" ? ["New job", "#/new", createView()]
-    : section === "api" ? ["API", "#/api", referenceView()]
-    : ["Jobs", "#/", jobsView(view.signal)];
-  document.title = `${title} · Errata`;
-  for (const link of document.querySelectorAll(".top nav a")) link.ariaCurrent = link.getAttribute("href") === home ? "page" : null;
-  fill(main, content);
+  const view = chooseView();
+  showLinks(view.home);
+  const caller = view.home === "#/api" ? "" : (session.caller ?? session.state);
+  const wanted = JSON.stringify([view.title, view.home, caller]);
+  if (wanted === shown) return;
+  shown = wanted;
+  life.abort();
+  life = new AbortController();
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+  clock.use("UTC");
+  document.title = `${view.title} · Errata`;
   main.focus({ preventScroll: true });
+  fill(main, view.build(life.signal));
   scrollTo(0, 0);
 }
 
-jobs.changed.listen(() => {
+function showSession() {
   const connection = find("#connection");
-  if (connection.className === jobs.state) return;
-  connection.className = jobs.state;
-  fill(connection, { connecting: "Connecting", live: "Live", offline: "Reconnecting", locked: "Locked" }[jobs.state]);
-  if (jobs.state === "locked" && !shown.startsWith("api")) askForToken();
-});
-
-tokens.changed.listen(() => {
-  shown = "";
+  connection.className = session.state;
+  update(connection, h("span", {}, { connecting: "Connecting", live: "Live", offline: "Reconnecting", locked: "Locked" }[session.state]));
+  const token = find("#token");
+  token.hidden = !session.caller?.name && session.state !== "locked";
+  update(token, session.caller ? [h("span", {}, "Token: "), session.caller.name] : "Token");
   route();
-});
+}
 
 const theme = stored("localStorage", "theme");
 const root = document.documentElement;
@@ -53,5 +83,6 @@ find("#theme").onclick = () => {
 };
 find("#token").onclick = askForToken;
 addEventListener("hashchange", route);
-route();
-jobs.poll();
+session.changed.listen(showSession);
+showSession();
+session.start();

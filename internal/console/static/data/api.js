@@ -1,72 +1,156 @@
 // Requests. Paths are relative, so a proxy may serve the console under a prefix.
-import { Notifier } from "../lib/async.js";
 import { parse } from "../lib/json.js";
 import { stored } from "../lib/stored.js";
 
-export const tokens = { current: stored("sessionStorage", "token"), changed: new Notifier() };
+/** The secret of the token in use. */
+export const secret = stored("sessionStorage", "token");
 
-/** An answer that is not a success. With status 0, there was no answer. */
+/** An answer that is not a success. With the status 0, there was no answer. */
 export class Problem extends Error {
-  /** @param {number} status @param {string} detail */
-  constructor(status, detail) {
+  /**
+   * @param {number} status
+   * @param {string} detail
+   */
+  constructor(status, detail, code = "") {
     super(detail);
     this.status = status;
+    this.code = code;
   }
 }
 
-/** @param {unknown} error @param {number} status */
+/**
+ * @param {unknown} error
+ * @param {number} status
+ */
 export const hasStatus = (error, status) => error instanceof Problem && error.status === status;
 
+/**
+ * Reports whether a request failed in a way that leaves open whether it has had its effect, and that may well pass.
+ * @param {unknown} error
+ */
+export const isUncertain = (error) => error instanceof Problem && [0, 500, 502, 503, 504].includes(error.status);
+
+const noAnswer = () => new Problem(0, "The server does not answer.");
+
+/**
+ * @param {number} status
+ * @param {string} body
+ */
+function problemOf(status, body) {
+  try {
+    const { detail, code } = JSON.parse(body);
+    if (detail) return new Problem(status, detail, code);
+  } catch {
+    // A proxy may have answered, with a page of its own.
+  }
+  return new Problem(status, `The server answered ${status}.`);
+}
+
 /** @typedef {Record<string, string | number | boolean | string[] | undefined>} Query */
-/** @typedef {{method?: string, query?: Query, body?: string, headers?: Record<string, string>, signal?: AbortSignal}} Options */
+/**
+ * @typedef {object} Options
+ * @property {string} [method]
+ * @property {Query} [query] whose values that are undefined are left out
+ * @property {string} [body]
+ * @property {Record<string, string>} [headers]
+ * @property {AbortSignal} [signal]
+ */
 
 /** @param {string} job */
 export const jobPath = (job) => `v1/jobs/${encodeURIComponent(job)}`;
 
-/** @param {string} path @param {Options} options */
-export async function request(path, { query = {}, headers = {}, ...options } = {}) {
-  const search = new URLSearchParams(Object.entries(query).flatMap(([name, value]) => [value ?? []].flat().map((part) => [name, String(part)])));
-  const token = tokens.current.get();
-  const answer = await fetch(`${path}?${search}`, {
-    ...options,
-    cache: "no-store",
-    headers: token ? { ...headers, Authorization: `Bearer ${token}` } : headers,
-  }).catch(() => {
-    throw new Problem(0, "The server does not answer.");
-  });
-  if (answer.ok) return answer;
-  const body = await answer.json().catch(() => ({}));
-  throw new Problem(answer.status, body.detail ?? `The server answered ${answer.status}.`);
+/**
+ * @param {string} path
+ * @param {Query} query
+ */
+function urlOf(path, query) {
+  const pairs = Object.entries(query).flatMap(([name, value]) => [value ?? []].flat().map((part) => [name, String(part)]));
+  return `${path}?${new URLSearchParams(pairs)}`;
 }
 
-/** @param {string} path @param {Options} [options] */
-export const readText = async (path, options) => (await request(path, options)).text();
+/** @param {Record<string, string>} headers */
+const withToken = (headers) => (secret.get() ? { Authorization: `Bearer ${secret.get()}`, ...headers } : headers);
 
-/** @param {string} path @param {Options} [options] */
+/**
+ * Returns a successful answer and its whole body.
+ * @param {string} path
+ * @param {Options} options
+ */
+export async function request(path, { query = {}, headers = {}, ...options } = {}) {
+  let answer, body;
+  try {
+    answer = await fetch(urlOf(path, query), { ...options, cache: "no-store", headers: withToken(headers) });
+    body = await answer.blob();
+  } catch {
+    throw noAnswer();
+  }
+  if (!answer.ok) throw problemOf(answer.status, await body.text());
+  return { status: answer.status, headers: answer.headers, body };
+}
+
+/**
+ * @param {string} path
+ * @param {Options} [options]
+ */
+export const readText = async (path, options) => (await request(path, options)).body.text();
+
+/**
+ * Returns an answer in JSON.
+ * @template T
+ * @param {string} path
+ * @param {Options} [options]
+ * @returns {Promise<T>}
+ */
 export const call = async (path, options) => parse(await readText(path, options));
 
-/** The server sends something at least every 15 seconds. */
-const silenceLimit = 45_000;
+/**
+ * Posts a file as it was saved, for the server to tell its format. Only XMLHttpRequest reports how far that has come.
+ * @param {string} path
+ * @param {{query: Query, headers: Record<string, string>, file: Blob, onProgress: (bytes: number) => void}} options
+ * @returns {Promise<Receipt>}
+ */
+export function upload(path, { query, headers, file, onProgress }) {
+  return new Promise((resolve, reject) => {
+    const sending = new XMLHttpRequest();
+    sending.open("POST", urlOf(path, query));
+    const allHeaders = withToken({ ...headers, "Content-Type": "application/octet-stream" });
+    for (const [name, value] of Object.entries(allHeaders)) sending.setRequestHeader(name, value);
+    sending.upload.onprogress = (event) => onProgress(event.loaded);
+    sending.onerror = () => reject(noAnswer());
+    sending.onload = () => (sending.status === 200 ? resolve(parse(sending.responseText)) : reject(problemOf(sending.status, sending.responseText)));
+    sending.send(file);
+  });
+}
 
-/** Yields a body's whole lines as they come, and throws if it falls silent. @param {Response} answer */
-export async function* lines(answer) {
-  if (!answer.body) return;
-  const reader = answer.body.pipeThrough(new TextDecoderStream()).getReader();
-  const cancel = () => reader.cancel().catch(() => {});
+/**
+ * Saves an answer as a file, once all of it has come. A plain link could not send the token.
+ * @param {string} name
+ * @param {string} path
+ * @param {Query} query
+ */
+export async function download(name, path, query) {
+  const { body } = await request(path, { query });
+  const link = document.createElement("a");
+  link.href = URL.createObjectURL(body);
+  link.download = name;
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+}
+
+/** Returns the header by which the server knows a repeat of one write. */
+export const newIdempotencyKey = () => ({ "Idempotency-Key": `console-${crypto.getRandomValues(new Uint32Array(4)).join("-")}` });
+
+/**
+ * Waits for a request that changes something. If that may or may not have happened, the error says so.
+ * @template T
+ * @param {Promise<T>} sending
+ * @param {string} advice says what to do then
+ */
+export async function changing(sending, advice) {
   try {
-    for (let rest = "", silent = false; ; ) {
-      const timer = setTimeout(() => {
-        silent = true;
-        cancel();
-      }, silenceLimit);
-      const { value } = await reader.read().finally(() => clearTimeout(timer));
-      if (silent) throw new Problem(0, "The server has fallen silent.");
-      if (value === undefined) return;
-      const whole = (rest + value).split("\n");
-      rest = whole.pop() ?? "";
-      yield whole;
-    }
-  } finally {
-    cancel();
+    return await sending;
+  } catch (error) {
+    if (!isUncertain(error)) throw error;
+    throw new Problem(0, `The outcome is unknown, since no answer says whether this was done. ${advice}`);
   }
 }

@@ -1,6 +1,7 @@
 // The examples to create a job from. Files are those of the repository's examples folder.
 import { stored } from "../lib/stored.js";
 import { call, jobPath, readText } from "./api.js";
+import { Creation } from "./creation.js";
 
 /** A write, from a file or a text. @typedef {{file?: string, body?: string, input?: string, route?: string}} Write */
 /** @typedef {{name: string, title: string, about: string, spec: string, seed: Write[], steps: (Write & {label: string})[]}} Example */
@@ -41,17 +42,31 @@ export const examples = [
   },
 ];
 
-/** @param {string} job @param {Write} write @returns {Promise<Receipt>} */
+/**
+ * @param {string} job
+ * @param {Write} write
+ * @returns {Promise<Receipt>}
+ */
 export async function send(job, { file, body, input, route = "events" }) {
   return call(`${jobPath(job)}/${route}`, { method: "POST", query: { input }, body: body ?? (await readText(`console/${file}`)) });
 }
 
-/** The name of the example that this browser created a job from. @param {string} job */
-export const origin = (job) => stored("localStorage", `example.${job}`);
+/**
+ * The name of the example that this browser has made a job of. A later job of the same name has another incarnation.
+ * @param {string} job
+ * @param {string} incarnation
+ */
+export const origin = (job, incarnation) => stored("localStorage", `example.${job}@${incarnation}`);
 
-/** @param {string} job @param {string} spec @param {Example} [example] whose events to send */
-export async function create(job, spec, example) {
-  await call(jobPath(job), { method: "PUT", body: spec });
-  for (const write of example?.seed ?? []) await send(job, write);
-  origin(job).set(example?.name ?? "");
+const creation = new Creation();
+
+/**
+ * Creates a new job with an example's spec and events.
+ * @param {string} job
+ * @param {Example} example
+ */
+export async function createExample(job, example) {
+  const incarnation = await creation.create(job, await readText(`console/${example.spec}`));
+  origin(job, incarnation).set(example.name);
+  for (const write of example.seed) await send(job, write);
 }

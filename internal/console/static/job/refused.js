@@ -1,34 +1,52 @@
+// The lines that the job has refused.
 /** @import {Context} from "./page.js" */
-import { call, jobPath } from "../data/api.js";
-import { jobs } from "../data/jobs.js";
-import { fill, h, update } from "../lib/dom.js";
-import { plural, valueText } from "../lib/format.js";
-import { badge, empty, pagedList } from "../lib/widgets.js";
+import { addressWith, readAddress } from "../data/address.js";
+import { call } from "../data/api.js";
+import { h } from "../lib/dom.js";
+import { count, plain, stampText, valueText } from "../lib/format.js";
+import { PagedList } from "../lib/list.js";
+import { badge, empty, labelled, listing, select, textInput } from "../lib/widgets.js";
 
 /** @param {RefusedLine} refused */
-const item = ({ code, id, version, line, detail, event }) =>
-  h("li", { class: "refusal stack" },
-    h("p", { class: "tags" }, badge("bad", code), h("strong", {}, id), h("span", { class: "muted" }, `version ${version}, line ${line}`)),
-    h("p", {}, detail), h("pre", {}, valueText(event)));
+function refusalItem(refused) {
+  const { code, id, version, line, place, detail, event } = refused;
+  const where = [`version ${count(version)}`, place ?? `line ${count(line)}`, stampText(refused)].filter(Boolean).join(" · ");
+  return h("li", { class: "refusal stack" },
+    h("p", { class: "tags" }, badge("bad", code), h("strong", {}, id), h("span", { class: "muted" }, where)),
+    h("p", {}, plain(detail)),
+    listing(valueText(event)));
+}
 
-/** @param {Context} context @param {AbortSignal} signal */
-export function refusedTab(context, signal) {
-  const list = h("div", { class: "card padded" });
-  const total = h("span", { class: "muted" });
-  const showTotal = () => update(total, `${plural(context.job.refused_events, "refused line")}, oldest first`);
-  function load() {
-    fill(list, pagedList(async (cursor) => {
-      const { refused, next } = await call(`${jobPath(context.job.name)}/refused`, { query: { limit: 100, cursor } });
-      return { next, items: refused.map(item) };
-    }, empty("Nothing has been refused", "Lines that are late, too far ahead or invalid appear here, each with its reason.")));
+/** @param {URLSearchParams} query */
+function filterForm(query) {
+  const search = textInput("search", query.get("search") ?? "");
+  const code = select("code", [["", "Any"], ["late", "Late"], ["future", "In the future"], ["unknown_event", "Unknown event"], ["invalid_event", "Invalid"]], query.get("code") ?? "");
+  const order = select("order", [["", "Newest first"], ["false", "Oldest first"]], query.get("newest_first") === "false" ? "false" : "");
+  /** @param {Event} event */
+  function apply(event) {
+    event.preventDefault();
+    location.hash = addressWith({ search: search.value.trim(), code: code.value, newest_first: order.value });
   }
-  let known = context.job.refused_events;
-  jobs.changed.listen(() => {
-    showTotal();
-    if (context.job.refused_events !== known && known < 100) load(); // past the first page, new lines do not show
-    known = context.job.refused_events;
-  }, signal);
-  showTotal();
-  load();
-  return h("div", { class: "stack" }, h("div", { class: "actions" }, h("button", { onclick: load }, "Refresh"), total), list);
+  code.onchange = apply;
+  order.onchange = apply;
+  return h("form", { class: "filters", onsubmit: apply },
+    labelled("ID or reason has", search), labelled("Cause", code), labelled("Order", order), h("button", { name: "apply" }, "Filter"));
+}
+
+/** @param {Context} context */
+export function refusedTab({ watch, signal }) {
+  const { query } = readAddress();
+  const filter = { search: query.get("search") ?? undefined, code: query.get("code") ?? undefined };
+  const list = new PagedList({
+    async read(cursor) {
+      /** @type {{refused: RefusedLine[], next?: string}} */
+      const page = await call(`${watch.path}/refused`, { query: { ...filter, newest_first: query.get("newest_first") !== "false", limit: 50, cursor } });
+      return { items: page.refused, next: page.next };
+    },
+    build: refusalItem,
+    none: filter.search || filter.code ? empty("No refused line matches")
+      : empty("Nothing has been refused", "Lines that are late, too far ahead or invalid appear here, each with its reason."),
+  });
+  watch.follow(() => list.reload(), signal);
+  return h("div", { class: "stack" }, filterForm(query), h("div", { class: "card padded" }, list.element));
 }

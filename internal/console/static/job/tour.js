@@ -1,35 +1,41 @@
-/** @import {Replica} from "../data/replica.js" */
+/** @import {JobWatch} from "../data/watch.js" */
+import { changing } from "../data/api.js";
 import { examples, origin, send } from "../data/examples.js";
-import { jobs } from "../data/jobs.js";
+import { may } from "../data/session.js";
 import { h } from "../lib/dom.js";
-import { receiptText } from "../lib/format.js";
-import { action, toast } from "../lib/widgets.js";
+import { action } from "../lib/widgets.js";
+import { announce } from "./receipt.js";
 
 let pending = "";
 
-/** Has the job's page take the example's first step by itself. @param {string} job */
+/**
+ * Has the job's page take the example's first step by itself.
+ * @param {string} job
+ */
 export function playOnArrival(job) {
   pending = job;
 }
 
-/** The next steps of the example that a job was created from. @param {Replica} replica @param {AbortSignal} signal */
-export function tourBar(replica, signal) {
-  const example = examples.find(({ name }) => name === origin(replica.name).get());
-  if (!example) return undefined;
+/**
+ * Offers the next steps of the example that this very job was created from, if it was.
+ * @param {JobWatch} watch
+ * @param {AbortSignal} signal
+ */
+export function tourBar(watch, signal) {
+  const source = origin(watch.name, watch.incarnation);
+  const example = examples.find(({ name }) => name === source.get());
+  if (!example || !may("write")) return undefined;
   const errors = h("div");
   const buttons = example.steps.map((step, i) => action(step.label, errors, async () => {
-    const receipt = await send(replica.name, step);
-    toast(`Version ${receipt.version}: ${receiptText(receipt)}`);
-    buttons.forEach((button, j) => button.classList.toggle("primary", j === (i + 1) % buttons.length));
-    jobs.refresh();
+    await watch.checkSame();
+    announce(watch.name, await changing(send(watch.name, step), "It is safe to try again."), step.route === "watermark");
+    buttons.forEach((each, j) => each.classList.toggle("primary", j === (i + 1) % buttons.length));
+    watch.noteWrite();
   }, i ? "" : "primary"));
-  replica.changed.listen(() => {
-    if (pending !== replica.name || !replica.loaded) return;
-    pending = "";
-    setTimeout(() => signal.aborted || buttons[0].click(), 1200);
-  }, signal);
+  if (pending === watch.name) setTimeout(() => signal.aborted || buttons[0].click(), 1500);
+  pending = "";
   function dismiss() {
-    origin(replica.name).set("");
+    source.set("");
     bar.remove();
   }
   const bar = h("section", { class: "tour", "aria-label": "Example" },

@@ -1,60 +1,89 @@
-// Words for values, times and specs. Times are in UTC, as the API's are.
+// Words for values, keys and receipts.
 import { stringify } from "./json.js";
+import { timeText } from "./time.js";
 
 /** @param {number} n */
 export const count = (n) => n.toLocaleString("en-US");
 
-/** @param {number} n @param {string} noun */
+/**
+ * @param {number} n
+ * @param {string} noun
+ */
 export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 
 const compact = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 4 });
 
-/** For axes and rates, never for results. @param {number} n */
+/**
+ * Rounds a number for an axis or a rate, and never for a result.
+ * @param {number} n
+ */
 export const rounded = (n) => (n && (Math.abs(n) >= 1e15 || Math.abs(n) < 1e-4) ? n.toExponential(1) : compact.format(n));
 
-/** @param {unknown} value */
-export const valueText = (value) => (value === null || value === undefined ? "–" : typeof value === "string" ? value : stringify(value));
+/** @param {number} bytes */
+export function sizeText(bytes) {
+  const power = Math.min(3, Math.floor(Math.log2(Math.max(1, bytes)) / 10));
+  return power ? `${(bytes / 1024 ** power).toFixed(1)} ${["KiB", "MiB", "GiB"][power - 1]}` : plural(bytes, "byte");
+}
 
-/** @param {Fields} fields @param {string} name */
+/** @param {unknown} value */
+export function valueText(value) {
+  if (value === null || value === undefined) return "–";
+  return typeof value === "string" ? value : stringify(value);
+}
+
+/**
+ * Reads a field whose name may also be that of something which all objects inherit.
+ * @param {Fields} fields
+ * @param {string} name
+ */
 export const field = (fields, name) => (Object.hasOwn(fields, name) ? fields[name] : undefined);
 
 /** @param {string[]} key */
 export const keyText = (key) => key.map((part) => part || "(empty)").join(" / ") || "all";
 
-/** @param {string | null} time */
-export const timeText = (time) => (time ? time.replace("T", " ").replace(/(:00)?\.000Z$|Z$/, "") : "none yet");
+/**
+ * Reads a part of a key as it is typed. Spaces around it do not count, unless it is in double quotes.
+ * @param {string} typed
+ */
+export const readKeyPart = (typed) => typed.trim().replace(/^"(.*)"$/s, "$1");
 
-/** @param {Row} row */
-export function spanText({ start, end, ids }) {
-  return ids ? timeText(start) : `${timeText(start)} → ${timeText(end).slice(start.slice(0, 10) === end.slice(0, 10) ? 11 : 0)}`;
-}
-
-/** @param {Spec} spec */
-export function keyName({ input, inputs = {}, join }) {
-  return [join?.key ?? (input ?? (join ? inputs[join.left] : Object.values(inputs)[0]))?.key ?? []].flat().join(" / ");
-}
-
-/** @param {Spec} spec */
-export function specText(spec) {
-  const { window: w, join, inputs = {}, input = {} } = spec;
-  const upstream = [input, ...Object.values(inputs)].flatMap((each) => each.from ?? []);
-  return [
-    !w ? "A row for each event"
-    : w.gap ? `Sessions with a ${w.gap} gap`
-    : w.unit ? `Calendar ${w.unit}s`
-    : `${w.size} ${w.type} windows${w.slide || w.step ? ` every ${w.slide ?? w.step}` : ""}`,
-    keyName(spec) && `by ${keyName(spec)}`,
-    join ? `${join.type ?? "inner"} join of ${join.left} and ${join.right}` : Object.keys(inputs).join(" + "),
-    upstream.length > 0 && `from ${upstream.join(", ")}`,
-    spec.lateness && `${spec.lateness} lateness`,
-  ].filter(Boolean).join(" · ");
-}
+/**
+ * Writes a part of a key so that readKeyPart gives it back.
+ * @param {string} part
+ */
+export const writeKeyPart = (part) => (part && readKeyPart(part) === part ? part : `"${part}"`);
 
 /** @param {Receipt} receipt */
 export function receiptText(receipt) {
   const outcomes = /** @type {const} */ (["inserted", "replaced", "retracted", "unchanged", "filtered", "refused"]);
-  return outcomes.filter((name) => receipt[name]).map((name) => `${count(receipt[name])} ${name}`).join(", ") || "no event changed";
+  const counts = outcomes.filter((name) => receipt[name]).map((name) => `${count(receipt[name])} ${name}`);
+  return counts.join(", ") || "no event changed";
 }
 
+/** @param {Stamp} stamp */
+export function stampText({ at, by, reason, restated }) {
+  return [at && timeText(at), by && `by ${by}`, restated && "restated", reason && `“${reason}”`].filter(Boolean).join(" · ");
+}
+
+/** The server advises programs. These put its advice in the console's terms. @type {[RegExp, string][]} */
+const advice = [
+  [/a request to POST \S+\/watermark/, "someone to move it, under Manage"],
+  [/: GET \/v1\/jobs lists the jobs, and PUT creates one/, ""],
+  [/PATCH the job with "restate": true, and then send it with restate=true and a reason/, "allow restatements under Manage, and then choose “Restate final rows”"],
+  [/send it with restate=true and a reason/, "choose “Restate final rows” and give a reason"],
+  [/PATCH the job to resume it/, "resume it under Details"],
+  [/^if_unchanged_since: the event (.*) has changed since version \d+: read it again$/s, "The event $1 has changed since you opened it, so nothing was written. Close this, and look at it again."],
+  [/^if_unchanged_since: .*/s, "The job has been migrated or erased from since you opened the event, so nothing was written. Close this, and look at it again."],
+  [/a PATCH that removes/, "removing"],
+  [/([Ii])ts \/refused/, "$1ts refused list"],
+  [/,? or \?decimal=( for this request,)?/, ""],
+];
+
+/**
+ * Rewords a text of the server's for a person.
+ * @param {string} text
+ */
+export const plain = (text) => advice.reduce((worded, [pattern, words]) => worded.replace(pattern, words), text);
+
 /** @param {unknown} error */
-export const errorText = (error) => (error instanceof Error ? error.message : String(error));
+export const errorText = (error) => plain(error instanceof Error ? error.message : String(error));

@@ -18,7 +18,11 @@ const literals = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 // No server can know this prefix, so no text of an event is taken for a number.
 const tag = `${crypto.getRandomValues(new Uint32Array(4)).join("")}:`;
 
-/** @param {string} text @returns {any} */
+/**
+ * @template T the type that the caller knows the text to be of
+ * @param {string} text
+ * @returns {T}
+ */
 export function parse(text) {
   let exact = false;
   const tagged = text.replace(literals, (literal) => {

@@ -1,58 +1,83 @@
-import { readText } from "../data/api.js";
-import { create, examples } from "../data/examples.js";
-import { jobs } from "../data/jobs.js";
+import { jobAddress } from "../data/address.js";
+import { createExample, examples } from "../data/examples.js";
+import { freeName, listJobs, Rates } from "../data/jobs.js";
+import { covers, may } from "../data/session.js";
+import { specText } from "../data/spec.js";
 import { playOnArrival } from "../job/tour.js";
-import { h, update } from "../lib/dom.js";
-import { count, specText } from "../lib/format.js";
-import { action, badge, empty } from "../lib/widgets.js";
-import { freeName } from "./create.js";
+import { paced, poll } from "../lib/async.js";
+import { h, sync, update } from "../lib/dom.js";
+import { count, errorText } from "../lib/format.js";
+import { action, badge, empty, loading, problem } from "../lib/widgets.js";
 import { alerts, stats } from "./summary.js";
 
 const jobsShown = 100;
 
 async function startTour() {
   const [example] = examples;
-  const name = freeName(example.name);
-  await create(name, await readText(`console/${example.spec}`), example);
+  const name = await freeName(example.name);
+  await createExample(name, example);
   playOnArrival(name);
-  location.hash = `#/jobs/${name}`;
+  location.hash = jobAddress(name);
 }
+
+function welcomeCard() {
+  const errors = h("div");
+  return h("section", { class: "card welcome", hidden: true },
+    h("div", {}, h("h2", {}, "Aggregates that take corrections"),
+      h("p", { class: "muted" }, "Events arrive late, get corrected and are withdrawn, and every window stays exact. See it in a small sample job."), errors),
+    action("Watch a session merge", errors, startTour, "primary"));
+}
+
+/** @param {{name: string}} job */
+const jobCard = ({ name }) => h("a", { class: "card job", href: jobAddress(name) }, h("h2", {}, name), h("p", { class: "tags" }), h("div", { class: "numbers" }));
 
 /** @param {AbortSignal} signal */
 export function jobsView(signal) {
-  const errors = h("div");
+  const rates = new Rates();
+  /** @type {(Job | {name: string, detail: string})[] | undefined} */
+  let all;
+  let failure = "";
+  const trouble = h("div");
   const list = h("div", { class: "stack" });
   const foot = h("div");
   const filter = h("input", { type: "search", placeholder: "Filter by name", "aria-label": "Filter by name", oninput: draw });
-  const welcome = h("section", { class: "card welcome", hidden: true },
-    h("div", {}, h("h2", {}, "Aggregates that take corrections"),
-      h("p", { class: "muted" }, "Events arrive late, get corrected and are withdrawn, and every window stays exact. See it in a small sample job.")),
-    action("Watch a session merge", errors, startTour, "primary"));
+  const welcome = welcomeCard();
 
+  /** @param {number} found */
+  function footNote(found) {
+    if (!all) return !failure && loading();
+    if (found > jobsShown) return empty(`Showing ${jobsShown} of ${count(found)} jobs`, "Filter by name to find the others.");
+    if (found > 0) return undefined;
+    if (all.length > 0) return empty("No job has that name");
+    return empty("No jobs yet", may("admin") ? h("a", { href: "#/new" }, "Create one from your data or an example") : "This token is for none that exists.");
+  }
   function draw() {
-    const matches = (/** @type {{name: string}} */ { name }) => name.toLowerCase().includes(filter.value.toLowerCase());
-    const found = [...jobs.unavailable.filter(matches), ...jobs.all.filter(matches)];
+    const found = all?.filter(({ name }) => name.toLowerCase().includes(filter.value.trim().toLowerCase())) ?? [];
     const shown = found.slice(0, jobsShown);
-    welcome.hidden = !jobs.loaded || jobs.all.length > 2;
-    // Links outlive an update, so that they keep the focus.
-    if ([...list.querySelectorAll("h2")].map((title) => title.textContent).join() !== shown.map((job) => job.name).join()) {
-      list.replaceChildren(...shown.map(({ name }) =>
-        h("a", { class: "card job", href: `#/jobs/${name}` }, h("h2", {}, name), h("p", { class: "tags" }), h("div", { class: "numbers" }))));
-    }
+    welcome.hidden = !all || all.length > 2 || !may("admin") || !covers(`${examples[0].name}*`);
+    sync(list, shown, (job) => job.name, jobCard);
     shown.forEach((job, i) => {
       const [, tags, numbers] = list.children[i].children;
       update(tags, "spec" in job ? [h("span", { class: "muted" }, specText(job.spec)), alerts(job)] : badge("bad", "out of service"));
-      update(numbers, "spec" in job ? stats(job) : h("p", { class: "notice bad" }, job.detail));
+      update(numbers, "spec" in job ? stats(job, rates.of(job.name)) : h("p", { class: "notice bad" }, job.detail));
     });
-    update(foot,
-      !jobs.loaded ? empty(jobs.error ? "The jobs cannot be read" : "Loading…", jobs.error)
-      : !found.length ? empty(filter.value ? "No job has that name" : "No jobs yet", h("a", { href: "#/new" }, "Create one from an example"))
-      : found.length > jobsShown && empty(`Showing ${jobsShown} of ${count(found.length)} jobs`, "Filter by name to find the others."));
+    list.classList.toggle("stale", Boolean(failure));
+    update(trouble, failure && problem(`${failure} ${all ? "What is shown is out of date." : "The jobs cannot be read."}`));
+    update(foot, footNote(found.length));
   }
-  jobs.changed.listen(draw, signal);
-  jobs.refresh();
+  async function read() {
+    try {
+      const [{ jobs, unavailable }] = await Promise.all([listJobs(), rates.measure()]);
+      all = [...unavailable, ...jobs];
+      failure = "";
+    } catch (error) {
+      failure = errorText(error);
+    }
+    draw();
+  }
+  poll(paced(read, 0), 2000, signal);
   draw();
   return h("div", { class: "stack" },
-    h("header", { class: "heading" }, h("h1", {}, "Jobs"), filter, h("a", { class: "button", href: "#/new" }, "New job")),
-    welcome, errors, list, foot);
+    h("header", { class: "heading" }, h("h1", {}, "Jobs"), filter, may("admin") && h("a", { class: "button", href: "#/new" }, "New job")),
+    trouble, welcome, list, foot);
 }

@@ -1,8 +1,8 @@
 // Renders the prose and the schemas of an OpenAPI document.
 /** @import {Leaf} from "../lib/dom.js" */
-import { h } from "../lib/dom.js";
+import { find, h } from "../lib/dom.js";
 import { pretty, stringify } from "../lib/json.js";
-import { table } from "../lib/widgets.js";
+import { listing, table } from "../lib/widgets.js";
 
 /** @param {string} text */
 const inline = (text) => text.split("`").map((part, i) => (i % 2 ? h("code", {}, part) : part));
@@ -16,8 +16,14 @@ export function prose(text = "") {
   });
 }
 
-/** Opens and focuses an entry of the reference. @param {string} id */
+/**
+ * Opens and focuses an entry of the reference. It first ends any search, which may have hidden that.
+ * @param {string} id
+ */
 export function reveal(id) {
+  const search = /** @type {HTMLInputElement} */ (find(".reference input"));
+  search.value = "";
+  search.dispatchEvent(new Event("input"));
   const entry = document.getElementById(id);
   if (entry instanceof HTMLDetailsElement) entry.open = true;
   entry?.scrollIntoView();
@@ -60,4 +66,4 @@ export function fieldsOf(schema, prefix = "") {
 }
 
 /** @param {unknown} value */
-export const sample = (value) => value !== undefined && h("pre", {}, typeof value === "string" ? value : pretty(value));
+export const sample = (value) => value !== undefined && listing(typeof value === "string" ? value : pretty(value));

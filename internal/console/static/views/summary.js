@@ -1,7 +1,8 @@
 // The parts of a job's status that both the list and the job's page show.
-import { jobs, ratesKept, rowTotal } from "../data/jobs.js";
+import { ratesKept, rowTotal } from "../data/jobs.js";
 import { h, svg } from "../lib/dom.js";
-import { count, plural, rounded, timeText } from "../lib/format.js";
+import { count, plain, plural, rounded, sizeText } from "../lib/format.js";
+import { clock, timeText } from "../lib/time.js";
 import { badge, stat } from "../lib/widgets.js";
 
 export const phases = /** @type {const} */ (["final", "closing", "open"]);
@@ -24,30 +25,45 @@ function phaseBar(job) {
   }));
 }
 
-/** @param {Job} job */
-export function stats(job) {
-  const meter = jobs.meters.get(job.name);
-  const rate = meter?.eventRates.at(-1);
-  const perSecond = (/** @type {number} */ n) => rounded(Number(n.toPrecision(2)));
+/**
+ * @param {Job} job
+ * @param {number[]} rates of events, oldest first
+ */
+export function stats(job, rates) {
+  const watermarkLabel = `Watermark (${clock.zone})`;
+  if (job.narrowed) return h("dl", { class: "stats compact" }, stat("Version", count(job.version)), stat(watermarkLabel, timeText(job.watermark)));
+  const rate = rates.at(-1);
+  const waitingFor = plain(job.waiting_for).replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, (time) => timeText(time));
   return h("dl", { class: "stats" },
-    stat("Events/s", [rate === undefined ? "–" : perSecond(rate), sparkline(meter?.eventRates ?? [])],
-      `${perSecond(meter?.commitRate ?? 0)} commits/s · version ${count(job.version)}`),
+    stat("Events/s", rate === undefined ? "–" : [rounded(Number(rate.toPrecision(2))), sparkline(rates)], `version ${count(job.version)}`),
     stat("Events", count(job.active_events + job.sealed_events), `${count(job.active_events)} active · ${count(job.sealed_events)} sealed`),
     stat("Rows", [count(rowTotal(job)), phaseBar(job)], `${count(job.rows.open)} open · ${count(job.rows.closing)} closing`),
-    stat("Watermark (UTC)", timeText(job.watermark), `Waits for ${job.waiting_for.replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, timeText)}`));
+    stat(watermarkLabel, timeText(job.watermark), `Waits for ${waitingFor}`));
 }
 
-/** What may need a person's attention. @param {Job} job */
-export function alerts({ fork, inputs = [], sinks = [], warnings = [], refused_events: refused }) {
-  const lag = (/** @type {{lag?: number}[]} */ list) => Math.max(0, ...list.map((each) => each.lag ?? 0));
+/** @param {InputStatus} input */
+export function lagText({ lag = 0, source }) {
+  if (!source) return plural(lag, "commit");
+  return source.lag_unit === "bytes" ? sizeText(lag) : plural(lag, "record");
+}
+
+/**
+ * What may need a person's attention.
+ * @param {Job} job
+ */
+export function alerts({ fork, task, inputs = [], sinks = [], warnings = [], refused_events: refused }) {
+  const behind = inputs.find((input) => input.lag);
+  const sinkLag = Math.max(0, ...sinks.map((sink) => sink.lag));
   return [
     fork && fork.state !== "done" && badge(fork.detail ? "bad" : "closing", `fork ${fork.state}: ${count(fork.replayed)} of ${count(fork.total)}`),
-    fork?.lost_changes ? badge("bad", `fork lost ${plural(fork.lost_changes, "change")}`) : undefined,
+    Boolean(fork?.lost_changes) && badge("bad", `fork lost ${plural(fork?.lost_changes ?? 0, "change")}`),
+    task?.state === "running" && badge("closing", task.kind === "erase" ? "erasing" : "migrating"),
     warnings.length > 0 && badge("closing", plural(warnings.length, "warning")),
     inputs.some((input) => input.last_error) && badge("bad", "input failing"),
     sinks.some((sink) => sink.failing) && badge("bad", "sink failing"),
-    lag(inputs) > 0 && badge("closing", `input ${plural(lag(inputs), "commit")} behind`),
-    lag(sinks) > 0 && badge("closing", `sink ${plural(lag(sinks), "commit")} behind`),
+    [...inputs, ...sinks].some((each) => each.paused) && badge("closing", "paused"),
+    behind && badge("closing", `input ${lagText(behind)} behind`),
+    sinkLag > 0 && badge("closing", `sink ${plural(sinkLag, "commit")} behind`),
     refused > 0 && badge("closing", `${count(refused)} refused`),
   ];
 }

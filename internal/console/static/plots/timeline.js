@@ -2,8 +2,8 @@
 /** @import {Axis} from "./axis.js" */
 /** @import {Lane} from "./plots.js" */
 /** @import {Target} from "./chart.js" */
-/** @import {Entry} from "../data/snapshot.js" */
-import { entryOf } from "../data/snapshot.js";
+/** @import {Entry} from "./entry.js" */
+import { entryOf } from "./entry.js";
 import { svg } from "../lib/dom.js";
 import { plural } from "../lib/format.js";
 import { timeGrid, watermarkLine } from "./axis.js";

@@ -1,8 +1,9 @@
 /** @import {Target} from "./chart.js" */
 import { fill, h } from "../lib/dom.js";
-import { keyText, spanText } from "../lib/format.js";
+import { keyText } from "../lib/format.js";
+import { spanText } from "../lib/time.js";
 import { badge } from "../lib/widgets.js";
-import { valueList } from "./changes.js";
+import { valueList } from "../job/changes.js";
 
 /**
  * Holds a plot, and takes its hovers, clicks, drags and keys.

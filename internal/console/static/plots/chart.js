@@ -1,7 +1,7 @@
 // One value over time, a line for each key. It draws at most two points for every two pixels.
 /** @import {Axis} from "./axis.js" */
 /** @import {Lane} from "./plots.js" */
-/** @import {Entry} from "../data/snapshot.js" */
+/** @import {Entry} from "./entry.js" */
 import { svg } from "../lib/dom.js";
 import { rounded } from "../lib/format.js";
 import { timeGrid, watermarkLine } from "./axis.js";

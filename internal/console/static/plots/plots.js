@@ -1,14 +1,14 @@
 // Gives the chart and the timeline one range of time and one page of keys.
-/** @import {Entry} from "../data/snapshot.js" */
-/** @import {Replica} from "../data/replica.js" */
+/** @import {Entry} from "./entry.js" */
+import { story } from "../job/changes.js";
 import { paced } from "../lib/async.js";
 import { h, update } from "../lib/dom.js";
 import { count, field } from "../lib/format.js";
 import { Exact } from "../lib/json.js";
 import { phases } from "../views/summary.js";
 import { timeAxis } from "./axis.js";
-import { story } from "./changes.js";
 import { drawChart } from "./chart.js";
+import { entryOf } from "./entry.js";
 import { surface } from "./surface.js";
 import { drawTimeline } from "./timeline.js";
 
@@ -20,8 +20,15 @@ const calm = matchMedia("(prefers-reduced-motion: reduce)");
 /** For drawing only. @param {unknown} value */
 const approximate = (value) => (typeof value === "number" || value instanceof Exact || (typeof value === "string" && value) ? Number(value) : NaN);
 
-/** @param {Replica} replica @param {(row: Row) => void} open @param {AbortSignal} signal */
-export function plots(replica, open, signal) {
+/** The job's watermark at the rows' version, and the changes of that version. @typedef {{version: number, watermark: string | null, changes: Change[]}} Moment */
+
+/**
+ * @param {(row: Row) => void} open
+ * @param {AbortSignal} signal
+ */
+export function plots(open, signal) {
+  /** @type {Moment} */
+  let moment = { version: 0, watermark: null, changes: [] };
   /** @type {Entry[]} */
   let entries = [];
   /** @type {string[]} */
@@ -31,7 +38,8 @@ export function plots(replica, open, signal) {
   let chosen;
   let axis = timeAxis(0, 1, 1000);
   let page = 0;
-  let animated = replica.version;
+  /** The version that was drawn last. A later one is animated. @type {number | undefined} */
+  let drawn;
   const redraw = paced(draw, 16);
 
   /** @param {number} from @param {number} span */
@@ -72,12 +80,12 @@ export function plots(replica, open, signal) {
   const pages = h("span", { class: "muted" });
   const pager = h("span", { class: "actions" }, pages, button("‹", "Previous keys", () => turn(-1)), button("›", "Next keys", () => turn(1)));
   const element = h("section", { class: "card plots" },
-    h("header", {}, h("h2", {}, "Windows"), caption,
+    h("div", { class: "title" }, h("h2", {}, "The listed rows"), caption,
       h("span", { class: "legend" }, [...phases, "trace"].map((phase) => h("span", { class: phase }, phase === "trace" ? "just replaced" : phase))),
       pager,
       h("span", { class: "actions" }, button("−", "Zoom out", () => zoom(2)), button("+", "Zoom in", () => zoom(0.5)), button("Fit", "Fit all rows", () => zoom(1e15)))),
     timeline.element,
-    h("header", {}, h("h2", {}, "Over time"), value, legend),
+    h("div", { class: "title" }, h("h2", {}, "Over time"), value, legend),
     chart.element);
 
   function draw() {
@@ -92,12 +100,11 @@ export function plots(replica, open, signal) {
     const lanes = [...byLabel.values()];
     for (const lane of lanes) lane.entries.reverse();
 
-    const commit = replica.log.find(({ version }) => version === replica.version);
     const name = value.value.slice(1);
-    chart.show(drawChart(lanes, axis, (row) => (value.value ? approximate(field(row.values, name)) : row.count), replica.watermark));
-    timeline.show(drawTimeline(lanes, axis, replica.watermark, commit?.changes ?? [], animated !== replica.version && !calm.matches));
-    animated = replica.version;
-    update(caption, commit && story(commit));
+    chart.show(drawChart(lanes, axis, (row) => (value.value ? approximate(field(row.values, name)) : row.count), moment.watermark));
+    timeline.show(drawTimeline(lanes, axis, moment.watermark, moment.changes, moment.version > (drawn ?? Infinity) && !calm.matches));
+    drawn = moment.version;
+    update(caption, story(moment.changes));
     update(legend, lanes.map(({ label }, i) => h("span", { class: `s${i}` }, label.slice(0, 28))));
     update(pages, `Keys ${count(first + 1)}–${count(first + lanes.length)} of ${count(labels.length)}`);
     pager.hidden = labels.length <= lanesShown;
@@ -108,9 +115,14 @@ export function plots(replica, open, signal) {
 
   return {
     element,
-    /** @param {Entry[]} next newest first, at least one @param {string[]} names */
-    show(next, names) {
-      entries = next;
+    /**
+     * @param {Row[]} rows at least one
+     * @param {string[]} names those of the values
+     * @param {Moment} at
+     */
+    show(rows, names, at) {
+      moment = at;
+      entries = rows.map(entryOf).sort((a, b) => b.end - a.end || b.start - a.start);
       labels = [...new Set(entries.map(({ label }) => label))].sort();
       const [from, to] = [entries.reduce((least, { start }) => Math.min(least, start), Infinity), entries[0].end];
       const margin = Math.max(5, (to - from) * 0.02);

@@ -1,6 +1,6 @@
 // The time axis that the chart and the timeline share.
 import { svg } from "../lib/dom.js";
-import { timeText } from "../lib/format.js";
+import { clock, timeText } from "../lib/time.js";
 
 /** Maps the times `from` and `to` to the pixels `left` and `right`. @typedef {ReturnType<typeof timeAxis>} Axis */
 
@@ -20,10 +20,12 @@ export function timeGrid({ from, to, left, right, x }, bottom) {
   const least = ((to - from) * 84) / (right - left);
   const step = steps.find((each) => each >= least) ?? Math.ceil(least / day) * day;
   const marks = [];
-  for (let time = Math.ceil(from / step) * step; time <= to; time += step) {
-    const text = timeText(new Date(time).toISOString());
+  const offset = clock.offsetAt(from);
+  for (let local = Math.ceil((from + offset) / step) * step; local - offset <= to; local += step) {
+    const time = local - clock.offsetAt(local - offset);
+    const [date, hour] = timeText(time).split(" ");
     marks.push(svg("line", { class: "rule", x1: x(time), x2: x(time), y1: 0, y2: bottom }));
-    if (x(time) < right - 24) marks.push(svg("text", { x: x(time), y: bottom + 17, "text-anchor": "middle" }, time % day ? text.slice(11) : text.slice(0, 10)));
+    if (x(time) < right - 24) marks.push(svg("text", { x: x(time), y: bottom + 17, "text-anchor": "middle" }, local % day ? hour : date));
   }
   return marks;
 }
