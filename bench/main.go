@@ -49,7 +49,7 @@ var parts = []part{
 	{"small", (*bench).smallWrites}, {"latency", (*bench).latency}, {"one-correction", (*bench).oneCorrection},
 	{"join", (*bench).join}, {"cluster", (*bench).cluster}, {"kafka", (*bench).kafka}, {"postgres", (*bench).postgres},
 	{"month", (*bench).month}, {"many-rows", (*bench).manyRows}, {"many-keys", (*bench).manyKeys}, {"small-budget", (*bench).smallBudget},
-	{"restated-month", (*bench).restatedMonth}, {"rewrites", (*bench).rewrites},
+	{"restated-month", (*bench).restatedMonth}, {"rewrites", (*bench).rewrites}, {"console", (*bench).console},
 }
 
 func main() {

@@ -6,9 +6,12 @@ import (
 	"slices"
 
 	"github.com/errata-stream/errata/internal/engine"
+	"github.com/errata-stream/errata/internal/engine/window"
 	"github.com/errata-stream/errata/internal/fault"
+	"github.com/errata-stream/errata/internal/instant"
 	"github.com/errata-stream/errata/internal/journal"
 	"github.com/errata-stream/errata/internal/row"
+	"github.com/errata-stream/errata/internal/spec"
 	"github.com/errata-stream/errata/internal/store"
 )
 
@@ -84,7 +87,7 @@ func (l *Listing) begin(ctx context.Context, e *engine.Engine) error {
 	status := e.Status()
 	l.Version = status.Version
 	l.Watermark = status.Watermark
-	l.LastEnd = e.LastEnd()
+	l.LastEnd = min(e.LastEnd(), lastEndWithin(job, l.filter.Span))
 	l.lockedThrough = status.LockedThrough(job.Lateness)
 	horizon := status.Horizon(job.Lateness)
 	l.live = engine.Page{Key: l.filter.Key, Span: l.filter.Span, After: row.EndOf(l.lockedThrough), LastEnd: l.LastEnd, Limit: firstLiveRows}
@@ -92,11 +95,11 @@ func (l *Listing) begin(ctx context.Context, e *engine.Engine) error {
 	case l.filter.MinPhase == row.Final && horizon == l.lockedThrough:
 		return nil
 	case l.filter.MinPhase == row.Final:
-		l.live.LastEnd = horizon
+		l.live.LastEnd = min(l.LastEnd, horizon)
 	case l.filter.MaxPhase == row.Open:
 		l.live.After = row.EndOf(l.Watermark)
 	case l.filter.MinPhase == row.Closing && job.TriggerCount == 0:
-		l.live.LastEnd = l.Watermark
+		l.live.LastEnd = min(l.LastEnd, l.Watermark)
 	}
 	if l.filter.MaxPhase == row.Closing {
 		l.live.After = row.EndOf(horizon)
@@ -104,6 +107,14 @@ func (l *Listing) begin(ctx context.Context, e *engine.Engine) error {
 	rows, err := e.LiveRows(ctx, l.live)
 	l.first = runOf(rows, l.live.Limit)
 	return err
+}
+
+// lastEndWithin returns a time that is no earlier than the end of any row that overlaps a span.
+func lastEndWithin(job *spec.Spec, span row.Span) int64 {
+	if job.Window.Type == spec.Session || span.End <= instant.Min || span.End > instant.Max {
+		return instant.Never
+	}
+	return window.NewBounds(job).LastEnd(span.End - 1)
 }
 
 // Page returns the first rows after one, or from the start for nil, and whether there are more.
@@ -123,7 +134,7 @@ func (l *Listing) ExpiredThrough() int64 { return l.reader.job.Head().RowsExpire
 
 // After yields every row after one, or from the start for nil, some at a time. It stops after an error.
 func (l *Listing) After(ctx context.Context, start *row.Identity) row.Pages {
-	// Each read looks at all hot rows, so reads grow for a client that takes many rows. One that is
+	// Each read looks into all hot keys, so reads grow for a client that takes many rows. One that is
 	// slow from the start holds few.
 	const maxRowsPerRead = 1 << 14
 	return func(yield func([]row.Row, error) bool) {

@@ -64,7 +64,7 @@ func (r Reader) LiveRows(ctx context.Context, page Page) (rows []row.Row, _ erro
 		} else {
 			rows = r.coldRowsIn(&page)
 		}
-		for _, live := range firstHotRows(keys, &page, rows) {
+		for _, live := range r.firstHotRows(keys, &page, rows) {
 			if ctx.Err() != nil {
 				return
 			}
@@ -106,8 +106,8 @@ func (r Reader) coldRowsOf(k *key, page *Page) (rows []row.Row) {
 }
 
 // firstHotRows returns those rows of some keys that can be on a page beside some other rows. No
-// index has the hot rows in order, so it looks at them all, but it computes none.
-func firstHotRows(keys iter.Seq[*key], page *Page, others []row.Row) []*liveRow {
+// index has the hot rows of all keys in order, so it looks into every key, but it computes no row.
+func (r Reader) firstHotRows(keys iter.Seq[*key], page *Page, others []row.Row) []*liveRow {
 	after := nameOf(page.After)
 	bound := nameOf(row.EndOf(page.LastEnd))
 	if len(others) == page.Limit {
@@ -126,7 +126,7 @@ func firstHotRows(keys iter.Seq[*key], page *Page, others []row.Row) []*liveRow 
 		if page.Key != "" && !k.Name.HasPrefix(page.Key) {
 			continue
 		}
-		for live := range k.rows.all() {
+		for live := range k.rows.after(r.slotBefore(k, page.After.End)) {
 			name := live.nameIn(live.Span)
 			if live.Start >= page.Span.End || name.compare(bound) > 0 {
 				break
@@ -141,6 +141,18 @@ func firstHotRows(keys iter.Seq[*key], page *Page, others []row.Row) []*liveRow 
 	}
 	sortAndTrim()
 	return first
+}
+
+// slotBefore returns a slot after which a key's hot rows are filed that end at a time or later, with at most one other.
+func (r Reader) slotBefore(k *key, end int64) int64 {
+	before := max(end, instant.None+1) - 1
+	if r.table.edit.filesByStart {
+		// A key's sessions do not overlap, so of those that start before the time only the last can reach it.
+		if last := k.rows.floor(before); last.row != nil {
+			return last.slot - 1
+		}
+	}
+	return before
 }
 
 // nameOf returns a name that is only for comparing.
