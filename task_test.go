@@ -123,6 +123,16 @@ func TestAMigrationThatCannotBeDoneSaysWhy(t *testing.T) {
 	equal(t, "the version", status(t, job).Version, 1)
 }
 
+func TestAnAmendmentWarnsOfAFieldThatItOnlyAdds(t *testing.T) {
+	job := createJob(t, openDB(t), sumSpec)
+	put(t, job, reading{"a", "x", 1, "1"})
+	for field, want := range map[string]string{"v": "[]", "w": `[none of the events has the field "w", so set adds it]`} {
+		receipt, err := job.Amend(t.Context(), errata.Amendment{Key: []string{"x"}, Set: map[string]errata.Expression{field: "5"}}, plain)
+		check(t, err)
+		equal(t, "the warnings", fmt.Sprint(receipt.Warnings), want)
+	}
+}
+
 func TestAnAmendmentIsAtomic(t *testing.T) {
 	job := createJob(t, openDB(t), sumSpec)
 	put(t, job, reading{"a", "x", 1, "1"}, reading{"b", "x", 11, "0"}, reading{"c", "y", 12, "4"})

@@ -65,6 +65,21 @@ func TestConsoleStartsFromAFile(t *testing.T) {
 	b.see(".receipt", "Till")
 }
 
+func TestConsoleLoadsTheDataOnceTheSpecIsMended(t *testing.T) {
+	b := startBrowser(t)
+	s := startServer(t, t.TempDir())
+	b.open(s.url + "/#/new")
+	b.drop(".drop", "sales.csv", []byte("id,day,zip,amount\n1,01/02/2024,01234,7\n"))
+	b.until(specText+`.includes('"zip"') && `+specText+`.includes(%s)`, `"field": "amount"`)
+	b.enter("name", "sales")
+	b.click("button", "Create job")
+	b.see(alert, "The job was created, and loading its data failed")
+	b.focusField("input.time_format")
+	b.press("%d/%m/%Y")
+	b.click("button", "Create job")
+	b.see(gridRow, "012342024-02-01")
+}
+
 func TestConsoleKeepsATypedSpecAndSendsItNoSample(t *testing.T) {
 	const typed = `{"input": {"key": "mine"}}`
 	b := startBrowser(t)

@@ -63,7 +63,7 @@ func TestConsoleChangesOnlyWhatWasMeant(t *testing.T) {
 	b.closeDialog(1)
 
 	b.correct("Correct a", "2013", "2023")
-	b.see(".preview", "It makes 2 rows final. That is for good")
+	b.see(".preview", "It makes 2 rows final. After that only a restatement")
 	b.click("button", "Apply")
 	b.see(alert, "Type the job’s name")
 	b.closeDialog(1)
@@ -91,6 +91,7 @@ func TestConsoleChangesOnlyWhatWasMeant(t *testing.T) {
 	b.click("button", "Apply")
 	b.see(alert, "The outcome is unknown")
 	b.lacks(".preview", "Nothing is written")
+	b.count("form[inert]", 1) // Another preview would make it a second write.
 	b.click("button", "Apply")
 	b.see("#toast", "Version 3: 3 replaced")
 	equal(t, "the version after a repeat", s.version(meter), 3)
@@ -177,4 +178,67 @@ func TestConsoleCorrectsAnEventWithAnAssignedID(t *testing.T) {
 
 	s.write("POST "+job+"/watermark", `{"to": 7200}`)
 	b.see(".total", "0 rows at version 3")
+}
+
+func TestConsoleWarnsOfWhatAWriteReaches(t *testing.T) {
+	const job = "/v1/jobs/plain"
+	b := startBrowser(t)
+	s := startServer(t, t.TempDir())
+	s.createJob(job, `{"input": {"key": ["k"], "watermark": {"delay": "0s"}}, "window": {"type": "tumbling", "size": "1h"}, "lateness": "forever"}`)
+	s.write("POST "+job+"/events", `
+		{"id": "a", "time": "2024-01-01T00:10:00Z", "k": "x\ny"}
+		{"id": "b", "time": "2024-01-01T05:10:00Z", "k": "x\ny"}
+		{"id": "c", "time": "2024-01-01T05:10:00Z", "k": "xy"}`)
+
+	// An amendment starts with the view's key, which has a line break, and with its times.
+	b.open(s.url + "/#/jobs/plain/rows?key=x%0Ay&from=2024-01-01T04:00Z")
+	b.see(".total", "1 row")
+	b.click("button", "Amend…")
+	b.enter("field", "misspelt")
+	b.enter("value", "1")
+	b.click("button", "Preview")
+	b.see(".preview", "Preview: 1 replaced")
+	b.see(".preview", "so set adds it")
+	b.click("button", "Apply")
+	b.see("#toast", "Version 2")
+	contains(t, "the amended event", s.get(job+"/events/b"), "misspelt")
+
+	// A mistyped year makes no row final.
+	b.click(firstRow, "")
+	b.correct("Correct b", "2024", "2026")
+	b.see(".preview", "This moves the watermark to 2026-01-01 05:10")
+	b.press(kb.Escape)
+	b.see("#toast", "Press Escape again")
+	b.press(kb.Escape)
+	b.count("dialog", 1)
+	b.closeDialog(0)
+
+	// A load would overwrite what someone else has put since its preview.
+	b.click("button", "Load events")
+	b.enter("pasted", `{"id": "d", "time": "2024-01-01T05:00:00Z", "k": "mine"}`)
+	b.click("button", "Preview")
+	b.see(".preview", "Preview: 1 inserted")
+	s.write("POST "+job+"/events", `{"id": "d", "time": "2024-01-01T05:00:00Z", "k": "theirs"}`)
+	b.click("button", "Apply")
+	b.see(".preview", "The job has changed since the preview")
+	equal(t, "the version", s.version(job), 3)
+}
+
+func TestConsoleDoesNotAmendAJoinsRowByItsSpan(t *testing.T) {
+	const job = "/v1/jobs/paid"
+	b := startBrowser(t)
+	s := startServer(t, t.TempDir())
+	s.createJob(job, `{"inputs": {"o": {"key": ["user"]}, "p": {"key": ["payer"]}}, "join": {"left": "o", "right": "p", "after": "30m"},
+		"window": {"type": "tumbling", "size": "1h"}}`)
+	s.write("POST "+job+"/events?input=o", `{"id": "1", "time": "2024-01-01T00:50:00Z", "user": "u"}`)
+	s.write("POST "+job+"/events?input=p", `{"id": "2", "time": "2024-01-01T01:10:00Z", "payer": "u"}`)
+	b.open(s.url + "/#/jobs/paid")
+	b.click(firstRow, "")
+	b.see(".drawer", "p:2")
+	b.see(".summary", "Events1")
+	b.lacks("button", "Amend them")
+	b.closeDialog(0)
+	b.click("a", "Manage")
+	b.click("button", "Erase…")
+	b.see("dialog label", "user or payer")
 }

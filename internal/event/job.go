@@ -97,7 +97,7 @@ func (r *Reader) Blank(input int, key []byte, time int64) Line {
 // WithTime returns a line that lacks its time, with a time written into its event.
 func (r *Reader) WithTime(l *Line, time int64) Line {
 	stored := l.Stored()
-	stored.Raw = withField(stored.Raw, r.schema.job.Inputs[l.Input].Time, instant.AppendJSON(nil, time))
+	stored.Raw, _ = withField(stored.Raw, r.schema.job.Inputs[l.Input].Time, instant.AppendJSON(nil, time))
 	return r.Reread(stored)
 }
 

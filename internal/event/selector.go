@@ -17,11 +17,15 @@ type Selector struct {
 	// where is nil if all events pass.
 	where *expression
 	set   []assignment
+	// hasAmended is whether Amend has changed a line.
+	hasAmended bool
 }
 
 type assignment struct {
 	field string
 	value expression
+	// isKnown is whether a line that was amended already had the field.
+	isKnown bool
 }
 
 // NewSelector returns a selector for an input of a job. where may be nil.
@@ -34,7 +38,7 @@ func NewSelector(job *spec.Spec, input int, where *expr.Program, set []spec.Mapp
 		s.where = new(schema.expression(where, "where"))
 	}
 	for _, m := range set {
-		s.set = append(s.set, assignment{m.Name, schema.expression(m.Value, "set."+m.Name)})
+		s.set = append(s.set, assignment{field: m.Name, value: schema.expression(m.Value, "set."+m.Name)})
 	}
 	s.reader = schema.newReader(new(meter))
 	return s
@@ -90,19 +94,30 @@ func (s *Selector) Amend(line Stored) (Stored, *fault.Error) {
 		if err != nil {
 			return line, e.failed(err)
 		}
-		text = withField(text, s.set[i].field, encoded)
+		var hadField bool
+		text, hadField = withField(text, s.set[i].field, encoded)
+		s.set[i].isKnown = s.set[i].isKnown || hadField
 	}
+	s.hasAmended = true
 	origin := line.Raw[:len(line.Raw)-len(r.raw)]
 	line.Raw = slices.Concat(origin, text)
 	return line, nil
 }
 
-// Warnings names the fields that the expressions read, and that no line had.
-func (s *Selector) Warnings() []string { return s.reader.warnings() }
+// Warnings names the fields that the expressions read or set, and that no line had.
+func (s *Selector) Warnings() []string {
+	list := s.reader.warnings()
+	for _, a := range s.set {
+		if s.hasAmended && !a.isKnown {
+			list = append(list, "none of the events has the field "+fault.Quote(a.field)+", so set adds it")
+		}
+	}
+	return list
+}
 
 // withField returns a valid JSON object in which a dotted name reaches a value. It keeps the order of the
-// properties. A new field goes into the deepest object that its name reaches.
-func withField(object []byte, name string, value []byte) []byte {
+// properties. A new field goes into the deepest object that its name reaches. It reports whether the field was there.
+func withField(object []byte, name string, value []byte) (_ []byte, hadField bool) {
 	property, inside := name, ""
 	properties := fieldsOf(object)
 	for outer, rest := range splits(name) {
@@ -111,8 +126,9 @@ func withField(object []byte, name string, value []byte) []byte {
 			break
 		}
 	}
+	hadField = properties[property] != nil
 	if inside != "" {
-		value = withField(properties[property], inside, value)
+		value, hadField = withField(properties[property], inside, value)
 	}
 	text := []byte{'{'}
 	add := func(name string, value []byte) {
@@ -131,5 +147,5 @@ func withField(object []byte, name string, value []byte) []byte {
 	if properties[property] == nil {
 		add(property, value)
 	}
-	return append(text, '}')
+	return append(text, '}'), hadField
 }

@@ -19,8 +19,10 @@ function guessSpec(columns) {
   const id = columns.find(({ name }) => /^_?id$/i.test(name));
   const time = columns.find(({ kind }) => kind === "time") ?? columns.find(({ name }) => /time|date|^ts$|_at$/i.test(name));
   const others = columns.filter((column) => column !== id && column !== time && !/id$|^_/i.test(column.name));
-  const key = others.find(({ kind }) => kind === "text");
-  const amount = others.find(({ kind }) => kind === "number");
+  // Digits with a leading zero are a code, such as a postcode.
+  const isAmount = (/** @type {Column} */ { kind, example }) => kind === "number" && !/^0\d/.test(example);
+  const key = others.find((column) => column.kind !== "time" && !isAmount(column));
+  const amount = others.find(isAmount);
   return {
     input: { ...(id && { id: id.name }), ...(time && { time: time.name }), ...(key && { key: [key.name] }) },
     window: { type: "calendar", unit: "day" },

@@ -27,7 +27,7 @@ function put(holder, [name, ...rest], value) {
  * @param {(spec: Spec, value: string) => void} change
  */
 function editing(control, change) {
-  control.oninput = () => draft.edit((spec) => change(spec, control.value.trim()));
+  control.oninput = () => draft.edit((spec) => change(spec, control instanceof HTMLSelectElement ? control.value : control.value.trim()));
   return control;
 }
 

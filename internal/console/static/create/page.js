@@ -39,8 +39,8 @@ function specCard(signal) {
 /** Creates the draft's job and loads its data. After a failure, it goes on from the step that failed. */
 class Launch {
   #creation = new Creation();
-  /** The name and the spec of the job that has been created, if one has. */
-  #created = "";
+  /** The job that has been created, if one has. @type {{name: string, text: string, incarnation: string} | undefined} */
+  #created;
   /** The key under which the data is sent. It stays the same for as long as an attempt may have counted. */
   #key = newIdempotencyKey();
   status = h("div");
@@ -51,9 +51,12 @@ class Launch {
    */
   async run(name, onInvalid) {
     const { spec, text, picked } = draft;
-    const job = JSON.stringify([name, text]);
-    if (this.#created !== job) await this.#creation.create(name, text);
-    this.#created = job;
+    const earlier = this.#created;
+    if (earlier?.name !== name || earlier.text !== text) {
+      if (earlier?.name === name) await this.#creation.undo(name, earlier.incarnation);
+      this.#created = undefined;
+      this.#created = { name, text, incarnation: await this.#creation.create(name, text) };
+    }
     if (picked.data) announce(name, await this.#load(name, picked.data, { input: inputForData(spec), on_invalid: onInvalid }));
     draft.clear();
     location.hash = jobAddress(name);
@@ -72,7 +75,7 @@ class Launch {
       fill(this.status);
       return receipt;
     } catch (error) {
-      fill(this.status, hint("The job ", h("a", { href: jobAddress(name) }, name), " exists now. Press Create job again to load the data into it."));
+      fill(this.status, hint("The job ", h("a", { href: jobAddress(name) }, name), " exists now. Mend the data or the spec if need be, and press Create job again."));
       throw new Error(`The job was created, and loading its data failed. ${errorText(error)}`, { cause: error });
     }
   }

@@ -109,7 +109,9 @@ export const call = async (path, options) => parse(await readText(path, options)
  * @param {{query: Query, headers: Record<string, string>, file: Blob, onProgress: (bytes: number) => void}} options
  * @returns {Promise<Receipt>}
  */
-export function upload(path, { query, headers, file, onProgress }) {
+export async function upload(path, { query, headers, file, onProgress }) {
+  // A browser refuses to read a file that has been saved since it was chosen, and would report that as a failure of the network.
+  await file.slice(0, 1).arrayBuffer().catch(() => Promise.reject(new Error("The file has changed since you chose it. Choose it again.")));
   return new Promise((resolve, reject) => {
     const sending = new XMLHttpRequest();
     sending.open("POST", urlOf(path, query));

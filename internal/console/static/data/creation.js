@@ -17,6 +17,16 @@ export class Creation {
   #unanswered = new Set();
 
   /**
+   * Deletes a job that this has created, unless something has been written to it or another has taken its name.
+   * @param {string} name
+   * @param {string} incarnation
+   */
+  async undo(name, incarnation) {
+    const found = await readJob(name).catch((error) => (hasStatus(error, 404) ? undefined : Promise.reject(error)));
+    if (found?.incarnation === incarnation && found.job.version === 0) await request(jobPath(name), { method: "DELETE" });
+  }
+
+  /**
    * Creates a job that has no events, and returns its incarnation.
    * @param {string} name
    * @param {string} spec

@@ -1,6 +1,6 @@
 // The list of jobs, and their rates.
 import { call, readText } from "./api.js";
-import { covers, mayReadAll } from "./session.js";
+import { covers, mayReadAll, session } from "./session.js";
 
 /** Reads every page of the list of jobs. */
 export async function listJobs() {
@@ -12,14 +12,15 @@ export async function listJobs() {
 }
 
 /**
- * Returns a name that no job has yet: the one that is wanted, or that with a number.
+ * Returns a name that no job has yet: the one that is wanted, or that with a number. It starts with a prefix if the token needs one.
  * @param {string} wanted
  */
 export async function freeName(wanted) {
   const { jobs, unavailable } = await listJobs();
   const taken = new Set([...jobs, ...unavailable].map((job) => job.name));
-  let name = wanted;
-  for (let n = 2; taken.has(name); n++) name = `${wanted}-${n}`;
+  const prefix = covers(wanted) ? "" : (session.caller?.jobs.find((pattern) => pattern.endsWith("*"))?.slice(0, -1) ?? "");
+  let name = prefix + wanted;
+  for (let n = 2; taken.has(name); n++) name = `${prefix}${wanted}-${n}`;
   return name;
 }
 

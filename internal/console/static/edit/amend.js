@@ -30,7 +30,20 @@ function assignments() {
 }
 
 /**
- * Starts with the events of a row, or else with those of the address's key.
+ * Returns the key and the times of a row, or else of the address. Those of a join's rows need not be those of their events.
+ * @param {Spec} spec
+ * @param {Row} [row]
+ * @returns {{key: string[], from?: string, to?: string}}
+ */
+function selectionOf(spec, row) {
+  const { query } = readAddress();
+  if (spec.join) return { key: spec.join.key ? [] : query.getAll("key") };
+  if (row) return { key: row.key, from: row.start, to: row.end };
+  return { key: query.getAll("key"), from: query.get("from") ?? "", to: query.get("to") ?? "" };
+}
+
+/**
+ * Starts with the events of a row, or else with those of the address's key and times.
  * @param {JobWatch} watch
  * @param {Job} job
  * @param {Row} [row]
@@ -38,17 +51,16 @@ function assignments() {
 export function amend(watch, job, row) {
   const inputs = writableInputs(job.spec);
   const input = inputChoice(inputs);
-  // A join with a key of its own has rows whose keys are not those of its events.
-  const parts = job.spec.join?.key ? [] : (row?.key ?? readAddress().query.getAll("key"));
+  const start = selectionOf(job.spec, row);
   const keyHolder = h("div", { class: "fields" });
   let key = keyInputs([], []);
   function showKey() {
-    key = keyInputs(keyOfInput(inputs[input.list.selectedIndex][1]), parts);
+    key = keyInputs(keyOfInput(inputs[input.list.selectedIndex][1]), start.key);
     fill(keyHolder, key.fields);
   }
   input.list.onchange = showKey;
   showKey();
-  const bounds = { from: textInput("from", row?.start), to: textInput("to", row?.end), where: textInput("where", "", "sdk == '2.1'") };
+  const bounds = { from: textInput("from", start.from), to: textInput("to", start.to), where: textInput("where", "", "sdk == '2.1'") };
   const set = assignments();
   const retract = h("input", { type: "checkbox", name: "retract" });
   retract.onchange = () => (set.element.hidden = retract.checked);

@@ -2,7 +2,7 @@
 /** @import {Child} from "../lib/dom.js" */
 /** @import {Query} from "../data/api.js" */
 /** @import {JobWatch} from "../data/watch.js" */
-import { call, changing, newIdempotencyKey, upload } from "../data/api.js";
+import { call, changing, isUncertain, newIdempotencyKey, upload } from "../data/api.js";
 import { may } from "../data/session.js";
 import { changeList, rowOf } from "../job/changes.js";
 import { announce, outcomeText, receiptDetails } from "../job/receipt.js";
@@ -14,6 +14,8 @@ import { timeText } from "../lib/time.js";
 import { action, caution, checkable, hint, labelled, notice, progress, textInput } from "../lib/widgets.js";
 
 const changesShown = 50;
+/** A correction that moves the watermark by more milliseconds than this has likely been given a mistyped time. */
+const longJump = 24 * 3600 * 1000;
 
 /**
  * @typedef {object} Request
@@ -89,17 +91,25 @@ class Write {
 }
 
 /**
- * Asks for the job's name if a write moves the watermark on purpose, or so far that rows become final.
+ * Returns by how many milliseconds a write moves a job's watermark. Giving the job its first one is no move.
+ * @param {Job} job
+ * @param {Receipt | undefined} receipt
+ */
+const jumpOf = (job, receipt) => (job.watermark && receipt?.watermark ? Date.parse(receipt.watermark) - Date.parse(job.watermark) : 0);
+
+/**
+ * Asks for the job's name if a write moves the watermark on purpose, so far that rows become final, or by a correction's long jump.
  * @param {Job} job
  * @param {Request} request
  * @param {Receipt | undefined} receipt
  */
 function finality(job, request, receipt) {
   const madeFinal = receipt && receipt.watermark !== job.watermark ? (receipt.made_final ?? 0) : 0;
-  if (!madeFinal && request.route !== "watermark") return undefined;
-  const lasting = job.spec.restate ? "After that only a restatement changes them." : "That is for good: this job does not allow restatements.";
-  const rows = madeFinal ? ` It makes ${plural(madeFinal, "row")} final. ${lasting}` : "";
-  return confirmation(`This moves the watermark${receipt ? ` to ${timeText(receipt.watermark)}` : ""}, and a watermark never moves back.${rows}`, job.name);
+  const isLongJump = request.route !== "events" && jumpOf(job, receipt) > longJump;
+  if (!madeFinal && !isLongJump && request.route !== "watermark") return undefined;
+  const lasting = `After that only a restatement changes them${job.spec.restate ? "" : ", which this job does not allow now"}.`;
+  const effect = madeFinal ? `It makes ${plural(madeFinal, "row")} final. ${lasting}` : "Earlier events may then be refused as late.";
+  return confirmation(`This moves the watermark${receipt ? ` to ${timeText(receipt.watermark)}` : ""}, and a watermark never moves back. ${effect}`, job.name);
 }
 
 /**
@@ -112,6 +122,7 @@ function findings(job, request, receipt) {
   const emit = job.spec.emit ?? "all";
   return [
     h("h3", {}, `Preview: ${outcomeText(receipt, request.route === "watermark")}`),
+    jumpOf(job, receipt) > 0 && hint(`The watermark goes from ${timeText(job.watermark)} to ${timeText(receipt.watermark)}.`),
     ...receiptDetails(receipt),
     ...changeList(receipt.changes ?? [], receipt.total_changes ?? 0),
     emit !== "all" && notice(`This job emits only ${emit} rows. Others may change too, and a preview does not list them.`),
@@ -151,21 +162,30 @@ export function writeDialog(watch, job, { title, fields, prepare, restates, isRe
     const confirmed = finality(watch.job ?? job, request, previewed);
     const failure = h("div");
     const promise = hint("Nothing is written until you apply it.");
-    async function apply() {
-      confirmed?.check();
+    async function send() {
       await watch.checkSame();
-      const now = previewed && typeof request.body === "string" ? await write.dryRun(request) : previewed;
+      const now = previewed && (await write.dryRun(request));
       if (previewed && now && !now.duplicate && essence(now) !== essence(previewed)) {
         return offer(write, request, now, "The job has changed since the preview, so nothing was written. This is what the write would do now.");
       }
       promise.remove();
+      // Until the outcome is known, the form must not make the same change a second write.
+      editor.inert = true;
       announce(watch.name, now?.duplicate ? now : await write.apply(request), request.route === "watermark");
       dialog.close();
       watch.noteWrite();
     }
+    async function apply() {
+      confirmed?.check();
+      await send().catch((error) => {
+        editor.inert &&= isUncertain(error);
+        throw error;
+      });
+    }
+    editor.inert = false;
     const doesNothing = previewed && request.route !== "watermark" && !(previewed.inserted + previewed.replaced + previewed.retracted + previewed.filtered);
     const applying = [confirmed?.element, failure, h("div", { class: "actions" }, action("Apply", failure, apply, confirmed ? "danger" : "primary"), promise)];
-    fill(result, h("form", { class: "stack" }, warning && caution(warning), request.note, findings(job, request, previewed), doesNothing ? hint("There is nothing to apply.") : applying));
+    fill(result, h("form", { class: "stack" }, warning && caution(warning), request.note, findings(watch.job ?? job, request, previewed), doesNothing ? hint("There is nothing to apply.") : applying));
     result.focus();
   }
   async function preview() {
@@ -186,13 +206,11 @@ export function writeDialog(watch, job, { title, fields, prepare, restates, isRe
     fill(result);
   }
   const previewing = action("Preview", errors, preview);
-  const dialog = modal("editor", title,
-    h("form", { class: "stack", oninput: noteEdit },
-      fields,
-      labelled("Reason", reason),
-      h("div", { class: "actions" }, previewing, mayRestate && checkable("Restate final rows", restate)),
-      errors),
-    result,
-    status);
+  const editor = h("form", { class: "stack", oninput: noteEdit },
+    fields,
+    labelled("Reason", reason),
+    h("div", { class: "actions" }, previewing, mayRestate && checkable("Restate final rows", restate)),
+    errors);
+  const dialog = modal("editor", title, editor, result, status);
   if (isReady && !restates) previewing.click();
 }

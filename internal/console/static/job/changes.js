@@ -2,18 +2,10 @@
 /** @import {Child} from "../lib/dom.js" */
 import { rowAddress } from "../data/address.js";
 import { fill, h } from "../lib/dom.js";
-import { count, field, keyText, plural, stampText, valueText } from "../lib/format.js";
+import { count, field, keyText, plural, shortText, stampText } from "../lib/format.js";
 import { stringify } from "../lib/json.js";
 import { spanText } from "../lib/time.js";
 import { badge, button, hint } from "../lib/widgets.js";
-
-const longestValue = 500;
-
-/** @param {unknown} value */
-function shortText(value) {
-  const text = valueText(value);
-  return text.length > longestValue ? `${text.slice(0, longestValue)}…` : text;
-}
 
 /**
  * Lists fields, with the old value beside each that differs.

@@ -1,6 +1,6 @@
 /** @import {Child} from "./dom.js" */
 import { h } from "./dom.js";
-import { caution, labelled, textInput } from "./widgets.js";
+import { caution, labelled, textInput, toast } from "./widgets.js";
 
 /**
  * Opens a dialog that is removed once it is closed. It closes when the address changes.
@@ -14,6 +14,15 @@ export function modal(kind, title, ...content) {
   const dialog = h("dialog", { class: kind, "aria-label": title },
     h("div", { class: "title" }, h("h2", {}, title), h("button", { class: "quiet", "aria-label": "Close", onclick: close }, "✕")),
     h("div", { class: "body" }, ...content));
+  let hasWarned = false;
+  dialog.oninput = () => (hasWarned = false);
+  dialog.oncancel = (event) => {
+    const isEdited = [...dialog.querySelectorAll("textarea")].some((text) => text.value !== text.defaultValue);
+    if (event.target !== dialog || !isEdited || hasWarned) return;
+    hasWarned = true;
+    event.preventDefault();
+    toast("Press Escape again to discard what you have typed");
+  };
   addEventListener("hashchange", close);
   dialog.addEventListener("close", () => {
     removeEventListener("hashchange", close);

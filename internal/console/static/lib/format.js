@@ -42,16 +42,26 @@ export const field = (fields, name) => (Object.hasOwn(fields, name) ? fields[nam
 export const keyText = (key) => key.map((part) => part || "(empty)").join(" / ") || "all";
 
 /**
- * Reads a part of a key as it is typed. Spaces around it do not count, unless it is in double quotes.
+ * Reads a part of a key as it is typed. Spaces around it do not count, unless it is in double quotes, in which JSON's escapes work.
  * @param {string} typed
  */
-export const readKeyPart = (typed) => typed.trim().replace(/^"(.*)"$/s, "$1");
+export function readKeyPart(typed) {
+  const text = typed.trim();
+  const isJSON = /^"([^"\\\p{Cc}]|\\["\\/bfnrt]|\\u[\da-fA-F]{4})*"$/u.test(text);
+  return isJSON ? String(JSON.parse(text)) : text.replace(/^"(.*)"$/s, "$1");
+}
 
 /**
- * Writes a part of a key so that readKeyPart gives it back.
+ * Writes a part of a key so that readKeyPart gives it back. A field drops line breaks, so those are escaped.
  * @param {string} part
  */
-export const writeKeyPart = (part) => (part && readKeyPart(part) === part ? part : `"${part}"`);
+export const writeKeyPart = (part) => (part && readKeyPart(part) === part && !/[\r\n]/.test(part) ? part : JSON.stringify(part));
+
+/** @param {unknown} value */
+export function shortText(value, longest = 500) {
+  const text = valueText(value);
+  return text.length > longest ? `${text.slice(0, longest)}…` : text;
+}
 
 /** @param {Receipt} receipt */
 export function receiptText(receipt) {

@@ -35,6 +35,7 @@ export function picker(picked) {
     else chooser.value = "";
     fill(chosen, file && `${file.name}, ${sizeText(file.size)}`);
   }
+  chooser.onclick = () => (chooser.value = ""); // Otherwise choosing the same file again sends no event.
   chooser.oninput = () => choose(chooser.files?.[0], "");
   text.oninput = () => choose(undefined, text.value);
   element.ondragover = (event) => {

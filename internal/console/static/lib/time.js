@@ -10,12 +10,15 @@ export const clock = {
 
   /**
    * Chooses the zone, and reports whether the browser knows it. If not, times are in UTC.
+   * The server, which writes downloads, takes only a zone's name, and in its proper case.
    * @param {string} zone
    */
   use(zone) {
     try {
       format = offsetFormat(zone);
-      clock.zone = zone;
+      const proper = format.resolvedOptions().timeZone;
+      if (/^[+-]/.test(proper)) throw new RangeError("An offset is no zone.");
+      clock.zone = proper.toLowerCase() === zone.toLowerCase() ? proper : zone;
       return true;
     } catch {
       clock.use("UTC");

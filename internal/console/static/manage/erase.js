@@ -9,9 +9,18 @@ import { action, labelled, textInput } from "../lib/widgets.js";
 import { keyInputs } from "../rows/filters.js";
 import { followTask } from "./task.js";
 
+/**
+ * Names each part of the key by its fields in all inputs, since an erasure applies to them all. A join that regroups takes no key.
+ * @param {Spec} spec
+ */
+function keyLabels(spec) {
+  const keys = spec.join?.key ? [] : inputsOf(spec).map(([, input]) => keyOfInput(input));
+  return (keys[0] ?? []).map((_, part) => [...new Set(keys.map((key) => key[part]))].join(" or "));
+}
+
 /** @param {Context} context */
 export function erase({ watch, job }) {
-  const key = keyInputs(keyOfInput(inputsOf(job.spec)[0][1]), []);
+  const key = keyInputs(keyLabels(job.spec), []);
   const where = textInput("where", "", "email == 'ada@example.com'");
   const reason = textInput("reason");
   const errors = h("div");
@@ -30,7 +39,7 @@ export function erase({ watch, job }) {
     const { events } = await call(`${watch.path}/erase`, { ...erasure, query: { ...erasure.query, dry_run: true } });
     if (JSON.stringify(read()) !== JSON.stringify(erasure)) return;
     const failure = h("div");
-    const confirmed = confirmation("These events go from all rows, final ones too, from all history, and from the jobs that read this one. So do earlier versions and refused lines that match.", job.name);
+    const confirmed = confirmation("These events go from all rows, final ones too, from all history, and from the jobs that read this one. So do earlier versions and refused lines that match, and matching events that arrive before the erasure has run.", job.name);
     async function send() {
       confirmed.check();
       await watch.checkSame();

@@ -32,9 +32,12 @@ function differenceTable(changes) {
  */
 function planPatch({ watch }, changes) {
   const expires = changes.some(({ path }) => path[0].endsWith("retention"));
+  const allowsRestating = changes.some(({ path, after }) => path[0] === "restate" && after);
   return {
     verb: "Patch",
-    findings: hint("No row depends on these settings, so they change at once."),
+    findings: hint(allowsRestating
+      ? "No row changes. If there are final rows, a migration brings their events back."
+      : "No row depends on these settings, so they change at once."),
     warning: expires ? "Events, history and rows that are older than the retention are deleted." : "",
     async send() {
       await changing(call(watch.path, { method: "PATCH", body: stringify(patchOf(changes)) }), "Details has the spec as it is now.");
@@ -66,15 +69,21 @@ async function planMigration({ watch }, spec) {
   };
 }
 
-/** A spec that is being typed, and the one that it started from. @typedef {{base: string, text: string}} Draft */
+/**
+ * A spec that is being typed, and the one that it started from. One that has been sent is kept until the job's spec has changed,
+ * since a migration may yet fail.
+ * @typedef {{base: string, text: string, isSent?: boolean}} Draft
+ */
 
 /** @param {Context} context */
 export function specEditor(context) {
   const { watch, job } = context;
   const current = pretty(job.spec);
   const saved = stored("sessionStorage", `spec.${job.name}@${watch.incarnation}`);
-  /** @type {Draft} */
-  const draft = saved.get() ? JSON.parse(saved.get()) : { base: current, text: current };
+  /** @type {Draft | null} */
+  const kept = JSON.parse(saved.get() || "null");
+  const draft = kept && !(kept.isSent && kept.base !== current) ? kept : { base: current, text: current };
+  if (draft !== kept) saved.set("");
   const text = h("textarea", { name: "spec", rows: Math.min(20, current.split("\n").length + 2), spellcheck: "false" }, draft.text);
   const outdated = "Someone has changed the job’s spec since you began. Copy what you need of your text, and start again from the present spec.";
   const errors = h("div", {}, draft.base !== current && caution(outdated));
@@ -105,7 +114,7 @@ export function specEditor(context) {
       confirmed?.check();
       await checkBase();
       const typed = saved.get();
-      saved.set(""); // The editor is built anew as soon as the spec has changed, which may be before the answer comes.
+      saved.set(JSON.stringify({ base: draft.base, text: text.value, isSent: true })); // The editor is built anew as soon as the spec has changed, which may be before the answer comes.
       await send().catch((error) => {
         saved.set(typed);
         throw error;

@@ -33,6 +33,7 @@ export function showEvent(watch, id) {
   const before = new Map();
   const list = new PagedList({
     async read(cursor) {
+      if (/^\.\.?$/.test(id)) throw new Error(`A browser cannot put the ID “${id}” in an address. The command line can show its versions.`);
       /** @type {{history: EventChange[], next?: string}} */
       const { history, next } = await call(`${watch.path}/events/${encodeURIComponent(id)}/history`, { query: { limit: 200, cursor } });
       if (next) before.set(next, history.at(-1)?.event);

@@ -116,7 +116,8 @@ export function explain(context, name) {
       update(head, problem(error));
       return false;
     }
-    const mayAmend = row && isEditable && may("write") && (!isFinal() || (job.spec.restate && may("restate")));
+    // An amendment goes by the events' own key and time, which do not select the events of a join's row.
+    const mayAmend = row && isEditable && !job.spec.join && may("write") && (!isFinal() || (job.spec.restate && may("restate")));
     update(head, summary(row, version));
     update(advice, isFinal() && isEditable && finalNotice(context));
     update(tools, mayAmend && !name.ids && button("Amend them…", () => amend(watch, job, row), "small"));

@@ -17,6 +17,9 @@ import { RowTable, valueNames } from "./table.js";
 /** @param {Results} results */
 const identities = (results) => results.rows.map(identity).join();
 
+/** @param {unknown} bound */
+const isRelative = (bound) => /^\s*([-+]|now)/i.test(String(bound));
+
 /** Shows the rows of one address, and follows the job for as long as that moves no row under a reader. */
 class RowsView {
   #context;
@@ -56,6 +59,11 @@ class RowsView {
    */
   async #download(format) {
     const { watch } = this.#context;
+    if ([this.#query.from, this.#query.to].some(isRelative)) {
+      // The span has moved with the clock, so the view catches up with what the file will have.
+      this.#mayMove = true;
+      await this.#read();
+    }
     if (!this.#shown) throw new Error("There are no rows to download yet.");
     const { version } = this.#shown;
     const query = { ...this.#query, as_of: version, as_of_time: undefined, tz: clock.zone, format };
@@ -132,7 +140,7 @@ export function rowsTab(context) {
   const now = addressWith({ as_of: undefined, as_of_time: undefined });
   return h("div", { class: "stack" },
     rowFilters(context.job),
-    zone && zone !== clock.zone && caution(`There is no time zone “${zone}”, so times are in UTC. Choose one such as Europe/Berlin.`),
+    zone && zone.toLowerCase() !== clock.zone.toLowerCase() && caution(`There is no time zone “${zone}”, so times are in UTC. Choose one such as Europe/Berlin.`),
     earlierMoment() && notice("This is an earlier moment, in which nothing can be changed. ", h("a", { href: now }, "Back to now")),
     new RowsView(context).element);
 }

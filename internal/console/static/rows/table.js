@@ -3,7 +3,7 @@
 import { identity, rowAddress } from "../data/address.js";
 import { keyFields } from "../data/spec.js";
 import { h, sync, update } from "../lib/dom.js";
-import { count, field, keyText, valueText } from "../lib/format.js";
+import { count, field, keyText, plural, shortText } from "../lib/format.js";
 import { stringify } from "../lib/json.js";
 import { clock, spanText } from "../lib/time.js";
 import { badge } from "../lib/widgets.js";
@@ -30,14 +30,19 @@ function columnsOf(spec, rows) {
   const valueColumn = (name) => ({
     title: name,
     kind: spec.window ? "number" : "value",
-    cell: (row) => (field(row.errors ?? {}, name) ? badge("bad", "failed") : valueText(field(row.values, name)).slice(0, 200)),
+    cell: (row) => (field(row.errors ?? {}, name) ? badge("bad", "failed") : shortText(field(row.values, name), 200)),
   });
+  const names = valueNames(spec, rows);
+  const leftOut = (/** @type {Row} */ row) => Object.keys(row.values).filter((name) => !names.includes(name)).length;
+  /** @type {TableColumn} */
+  const rest = { title: "Not shown", kind: "value", cell: (row) => leftOut(row) > 0 && plural(leftOut(row), "field") };
   return [
     { title: keyFields(spec).join(" / ") || "Key", kind: "key", cell: (row) => keyText(row.key) },
     { title: `${spec.window ? "Window" : "Time"} (${clock.zone})`, kind: "span", cell: spanText },
     { title: "Phase", kind: "phase", cell: (row) => badge(row.phase) },
     spec.window ? { title: "Events", kind: "number", cell: (row) => count(row.count) } : { title: "IDs", kind: "value", cell: (row) => row.ids?.join(", ") },
-    ...valueNames(spec, rows).map(valueColumn),
+    ...names.map(valueColumn),
+    ...(rows.some(leftOut) ? [rest] : []),
   ];
 }
 
