@@ -31,7 +31,7 @@ func TestRestatingNeedsTheSettingTheReasonAndTheRight(t *testing.T) {
 	const events = "POST /v1/jobs/open/events"
 	contains(t, "no setting", s.expect(http.StatusBadRequest, "POST /v1/jobs/locked/events"+restating, event, admin), `whose spec has \"restate\": true`)
 	contains(t, "no reason", s.expect(http.StatusBadRequest, events+"?restate=true&reason=+", event, admin), "is required with restate")
-	contains(t, "no right", s.expect(http.StatusForbidden, events+restating, event, writer), "needs the admin token")
+	contains(t, "no right", s.expect(http.StatusForbidden, events+restating, event, writer), "needs the right to write and restate")
 	contains(t, "not asked", s.expect(http.StatusOK, events, event, admin, "Idempotency-Key: k"), "send it with restate=true and a reason")
 	s.expect(http.StatusUnprocessableEntity, events+restating, event, admin, "Idempotency-Key: k")
 	contains(t, "a dry run", s.expect(http.StatusOK, events+restating+"&dry_run=true", event, admin), `"phase":"final"`)

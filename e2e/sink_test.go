@@ -151,7 +151,7 @@ func TestSecretIsNeverShown(t *testing.T) {
 	shown := []string{s.expect(http.StatusCreated, "PUT "+minutes, "{"+sinks+"}")}
 	s.write("POST "+minutes+"/events", fmt.Sprintf(`{"time": %d}`, time.Now().Unix()))
 	failed := s.await(minutes, func(p progress) bool { return p.Sinks[0].Failing })
-	equal(t, "the sink", failed.Sinks[0], follower{Lag: 1, Failing: true, LastError: "the receiver answered 404 Not Found"})
+	equal(t, "the sink", failed.Sinks[0], follower{Lag: 1, URL: hook.URL, Failing: true, LastError: "the receiver answered 404 Not Found"})
 	for _, tc := range []struct {
 		status     int
 		line, body string

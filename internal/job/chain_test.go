@@ -132,10 +132,10 @@ func TestChainedRowsThatAreFilteredOrInvalid(t *testing.T) {
 
 func TestChainedInputBesideAPostedOne(t *testing.T) {
 	const inputs = `{"inputs":{"rows":{"from":"up","key":"key.0"},"posted":{"key":"k","time_unit":"s"}},"window":{"type":"tumbling","size":"1m"},`
-	for name, tc := range map[string]struct{ rest, first, last string }{
-		"union": {sumOfV + `}`, `x@0 open 2 {"v":15}`, `x@0 final 2 {"v":16}`},
+	for name, tc := range map[string]struct{ rest, first, last, alsoHeldBy string }{
+		"union": {sumOfV + `}`, `x@0 open 2 {"v":15}`, `x@0 final 2 {"v":16}`, ""},
 		"join": {`"join":{"type":"inner","left":"posted","right":"rows","after":"10s","map":{"v":"posted.v * rows.v"}},` + sumOfV + `}`,
-			`x@0 open 1 {"v":50}`, `x@0 final 1 {"v":60}`},
+			`x@0 open 1 {"v":50}`, `x@0 final 1 {"v":60}`, ". The join's after holds the job's watermark back by 10s more"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			d := newFolder(t)
@@ -144,7 +144,7 @@ func TestChainedInputBesideAPostedOne(t *testing.T) {
 			down.postTo("posted", reading("a", "x", 2, 10))
 			down.advance(100_000)
 			down.settlesAt(tc.first)
-			equal(t, "waiting for", down.status().WaitingFor, "input rows, which waits for the watermark of job up, less that job's lateness")
+			equal(t, "waiting for", down.status().WaitingFor, "input rows, which waits for the watermark of job up, less that job's lateness"+tc.alsoHeldBy)
 			d.restart()
 			up, down = d.job("up"), d.job("down")
 			up.post(reading("a", "x", 1, 6))

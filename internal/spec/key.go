@@ -9,7 +9,7 @@ import (
 
 // KeyMeaning returns a text that is the same for two specs only if they make a row's key of the same fields, which
 // they compute in the same way. Tokens store it, so what it gives for a spec must never change.
-func (s *Spec) KeyMeaning() string { return s.keyMeaning() }
+func (s *Spec) KeyMeaning() string { return s.keyMeaning }
 
 func (s *Spec) hashKeyMeaning() string {
 	regroups := s.Join != nil && s.Join.Regroups

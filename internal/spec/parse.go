@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -61,7 +60,6 @@ func parse(text []byte, functions *function.Registry, rulesOf func(*object) rule
 	}
 	o := (&document{meaning: map[string]string{}}).parse("", source)
 	s := &Spec{Source: source, meaning: o.meaning, functions: functions, Rules: rulesOf(o)}
-	s.keyMeaning = sync.OnceValue(s.hashKeyMeaning)
 	s.Zone = s.Rules.Latest().Zone.Location
 	if s.Rules.Latest().Edition == rules.First {
 		s.Limits = expr.StepsOnly
@@ -104,6 +102,7 @@ func parse(text []byte, functions *function.Registry, rulesOf func(*object) rule
 	if o.mistake != nil {
 		return nil, o.mistake
 	}
+	s.keyMeaning = s.hashKeyMeaning()
 	return s, nil
 }
 

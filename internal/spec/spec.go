@@ -72,7 +72,7 @@ type Spec struct {
 	// path. Specs are compared by it.
 	meaning map[string]string
 	// keyMeaning is hashKeyMeaning, done once.
-	keyMeaning func() string
+	keyMeaning string
 	// functions holds the registered functions that the spec and its queries may name. It may be nil.
 	functions *function.Registry
 }
