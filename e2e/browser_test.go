@@ -24,8 +24,12 @@ import (
 	"github.com/chromedp/chromedp/kb"
 )
 
-// pagePatience is how long a page may take to show something.
-const pagePatience = 40 * time.Second
+const (
+	// pagePatience is how long a page may take to show something.
+	pagePatience = 40 * time.Second
+	// browserPatience is how long one test may use a browser. Some check dozens of views.
+	browserPatience = 10 * time.Minute
+)
 
 // findBrowser skips the test if there is none, unless one is required.
 func findBrowser(t *testing.T) string {
@@ -60,7 +64,7 @@ func startBrowser(t *testing.T) *browser {
 		chromedp.WSURLReadTimeout(patience))
 	_, err := build() // so that it does not use up the browser's time
 	check(t, err)
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(t.Context()), patience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(t.Context()), browserPatience)
 	t.Cleanup(cancel)
 	ctx, stop := chromedp.NewExecAllocator(ctx, options...)
 	t.Cleanup(stop)
