@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"cmp"
 	"maps"
 	"slices"
@@ -53,6 +54,8 @@ type Meta struct {
 	Spec []byte
 	// Paused names the sources and sinks that are paused. Update.PutPaused changes it.
 	Paused []string
+	// Task is the record of the job's last long task, or nil. Update.PutTask changes it.
+	Task []byte
 	// Rules is nil in a file of format 1. Update.PutRules changes it.
 	Rules    rules.History
 	Origin   Origin
@@ -102,8 +105,10 @@ func loadMeta(tx kv.Tx) (Meta, error) {
 	if paused != nil {
 		m.Paused = codec.NewDecoder(paused).Strings()
 	}
+	task, taskErr := getMeta(tx, taskKey)
+	m.Task = bytes.Clone(task)
 	m.Lineage, err = loadLineage(tx)
-	return m, cmp.Or(sinksErr, pausedErr, err, d.Err())
+	return m, cmp.Or(sinksErr, pausedErr, taskErr, err, d.Err())
 }
 
 // PutSpec replaces the stored spec.
@@ -157,13 +162,6 @@ func decodeCursors(d *codec.Decoder) (map[string]uint64, error) {
 
 // PutTask replaces the record of the job's last long task.
 func (u *Update) PutTask(task []byte) {
+	u.store.Task = task
 	u.addAction(func(w *writeTx) error { return putMeta(w.tx, taskKey, task) })
-}
-
-// Task returns what PutTask stored, or nil.
-func (r *Reader) Task() ([]byte, error) {
-	if err := r.begin(); err != nil {
-		return nil, err
-	}
-	return getMeta(r.tx, taskKey)
 }

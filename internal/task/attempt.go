@@ -18,12 +18,49 @@ type attempt struct {
 	*Runner
 	run    *run
 	record record
+	// firstPart is nil if the job already has its new file.
+	firstPart work
+}
+
+// start performs the attempt in the background, and then gives the turn back.
+func (a *attempt) start() {
+	end := func() {
+		a.run.cancel(nil)
+		close(a.run.ended)
+		<-a.turn
+	}
+	started := a.tasks.Go(func(context.Context) {
+		defer end()
+		a.run.err = a.perform(a.run.ctx)
+	})
+	if !started {
+		end()
+	}
+}
+
+// awaitService waits while the job is being loaded again, since that is no reason for a task to fail.
+func (a *attempt) awaitService() error {
+	for {
+		head := a.job.Head()
+		if head.Err == nil || head.Condition.IsLasting() {
+			return head.Err
+		}
+		select {
+		case <-head.Superseded():
+		case <-a.tasks.Context().Done():
+			return writer.ErrStopping
+		}
+	}
 }
 
 // perform returns why the task has failed. If the job stops first, the record stays as it is.
-func (a *attempt) perform(ctx context.Context, rewrite work) (err error) {
-	if rewrite != nil {
-		err = a.rewrite(ctx, rewrite)
+func (a *attempt) perform(ctx context.Context) error {
+	err := a.awaitService()
+	if err != nil {
+		return err
+	}
+	if a.firstPart != nil {
+		err = a.rewrite(ctx)
 	}
 	if a.record.Version != 0 {
 		a.run.status.Store(new(a.record.Status))
@@ -48,14 +85,14 @@ func (a *attempt) perform(ctx context.Context, rewrite work) (err error) {
 }
 
 // rewrite does the first part. If the job has the new file afterwards, the record has its version.
-func (a *attempt) rewrite(ctx context.Context, rewrite work) error {
+func (a *attempt) rewrite(ctx context.Context) error {
 	original, err := a.job.OpenOriginal(ctx)
 	if err != nil {
 		return err
 	}
 	defer original.Close()
 	var installed record
-	err = rewrite(ctx, original, a.run.progress, func(file installable, describe func(uint64) string) error {
+	err = a.firstPart(ctx, original, a.run.progress, func(file installable, describe func(uint64) string) error {
 		return file.Install(ctx, func(u *store.Update, version uint64) {
 			installed = record{Status: *a.run.status.Load(), Version: version}
 			installed.Done = installed.Total

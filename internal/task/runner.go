@@ -32,11 +32,15 @@ type Runner struct {
 	turn chan struct{}
 	// last is nil until the job has had a task.
 	last atomic.Pointer[run]
+	// interrupted is the task that was running when the job last stopped, or nil.
+	interrupted *attempt
 }
 
 // run is one task in this process.
 type run struct {
 	status atomic.Pointer[Status]
+	// ctx ends when the task is cancelled, or its job stops.
+	ctx    context.Context
 	cancel context.CancelCauseFunc
 	// ended is closed once the task has ended, or its job has stopped. err is then why it has failed, or nil.
 	ended chan struct{}
@@ -64,52 +68,36 @@ type installable interface {
 	Install(ctx context.Context, fill func(u *store.Update, version uint64)) error
 }
 
-// NewRunner returns the runner of a job. Resume must follow.
+// NewRunner returns the runner of a job. It knows the job's last task from the start, so that a job
+// is never in service without it. Resume must follow.
 func NewRunner(job *writer.Writer, readers *read.Readers, tasks *connect.Tasks, surroundings Surroundings) *Runner {
 	r := &Runner{job: job, readers: readers, tasks: tasks, surroundings: surroundings, turn: make(chan struct{}, 1)}
-	r.turn <- struct{}{}
+	text := job.TaskAtOpen()
+	if text == nil {
+		return r
+	}
+	var stored record
+	if err := json.Unmarshal(text, &stored); err != nil {
+		job.Log().Error("the record of the last task is not readable", "error", err)
+		return r
+	}
+	if stored.State == Running {
+		r.turn <- struct{}{}
+		r.interrupted = r.newAttempt(stored, r.workOf(stored.Request))
+		return r
+	}
+	ended := &run{cancel: func(error) {}, ended: make(chan struct{})}
+	ended.status.Store(&stored.Status)
+	close(ended.ended)
+	r.last.Store(ended)
 	return r
 }
 
-// Resume reads the job's last task, and goes on with it if it was interrupted. It follows the job's first load.
+// Resume goes on with a task that was interrupted. It follows the job's first load.
 func (r *Runner) Resume() {
-	if r.resume() == nil {
-		return
+	if r.interrupted != nil {
+		r.interrupted.start()
 	}
-	r.tasks.Go(func(ctx context.Context) {
-		for ctx.Err() == nil && !r.job.Head().Condition.IsLasting() && r.resume() != nil {
-			connect.Pause(ctx, writer.ReloadPause)
-		}
-	})
-}
-
-func (r *Runner) resume() error {
-	stored, err := r.stored()
-	switch {
-	case err != nil:
-		return err
-	case stored == nil:
-		<-r.turn
-	case stored.State == Running:
-		r.begin(*stored, r.workOf(stored.Request))
-	default:
-		ended := &run{cancel: func(error) {}, ended: make(chan struct{})}
-		ended.status.Store(&stored.Status)
-		close(ended.ended)
-		r.last.Store(ended)
-		<-r.turn
-	}
-	return nil
-}
-
-// stored returns the record that the job's file has, or nil.
-func (r *Runner) stored() (*record, error) {
-	text, err := r.job.Task()
-	if len(text) == 0 || err != nil {
-		return nil, err
-	}
-	stored := new(record)
-	return stored, json.Unmarshal(text, stored)
 }
 
 // Status returns how the job's last task stands, or nil if it has had none.
@@ -171,7 +159,7 @@ func (r *Runner) Start(ctx context.Context, request Request) error {
 		<-r.turn
 		return err
 	}
-	r.begin(first, r.workOf(&request))
+	r.newAttempt(first, r.workOf(&request)).start()
 	return nil
 }
 
@@ -194,7 +182,7 @@ func (r *Runner) FollowErasure(ctx context.Context, order rewrite.Order) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	r.begin(record{Status: Status{Kind: Erase, State: Running}}, eraser{r.surroundings}.ordered(order))
+	r.newAttempt(record{Status: Status{Kind: Erase, State: Running}}, eraser{r.surroundings}.ordered(order)).start()
 	return r.Wait(ctx)
 }
 
@@ -228,22 +216,12 @@ func (r *Runner) Cancel(ctx context.Context) error {
 	return nil
 }
 
-// begin starts a task, whose first part is nil if that is done. The caller has taken the turn.
-func (r *Runner) begin(first record, rewrite work) {
+// newAttempt makes a task the job's last. Its first part is nil if that is done. The caller has taken
+// the turn, and must start the attempt.
+func (r *Runner) newAttempt(first record, firstPart work) *attempt {
 	ctx, cancel := context.WithCancelCause(r.tasks.Context())
-	current := &run{cancel: cancel, ended: make(chan struct{}), err: writer.ErrStopping}
+	current := &run{ctx: ctx, cancel: cancel, ended: make(chan struct{}), err: writer.ErrStopping}
 	current.status.Store(&first.Status)
 	r.last.Store(current)
-	end := func() {
-		cancel(nil)
-		close(current.ended)
-		<-r.turn
-	}
-	started := r.tasks.Go(func(context.Context) {
-		defer end()
-		current.err = (&attempt{Runner: r, run: current, record: first}).perform(ctx, rewrite)
-	})
-	if !started {
-		end()
-	}
+	return &attempt{Runner: r, run: current, record: first, firstPart: firstPart}
 }

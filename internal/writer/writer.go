@@ -76,6 +76,7 @@ type Writer struct {
 	opened                       *loaded
 	incarnation, sinkIncarnation string
 	origin                       store.Origin
+	taskAtOpen                   []byte
 	// settings are the writer's own, as of the last load, patch or upgrade. They are nil if the file never opened.
 	settings atomic.Pointer[Settings]
 
@@ -117,6 +118,7 @@ func Open(file store.File, config Config) *Writer {
 	w.incarnation = opened.store.Incarnation
 	w.sinkIncarnation = opened.store.SinkIncarnation
 	w.origin = opened.store.Origin
+	w.taskAtOpen = opened.store.Task
 	w.showSpecs(opened)
 	return w
 }
@@ -528,14 +530,8 @@ func (w *Writer) Upgrade() {
 	}})
 }
 
-// Task returns the record that PutTask stored last, or nil.
-func (w *Writer) Task() (record []byte, _ error) {
-	err := w.View(func(j *journal.Reader) (err error) {
-		record, err = j.Store.Task()
-		return err
-	})
-	return record, err
-}
+// TaskAtOpen returns the record of the last long task that the job's file had when it was opened, or nil.
+func (w *Writer) TaskAtOpen() []byte { return w.taskAtOpen }
 
 // PutTask stores the record of the job's long task.
 func (w *Writer) PutTask(ctx context.Context, record []byte) error {
