@@ -203,7 +203,8 @@ func readRows(ctx context.Context, j *job.Job, request rowRequest) (*bridge.Rows
 		return nil, err
 	}
 	source := rowview.Source{
-		After:     func(id *row.Identity) row.Pages { return listing.After(ctx, id) },
+		All:       listing.All(ctx),
+		After:     func(id *row.Identity) row.Pages { return listing.Scan(ctx, id) },
 		Page:      func(after *row.Identity, limit int) ([]row.Row, bool, error) { return listing.Page(ctx, after, limit) },
 		Watermark: listing.Watermark, ExpiredThrough: listing.ExpiredThrough(), LastEnd: listing.LastEnd,
 	}

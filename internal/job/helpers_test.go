@@ -145,7 +145,7 @@ func (f *fixture) status() Status {
 func (f *fixture) rows(version *uint64) (all []row.Row) {
 	listing, err := f.Reader().Results(f.t.Context(), row.All, version)
 	check(f.t, err)
-	for rows, err := range listing.After(context.Background(), nil) {
+	for rows, err := range listing.All(context.Background()) {
 		check(f.t, err)
 		all = append(all, rows...)
 	}

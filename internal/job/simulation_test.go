@@ -249,7 +249,7 @@ func (s *simulation) rewrite() (rows string) {
 			return err
 		}
 		rows = ""
-		for some, err := range listing.After(s.t.Context(), nil) {
+		for some, err := range listing.All(s.t.Context()) {
 			if err != nil {
 				return err
 			}

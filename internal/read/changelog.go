@@ -258,7 +258,7 @@ func (r *Reader) SnapshotAt(ctx context.Context, version *uint64) ([]Commit, err
 	}
 	entry := Entry{Version: listing.Version, Watermark: listing.Watermark, Stamp: stamp.None, RowsExpiredThrough: instant.None, Ends: true}
 	inserts := func(yield func([]row.Change, error) bool) {
-		for rows, err := range listing.After(ctx, nil) {
+		for rows, err := range listing.All(ctx) {
 			changes := make([]row.Change, len(rows))
 			for i, found := range rows {
 				changes[i] = row.Change{Identity: found.Identity, After: found.Image}

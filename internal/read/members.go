@@ -80,7 +80,7 @@ func (q *memberQuery) ofWindowlessRows(id row.Identity) (EventPage, error) {
 		return EventPage{}, err
 	}
 	var ids []row.Identity
-	for rows, err := range listing.After(q.ctx, nil) {
+	for rows, err := range listing.Scan(q.ctx, nil) {
 		if err != nil {
 			return EventPage{}, err
 		}

@@ -132,14 +132,22 @@ func (l *Listing) Keep() { l.reader.listings.keep(l) }
 // ExpiredThrough returns the time by which the rows end that retention has deleted.
 func (l *Listing) ExpiredThrough() int64 { return l.reader.job.Head().RowsExpiredThrough }
 
-// After yields every row after one, or from the start for nil, some at a time. It stops after an error.
-func (l *Listing) After(ctx context.Context, start *row.Identity) row.Pages {
-	// Each read looks into all hot keys, so reads grow for a client that takes many rows. One that is
-	// slow from the start holds few.
-	const maxRowsPerRead = 1 << 14
+// All yields every row, some at a time, for a client that takes them at its own pace. It stops after an error.
+func (l *Listing) All(ctx context.Context) row.Pages {
+	// The reads grow slowly, so that a client that is slow from the start holds few rows.
+	return l.growingReads(ctx, nil, func(limit int) int { return min(limit+limit/4, 1<<14) })
+}
+
+// Scan is All from after a row, or from the start for nil, for a caller that keeps no read waiting for a client.
+func (l *Listing) Scan(ctx context.Context, start *row.Identity) row.Pages {
+	return l.growingReads(ctx, start, func(limit int) int { return min(8*limit, 1<<15) })
+}
+
+// growingReads yields the rows after one. Each read looks into all hot keys, so it takes more rows than the one before.
+func (l *Listing) growingReads(ctx context.Context, start *row.Identity, grow func(limit int) int) row.Pages {
 	return func(yield func([]row.Row, error) bool) {
 		after := start
-		for limit := firstLiveRows; ; limit = min(limit+limit/4, maxRowsPerRead) {
+		for limit := firstLiveRows; ; limit = grow(limit) {
 			rows, err := l.read(ctx, after, limit)
 			if !yield(rows, cmp.Or(err, ctx.Err())) || len(rows) < limit || ctx.Err() != nil {
 				return

@@ -32,7 +32,9 @@ type Options struct {
 
 // Source is the rows of one version.
 type Source struct {
-	// After yields the rows after one, or from the start for nil, some at a time. It stops after an error.
+	// All yields every row, some at a time, for a reader that may be slow. It stops after an error. Only View.All uses it.
+	All row.Pages
+	// After yields the rows after one, or from the start for nil, in larger pieces. It stops after an error.
 	After func(*row.Identity) row.Pages
 	// Page returns the first few of those, and whether there are more.
 	Page func(after *row.Identity, limit int) (rows []row.Row, more bool, err error)
@@ -250,7 +252,7 @@ func (v *View) matches(r row.Row, readErr error) (bool, error) {
 // All yields every row, some at a time, and stops after an error.
 func (v *View) All(source Source) row.Pages {
 	if v.isPlain() && !v.newestFirst {
-		return source.After(nil)
+		return source.All
 	}
 	return func(yield func([]row.Row, error) bool) {
 		var at *Cursor

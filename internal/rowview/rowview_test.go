@@ -52,6 +52,7 @@ func sourceOf(rows []row.Row) rowview.Source {
 	}
 	return rowview.Source{
 		Watermark: watermark, ExpiredThrough: instant.None,
+		All: func(yield func([]row.Row, error) bool) { yield(rows, nil) },
 		After: func(after *row.Identity) iter.Seq2[[]row.Row, error] {
 			return func(yield func([]row.Row, error) bool) { yield(rest(after), nil) }
 		},

@@ -168,7 +168,7 @@ func (m migrator) compare(ctx context.Context, migration *rewrite.Migration, cha
 	if preview != nil {
 		preview.Version = listing.Version
 	}
-	for c, err := range row.Pairs(listing.After(ctx, nil), migration.Rows(ctx)) {
+	for c, err := range row.Pairs(listing.Scan(ctx, nil), migration.Rows(ctx)) {
 		if err != nil {
 			return err
 		}
