@@ -164,6 +164,7 @@ func (l *Listing) read(ctx context.Context, after *row.Identity, limit int) ([]r
 	rows, err := l.lockedRows(store.RowRange{Filter: l.filter, After: *after, Horizon: l.lockedThrough}, limit)
 	next := l.first
 	for err == nil {
+		rows = slices.Grow(rows, min(len(next.rows), limit-len(rows)))
 		for _, r := range next.rows {
 			if len(rows) < limit && r.Compare(*after) > 0 && l.filter.MinPhase <= r.Phase && r.Phase <= l.filter.MaxPhase {
 				rows = append(rows, r)
@@ -228,19 +229,19 @@ func (l *Listing) liveRows(ctx context.Context, page engine.Page) (run, error) {
 	}
 	anyPhase := row.Filter{Key: page.Key, Span: page.Span, MinPhase: row.Open, MaxPhase: row.Final}
 	lockedSince, err := l.lockedRows(store.RowRange{Filter: anyPhase, After: page.After, Horizon: min(lockedThrough, page.LastEnd)}, page.Limit)
-	current = append(lockedSince, current[:min(len(current), page.Limit-len(lockedSince))]...)
+	current = slices.Insert(current[:min(len(current), page.Limit-len(lockedSince))], 0, lockedSince...)
 	return l.undo(runOf(current, page.Limit), runOf(changed, page.Limit)), err
 }
 
 // undo returns the rows of the listing's version, given the current ones and, from the same place on,
-// those that have changed as they were.
+// those that have changed as they were. It reuses the memory of the current ones.
 func (l *Listing) undo(current, changed run) run {
 	job := l.reader.job.Spec()
 	past := run{through: current.through}
 	if past.through == nil || changed.through != nil && changed.through.Compare(*past.through) < 0 {
 		past.through = changed.through
 	}
-	past.rows = slices.Concat(changed.rows, current.rows)
+	past.rows = slices.Insert(current.rows, 0, changed.rows...)
 	slices.SortStableFunc(past.rows, func(a, b row.Row) int { return a.Compare(b.Identity) })
 	past.rows = slices.CompactFunc(past.rows, func(a, b row.Row) bool { return a.Identity == b.Identity })
 	past.rows = slices.DeleteFunc(past.rows, func(r row.Row) bool {

@@ -36,6 +36,11 @@ func (n rowName) compare(o rowName) int {
 	return cmp.Compare(n.key.Name, o.key.Name)
 }
 
+// isWithin reports whether a name comes after one name, and no later than another.
+func (n rowName) isWithin(after, through rowName) bool {
+	return n.compare(after) > 0 && n.compare(through) <= 0
+}
+
 const signBit = 1 << 63
 
 // sortRows puts items in the order of their rows.

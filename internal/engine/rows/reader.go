@@ -64,7 +64,9 @@ func (r Reader) LiveRows(ctx context.Context, page Page) (rows []row.Row, _ erro
 		} else {
 			rows = r.coldRowsIn(&page)
 		}
-		for _, live := range r.firstHotRows(keys, &page, rows) {
+		hot := r.firstHotRows(keys, &page, rows)
+		rows = slices.Grow(rows, len(hot))
+		for _, live := range hot {
 			if ctx.Err() != nil {
 				return
 			}
@@ -124,6 +126,10 @@ func (r Reader) firstHotRows(keys iter.Seq[*key], page *Page, others []row.Row) 
 	}
 	for k := range keys {
 		if page.Key != "" && !k.Name.HasPrefix(page.Key) {
+			continue
+		}
+		// Once the page is known to lie within one window, a key's name tells whether its rows are worth a search.
+		if name := (rowName{Span: after.Span, prefix: k.Prefix, key: k}); after.Span == bound.Span && !name.isWithin(after, bound) {
 			continue
 		}
 		for live := range k.rows.after(r.slotBefore(k, page.After.End)) {
