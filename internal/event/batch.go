@@ -20,6 +20,27 @@ const (
 	maxInvalidLines = 100_000
 )
 
+// InputReader reads the bodies of one input: it finds where each event starts and ends, and keeps a
+// request within its limits. The lines point into the text that they were read from, so that text
+// must not change.
+type InputReader struct {
+	// Lines is memory that ReadBatch may use for its lines.
+	Lines []Line
+
+	meter        *meter
+	fields       *fieldReader
+	line         *lineReader
+	invalidLines int
+}
+
+func newInputReader(s *inputSchema, m *meter) *InputReader {
+	line := newLineReader(s, m)
+	return &InputReader{meter: m, fields: line.fields, line: line}
+}
+
+// warnings returns those of all the lines that have been read.
+func (r *InputReader) warnings() []string { return r.line.notes.warnings(r.line.inputSchema) }
+
 // checkLine returns the error that ends a batch at a line, or nil if reading may go on. before is
 // the number of lines that precede it.
 func (r *InputReader) checkLine(l *Line, before int, skipInvalid bool) error {
@@ -74,13 +95,13 @@ func (r *InputReader) readArray(body []byte, skipInvalid bool) ([]Line, error) {
 	lines := r.Lines[:0]
 	rest := trimSpace(trimSpace(body)[1:])
 	for more := !bytes.HasPrefix(rest, []byte("]")); more; {
-		raw, err := r.readObject(rest)
+		raw, err := r.fields.readObject(rest)
 		if err != nil {
 			return nil, r.arrayError(body)
 		}
 		lines = append(lines, Line{Number: int32(len(lines) + 1), Raw: raw})
 		l := &lines[len(lines)-1]
-		r.interpret(l)
+		r.line.interpret(l)
 		if err := r.checkLine(l, len(lines)-1, skipInvalid); err != nil {
 			return nil, err
 		}
@@ -103,12 +124,12 @@ func trimSpace(text []byte) []byte {
 
 // arrayError returns what is wrong with a body that starts as an array and is not one.
 func (r *InputReader) arrayError(body []byte) *fault.Error {
-	r.scan.reset(body)
-	r.scan.eventDepth = 1
+	r.fields.scan.reset(body)
+	r.fields.scan.eventDepth = 1
 	l := Line{Number: 1}
-	_, _ = r.scan.dec.ReadToken() // This is the opening bracket.
-	for ; r.scan.dec.PeekKind() != ']'; l.Number++ {
-		if _, err := r.scan.object(r.names, r.found); err != nil {
+	_, _ = r.fields.scan.dec.ReadToken() // This is the opening bracket.
+	for ; r.fields.scan.dec.PeekKind() != ']'; l.Number++ {
+		if _, err := r.fields.scan.object(r.fields.names, r.fields.found); err != nil {
 			l.fail(malformed(withinElement(err)))
 			return l.Err
 		}
@@ -184,13 +205,13 @@ func (r *InputReader) readNext(s *sequence) *Line {
 	s.lines = append(s.lines, Line{Number: s.number})
 	l := &s.lines[len(s.lines)-1]
 	var err error
-	l.Raw, err = r.readObject(s.rest)
+	l.Raw, err = r.fields.readObject(s.rest)
 	if err == nil && l.Raw[0] == '{' {
-		r.interpret(l)
+		r.line.interpret(l)
 	} else {
 		r.readBadLine(l, s.rest)
 	}
-	if !r.wasFlat {
+	if !r.fields.wasFlat {
 		s.textLine += countLines(l.Raw)
 	}
 	s.rest = s.rest[len(l.Raw):]
@@ -208,19 +229,19 @@ func (r *InputReader) readBadLine(l *Line, text []byte) {
 		l.Raw, _, _ = bytes.Cut(text, []byte("\n{"))
 		l.Raw = bytes.TrimRight(l.Raw, whitespace)
 	}
-	r.scan.reset(l.Raw)
-	value, err := r.scan.object(r.names, r.found)
+	r.fields.scan.reset(l.Raw)
+	value, err := r.fields.scan.object(r.fields.names, r.fields.found)
 	if err == nil && len(value) == len(l.Raw) {
-		r.interpret(l)
+		r.line.interpret(l)
 		return
 	}
 	if err == nil {
-		_, err = r.scan.value()
+		_, err = r.fields.scan.value()
 		if err == nil || errors.Is(err, io.EOF) {
 			err = errors.New("several values stand where an object should")
 		}
 	}
 	l.Form = Malformed
-	l.Input = r.number
+	l.Input = r.line.number
 	l.fail(malformed(err))
 }

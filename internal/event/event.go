@@ -4,6 +4,9 @@
 // A Schema is compiled once from a job's spec, and says which fields to take. Each request then
 // uses a Reader of its own, which has an InputReader for each of the job's inputs. A line that was
 // stored is read again by the same code, so recovery sees what the request saw.
+//
+// An InputReader finds the events in a body. Its lineReader makes a line of each, with the key and
+// the operands that a memberReader encodes. Both get the event's values from a fieldReader.
 package event
 
 import (
@@ -161,4 +164,17 @@ func (l *Line) LooksAssigned() bool {
 type Batch struct {
 	Lines    []Line
 	Warnings []string
+}
+
+// fail makes the line Invalid, and adds the line's number and ID to the error.
+func (l *Line) fail(err *fault.Error) {
+	err.Line = int(l.Number)
+	err.ID = string(l.ID)
+	l.Op = Invalid
+	l.Err = err
+}
+
+// invalidValue returns the error for a field whose value cannot be used.
+func invalidValue(field string, value []byte, why error) *fault.Error {
+	return fault.InField(fault.InvalidEvent, field, "%s %v", fault.Quote(literal(value)), why)
 }

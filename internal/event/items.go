@@ -2,14 +2,9 @@ package event
 
 import (
 	"bytes"
-	"cmp"
-	"fmt"
 	"iter"
 
 	"github.com/errata-stream/errata/internal/codec"
-	"github.com/errata-stream/errata/internal/expr"
-	"github.com/errata-stream/errata/internal/fault"
-	"github.com/errata-stream/errata/internal/instant"
 )
 
 // In a job that has each, a put's operands are its rank, which may be empty, and then its items. Its own
@@ -80,101 +75,6 @@ func (l *Line) LastTime() int64 {
 		}
 	}
 	return last
-}
-
-// listItems returns the JSON of the current event's items. An input without each has one, which is nil.
-func (r *InputReader) listItems() ([][]byte, *fault.Error) {
-	if r.each == nil {
-		return [][]byte{nil}, nil
-	}
-	if err := r.meter.check(); err != nil {
-		return nil, r.each.failed(err)
-	}
-	value, err := r.each.program.EvalWith(&expr.Meter{Limits: r.limits}, r.fieldsOf(r.each))
-	list, isList := value.(expr.List)
-	switch {
-	case err != nil:
-		return nil, r.each.failed(err)
-	case !isList && value != nil && value != "":
-		return nil, fault.InField(fault.InvalidEvent, r.each.setting, "%s gives no list for this event: fromJSON or split makes one of a text",
-			fault.Quote(r.each.program.Source))
-	case len(list) > MaxItems:
-		return nil, fault.InField(fault.InvalidEvent, r.each.setting, "gives %d items, and the limit is %d", len(list), MaxItems)
-	}
-	items := make([][]byte, len(list))
-	size := 0
-	for i := 0; i < len(list) && size <= maxOperandBytes; i++ {
-		items[i], err = expr.AppendJSON(nil, list[i])
-		if err != nil {
-			return nil, r.each.failed(err)
-		}
-		size += len(items[i])
-	}
-	if size > maxOperandBytes {
-		return nil, errOperandsTooLarge()
-	}
-	return items, nil
-}
-
-// useItem makes an item, which may be nil, that of the current event.
-func (r *InputReader) useItem(item []byte) {
-	if r.each != nil {
-		r.found[r.itemSlot] = item
-		r.wasFlat = false
-		clear(r.mapped)
-	}
-}
-
-// interpretItems is interpret for a put of a job that has each. An event without items counts as filtered.
-func (r *InputReader) interpretItems(l *Line) *fault.Error {
-	r.useItem(nil)
-	var items [][]byte
-	err := r.filter(l)
-	if err == nil && l.Op == Put {
-		items, err = r.listItems()
-	}
-	if err == nil && len(items) == 0 {
-		l.Op = Filtered
-		r.readFiltered(l)
-		return nil
-	}
-	if idErr := r.readID(l); err != nil || idErr != nil {
-		return cmp.Or(err, idErr)
-	}
-	l.Time = instant.Never
-	var packed []byte
-	for i, text := range items {
-		item, err := r.readItem(text)
-		if err != nil {
-			inItem := *err
-			inItem.Detail += fmt.Sprintf(" (item %d of the list, from 0)", i)
-			return &inItem
-		}
-		if i == 0 {
-			packed = r.appendRankOf(packed, item.Operands)
-		}
-		if item.Time < l.Time || item.Time == l.Time && item.Nanos < l.Nanos {
-			l.Time, l.Nanos, l.Key = item.Time, item.Nanos, item.Key
-		}
-		l.LacksTime = item.LacksTime
-		packed = appendItem(packed, &item)
-		if len(packed) > maxOperandBytes {
-			return errOperandsTooLarge()
-		}
-	}
-	l.Operands = packed
-	return nil
-}
-
-func (r *InputReader) readItem(text []byte) (item Line, _ *fault.Error) {
-	r.useItem(text)
-	r.hasReadItem = true
-	r.noteFields()
-	if err := r.mapAll(); err != nil {
-		return item, err
-	}
-	err := r.readPut(&item)
-	return item, err
 }
 
 // appendRankOf appends the operand that has the rank of an item with some operands, or an empty one.

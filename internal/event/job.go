@@ -36,7 +36,7 @@ type Reader struct {
 	// inputs has a reader for each input, and pairs is the reader of a join's pairs. Each is made
 	// when it is first used.
 	inputs []*InputReader
-	pairs  *InputReader
+	pairs  *memberReader
 	meter  meter
 }
 
@@ -55,13 +55,15 @@ func (r *Reader) Limit(allow func(Growth) error) *Reader {
 // Input returns the reader of an input, by its number in the spec.
 func (r *Reader) Input(number int) *InputReader {
 	if r.inputs[number] == nil {
-		r.inputs[number] = r.schema.inputs[number].newReader(&r.meter)
+		r.inputs[number] = newInputReader(r.schema.inputs[number], &r.meter)
 	}
 	return r.inputs[number]
 }
 
 // Reread reads a stored line again.
-func (r *Reader) Reread(s Stored) Line { return r.Input(int(s.Input)).reread(s.Form, s.Number, s.Raw) }
+func (r *Reader) Reread(s Stored) Line {
+	return r.Input(int(s.Input)).line.reread(s.Form, s.Number, s.Raw)
+}
 
 // RetractionOf returns a line that retracts the event of l, which must have an ID.
 func (r *Reader) RetractionOf(l *Line) Line {
@@ -74,11 +76,11 @@ func (r *Reader) Bare(retraction *Line) Line {
 	if retraction.Form == ByID {
 		return *retraction
 	}
-	input := r.Input(int(retraction.Input))
+	input := r.Input(int(retraction.Input)).line
 	again := r.Reread(retraction.Stored())
 	bare := Line{Number: retraction.Number, Input: retraction.Input}
 	id := row.AppendText(nil, again.ID[len(again.prefix()):])
-	if input.readRetraction(&bare, id, input.valueOf(&input.revision)) != nil {
+	if input.readRetraction(&bare, id, input.fields.valueOf(&input.revision)) != nil {
 		return r.RetractionOf(retraction)
 	}
 	return bare

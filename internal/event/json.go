@@ -2,6 +2,7 @@ package event
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"iter"
 
@@ -171,6 +172,8 @@ func literal(value []byte) []byte {
 	}
 	return value
 }
+
+var errNotScalar = errors.New("must be a text, a number or a boolean")
 
 // KeyText returns the text by which IDs and keys compare a JSON value. Equal numbers have the same
 // text, however they were written. It refuses an object or an array.

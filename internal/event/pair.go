@@ -80,18 +80,18 @@ func (r *Reader) Pair(key []byte, at instant.Reading, left, right []byte) (l Lin
 	s := r.schema.pairs
 	join := r.schema.job.Join
 	if r.pairs == nil {
-		r.pairs = s.newReader(&r.meter)
+		r.pairs = newMemberReader(newFieldReader(s.inputSchema, &r.meter))
 	}
 	p := r.pairs
 	p.at = at
-	clear(p.found)
-	clear(p.mapped)
-	s.sides[join.Left].unpack(p.found, left)
-	s.sides[join.Right].unpack(p.found, right)
+	clear(p.fields.found)
+	clear(p.fields.mapped)
+	s.sides[join.Left].unpack(p.fields.found, left)
+	s.sides[join.Right].unpack(p.fields.found, right)
 	if s.whole {
-		p.raw = appendSides(p.raw[:0], s.names, p.found)
+		p.fields.raw = appendSides(p.fields.raw[:0], s.names, p.fields.found)
 	}
-	if err := p.filterAndMap(&l); err != nil || l.Op == Filtered {
+	if err := p.fields.filterAndMap(&l); err != nil || l.Op == Filtered {
 		return l, err
 	}
 	p.scratch = p.scratch[:0]

@@ -2,9 +2,7 @@ package event
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
-	"slices"
 	"sync/atomic"
 
 	"github.com/errata-stream/errata/internal/parallel"
@@ -40,7 +38,7 @@ func (r *InputReader) readPieces(s *sequence) {
 	firstFailed.Store(int64(len(pieces)))
 	parallel.Do(len(pieces), parallel.Workers(), func(i, _ int) {
 		p := &pieces[i]
-		p.reader = r.newReader(r.meter.forPiece(&grown, func() bool { return firstFailed.Load() < int64(i) }))
+		p.reader = newInputReader(r.line.inputSchema, r.meter.forPiece(&grown, func() bool { return firstFailed.Load() < int64(i) }))
 		p.isRead = p.reader.readPiece(&p.sequence)
 		if !p.isRead && int64(i) < firstFailed.Load() {
 			firstFailed.Store(int64(i))
@@ -96,15 +94,8 @@ func (r *InputReader) takePiece(s *sequence, p *piece) {
 	s.textLine = p.textLine
 	s.number = p.number
 
-	other := p.reader
-	r.meter.Values += other.meter.Values
-	r.puts += other.puts
-	r.hasReadItem = r.hasReadItem || other.hasReadItem
-	r.unseen = slices.DeleteFunc(r.unseen, func(w watchedField) bool {
-		return !slices.ContainsFunc(other.unseen, func(o watchedField) bool { return o.name == w.name })
-	})
-	r.ambiguous.repeated = cmp.Or(r.ambiguous.repeated, other.ambiguous.repeated)
-	r.ambiguous.skipped = cmp.Or(r.ambiguous.skipped, other.ambiguous.skipped)
+	r.meter.Values += p.reader.meter.Values
+	r.line.notes.add(&p.reader.line.notes)
 }
 
 // forPiece returns the meter of one of several pieces, which add their values to a total now and then.

@@ -44,7 +44,7 @@ func (r *InputReader) ReadRecord(l *Line, record *Record) {
 	l.Raw = record.Text
 	why := record.Err
 	if why == nil {
-		value, err := r.readObject(l.Raw)
+		value, err := r.fields.readObject(l.Raw)
 		if err != nil {
 			why = malformed(err)
 		} else if len(value) < len(l.Raw) {
@@ -53,12 +53,12 @@ func (r *InputReader) ReadRecord(l *Line, record *Record) {
 	}
 	if why != nil {
 		l.Form = Malformed
-		l.Input = r.number
+		l.Input = r.line.number
 		l.fail(why)
 		return
 	}
 	l.setOrigin(record.Origin)
-	r.interpret(l)
+	r.line.interpret(l)
 }
 
 // setOrigin makes the line a captured change. It does nothing if origin is nil.

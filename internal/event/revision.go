@@ -3,11 +3,7 @@ package event
 import (
 	"cmp"
 	"encoding/binary"
-	"errors"
-	"regexp"
-	"strings"
 
-	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/num"
 )
 
@@ -142,66 +138,4 @@ func unpackPlace(packed []byte) Place {
 	millis, size := binary.Varint(packed[2:])
 	position, log := CutOperand(packed[2+size:])
 	return Place{Op: packed[0], InColumn: packed[1] == 1, Millis: millis, Position: string(position), Log: string(log)}
-}
-
-// logPlace returns the place of the current line, or the zero Place if it is not a captured change.
-func (r *InputReader) logPlace() Place {
-	if r.capture == nil {
-		return Place{}
-	}
-	o := r.capture.Origin
-	ofLog := r.revision.name == "_position" || strings.HasPrefix(r.revision.name, "_source.")
-	return Place{Op: o.Op, Log: o.Log, Position: o.Position, Millis: o.Millis, InColumn: !ofLog}
-}
-
-// appendRank appends the rank of the current line, given the value of its revision field. It
-// appends nothing if the line has neither a revision nor a place.
-func (r *InputReader) appendRank(dst, value []byte, isPut bool) ([]byte, *fault.Error) {
-	if r.revision.name == "" {
-		return dst, nil
-	}
-	place := r.logPlace()
-	var buffer [32]byte
-	revision := buffer[:0]
-	switch {
-	case !isBlank(value):
-		d, err := r.readRevision(value)
-		if err != nil {
-			return dst, invalidValue(r.revision.name, value, err)
-		}
-		revision = d.Pack(revision)
-	case isPut && !place.BesideLog():
-		return dst, fault.InField(fault.InvalidEvent, r.revision.name, "is missing or empty, and the event's revision is read from it")
-	case !isPut && place.Position == "" && place.Millis == 0:
-		return dst, nil
-	}
-	dst = appendOperand(dst, revision)
-	if place.Op != 0 {
-		dst = place.pack(dst)
-	}
-	return dst, nil
-}
-
-// subMillisecond matches the decimals of a time's seconds after the third.
-var subMillisecond = regexp.MustCompile(`:\d\d\.\d{3}(\d{1,30})`)
-
-// readRevision reads a number, or a time with all its decimals: two changes to a
-// table's row can be microseconds apart.
-func (r *InputReader) readRevision(value []byte) (num.Decimal, error) {
-	text := literal(value)
-	d, err := num.Parse(text)
-	if !errors.Is(err, num.ErrSyntax) {
-		return d, err
-	}
-	t, err := r.times.Parse(text)
-	if err != nil {
-		return d, errors.New("is not a number or a time, as a revision must be")
-	}
-	d = num.Int(t)
-	if digits := subMillisecond.FindSubmatch(text); digits != nil {
-		finer, _ := num.Parse(append([]byte("0."), digits[1]...))
-		d = d.Add(finer)
-	}
-	// Parsing the sum's text gives the representation that equal values share.
-	return num.Parse(d.Append(nil))
 }

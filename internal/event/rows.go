@@ -21,7 +21,7 @@ func (r *InputReader) ReadChanges(changes []row.Change) []Line {
 	var text []byte
 	read := func(c *row.Change) Line {
 		text = appendRowEvent(text[:0], c)
-		return r.reread(AsSent, int32(len(lines)+1), r.copyToArena(text))
+		return r.line.reread(AsSent, int32(len(lines)+1), r.line.copyToArena(text))
 	}
 	for i := range changes {
 		c := &changes[i]

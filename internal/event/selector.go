@@ -13,7 +13,9 @@ import (
 // Selector runs the expressions of an amendment or an erasure on the stored lines of one input. They see
 // an event with its mapped fields, whether or not it is valid. It is for one goroutine.
 type Selector struct {
-	reader *InputReader
+	fields *fieldReader
+	member *memberReader
+	notes  notes
 	// where is nil if all events pass.
 	where *expression
 	set   []assignment
@@ -40,13 +42,15 @@ func NewSelector(job *spec.Spec, input int, where *expr.Program, set []spec.Mapp
 	for _, m := range set {
 		s.set = append(s.set, assignment{field: m.Name, value: schema.expression(m.Value, "set."+m.Name)})
 	}
-	s.reader = schema.newReader(new(meter))
+	s.fields = newFieldReader(schema, new(meter))
+	s.member = newMemberReader(s.fields)
+	s.notes.unseen = slices.Clone(schema.watched)
 	return s
 }
 
 // Load makes a line the one that the other methods are about. It returns false if that is no JSON object.
 func (s *Selector) Load(line Stored) bool {
-	r := s.reader
+	r := s.fields
 	r.raw = line.Sent()
 	clear(r.mapped)
 	if line.Form == Malformed {
@@ -55,20 +59,20 @@ func (s *Selector) Load(line Stored) bool {
 	if _, err := r.readObject(r.raw); err != nil || r.raw[0] != '{' {
 		return false
 	}
-	r.notePut()
+	s.notes.put(r)
 	return true
 }
 
 // HasKey reports whether the key of the line, or of one of its items, starts with some parts.
 func (s *Selector) HasKey(prefix row.Key) bool {
-	r := s.reader
+	r := s.fields
 	defer r.useItem(nil)
 	items, _ := r.listItems() // An event whose items cannot be listed may still have the key.
 	return slices.ContainsFunc(append(items, nil), func(item []byte) bool {
 		r.useItem(item)
-		r.scratch = r.scratch[:0]
-		_ = r.appendKey() // The parts before one that cannot be read still count.
-		return bytes.HasPrefix(r.scratch, []byte(prefix))
+		s.member.scratch = s.member.scratch[:0]
+		_ = s.member.appendKey() // The parts before one that cannot be read still count.
+		return bytes.HasPrefix(s.member.scratch, []byte(prefix))
 	})
 }
 
@@ -77,12 +81,12 @@ func (s *Selector) Passes() (bool, *fault.Error) {
 	if s.where == nil {
 		return true, nil
 	}
-	return s.reader.test(s.where)
+	return s.fields.test(s.where)
 }
 
 // Amend returns the line with its fields set. All the values are computed from the line as it was.
 func (s *Selector) Amend(line Stored) (Stored, *fault.Error) {
-	r := s.reader
+	r := s.fields
 	text := r.raw
 	for i := range s.set {
 		e := &s.set[i].value
@@ -106,7 +110,7 @@ func (s *Selector) Amend(line Stored) (Stored, *fault.Error) {
 
 // Warnings names the fields that the expressions read or set, and that no line had.
 func (s *Selector) Warnings() []string {
-	list := s.reader.warnings()
+	list := s.notes.warnings(s.fields.inputSchema)
 	for _, a := range s.set {
 		if s.hasAmended && !a.isKnown {
 			list = append(list, "none of the events has the field "+fault.Quote(a.field)+", so set adds it")

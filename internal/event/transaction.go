@@ -2,7 +2,6 @@ package event
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/errata-stream/errata/internal/fault"
 	"github.com/errata-stream/errata/internal/row"
-	"github.com/errata-stream/errata/internal/spec"
 )
 
 // Transaction is a batch of valid lines with different IDs.
@@ -134,7 +132,7 @@ func (r *Reader) readChange(l *Line, change []byte, input string) *fault.Error {
 	if err != nil {
 		return err
 	}
-	return r.Input(number).readPutChange(l, subject)
+	return r.Input(number).line.readPutChange(l, subject)
 }
 
 // readRetraction reads the retraction of an ID into a line. If input is "", the ID may name its
@@ -149,60 +147,7 @@ func (r *Reader) readRetraction(l *Line, input string, id, revision []byte) *fau
 	if err != nil {
 		return err
 	}
-	return r.Input(number).readRetraction(l, id, revision)
-}
-
-// readPutChange reads the event of a transaction's put into a line.
-func (r *InputReader) readPutChange(l *Line, event []byte) *fault.Error {
-	var err error
-	l.Raw, err = r.readObject(event)
-	if err != nil {
-		return malformed(err)
-	}
-	r.interpret(l)
-	if l.Op == Retract {
-		return invalidValue("_op", r.valueOf(&r.op), errors.New("contradicts the change's op"))
-	}
-	return l.Err
-}
-
-// readRetraction makes a line of the form ByID, from the JSON values of an ID and of a revision,
-// which may be blank.
-func (r *InputReader) readRetraction(l *Line, id, revision []byte) *fault.Error {
-	id, err := r.retractedID(id)
-	if err != nil {
-		return err
-	}
-	r.setID(l, id)
-	l.Op = Retract
-	l.Form = ByID
-	l.Raw = row.AppendText([]byte(`{"id":`), id)
-	if !isBlank(revision) {
-		if r.revision.name == "" {
-			return badRequest("revision", "means nothing here, since the job has no "+r.input.Path("revision"))
-		}
-		l.Raw = append(l.Raw, `,"revision":`...)
-		l.Raw = append(l.Raw, revision...)
-	}
-	l.Raw = append(l.Raw, '}')
-	return r.readRank(l, revision)
-}
-
-// retractedID returns the ID that a retraction names. An ID of several fields may be given as the
-// list of their values.
-func (r *InputReader) retractedID(id []byte) ([]byte, *fault.Error) {
-	list := jsontext.Value(literal(id))
-	if r.idMode != spec.IDList || list.Kind() != '[' || !list.IsValid() {
-		return idText("id", id)
-	}
-	var values [][]byte
-	for _, value := range entries(bytes.TrimSpace(list)) {
-		values = append(values, value)
-	}
-	if len(values) != len(r.id) {
-		return nil, badRequest("id", "must list one value for each field of the job's input.id")
-	}
-	return r.composeID(values)
+	return r.Input(number).line.readRetraction(l, id, revision)
 }
 
 // Retraction returns the transaction that retracts one event. The input and the
