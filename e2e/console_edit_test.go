@@ -211,7 +211,14 @@ func TestConsoleWarnsOfWhatAWriteReaches(t *testing.T) {
 	b.see("#toast", "Press Escape again")
 	b.press(kb.Escape)
 	b.count("dialog", 1)
-	b.closeDialog(0)
+
+	// Going back discards no typed text without a warning either.
+	b.correct("Correct b", "2024", "2026")
+	b.until(`(history.back(), true)`)
+	b.see("#toast", "Go back again")
+	b.count("dialog", 2)
+	b.until(`(history.back(), true)`)
+	b.count("dialog", 0)
 
 	// A load would overwrite what someone else has put since its preview.
 	b.click("button", "Load events")

@@ -3,6 +3,33 @@ import { h } from "./dom.js";
 import { caution, labelled, textInput, toast } from "./widgets.js";
 
 /**
+ * Turns down the first Escape or Back that would discard what has been typed into a dialog.
+ * @param {HTMLDialogElement} dialog
+ * @param {AbortSignal} signal ends when the dialog is closed
+ */
+function guardTypedText(dialog, signal) {
+  let hasWarned = false;
+  /**
+   * @param {Event} leaving
+   * @param {string} again how to leave all the same
+   */
+  const warnOnce = (leaving, again) => {
+    const isEdited = [...dialog.querySelectorAll("textarea")].some((text) => text.value !== text.defaultValue);
+    if (!isEdited || hasWarned || !leaving.cancelable) return;
+    hasWarned = true;
+    leaving.preventDefault();
+    toast(`${again} again to discard what you have typed`);
+  };
+  dialog.oninput = () => (hasWarned = false);
+  dialog.oncancel = (event) => {
+    if (event.target === dialog) warnOnce(event, "Press Escape");
+  };
+  window.navigation?.addEventListener("navigate", (event) => {
+    if (event.navigationType === "traverse") warnOnce(event, "Go back");
+  }, { signal });
+}
+
+/**
  * Opens a dialog that is removed once it is closed. It closes when the address changes.
  * @param {string} kind
  * @param {string} title
@@ -14,18 +41,11 @@ export function modal(kind, title, ...content) {
   const dialog = h("dialog", { class: kind, "aria-label": title },
     h("div", { class: "title" }, h("h2", {}, title), h("button", { class: "quiet", "aria-label": "Close", onclick: close }, "✕")),
     h("div", { class: "body" }, ...content));
-  let hasWarned = false;
-  dialog.oninput = () => (hasWarned = false);
-  dialog.oncancel = (event) => {
-    const isEdited = [...dialog.querySelectorAll("textarea")].some((text) => text.value !== text.defaultValue);
-    if (event.target !== dialog || !isEdited || hasWarned) return;
-    hasWarned = true;
-    event.preventDefault();
-    toast("Press Escape again to discard what you have typed");
-  };
-  addEventListener("hashchange", close);
+  const open = new AbortController();
+  guardTypedText(dialog, open.signal);
+  addEventListener("hashchange", close, { signal: open.signal });
   dialog.addEventListener("close", () => {
-    removeEventListener("hashchange", close);
+    open.abort();
     dialog.remove();
   });
   document.body.append(dialog);

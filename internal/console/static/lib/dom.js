@@ -2,7 +2,7 @@
 
 /** @typedef {Node | string | number | false | null | undefined} Leaf */
 /** @typedef {Leaf | (Leaf | Leaf[])[]} Child */
-/** @typedef {Record<string, string | number | boolean | undefined | ((event: any) => unknown)>} Attributes */
+/** @typedef {Record<string, string | number | boolean | undefined | ((event: Event) => unknown)>} Attributes */
 
 /** Replaces an element's children. @param {Element} parent @param {Child[]} children */
 export function fill(parent, ...children) {

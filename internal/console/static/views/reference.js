@@ -4,19 +4,53 @@ import { session } from "../data/session.js";
 import { fill, h } from "../lib/dom.js";
 import { stringify } from "../lib/json.js";
 import { copyable, empty, loading, problem } from "../lib/widgets.js";
-import { fieldsOf, fieldTable, prose, reveal, sample, typeOf } from "./schema.js";
+import { fieldsOf, fieldTable, nameIn, prose, reveal, sample, typeOf } from "./schema.js";
 
+/** @type {OpenAPI.Method[]} */
 const methods = ["get", "put", "post", "patch", "delete"];
 
-/** @param {any} contract @param {any} node */
-const resolve = (contract, node) => (node?.$ref ? node.$ref.split("/").slice(1).reduce((/** @type {any} */ at, /** @type {string} */ name) => at[name], contract) : node);
+/**
+ * An operation with its place in the document. Its parameters include those of its path, and none is a reference.
+ * @typedef {OpenAPI.Operation & {path: string, method: OpenAPI.Method, parameters: OpenAPI.Parameter[]}} Route
+ */
 
-/** @param {any} contract @param {string} title @param {any} body a request's or a response's */
-function bodyOf(contract, title, body) {
-  const { description, content = {} } = resolve(contract, body);
-  return h("section", { class: "stack" }, h("h3", {}, title), prose(description), Object.entries(content).flatMap(([media, { schema, example }]) => [
-    h("p", {}, h("code", {}, media), " ", schema && typeOf(schema)),
-    sample(example ?? resolve(contract, schema)?.example),
+/**
+ * Returns a part, or the component that it refers to.
+ * @template {OpenAPI.Referring} T
+ * @param {Record<string, T>} components those of the part's kind
+ * @param {T} part
+ */
+const resolve = (components, part) => (part.$ref ? components[nameIn(part.$ref)] : part);
+
+/**
+ * @param {OpenAPI.Document} contract
+ * @returns {Route[]}
+ */
+function routesOf({ paths, components }) {
+  return Object.entries(paths).flatMap(([path, item]) => methods.flatMap((method) => {
+    const operation = item[method];
+    if (!operation) return [];
+    const parameters = [...(item.parameters ?? []), ...(operation.parameters ?? [])].map((parameter) => resolve(components.parameters, parameter));
+    const requestBody = operation.requestBody && resolve(components.requestBodies, operation.requestBody);
+    return { ...operation, path, method, parameters, requestBody };
+  }));
+}
+
+/**
+ * @param {OpenAPI.Document} contract
+ * @param {{schema?: OpenAPI.Schema, example?: unknown}} media
+ */
+const exampleOf = (contract, { schema = {}, example } = {}) => example ?? resolve(contract.components.schemas, schema).example;
+
+/**
+ * @param {OpenAPI.Document} contract
+ * @param {string} title
+ * @param {OpenAPI.Body} body
+ */
+function bodyOf(contract, title, { description, content = {} }) {
+  return h("section", { class: "stack" }, h("h3", {}, title), prose(description), Object.entries(content).flatMap(([type, media]) => [
+    h("p", {}, h("code", {}, type), " ", media.schema && typeOf(media.schema)),
+    sample(exampleOf(contract, media)),
   ]));
 }
 
@@ -25,51 +59,50 @@ const forShell = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 
 /**
  * Returns a command that makes a request, with the document's examples in it.
- * @param {any} contract
- * @param {string} path
- * @param {string} method
+ * @param {OpenAPI.Document} contract
+ * @param {Route} route
  */
-function commandFor(contract, path, method) {
-  const { parameters = [], requestBody, security } = contract.paths[path][method];
-  const all = [...(contract.paths[path].parameters ?? []), ...parameters].map((parameter) => resolve(contract, parameter));
+function commandFor(contract, { path, method, parameters, requestBody, security }) {
   const url = new URL(path.slice(1), location.href);
-  for (const { name, example = name.toUpperCase(), in: place } of all.filter((parameter) => parameter.required)) {
+  for (const { name, example = name.toUpperCase(), in: place } of parameters.filter((parameter) => parameter.required)) {
     if (place === "path") url.pathname = url.pathname.replace(`%7B${name}%7D`, example);
     else url.searchParams.set(name, example);
   }
   const words = [method === "get" ? "curl" : `curl -X ${method.toUpperCase()}`, forShell(url.href)];
   if (!security && session.caller?.name !== "") words.push('-H "Authorization: Bearer $ERRATA_TOKEN"');
   if (requestBody) {
-    const json = resolve(contract, requestBody).content["application/json"];
-    const example = json?.example ?? resolve(contract, json?.schema)?.example;
+    const example = exampleOf(contract, requestBody.content?.["application/json"]);
     words.push(example === undefined ? "--data-binary @FILE" : `-d ${forShell(stringify(example))}`);
   }
   return words.join(" ");
 }
 
-/** @param {any} contract @param {string} path @param {string} method */
-function operation(contract, path, method) {
-  const item = contract.paths[path];
-  const { summary, description, parameters = [], requestBody, responses } = item[method];
+/**
+ * @param {OpenAPI.Document} contract
+ * @param {Route} route
+ */
+function entryOf(contract, route) {
+  const { path, method, summary, description, parameters, requestBody, responses } = route;
+  const answers = Object.entries(responses).filter(([status]) => status !== "default");
   return h("details", {},
     h("summary", {}, h("span", { class: `badge method ${method}` }, method.toUpperCase()), h("code", {}, path), h("span", { class: "muted" }, summary)),
     h("div", { class: "stack" },
       prose(description),
-      copyable(commandFor(contract, path, method)),
-      fieldTable("Parameter", [...(item.parameters ?? []), ...parameters].map((parameter) => resolve(contract, parameter))),
+      copyable(commandFor(contract, route)),
+      fieldTable("Parameter", parameters),
       requestBody && bodyOf(contract, "Request", requestBody),
-      Object.entries(responses).filter(([status]) => status !== "default").map(([status, body]) => bodyOf(contract, `Answer ${status}`, body))));
+      answers.map(([status, body]) => bodyOf(contract, `Answer ${status}`, resolve(contract.components.responses, body)))));
 }
 
-/** @param {any} contract */
+/** @param {OpenAPI.Document} contract */
 function render(contract) {
-  const routes = Object.keys(contract.paths).flatMap((path) => methods.filter((method) => contract.paths[path][method]).map((method) => [path, method]));
+  const routes = routesOf(contract);
   const { schemas, responses, securitySchemes } = contract.components;
   /** @type {{name: string, description?: string, entries: HTMLElement[]}[]} */
   const groups = [
-    ...contract.tags.map((/** @type {{name: string}} */ tag) => ({
+    ...contract.tags.map((tag) => ({
       ...tag,
-      entries: routes.filter(([path, method]) => contract.paths[path][method].tags?.includes(tag.name)).map(([path, method]) => operation(contract, path, method)),
+      entries: routes.filter((route) => route.tags?.includes(tag.name)).map((route) => entryOf(contract, route)),
     })),
     { name: "errors", entries: [h("details", {}, h("summary", {}, "Statuses and codes"), h("div", {}, bodyOf(contract, "Any route may answer", responses.Problem)))] },
     { name: "schemas", entries: Object.entries(schemas).map(([name, schema]) =>
@@ -99,6 +132,8 @@ function render(contract) {
 
 export function referenceView() {
   const page = h("div", { class: "reference" }, loading());
-  call("console/openapi.json").then((contract) => fill(page, render(contract)), (error) => fill(page, problem(error)));
+  /** @type {Promise<OpenAPI.Document>} */
+  const loaded = call("console/openapi.json");
+  loaded.then((contract) => fill(page, render(contract)), (error) => fill(page, problem(error)));
   return page;
 }

@@ -30,15 +30,18 @@ export function reveal(id) {
   entry?.querySelector("summary")?.focus({ preventScroll: true });
 }
 
-/** @param {any} schema @returns {Leaf[]} */
+/** Returns the name of the component that a `$ref` points to. @param {string} reference */
+export const nameIn = (reference) => reference.slice(reference.lastIndexOf("/") + 1);
+
+/** @param {OpenAPI.Schema} schema @returns {Leaf[]} */
 export function typeOf(schema = {}) {
   if (schema.$ref) {
-    const name = schema.$ref.split("/").pop();
+    const name = nameIn(schema.$ref);
     return [h("button", { class: "link", onclick: () => reveal(`schema-${name}`) }, name)];
   }
   const choices = schema.oneOf ?? schema.allOf;
   const type =
-    choices ? choices.flatMap((/** @type {any} */ choice) => [" or ", ...typeOf(choice)]).slice(1)
+    choices ? choices.flatMap((choice) => [" or ", ...typeOf(choice)]).slice(1)
     : schema.enum ? [schema.enum.join(" | ")]
     : schema.items ? ["list of ", ...typeOf(schema.items)]
     : schema.additionalProperties ? ["map of ", ...typeOf(schema.additionalProperties)]
@@ -46,9 +49,7 @@ export function typeOf(schema = {}) {
   return schema.nullable ? [...type, " or null"] : type;
 }
 
-/** @typedef {{name: string, required?: boolean, in?: string, description?: string, schema: any}} Field */
-
-/** @param {string} title @param {Field[]} fields */
+/** @param {string} title @param {OpenAPI.Parameter[]} fields */
 export function fieldTable(title, fields) {
   return fields.length > 0 && table([title, "Type", "Meaning"], fields.map(({ name, required, in: place, description, schema }) => [
     [h("code", {}, name), h("small", { class: "muted" }, [place, required && "required"].filter(Boolean).join(", "))],
@@ -57,9 +58,13 @@ export function fieldTable(title, fields) {
   ]));
 }
 
-/** Lists an object's properties, and those of the objects written inside it. @param {any} schema @returns {Field[]} */
+/**
+ * Lists an object's properties, and those of the objects written inside it.
+ * @param {OpenAPI.Schema} schema
+ * @returns {OpenAPI.Parameter[]}
+ */
 export function fieldsOf(schema, prefix = "") {
-  return Object.entries(schema?.properties ?? {}).flatMap(([name, part]) => [
+  return Object.entries(schema.properties ?? {}).flatMap(([name, part]) => [
     { name: prefix + name, required: schema.required?.includes(name), description: part.description, schema: part },
     ...fieldsOf(part.items ?? part, `${prefix}${name}${part.items ? "[]" : ""}.`),
   ]);
