@@ -240,14 +240,14 @@ func (b *browser) choose(name, value string) {
 	})(document.activeElement, %s)`, value)
 }
 
-// drop drops a file on the last match.
-func (b *browser) drop(selector, name string, content []byte) {
+// drop drops a file on the last place that takes one.
+func (b *browser) drop(name string, content []byte) {
 	b.t.Helper()
 	b.until(`(e => {
 		const dataTransfer = new DataTransfer();
 		dataTransfer.items.add(new File([Uint8Array.from(atob(%s), c => c.charCodeAt(0))], %s));
 		return e && !e.dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true, cancelable: true}));
-	})([...document.querySelectorAll(%s)].at(-1))`, content, name, selector)
+	})([...document.querySelectorAll(".drop")].at(-1))`, content, name)
 }
 
 // download presses a button, and returns the file that the browser then saves.

@@ -2,8 +2,11 @@ package e2e
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp"
 )
@@ -17,7 +20,7 @@ func TestConsoleStartsFromAFile(t *testing.T) {
 	g := startGateway(t, s)
 	file := "Takings\r\n\r\nID;Day;Shop;Till;Net price\r\n" + strings.Repeat("0;01/02/2024;K\xf6ln;a;1,5\r\n", 20_000) + "1;13/02/2024;Bonn;b;1.234,50\r\n2;oops;Bonn;b;1\r\n"
 	b.open(g.url + "/#/new")
-	b.drop(".drop", "tills.csv", []byte(file))
+	b.drop("tills.csv", []byte(file))
 	b.until(specText+`.includes('"time": "Day"') && `+specText+`.includes(%s)`, `"field": "Net price"`)
 	b.see(".first-rows", "time_format")
 
@@ -69,7 +72,7 @@ func TestConsoleLoadsTheDataOnceTheSpecIsMended(t *testing.T) {
 	b := startBrowser(t)
 	s := startServer(t, t.TempDir())
 	b.open(s.url + "/#/new")
-	b.drop(".drop", "sales.csv", []byte("id,day,zip,amount\n1,01/02/2024,01234,7\n"))
+	b.drop("sales.csv", []byte("id,day,zip,amount\n1,01/02/2024,01234,7\n"))
 	b.until(specText+`.includes('"zip"') && `+specText+`.includes(%s)`, `"field": "amount"`)
 	b.enter("name", "sales")
 	b.click("button", "Create job")
@@ -108,4 +111,50 @@ func TestConsoleKeepsATypedSpecAndSendsItNoSample(t *testing.T) {
 	b.click("button", "Create job")
 	b.see("main", "No rows yet")
 	equal(t, "the versions", fmt.Sprint(s.version("/v1/jobs/taken"), s.version("/v1/jobs/own")), "0 0")
+}
+
+func TestConsoleSaysThatAChosenFileHasChanged(t *testing.T) {
+	b := startBrowser(t)
+	s := startMeter(t, startServer(t, t.TempDir()))
+	path := filepath.Join(t.TempDir(), "more.csv")
+	saveAndChoose := func(content string) {
+		t.Helper()
+		check(t, os.WriteFile(path, []byte(content), 0o600))
+		b.until(`(e => e && !(e.value = ""))(document.querySelector("dialog [name=file]"))`) // A click on the field does this.
+		b.do(chromedp.SetUploadFiles("dialog [name=file]", []string{path}))
+	}
+	const one, two = "id,time,tokens\nx,2013-01-02,1\n", "id,time,tokens\nx,2013-01-02,1\ny,2013-01-02,2\n"
+	b.open(s.url + "/#/jobs/meter")
+	b.click("button", "Load events")
+	saveAndChoose(one)
+	b.click("button", "Preview")
+	b.see(".preview", "Preview: 1 inserted")
+	check(t, os.WriteFile(path, []byte(two), 0o600))
+	check(t, os.Chtimes(path, time.Time{}, time.Unix(1e9, 0)))
+	b.click("button", "Apply")
+	b.see(alert, "The file has changed since you chose it")
+	equal(t, "the version", s.version(meter), 1)
+	saveAndChoose(two)
+	b.click("button", "Preview")
+	b.see(".preview", "Preview: 2 inserted")
+}
+
+func TestConsoleKeepsTheSpaceAtTheEndOfAColumnsName(t *testing.T) {
+	b := startBrowser(t)
+	s := startServer(t, t.TempDir())
+	b.open(s.url + "/#/new")
+	b.drop("sales.ndjson", []byte(`{"id": 1, "time": "2024-01-01", "paid ": "2024-03-05", "shop": "a"}`))
+	b.until(specText + `.includes('"shop"')`)
+	b.choose("input.time", "paid ")
+	b.see(".first-rows", "2024-03-05")
+}
+
+func TestConsoleNamesAnExampleWithinTheTokensJobs(t *testing.T) {
+	b := startBrowser(t)
+	s := startGuarded(t, t.TempDir())
+	secret := s.issue(`{"name": "team", "rights": ["admin"], "jobs": ["team-*"]}`)
+	b.open(s.url + "/#/new")
+	b.signIn(secret)
+	b.createExample("Web visits")
+	b.see("h1", "team-visits")
 }

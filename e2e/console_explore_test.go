@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp/kb"
 )
@@ -113,4 +114,52 @@ func TestConsoleHoldsRowsStillAndReachesAllOfEachList(t *testing.T) {
 	b.count(".commit", 21)
 	b.click("button", "and 116 more")
 	b.see(".causes", "e119")
+}
+
+func TestConsoleTakesOnlyZonesThatADownloadCanHave(t *testing.T) {
+	b := startBrowser(t)
+	s := startMeter(t, startServer(t, t.TempDir()))
+	b.open(s.url + "/#/jobs/meter/rows?tz=asia/tokyo")
+	b.see(".grid", "Window (Asia/Tokyo)")
+	contains(t, "the download", b.download("Download CSV", "meter-v1.csv"), "T09:00:00.000+09:00")
+	b.open(s.url + "/#/jobs/meter/rows?tz=%2B09:00")
+	b.see(".notice", "There is no time zone “+09:00”")
+	b.see(".grid", "Window (UTC)")
+}
+
+func TestConsoleDownloadsTheRowsOfASpanThatMovesWithTheClock(t *testing.T) {
+	const job = "/v1/jobs/recent"
+	b := startBrowser(t)
+	s := startServer(t, t.TempDir())
+	s.createJob(job, `{"input": {"key": "k"}, "window": {"type": "tumbling", "size": "1d"}}`)
+	put := func(key string) {
+		s.write("POST "+job+"/events", fmt.Sprintf(`{"id": %q, "k": %[1]q, "time": %d}`, key, time.Now().UnixMilli()))
+	}
+	put("first")
+	b.open(s.url + "/#/jobs/recent/rows?from=-1h")
+	b.see(".total", "1 row at version 1")
+	b.tabTo(".grid a")
+	put("second")
+	b.see("main", "Newer rows are held back")
+	contains(t, "the download", b.download("Download CSV", "recent-v2.csv"), "second")
+	b.see(".total", "2 rows at version 2")
+}
+
+func TestConsoleSaysWhatARowLeavesOut(t *testing.T) {
+	const job = "/v1/jobs/wide"
+	b := startBrowser(t)
+	s := startServer(t, t.TempDir())
+	s.createJob(job, `{}`)
+	event := `{"a": "` + strings.Repeat("x", 300) + `", "id": "..", "time": 1`
+	for i := range 27 {
+		event += fmt.Sprintf(`, "f%02d": 1`, i)
+	}
+	s.write("POST "+job+"/events", event+"}")
+	b.open(s.url + "/#/jobs/wide")
+	b.see(firstRow, strings.Repeat("x", 200)+"…")
+	b.see(".grid", "Not shown")
+	b.see(firstRow, "6 fields")
+	b.click(firstRow, "")
+	b.click(".drawer button", "Versions")
+	b.see(alert, "A browser cannot put the ID “..” in an address")
 }

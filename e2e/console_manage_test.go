@@ -119,3 +119,19 @@ func TestConsoleIssuesAndRevokesTokens(t *testing.T) {
 	b.see("main", "This server needs a token")
 	b.lacks("body", "small")
 }
+
+func TestConsoleKeepsTheSpecOfAMigrationThatFails(t *testing.T) {
+	b := startBrowser(t)
+	s := startMeter(t, startServer(t, t.TempDir()))
+	b.open(s.url + "/#/jobs/meter/manage")
+	b.focusField("spec")
+	b.replace(`"field": "tokens"`, `"field": "cost"`)
+	b.click("button", "Preview the change")
+	b.enter("confirmation", "meter")
+	s.write("POST "+meter+"/events", `{"id": "unreadable", "time": "2013-01-02T10:00:00Z", "cost": "much"}`)
+	b.click("button.danger", "Migrate")
+	b.see(".task", "nothing was changed")
+	b.click(".tabs a", "Details")
+	b.click(".tabs a", "Manage")
+	b.until(`document.querySelector("[name=spec]")?.value.includes(%s)`, `"field": "cost"`)
+}

@@ -76,7 +76,7 @@ func TestConsoleViewsOfAServerAreAccessible(t *testing.T) {
 	b.see("main", "No jobs yet")
 	inspect("jobs-empty")
 	b.click(".top a", "New job")
-	b.drop(".drop", "calls.ndjson", []byte(meterEvents))
+	b.drop("calls.ndjson", []byte(meterEvents))
 	b.see(".first-rows", "c77")
 	inspect("new")
 	b.click("button.choice", "Merge and split")
