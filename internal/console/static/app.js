@@ -3,6 +3,7 @@ import { createView } from "./create/page.js";
 import { readAddress } from "./data/address.js";
 import { may, session } from "./data/session.js";
 import { jobView } from "./job/page.js";
+import { rebuilder } from "./lib/async.js";
 import { fill, find, h, update } from "./lib/dom.js";
 import { stored } from "./lib/stored.js";
 import { clock } from "./lib/time.js";
@@ -15,9 +16,8 @@ import { tokensView } from "./views/tokens.js";
 /** @typedef {{title: string, home: string, build: (signal: AbortSignal) => HTMLElement}} View */
 
 const main = find("main");
-let life = new AbortController();
-/** What the view was built for. A job's page follows the rest of its address by itself. */
-let shown = "";
+/** A job's page follows the rest of its address by itself, so it is not built again for that. */
+const rebuild = rebuilder(new AbortController().signal);
 
 /** What stands in for a view while the caller is not known. */
 function gate() {
@@ -51,17 +51,14 @@ function route() {
   const view = chooseView();
   showLinks(view.home);
   const caller = view.home === "#/api" ? "" : (session.caller ?? session.state);
-  const wanted = JSON.stringify([view.title, view.home, caller]);
-  if (wanted === shown) return;
-  shown = wanted;
-  life.abort();
-  life = new AbortController();
-  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
-  clock.use("UTC");
-  document.title = `${view.title} · Errata`;
-  main.focus({ preventScroll: true });
-  fill(main, view.build(life.signal));
-  scrollTo(0, 0);
+  rebuild([view.title, view.home, caller], (life) => {
+    for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+    clock.use("UTC");
+    document.title = `${view.title} · Errata`;
+    main.focus({ preventScroll: true });
+    fill(main, view.build(life));
+    scrollTo(0, 0);
+  });
 }
 
 function showSession() {

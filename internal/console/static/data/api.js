@@ -11,10 +11,9 @@ export class Problem extends Error {
    * @param {number} status
    * @param {string} detail
    */
-  constructor(status, detail, code = "") {
+  constructor(status, detail) {
     super(detail);
     this.status = status;
-    this.code = code;
   }
 }
 
@@ -38,8 +37,8 @@ const noAnswer = () => new Problem(0, "The server does not answer.");
  */
 function problemOf(status, body) {
   try {
-    const { detail, code } = JSON.parse(body);
-    if (detail) return new Problem(status, detail, code);
+    const { detail } = JSON.parse(body);
+    if (detail) return new Problem(status, detail);
   } catch {
     // A proxy may have answered, with a page of its own.
   }

@@ -6,10 +6,9 @@ import { may, mayReadAll } from "../data/session.js";
 import { specText, writableInputs } from "../data/spec.js";
 import { JobWatch } from "../data/watch.js";
 import { loadEvents } from "../edit/load.js";
-import { childOf } from "../lib/async.js";
+import { rebuilder } from "../lib/async.js";
 import { fill, h, keepingFocus, update } from "../lib/dom.js";
 import { count, errorText } from "../lib/format.js";
-import { stringify } from "../lib/json.js";
 import { clock } from "../lib/time.js";
 import { button, cautions, empty, loading, problem } from "../lib/widgets.js";
 import { manageTab } from "../manage/tab.js";
@@ -36,22 +35,6 @@ const tabs = [
   { name: "details", title: "Details", isOffered: () => true, build: detailsTab },
   { name: "manage", title: "Manage", isOffered: () => mayReadAll() || may("write"), build: manageTab },
 ];
-
-/**
- * Returns a function that builds a part of the page, unless it was last built for the same things.
- * @param {AbortSignal} signal
- */
-function rebuilder(signal) {
-  let life = childOf(signal);
-  let last = "";
-  return (/** @type {unknown[]} */ things, /** @type {(signal: AbortSignal) => void} */ build) => {
-    if (stringify(things) === last) return;
-    last = stringify(things);
-    life.abort();
-    life = childOf(signal);
-    build(life.signal);
-  };
-}
 
 /**
  * The tabs, and the row that is open above them.

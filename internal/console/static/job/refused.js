@@ -1,11 +1,12 @@
 // The lines that the job has refused.
 /** @import {Context} from "./page.js" */
-import { addressWith, readAddress } from "../data/address.js";
+import { readAddress } from "../data/address.js";
 import { call } from "../data/api.js";
 import { h } from "../lib/dom.js";
 import { count, plain, stampText, valueText } from "../lib/format.js";
 import { PagedList } from "../lib/list.js";
 import { badge, empty, labelled, listing, select, textInput } from "../lib/widgets.js";
+import { addressForm, orderSelect } from "../rows/filters.js";
 
 /** @param {RefusedLine} refused */
 function refusalItem(refused) {
@@ -21,16 +22,10 @@ function refusalItem(refused) {
 function filterForm(query) {
   const search = textInput("search", query.get("search") ?? "");
   const code = select("code", [["", "Any"], ["late", "Late"], ["future", "In the future"], ["unknown_event", "Unknown event"], ["invalid_event", "Invalid"]], query.get("code") ?? "");
-  const order = select("order", [["", "Newest first"], ["false", "Oldest first"]], query.get("newest_first") === "false" ? "false" : "");
-  /** @param {Event} event */
-  function apply(event) {
-    event.preventDefault();
-    location.hash = addressWith({ search: search.value.trim(), code: code.value, newest_first: order.value });
-  }
-  code.onchange = apply;
-  order.onchange = apply;
-  return h("form", { class: "filters", onsubmit: apply },
-    labelled("ID or reason has", search), labelled("Cause", code), labelled("Order", order), h("button", { name: "apply" }, "Filter"));
+  const order = orderSelect("order", query.get("newest_first"));
+  const read = () => ({ search: search.value.trim(), code: code.value, newest_first: order.value });
+  return addressForm(read, h("div", { class: "filters" },
+    labelled("ID or reason has", search), labelled("Cause", code), labelled("Order", order), h("button", { name: "apply" }, "Filter")));
 }
 
 /** @param {Context} context */

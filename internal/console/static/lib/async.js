@@ -1,3 +1,5 @@
+import { stringify } from "./json.js";
+
 /** Tells listeners that something has changed. */
 export class Notifier {
   #target = new EventTarget();
@@ -19,7 +21,7 @@ export class Notifier {
  * @param {number} milliseconds
  * @returns {Promise<void>}
  */
-export const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
 /**
  * Returns a way to ask for work. Requests coalesce, the last one is always served, and the work takes at most a fifth of the time.
@@ -64,8 +66,24 @@ export function poll(work, every, signal) {
  * Returns a controller that also aborts when a signal does.
  * @param {AbortSignal} parent
  */
-export function childOf(parent) {
+function childOf(parent) {
   const child = new AbortController();
   parent.addEventListener("abort", () => child.abort(), { signal: child.signal });
   return child;
+}
+
+/**
+ * Returns a function that builds a part of the page, unless it was last built for the same things.
+ * @param {AbortSignal} signal ends the part. A new build ends the one before it.
+ */
+export function rebuilder(signal) {
+  let life = childOf(signal);
+  let last = "";
+  return (/** @type {unknown[]} */ things, /** @type {(signal: AbortSignal) => void} */ build) => {
+    if (stringify(things) === last) return;
+    last = stringify(things);
+    life.abort();
+    life = childOf(signal);
+    build(life.signal);
+  };
 }

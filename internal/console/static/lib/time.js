@@ -9,7 +9,7 @@ export const clock = {
   zone: "UTC",
 
   /**
-   * Chooses the zone, and reports whether the browser knows it. If not, times are in UTC.
+   * Chooses the zone. If the browser does not know it, times are in UTC.
    * The server, which writes downloads, takes only a zone's name, and in its proper case.
    * @param {string} zone
    */
@@ -19,10 +19,8 @@ export const clock = {
       const proper = format.resolvedOptions().timeZone;
       if (/^[+-]/.test(proper)) throw new RangeError("An offset is no zone.");
       clock.zone = proper.toLowerCase() === zone.toLowerCase() ? proper : zone;
-      return true;
     } catch {
       clock.use("UTC");
-      return false;
     }
   },
 

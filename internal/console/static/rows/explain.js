@@ -47,6 +47,13 @@ function summary(row, version) {
 }
 
 /**
+ * Reports whether the job and the token allow a change to a row's events.
+ * @param {Job} job
+ * @param {boolean} isFinal
+ */
+const mayChange = (job, isFinal) => may("write") && (!isFinal || (job.spec.restate && may("restate")));
+
+/**
  * Says how a final row can be changed, or why it cannot.
  * @param {Context} context
  */
@@ -82,7 +89,7 @@ function memberList({ watch, job }, { key, start, end, ids }, isFinal) {
   }
   /** @param {{event: StoredEvent, isFinal: boolean}} item */
   function build({ event, isFinal }) {
-    const mayEdit = !earlierMoment() && may("write") && (!isFinal || (job.spec.restate && may("restate")));
+    const mayEdit = !earlierMoment() && mayChange(job, isFinal);
     return eventItem(watch, job, event, mayEdit ? { isFinal, version: () => version } : undefined);
   }
   const readOrNone = (/** @type {string | undefined} */ cursor) => read(cursor).catch((error) => (hasStatus(error, 404) ? { items: [] } : Promise.reject(error)));
@@ -117,7 +124,7 @@ export function explain(context, name) {
       return false;
     }
     // An amendment goes by the events' own key and time, which do not select the events of a join's row.
-    const mayAmend = row && isEditable && !job.spec.join && may("write") && (!isFinal() || (job.spec.restate && may("restate")));
+    const mayAmend = row && isEditable && !job.spec.join && mayChange(job, isFinal());
     update(head, summary(row, version));
     update(advice, isFinal() && isEditable && finalNotice(context));
     update(tools, mayAmend && !name.ids && button("Amend them…", () => amend(watch, job, row), "small"));

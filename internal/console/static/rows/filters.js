@@ -40,7 +40,7 @@ const keyOfAddress = (job) => keyInputs(keyFields(job.spec), readAddress().query
  * @param {() => Parameters} read
  * @param {import("../lib/dom.js").Child[]} content
  */
-function addressForm(read, ...content) {
+export function addressForm(read, ...content) {
   /** @param {Event} event */
   function apply(event) {
     event.preventDefault();
@@ -48,6 +48,13 @@ function addressForm(read, ...content) {
   }
   return h("form", { class: "stack", onsubmit: apply, onchange: (event) => event.target instanceof HTMLSelectElement && apply(event) }, ...content);
 }
+
+/**
+ * A list whose value is that of the address's newest_first.
+ * @param {string} name
+ * @param {string | null} given
+ */
+export const orderSelect = (name, given) => select(name, [["", "Newest first"], ["false", "Oldest first"]], given === "false" ? "false" : "");
 
 /** @param {Job} job */
 export function keyFilter(job) {
@@ -83,7 +90,7 @@ export function rowFilters(job) {
     top: textInput("top", given("top"), "all"),
     fill: select("fill", [["", "Left out"], ["empty", "Empty rows"], ["previous", "Previous values"]], given("fill")),
     tz: zoneInput("tz", given("tz"), zone),
-    newest_first: select("newest_first", [["", "Newest first"], ["false", "Oldest first"]], given("newest_first") === "false" ? "false" : ""),
+    newest_first: orderSelect("newest_first", given("newest_first")),
   };
   const moment = textInput("as_of", given("as_of") || given("as_of_time"), "now");
   controls.top.disabled = !given("order");
