@@ -44,7 +44,17 @@ func (b *browser) correct(button, old, text string) {
 func (b *browser) closeDialog(left int) {
 	b.t.Helper()
 	b.click("dialog button", "Close")
+	b.awaitDialogs(left)
+}
+
+// awaitDialogs waits until so many dialogs are left. An open row leaves the address a moment after its dialog has
+// closed, and that would close a dialog that was opened meanwhile.
+func (b *browser) awaitDialogs(left int) {
+	b.t.Helper()
 	b.count("dialog", left)
+	if left == 0 {
+		b.until(`!/[?&]row=/.test(location.hash)`)
+	}
 }
 
 func TestConsoleChangesOnlyWhatWasMeant(t *testing.T) {

@@ -59,7 +59,7 @@ func TestConsoleMergesSplitsExplainsAndSurvivesARestart(t *testing.T) {
 	b.see(".drawer .related", "Took the place of ada 2024-01-31 09:24 → 10:03")
 	b.count("dialog", 1)
 	b.press(kb.Escape)
-	b.count("dialog", 0)
+	b.awaitDialogs(0)
 	b.count(".timeline .bar", 11)
 	b.leave()
 
@@ -173,7 +173,7 @@ func TestConsoleByKeyboardOffersWhatTheTokenMayDoAndKeepsEveryDigit(t *testing.T
 		b.lacks("a, button", offer)
 	}
 	b.press(kb.Escape)
-	b.count("dialog", 0)
+	b.awaitDialogs(0)
 
 	b.tabTo("#token")
 	b.press(kb.Enter)
@@ -191,6 +191,7 @@ func TestConsoleByKeyboardOffersWhatTheTokenMayDoAndKeepsEveryDigit(t *testing.T
 	contains(t, "the event", s.get(job+"/events/a"), `"amount":12345678901234567890.25,"serial":9007199254740993,"price":1.50`)
 
 	b.press(kb.Escape)
+	b.awaitDialogs(0)
 	b.click("#token", "")
 	b.click("button", "Forget token")
 	b.see("main", "This server needs a token")
