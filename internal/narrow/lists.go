@@ -77,7 +77,8 @@ type Place struct {
 	Version uint64
 	// Passed counts the items of that version that have been listed.
 	Passed int
-	// Index takes the place of Passed in a whole job's rows' history, oldest first. It is that of the next of all the version's changes.
+	// Index is used instead of Passed when a caller without a key lists the history of rows oldest first. It is the
+	// position of the next change among all the changes of the version.
 	Index int `json:",omitempty"`
 }
 

@@ -11,8 +11,10 @@ import (
 // few changes cost little, and all of them no more than twice what they do forwards.
 
 // stretches yields the first and the last number of each stretch from high down to low.
-func stretches(low, high, length, maxLength uint64) iter.Seq2[uint64, uint64] {
+func stretches(low, high uint64) iter.Seq2[uint64, uint64] {
+	const maxLength = 1 << 16
 	return func(yield func(uint64, uint64) bool) {
+		length := uint64(1)
 		for end := high + 1; end > low; length = min(2*length, maxLength) {
 			start := end - min(length, end-low)
 			if !yield(start, end-1) {
@@ -26,14 +28,13 @@ func stretches(low, high, length, maxLength uint64) iter.Seq2[uint64, uint64] {
 // NewestChanges yields the emitted changes to the rows of a key prefix that lie within a span, of the versions from
 // last down to first. Those of one version are in their own order. It stops after an error.
 func (r *Reader) NewestChanges(key row.Key, span row.Span, first, last uint64) iter.Seq2[VersionedChange, error] {
-	const maxVersions = 1 << 16
 	return func(yield func(VersionedChange, error) bool) {
 		earliest, latest, err := r.versionsOf(span)
 		if err != nil {
 			yield(VersionedChange{}, err)
 			return
 		}
-		for from, through := range stretches(max(first, earliest), min(last, latest), 1, maxVersions) {
+		for from, through := range stretches(max(first, earliest), min(last, latest)) {
 			versions := []uint64{from}
 			if from < through {
 				versions, err = versionsIn(r.rowChanges(key, span, Position{Version: from}, through))

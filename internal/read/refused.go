@@ -80,23 +80,24 @@ func (f *RefusedFilter) matches(r *store.Refusal) bool {
 }
 
 // refusals yields the refusals whose sequence numbers are from low to below end, and stops after an error. The list is read
-// only forwards, so for the newest first it reads stretches that reach further and further back.
+// only forwards, so for the newest first it reads stretches that reach further and further back. In both orders the
+// first reads are short, since most callers want one page.
 func (r *Reader) refusals(ctx context.Context, newestFirst bool, low, end uint64) iter.Seq2[store.Refusal, error] {
 	const maxRefusals = 1 << 14
-	read := func(from, to uint64) (list []store.Refusal, _ error) {
+	read := func(from, to uint64, limit int) (list []store.Refusal, _ error) {
 		err := r.job.View(func(j *journal.Reader) (err error) {
-			list, err = j.Store.Refusals(from, to, maxRefusals)
+			list, err = j.Store.Refusals(from, to, limit)
 			return err
 		})
 		return list, cmp.Or(err, ctx.Err())
 	}
 	return func(yield func(store.Refusal, error) bool) {
 		for reach := uint64(256); low < end; {
-			from := low
+			from, limit := low, int(min(reach, maxRefusals))
 			if newestFirst {
-				from = end - min(reach, end-low)
+				from, limit = end-min(reach, end-low), maxRefusals
 			}
-			list, err := read(from, end)
+			list, err := read(from, end, limit)
 			switch {
 			case err != nil:
 				yield(store.Refusal{}, err)
@@ -108,10 +109,11 @@ func (r *Reader) refusals(ctx context.Context, newestFirst bool, low, end uint64
 				slices.Reverse(list)
 				end = from
 				reach *= 2
-			case len(list) < maxRefusals:
+			case len(list) < limit:
 				low = end
 			default:
 				low = list[len(list)-1].Seq + 1
+				reach = min(2*reach, maxRefusals)
 			}
 			for _, refusal := range list {
 				if !yield(refusal, nil) {

@@ -138,7 +138,8 @@ func (l *Listing) All(ctx context.Context) row.Pages {
 	return l.growingReads(ctx, nil, func(limit int) int { return min(limit+limit/4, 1<<14) })
 }
 
-// Scan is All from after a row, or from the start for nil, for a caller that keeps no read waiting for a client.
+// Scan yields the rows after one, or from the start for nil. Its reads grow faster than those of All, so it is for a
+// caller that uses each read at once, as ranking and filtering do.
 func (l *Listing) Scan(ctx context.Context, start *row.Identity) row.Pages {
 	return l.growingReads(ctx, start, func(limit int) int { return min(8*limit, 1<<15) })
 }

@@ -54,8 +54,8 @@ type Meta struct {
 	Spec []byte
 	// Paused names the sources and sinks that are paused. Update.PutPaused changes it.
 	Paused []string
-	// Task is the record of the job's last long task, or nil. Update.PutTask changes it.
-	Task []byte
+	// TaskAtOpen is the record of the last long task that the file had when it was opened, or nil.
+	TaskAtOpen []byte
 	// Rules is nil in a file of format 1. Update.PutRules changes it.
 	Rules    rules.History
 	Origin   Origin
@@ -106,7 +106,7 @@ func loadMeta(tx kv.Tx) (Meta, error) {
 		m.Paused = codec.NewDecoder(paused).Strings()
 	}
 	task, taskErr := getMeta(tx, taskKey)
-	m.Task = bytes.Clone(task)
+	m.TaskAtOpen = bytes.Clone(task)
 	m.Lineage, err = loadLineage(tx)
 	return m, cmp.Or(sinksErr, pausedErr, taskErr, err, d.Err())
 }
@@ -162,6 +162,5 @@ func decodeCursors(d *codec.Decoder) (map[string]uint64, error) {
 
 // PutTask replaces the record of the job's last long task.
 func (u *Update) PutTask(task []byte) {
-	u.store.Task = task
 	u.addAction(func(w *writeTx) error { return putMeta(w.tx, taskKey, task) })
 }

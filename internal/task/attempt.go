@@ -38,7 +38,7 @@ func (a *attempt) start() {
 	}
 }
 
-// awaitService waits while the job is being loaded again, since that is no reason for a task to fail.
+// awaitService waits while the job is out of service for a reason that may pass, so that the task does not fail for it.
 func (a *attempt) awaitService() error {
 	for {
 		head := a.job.Head()

@@ -118,7 +118,7 @@ func Open(file store.File, config Config) *Writer {
 	w.incarnation = opened.store.Incarnation
 	w.sinkIncarnation = opened.store.SinkIncarnation
 	w.origin = opened.store.Origin
-	w.taskAtOpen = opened.store.Task
+	w.taskAtOpen = opened.store.TaskAtOpen
 	w.showSpecs(opened)
 	return w
 }

@@ -149,7 +149,8 @@ func (r Reader) firstHotRows(keys iter.Seq[*key], page *Page, others []row.Row) 
 	return first
 }
 
-// slotBefore returns a slot after which a key's hot rows are filed that end at a time or later, with at most one other.
+// slotBefore returns where to start a search for a key's hot rows that end at a time or later. All of those are filed
+// after the slot, and at most one earlier row is.
 func (r Reader) slotBefore(k *key, end int64) int64 {
 	before := max(end, instant.None+1) - 1
 	if r.table.edit.filesByStart {
